@@ -1,0 +1,163 @@
+//! What a build returns: reflection data, module variables and machine code.
+
+use crate::LaunchHeader;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModuleImage {
+    pub kernels: Vec<KernelImage>,
+    /// Entry `i` of the table at [`LaunchHeader::variables`] is the address of `variables[i]`.
+    pub variables: Vec<Variable>,
+    /// Symbols that some unit uses and none defines. While there are any, no kernel has code.
+    pub imports: Vec<String>,
+    pub exports: Vec<String>,
+    /// Warnings for the build log.
+    pub log: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KernelImage {
+    pub signature: Signature,
+    /// The general code, or `None` where a large module leaves it to a `Job::Kernel`.
+    pub code: Option<KernelCode>,
+}
+
+/// A kernel as its source declares it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Signature {
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    pub required_group_size: Option<[u32; 3]>,
+    pub required_sub_group_size: Option<u32>,
+    pub group_size_hint: Option<[u32; 3]>,
+    /// The OpenCL C name of the `vec_type_hint` type.
+    pub vector_type_hint: Option<String>,
+}
+
+/// The alignment of the argument block.
+pub const ARGUMENT_BLOCK_ALIGN: usize = 128;
+
+impl Signature {
+    /// The size of the argument block.
+    pub fn argument_bytes(&self) -> usize {
+        self.arguments.last().map_or(0, |last| last.offset as usize + last.size as usize)
+    }
+}
+
+/// One argument, and its place in the argument block.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Argument {
+    pub name: String,
+    pub kind: ArgumentKind,
+    pub offset: u32,
+    pub size: u32,
+    /// Declared `restrict`: what the kernel reaches through it, it reaches in no other way.
+    pub no_alias: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArgumentKind {
+    /// A scalar, vector or structure, by value.
+    Value,
+    /// A 64-bit address in global memory.
+    Global,
+    /// A 64-bit address in constant memory.
+    Constant,
+    /// A 64-bit offset into the launch's dynamic local memory, a multiple of [`LOCAL_ALIGN`].
+    Local,
+}
+
+/// The alignment of dynamic local memory, and of each argument in it.
+pub const LOCAL_ALIGN: u32 = 128;
+
+/// A program-scope variable or constant table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Variable {
+    /// Empty if the host cannot ask for it.
+    pub name: String,
+    /// The index of the defining unit and the id there, which stay the same when the unit is
+    /// linked with others. `None` for the compiler's own tables.
+    pub origin: Option<(u32, u32)>,
+    pub size: u64,
+    pub align: u32,
+    /// The first bytes; the rest are zero.
+    #[serde(with = "serde_bytes")]
+    pub initial: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+}
+
+/// The 64 bits at `offset` start as the address of `variables[target]` plus `addend`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Relocation {
+    pub offset: u64,
+    pub target: u32,
+    pub addend: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KernelCode {
+    pub sub_group_size: u32,
+    pub max_group_size: u32,
+    /// Static local memory, a multiple of [`LOCAL_ALIGN`]. Dynamic local memory follows it.
+    pub local_bytes: u32,
+    /// Private memory per work-item.
+    pub private_bytes: u32,
+    /// The kernel needs [`LaunchHeader::print_buffer`].
+    pub prints: bool,
+    pub machine: MachineCode,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum MachineCode {
+    Cpu(CpuCode),
+}
+
+/// Position-independent x86-64 code and constants that import nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CpuCode {
+    /// To be mapped readable and executable at a page boundary.
+    #[serde(with = "serde_bytes")]
+    pub image: Vec<u8>,
+    /// The offset of the [`CpuEntry`](crate::CpuEntry) in `image`.
+    pub entry: u32,
+    /// Work-items per SIMD value.
+    pub lanes: u32,
+    /// Private memory that the work-items of a group use one SIMD value after another.
+    pub arena_fixed: u64,
+    /// Private memory per SIMD value of a group, for what lives across barriers.
+    pub arena_per_value: u64,
+    /// The kernel cannot tell how the grid is cut into groups, so the device may cut it anew.
+    pub regroupable: bool,
+    /// The kernel sees sub-groups, and this code starts a new one at each row of the group.
+    pub sub_groups_in_rows: bool,
+    /// Ids stay below this in each dimension.
+    pub id_limit: u64,
+    /// Allocations stay below this size, so a 32-bit index cannot wrap between two valid accesses.
+    pub allocation_limit: u64,
+    /// An upper bound on the instructions per SIMD value, if the kernel is proved to end.
+    pub cost_bound: Option<u64>,
+}
+
+impl CpuCode {
+    /// The private arena that one thread needs for groups of this size.
+    pub fn arena_bytes(&self, group_size: [u32; 3]) -> u64 {
+        let [x, y, z] = group_size.map(u64::from);
+        self.arena_fixed + self.arena_per_value * x.div_ceil(self.lanes.into()) * y * z
+    }
+
+    /// Whether the launch is within the sizes that this code assumes. If not, it needs a variant
+    /// with [`Variant::huge`](crate::Variant::huge).
+    pub fn serves(&self, launch: &LaunchHeader, largest_allocation: u64) -> bool {
+        let end = |d: usize| launch.global_offset[d].saturating_add(launch.global_size[d]);
+        largest_allocation <= self.allocation_limit && (0..3).all(|d| end(d) <= self.id_limit)
+    }
+
+    /// Whether this code forms the sub-groups that the APIs promise: all full but the last. If
+    /// not, the launch needs a variant with its [`Variant::group_size`](crate::Variant::group_size).
+    pub fn forms_sub_groups(&self, launch: &LaunchHeader) -> bool {
+        let [x, y, z] = launch.group_size;
+        let whole_rows =
+            x.is_multiple_of(self.lanes) && launch.global_size[0].is_multiple_of(self.lanes.into());
+        !self.sub_groups_in_rows || whole_rows || (y, z) == (1, 1)
+    }
+}

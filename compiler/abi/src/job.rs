@@ -1,0 +1,60 @@
+//! The requests that a compile worker serves.
+
+use crate::{KernelCode, ModuleImage, Target};
+use serde::{Deserialize, Serialize};
+
+/// One SPIR-V module and how to build it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Unit {
+    #[serde(with = "serde_bytes")]
+    pub spirv: Vec<u8>,
+    /// The user's build flags, as given.
+    pub options: String,
+    /// Specialization constants: id and zero-extended bits.
+    pub constants: Vec<(u32, u64)>,
+}
+
+/// Units that are linked together for one target.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Program {
+    pub target: Target,
+    pub units: Vec<Unit>,
+}
+
+/// What is known of the launches that a kernel's code will serve. The default is the general code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Variant {
+    /// The enqueued size of every group.
+    pub group_size: Option<[u32; 3]>,
+    /// No group at the edge of the grid is smaller than `group_size`.
+    pub whole_groups: bool,
+    /// Ids and allocations may be of any size; see [`CpuCode::serves`](crate::CpuCode::serves).
+    pub huge: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Job {
+    /// Lists a module's specialization constants, whose sizes the APIs leave to the module.
+    Inspect(#[serde(with = "serde_bytes")] Vec<u8>),
+    Build(Program),
+    /// Generates code for `ModuleImage::kernels[kernel]` of a program that has been built.
+    Kernel {
+        program: Program,
+        kernel: u32,
+        variant: Variant,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SpecConstant {
+    pub id: u32,
+    pub bytes: u32,
+}
+
+/// The answer to the [`Job`] of the same name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Output {
+    Inspect(Vec<SpecConstant>),
+    Build(ModuleImage),
+    Kernel(KernelCode),
+}

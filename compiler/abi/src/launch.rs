@@ -1,0 +1,35 @@
+//! The memory that a running kernel reads its launch from, the same on every device.
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LaunchHeader {
+    /// Work-items per dimension. Where `group_size` does not divide it, the last group is smaller.
+    pub global_size: [u64; 3],
+    pub global_offset: [u64; 3],
+    /// `global_size / group_size`, rounded up.
+    pub group_count: [u64; 3],
+    /// The enqueued group size.
+    pub group_size: [u32; 3],
+    /// What `get_work_dim` returns.
+    pub dimensions: u32,
+    /// The device address of the table of module variables' addresses.
+    pub variables: u64,
+    /// The device address of a buffer laid out as [`crate::print`] says, if the kernel prints.
+    pub print_buffer: u64,
+}
+
+/// Runs `count` work-groups, at least one, from number `first`; groups are numbered with x fastest.
+///
+/// `local` and `private` are the calling thread's arenas, each aligned to a page. Code may read,
+/// but not write, up to [`CPU_ARENA_SLACK`] bytes on either side of each. Floating point must be
+/// in its default state: round to nearest, denormals kept, exceptions masked.
+pub type CpuEntry = unsafe extern "C" fn(
+    header: *const LaunchHeader,
+    arguments: *const u8,
+    local: *mut u8,
+    private: *mut u8,
+    first: u64,
+    count: u64,
+);
+
+pub const CPU_ARENA_SLACK: usize = 4096;

@@ -1,0 +1,14 @@
+//! What the compiler and the runtime agree on: the jobs that a worker takes, the images that it
+//! returns, and the memory layout of a launch. Plain data only.
+#![forbid(unsafe_code)]
+
+mod image;
+mod job;
+mod launch;
+pub mod print;
+mod target;
+
+pub use image::*;
+pub use job::*;
+pub use launch::*;
+pub use target::*;
