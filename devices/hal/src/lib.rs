@@ -1,0 +1,80 @@
+//! What the driver needs from a device: memory, code and in-order streams of operations.
+//!
+//! The driver has checked every API rule, and resolved every wait, before a device sees a call. A
+//! device reports only what the driver cannot foresee, such as exhausted memory or a fault.
+//!
+//! - There is one address space: an address means the same on the host and on every device.
+//! - Opening a device is cheap. It starts no thread until there is work, and spins on none when idle.
+//! - A device keeps no state in statics and has no thread-local with a destructor. Calls arrive
+//!   during process exit, and the child of a `fork` forgets its devices and opens new ones.
+
+mod info;
+mod kernel;
+mod stream;
+
+pub use info::*;
+pub use kernel::*;
+pub use stream::*;
+
+use std::sync::Arc;
+use zeolite_abi::KernelCode;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("out of host memory")]
+    OutOfHostMemory,
+    #[error("out of device memory")]
+    OutOfDeviceMemory,
+    #[error("the device is lost: {0}")]
+    Lost(String),
+    /// A kernel's code could not be generated or loaded.
+    #[error("{0}")]
+    Code(String),
+    #[error("{0} is not supported on this device")]
+    Unsupported(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+pub trait Device: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    /// Allocates device memory; `align` is a power of two. Where [`MemoryInfo::is_host`] holds, the
+    /// driver takes pages from the system and calls [`Device::map_host`] instead.
+    fn allocate(&self, _size: u64, _align: u64) -> Result<Box<dyn Memory>> {
+        Err(Error::Unsupported("separate device memory".into()))
+    }
+
+    /// Makes whole pages of host memory reachable by kernels, at the same address, until the result
+    /// is dropped. Other devices may have mapped the same pages. Never called where
+    /// [`MemoryInfo::reaches_all_host_memory`] holds.
+    ///
+    /// # Safety
+    /// The pages stay mapped in the process until the result is dropped.
+    unsafe fn map_host(&self, _address: u64, _size: u64) -> Result<Box<dyn Memory>> {
+        Err(Error::Unsupported("mapping host memory".into()))
+    }
+
+    /// Copies a few bytes now, waiting for no stream. A [`Completion`] may call this.
+    ///
+    /// # Safety
+    /// Each range is valid host memory or memory of this device, and they do not overlap.
+    unsafe fn copy_now(&self, to: u64, from: u64, size: u64) -> Result<()>;
+
+    /// The bytes of device memory that could be allocated now.
+    fn free_memory(&self) -> Result<u64>;
+
+    /// The clock of [`Span`]s, in nanoseconds.
+    fn now(&self) -> Result<u64>;
+
+    /// Loads a kernel's general code. The kernel keeps `source` for as long as it lives.
+    fn load(&self, code: &KernelCode, source: Arc<dyn KernelSource>) -> Result<Arc<dyn Kernel>>;
+
+    fn create_stream(&self) -> Result<Box<dyn Stream>>;
+}
+
+/// Memory that kernels can reach until it is dropped. No operation uses it by then, but the drop
+/// may happen in a [`Completion`].
+pub trait Memory: Send + Sync {
+    fn address(&self) -> u64;
+}

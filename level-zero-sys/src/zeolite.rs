@@ -1,0 +1,126 @@
+//! What OpenCL needs and Level Zero 1.12 cannot say. Each extension is a structure for the `pNext`
+//! chain of an ordinary call; `docs/extensions.md` is the reference. `Default` fills in `stype`.
+
+use crate::{ze_bool_t, ze_structure_type_t};
+use std::ffi::{CStr, c_char, c_void};
+
+pub const ZE_ZEOLITE_DEVICE_NAME: &CStr = c"ZE_zeolite_device";
+pub const ZE_ZEOLITE_HOST_POINTER_NAME: &CStr = c"ZE_zeolite_host_pointer";
+pub const ZE_ZEOLITE_MODULE_INFO_NAME: &CStr = c"ZE_zeolite_module_info";
+pub const ZE_ZEOLITE_KERNEL_ARGUMENTS_NAME: &CStr = c"ZE_zeolite_kernel_arguments";
+pub const ZE_ZEOLITE_KERNEL_RANGE_NAME: &CStr = c"ZE_zeolite_kernel_range";
+
+/// Declares a chained structure, its `stype` and an otherwise zero `Default`.
+macro_rules! chained {
+    ($(#[$doc:meta])* $name:ident, $stype:ident = $value:literal { $($fields:tt)* }) => {
+        pub const $stype: ze_structure_type_t = $value;
+
+        $(#[$doc])*
+        #[repr(C)]
+        #[derive(Clone, Copy)]
+        pub struct $name {
+            pub stype: ze_structure_type_t,
+            pub pNext: *mut c_void,
+            $($fields)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                // SAFETY: the fields are integers and raw pointers.
+                Self { stype: $stype, ..unsafe { std::mem::zeroed() } }
+            }
+        }
+    };
+}
+
+chained! {
+    /// For `zeDeviceGetProperties`.
+    ze_zeolite_device_properties_t, ZE_STRUCTURE_TYPE_ZEOLITE_DEVICE_PROPERTIES = 0x5a45_0001 {
+        /// Out: the name that selects this device, such as `nvidia:0`.
+        pub selector: [c_char; 32],
+        /// Out: the host can read and write device allocations in place.
+        pub deviceMemoryIsHostMemory: ze_bool_t,
+        /// Out: the device is another listed device under a different type.
+        pub isAlias: ze_bool_t,
+    }
+}
+
+chained! {
+    /// For the descriptor of `zeMemAllocHost`, which then lends the caller's own memory to the
+    /// context's devices and returns `pointer`. `zeMemFree` ends the loan.
+    ze_zeolite_host_pointer_desc_t, ZE_STRUCTURE_TYPE_ZEOLITE_HOST_POINTER_DESC = 0x5a45_0002 {
+        pub pointer: *mut c_void,
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct ze_zeolite_constant_t {
+    pub id: u32,
+    pub size: u32,
+}
+
+chained! {
+    /// For the descriptor of `zeModuleCreate`, which then only lists the specialization constants
+    /// of the SPIR-V. The module that it returns is empty, and must be destroyed.
+    ze_zeolite_module_constants_t, ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_CONSTANTS = 0x5a45_0003 {
+        /// In: the length of `pConstants`. Out: how many the module has.
+        pub count: u32,
+        pub pConstants: *mut ze_zeolite_constant_t,
+    }
+}
+
+chained! {
+    /// For `zeModuleGetProperties`.
+    ze_zeolite_module_properties_t, ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_PROPERTIES = 0x5a45_0004 {
+        /// Out: the size of the module's own program-scope variables.
+        pub variableBytes: u64,
+    }
+}
+
+pub type ze_zeolite_argument_kind_t = u32;
+pub const ZE_ZEOLITE_ARGUMENT_KIND_VALUE: ze_zeolite_argument_kind_t = 0;
+pub const ZE_ZEOLITE_ARGUMENT_KIND_GLOBAL: ze_zeolite_argument_kind_t = 1;
+pub const ZE_ZEOLITE_ARGUMENT_KIND_CONSTANT: ze_zeolite_argument_kind_t = 2;
+pub const ZE_ZEOLITE_ARGUMENT_KIND_LOCAL: ze_zeolite_argument_kind_t = 3;
+pub const ZE_ZEOLITE_ARGUMENT_KIND_IMAGE: ze_zeolite_argument_kind_t = 4;
+pub const ZE_ZEOLITE_ARGUMENT_KIND_SAMPLER: ze_zeolite_argument_kind_t = 5;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ze_zeolite_argument_t {
+    pub kind: ze_zeolite_argument_kind_t,
+    /// The size that `zeKernelSetArgumentValue` expects, except for local memory.
+    pub size: u32,
+    /// Never null, but empty if the module has no names. It lives as long as the kernel.
+    pub pName: *const c_char,
+}
+
+impl Default for ze_zeolite_argument_t {
+    fn default() -> Self {
+        Self { kind: ZE_ZEOLITE_ARGUMENT_KIND_VALUE, size: 0, pName: c"".as_ptr() }
+    }
+}
+
+chained! {
+    /// For `zeKernelGetProperties`.
+    ze_zeolite_kernel_arguments_t, ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_ARGUMENTS = 0x5a45_0005 {
+        /// In: the length of `pArguments`. Out: how many the kernel has.
+        pub count: u32,
+        pub pArguments: *mut ze_zeolite_argument_t,
+    }
+}
+
+chained! {
+    /// For the descriptor of `zeKernelSchedulingHintExp`. Until the next `zeKernelSetGroupSize`,
+    /// direct launches of the kernel cover this range and ignore their group counts.
+    ze_zeolite_kernel_range_desc_t, ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_RANGE_DESC = 0x5a45_0006 {
+        /// What `get_work_dim` returns: 1, 2 or 3.
+        pub dimensions: u32,
+        /// It need not divide `globalSize`. All zeros let the driver choose one that does.
+        pub groupSize: [u32; 3],
+        /// Work-items; 1 in unused dimensions.
+        pub globalSize: [u64; 3],
+        pub globalOffset: [u64; 3],
+    }
+}
