@@ -1,0 +1,79 @@
+//! A module's functions, variables and kernels.
+
+use crate::{Function, Space, Type};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use zeolite_abi::{ArgumentKind, Signature};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Func(u32);
+entity_impl!(Func, "f");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Global(u32);
+entity_impl!(Global, "g");
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub functions: PrimaryMap<Func, FuncData>,
+    pub globals: PrimaryMap<Global, GlobalData>,
+    pub kernels: Vec<Kernel>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    Internal,
+    Export,
+    /// Exported, and any one of several definitions will do.
+    LinkOnce,
+    /// Defined elsewhere. An imported function's body only gives its type.
+    Import,
+}
+
+#[derive(Clone, Debug)]
+pub struct FuncData {
+    pub name: String,
+    pub linkage: Linkage,
+    pub body: Function,
+}
+
+#[derive(Clone, Debug)]
+pub struct GlobalData {
+    pub name: String,
+    pub linkage: Linkage,
+    /// `Global` or `Constant`; or `Local`, of which each group has its own.
+    pub space: Space,
+    pub size: u64,
+    pub align: u32,
+    /// The first bytes; the rest are zero. Local variables have no initial value.
+    pub initial: Vec<u8>,
+    /// At each offset, the address of a variable plus an addend.
+    pub relocations: Vec<(u64, Global, i64)>,
+    /// Neither a kernel nor the host ever changes it, so loads from it may be folded.
+    pub immutable: bool,
+    /// As [`zeolite_abi::Variable::origin`].
+    pub origin: Option<(u32, u32)>,
+}
+
+/// An entry point. Its function returns nothing and has one pointer parameter per argument, of
+/// [`argument_type`]: a `Value` argument is passed as the address of its bytes.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub signature: Signature,
+    pub function: Func,
+}
+
+pub fn argument_type(kind: ArgumentKind) -> Type {
+    Type::Ptr(match kind {
+        ArgumentKind::Value => Space::Argument,
+        ArgumentKind::Global => Space::Global,
+        ArgumentKind::Constant => Space::Constant,
+        ArgumentKind::Local => Space::Local,
+    })
+}
+
+impl Module {
+    /// The variables that the driver allocates, in the order of its table.
+    pub fn variables(&self) -> impl Iterator<Item = Global> {
+        self.globals.iter().filter(|(_, data)| data.space != Space::Local).map(|(global, _)| global)
+    }
+}
