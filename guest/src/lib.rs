@@ -1,0 +1,34 @@
+//! What a library needs to live in someone else's process, which may fork, close descriptors that
+//! it did not open, and route signals as it likes.
+
+mod descriptor;
+mod fork;
+
+pub use descriptor::Descriptor;
+pub use fork::{PerProcess, fork_generation};
+
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Starts a detached thread that never receives the host's asynchronous signals.
+pub fn spawn(
+    name: &str,
+    stack_bytes: usize,
+    body: impl FnOnce() + Send + 'static,
+) -> std::io::Result<()> {
+    let mut blocked = SigSet::all();
+    // Faults belong to the thread that causes them, and profilers should see our threads too.
+    use Signal::{SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGTRAP};
+    for signal in [SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGTRAP] {
+        blocked.remove(signal);
+    }
+    let before = blocked.thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+    let thread = std::thread::Builder::new().name(name.into()).stack_size(stack_bytes).spawn(body);
+    before.thread_set_mask()?;
+    thread.map(drop)
+}
+
+/// Locks a mutex even if a thread panicked under it: one failed call must not fail all later ones.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,46 @@
+//! The names by which users choose a device.
+
+use std::fmt;
+use std::str::FromStr;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceName {
+    Cpu,
+    /// The host CPU under the GPU device type.
+    CpuAsGpu,
+    Nvidia(u32),
+    Intel(u32),
+    IntelSim,
+}
+
+impl DeviceName {
+    pub const SYNTAX: &'static str = "cpu, cpu-as-gpu, nvidia[:N], intel[:N] or intel-sim";
+}
+
+impl FromStr for DeviceName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (family, index) = text.split_once(':').unwrap_or((text, "0"));
+        match (text, family, index.parse()) {
+            ("cpu", ..) => Ok(Self::Cpu),
+            ("cpu-as-gpu", ..) => Ok(Self::CpuAsGpu),
+            ("intel-sim", ..) => Ok(Self::IntelSim),
+            (_, "nvidia", Ok(index)) => Ok(Self::Nvidia(index)),
+            (_, "intel", Ok(index)) => Ok(Self::Intel(index)),
+            _ => Err(format!("expected {}", Self::SYNTAX)),
+        }
+    }
+}
+
+impl fmt::Display for DeviceName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu => f.write_str("cpu"),
+            Self::CpuAsGpu => f.write_str("cpu-as-gpu"),
+            Self::Nvidia(index) => write!(f, "nvidia:{index}"),
+            Self::Intel(index) => write!(f, "intel:{index}"),
+            Self::IntelSim => f.write_str("intel-sim"),
+        }
+    }
+}
