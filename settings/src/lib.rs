@@ -62,6 +62,11 @@ settings! {
     /// What to log to standard error, as a `tracing` filter such as `info` or
     /// `warn,zeolite_jobs=debug`.
     ZEOLITE_LOG => log: Option<LogFilter> = "";
+    /// A file to which API calls, builds, copies and kernels are written at exit, as a timeline
+    /// that Perfetto opens.
+    ZEOLITE_TRACE => trace: Option<PathBuf> = "";
+    /// Prints the time per kernel, the compile time and the cache hits at exit.
+    ZEOLITE_STATS => stats: bool = "0";
     /// The device that is listed first, and so is the default.
     ZEOLITE_DEVICE => device: Option<DeviceName> = "";
 

@@ -1,0 +1,106 @@
+//! The compile worker. The libraries start it, and it serves the requests that arrive on the socket
+//! that is its standard input, until the application ends or has had no use for it for a while.
+
+mod confinement;
+mod tools;
+
+use nix::poll::{PollFd, PollFlags, poll};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+use std::sync::Mutex;
+use tools::Tools;
+use zeolite_abi::{Job, Output};
+use zeolite_jobs::protocol::{self, Reply, Request};
+
+/// An idle worker gives its memory back, and frees an application that waits for all its children.
+const IDLE_MILLISECONDS: u16 = 20_000;
+/// Compilers recurse on the shape of their input.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Where and why the compiler first panicked during this job.
+static PANIC: Mutex<Option<String>> = Mutex::new(None);
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("zeolite-worker: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> io::Result<()> {
+    confinement::shed_inheritance()?;
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    if socket.local_addr().is_err() {
+        return Err(io::Error::other("the driver starts this program; use `zeolite compile`"));
+    }
+    confinement::limit_resources(zeolite_settings::get())?;
+    zeolite_settings::init_logging();
+    panic::set_hook(Box::new(|panic| {
+        eprintln!("{panic}");
+        PANIC.lock().unwrap().get_or_insert_with(|| panic.to_string());
+    }));
+    let requests = socket.try_clone()?;
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        // The application sees the socket close, and reports what it can.
+        let _ = panic::catch_unwind(|| serve(requests));
+        confinement::leave();
+    })?;
+    confinement::leave_with_application(&socket)
+}
+
+fn serve(mut socket: UnixStream) -> io::Result<()> {
+    let (mut compiler, mut tools) = (None, Tools::default());
+    loop {
+        let mut watched = [PollFd::new(socket.as_fd(), PollFlags::POLLIN)];
+        if tools.is_empty() && poll(&mut watched, IDLE_MILLISECONDS) == Ok(0) {
+            return Ok(());
+        }
+        let request = protocol::receive(&mut socket)?;
+        protocol::send(&mut socket, &Reply::Accepted { version: protocol::VERSION.into() })?;
+        let reply = match request {
+            Request::Compile(job) => compile(&mut compiler, &job).map(Reply::Compiled),
+            Request::StartTools(list) => tools.start(&list).map(|()| Reply::Done),
+            Request::FinishTool { index, input } => {
+                tools.finish(index, &input).map(Reply::Finished)
+            }
+            Request::DiscardTools => {
+                tools = Tools::default();
+                Ok(Reply::Done)
+            }
+        };
+        let reply = reply.unwrap_or_else(|log| Reply::Failed { log });
+        if let Err(error) = protocol::send(&mut socket, &reply) {
+            let log = format!("error: the result cannot be returned: {error}");
+            protocol::send(&mut socket, &Reply::Failed { log })?;
+        }
+    }
+}
+
+fn compile(compiler: &mut Option<Compiler>, job: &Job) -> Result<Output, String> {
+    let run = AssertUnwindSafe(|| compiler.get_or_insert_with(Compiler::default).run(job));
+    let outcome = panic::catch_unwind(run);
+    let panic = PANIC.lock().unwrap().take();
+    outcome.unwrap_or_else(|_| {
+        // What it remembers may be half updated.
+        *compiler = None;
+        Err(format!(
+            "error: internal compiler error, a bug in Zeolite: {}",
+            panic.unwrap_or_default()
+        ))
+    })
+}
+
+#[derive(Default)]
+struct Compiler;
+
+impl Compiler {
+    fn run(&mut self, _: &Job) -> Result<Output, String> {
+        Err("error: this worker was built without a compiler".into())
+    }
+}
