@@ -44,7 +44,7 @@ pub fn private_folder() -> &'static Path {
 
 /// The file that this code was loaded from. Unlike `dladdr`, the kernel's answer is absolute, so it
 /// survives a change of working directory.
-fn this_object() -> Option<PathBuf> {
+pub fn this_object() -> Option<PathBuf> {
     let address = this_object as *const () as usize;
     let maps = std::fs::read("/proc/self/maps").ok()?;
     maps.split(|&byte| byte == b'\n').find_map(|line| {
