@@ -1,0 +1,15 @@
+//! LLVM as a code generator.
+//!
+//! Back ends write LLVM's text form with a [`Writer`] and hand it to [`Llvm::compile`]. Parsing
+//! costs little beside code generation, and it keeps `unsafe` to a handful of calls: a mistake in
+//! a back end is a parse error, not a crash.
+
+mod library;
+mod operand;
+mod ops;
+mod writer;
+
+pub use library::{Format, Level, Llvm, Machine};
+pub use operand::{Elem, Operand, Ty};
+pub use ops::ordering_name;
+pub use writer::{Label, Writer};

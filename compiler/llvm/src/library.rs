@@ -1,0 +1,294 @@
+//! libLLVM's C API, loaded at run time.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
+use std::ptr::null_mut;
+
+/// The release whose text form the back ends write.
+const MAJOR_VERSION: c_uint = 22;
+const INSTALL_HINT: &str = "install Debian's libllvm22, or point ZEOLITE_LLVM at LLVM 22's library";
+
+type Ref = *mut c_void;
+type Text = *const c_char;
+type DiagnosticHandler = unsafe extern "C" fn(Ref, *mut c_void);
+
+macro_rules! c_api {
+    ($($name:ident($($param:ty),*) $(-> $result:ty)?;)*) => {
+        #[allow(non_snake_case)]
+        struct Api {
+            $($name: unsafe extern "C" fn($($param),*) $(-> $result)?,)*
+        }
+
+        impl Api {
+            fn find(library: &libloading::Library) -> Result<Self, String> {
+                Ok(Self {
+                    // SAFETY: each type is the one that LLVM's C headers declare.
+                    $($name: *unsafe { library.get(stringify!($name)) }
+                        .map_err(|_| concat!("it lacks ", stringify!($name)))?,)*
+                })
+            }
+        }
+    };
+}
+
+c_api! {
+    LLVMGetVersion(*mut c_uint, *mut c_uint, *mut c_uint);
+    LLVMParseCommandLineOptions(c_int, *const Text, Text);
+    LLVMContextCreate() -> Ref;
+    LLVMContextDispose(Ref);
+    LLVMContextSetDiagnosticHandler(Ref, DiagnosticHandler, *mut c_void);
+    LLVMGetDiagInfoDescription(Ref) -> *mut c_char;
+    LLVMGetDiagInfoSeverity(Ref) -> c_int;
+    LLVMDisposeMessage(*mut c_char);
+    LLVMCreateMemoryBufferWithMemoryRangeCopy(*const u8, usize, Text) -> Ref;
+    LLVMGetBufferStart(Ref) -> *const u8;
+    LLVMGetBufferSize(Ref) -> usize;
+    LLVMDisposeMemoryBuffer(Ref);
+    LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut *mut c_char) -> c_int;
+    LLVMVerifyModule(Ref, c_int, *mut *mut c_char) -> c_int;
+    LLVMSetTarget(Ref, Text);
+    LLVMGetTargetFromTriple(Text, *mut Ref, *mut *mut c_char) -> c_int;
+    LLVMCreateTargetMachine(Ref, Text, Text, Text, c_int, c_int, c_int) -> Ref;
+    LLVMCreateTargetDataLayout(Ref) -> Ref;
+    LLVMSetModuleDataLayout(Ref, Ref);
+    LLVMDisposeTargetData(Ref);
+    LLVMCreatePassBuilderOptions() -> Ref;
+    LLVMDisposePassBuilderOptions(Ref);
+    LLVMRunPasses(Ref, Text, Ref, Ref) -> Ref;
+    LLVMGetErrorMessage(Ref) -> *mut c_char;
+    LLVMDisposeErrorMessage(*mut c_char);
+    LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_int, *mut *mut c_char, *mut Ref) -> c_int;
+}
+
+/// How hard the code generator works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Level {
+    None,
+    Less,
+    Default,
+    Aggressive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Assembly,
+    Object,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Machine {
+    /// As LLVM's initialisation functions spell it: `X86` or `NVPTX`.
+    pub backend: &'static str,
+    pub triple: &'static str,
+    pub cpu: String,
+    pub features: String,
+    pub level: Level,
+}
+
+/// The loaded library. It is never unloaded, as it has static destructors.
+pub struct Llvm {
+    api: Api,
+    library: &'static libloading::Library,
+    /// Making a target machine takes longer than compiling a small kernel with it.
+    machines: RefCell<HashMap<Machine, Ref>>,
+}
+
+/// Owns every module of one compilation, and collects its errors.
+struct Context<'a> {
+    api: &'a Api,
+    raw: Ref,
+    errors: RefCell<String>,
+}
+
+impl Drop for Context<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the context is live, and nothing of it outlives this value.
+        unsafe { (self.api.LLVMContextDispose)(self.raw) }
+    }
+}
+
+/// Without a handler, LLVM answers an error by ending the process.
+unsafe extern "C" fn collect_error(info: Ref, context: *mut c_void) {
+    const SEVERITY_ERROR: c_int = 0;
+    // SAFETY: `context` is the `Context` that `compile` registered, and `info` is live.
+    unsafe {
+        let Context { api, errors, .. } = &*context.cast::<Context>();
+        if (api.LLVMGetDiagInfoSeverity)(info) == SEVERITY_ERROR {
+            *errors.borrow_mut() += &api.take_message((api.LLVMGetDiagInfoDescription)(info));
+        }
+    }
+}
+
+impl Api {
+    /// # Safety
+    /// `message` is null, or a string that LLVM allocated and nothing else frees.
+    unsafe fn take_message(&self, message: *mut c_char) -> String {
+        if message.is_null() {
+            return String::new();
+        }
+        // SAFETY: as the caller promises.
+        unsafe {
+            let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+            (self.LLVMDisposeMessage)(message);
+            text
+        }
+    }
+
+    /// Makes a call that returns true on failure and leaves a message.
+    fn check(&self, call: impl FnOnce(*mut *mut c_char) -> c_int) -> Result<(), String> {
+        let mut message = null_mut();
+        let failed = call(&mut message) != 0;
+        // SAFETY: the call left it null or gave us a message.
+        let text = unsafe { self.take_message(message) };
+        if failed { Err(format!("LLVM: {text}")) } else { Ok(()) }
+    }
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text).expect("our own names hold no NUL")
+}
+
+impl Llvm {
+    pub fn load(path: &OsStr) -> Result<Self, String> {
+        let explain = |why| format!("cannot use LLVM ({}): {why}; {INSTALL_HINT}", path.display());
+        Self::open(path).map_err(explain)
+    }
+
+    fn open(name: &OsStr) -> Result<Self, String> {
+        // SAFETY: this runs the library's initialisers, in a worker that is there to take the risk.
+        let library = unsafe { libloading::Library::new(name) }.map_err(|error| {
+            std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string)
+        })?;
+        let library = Box::leak(Box::new(library));
+        let api = Api::find(library)?;
+        let (mut major, mut minor, mut patch) = (0, 0, 0);
+        // SAFETY: three valid places for numbers.
+        unsafe { (api.LLVMGetVersion)(&mut major, &mut minor, &mut patch) };
+        if major != MAJOR_VERSION {
+            return Err(format!("it is version {major}.{minor}.{patch}, not {MAJOR_VERSION}"));
+        }
+        Ok(Self { api, library, machines: RefCell::default() })
+    }
+
+    /// Sets options of LLVM's own, which hold for the whole process.
+    pub fn set_options(&self, options: &[&CStr]) {
+        let arguments: Vec<Text> = [c"zeolite"].iter().chain(options).map(|o| o.as_ptr()).collect();
+        let count = arguments.len() as c_int;
+        // SAFETY: `count` strings that outlive the call.
+        unsafe { (self.api.LLVMParseCommandLineOptions)(count, arguments.as_ptr(), c"".as_ptr()) }
+    }
+
+    fn target_machine(&self, machine: &Machine) -> Result<Ref, String> {
+        const RELOCATION_PIC: c_int = 2;
+        const CODE_MODEL_DEFAULT: c_int = 0;
+        if let Some(&known) = self.machines.borrow().get(machine) {
+            return Ok(known);
+        }
+        for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
+            let name = format!("LLVMInitialize{}{part}", machine.backend);
+            // SAFETY: these functions take nothing, return nothing and may be called again.
+            unsafe {
+                let initialise = self.library.get::<unsafe extern "C" fn()>(name.as_str());
+                initialise.map_err(|_| format!("this LLVM lacks {name}; {INSTALL_HINT}"))?();
+            }
+        }
+        let (api, mut target) = (&self.api, null_mut());
+        let [triple, cpu, features] =
+            [machine.triple, &machine.cpu, &machine.features].map(c_string);
+        // SAFETY: the strings outlive the calls, and `target` is used only once it is set.
+        let created = unsafe {
+            api.check(|message| {
+                (api.LLVMGetTargetFromTriple)(triple.as_ptr(), &mut target, message)
+            })?;
+            (api.LLVMCreateTargetMachine)(
+                target,
+                triple.as_ptr(),
+                cpu.as_ptr(),
+                features.as_ptr(),
+                machine.level as c_int,
+                RELOCATION_PIC,
+                CODE_MODEL_DEFAULT,
+            )
+        };
+        self.machines.borrow_mut().insert(machine.clone(), created);
+        Ok(created)
+    }
+
+    /// Parses a module, runs `passes` (as `opt` spells them; may be empty) and generates code.
+    pub fn compile(
+        &self,
+        text: &str,
+        machine: &Machine,
+        passes: &str,
+        format: Format,
+    ) -> Result<Vec<u8>, String> {
+        let (api, target_machine) = (&self.api, self.target_machine(machine)?);
+        // SAFETY: takes nothing.
+        let raw = unsafe { (api.LLVMContextCreate)() };
+        let context = Context { api, raw, errors: RefCell::default() };
+        let mut buffer = null_mut();
+        // SAFETY: `context` stays in place until it disposes of the module; the buffer is copied
+        // before it is freed.
+        let bytes = unsafe {
+            let for_handler = (&raw const context).cast_mut().cast();
+            (api.LLVMContextSetDiagnosticHandler)(context.raw, collect_error, for_handler);
+            let module = context.parse(text)?;
+            (api.LLVMSetTarget)(module, c_string(machine.triple).as_ptr());
+            let layout = (api.LLVMCreateTargetDataLayout)(target_machine);
+            (api.LLVMSetModuleDataLayout)(module, layout);
+            (api.LLVMDisposeTargetData)(layout);
+            if !passes.is_empty() {
+                self.run_passes(module, target_machine, passes)?;
+            }
+            let (emit, format) = (api.LLVMTargetMachineEmitToMemoryBuffer, format as c_int);
+            api.check(|message| emit(target_machine, module, format, message, &mut buffer))?;
+            let (start, size) = ((api.LLVMGetBufferStart)(buffer), (api.LLVMGetBufferSize)(buffer));
+            let bytes = std::slice::from_raw_parts(start, size).to_vec();
+            (api.LLVMDisposeMemoryBuffer)(buffer);
+            bytes
+        };
+        match context.errors.take() {
+            errors if errors.is_empty() => Ok(bytes),
+            errors => Err(format!("LLVM: {errors}")),
+        }
+    }
+
+    /// # Safety
+    /// Both references are live.
+    unsafe fn run_passes(&self, module: Ref, machine: Ref, passes: &str) -> Result<(), String> {
+        let api = &self.api;
+        // SAFETY: as the caller promises; the options and the message are freed once.
+        unsafe {
+            let options = (api.LLVMCreatePassBuilderOptions)();
+            let error = (api.LLVMRunPasses)(module, c_string(passes).as_ptr(), machine, options);
+            (api.LLVMDisposePassBuilderOptions)(options);
+            if error.is_null() {
+                return Ok(());
+            }
+            let message = (api.LLVMGetErrorMessage)(error);
+            let text = format!("LLVM: {}", CStr::from_ptr(message).to_string_lossy());
+            (api.LLVMDisposeErrorMessage)(message);
+            Err(text)
+        }
+    }
+}
+
+impl Context<'_> {
+    /// Returns a verified module, which the context owns.
+    fn parse(&self, text: &str) -> Result<Ref, String> {
+        const RETURN_STATUS: c_int = 2;
+        let (api, mut module) = (self.api, null_mut());
+        // SAFETY: the text is copied into a buffer that the parser frees, and `module` is used only
+        // once it is set.
+        unsafe {
+            let copy = api.LLVMCreateMemoryBufferWithMemoryRangeCopy;
+            let buffer = copy(text.as_ptr(), text.len(), c"kernel".as_ptr());
+            api.check(|message| {
+                (api.LLVMParseIRInContext)(self.raw, buffer, &mut module, message)
+            })?;
+            api.check(|message| (api.LLVMVerifyModule)(module, RETURN_STATUS, message))?;
+        }
+        Ok(module)
+    }
+}
