@@ -1,0 +1,251 @@
+//! How the values of lock-step code change from one lane to the next.
+
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+
+/// Lane `n` holds lane 0's value plus `n * stride`, in its low `exact_bits` bits.
+///
+/// So a 32-bit index that was extended is exact in 32 bits: it is off only where it wrapped. With
+/// few exact bits or none the stride is a guess, which is worth a test before a gather.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Line {
+    pub stride: i64,
+    /// 64 if the whole value is exact, whatever its type.
+    pub exact_bits: u32,
+    /// Low bits that are zero in lane 0.
+    zeros: u32,
+}
+
+impl Line {
+    const UNIFORM: Self = Self { stride: 0, exact_bits: 64, zeros: 0 };
+
+    fn guess(stride: i64) -> Self {
+        Self { stride, exact_bits: 0, zeros: 0 }
+    }
+
+    pub fn is_exact(self) -> bool {
+        self.exact_bits == 64
+    }
+
+    pub fn is_uniform(self) -> bool {
+        self.is_exact() && self.stride == 0
+    }
+
+    fn exact_in(self, bits: u32) -> Self {
+        Self { exact_bits: self.exact_bits.min(bits), ..self }
+    }
+
+    fn combine(self, other: Self, stride: i64) -> Self {
+        Self { stride, zeros: self.zeros.min(other.zeros), ..self.exact_in(other.exact_bits) }
+    }
+
+    fn times(self, factor: i64) -> Self {
+        let shift = factor.trailing_zeros();
+        let exact_bits = if self.exact_bits == 0 { 0 } else { (self.exact_bits + shift).min(64) };
+        let zeros = (self.zeros + shift).min(64);
+        Self { stride: self.stride.wrapping_mul(factor), exact_bits, zeros }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Shape {
+    /// Undefined so far, so it fits any line.
+    #[default]
+    Open,
+    Line(Line),
+    Scattered,
+}
+
+pub struct Strides {
+    shapes: SecondaryMap<Value, Shape>,
+    lanes: u32,
+}
+
+impl Strides {
+    /// `SubGroupLocalId` must be the only built-in that varies, and there must be no slots.
+    pub fn new(f: &Function, cfg: &Cfg, lanes: u32) -> Self {
+        let mut this = Self { shapes: SecondaryMap::with_capacity(f.values.len()), lanes };
+        for (value, inst) in &f.values {
+            if let Op::Const(bits) = inst.op {
+                this.shapes[value] =
+                    Shape::Line(Line { zeros: bits.trailing_zeros(), ..Line::UNIFORM });
+            }
+        }
+        for &param in f.params() {
+            this.shapes[param] = Shape::Line(Line::UNIFORM);
+        }
+        for sweep in 0.. {
+            let mut changed = false;
+            for &block in &cfg.order {
+                for &inst in &f.blocks[block].insts {
+                    this.shapes[inst] = this.derive(f, inst).map_or(Shape::Scattered, Shape::Line);
+                }
+                for edge in f.blocks[block].terminator.edges() {
+                    let backwards = cfg.position(edge.target) <= cfg.position(block);
+                    for (&arg, &param) in edge.args.iter().zip(&f.blocks[edge.target].params) {
+                        changed |= this.meet(param, arg, sweep > 1) && backwards;
+                    }
+                }
+            }
+            if !changed {
+                break;
+            }
+        }
+        this
+    }
+
+    /// `None` if the lanes follow no known line.
+    pub fn line(&self, value: Value) -> Option<Line> {
+        match self.shapes[value] {
+            Shape::Open => Some(Line::UNIFORM),
+            Shape::Line(line) => Some(line),
+            Shape::Scattered => None,
+        }
+    }
+
+    pub fn is_uniform(&self, value: Value) -> bool {
+        self.line(value).is_some_and(Line::is_uniform)
+    }
+
+    /// Weakens a parameter to cover an argument. `hurry` ends a slow descent, one bit per sweep.
+    fn meet(&mut self, param: Value, arg: Value, hurry: bool) -> bool {
+        let old = self.shapes[param];
+        self.shapes[param] = match (old, self.shapes[arg]) {
+            (shape, Shape::Open) | (Shape::Open, shape) => shape,
+            (Shape::Line(a), Shape::Line(b)) if a.stride == b.stride => {
+                let mut line = a.combine(b, a.stride);
+                if hurry && line != a {
+                    line = if line.is_exact() {
+                        Line { zeros: 0, ..line }
+                    } else {
+                        Line::guess(a.stride)
+                    };
+                }
+                Shape::Line(line)
+            }
+            _ => Shape::Scattered,
+        };
+        self.shapes[param] != old
+    }
+
+    /// If adding the lanes' offsets to lane 0 carries into no other bit, the bits that they take.
+    fn lane_bits(&self, line: Line) -> Option<u32> {
+        let last = u64::try_from(line.stride).ok()?.checked_mul(u64::from(self.lanes) - 1)?;
+        let bits = 64 - last.leading_zeros();
+        (line.is_exact() && bits <= line.zeros).then_some(bits)
+    }
+
+    fn derive(&self, f: &Function, inst: Value) -> Option<Line> {
+        let (op, args) = f.view(inst);
+        let line = match op {
+            Op::Builtin(Builtin::SubGroupLocalId) => Line { stride: 1, exact_bits: 64, zeros: 64 },
+            Op::AnyLane | Op::Ballot | Op::Collective(_, Scan::Reduce, _) => Line::UNIFORM,
+            Op::Shuffle if self.is_uniform(args[1]) => Line::UNIFORM,
+            Op::Load(_) | Op::Atomic(AtomicOp::Load, ..) if self.is_uniform(args[0]) => {
+                Line::UNIFORM
+            }
+            _ if !op.is_pure() => return None,
+            _ => {
+                let uniform = args.iter().all(|&arg| self.is_uniform(arg));
+                let derived =
+                    self.derive_pure(f, inst).filter(|line| !uniform || line.is_uniform());
+                derived.or(uniform.then_some(Line::UNIFORM))?
+            }
+        };
+        let ty = f.ty(inst);
+        let exact_bits = if line.exact_bits >= ty.bits() { 64 } else { line.exact_bits };
+        let line = Line { stride: ty.signed(line.stride as u64), exact_bits, ..line };
+        (line.is_uniform() || ty.is_int() || ty.space().is_some()).then_some(line)
+    }
+
+    fn derive_pure(&self, f: &Function, inst: Value) -> Option<Line> {
+        let (op, args) = f.view(inst);
+        if op == Op::Select {
+            let (yes, no) = (self.line(args[1])?, self.line(args[2])?);
+            return match yes.stride == no.stride {
+                true if self.is_uniform(args[0]) => Some(yes.combine(no, yes.stride)),
+                _ => guess_from_either(yes, no),
+            };
+        }
+        let (a, from) = (self.line(*args.first()?)?, f.ty(args[0]));
+        match op {
+            Op::PtrAdd => self.derive_binary(f, BinOp::Add, a, args[1]),
+            Op::Binary(op) if from.is_int() => self.derive_binary(f, op, a, args[1]),
+            Op::Cast(CastOp::Truncate | CastOp::Space | CastOp::Bits) => Some(a),
+            Op::Cast(CastOp::ZeroExtend | CastOp::SignExtend) => {
+                let cannot_wrap = self.lane_bits(a).is_some_and(|bits| bits < from.bits());
+                Some(if cannot_wrap { a } else { a.exact_in(from.bits()) })
+            }
+            // A bound that is a multiple of the lanes' span has all of them on one side.
+            Op::Compare(Cond::ULt | Cond::SLt) => {
+                let bound = self.line(args[1]).filter(|bound| bound.is_uniform())?;
+                (self.lane_bits(a)? <= bound.zeros.min(from.bits() - 1)).then_some(Line::UNIFORM)
+            }
+            _ => None,
+        }
+    }
+
+    fn derive_binary(&self, f: &Function, op: BinOp, a: Line, second: Value) -> Option<Line> {
+        let (b, width) = (self.line(second)?, f.ty(second).bits());
+        let count = |bits: i64| bits as u32 % width;
+        match (op, f.as_signed(second)) {
+            (BinOp::Add, _) => Some(a.combine(b, a.stride.wrapping_add(b.stride))),
+            (BinOp::Sub, _) => Some(a.combine(b, a.stride.wrapping_sub(b.stride))),
+            (BinOp::Mul, Some(factor)) => Some(a.times(factor)),
+            (BinOp::Shl, Some(bits)) => Some(a.times(1 << count(bits))),
+            (BinOp::UShr | BinOp::SShr, Some(bits)) => self.shift_right(a, count(bits), width),
+            (BinOp::And, Some(kept)) => {
+                self.change_bits(a, !kept as u64, a.zeros.max(b.zeros), width)
+            }
+            (BinOp::Or | BinOp::Xor, Some(set)) => {
+                self.change_bits(a, set as u64, a.zeros.min(b.zeros), width)
+            }
+            (BinOp::Mul, None) if a.is_uniform() && b.is_uniform() => {
+                Some(Line { zeros: (a.zeros + b.zeros).min(64), ..Line::UNIFORM })
+            }
+            (BinOp::UMin | BinOp::UMax | BinOp::SMin | BinOp::SMax, _) => guess_from_either(a, b),
+            (BinOp::URem | BinOp::SRem | BinOp::And, None) if b.stride == 0 => {
+                Some(Line::guess(a.stride))
+            }
+            (BinOp::UDiv | BinOp::SDiv, None) if b.stride == 0 && a.stride == 1 => {
+                Some(Line::guess(0))
+            }
+            _ => (a.stride == 0 && b.stride == 0).then_some(Line::guess(0)),
+        }
+    }
+
+    fn shift_right(&self, a: Line, count: u32, width: u32) -> Option<Line> {
+        let zeros = a.zeros.saturating_sub(count);
+        let lane_bits = self.lane_bits(a).filter(|&bits| bits < width);
+        if lane_bits.is_some_and(|bits| bits <= count) {
+            Some(Line { zeros, ..Line::UNIFORM })
+        } else if a.stride.trailing_zeros() >= count {
+            let inexact = a.exact_bits.min(width).saturating_sub(count);
+            let exact_bits = if lane_bits.is_some() { 64 } else { inexact };
+            Some(Line { stride: a.stride >> count, exact_bits, zeros })
+        } else {
+            let span = a.stride.unsigned_abs().saturating_mul(self.lanes.into());
+            (span <= 1 << count).then_some(Line::guess(0))
+        }
+    }
+
+    /// An operation with a constant that clears, sets or flips the bits of `changed`.
+    fn change_bits(&self, a: Line, changed: u64, zeros: u32, width: u32) -> Option<Line> {
+        // Bits below the stride's lowest are the same in every lane.
+        let shared = a.stride.trailing_zeros().min(63);
+        let lowest_changed = (changed >> shared << shared).trailing_zeros();
+        let span = a.stride.unsigned_abs().saturating_mul(u64::from(self.lanes) - 1);
+        if self.lane_bits(a).is_some_and(|bits| bits <= lowest_changed && bits < width) {
+            Some(Line { zeros, ..a })
+        } else {
+            let worth_a_test = span.checked_shr(lowest_changed).unwrap_or(0) == 0;
+            worth_a_test.then_some(Line { zeros, ..a.exact_in(lowest_changed) })
+        }
+    }
+}
+
+/// A choice per lane between a line and a bound, or two lines, mostly falls one way.
+fn guess_from_either(a: Line, b: Line) -> Option<Line> {
+    let stride = if a.stride == 0 { b.stride } else { a.stride };
+    (stride != 0 && (b.stride == 0 || b.stride == stride)).then_some(Line::guess(stride))
+}

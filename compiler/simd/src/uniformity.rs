@@ -1,0 +1,167 @@
+//! Which values and branches are the same for all the work-items that reach them together.
+
+use crate::Layout;
+use std::collections::BTreeMap;
+use zeolite_ir::analysis::Loop;
+use zeolite_ir::*;
+
+pub struct Uniformity {
+    varying: EntitySet<Value>,
+    joins: EntitySet<Block>,
+    partial: EntitySet<Block>,
+    divergent_loops: EntitySet<Loop>,
+}
+
+#[derive(Clone, Copy)]
+enum User {
+    Value(Value),
+    Branch(Block),
+}
+
+impl Uniformity {
+    /// Among the work-items of a sub-group or of a group.
+    pub fn new(f: &Function, layout: &Layout, among: Scope) -> Self {
+        let mut users = SecondaryMap::<Value, Vec<User>>::with_capacity(f.values.len());
+        let mut work: Vec<Value> =
+            f.values.keys().filter(|&value| differs_by_itself(f.op(value), among)).collect();
+        for &block in &layout.order {
+            let data = &f.blocks[block];
+            for &inst in &data.insts {
+                for &arg in deciding_operands(f, inst) {
+                    users[arg].push(User::Value(inst));
+                }
+            }
+            if let Terminator::Branch(condition, _) = data.terminator {
+                users[condition].push(User::Branch(block));
+            }
+            for edge in data.terminator.edges() {
+                for (&arg, &param) in edge.args.iter().zip(&f.blocks[edge.target].params) {
+                    users[arg].push(User::Value(param));
+                }
+            }
+        }
+
+        let mut this = Self {
+            varying: EntitySet::with_capacity(f.values.len()),
+            joins: EntitySet::new(),
+            partial: EntitySet::new(),
+            divergent_loops: EntitySet::new(),
+        };
+        while let Some(value) = work.pop() {
+            if !this.varying.insert(value) {
+                continue;
+            }
+            for &user in &users[value] {
+                match user {
+                    User::Value(user) => work.push(user),
+                    User::Branch(block) => this.diverge(f, layout, block, &mut work),
+                }
+            }
+        }
+        this
+    }
+
+    pub fn is_uniform(&self, value: Value) -> bool {
+        !self.varying.contains(value)
+    }
+
+    /// Work-items that parted may arrive here by different edges, or in different iterations.
+    pub fn is_join(&self, block: Block) -> bool {
+        self.joins.contains(block)
+    }
+
+    /// Only some of the work-items may run the block.
+    pub fn is_partial(&self, block: Block) -> bool {
+        self.partial.contains(block)
+    }
+
+    /// Some work-items may leave the loop while others stay.
+    pub fn is_divergent(&self, id: Loop) -> bool {
+        self.divergent_loops.contains(id)
+    }
+
+    /// Follows the paths from a divergent branch until they have all met. Each block ahead carries
+    /// the label of the path that reaches it; where two labels meet is a join, with a new label.
+    fn diverge(&mut self, f: &Function, layout: &Layout, branch: Block, work: &mut Vec<Value>) {
+        let mut ahead = Frontier { layout, labels: BTreeMap::new(), fresh: 0, joins: Vec::new() };
+        let mut next = Some((branch, None));
+        while let Some((block, label)) = next {
+            for target in f.successors(block) {
+                if !layout.is_back_edge(block, target) {
+                    ahead.reach(target, label);
+                    continue;
+                }
+                // A loop that the paths entered after parting is left by each on its own.
+                let id = layout.loops.headed_by(target).expect("a back edge leads to a header");
+                if layout.loops.contains(id, branch) {
+                    for exit in layout.exits(f, id) {
+                        ahead.reach(exit, None);
+                        ahead.joins.push(exit);
+                    }
+                    if self.divergent_loops.insert(id) {
+                        self.partial.extend(layout.loops.all[id].blocks.iter().copied());
+                    }
+                }
+            }
+            next = ahead.take_first_unless_alone().map(|(block, label)| (block, Some(label)));
+            self.partial.extend(next.map(|(block, _)| block));
+        }
+        for join in ahead.joins {
+            if self.joins.insert(join) {
+                work.extend(&f.blocks[join].params);
+            }
+        }
+    }
+}
+
+struct Frontier<'a> {
+    layout: &'a Layout,
+    /// By position.
+    labels: BTreeMap<usize, u32>,
+    fresh: u32,
+    joins: Vec<Block>,
+}
+
+impl Frontier<'_> {
+    /// `None` starts a path of its own.
+    fn reach(&mut self, block: Block, label: Option<u32>) {
+        self.fresh += 1;
+        let label = label.unwrap_or(self.fresh);
+        let known = self.labels.entry(self.layout.position(block)).or_insert(label);
+        if *known != label {
+            *known = self.fresh;
+            self.joins.push(block);
+        }
+    }
+
+    fn take_first_unless_alone(&mut self) -> Option<(Block, u32)> {
+        let (position, label) = self.labels.pop_first().filter(|_| !self.labels.is_empty())?;
+        Some((self.layout.order[position], label))
+    }
+}
+
+fn differs_by_itself(op: Op, among: Scope) -> bool {
+    use Builtin::*;
+    let between_sub_groups = among > Scope::SubGroup;
+    match op {
+        Op::Builtin(GlobalId(_) | LocalId(_) | SubGroupLocalId) | Op::Slot(_) | Op::Result(_) => {
+            true
+        }
+        Op::Builtin(SubGroupId | SubGroupSize) | Op::Shuffle | Op::Ballot => between_sub_groups,
+        Op::Collective(scope, Scan::Reduce, _) => scope < among,
+        // Sub-groups run at different times, between which these may change without a race.
+        Op::Atomic(AtomicOp::Load, ..) => between_sub_groups,
+        Op::Load(access) => access.volatile && between_sub_groups,
+        Op::Collective(..) | Op::Atomic(..) => true,
+        _ => false,
+    }
+}
+
+/// The operands that make a result vary when they do.
+fn deciding_operands(f: &Function, inst: Value) -> &[Value] {
+    match f.view(inst) {
+        (Op::Shuffle, args) => &args[1..],
+        (Op::Collective(..) | Op::Ballot | Op::GroupBroadcast | Op::AnyLane, _) => &[],
+        (_, args) => args,
+    }
+}
