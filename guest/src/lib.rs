@@ -3,6 +3,7 @@
 
 mod descriptor;
 mod fork;
+pub mod futex;
 
 pub use descriptor::Descriptor;
 pub use fork::{PerProcess, fork_generation};

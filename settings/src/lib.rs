@@ -78,6 +78,8 @@ settings! {
     /// Whether kernels that run for long are compiled again for their group size, in the
     /// background.
     ZEOLITE_CPU_SPECIALIZE => cpu_specialize: bool = "1";
+    /// Writes `/tmp/perf-PID.map`, from which `perf` takes the names of kernels.
+    ZEOLITE_PERF_MAP => perf_map: bool = "0";
 
     /// The most builds that run side by side. Unset, it is the number of usable cores, from 2 to 16.
     ZEOLITE_COMPILE_WORKERS => compile_workers: Option<NonZeroUsize> = "";

@@ -1,0 +1,54 @@
+//! The local and private memory of the group that a thread is running.
+
+use crate::pages::{PAGE, Pages, READ_WRITE};
+use nix::sys::mman::ProtFlags;
+use zeolite_abi::CPU_ARENA_SLACK;
+use zeolite_hal::{Error, Result};
+
+/// An arena larger than this is given back after the launch that needed it.
+const KEPT_BYTES: usize = 16 << 20;
+/// Beyond the slack lies an inaccessible page, so that an overrun faults where it happens.
+const MARGIN: usize = PAGE + CPU_ARENA_SLACK;
+
+#[derive(Default)]
+pub struct Arenas {
+    pub local: Arena,
+    pub private: Arena,
+}
+
+impl Arenas {
+    pub fn trim(&mut self) {
+        if self.private.capacity > KEPT_BYTES {
+            self.private = Arena::default();
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Arena {
+    pages: Option<Pages>,
+    capacity: usize,
+}
+
+impl Arena {
+    /// The start of at least this many bytes. Earlier contents may be lost.
+    #[inline]
+    pub fn reserve(&mut self, bytes: u64) -> Result<*mut u8> {
+        match &self.pages {
+            Some(pages) if bytes <= self.capacity as u64 => Ok(pages.start().wrapping_add(MARGIN)),
+            _ => self.grow(bytes as usize),
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self, bytes: usize) -> Result<*mut u8> {
+        *self = Self::default();
+        let capacity = bytes.checked_next_multiple_of(16 * PAGE).ok_or(Error::OutOfHostMemory)?;
+        let len = capacity + 2 * MARGIN;
+        let mut pages = Pages::map(len, ProtFlags::PROT_NONE)?;
+        pages.protect(PAGE..len - PAGE, READ_WRITE).map_err(|_| Error::OutOfHostMemory)?;
+        let start = pages.start().wrapping_add(MARGIN);
+        *self = Self { pages: Some(pages), capacity };
+        Ok(start)
+    }
+}

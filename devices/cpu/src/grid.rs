@@ -1,0 +1,63 @@
+//! Cuts a grid into groups anew, for kernels that cannot tell.
+//!
+//! Groups that suit a GPU are small, and often leave SIMD lanes empty. The processor wants long
+//! rows, in tiles that stay in its caches, and only enough groups to keep its threads even.
+
+use zeolite_abi::LaunchHeader;
+
+/// Enough groups per thread that the last to finish does not hold the others up for long.
+const GROUPS_PER_THREAD: u64 = 32;
+/// The rows of a tile, where the grid has that many. A column of them fills a cache line.
+const TILE_ROWS: u64 = 16;
+
+pub struct Preference {
+    pub lanes: u32,
+    pub max_items: u32,
+    /// Zero for a launch that one thread runs.
+    pub threads: usize,
+}
+
+pub fn recut(header: &LaunchHeader, preference: Preference) -> LaunchHeader {
+    let [width, height, depth] = header.global_size;
+    let (lanes, max_items) = (u64::from(preference.lanes), u64::from(preference.max_items));
+    let slots =
+        width.div_ceil(lanes).saturating_mul(lanes).saturating_mul(height).saturating_mul(depth);
+    let share = slots.checked_div(preference.threads as u64 * GROUPS_PER_THREAD).unwrap_or(slots);
+    let items = share.max(lanes).min(max_items);
+
+    let x = ((items / height.min(TILE_ROWS)).next_multiple_of(lanes).max(lanes))
+        .min(items / lanes * lanes);
+    let x = x.clamp(1, width);
+    let y = (items / x.next_multiple_of(lanes)).clamp(1, height);
+    let z = (items / (x.next_multiple_of(lanes) * y)).clamp(1, depth);
+    LaunchHeader {
+        group_size: [x, y, z].map(|size| size as u32),
+        group_count: [width.div_ceil(x), height.div_ceil(y), depth.div_ceil(z)],
+        ..*header
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_cut_covers_the_grid_within_the_limit() {
+        let sizes = [1, 3, 16, 17, 100, 1000, 4097, 1 << 20];
+        for (width, height) in sizes.iter().flat_map(|&w| sizes.map(|h| (w, h))) {
+            for (depth, lanes, threads) in [(1, 8, 0), (5, 16, 2), (300, 32, 64)] {
+                let header =
+                    LaunchHeader { global_size: [width, height, depth], ..Default::default() };
+                let cut = recut(&header, Preference { lanes, max_items: 4096, threads });
+                assert!((1..=4096).contains(&cut.group_size.iter().product::<u32>()), "{cut:?}");
+                assert!(cut.group_size[0] % lanes == 0 || cut.group_count[0] == 1, "{cut:?}");
+                for d in 0..3 {
+                    assert_eq!(
+                        cut.group_count[d],
+                        cut.global_size[d].div_ceil(cut.group_size[d].into())
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! One launch, with its code and its cut of the grid chosen.
+
+use crate::arena::Arenas;
+use crate::code::Code;
+use crate::grid::{self, Preference};
+use crate::kernel::CpuKernel;
+use crate::plan::BRIEF_COST;
+use crate::thread::{self, DefaultFloatingPoint};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use zeolite_abi::LaunchHeader;
+use zeolite_hal::{Error, Launch, Result};
+
+pub struct PlannedLaunch {
+    launch: Launch,
+    code: Arc<Code>,
+    header: LaunchHeader,
+    regrouped: bool,
+    /// An upper bound on the instructions of the whole launch.
+    pub cost: Option<u64>,
+}
+
+impl PlannedLaunch {
+    pub fn new(launch: Launch, threads: usize) -> Result<Self> {
+        let kernel = CpuKernel::of(&launch)?;
+        let mut code = kernel.code_for(&launch)?;
+        let regrouped = kernel.may_regroup(&launch);
+        let row = if regrouped {
+            launch.header.global_size[0]
+        } else {
+            launch.header.group_size[0].into()
+        };
+        let cost = if launch.cooperative { None } else { cost(&code, &launch.header, row) };
+        let brief = cost.is_some_and(|cost| cost <= BRIEF_COST);
+        let mut header = launch.header;
+        if regrouped && !(brief && header.group_count == [1; 3]) {
+            let (lanes, max_items) = (code.facts.lanes, code.max_group_size);
+            let threads = if brief { 0 } else { threads };
+            header = grid::recut(&header, Preference { lanes, max_items, threads });
+        } else if !brief {
+            code = kernel.faster_code_for(&launch).unwrap_or(code);
+        }
+        Ok(Self { launch, code, header, regrouped, cost })
+    }
+
+    pub fn units(&self) -> u64 {
+        if self.launch.cooperative { 1 } else { self.groups() }
+    }
+
+    pub fn stack_bound(&self) -> usize {
+        self.code.stack_bound
+    }
+
+    /// # Safety
+    /// The memory that the kernel reaches is valid, and each unit is run once.
+    #[inline]
+    pub unsafe fn run(&self, units: Range<u64>, arenas: &mut Arenas) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.launch.cooperative {
+                self.run_together()
+            } else {
+                self.run_groups(units, arenas)
+            }
+        }
+    }
+
+    /// Notes the processor time that the launch took.
+    pub fn account(&self, time: Duration) {
+        // Long rows leave nothing to gain from a known group size.
+        if let (false, Ok(kernel)) = (self.regrouped, CpuKernel::of(&self.launch)) {
+            kernel.account(&self.launch, time);
+        }
+    }
+
+    fn groups(&self) -> u64 {
+        self.header.group_count.iter().product()
+    }
+
+    #[inline]
+    fn reserve(&self, arenas: &mut Arenas) -> Result<(*mut u8, *mut u8)> {
+        let local = u64::from(self.code.local_bytes) + u64::from(self.launch.dynamic_local_bytes);
+        let private = self.code.facts.arena_bytes(self.header.group_size);
+        Ok((arenas.local.reserve(local)?, arenas.private.reserve(private)?))
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[inline]
+    unsafe fn run_groups(&self, groups: Range<u64>, arenas: &mut Arenas) -> Result<()> {
+        let (local, private) = self.reserve(arenas)?;
+        let arguments = self.launch.arguments.bytes().as_ptr();
+        let count = groups.end - groups.start;
+        let _floating_point = DefaultFloatingPoint::enter();
+        // SAFETY: the code serves this header, and the arenas are of the sizes that it asks for.
+        unsafe { (self.code.entry)(&self.header, arguments, local, private, groups.start, count) };
+        Ok(())
+    }
+
+    /// Groups that wait for each other get a thread each, outside the pool, so that two such
+    /// launches cannot deadlock. None starts unless all can.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    unsafe fn run_together(&self) -> Result<()> {
+        let all_started = &OnceLock::new();
+        std::thread::scope(|scope| {
+            let started = (0..self.groups()).try_for_each(|group| {
+                let mut arenas = Arenas::default();
+                self.reserve(&mut arenas)?;
+                let body = move || {
+                    if *all_started.wait() {
+                        // SAFETY: the caller's promise. It cannot fail, with its arenas reserved.
+                        let _ = unsafe { self.run_groups(group..group + 1, &mut arenas) };
+                    }
+                };
+                let builder = std::thread::Builder::new().stack_size(thread::STACK_BYTES);
+                builder.spawn_scoped(scope, body).map(drop).map_err(|_| Error::OutOfHostMemory)
+            });
+            all_started.get_or_init(|| started.is_ok());
+            started
+        })
+    }
+}
+
+/// `row` is the length of a group's rows, each of which starts a new SIMD value.
+#[inline]
+fn cost(code: &Code, header: &LaunchHeader, row: u64) -> Option<u64> {
+    /// The loops around the kernel's body.
+    const OVERHEAD_PER_VALUE: u64 = 4;
+    let [width, height, depth] = header.global_size;
+    let rows = if row == width { 1 } else { header.group_count[0] };
+    let per_value = code.facts.cost_bound?.checked_add(OVERHEAD_PER_VALUE)?;
+    let factors = [row.div_ceil(code.facts.lanes.into()), rows, height, depth];
+    factors.into_iter().try_fold(per_value, u64::checked_mul)
+}

@@ -1,0 +1,101 @@
+//! An operation as a number of independent units of work.
+
+use crate::arena::Arenas;
+use crate::launch::PlannedLaunch;
+use crate::transfer::{self, UNIT_BYTES};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+use zeolite_hal::{Operation, Result, Transfer};
+
+/// Instructions that take about as long as waking another thread.
+pub const BRIEF_COST: u64 = 32_768;
+/// Instructions that a thread with a deadline can afford to start on.
+const PROMPT_COST: u64 = 1 << 20;
+/// The cost of moving memory, on the same scale.
+const BYTES_PER_INSTRUCTION: u64 = 4;
+const INSTRUCTIONS_PER_ROW: u64 = 16;
+
+#[expect(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
+pub enum Plan {
+    Nothing,
+    Launch(PlannedLaunch),
+    Copy(Transfer),
+    Fill { to: u64, size: u64, pattern: Arc<[u8]> },
+}
+
+impl Plan {
+    pub fn new(operation: Operation, threads: usize) -> Result<Self> {
+        Ok(match operation {
+            Operation::Marker => Self::Nothing,
+            Operation::Launch(launch) => Self::Launch(PlannedLaunch::new(launch, threads)?),
+            Operation::Copy(transfer) => Self::Copy(transfer),
+            Operation::Fill { to, size, pattern } => Self::Fill { to, size, pattern },
+        })
+    }
+
+    /// At least one.
+    pub fn units(&self) -> u64 {
+        match self {
+            Self::Nothing => 1,
+            Self::Launch(launch) => launch.units(),
+            Self::Copy(transfer) => bytes_in(transfer).div_ceil(UNIT_BYTES),
+            Self::Fill { size, .. } => size.div_ceil(UNIT_BYTES),
+        }
+    }
+
+    /// Whether all of it is sure to take less time than handing it to another thread.
+    pub fn is_brief(&self) -> bool {
+        self.cost().is_some_and(|cost| cost <= BRIEF_COST)
+    }
+
+    /// Whether each unit is sure to end soon.
+    pub fn has_prompt_units(&self) -> bool {
+        self.cost().is_some_and(|cost| cost / self.units() <= PROMPT_COST)
+    }
+
+    pub fn stack_bound(&self) -> usize {
+        if let Self::Launch(launch) = self { launch.stack_bound() } else { 0 }
+    }
+
+    /// # Safety
+    /// The memory that the operation reaches is valid, and each unit is run once.
+    #[inline]
+    pub unsafe fn run(&self, units: Range<u64>, arenas: &mut Arenas) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Nothing => {}
+                Self::Launch(launch) => launch.run(units, arenas)?,
+                Self::Copy(copy) => transfer::copy(copy, transfer::bytes_of(units, bytes_in(copy))),
+                Self::Fill { to, size, pattern } => {
+                    transfer::fill(*to, pattern, transfer::bytes_of(units, *size));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes the processor time that the operation took.
+    pub fn account(&self, time: Duration) {
+        if let Self::Launch(launch) = self {
+            launch.account(time);
+        }
+    }
+
+    fn cost(&self) -> Option<u64> {
+        match self {
+            Self::Nothing => Some(0),
+            Self::Launch(launch) => launch.cost,
+            Self::Copy(transfer) => Some(
+                bytes_in(transfer) / BYTES_PER_INSTRUCTION
+                    + transfer.row_count() * INSTRUCTIONS_PER_ROW,
+            ),
+            Self::Fill { size, .. } => Some(size / BYTES_PER_INSTRUCTION),
+        }
+    }
+}
+
+fn bytes_in(transfer: &Transfer) -> u64 {
+    transfer.extent.iter().product()
+}

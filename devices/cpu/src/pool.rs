@@ -1,0 +1,218 @@
+//! The threads that work off tasks.
+//!
+//! There is one seat per allowed core. Regular threads hold all but the last, which is kept for a
+//! caller that waits: it is already running, has the data in its cache, and needs no waking at the
+//! end. Where no caller comes, the *deputy* thread takes that seat a moment later.
+//!
+//! Threads start when there is first work for them, and each one that finds work wakes two more.
+
+use crate::arena::Arenas;
+use crate::stream::Starter;
+use crate::task::Task;
+use crate::thread::{STACK_BYTES, Spin};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::unistd::Pid;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::time::Duration;
+use zeolite_guest::{futex, lock};
+
+/// How long the last seat is kept for a caller.
+const DEPUTY_TICK: Duration = Duration::from_micros(500);
+/// While streams compete, a thread turns to the next after this long.
+const SLICE_NANOSECONDS: u64 = 1_000_000;
+
+/// The deputy is working or looking for work.
+const ACTIVE: u32 = 0;
+/// The deputy will look for work within a tick.
+const DOZING: u32 = 1;
+const ASLEEP: u32 = 2;
+
+pub struct Pool {
+    threads: usize,
+    /// That of the thread that opened the device, whichever thread later starts ours.
+    affinity: Option<CpuSet>,
+    tasks: RwLock<Vec<Arc<Task>>>,
+    task_count: AtomicUsize,
+    /// Counts the tasks published. Regular threads watch it, and then sleep on it.
+    epoch: Padded<AtomicU32>,
+    started: AtomicUsize,
+    spinning: Padded<AtomicUsize>,
+    sleeping: AtomicUsize,
+    deputy: AtomicU32,
+    has_deputy: AtomicBool,
+    callers_arenas: Mutex<Vec<Arenas>>,
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Padded<T>(T);
+
+impl Pool {
+    pub fn new(threads: usize) -> Arc<Self> {
+        Arc::new(Self {
+            threads,
+            affinity: sched_getaffinity(Pid::from_raw(0)).ok(),
+            tasks: RwLock::default(),
+            task_count: 0.into(),
+            epoch: Padded::default(),
+            started: 0.into(),
+            spinning: Padded::default(),
+            sleeping: 0.into(),
+            deputy: DOZING.into(),
+            has_deputy: false.into(),
+            callers_arenas: Mutex::default(),
+        })
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Offers a task to the threads. If the system grants none, the caller must run it.
+    #[must_use]
+    pub fn publish(self: &Arc<Self>, task: &Arc<Task>, starter: Starter) -> bool {
+        self.change_tasks(|tasks| tasks.push(Arc::clone(task)));
+        self.epoch.0.fetch_add(1, SeqCst);
+        self.recruit(task.width() - usize::from(starter == Starter::Finisher));
+        if starter == Starter::Finisher
+            && task.width() == self.threads
+            && !task.stream.is_assisted()
+        {
+            self.summon_deputy();
+        } else if self.deputy.compare_exchange(ASLEEP, DOZING, SeqCst, SeqCst).is_ok() {
+            futex::wake(&self.deputy, 1);
+        }
+        if !self.has_deputy.load(Relaxed) && !self.has_deputy.swap(true, SeqCst) {
+            let started = self.start_thread(Self::deputize);
+            self.has_deputy.store(started, SeqCst);
+            return started;
+        }
+        true
+    }
+
+    pub fn retire(&self, task: &Arc<Task>) {
+        self.change_tasks(|tasks| tasks.retain(|other| !Arc::ptr_eq(other, task)));
+    }
+
+    /// Has the deputy look for work now.
+    pub fn summon_deputy(&self) {
+        if self.deputy.swap(ACTIVE, SeqCst) != ACTIVE {
+            futex::wake(&self.deputy, 1);
+        }
+    }
+
+    /// Gives a caller the last seat and memory to run kernels in.
+    pub fn lend_seat(&self, work: impl FnOnce(usize, &mut Arenas)) {
+        let mut arenas = lock(&self.callers_arenas).pop().unwrap_or_default();
+        work(self.threads - 1, &mut arenas);
+        lock(&self.callers_arenas).push(arenas);
+    }
+
+    fn change_tasks(&self, change: impl FnOnce(&mut Vec<Arc<Task>>)) {
+        let mut tasks = self.tasks.write().unwrap_or_else(PoisonError::into_inner);
+        change(&mut tasks);
+        self.task_count.store(tasks.len(), Relaxed);
+    }
+
+    /// A task with work left, taking streams in turn.
+    fn find(&self, turn: usize, eligible: impl Fn(&Task) -> bool) -> Option<Arc<Task>> {
+        let tasks = self.tasks.read().unwrap_or_else(PoisonError::into_inner);
+        let (before, after) = tasks.split_at(turn.checked_rem(tasks.len())?);
+        after.iter().chain(before).find(|task| eligible(task) && task.has_unclaimed()).cloned()
+    }
+
+    fn is_contended(&self) -> bool {
+        self.task_count.load(Relaxed) > 1
+    }
+
+    /// Brings in up to two more regular threads, unless one is looking already and will do so.
+    fn recruit(self: &Arc<Self>, wanted: usize) {
+        if wanted == 0 || self.spinning.0.load(SeqCst) > 0 {
+            return;
+        }
+        let (wanted, sleeping) = (wanted.min(2), self.sleeping.load(SeqCst));
+        if sleeping > 0 {
+            futex::wake(&self.epoch.0, wanted as u32);
+        }
+        for _ in sleeping..wanted {
+            let next_seat = |seat| (seat + 1 < self.threads).then_some(seat + 1);
+            let Ok(seat) = self.started.try_update(SeqCst, SeqCst, next_seat) else { return };
+            // Without this thread the others do its share.
+            self.start_thread(move |pool| pool.serve(seat));
+        }
+    }
+
+    fn start_thread(self: &Arc<Self>, body: impl FnOnce(&Arc<Self>) + Send + 'static) -> bool {
+        let pool = Arc::clone(self);
+        let started = zeolite_guest::spawn("zeolite-cpu", STACK_BYTES, move || {
+            if let Some(affinity) = &pool.affinity {
+                let _ = sched_setaffinity(Pid::from_raw(0), affinity);
+            }
+            body(&pool);
+        });
+        started.inspect_err(|error| tracing::warn!("cannot start a thread: {error}")).is_ok()
+    }
+
+    /// The life of a regular thread.
+    fn serve(self: &Arc<Self>, seat: usize) {
+        let mut arenas = Arenas::default();
+        for turn in seat.. {
+            let seen = self.epoch.0.load(SeqCst);
+            if let Some(task) = self.find(turn, |_| true) {
+                self.recruit(task.width() - 1 + usize::from(self.is_contended()));
+                task.work(seat, &mut arenas, |spent| {
+                    spent > SLICE_NANOSECONDS && self.is_contended()
+                });
+                continue;
+            }
+            self.spinning.0.fetch_add(1, SeqCst);
+            let news = Spin::start().until(|| self.epoch.0.load(Relaxed) != seen);
+            self.spinning.0.fetch_sub(1, SeqCst);
+            if !news {
+                self.sleeping.fetch_add(1, SeqCst);
+                futex::wait(&self.epoch.0, seen, None);
+                self.sleeping.fetch_sub(1, SeqCst);
+            }
+        }
+    }
+
+    /// The life of the deputy.
+    fn deputize(self: &Arc<Self>) {
+        let mut arenas = Arenas::default();
+        let mut seen = self.epoch.0.load(SeqCst);
+        loop {
+            futex::wait(&self.deputy, DOZING, Some(DEPUTY_TICK));
+            self.deputy.store(ACTIVE, SeqCst);
+            self.stand_in(&mut arenas);
+            // A whole tick without a new task ends the ticking. The state changes before the last
+            // look, so that whoever brings work after that look sees that it must wake us.
+            let before = std::mem::replace(&mut seen, self.epoch.0.load(SeqCst));
+            self.deputy.store(if before == seen { ASLEEP } else { DOZING }, SeqCst);
+            if before == seen && self.epoch.0.load(SeqCst) == seen && self.unassisted(0).is_none() {
+                futex::wait(&self.deputy, ASLEEP, None);
+            }
+        }
+    }
+
+    fn unassisted(&self, turn: usize) -> Option<Arc<Task>> {
+        self.find(turn, |task| !task.stream.is_assisted())
+    }
+
+    /// Works for streams on which no caller waits, for as long as there are any.
+    fn stand_in(&self, arenas: &mut Arenas) {
+        for turn in 0.. {
+            let seen = self.epoch.0.load(SeqCst);
+            let Some(task) = self.unassisted(turn) else { return };
+            let relieved = || task.stream.is_assisted();
+            task.work(self.threads - 1, arenas, |spent| {
+                relieved() || spent > SLICE_NANOSECONDS && self.is_contended()
+            });
+            if !self.is_contended() {
+                let idle = || self.task_count.load(Relaxed) == 0;
+                Spin::start().until(|| self.epoch.0.load(Relaxed) != seen || relieved() || idle());
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! An operation that several threads work off together.
+//!
+//! The units are dealt into one share per thread. A thread starts on its own share, so that from
+//! launch to launch it meets the data that is in its cache, and then helps with the others. It
+//! times each chunk to size the next: long enough to hide the claim, short enough to end evenly.
+
+use crate::arena::Arenas;
+use crate::plan::Plan;
+use crate::stream::StreamState;
+use crate::thread::now;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+use zeolite_guest::lock;
+use zeolite_hal::{Completion, Error, Span};
+
+const CHUNK_NANOSECONDS: u64 = 50_000;
+/// How much longer than the last a chunk may be; the first is one unit.
+const CHUNK_GROWTH: u64 = 16;
+/// Units that have been quick so far may be followed by slow ones, so no chunk is more of a share.
+const CHUNKS_PER_SHARE: u64 = 8;
+
+pub struct Task {
+    pub plan: Plan,
+    pub stream: Arc<StreamState>,
+    shares: Box<[Share]>,
+    unfinished: AtomicU64,
+    busy_nanoseconds: AtomicU64,
+    start: AtomicU64,
+    failure: OnceLock<Error>,
+    done: Mutex<Option<Completion>>,
+}
+
+/// Aligned so that no two lie in a pair of cache lines, which the processor fetches together.
+#[repr(align(128))]
+struct Share {
+    next: AtomicU64,
+    end: u64,
+    max_chunk: u64,
+}
+
+impl Share {
+    /// Takes `wanted` units, or fewer near the end.
+    fn claim(&self, wanted: u64) -> Option<Range<u64>> {
+        let chunk = |next: u64| {
+            let left = self.end - next;
+            (left / 2).max(wanted / 32).min(wanted).min(self.max_chunk).clamp(1, left)
+        };
+        let advance = |next| (next < self.end).then(|| next + chunk(next));
+        self.next
+            .try_update(Relaxed, Relaxed, advance)
+            .ok()
+            .map(|first| first..first + chunk(first))
+    }
+}
+
+impl Task {
+    /// # Safety
+    /// The memory that the plan reaches is valid until `done` is called.
+    pub unsafe fn new(
+        plan: Plan,
+        done: Completion,
+        stream: Arc<StreamState>,
+        threads: usize,
+    ) -> Self {
+        let units = plan.units();
+        let count = units.min(threads as u64);
+        let bound = |index: u64| index * (units / count) + index.min(units % count);
+        let max_chunk = (units / count).div_ceil(CHUNKS_PER_SHARE);
+        let share = |index| Share { next: bound(index).into(), end: bound(index + 1), max_chunk };
+        Self {
+            plan,
+            stream,
+            shares: (0..count).map(share).collect(),
+            unfinished: units.into(),
+            busy_nanoseconds: 0.into(),
+            start: u64::MAX.into(),
+            failure: OnceLock::new(),
+            done: Mutex::new(Some(done)),
+        }
+    }
+
+    /// How many threads can work on it.
+    pub fn width(&self) -> usize {
+        self.shares.len()
+    }
+
+    pub fn has_unclaimed(&self) -> bool {
+        self.shares.iter().any(|share| share.next.load(Relaxed) < share.end)
+    }
+
+    /// Runs chunks until none is left or `enough` says so; it is told the nanoseconds spent so far.
+    /// The thread that runs the last unit moves the stream on.
+    pub fn work(self: &Arc<Self>, seat: usize, arenas: &mut Arenas, enough: impl Fn(u64) -> bool) {
+        let (before, after) = self.shares.split_at(seat % self.shares.len());
+        let start = now();
+        let (mut end, mut wanted, mut units_run) = (start, 1, 0);
+        'shares: for share in after.iter().chain(before) {
+            while let Some(units) = share.claim(wanted) {
+                let count = units.end - units.start;
+                // SAFETY: `new`'s promise holds while units are unfinished, and these are ours alone.
+                if let Err(error) = unsafe { self.plan.run(units, arenas) } {
+                    self.failure.get_or_init(|| error);
+                }
+                let chunk_start = std::mem::replace(&mut end, now());
+                let affordable =
+                    count.saturating_mul(CHUNK_NANOSECONDS) / (end - chunk_start).max(1);
+                wanted = affordable.clamp(1, wanted.saturating_mul(CHUNK_GROWTH));
+                units_run += count;
+                if enough(end - start) {
+                    break 'shares;
+                }
+            }
+        }
+        if units_run == 0 {
+            return;
+        }
+        arenas.trim();
+        self.start.fetch_min(start, Relaxed);
+        self.busy_nanoseconds.fetch_add(end - start, Relaxed);
+        if self.unfinished.fetch_sub(units_run, AcqRel) == units_run {
+            self.finish(arenas);
+        }
+    }
+
+    fn finish(self: &Arc<Self>, arenas: &mut Arenas) {
+        let span = Span { start: self.start.load(Relaxed), end: now() };
+        let outcome = self.failure.get().cloned().map_or(Ok(span), Err);
+        self.plan.account(Duration::from_nanos(self.busy_nanoseconds.load(Relaxed)));
+        let done = lock(&self.done).take().expect("a task finishes once");
+        self.stream.finish(self, done, outcome, arenas);
+    }
+}
