@@ -6,7 +6,7 @@ use std::fmt::{self, Debug, Display, Formatter};
 
 /// An operation or type as one word: `Atomic(Update(Add), Relaxed, Device)` is written
 /// `atomic.update.add.relaxed.device`.
-fn word(item: impl Debug) -> String {
+pub(crate) fn word(item: impl Debug) -> String {
     let text = format!("{item:?}").to_lowercase();
     let parts = text.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty());
     parts.collect::<Vec<_>>().join(".")
@@ -142,6 +142,15 @@ impl Display for Module {
             write!(out, "kernel {function} {:?}", signature.name)?;
             for argument in &signature.arguments {
                 write!(out, " {}:{}:{}", word(argument.kind), argument.offset, argument.size)?;
+                if argument.no_alias {
+                    write!(out, ":noalias")?;
+                }
+            }
+            if let Some([x, y, z]) = signature.required_group_size {
+                write!(out, " group {x} {y} {z}")?;
+            }
+            if let Some(size) = signature.required_sub_group_size {
+                write!(out, " subgroup {size}")?;
             }
             writeln!(out)?;
         }
