@@ -1,0 +1,346 @@
+//! Random kernels whose results are fully specified.
+//!
+//! A kernel is a tree of statements over a few variables, built straight into SSA form. Variables
+//! are mixed into a hash along the way, and all are stored at the end. Races are ruled out by
+//! construction: a work-item writes only its own cells, and others read them only between barriers.
+
+mod control;
+mod cooperation;
+mod expression;
+mod memory;
+mod plan;
+
+use crate::Case;
+use plan::{Environment, Plan};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use zeolite_ir::*;
+
+/// What a generated kernel may contain, beyond integer and `F32` arithmetic on global memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Features {
+    /// Roughly the most statements.
+    pub size: u32,
+    /// 8- and 16-bit integers.
+    pub narrow: bool,
+    pub half: bool,
+    pub double: bool,
+    /// Correctly rounded floating-point division and square root.
+    pub float_division: bool,
+    pub branches: bool,
+    pub loops: bool,
+    /// Cycles with several entries.
+    pub irreducible: bool,
+    pub calls: bool,
+    /// Private arrays, copies and fills.
+    pub private: bool,
+    /// Local memory and barriers.
+    pub local: bool,
+    pub generic: bool,
+    pub module_variables: bool,
+    pub atomics: bool,
+    /// 64-bit and floating-point atomics.
+    pub wide_atomics: bool,
+    /// Collectives and broadcasts over the group.
+    pub group_operations: bool,
+    pub sub_groups: bool,
+    /// Sub-group operations that only some of a sub-group's work-items reach.
+    pub divergent_sub_groups: bool,
+    /// Grids whose last groups are smaller.
+    pub non_uniform: bool,
+}
+
+impl Features {
+    pub const ALL: Self = Self::every(true);
+    pub const NONE: Self = Self::every(false);
+
+    const fn every(on: bool) -> Self {
+        Self {
+            size: 48,
+            narrow: on,
+            half: on,
+            double: on,
+            float_division: on,
+            branches: on,
+            loops: on,
+            irreducible: on,
+            calls: on,
+            private: on,
+            local: on,
+            generic: on,
+            module_variables: on,
+            atomics: on,
+            wide_atomics: on,
+            group_operations: on,
+            sub_groups: on,
+            divergent_sub_groups: on,
+            non_uniform: on,
+        }
+    }
+
+    /// Leaves out a random part. Back ends treat a kernel without barriers, say, in another way,
+    /// and small cases are the easiest to read.
+    fn thinned(mut self, dice: &mut Dice) -> Self {
+        self.size = dice.between(self.size.div_ceil(12), self.size);
+        let common = [&mut self.narrow, &mut self.branches, &mut self.loops];
+        common.into_iter().for_each(|feature| *feature &= dice.percent(85));
+        for feature in [
+            &mut self.half,
+            &mut self.double,
+            &mut self.irreducible,
+            &mut self.calls,
+            &mut self.private,
+            &mut self.local,
+            &mut self.generic,
+            &mut self.module_variables,
+            &mut self.atomics,
+            &mut self.group_operations,
+            &mut self.sub_groups,
+            &mut self.non_uniform,
+        ] {
+            *feature &= dice.percent(45);
+        }
+        self
+    }
+
+    fn types(&self) -> Vec<Type> {
+        let allowed = |ty: &Type| match ty {
+            Type::I8 | Type::I16 => self.narrow,
+            Type::F16 => self.half,
+            Type::F64 => self.double,
+            _ => true,
+        };
+        Type::NUMBERS.iter().copied().filter(allowed).chain([Type::I32; 2]).collect()
+    }
+}
+
+struct Dice(SmallRng);
+
+impl Dice {
+    fn percent(&mut self, chance: u32) -> bool {
+        self.0.random_ratio(chance, 100)
+    }
+
+    fn below(&mut self, end: u32) -> u32 {
+        self.0.random_range(0..end)
+    }
+
+    fn between(&mut self, first: u32, last: u32) -> u32 {
+        self.0.random_range(first..=last)
+    }
+
+    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+        items[self.below(items.len() as u32) as usize]
+    }
+
+    fn pick_where<T: Copy>(&mut self, items: &[T], suits: impl Fn(T) -> bool) -> Option<T> {
+        let suitable: Vec<T> = items.iter().copied().filter(|&item| suits(item)).collect();
+        (!suitable.is_empty()).then(|| self.pick(&suitable))
+    }
+
+    fn bits(&mut self) -> u64 {
+        self.0.random()
+    }
+
+    fn bytes(&mut self, count: u32) -> Vec<u8> {
+        let mut bytes = vec![0; count as usize];
+        self.0.fill(&mut bytes[..]);
+        bytes
+    }
+}
+
+/// Whether a value is the same in every work-item of the group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Class {
+    Uniform,
+    Varying,
+}
+
+#[derive(Clone, Copy)]
+struct Variable {
+    value: Value,
+    class: Class,
+    /// The loop around this place does not carry it.
+    frozen: bool,
+}
+
+/// The index of the `I32` variable that the others are mixed into.
+const HASH: usize = 0;
+
+/// What may be done at a place in the kernel.
+#[derive(Clone, Copy)]
+struct Context {
+    /// The whole group is here together.
+    converged: bool,
+    /// The IR says which work-items of a sub-group are here together.
+    structured: bool,
+    depth: u32,
+    /// What each work-item may do to the others' cells of each tile.
+    tiles: [cooperation::TileUse; 2],
+}
+
+/// What lasts for the whole module.
+struct Shared {
+    dice: Dice,
+    features: Features,
+    plan: Plan,
+    module: Module,
+    statements_left: u32,
+}
+
+/// Builds one function.
+struct Generator<'a> {
+    shared: &'a mut Shared,
+    b: Builder<'a>,
+    environment: Environment,
+    variables: Vec<Variable>,
+    arrays: Vec<memory::Array>,
+    context: Context,
+    /// The places that a `break`, `continue` or `return` can lead to, outermost first.
+    exits: Vec<control::Exit>,
+}
+
+impl Case {
+    pub fn generate(seed: u64, features: Features) -> Self {
+        let mut dice = Dice(SmallRng::seed_from_u64(seed));
+        let features = features.thinned(&mut dice);
+        let mut module = Module::default();
+        let plan = Plan::new(&mut dice, &features, &mut module);
+        let mut shared = Shared { dice, features, plan, module, statements_left: features.size };
+
+        let arguments = &shared.plan.signature.arguments;
+        let params: Vec<_> = arguments.iter().map(|a| argument_type(a.kind)).collect();
+        let mut body = Function::new(&params, &[]);
+        let mut b = Builder::at_entry(&mut body);
+        let environment = shared.plan.environment(&mut b, &mut shared.dice);
+        let tiles = Default::default();
+        let context = Context { converged: true, structured: true, depth: 0, tiles };
+        Generator::new(&mut shared, b, environment, vec![], context).kernel();
+
+        let Shared { plan, mut module, .. } = shared;
+        let name = plan.signature.name.clone();
+        let function = module.functions.push(FuncData { name, linkage: Linkage::Export, body });
+        module.kernels.push(Kernel { signature: plan.signature, function });
+        let Plan { header, dynamic_local_bytes, arguments, buffers, .. } = plan;
+        Self { seed, module, header, dynamic_local_bytes, arguments, buffers }
+    }
+}
+
+impl<'a> Generator<'a> {
+    fn new(
+        shared: &'a mut Shared,
+        b: Builder<'a>,
+        environment: Environment,
+        variables: Vec<Variable>,
+        context: Context,
+    ) -> Self {
+        Self { shared, b, environment, variables, arrays: vec![], context, exits: vec![] }
+    }
+
+    fn dice(&mut self) -> &mut Dice {
+        &mut self.shared.dice
+    }
+
+    fn kernel(&mut self) {
+        self.declare(self.environment.item, Class::Varying);
+        self.clear_homes();
+        self.declare_arrays();
+        for _ in 0..self.dice().between(2, plan::MAX_VARIABLES - 3) {
+            let ty = if self.dice().percent(10) { Type::Bool } else { self.number_type() };
+            let class = self.class(30);
+            let value = self.expression(ty, class, 1);
+            self.declare(value, class);
+        }
+        for _ in 0..if self.shared.features.generic { 2 } else { 0 } {
+            let pointer = self.generic_pointer();
+            self.declare(pointer, Class::Varying);
+        }
+        self.function_body(self.shared.statements_left);
+        self.store_results();
+        self.b.ret(&[]);
+    }
+
+    fn declare(&mut self, value: Value, class: Class) {
+        self.variables.push(Variable { value, class, frozen: false });
+    }
+
+    fn class(&mut self, percent_uniform: u32) -> Class {
+        if self.dice().percent(percent_uniform) { Class::Uniform } else { Class::Varying }
+    }
+
+    fn number_type(&mut self) -> Type {
+        let types = self.shared.features.types();
+        self.dice().pick(&types)
+    }
+
+    fn integer_type(&mut self) -> Type {
+        let types = self.shared.features.types();
+        self.dice().pick_where(&types, Type::is_int).expect("there are always integers")
+    }
+
+    /// Up to `count` statements, and at least one.
+    fn statements(&mut self, count: u32) {
+        for _ in 0..count {
+            self.statement();
+            if self.shared.statements_left == 0 {
+                break;
+            }
+        }
+    }
+
+    fn statement(&mut self) {
+        self.shared.statements_left = self.shared.statements_left.saturating_sub(1);
+        let (features, context) = (self.shared.features, self.context);
+        let nests = context.depth < 4 && self.shared.statements_left > 0;
+        let sub_groups = context.converged || context.structured && features.divergent_sub_groups;
+        let kinds: [(u32, bool, fn(&mut Self)); 13] = [
+            (8, true, Self::assignment),
+            (4, true, Self::store),
+            (2, true, Self::load_vector),
+            (4, nests && features.branches, Self::conditional),
+            (4, nests && features.loops, Self::counted_loop),
+            (3, features.branches && !self.exits.is_empty(), Self::early_exit),
+            (1, nests && features.irreducible, Self::tangle),
+            (2, nests && features.calls, Self::call),
+            (2, features.private, Self::copy_or_fill),
+            (2, features.atomics, Self::atomic),
+            (4, nests && features.local && context.converged, Self::exchange),
+            (2, features.group_operations && context.converged, Self::group_operation),
+            (3, features.sub_groups && sub_groups, Self::sub_group_operation),
+        ];
+        let allowed = kinds.iter().filter(|(_, allowed, _)| *allowed);
+        let weighted = allowed.flat_map(|&(weight, _, kind)| (0..weight).map(move |_| kind));
+        self.dice().pick(&weighted.collect::<Vec<_>>())(self);
+    }
+
+    fn assignment(&mut self) {
+        let (converged, count) = (self.context.converged, self.variables.len() as u32);
+        let index = self.dice().below(count) as usize;
+        let Variable { value: old, class, frozen } = self.variables[index];
+        let ty = self.b.ty(old);
+        if index == HASH || frozen || class == Class::Uniform && !converged {
+            let (ty, class) = (self.number_type(), self.class(20));
+            let value = self.expression(ty, class, 3);
+            return self.observe(value);
+        }
+        self.variables[index].value = if ty.space().is_some() {
+            self.generic_pointer()
+        } else {
+            let class = if self.dice().percent(25) { Class::Uniform } else { class };
+            let value = self.expression(ty, class, 2);
+            if self.dice().percent(60) { self.combine(old, value) } else { value }
+        };
+    }
+
+    /// Makes the kernel's results depend on a value.
+    fn observe(&mut self, value: Value) {
+        let mut bits = self.exact_bits(value);
+        if self.b.ty(bits) == Type::I64 {
+            let high = self.b.binary_imm(BinOp::UShr, bits, 32);
+            bits = self.b.add(bits, high);
+        }
+        let bits = self.b.resize(Type::I32, bits, false);
+        let scaled = self.b.binary_imm(BinOp::Mul, self.variables[HASH].value, 0x0100_0193);
+        self.variables[HASH].value = self.b.xor(scaled, bits);
+    }
+}
