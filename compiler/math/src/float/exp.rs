@@ -1,0 +1,142 @@
+//! Exponentials and hyperbolic functions, from `e^x = 2^n e^r` with a small `r`.
+
+use crate::coefficients::{EXP, EXP2, EXP10, EXPM1, LN_2, LOG2_10, LOG2_E, LOG10_2, SINH, TANH};
+use crate::expr::Val;
+use crate::numbers::{Numbers, two_to};
+use crate::wide::Wide;
+use std::f64::consts;
+use zeolite_ir::UnOp;
+
+/// `fraction * 2^n`, where `2^n` alone may be out of range.
+#[derive(Clone, Copy)]
+pub struct Scaled<'a> {
+    pub fraction: Val<'a>,
+    /// The low bits are `n` plus twice the exponent bias.
+    pub exponent: Val<'a>,
+}
+
+impl<'a> Scaled<'a> {
+    /// Scales in two steps, so that only the last overflows or rounds to a denormal.
+    pub fn value(self) -> Val<'a> {
+        let first = (self.exponent >> 1).power_of_two();
+        let second = (self.exponent.power_of_two().bits() - first.bits()).as_float();
+        self.fraction * first * second
+    }
+}
+
+/// The argument at which `n` reaches the end of what [`Scaled`] holds. At the low end both scale
+/// factors are zero, which spares a CPU the slow path of an underflow.
+fn limit(x: Val, log2_base: f64) -> f64 {
+    f64::from(2 * x.exponent_bias()) / log2_base
+}
+
+fn limited(x: Val, log2_base: f64) -> Val {
+    x.at_least(-limit(x, log2_base)).at_most(limit(x, log2_base))
+}
+
+fn exp_near_zero(r: Val) -> Val {
+    r.polynomial(&EXP).fma(r, 1.0).fma(r, 1.0)
+}
+
+/// `e^r`, and `n + bias` in low bits.
+fn reduced_exp(x: Val, bias: i32) -> (Val, Val) {
+    let (n, exponent) = x.nearest_multiple(consts::LOG2_E, bias);
+    (exp_near_zero(x.minus_multiple(n, &LN_2, 2)), exponent)
+}
+
+/// The instruction gets what is left once a normal power of two is taken out, so that it neither
+/// loses the argument's low bits nor flushes a denormal result.
+fn by_instruction<'a>(x: Val<'a>, log2_base: Option<&Numbers>) -> Val<'a> {
+    let log2_base = log2_base.map(|constant| x.wide_constant(constant));
+    let shifter = x.shifter(x.exponent_bias());
+    let shifted = log2_base.map_or_else(|| x + shifter, |factor| x.fma(factor.hi, shifter));
+    let shifted = shifted.clamp(shifter - 126.0, shifter + 127.0);
+    let minus_n = shifter - shifted;
+    let rest =
+        log2_base.map_or_else(|| x + minus_n, |factor| x.fma(factor.lo, x.fma(factor.hi, minus_n)));
+    rest.unary(UnOp::ApproxExp2) * shifted.bits().power_of_two()
+}
+
+pub fn exp(x: Val) -> Val {
+    if x.has_precise_transcendentals() {
+        return by_instruction(x, Some(&LOG2_E));
+    }
+    let (fraction, exponent) = reduced_exp(limited(x, consts::LOG2_E), 2 * x.exponent_bias());
+    Scaled { fraction, exponent }.value()
+}
+
+pub fn exp2(x: Val) -> Val {
+    if x.has_precise_transcendentals() {
+        return by_instruction(x, None);
+    }
+    let x = limited(x, 1.0);
+    let (n, exponent) = x.nearest_multiple(1.0, 2 * x.exponent_bias());
+    let r = x - n;
+    Scaled { fraction: r.polynomial(&EXP2).fma(r, 1.0), exponent }.value()
+}
+
+pub fn exp10(x: Val) -> Val {
+    if x.has_precise_transcendentals() {
+        return by_instruction(x, Some(&LOG2_10));
+    }
+    let x = limited(x, consts::LOG2_10);
+    let (n, exponent) = x.nearest_multiple(consts::LOG2_10, 2 * x.exponent_bias());
+    let r = x.minus_multiple(n, &LOG10_2, 2);
+    Scaled { fraction: r.polynomial(&EXP10).fma(r, 1.0), exponent }.value()
+}
+
+/// `x.lo` may be anything where `x.hi` is out of range.
+pub fn exp_wide(x: Wide) -> Scaled {
+    let hi = limited(x.hi, consts::LOG2_E);
+    let lo = hi.eq(x.hi).select(x.lo, 0.0);
+    let (n, exponent) = hi.nearest_multiple(consts::LOG2_E, 2 * hi.exponent_bias());
+    let ln_2 = hi.wide_constant(&LN_2);
+    let r = n.fma(-ln_2.hi, hi) + n.fma(-ln_2.lo, lo);
+    Scaled { fraction: exp_near_zero(r), exponent }
+}
+
+/// `e^x` where that is a normal number, for callers that damp its error.
+pub fn exp_moderate(x: Val) -> Val {
+    if x.has_precise_transcendentals() {
+        return (x * consts::LOG2_E).unary(UnOp::ApproxExp2);
+    }
+    let (fraction, exponent) = reduced_exp(x, x.exponent_bias());
+    fraction * exponent.power_of_two()
+}
+
+pub fn expm1(x: Val) -> Val {
+    // Just past overflow. The work is on half the result, since 2^n itself overflows sooner.
+    let highest = (f64::from(x.exponent_bias()) + 1.25) * consts::LN_2;
+    let limited = x.at_least(-50.0).at_most(highest);
+    let (n, exponent) = limited.nearest_multiple(consts::LOG2_E, x.exponent_bias() - 1);
+    let r = limited.minus_multiple(n, &LN_2, 2);
+    let near_zero = (r * r).fma(r.polynomial(&EXPM1), r);
+    let half_scale = exponent.power_of_two();
+    let half = half_scale.fma(near_zero, half_scale - 0.5);
+    (half + half).except(x.abs().lt(x.epsilon() / 4.0), x)
+}
+
+/// `e^a / 2` and `e^-a / 2`, for `a ≥ 0`.
+fn half_exponentials(a: Val) -> (Val, Val) {
+    let a = a.at_most(limit(a, consts::LOG2_E));
+    let (fraction, exponent) = reduced_exp(a, 2 * a.exponent_bias() - 1);
+    let rising = Scaled { fraction, exponent }.value();
+    (rising, a.lit(0.25).over(rising.at_most(two_to(60))))
+}
+
+pub fn cosh(x: Val) -> Val {
+    let (rising, falling) = half_exponentials(x.abs());
+    rising + falling
+}
+
+pub fn sinh(x: Val) -> Val {
+    let a = x.abs();
+    let (rising, falling) = half_exponentials(a);
+    a.lt(1.0).select(a.odd_series(a * a, &SINH), rising - falling).copysign(x)
+}
+
+pub fn tanh(x: Val) -> Val {
+    let a = x.abs().at_most(20.0);
+    let large = (exp_moderate(a + a) + 1.0).rough_recip().fma(-2.0, 1.0);
+    a.lt(0.625).select(a.odd_series(a * a, &TANH), large).copysign(x)
+}

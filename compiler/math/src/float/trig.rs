@@ -1,0 +1,113 @@
+//! Sine, cosine and tangent, of radians and of half turns.
+
+use crate::coefficients::{COS, HALF_PI, PI, SIN, TAN, TWO_OVER_PI};
+use crate::control::repeat;
+use crate::expr::Val;
+use crate::numbers::{INFINITY, two_to};
+use crate::wide::Wide;
+use std::f64::consts;
+use zeolite_ir::Type;
+
+/// A positive angle, as quarter turns and at most π/4 more or less.
+#[derive(Clone, Copy)]
+struct Angle<'a> {
+    /// An integer of the float's size, whose low two bits count.
+    quadrant: Val<'a>,
+    rest: Val<'a>,
+}
+
+impl<'a> Angle<'a> {
+    fn of_radians(a: Val<'a>) -> Self {
+        let (n, quadrant) = a.nearest_multiple(consts::FRAC_2_PI, 0);
+        let common = [quadrant, a.minus_multiple(n, &HALF_PI, 3)];
+        let huge = a.gt(two_to(a.by_precision(17, 40)));
+        let [quadrant, rest] = huge.rarely(common, || reduce_huge(a));
+        Self { quadrant, rest }
+    }
+
+    fn of_half_turns(a: Val<'a>) -> Self {
+        let within_turn = (a * 0.5).floor().fma(-2.0, a);
+        let (n, quadrant) = within_turn.nearest_multiple(2.0, 0);
+        Self { quadrant, rest: n.fma(-0.5, within_turn).times(&PI) }
+    }
+
+    /// The sine, so many quarter turns further on.
+    fn sine(self, quarters: i32) -> Val<'a> {
+        let quadrant = if quarters == 0 { self.quadrant } else { self.quadrant + quarters };
+        let (r, square) = (self.rest, self.rest * self.rest);
+        let (sin, cos) = (r.odd_series(square, &SIN), square.polynomial(&COS).fma(square, 1.0));
+        let top = r.ty().bits() - 1;
+        (quadrant << top).lt(0).select(cos, sin).flip_sign(quadrant << (top - 1))
+    }
+
+    fn tangent(self) -> Val<'a> {
+        let tan = self.rest.odd_series(self.rest * self.rest, &TAN);
+        tan.except(self.quadrant.has(1), tan.lit(-1.0).over(tan))
+    }
+}
+
+/// Payne and Hanek's reduction: multiplies by 2/π one digit at a time, exactly, and drops whole
+/// turns as they appear. Gives `[quadrant, rest]`; the rest of infinity is NaN.
+fn reduce_huge(a: Val) -> [Val; 2] {
+    const DIGIT_BITS: i32 = 24;
+    let x = a.to(Type::F64);
+    let zero = x.lit(0.0);
+    let (first, digits) = if a.is_single() {
+        (a.constant(Type::I32, 0), 8)
+    } else {
+        // Digits before this one would add only whole turns.
+        let exponent = (x.bits() >> 52).to(Type::I32) - 1023;
+        (((exponent - 54).max(0) * (65536 / DIGIT_BITS)) >> 16, 10)
+    };
+    let scale = (first.lit(1023) - first * DIGIT_BITS).to(Type::I64).power_of_two();
+    let start = [first.lit(0), x * scale, zero, zero, zero];
+    let [_, _, quarters, hi, lo] = repeat(start, |[count, x, mut quarters, mut hi, mut lo]| {
+        let x = x * two_to(-DIGIT_BITS);
+        let digit = (first + count).look_up("two_over_pi", &TWO_OVER_PI).to(Type::F64);
+        let product = Wide::product(x, digit);
+        for &term in &[product.hi, product.lo][..a.by_precision(1, 2)] {
+            let sum = Wide::sum(hi, (term * 0.25).round_even().fma(-4.0, term));
+            let whole = sum.hi.round_even();
+            (quarters, hi) = (quarters + whole, sum.hi - whole);
+            lo = if a.is_single() { lo } else { lo + sum.lo };
+        }
+        let count = count + 1;
+        ([count, x, quarters, hi, lo], count.lt(digits))
+    });
+    let rest = (Wide { hi, lo } * x.wide_constant(&HALF_PI)).rounded();
+    [quarters.to(a.ty()).nearest_multiple(1.0, 0).1, rest.to(a.ty())]
+}
+
+pub fn sincos(x: Val) -> [Val; 2] {
+    let angle = Angle::of_radians(x.abs());
+    [angle.sine(0).flip_sign(x.bits()), angle.sine(1)]
+}
+
+pub fn sin(x: Val) -> Val {
+    Angle::of_radians(x.abs()).sine(0).flip_sign(x.bits())
+}
+
+pub fn cos(x: Val) -> Val {
+    Angle::of_radians(x.abs()).sine(1)
+}
+
+pub fn tan(x: Val) -> Val {
+    Angle::of_radians(x.abs()).tangent().flip_sign(x.bits())
+}
+
+// Below, adding zero turns -0 into +0.
+
+pub fn sinpi(x: Val) -> Val {
+    (Angle::of_half_turns(x.abs()).sine(0) + 0.0).flip_sign(x.bits())
+}
+
+pub fn cospi(x: Val) -> Val {
+    Angle::of_half_turns(x.abs()).sine(1) + 0.0
+}
+
+pub fn tanpi(x: Val) -> Val {
+    let angle = Angle::of_half_turns(x.abs());
+    let on_axis = angle.quadrant.has(1).select(x.lit(INFINITY), 0.0);
+    let on_axis = on_axis.except(angle.quadrant.has(2), -on_axis);
+    angle.tangent().except(angle.rest.eq(0.0), on_axis).flip_sign(x.bits())
+}

@@ -1,0 +1,77 @@
+//! The kernel library: every built-in function that is more than an instruction, written once for
+//! all devices as a generator of IR.
+//!
+//! | Name | Meaning |
+//! |---|---|
+//! | `std.NAME.TYPE[.relaxed]` | A scalar function of OpenCL.std. Pointer outputs are further results |
+//! | `std.NAME.TYPE.WIDTH[.relaxed]` | A geometric function, with vectors as their components |
+//! | `convert.FROM.TO[.sat][.rte\|.rtz\|.rtp\|.rtn]` | Between `s8` to `u64`, `f16` to `f64` and `bf16` |
+//!
+//! The code is inlined and then widened across work-items, so ordinary arguments take no branch
+//! and read no table. It relies on each operation being rounded as written.
+#![forbid(unsafe_code)]
+
+mod coefficients;
+mod control;
+mod convert;
+mod expr;
+mod float;
+mod geometric;
+mod integer;
+mod numbers;
+mod wide;
+
+use expr::{Generator, Val};
+use zeolite_abi::Target;
+use zeolite_ir::{Function, Linkage, Module, Type};
+
+/// Defines each imported function whose name and type the library knows, and leaves the others.
+/// Definitions may hold instructions that nothing uses.
+pub fn provide(module: &mut Module, target: Target) {
+    for data in module.functions.values_mut().filter(|data| data.linkage == Linkage::Import) {
+        let blank = Function::new(&data.body.param_types(data.body.entry()), &data.body.results);
+        let generator = Generator::new(blank, std::mem::take(&mut module.globals), target);
+        let defined = define(&generator, &data.name, &data.body.results);
+        let (body, globals) = generator.finish();
+        module.globals = globals;
+        if defined {
+            (data.body, data.linkage) = (body, Linkage::Internal);
+        }
+    }
+}
+
+fn define(generator: &Generator, name: &str, result_types: &[Type]) -> bool {
+    let params = generator.build(|b| b.f.params().to_vec());
+    let args: Vec<_> = params.into_iter().map(|param| generator.wrap(param)).collect();
+    let Some(results) = generate(name, &args) else { return false };
+    let values: Vec<_> = results.iter().map(|result| result.value).collect();
+    generator.build(|b| b.ret(&values));
+    results.iter().map(|result| result.ty()).eq(result_types.iter().copied())
+}
+
+fn generate<'a>(name: &str, args: &[Val<'a>]) -> Option<Vec<Val<'a>>> {
+    let strict = name.strip_suffix(".relaxed");
+    let parts: Vec<&str> = strict.unwrap_or(name).split('.').collect();
+    let first = *args.first()?;
+    match (&parts[..], args) {
+        (["convert", formats @ ..], &[x]) => Some(vec![convert::generate(formats, x)?]),
+        (["std", "nan", ty], &[code]) if code.ty().is_int() => {
+            (parse_type(ty)? == Type::float(code.ty().bits())?).then(|| vec![float::nan(code)])
+        }
+        (["std", _, ty, ..], _) if parse_type(ty)? != first.ty() => None,
+        (["std", name, _], _) if first.ty().is_int() => Some(vec![integer::generate(name, args)?]),
+        (["std", name, _], _) => float::generate(name, args, strict.is_some()),
+        (["std", name, _, width], _) if first.ty().is_float() => {
+            geometric::generate(name, width.parse().ok()?, args)
+        }
+        _ => None,
+    }
+}
+
+fn parse_type(name: &str) -> Option<Type> {
+    match name.split_at_checked(1)? {
+        ("i", bits) => Type::int(bits.parse().ok()?),
+        ("f", bits) => Type::float(bits.parse().ok()?),
+        _ => None,
+    }
+}
