@@ -81,6 +81,12 @@ settings! {
     /// Writes `/tmp/perf-PID.map`, from which `perf` takes the names of kernels.
     ZEOLITE_PERF_MAP => perf_map: bool = "0";
 
+    /// A file to which the Intel simulator appends one line of JSON per launch: the state that the
+    /// batch programmed, and the instructions executed.
+    ZEOLITE_SIM_REPORT => sim_report: Option<PathBuf> = "";
+    /// The time after which the Intel simulator takes one batch for a hang.
+    ZEOLITE_SIM_TIMEOUT => sim_timeout: Duration = "600";
+
     /// The most builds that run side by side. Unset, it is the number of usable cores, from 2 to 16.
     ZEOLITE_COMPILE_WORKERS => compile_workers: Option<NonZeroUsize> = "";
     /// The time after which one build fails.

@@ -1,0 +1,29 @@
+//! What the data port's atomic operations compute.
+
+use gen_isa::AtomicOp::{self, *};
+
+/// The new value of a word of `bytes` bytes. Bits above the word may be anything.
+pub fn apply(op: AtomicOp, bytes: usize, old: u64, [first, second]: [u64; 2]) -> u64 {
+    let signed = |bits: &u64| (bits << (64 - 8 * bytes)) as i64;
+    let float = |bits: u64| f32::from_bits(bits as u32);
+    match op {
+        And => old & first,
+        Or => old | first,
+        Xor => old ^ first,
+        Exchange => first,
+        Increment => old.wrapping_add(1),
+        Decrement | PreDecrement => old.wrapping_sub(1),
+        Add => old.wrapping_add(first),
+        Subtract => old.wrapping_sub(first),
+        ReverseSubtract => first.wrapping_sub(old),
+        SignedMax => std::cmp::max_by_key(old, first, signed),
+        SignedMin => std::cmp::min_by_key(old, first, signed),
+        UnsignedMax => old.max(first),
+        UnsignedMin => old.min(first),
+        FloatMax => float(old).max(float(first)).to_bits().into(),
+        FloatMin => float(old).min(float(first)).to_bits().into(),
+        CompareExchange if old == first => second,
+        FloatCompareExchange if float(old) == float(first) => second,
+        CompareExchange | FloatCompareExchange => old,
+    }
+}

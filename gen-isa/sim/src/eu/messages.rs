@@ -1,0 +1,320 @@
+//! The shared units that `send` reaches: the data ports, the gateway and the thread spawner.
+
+use super::{Group, Status, Thread, atomic, lanes_of};
+use crate::{Fault, Result, bits, ensure, state};
+use gen_isa::gen9::Descriptor;
+use gen_isa::*;
+
+/// Local memory decodes no more address bits than this; Intel's compiler tags pointers above.
+const LOCAL_ADDRESS_MASK: u64 = 0xFF_FFFF;
+const SURFACE_TYPE_BUFFER: u32 = 4;
+const SURFACE_TYPE_NULL: u32 = 7;
+
+fn element(bytes: &[u8], index: usize, size: usize) -> u64 {
+    let mut word = [0; 8];
+    word[..size].copy_from_slice(&bytes[index * size..][..size]);
+    u64::from_le_bytes(word)
+}
+
+/// What a message's addresses are offsets into.
+#[derive(Clone, Copy)]
+enum Window {
+    Flat,
+    General {
+        offset: u64,
+    },
+    /// Past its end, reads give zero and writes are dropped.
+    Buffer {
+        base: u64,
+        size: u64,
+    },
+    Local,
+}
+
+enum Location {
+    Memory(u64),
+    Local(usize),
+    OutOfBounds,
+}
+
+impl Group<'_> {
+    fn window(&self, surface: Surface, header: Option<&[u8]>) -> Result<Window> {
+        let index = match surface {
+            Surface::Flat => return Ok(Window::Flat),
+            Surface::Local => return Ok(Window::Local),
+            Surface::General => {
+                let offset = header.map_or(0, |header| element(header, 5, 4) & !0x3FF);
+                return Ok(Window::General { offset });
+            }
+            Surface::Table(index) => u64::from(index),
+        };
+        let heap = &self.state.surfaces;
+        let [entry] =
+            self.memory.dwords(heap.address(u64::from(self.binding_table) + 4 * index, 4)?)?;
+        let surface: [u32; 10] = self.memory.dwords(heap.address((entry & !0x3F).into(), 64)?)?;
+        let last =
+            bits(surface[3], 31, 21) << 21 | bits(surface[2], 29, 16) << 7 | bits(surface[2], 6, 0);
+        let size = match bits(surface[0], 31, 29) {
+            SURFACE_TYPE_BUFFER => u64::from(last) + 1,
+            SURFACE_TYPE_NULL => 0,
+            _ => {
+                return Err(Fault(format!(
+                    "surface {index} is an image, and images are not simulated"
+                )));
+            }
+        };
+        Ok(Window::Buffer { base: state::address(&surface[8..]), size })
+    }
+
+    fn locate(&self, window: Window, address: u64, length: usize) -> Result<Location> {
+        Ok(match window {
+            Window::Flat => Location::Memory(address),
+            Window::General { offset } => {
+                Location::Memory(self.state.general.address(offset + address, length as u64)?)
+            }
+            Window::Buffer { base, size } if address + length as u64 <= size => {
+                Location::Memory(base + address)
+            }
+            Window::Buffer { .. } => Location::OutOfBounds,
+            Window::Local => {
+                let (offset, size) = ((address & LOCAL_ADDRESS_MASK) as usize, self.local.len());
+                ensure!(
+                    offset + length <= size,
+                    "{offset:#x} is outside the {size} bytes of local memory"
+                );
+                Location::Local(offset)
+            }
+        })
+    }
+
+    /// Moves bytes between memory and a message.
+    fn transfer(
+        &mut self,
+        access: Access,
+        window: Window,
+        address: u64,
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        let length = bytes.len();
+        match (self.locate(window, address, length)?, access) {
+            (Location::Memory(address), Access::Read) => self.memory.read(address, bytes)?,
+            (Location::Memory(address), Access::Write) => self.memory.write(address, bytes)?,
+            (Location::Local(at), Access::Read) => {
+                bytes.copy_from_slice(&self.local[at..][..length])
+            }
+            (Location::Local(at), Access::Write) => {
+                self.local[at..][..length].copy_from_slice(bytes)
+            }
+            (Location::OutOfBounds, _) => bytes.fill(0),
+        }
+        Ok(())
+    }
+
+    fn update(
+        &mut self,
+        window: Window,
+        address: u64,
+        bytes: usize,
+        change: impl Fn(u64) -> u64,
+    ) -> Result<u64> {
+        require_alignment(address, bytes)?;
+        match self.locate(window, address, bytes)? {
+            Location::Memory(address) => self.memory.update(address, bytes, change),
+            Location::Local(at) => {
+                let old = element(&self.local[at..], 0, bytes);
+                self.local[at..][..bytes].copy_from_slice(&change(old).to_le_bytes()[..bytes]);
+                Ok(old)
+            }
+            Location::OutOfBounds => Ok(0),
+        }
+    }
+}
+
+fn require_alignment(address: u64, bytes: usize) -> Result<()> {
+    ensure!(address.is_multiple_of(bytes as u64), "{address:#x} is not aligned to {bytes} bytes");
+    Ok(())
+}
+
+/// A message on its way.
+struct Exchange<'a> {
+    header: Option<&'a [u8]>,
+    addresses: &'a [u8],
+    data: &'a mut [u8],
+    /// Starts as what the registers hold, which disabled channels keep.
+    response: &'a mut [u8],
+    lanes: u32,
+}
+
+impl Exchange<'_> {
+    fn enabled(&self, lanes: u8) -> impl Iterator<Item = usize> + use<> {
+        lanes_of(self.lanes & !(u32::MAX << lanes))
+    }
+
+    fn address(&self, surface: Surface, lane: usize) -> u64 {
+        element(self.addresses, lane, surface.address_bytes())
+    }
+
+    fn moved(&mut self, access: Access) -> &mut [u8] {
+        if access == Access::Read { self.response } else { self.data }
+    }
+
+    fn scattered(
+        &mut self,
+        group: &mut Group,
+        access: Access,
+        surface: Surface,
+        lanes: u8,
+        shape: Shape,
+    ) -> Result<()> {
+        let window = group.window(surface, self.header)?;
+        let first = |count: u8| !(u32::MAX << count);
+        let (elements, size, alignment) = match shape {
+            Shape::Bytes(count) => (1, usize::from(count), 1),
+            Shape::Dwords(count) => (first(count), 4, 4),
+            Shape::Qwords(count) => (first(count), 8, 8),
+            Shape::Components(mask) => (mask.into(), 4, 4),
+        };
+        // Off the flat address space, this message counts in dwords.
+        let scale = if surface != Surface::Flat && shape == Shape::Dwords(1) { 4 } else { 1 };
+        for lane in self.enabled(lanes) {
+            let address = self.address(surface, lane) * scale;
+            require_alignment(address, alignment)?;
+            for (row, element) in lanes_of(elements).enumerate() {
+                let at = (row * usize::from(lanes) + lane) * size.max(4);
+                let address = address.wrapping_add((element * size) as u64);
+                group.transfer(access, window, address, &mut self.moved(access)[at..at + size])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn atomic(
+        &mut self,
+        group: &mut Group,
+        op: AtomicOp,
+        surface: Surface,
+        lanes: u8,
+        bytes: usize,
+    ) -> Result<()> {
+        let window = group.window(surface, self.header)?;
+        for lane in self.enabled(lanes) {
+            let operands = [0, 1].map(|row| match row < op.operands() {
+                true => element(self.data, row * usize::from(lanes) + lane, bytes),
+                false => 0,
+            });
+            let change = |old| atomic::apply(op, bytes, old, operands);
+            let old = group.update(window, self.address(surface, lane), bytes, change)?;
+            let returned = if op == AtomicOp::PreDecrement { change(old) } else { old };
+            if let Some(place) = self.response.get_mut(lane * bytes..(lane + 1) * bytes) {
+                place.copy_from_slice(&returned.to_le_bytes()[..bytes]);
+            }
+        }
+        Ok(())
+    }
+
+    fn block(
+        &mut self,
+        group: &mut Group,
+        access: Access,
+        surface: Surface,
+        bytes: usize,
+        alignment: BlockAlignment,
+    ) -> Result<()> {
+        let window = group.window(surface, Some(self.addresses))?;
+        let unit = if alignment == BlockAlignment::Oword { 16 } else { 4 };
+        let address = match (surface, alignment) {
+            (Surface::Flat, _) => element(self.addresses, 0, 8),
+            (_, BlockAlignment::Oword) => 16 * element(self.addresses, 2, 4),
+            (_, BlockAlignment::Dword) => element(self.addresses, 2, 4),
+        };
+        require_alignment(address, unit)?;
+        for (index, dword) in self.moved(access)[..bytes].chunks_mut(4).enumerate() {
+            group.transfer(access, window, address.wrapping_add(4 * index as u64), dword)?;
+        }
+        Ok(())
+    }
+
+    /// Each channel stands for every dword that a value of the instruction's width has there.
+    fn scratch(&mut self, group: &mut Group, access: Access, offset: u16, width: u8) -> Result<()> {
+        let window = group.window(Surface::General, Some(self.addresses))?;
+        let (start, lanes) = (usize::from(offset) * GRF_BYTES, self.lanes);
+        let bytes = self.moved(access);
+        ensure!(
+            (start + bytes.len()) as u64 <= group.scratch_bytes,
+            "the access is outside the thread's {} bytes of scratch space",
+            group.scratch_bytes
+        );
+        for (index, dword) in bytes.chunks_mut(4).enumerate() {
+            if lanes >> (index % usize::from(width)) & 1 != 0 {
+                group.transfer(access, window, (start + 4 * index) as u64, dword)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Thread {
+    pub(super) fn send(
+        &mut self,
+        send: &Send,
+        channels: Channels,
+        lanes: u32,
+        group: &mut Group,
+    ) -> Result<()> {
+        let bits = send.descriptor.unwrap_or_else(|| self.registers.architecture(Arf::Address));
+        let descriptor = Descriptor { unit: send.unit, bits };
+        let message = descriptor.message().map_err(Fault::new)?;
+        let mut payload = self.registers.run(send.payload, descriptor.payload_length())?.to_vec();
+        if let Tail::Split { register, length } = send.tail {
+            payload.extend_from_slice(self.registers.run(register, length.into())?);
+        }
+        let lengths = message.lengths();
+        let extra_header = usize::from(descriptor.has_header() && !message.needs_header());
+        ensure!(descriptor.has_header() || !message.needs_header(), "{message:?} needs a header");
+        ensure!(
+            payload.len() == (extra_header + lengths.addresses + lengths.data) * GRF_BYTES
+                && descriptor.response_length() == lengths.response,
+            "the lengths do not suit {message:?}"
+        );
+        let (header, rest) = payload.split_at_mut(extra_header * GRF_BYTES);
+        let (addresses, data) = rest.split_at_mut(lengths.addresses * GRF_BYTES);
+        let mut discarded = [0; 16 * GRF_BYTES];
+        let response = match send.response {
+            Some(first) => self.registers.run(first, lengths.response)?,
+            None => &mut discarded,
+        };
+        let header = (extra_header == 1).then_some(&*header);
+        let mut exchange = Exchange { header, addresses, data, response, lanes };
+        match message {
+            // A message is not sent at all if no channel is on.
+            _ if lanes == 0 && !send.end_of_thread => {}
+            Message::Scattered { access, surface, lanes, shape } => {
+                exchange.scattered(group, access, surface, lanes, shape)?;
+            }
+            Message::Atomic { op, surface, lanes, bytes, .. } => {
+                exchange.atomic(group, op, surface, lanes, bytes.into())?;
+            }
+            Message::Block { access, surface, bytes, alignment } => {
+                exchange.block(group, access, surface, bytes.into(), alignment)?;
+            }
+            Message::Scratch { access, offset, .. } => {
+                exchange.scratch(group, access, offset, channels.count)?;
+            }
+            Message::Fence { .. } => std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst),
+            Message::Barrier => {
+                let id = self::bits(element(addresses, 2, 4) as u32, 27, 24);
+                ensure!(group.barrier_id == Some(id), "the group was not given barrier {id}");
+                ensure!(!self.at_barrier, "the thread signals its barrier twice");
+                self.at_barrier = true;
+            }
+            Message::EndOfThread => {
+                ensure!(send.end_of_thread, "the message to the spawner lacks the EOT bit");
+            }
+        }
+        if send.end_of_thread {
+            ensure!(self.flow.parked == 0, "channels {:#x} never rejoined", self.flow.parked);
+            self.status = Status::Ended;
+        }
+        Ok(())
+    }
+}

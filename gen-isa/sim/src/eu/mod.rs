@@ -1,0 +1,216 @@
+//! An execution unit's thread.
+
+mod alu;
+mod atomic;
+mod float;
+mod flow;
+mod macros;
+mod messages;
+mod registers;
+
+use crate::memory::AddressSpace;
+use crate::state::State;
+use crate::{Fault, Result, ensure};
+use gen_isa::gen9::{self, Decoded};
+use gen_isa::{Arf, Channels, Instruction, Operation, PredicateMode};
+use registers::Registers;
+
+/// What registers and local memory hold at first, so that a read before any write shows.
+pub const UNWRITTEN: u8 = 0xCD;
+
+/// One value per channel of an instruction.
+type Lanes<T = u64> = [T; 32];
+
+/// The positions of the set bits.
+fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+/// A bit for each of an instruction's channels.
+fn all_lanes(channels: Channels) -> u32 {
+    u32::MAX >> (32 - channels.count)
+}
+
+/// What the threads of a group share.
+pub struct Group<'a> {
+    pub memory: &'a AddressSpace,
+    pub state: &'a State,
+    pub binding_table: u32,
+    /// Per thread.
+    pub scratch_bytes: u64,
+    /// `None` if the launch asked for no barrier.
+    pub barrier_id: Option<u32>,
+    pub local: Vec<u8>,
+}
+
+/// A kernel's instructions, decoded and checked when a thread first reaches them.
+pub struct Program {
+    /// Instruction pointers are offsets into the instruction heap.
+    entry: u32,
+    /// By distance from the entry, in units of eight bytes.
+    decoded: Vec<Option<Decoded>>,
+}
+
+impl Program {
+    /// Code further from the entry than this is decoded at each visit.
+    const REMEMBERED: usize = 1 << 20;
+
+    pub fn new(entry: u64) -> Self {
+        Self { entry: entry as u32, decoded: Vec::new() }
+    }
+
+    fn fetch(&mut self, ip: u32, group: &Group) -> Result<Decoded> {
+        let index = ip.wrapping_sub(self.entry) as usize / 8;
+        ensure!(ip.is_multiple_of(8), "a jump leads into the middle of an instruction");
+        if let Some(Some(decoded)) = self.decoded.get(index) {
+            return Ok(*decoded);
+        }
+        let mut bytes = [0; 16];
+        group.memory.read(group.state.instructions.address(ip.into(), 16)?, &mut bytes)?;
+        let decoded = gen9::decode(&bytes).map_err(Fault::new)?;
+        gen9::check(&decoded.instruction)
+            .map_err(|rule| Fault(format!("`{}` breaks the rule: {rule}", decoded.instruction)))?;
+        if index < Self::REMEMBERED {
+            self.decoded.resize(self.decoded.len().max(index + 1), None);
+            self.decoded[index] = Some(decoded);
+        }
+        Ok(decoded)
+    }
+}
+
+pub struct ThreadStart<'a> {
+    pub header: [u32; 8],
+    /// What follows the header in the registers.
+    pub payload: [&'a [u8]; 2],
+    pub channels: u32,
+    pub slot: u32,
+    pub rounding: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Running,
+    /// In `wait`, with no notification.
+    Waiting,
+    Ended,
+}
+
+pub struct Thread {
+    registers: Registers,
+    flow: flow::Flow,
+    /// The exponents that math macros keep apart from their registers.
+    exponents: [[i32; 8]; 8],
+    status: Status,
+    at_barrier: bool,
+    notified: bool,
+    executed: u64,
+}
+
+impl Thread {
+    pub fn new(start: ThreadStart) -> Self {
+        Self {
+            registers: Registers::new(&start),
+            flow: flow::Flow::new(start.channels),
+            exponents: Default::default(),
+            status: Status::Running,
+            at_barrier: false,
+            notified: false,
+            executed: 0,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    pub fn instructions_executed(&self) -> u64 {
+        self.executed
+    }
+
+    pub fn is_at_barrier(&self) -> bool {
+        self.at_barrier
+    }
+
+    /// All threads of the group have signalled the barrier.
+    pub fn release(&mut self) {
+        self.at_barrier = false;
+        match self.status {
+            Status::Waiting => self.status = Status::Running,
+            Status::Running | Status::Ended => self.notified = true,
+        }
+    }
+
+    /// Runs until the thread waits or ends, or for `budget` instructions.
+    pub fn run(&mut self, program: &mut Program, group: &mut Group, budget: u32) -> Result<()> {
+        if self.executed == 0 {
+            self.flow.ip = program.entry;
+        }
+        for _ in 0..budget {
+            if self.status != Status::Running {
+                break;
+            }
+            let offset = self.flow.ip.wrapping_sub(program.entry);
+            let decoded = (program.fetch(self.flow.ip, group))
+                .map_err(|fault| fault.within(format_args!("the kernel at offset {offset}")))?;
+            let instruction = &decoded.instruction;
+            tracing::trace!("{offset:5} {:08x} {instruction}", self.flow.active);
+            self.step(instruction, decoded.bytes() as u32, group).map_err(|fault| {
+                fault.within(format_args!("`{instruction}`, at offset {offset} of the kernel"))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, instruction: &Instruction, bytes: u32, group: &mut Group) -> Result<()> {
+        let ip = self.flow.ip;
+        self.registers.set_architecture(Arf::InstructionPointer, 0, ip);
+        self.registers.set_architecture(Arf::ChannelEnable, 0, self.flow.active);
+        self.registers.set_architecture(Arf::Timestamp, 0, self.executed as u32);
+        self.executed += 1;
+        self.flow.ip = ip.wrapping_add(bytes);
+        let (enabled, chosen) = (self.enabled(instruction.channels), self.chosen(instruction));
+        match &instruction.operation {
+            Operation::Alu(alu) => self.alu(instruction, alu, enabled, chosen)?,
+            Operation::Macro(step) => self.macro_step(instruction, step, enabled & chosen),
+            Operation::Send(send) => {
+                self.send(send, instruction.channels, enabled & chosen, group)?
+            }
+            Operation::Branch(branch) => self.flow.branch(branch, ip, instruction.channels, chosen),
+            Operation::Jump(jump) => self.jump(jump, ip, instruction.channels, enabled & chosen)?,
+            Operation::Wait if self.notified => self.notified = false,
+            Operation::Wait => self.status = Status::Waiting,
+            Operation::Nop => {}
+        }
+        Ok(())
+    }
+
+    /// The instruction's channels that control flow has left on.
+    fn enabled(&self, channels: Channels) -> u32 {
+        all_lanes(channels)
+            & if channels.no_mask { u32::MAX } else { self.flow.active >> channels.first }
+    }
+
+    /// The instruction's channels whose predicate holds.
+    fn chosen(&self, instruction: &Instruction) -> u32 {
+        use PredicateMode::*;
+        let Instruction { channels, predicate, flag, .. } = *instruction;
+        let Some(predicate) = predicate else { return u32::MAX };
+        let own = self.registers.flag(flag);
+        let other = || self.registers.flag(gen_isa::Flag(flag.0 ^ 2));
+        let grouped = |width: u32, all: bool| {
+            let groups = (0..32).step_by(width as usize).map(|low| u32::MAX >> (32 - width) << low);
+            groups.filter(|group| if all { own & group == *group } else { own & group != 0 }).sum()
+        };
+        let holds: u32 = match predicate.mode {
+            Own => own,
+            AnyVertical => own | other(),
+            AllVertical => own & other(),
+            mode => grouped(1 << (mode as u32 / 2 - 1), mode as u32 % 2 == 1),
+        };
+        (if predicate.invert { !holds } else { holds }) >> channels.first
+    }
+}

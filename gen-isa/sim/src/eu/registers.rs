@@ -1,0 +1,158 @@
+//! A thread's registers, and the regions through which instructions see them.
+
+use super::{Lanes, ThreadStart, UNWRITTEN, lanes_of};
+use crate::{Fault, Result, ensure, part};
+use gen_isa::*;
+
+const GRF_FILE_BYTES: usize = GRF_BYTES * GRF_COUNT;
+/// The room for each kind of architecture register, after the general ones.
+const ARF_BYTES: usize = 64;
+
+pub struct Registers {
+    bytes: Box<[u8; GRF_FILE_BYTES + 16 * ARF_BYTES]>,
+    /// By element, as an integer here keeps more bits than its type has.
+    pub accumulator: Lanes,
+}
+
+fn architecture_offset(kind: Arf, number: u8, byte: u8) -> usize {
+    let stride = if kind == Arf::Flag { 4 } else { GRF_BYTES };
+    GRF_FILE_BYTES
+        + kind as usize * ARF_BYTES
+        + usize::from(number % 2) * stride
+        + usize::from(byte)
+}
+
+/// The element of the accumulator at which an operand starts.
+fn accumulator_element(place: Place, ty: Type) -> Option<usize> {
+    let Place::Arf { kind: Arf::Accumulator, number, byte } = place else { return None };
+    Some((usize::from(number) * GRF_BYTES + usize::from(byte)) / ty.bytes())
+}
+
+pub fn mask_of(ty: Type) -> u64 {
+    u64::MAX >> (64 - 8 * ty.bytes())
+}
+
+impl Registers {
+    pub fn new(start: &ThreadStart) -> Self {
+        let mut registers = Self { bytes: Box::new([UNWRITTEN; _]), accumulator: [0; 32] };
+        let header = start.header.map(u32::to_le_bytes);
+        let payload = [header.as_flattened(), start.payload[0], start.payload[1]].concat();
+        registers.bytes[..payload.len()].copy_from_slice(&payload);
+        let (eu, thread) = (start.slot / part::THREADS_PER_EU, start.slot % part::THREADS_PER_EU);
+        let (subslice, eu) = (eu / part::EUS_PER_SUBSLICE, eu % part::EUS_PER_SUBSLICE);
+        registers.set_architecture(Arf::State, 0, subslice << 12 | eu << 8 | thread);
+        registers.set_architecture(Arf::State, 2, start.channels);
+        registers.set_architecture(Arf::Control, 0, start.rounding << 4);
+        registers.set_architecture(Arf::Timestamp, 1, 0);
+        registers
+    }
+
+    pub fn load(&self, offset: usize, bytes: usize) -> u64 {
+        let word = self.bytes[offset..].first_chunk().expect("unused registers come last");
+        u64::from_le_bytes(*word) & u64::MAX >> (64 - 8 * bytes)
+    }
+
+    pub fn store(&mut self, offset: usize, bytes: usize, value: u64) {
+        let mask = u64::MAX >> (64 - 8 * bytes);
+        let merged = self.load(offset, 8) & !mask | value & mask;
+        self.bytes[offset..offset + 8].copy_from_slice(&merged.to_le_bytes());
+    }
+
+    /// A run of general registers.
+    pub fn run(&mut self, first: u8, count: usize) -> Result<&mut [u8]> {
+        let start = usize::from(first) * GRF_BYTES;
+        let run = self.bytes[..GRF_FILE_BYTES].get_mut(start..start + count * GRF_BYTES);
+        run.ok_or_else(|| Fault::new("a message lies outside the register file"))
+    }
+
+    /// The first dword of an architecture register.
+    pub fn architecture(&self, kind: Arf) -> u32 {
+        self.load(architecture_offset(kind, 0, 0), 4) as u32
+    }
+
+    pub fn set_architecture(&mut self, kind: Arf, dword: u8, value: u32) {
+        self.store(architecture_offset(kind, 0, 4 * dword), 4, value.into());
+    }
+
+    /// A bit for each of the thread's 32 channels. The second flag of a pair serves both halves.
+    pub fn flag(&self, flag: Flag) -> u32 {
+        let pair = self.load(architecture_offset(Arf::Flag, flag.0 / 2, 0), 4) as u32;
+        if flag.0.is_multiple_of(2) { pair } else { pair >> 16 | pair & 0xFFFF_0000 }
+    }
+
+    /// Sets the flag's bits for an instruction's `lanes`.
+    pub fn set_flag(&mut self, instruction: &Instruction, lanes: u32, values: u32) {
+        let Instruction { flag, channels, .. } = instruction;
+        let offset = architecture_offset(Arf::Flag, flag.0 / 2, 0);
+        let shift = channels.first | (flag.0 % 2 * 16);
+        let pair = self.load(offset, 4) as u32 & !(lanes << shift) | (values & lanes) << shift;
+        self.store(offset, 4, pair.into());
+    }
+
+    /// Where an operand starts; `row` picks the word of `a0` if each row has its own.
+    fn start(&self, place: Place, row: usize) -> usize {
+        match place {
+            Place::Grf(byte) => byte.into(),
+            Place::Arf { kind, number, byte } => architecture_offset(kind, number, byte),
+            Place::Indirect { address, offset } => {
+                let word = architecture_offset(Arf::Address, 0, 2 * address) + 2 * row;
+                (self.load(word, 2) as u16).wrapping_add_signed(offset).into()
+            }
+        }
+    }
+
+    /// Direct operands were checked when they were decoded.
+    fn check_indirect(place: Place, offset: usize, ty: Type) -> Result<()> {
+        ensure!(
+            !matches!(place, Place::Indirect { .. })
+                || (offset < GRF_FILE_BYTES && offset.is_multiple_of(ty.bytes())),
+            "the indirect operand at byte {offset} is misaligned or outside the register file"
+        );
+        Ok(())
+    }
+
+    /// The bits that `lanes` read, before any modifier.
+    pub fn read(&self, source: Source, lanes: u32, values: &mut Lanes) -> Result<()> {
+        let (place, region, ty) = match source {
+            Source::Register { place, region, ty, .. } => (place, region, ty),
+            Source::Immediate { bits, .. } => {
+                values.fill(bits);
+                return Ok(());
+            }
+        };
+        if let Some(first) = accumulator_element(place, ty) {
+            for lane in lanes_of(lanes) {
+                values[lane] = self.accumulator[(first + region.element(lane)) % 32] & mask_of(ty);
+            }
+            return Ok(());
+        }
+        let (mut start, bytes) = (self.start(place, 0), ty.bytes());
+        for lane in lanes_of(lanes) {
+            if region.vertical.is_none() {
+                start = self.start(place, lane / usize::from(region.width));
+            }
+            let offset = start + region.element(lane) * bytes;
+            Self::check_indirect(place, offset, ty)?;
+            values[lane] = self.load(offset, bytes);
+        }
+        Ok(())
+    }
+
+    pub fn write(&mut self, destination: Destination, lanes: u32, values: &Lanes) -> Result<()> {
+        let Destination { place, stride, ty } = destination;
+        let stride = usize::from(stride);
+        if let Some(first) = accumulator_element(place, ty) {
+            for lane in lanes_of(lanes) {
+                self.accumulator[(first + lane * stride) % 32] = values[lane];
+            }
+        } else if !matches!(place, Place::Arf { kind: Arf::Null, .. }) {
+            let (start, bytes) = (self.start(place, 0), ty.bytes());
+            for lane in lanes_of(lanes) {
+                let offset = start + lane * stride * bytes;
+                Self::check_indirect(place, offset, ty)?;
+                self.store(offset, bytes, values[lane]);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! The GPU's view of memory during one batch: the buffers that its submission listed, and no more.
+
+use crate::{Fault, Result, ensure};
+use kmd_abi::Errno;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+
+pub const PAGE_BYTES: u64 = 4096;
+
+/// The GPU ignores all but the low 48 bits of an address.
+pub fn address_bits(address: u64) -> u64 {
+    address & ((1 << 48) - 1)
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Mapping {
+    pub gpu: u64,
+    pub host: u64,
+    pub size: u64,
+}
+
+/// In order of GPU address.
+pub struct AddressSpace(Vec<Mapping>);
+
+impl AddressSpace {
+    /// Fails as the kernel does where buffers overlap, or their pages are gone.
+    ///
+    /// # Safety
+    /// Host pages that are mapped now stay so, and may be written, while a batch uses them.
+    pub unsafe fn new(mut mappings: Vec<Mapping>) -> kmd_abi::Result<Self> {
+        mappings.sort_by_key(|mapping| mapping.gpu);
+        if mappings.windows(2).any(|pair| pair[0].gpu + pair[0].size > pair[1].gpu) {
+            return Err(Errno::EINVAL);
+        }
+        for Mapping { host, size, .. } in &mappings {
+            // SAFETY: an asynchronous `msync` does nothing but check that the pages are mapped.
+            if unsafe { libc::msync(*host as *mut _, *size as usize, libc::MS_ASYNC) } != 0 {
+                return Err(Errno::EFAULT);
+            }
+        }
+        Ok(Self(mappings))
+    }
+
+    /// The host address of a GPU address, and how many bytes follow it in its buffer.
+    fn translate(&self, address: u64) -> Result<(*mut u8, usize)> {
+        let address = address_bits(address);
+        let after = self.0.partition_point(|mapping| mapping.gpu <= address);
+        let found = self.0[..after].last().filter(|mapping| address - mapping.gpu < mapping.size);
+        let mapping =
+            found.ok_or_else(|| Fault(format!("the address {address:#x} is not mapped")))?;
+        let offset = address - mapping.gpu;
+        Ok(((mapping.host + offset) as *mut u8, (mapping.size - offset) as usize))
+    }
+
+    /// Calls `copy` with the host address and the part of `0..length` for each buffer touched.
+    fn pieces(
+        &self,
+        address: u64,
+        length: usize,
+        mut copy: impl FnMut(*mut u8, std::ops::Range<usize>),
+    ) -> Result<()> {
+        let mut done = 0;
+        while done < length {
+            let (host, available) = self.translate(address.wrapping_add(done as u64))?;
+            let end = length.min(done + available);
+            copy(host, done..end);
+            done = end;
+        }
+        Ok(())
+    }
+
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        self.pieces(address, bytes.len(), |host, part| {
+            // SAFETY: the piece lies in a mapping, which `new` was promised is valid.
+            unsafe { host.copy_to(bytes[part.clone()].as_mut_ptr(), part.len()) }
+        })
+    }
+
+    pub fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.pieces(address, bytes.len(), |host, part| {
+            // SAFETY: as in `read`.
+            unsafe { host.copy_from(bytes[part.clone()].as_ptr(), part.len()) }
+        })
+    }
+
+    pub fn dwords<const N: usize>(&self, address: u64) -> Result<[u32; N]> {
+        let mut words = [[0; 4]; N];
+        self.read(address, words.as_flattened_mut())?;
+        Ok(words.map(u32::from_le_bytes))
+    }
+
+    /// Atomically replaces a word of four or eight bytes, and returns the old one.
+    pub fn update(&self, address: u64, bytes: usize, change: impl Fn(u64) -> u64) -> Result<u64> {
+        ensure!(
+            address.is_multiple_of(bytes as u64),
+            "the {bytes}-byte word at {address:#x} is not aligned"
+        );
+        let (host, _) = self.translate(address)?;
+        let (Ok(old) | Err(old)) = if bytes == 8 {
+            // SAFETY: an aligned word lies in one page of a valid mapping.
+            unsafe { AtomicU64::from_ptr(host.cast()) }
+                .fetch_update(SeqCst, SeqCst, |old| Some(change(old)))
+        } else {
+            // SAFETY: as above.
+            unsafe { AtomicU32::from_ptr(host.cast()) }
+                .fetch_update(SeqCst, SeqCst, |old| Some(change(old.into()) as u32))
+                .map(u64::from)
+                .map_err(u64::from)
+        };
+        Ok(old)
+    }
+}

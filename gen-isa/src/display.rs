@@ -1,0 +1,238 @@
+//! Instructions as text that Intel's assembler, `iga64`, accepts.
+
+use crate::*;
+use std::fmt::{self, Display, Formatter, Write};
+
+/// An instruction and how it lies in its kernel, which its labels and options depend on.
+pub(crate) struct Line<'a> {
+    pub instruction: &'a Instruction,
+    pub offset: usize,
+    pub compacted: bool,
+}
+
+impl Line<'_> {
+    /// The offsets that the instruction names.
+    pub fn targets(&self) -> Vec<i64> {
+        let start = self.offset as i64;
+        match self.instruction.operation {
+            Operation::Branch(Branch { op, jip, uip, .. }) if op.has_uip() => {
+                vec![start + i64::from(jip), start + i64::from(uip)]
+            }
+            Operation::Branch(Branch { jip, .. }) => vec![start + i64::from(jip)],
+            Operation::Jump(Jump { op, target: Source::Immediate { bits, .. }, .. }) => {
+                let base = match op {
+                    JumpOp::Jmpi => start + if self.compacted { 8 } else { 16 },
+                    JumpOp::CallAbsolute => 0,
+                    JumpOp::Call | JumpOp::Return => start,
+                };
+                vec![base + i64::from(bits as i32)]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn prefix(&self) -> String {
+        let Instruction { channels, predicate, flag, .. } = self.instruction;
+        let predicate = predicate.map(|Predicate { mode, invert }| {
+            format!("{}{flag}{}", if invert { "~" } else { "" }, mode.name())
+        });
+        match (channels.no_mask, predicate) {
+            (true, Some(predicate)) => format!("(W&{predicate})"),
+            (false, Some(predicate)) => format!("({predicate})"),
+            (true, None) => "(W)".into(),
+            (false, None) => String::new(),
+        }
+    }
+
+    fn options(&self) -> Vec<&'static str> {
+        let Instruction { hints, operation, .. } = self.instruction;
+        let options = [
+            (matches!(operation, Operation::Alu(alu) if alu.write_accumulator), "AccWrEn"),
+            (matches!(operation, Operation::Send(send) if send.end_of_thread), "EOT"),
+            (hints.atomic, "Atomic"),
+            (hints.switch, "Switch"),
+            (hints.breakpoint, "Breakpoint"),
+            (hints.no_dependency_clear, "NoDDClr"),
+            (hints.no_dependency_check, "NoDDChk"),
+            (self.compacted, "Compacted"),
+        ];
+        options.into_iter().filter_map(|(set, name)| set.then_some(name)).collect()
+    }
+}
+
+impl Display for Line<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Instruction { channels, flag, operation, .. } = self.instruction;
+        write!(f, "{:<11} ", self.prefix())?;
+        match operation {
+            Operation::Alu(alu) => write_alu(f, alu, *channels, *flag)?,
+            Operation::Macro(step) => write_macro(f, step, *channels, *flag)?,
+            Operation::Send(send) => write_send(f, send, *channels)?,
+            Operation::Branch(branch) => {
+                let marked = branch.branch_control && branch.op != BranchOp::While;
+                write!(f, "{}{} {channels}", branch.op.name(), if marked { ".b" } else { "" })?;
+            }
+            Operation::Jump(jump) => write_jump(f, jump, *channels)?,
+            Operation::Wait => f.write_str("wait n0.0<0;1,0>:ud")?,
+            Operation::Nop => f.write_str("nop")?,
+        }
+        for target in self.targets() {
+            write!(f, " L{target}")?;
+        }
+        let options = self.options();
+        if options.is_empty() { Ok(()) } else { write!(f, " {{{}}}", options.join(",")) }
+    }
+}
+
+/// Labels count from the instruction itself.
+impl Display for Instruction {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let line = Line { instruction: self, offset: 0, compacted: false }.to_string();
+        f.write_str(&line.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+}
+
+fn write_alu(f: &mut Formatter, alu: &Alu, channels: Channels, flag: Flag) -> fmt::Result {
+    write!(f, "{} {channels} ", alu.op.name())?;
+    if let Some(condition) = alu.condition {
+        write!(f, "({}){flag} ", condition.name())?;
+    }
+    let Destination { place, stride, ty } = alu.destination;
+    write!(f, "{}{}<{stride}>:{ty}", if alu.saturate { "(sat)" } else { "" }, Named(place, ty))?;
+    for (index, source) in alu.sources().iter().enumerate() {
+        f.write_char(' ')?;
+        write_source(f, source, if alu.op.is_logic() { '~' } else { '-' }, |region| {
+            match (alu.op.arity(), index, region == Region::SCALAR) {
+                (3, 2, true) => "<0>".into(),
+                (3, 2, false) => "<1>".into(),
+                (3, _, true) => "<0;0>".into(),
+                (3, _, false) => "<2;1>".into(),
+                _ => region.to_string(),
+            }
+        })?;
+    }
+    Ok(())
+}
+
+fn write_source(
+    f: &mut Formatter,
+    source: &Source,
+    minus: char,
+    spell: impl Fn(Region) -> String,
+) -> fmt::Result {
+    match *source {
+        Source::Immediate { ty, bits } if ty.is_signed_integer() && !ty.is_packed() => {
+            let unused = 64 - 8 * ty.bytes();
+            write!(f, "{}:{ty}", (bits << unused) as i64 >> unused)
+        }
+        Source::Immediate { ty, bits } => write!(f, "{bits:#X}:{ty}"),
+        Source::Register { place, region, ty, negate, absolute } => {
+            if negate {
+                f.write_char(minus)?;
+            }
+            let absolute = if absolute { "(abs)" } else { "" };
+            write!(f, "{absolute}{}{}:{ty}", Named(place, ty), spell(region))
+        }
+    }
+}
+
+fn write_macro(f: &mut Formatter, step: &Macro, channels: Channels, flag: Flag) -> fmt::Result {
+    write!(f, "{} {channels}", step.op.name())?;
+    if step.op != MacroOp::Madm {
+        write!(f, " (eo){flag}")?;
+    }
+    for operand in [&step.destination].into_iter().chain(&step.sources[..step.op.arity()]) {
+        write!(f, " {}r{}", if operand.negate { "-" } else { "" }, operand.register)?;
+        match operand.extension {
+            Some(number) => write!(f, ".mme{number}:{}", step.ty)?,
+            None => write!(f, ".nomme:{}", step.ty)?,
+        }
+    }
+    Ok(())
+}
+
+fn write_send(f: &mut Formatter, send: &Send, channels: Channels) -> fmt::Result {
+    let response = send.response.map_or("null".into(), |register| format!("r{register}"));
+    let operands = format!("{channels} {response}:{} r{}", send.response_type, send.payload);
+    let unit = send.unit as u32 | u32::from(send.end_of_thread) << 5;
+    match send.tail {
+        Tail::Joined(ty) => write!(f, "send {operands}:{ty} {unit:#X}")?,
+        Tail::Split { register, length } => {
+            write!(f, "sends {operands} r{register} {:#X}", unit | u32::from(length) << 6)?;
+        }
+    }
+    match send.descriptor {
+        Some(descriptor) => write!(f, " {descriptor:#010X}"),
+        None => f.write_str(" a0.0"),
+    }
+}
+
+fn write_jump(f: &mut Formatter, jump: &Jump, channels: Channels) -> fmt::Result {
+    f.write_str(jump.op.name())?;
+    let register = match jump.op {
+        JumpOp::Jmpi => jump.target,
+        JumpOp::Return => {
+            write!(f, " {channels}")?;
+            jump.origin
+        }
+        JumpOp::Call | JumpOp::CallAbsolute => {
+            write!(f, " {channels} {}", Named(jump.link.place, Type::D))?;
+            jump.target
+        }
+    };
+    match register {
+        Source::Register { place, .. } => write!(f, " {}", Named(place, Type::D)),
+        Source::Immediate { .. } => Ok(()),
+    }
+}
+
+/// A place, with its sub-register counted in elements of a type.
+struct Named(Place, Type);
+
+impl Display for Named {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let element = |byte: usize| byte % GRF_BYTES / self.1.bytes();
+        match self.0 {
+            Place::Grf(byte) => {
+                write!(f, "r{}.{}", usize::from(byte) / GRF_BYTES, element(byte.into()))
+            }
+            Place::Arf { kind: kind @ (Arf::Null | Arf::InstructionPointer), .. } => {
+                f.write_str(kind.name())
+            }
+            Place::Arf { kind: Arf::ChannelEnable, .. } => f.write_str("ce"),
+            Place::Arf { kind: Arf::Flag, number, byte } => write!(f, "f{number}.{}", byte / 2),
+            Place::Arf { kind, number, byte } => {
+                write!(f, "{}{number}.{}", kind.name(), element(byte.into()))
+            }
+            Place::Indirect { address, offset: 0 } => write!(f, "r[a0.{address}]"),
+            Place::Indirect { address, offset } => write!(f, "r[a0.{address},{offset}]"),
+        }
+    }
+}
+
+impl Display for Region {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self.vertical {
+            Some(vertical) => write!(f, "<{vertical};{},{}>", self.width, self.horizontal),
+            None => write!(f, "<{},{}>", self.width, self.horizontal),
+        }
+    }
+}
+
+impl Display for Channels {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "({}|M{})", self.count, self.first)
+    }
+}
+
+impl Display for Flag {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "f{}.{}", self.0 / 2, self.0 % 2)
+    }
+}
+
+impl Display for Type {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}

@@ -1,0 +1,278 @@
+//! The rules on operands that the encoding does not enforce. Hardware gives no error for code
+//! that breaks one; it computes something else.
+
+use super::Descriptor;
+use crate::*;
+use std::ops::Range;
+
+/// The rule that an instruction breaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Violation(pub &'static str);
+
+type Result = std::result::Result<(), Violation>;
+
+fn require(holds: bool, rule: &'static str) -> Result {
+    if holds { Ok(()) } else { Err(Violation(rule)) }
+}
+
+/// The first register from which a thread may send its last message.
+const END_OF_THREAD_REGISTER: u8 = 112;
+
+pub fn check(instruction: &Instruction) -> Result {
+    let Channels { count, first, .. } = instruction.channels;
+    require(count.is_power_of_two() && count <= 32, "the execution size is 1, 2, 4, 8, 16 or 32")?;
+    require(
+        first < 32 && first.is_multiple_of(count.max(4)),
+        "the first channel is a multiple of four and of the execution size",
+    )?;
+    require(instruction.flag.0 < 4, "there are four flags")?;
+    match &instruction.operation {
+        Operation::Alu(alu) => check_alu(alu, count.into(), instruction.predicate.is_some()),
+        Operation::Send(send) => check_send(send, count),
+        Operation::Macro(step) => {
+            require(matches!(step.ty, Type::F | Type::DF), "math macros take floats or doubles")?;
+            let registers = step.sources.iter().chain([&step.destination]);
+            require(
+                usize::from(count) * step.ty.bytes() <= GRF_BYTES
+                    && registers
+                        .into_iter()
+                        .all(|operand| usize::from(operand.register) < GRF_COUNT),
+                "an operand of a math macro is one general register",
+            )
+        }
+        Operation::Jump(Jump { op: JumpOp::Jmpi, .. }) => {
+            require(instruction.channels == Channels::SCALAR, "jmpi has one unmasked channel")
+        }
+        Operation::Jump(_) | Operation::Branch(_) | Operation::Wait | Operation::Nop => Ok(()),
+    }
+}
+
+fn check_alu(alu: &Alu, count: usize, predicated: bool) -> Result {
+    check_types(alu)?;
+    check_opcode(alu, count, predicated)?;
+    check_destination(alu, count)?;
+    for (index, source) in alu.sources().iter().enumerate() {
+        match *source {
+            Source::Immediate { ty, .. } => check_immediate(alu, index, ty)?,
+            Source::Register { place, region, ty, .. } => {
+                require(!ty.is_packed(), "only immediates have packed types")?;
+                require(place != Place::NULL, "a source is not the null register")?;
+                if alu.op.arity() == 3 {
+                    check_ternary_source(place, region, ty, count)?;
+                } else {
+                    check_region(place, region, count)?;
+                }
+                if let Place::Grf(start) = place {
+                    let byte = |channel| usize::from(start) + region.element(channel) * ty.bytes();
+                    check_footprint(byte(0), byte(count - 1), ty)?;
+                    check_rows(region, count, byte)?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The size of the type in which an instruction computes.
+fn execution_bytes(alu: &Alu) -> usize {
+    alu.sources().iter().map(|source| source.ty().bytes()).fold(2, usize::max)
+}
+
+fn check_types(alu: &Alu) -> Result {
+    let to = alu.destination.ty;
+    require(!to.is_packed(), "only immediates have packed types")?;
+    for from in alu.sources().iter().map(|source| source.ty()) {
+        require(
+            from.is_float() == alu.sources[0].ty().is_float(),
+            "sources are all integers or all floating-point",
+        )?;
+        let too_far = |wide: Type, narrow: Type| {
+            wide.bytes() == 8 && (narrow.bytes() == 1 || narrow == Type::HF)
+        };
+        require(
+            !too_far(from, to) && !too_far(to, from),
+            "64-bit types do not convert to or from bytes and halves",
+        )?;
+    }
+    Ok(())
+}
+
+fn check_opcode(alu: &Alu, count: usize, predicated: bool) -> Result {
+    use AluOp::*;
+    let types = || alu.sources().iter().map(|source| source.ty());
+    let dwords = || types().all(|ty| matches!(ty, Type::D | Type::UD));
+    let unmodified = || !alu.sources().iter().any(|source| source.is_modified());
+    let float = alu.sources[0].ty().is_float();
+    require(!alu.op.is_math() || alu.condition.is_none(), "math takes no condition")?;
+    match alu.op {
+        Not | And | Or | Xor | Shr | Shl | Asr | Avg => require(!float, "this takes integers"),
+        Cmp => require(alu.condition.is_some(), "cmp needs a condition"),
+        Sel => require(predicated != alu.condition.is_some(), "sel has a predicate or a condition"),
+        Mul if !float => {
+            let [first, second, _] = alu.sources.map(|source| source.ty().bytes());
+            require(first < 8 && second < 8, "integer multiplication takes at most 32 bits")?;
+            require(second < 4 || first == 4, "the dword of a mixed product is the first source")
+        }
+        Mach | Addc | Subb => {
+            require(count <= 8, "the integer accumulator has eight channels")?;
+            require(alu.write_accumulator, "mach, addc and subb write the accumulator")
+        }
+        Quotient | Remainder => {
+            require(dwords() && unmodified(), "integer division takes plain dwords")?;
+            require(count <= 8, "integer division has at most eight channels")
+        }
+        Frc | Rndu | Rndd | Rnde | Rndz => {
+            require(alu.sources[0].ty() == Type::F, "rounding takes single precision")
+        }
+        Inv | Log | Exp | Sqrt | Rsqrt | Sin | Cos | Fdiv | Pow => {
+            require(types().all(|ty| matches!(ty, Type::F | Type::HF)), "math takes floats")
+        }
+        Mad | Lrp | Csel => require(float, "mad, lrp and csel take floating-point"),
+        Bfe | Bfi1 | Bfi2 | Bfrev => require(dwords(), "bit fields are in dwords"),
+        Lzd | Fbh | Fbl | Cbit => {
+            require(!float && execution_bytes(alu) <= 4, "bits are counted in at most a dword")
+        }
+        Mov | Add | Mul | Mac => Ok(()),
+    }
+}
+
+fn check_destination(alu: &Alu, count: usize) -> Result {
+    let Destination { place, stride, ty } = alu.destination;
+    require(matches!(stride, 1 | 2 | 4), "a destination's stride is 1, 2 or 4")?;
+    let step = usize::from(stride) * ty.bytes();
+    if alu.op.arity() == 3 {
+        require(
+            matches!(place, Place::Grf(start) if count == 1 || start % 16 == 0) && stride == 1,
+            "three sources need a packed destination at a multiple of 16 bytes",
+        )?;
+        require(
+            matches!(ty, Type::HF | Type::F | Type::DF | Type::D | Type::UD),
+            "three sources give floating-point or dwords",
+        )?;
+    }
+    let Place::Grf(start) = place else { return Ok(()) };
+    let start = usize::from(start);
+    check_footprint(start, start + (count - 1) * step, ty)?;
+    if count == 1 {
+        return Ok(());
+    }
+    let from = alu.sources[0].ty();
+    if (from == Type::HF && !ty.is_float()) || (ty == Type::HF && !from.is_float()) {
+        return require(
+            step == 4 && start % 4 == 0,
+            "a conversion between halves and integers writes at dwords",
+        );
+    }
+    let copies_bytes = alu.op == AluOp::Mov
+        && (ty.bytes(), from.bytes()) == (1, 1)
+        && !alu.saturate
+        && !alu.sources[0].is_modified();
+    let packs_halves = ty == Type::HF && stride == 1 && count <= 8 && start % 16 == 0;
+    let execution = execution_bytes(alu);
+    require(
+        execution <= ty.bytes()
+            || copies_bytes
+            || packs_halves
+            || (step == execution && start % execution == 0)
+            || (ty.bytes() == 1 && step >= execution && start % execution <= 1),
+        "a narrower destination has the stride and alignment of the execution type",
+    )
+}
+
+fn check_immediate(alu: &Alu, index: usize, ty: Type) -> Result {
+    let arity = alu.op.arity();
+    require(arity < 3 && index == arity - 1, "an immediate is the last of one or two sources")?;
+    require(ty.bytes() > 1, "there are no byte immediates")?;
+    require(ty.bytes() < 8 || arity == 1, "a 64-bit immediate is the only source")?;
+    require(
+        !ty.is_packed() || !matches!(alu.destination.place, Place::Grf(start) if start % 16 != 0),
+        "a packed immediate needs a destination at a multiple of 16 bytes",
+    )
+}
+
+fn check_ternary_source(place: Place, region: Region, ty: Type, count: usize) -> Result {
+    let Place::Grf(start) = place else {
+        return Err(Violation("three sources lie in general registers"));
+    };
+    require(
+        matches!(ty, Type::HF | Type::F | Type::DF | Type::D | Type::UD),
+        "three sources are floating-point or dwords",
+    )?;
+    if region == Region::SCALAR {
+        require(ty != Type::DF || count <= 2, "three sources cannot broadcast a double")
+    } else {
+        require(
+            region == Region::PACKED && start % 16 == 0,
+            "three sources are scalar, or packed at a multiple of 16 bytes",
+        )
+    }
+}
+
+fn check_region(place: Place, region: Region, count: usize) -> Result {
+    let Region { vertical, width, horizontal } = region;
+    require(
+        matches!(vertical, None | Some(0 | 1 | 2 | 4 | 8 | 16 | 32))
+            && matches!(width, 1 | 2 | 4 | 8 | 16)
+            && matches!(horizontal, 0 | 1 | 2 | 4),
+        "a region's strides and width are small powers of two",
+    )?;
+    require(usize::from(width) <= count, "a region is no wider than the execution size")?;
+    require(width > 1 || horizontal == 0, "a region of width 1 has horizontal stride 0")?;
+    let Some(vertical) = vertical else {
+        return require(
+            matches!(place, Place::Indirect { address, .. }
+                if usize::from(address) + count / usize::from(width) <= 16),
+            "an address per row takes words of a0, which has 16",
+        );
+    };
+    require(count > 1 || vertical == 0, "a scalar instruction reads the region <0;1,0>")?;
+    require(
+        usize::from(width) != count || horizontal == 0 || vertical == width * horizontal,
+        "a region of one row has the vertical stride width * horizontal",
+    )?;
+    require(vertical > 0 || horizontal > 0 || width == 1, "a broadcast has width 1")
+}
+
+/// `first` and `last` are the offsets of an operand's outermost elements.
+fn check_footprint(first: usize, last: usize, ty: Type) -> Result {
+    require(first.is_multiple_of(ty.bytes()), "an operand is aligned to its type")?;
+    require(last / GRF_BYTES < GRF_COUNT, "an operand lies within the register file")?;
+    require(last / GRF_BYTES - first / GRF_BYTES < 2, "an operand spans at most two registers")
+}
+
+fn check_rows(region: Region, count: usize, byte: impl Fn(usize) -> usize) -> Result {
+    let width = usize::from(region.width).min(count);
+    let register = |channel| byte(channel) / GRF_BYTES;
+    require(
+        (0..count).step_by(width).all(|row| register(row) == register(row + width - 1)),
+        "a row of a region lies within one register",
+    )
+}
+
+fn check_send(send: &Send, count: u8) -> Result {
+    require(count <= 16, "a message has at most 16 channels")?;
+    let Some(bits) = send.descriptor else { return Ok(()) };
+    let descriptor = Descriptor { unit: send.unit, bits };
+    let run = |first: u8, length: usize| usize::from(first)..usize::from(first) + length;
+    let overlap = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start) < a.end.min(b.end);
+    let payload = run(send.payload, descriptor.payload_length());
+    let response = send.response.map_or(0..0, |first| run(first, descriptor.response_length()));
+    let tail = match send.tail {
+        Tail::Split { register, length } => run(register, length.into()),
+        Tail::Joined(_) => 0..0,
+    };
+    require(
+        [&payload, &tail, &response].iter().all(|registers| registers.end <= GRF_COUNT),
+        "a message lies within the register file",
+    )?;
+    require(!overlap(&payload, &tail), "the two payloads of a split send do not overlap")?;
+    require(
+        response.end < GRF_COUNT || !overlap(&payload, &response),
+        "a reply that overlaps its payload stays out of r127",
+    )?;
+    require(
+        !send.end_of_thread || send.payload >= END_OF_THREAD_REGISTER,
+        "a thread's last message comes from r112 or above",
+    )
+}

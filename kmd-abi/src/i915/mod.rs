@@ -1,0 +1,132 @@
+//! The i915 driver, used with host pages that are pinned at addresses of our choosing.
+
+pub mod raw;
+
+use crate::{Errno, Node, Result, canonical};
+use raw::*;
+use std::time::Duration;
+
+/// The render engine's clock, the one register that any process may read.
+pub const TIMESTAMP_REGISTER: u32 = 0x2358;
+
+/// How the simulator describes itself in [`Version`](crate::Version).
+pub const SIMULATOR_DESCRIPTION: &str = "Zeolite's simulated Intel Graphics";
+
+#[derive(Debug)]
+pub struct I915(pub Node);
+
+/// A buffer, and where the GPU sees it. On i915 a binding lasts for one submission.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Binding {
+    pub handle: u32,
+    pub address: u64,
+}
+
+/// The commands to run: `length` bytes at `offset` in a buffer, both multiples of eight.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch {
+    pub buffer: Binding,
+    pub offset: u32,
+    pub length: u32,
+}
+
+/// What resets of the GPU have done to a context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResetStatus {
+    Untouched,
+    /// Its batch was running.
+    Guilty,
+    /// Its batch was queued behind another's.
+    Innocent,
+}
+
+impl I915 {
+    /// Asks for one of the `I915_PARAM_*` values.
+    pub fn parameter(&self, param: i32) -> Result<i32> {
+        let mut value = 0;
+        // SAFETY: `value` outlives the call.
+        unsafe { self.0.call(GetParam { param, value: &raw mut value as u64 }) }?;
+        Ok(value)
+    }
+
+    pub fn timestamp(&self) -> Result<u64> {
+        let offset = u64::from(TIMESTAMP_REGISTER) | I915_REG_READ_8B_WA;
+        // SAFETY: the request holds no address.
+        Ok(unsafe { self.0.call(RegisterRead { offset, val: 0 }) }?.val)
+    }
+
+    /// Creates a context with its own address space and register state.
+    pub fn create_context(&self) -> Result<u32> {
+        // SAFETY: with no extensions, the request holds no address.
+        Ok(unsafe { self.0.call(ContextCreate::default()) }?.ctx_id)
+    }
+
+    pub fn destroy_context(&self, ctx_id: u32) -> Result<()> {
+        // SAFETY: the request holds no address.
+        unsafe { self.0.call(ContextDestroy { ctx_id, pad: 0 }) }.map(drop)
+    }
+
+    /// Reads one of the `I915_CONTEXT_PARAM_*` values.
+    pub fn context_parameter(&self, ctx_id: u32, param: u64) -> Result<u64> {
+        // SAFETY: with size zero, the value is no address.
+        Ok(unsafe { self.0.call(ContextGetParam { ctx_id, size: 0, param, value: 0 }) }?.value)
+    }
+
+    pub fn set_context_parameter(&self, ctx_id: u32, param: u64, value: u64) -> Result<()> {
+        // SAFETY: with size zero, the value is no address.
+        unsafe { self.0.call(ContextSetParam { ctx_id, size: 0, param, value }) }.map(drop)
+    }
+
+    /// Makes a buffer of whole host pages. Nothing touches them until a submission binds it.
+    pub fn wrap_host_pages(&self, address: u64, size: u64) -> Result<u32> {
+        let request = UserPointer { user_ptr: address, user_size: size, flags: 0, handle: 0 };
+        // SAFETY: the kernel only records the range.
+        Ok(unsafe { self.0.call(request) }?.handle)
+    }
+
+    /// Queues a batch on the render engine, with `others` bound too.
+    ///
+    /// # Safety
+    /// The GPU may read and write all bound pages until the batch has ended.
+    pub unsafe fn submit(&self, context: u32, batch: Batch, others: &[Binding]) -> Result<()> {
+        let mut objects: Vec<_> = (others.iter().chain([&batch.buffer]))
+            .map(|binding| ExecObject {
+                handle: binding.handle,
+                offset: canonical(binding.address),
+                flags: EXEC_OBJECT_PINNED | EXEC_OBJECT_SUPPORTS_48B_ADDRESS,
+                ..Default::default()
+            })
+            .collect();
+        let request = ExecBuffer {
+            buffers_ptr: objects.as_mut_ptr() as u64,
+            buffer_count: objects.len().try_into().map_err(|_| Errno::E2BIG)?,
+            batch_start_offset: batch.offset,
+            batch_len: batch.length,
+            flags: I915_EXEC_RENDER | I915_EXEC_NO_RELOC,
+            rsvd1: context.into(),
+            ..Default::default()
+        };
+        // SAFETY: `objects` outlives the call; the caller vouches for the pages.
+        unsafe { self.0.call(request) }.map(drop)
+    }
+
+    /// Waits until no batch uses the buffer, and says whether that happened in time.
+    pub fn wait(&self, handle: u32, timeout: Option<Duration>) -> Result<bool> {
+        let timeout_ns = timeout.and_then(|time| time.as_nanos().try_into().ok()).unwrap_or(-1);
+        // SAFETY: the request holds no address.
+        match unsafe { self.0.call(Wait { bo_handle: handle, flags: 0, timeout_ns }) } {
+            Err(Errno::ETIME) => Ok(false),
+            result => result.map(|_| true),
+        }
+    }
+
+    pub fn reset_status(&self, ctx_id: u32) -> Result<ResetStatus> {
+        // SAFETY: the request holds no address.
+        let stats = unsafe { self.0.call(ResetStats { ctx_id, ..Default::default() }) }?;
+        Ok(match (stats.batch_active, stats.batch_pending) {
+            (0, 0) => ResetStatus::Untouched,
+            (0, _) => ResetStatus::Innocent,
+            _ => ResetStatus::Guilty,
+        })
+    }
+}
