@@ -33,3 +33,6 @@ pub type CpuEntry = unsafe extern "C" fn(
 );
 
 pub const CPU_ARENA_SLACK: usize = 4096;
+
+/// The size of each thread's local arena. Code tells a local address by its lying in that range.
+pub const CPU_LOCAL_BYTES: u32 = 256 << 10;
