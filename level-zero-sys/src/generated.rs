@@ -5272,6 +5272,7 @@ pub use self::_zes_structure_type_t as zes_structure_type_t;
 pub type zes_driver_extension_properties_t = _zes_driver_extension_properties_t;
 pub type zes_device_state_t = _zes_device_state_t;
 pub type zes_reset_properties_t = _zes_reset_properties_t;
+pub type zes_uuid_t = _zes_uuid_t;
 pub type zes_device_properties_t = _zes_device_properties_t;
 pub type zes_process_state_t = _zes_process_state_t;
 pub type zes_pci_address_t = _zes_pci_address_t;
@@ -5286,6 +5287,10 @@ pub type zes_mem_properties_t = _zes_mem_properties_t;
 pub type zes_mem_state_t = _zes_mem_state_t;
 pub type zes_mem_bandwidth_t = _zes_mem_bandwidth_t;
 pub type zes_init_flags_t = u32;
+pub const ZES_INIT_FLAG_PLACEHOLDER: _zes_init_flag_t = 1;
+pub const ZES_INIT_FLAG_FORCE_UINT32: _zes_init_flag_t = 2147483647;
+pub type _zes_init_flag_t = ::std::os::raw::c_uint;
+pub use self::_zes_init_flag_t as zes_init_flag_t;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct _zes_driver_extension_properties_t {
@@ -5348,6 +5353,11 @@ impl Default for _zes_reset_properties_t {
             s.assume_init()
         }
     }
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_uuid_t {
+    pub id: [u8; 16usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -5954,6 +5964,21 @@ pub struct _zes_driver_dditable_t {
     pub pfnGetExtensionFunctionAddress: zes_pfnDriverGetExtensionFunctionAddress_t,
 }
 pub type zes_driver_dditable_t = _zes_driver_dditable_t;
+pub type zes_pfnDriverGetDeviceByUuidExp_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: zes_driver_handle_t,
+        arg2: zes_uuid_t,
+        arg3: *mut zes_device_handle_t,
+        arg4: *mut ze_bool_t,
+        arg5: *mut u32,
+    ) -> ze_result_t,
+>;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_driver_exp_dditable_t {
+    pub pfnGetDeviceByUuidExp: zes_pfnDriverGetDeviceByUuidExp_t,
+}
+pub type zes_driver_exp_dditable_t = _zes_driver_exp_dditable_t;
 pub type zes_pfnMemoryGetProperties_t = ::std::option::Option<
     unsafe extern "C" fn(arg1: zes_mem_handle_t, arg2: *mut zes_mem_properties_t) -> ze_result_t,
 >;

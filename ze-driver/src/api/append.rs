@@ -1,0 +1,299 @@
+//! Appending commands to a list.
+
+use super::event::check_has_timestamps;
+use super::prelude::*;
+use zeolite_hal::{MAX_PATTERN_BYTES, Operation, Pitched, Transfer};
+
+pub type List = Arc<CommandList>;
+pub type Signal = Option<Arc<Event>>;
+pub type Events = Array<Handle<Event>>;
+
+pub fn append(
+    list: &CommandList,
+    action: Action,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    let waits = Event::find_all(waits.counted(count)?)?;
+    Ok(list.append(Command { waits, action, signal })?)
+}
+
+/// Commands run in order anyway.
+pub fn zeCommandListAppendBarrier(list: List, signal: Signal, count: u32, waits: Events) -> Result {
+    append(&list, Action::NOTHING, signal, count, waits)
+}
+
+pub fn zeCommandListAppendMemoryRangesBarrier(
+    list: List,
+    _: u32,
+    _sizes: Address,
+    _ranges: Address,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    append(&list, Action::NOTHING, signal, count, waits)
+}
+
+pub fn zeCommandListAppendSignalEvent(list: List, event: Arc<Event>) -> Result {
+    Ok(list.append(Command { signal: Some(event), ..Action::NOTHING.into() })?)
+}
+
+pub fn zeCommandListAppendWaitOnEvents(list: List, count: u32, waits: Events) -> Result {
+    waits.required(count as usize)?;
+    append(&list, Action::NOTHING, None, count, waits)
+}
+
+pub fn zeCommandListAppendEventReset(list: List, event: Arc<Event>) -> Result {
+    event.check_is_ordinary()?;
+    Ok(list.append(Action::ResetEvent(event).into())?)
+}
+
+pub fn zeCommandListAppendWriteGlobalTimestamp(
+    list: List,
+    Address(to): Address,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    append(&list, Action::WriteTimestamp(to), signal, count, waits)
+}
+
+pub fn zeCommandListAppendQueryKernelTimestamps(
+    list: List,
+    event_count: u32,
+    events: Events,
+    Address(to): Address,
+    offsets: Array<usize>,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    let events = Event::find_all(events.required(event_count as usize)?)?;
+    events.iter().try_for_each(|event| check_has_timestamps(event))?;
+    let offsets = offsets.optional(events.len());
+    let offset =
+        |i| offsets.map_or(i * size_of::<ze_kernel_timestamp_result_t>(), |given| given[i]);
+    let copies =
+        events.into_iter().enumerate().map(|(i, event)| (event, to.wrapping_add(offset(i) as u64)));
+    append(&list, Action::CopyTimestamps(copies.collect()), signal, count, waits)
+}
+
+/// `source` is the context that the memory to be read belongs to.
+pub fn copy(list: &CommandList, source: &Context, transfer: Transfer) -> Action {
+    let owner =
+        |context: &Context, place: Pitched| context.foreign_owner(list.device, place.address);
+    match owner(&list.context, transfer.to).or_else(|| owner(source, transfer.from)) {
+        _ if transfer.extent.contains(&0) || transfer.to == transfer.from => Action::NOTHING,
+        Some(owner) => Action::ForeignCopy(owner, transfer),
+        None => Action::Device(Operation::Copy(transfer)),
+    }
+}
+
+pub fn zeCommandListAppendMemoryCopy(
+    list: List,
+    Address(to): Address,
+    Address(from): Address,
+    size: usize,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    let action = copy(&list, &list.context, Transfer::linear(to, from, size as u64));
+    append(&list, action, signal, count, waits)
+}
+
+pub fn zeCommandListAppendMemoryCopyFromContext(
+    list: List,
+    Address(to): Address,
+    source: Arc<Context>,
+    Address(from): Address,
+    size: usize,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    let action = copy(&list, &source, Transfer::linear(to, from, size as u64));
+    append(&list, action, signal, count, waits)
+}
+
+/// A region's extent, and its place in the array at `base`.
+fn locate(
+    base: Address,
+    region: &ze_copy_region_t,
+    row_pitch: u32,
+    slice_pitch: u32,
+) -> ([u64; 3], Pitched) {
+    // A depth of zero marks a flat region, whose slice pitch is to be ignored.
+    let slice_pitch = if region.depth == 0 { 0 } else { u64::from(slice_pitch) };
+    let row_pitch = u64::from(row_pitch);
+    let [x, y, z] = [region.originX, region.originY, region.originZ].map(u64::from);
+    let address = [x, y * row_pitch, z * slice_pitch].into_iter().fold(base.0, u64::wrapping_add);
+    let extent = [region.width, region.height, region.depth.max(1)].map(u64::from);
+    (extent, Pitched { address, row_pitch, slice_pitch })
+}
+
+pub fn zeCommandListAppendMemoryCopyRegion(
+    list: List,
+    to: Address,
+    to_region: &ze_copy_region_t,
+    to_row: u32,
+    to_slice: u32,
+    from: Address,
+    from_region: &ze_copy_region_t,
+    from_row: u32,
+    from_slice: u32,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    let (extent, to) = locate(to, to_region, to_row, to_slice);
+    let (from_extent, from) = locate(from, from_region, from_row, from_slice);
+    ensure(extent == from_extent, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the regions differ in size")?;
+    let transfer = Transfer { to, from, extent };
+    ensure(!overlaps(&transfer), ZE_RESULT_ERROR_OVERLAPPING_REGIONS, "the regions overlap")?;
+    append(&list, copy(&list, &list.context, transfer), signal, count, waits)
+}
+
+/// Whether a row that is read shares a byte with one that is written.
+fn overlaps(transfer: &Transfer) -> bool {
+    let Transfer { to, from, extent: [width, rows, slices] } = *transfer;
+    if transfer.extent.contains(&0) {
+        return false;
+    }
+    let end = |place: Pitched| {
+        let spans = [width, (rows - 1) * place.row_pitch, (slices - 1) * place.slice_pitch];
+        spans.into_iter().fold(place.address, u64::saturating_add)
+    };
+    if end(to) <= from.address || end(from) <= to.address {
+        return false;
+    }
+    // The row of `to` that starts last before the end of a row of `from` is the only one to check.
+    (0..transfer.row_count()).any(|row| {
+        let start = transfer.row(row).1;
+        (start + width - 1).checked_sub(to.address).is_some_and(|last| {
+            let slice =
+                last.checked_div(to.slice_pitch).unwrap_or(0).min(slices - 1) * to.slice_pitch;
+            let row =
+                (last - slice).checked_div(to.row_pitch).unwrap_or(0).min(rows - 1) * to.row_pitch;
+            to.address + slice + row + width > start
+        })
+    })
+}
+
+pub fn zeCommandListAppendMemoryFill(
+    list: List,
+    Address(to): Address,
+    pattern: Array<u8>,
+    pattern_size: usize,
+    size: usize,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    let is_allowed = pattern_size.is_power_of_two() && pattern_size <= MAX_PATTERN_BYTES;
+    let pattern = pattern.required(pattern_size.min(MAX_PATTERN_BYTES))?;
+    ensure(
+        is_allowed,
+        ZE_RESULT_ERROR_INVALID_SIZE,
+        "a pattern is a power of two of up to 128 bytes",
+    )?;
+    let is_reachable = list.context.foreign_owner(list.device, to).is_none();
+    ensure(is_reachable, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the memory is another device's")?;
+    let action = match size as u64 {
+        0 => Action::NOTHING,
+        size => Action::Device(Operation::Fill { to, size, pattern: pattern.into() }),
+    };
+    append(&list, action, signal, count, waits)
+}
+
+/// Shared memory never moves, so there is nothing to fetch.
+pub fn zeCommandListAppendMemoryPrefetch(_: List, _: Address, _: usize) -> Result {
+    Ok(())
+}
+
+/// Shared memory never moves, so no advice applies.
+pub fn zeCommandListAppendMemAdvise(
+    _: List,
+    _: &'static Device,
+    _: Address,
+    _: usize,
+    advice: ze_memory_advice_t,
+) -> Result {
+    check_enum(advice, ZE_MEMORY_ADVICE_CLEAR_SYSTEM_MEMORY_PREFERRED_LOCATION)
+}
+
+fn check_device(list: &CommandList, kernel: &Kernel) -> Result {
+    let is_same = kernel.loaded.device.is_same_hardware(list.device);
+    ensure(is_same, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the kernel was built for another device")
+}
+
+fn launch(
+    list: &CommandList,
+    kernel: &Kernel,
+    groups: &ze_group_count_t,
+    cooperative: bool,
+) -> Result<Action> {
+    check_device(list, kernel)?;
+    Ok(kernel.launch([groups.groupCountX, groups.groupCountY, groups.groupCountZ], cooperative)?)
+}
+
+pub fn zeCommandListAppendLaunchKernel(
+    list: List,
+    kernel: Arc<Kernel>,
+    groups: &ze_group_count_t,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    append(&list, launch(&list, &kernel, groups, false)?, signal, count, waits)
+}
+
+pub fn zeCommandListAppendLaunchCooperativeKernel(
+    list: List,
+    kernel: Arc<Kernel>,
+    groups: &ze_group_count_t,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    append(&list, launch(&list, &kernel, groups, true)?, signal, count, waits)
+}
+
+pub fn zeCommandListAppendLaunchKernelIndirect(
+    list: List,
+    kernel: Arc<Kernel>,
+    Address(counts): Address,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    check_device(&list, &kernel)?;
+    let action = kernel.launch_indirect(IndirectGroups { counts, one_of: None })?;
+    append(&list, action, signal, count, waits)
+}
+
+pub fn zeCommandListAppendLaunchMultipleKernelsIndirect(
+    list: List,
+    kernel_count: u32,
+    kernels: Array<Handle<Kernel>>,
+    Address(total): Address,
+    Address(counts): Address,
+    signal: Signal,
+    count: u32,
+    waits: Events,
+) -> Result {
+    let kernels = Kernel::find_all(kernels.required(kernel_count as usize)?)?;
+    let mut launches = Vec::new();
+    for (position, kernel) in (0..).zip(kernels) {
+        check_device(&list, &kernel)?;
+        let counts = counts + u64::from(position) * size_of::<ze_group_count_t>() as u64;
+        launches.push(
+            kernel.launch_indirect(IndirectGroups { counts, one_of: Some((position, total)) })?,
+        );
+    }
+    append(&list, Action::NOTHING, None, count, waits)?;
+    launches.into_iter().try_for_each(|launch| list.append(launch.into()))?;
+    Ok(list.append(Command { signal, ..Action::NOTHING.into() })?)
+}

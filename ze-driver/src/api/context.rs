@@ -1,0 +1,71 @@
+//! Contexts.
+
+use super::handle::find_device;
+use super::prelude::*;
+
+pub fn zeContextCreate(
+    driver: &'static Driver,
+    desc: &ze_context_desc_t,
+    out: &mut Handle<Context>,
+) -> Result {
+    create(desc, driver.devices.iter().collect(), out)
+}
+
+pub fn zeContextCreateEx(
+    driver: &'static Driver,
+    desc: &ze_context_desc_t,
+    count: u32,
+    devices: Array<ze_device_handle_t>,
+    out: &mut Handle<Context>,
+) -> Result {
+    match devices.counted(count)? {
+        [] => zeContextCreate(driver, desc, out),
+        handles => {
+            create(desc, handles.iter().copied().map(find_device).collect::<Result<_>>()?, out)
+        }
+    }
+}
+
+fn create(
+    desc: &ze_context_desc_t,
+    devices: Vec<&'static Device>,
+    out: &mut Handle<Context>,
+) -> Result {
+    check_flags(desc.flags, ZE_CONTEXT_FLAG_TBD)?;
+    *out = Context::new(devices).publish()?;
+    Ok(())
+}
+
+pub fn zeContextDestroy(context: Handle<Context>) -> Result {
+    Context::destroy(context)?.close();
+    Ok(())
+}
+
+pub fn zeContextGetStatus(context: Arc<Context>) -> Result {
+    Ok(context.devices.iter().try_for_each(|device| device.status())?)
+}
+
+/// The host sees what a command wrote as soon as it has finished, so there is nothing to flush.
+pub fn zeContextSystemBarrier(context: Arc<Context>, device: &'static Device) -> Result {
+    Ok(context.check_has(device)?)
+}
+
+/// Every allocation is always resident.
+pub fn zeContextMakeMemoryResident(
+    context: Arc<Context>,
+    device: &'static Device,
+    _: Address,
+    _: usize,
+) -> Result {
+    Ok(context.check_has(device)?)
+}
+
+/// Eviction only permits the driver to move memory, which it never does.
+pub fn zeContextEvictMemory(
+    context: Arc<Context>,
+    device: &'static Device,
+    _: Address,
+    _: usize,
+) -> Result {
+    Ok(context.check_has(device)?)
+}

@@ -1,0 +1,153 @@
+//! Turns a Rust function into a C entry point.
+//!
+//! The C types come from the table field that the entry point is stored in, so the compiler checks
+//! every function against the headers.
+
+use super::status::{Failure, Result};
+use crate::core::timeline;
+use level_zero_sys::*;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use tracing::Level;
+
+/// A parameter type that can stand for the C type `C`.
+pub trait FromC<C>: Sized {
+    /// # Safety
+    /// `value` is what the specification says of its parameter, or else null or a bad handle.
+    unsafe fn from_c(value: C) -> Result<Self>;
+}
+
+impl<C> FromC<C> for C {
+    unsafe fn from_c(value: C) -> Result<Self> {
+        Ok(value)
+    }
+}
+
+/// A C argument, as the log shows it.
+pub trait Logged: Copy {
+    fn bits(self) -> u64 {
+        0
+    }
+}
+
+macro_rules! logged_as_numbers {
+    ($($type:ty),*) => {$(
+        impl Logged for $type {
+            fn bits(self) -> u64 {
+                self as _
+            }
+        }
+    )*};
+}
+
+logged_as_numbers!(u32, u64, usize);
+
+impl<T> Logged for *const T {
+    fn bits(self) -> u64 {
+        self.addr() as u64
+    }
+}
+
+impl<T> Logged for *mut T {
+    fn bits(self) -> u64 {
+        self.addr() as u64
+    }
+}
+
+impl Logged for ze_ipc_mem_handle_t {}
+impl Logged for ze_ipc_event_pool_handle_t {}
+impl Logged for zes_uuid_t {}
+
+/// A function that can be called through the C function pointer type `Pointer`.
+pub trait EntryPoint<Pointer, Parameters> {
+    fn pointer(self) -> Pointer;
+}
+
+macro_rules! entry_points_of_every_length {
+    () => {};
+    ($($value:ident $C:ident $P:ident),+) => {
+        impl<F, $($C: Logged, $P: FromC<$C>),+>
+            EntryPoint<unsafe extern "C" fn($($C),+) -> ze_result_t, ($($P,)+)> for F
+        where
+            F: Fn($($P),+) -> Result,
+        {
+            fn pointer(self) -> unsafe extern "C" fn($($C),+) -> ze_result_t {
+                unsafe extern "C" fn shim<F: Fn($($P),+) -> Result, $($C: Logged, $P: FromC<$C>),+>(
+                    $($value: $C),+
+                ) -> ze_result_t {
+                    let call = Call::begin(std::any::type_name::<F>());
+                    let outcome = catch_unwind(AssertUnwindSafe(|| {
+                        const { assert!(size_of::<F>() == 0) };
+                        // SAFETY: `F` is a function item, which has one value and no bytes, and the
+                        // client passes what the specification says.
+                        unsafe { std::mem::zeroed::<F>()($($P::from_c($value)?),+) }
+                    }));
+                    call.end(&[$($value.bits()),+], outcome)
+                }
+                shim::<F, $($C, $P),+>
+            }
+        }
+        without_first!($($value $C $P),+);
+    };
+}
+
+macro_rules! without_first {
+    ($value:ident $C:ident $P:ident $(, $($rest:tt)+)?) => {
+        entry_points_of_every_length!($($($rest)+)?);
+    };
+}
+
+entry_points_of_every_length!(
+    a CA A, b CB B, c CC C, d CD D, e CE E, g CG G, h CH H, i CI I, j CJ J, k CK K, l CL L, m CM M
+);
+
+struct Call {
+    /// The Rust function's path.
+    path: &'static str,
+    start: Option<u64>,
+}
+
+impl Call {
+    #[inline]
+    fn begin(path: &'static str) -> Self {
+        Self { path, start: timeline::is_on().then(timeline::host_now) }
+    }
+
+    #[inline]
+    fn end(self, arguments: &[u64], outcome: std::thread::Result<Result>) -> ze_result_t {
+        match outcome {
+            Ok(Ok(())) if self.start.is_none() && !tracing::level_enabled!(Level::DEBUG) => {
+                ZE_RESULT_SUCCESS
+            }
+            _ => self.report(arguments, outcome),
+        }
+    }
+
+    #[inline(never)]
+    fn report(self, arguments: &[u64], outcome: std::thread::Result<Result>) -> ze_result_t {
+        const PANIC: Failure =
+            Failure::new(ZE_RESULT_ERROR_UNKNOWN, "an internal error in the driver");
+        let name = || self.path.rsplit("::").next().unwrap_or_default();
+        let call = || {
+            let arguments: Vec<_> = arguments.iter().map(|bits| format!("{bits:#x}")).collect();
+            format!("{}({})", name(), arguments.join(", "))
+        };
+        if let Some(start) = self.start {
+            timeline::record_call(name(), start);
+        }
+        match outcome.unwrap_or(Err(PANIC)) {
+            Ok(()) => {
+                tracing::debug!("{}", call());
+                ZE_RESULT_SUCCESS
+            }
+            Err(Failure { code: ZE_RESULT_NOT_READY, .. }) => {
+                tracing::debug!("{}: not ready", call());
+                ZE_RESULT_NOT_READY
+            }
+            Err(failure) => {
+                tracing::warn!("{} = {:#x}: {}", call(), failure.code, failure.text);
+                failure.remember(name());
+                failure.code
+            }
+        }
+    }
+}

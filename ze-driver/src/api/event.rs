@@ -1,0 +1,125 @@
+//! Event pools and events.
+
+use super::handle::find_device;
+use super::prelude::*;
+use super::queue::deadline;
+
+pub fn pool_options(flags: ze_event_pool_flags_t) -> PoolOptions {
+    let timed = ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP;
+    let shared = flags & ZE_EVENT_POOL_FLAG_IPC != 0;
+    PoolOptions { flags, timestamps: flags & timed != 0, counter_based: false, shared }
+}
+
+pub fn zeEventPoolCreate(
+    context: Arc<Context>,
+    desc: Descriptor<ze_event_pool_desc_t>,
+    count: u32,
+    devices: Array<ze_device_handle_t>,
+    out: &mut Handle<EventPool>,
+) -> Result {
+    check_flags(desc.flags, ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)?;
+    ensure(desc.count != 0, ZE_RESULT_ERROR_INVALID_SIZE, "the pool has no events")?;
+    devices.counted(count)?.iter().try_for_each(|&device| find_device(device).map(drop))?;
+    let counter_based = desc.extension::<ze_event_pool_counter_based_exp_desc_t>().is_some();
+    let options = PoolOptions { counter_based, ..pool_options(desc.flags) };
+    if options.shared && counter_based {
+        return Err(Error::Unsupported("sharing counter-based events between processes").into());
+    }
+    *out = EventPool::new(context, desc.count, options, None)?.publish()?;
+    Ok(())
+}
+
+pub fn zeEventPoolDestroy(pool: Handle<EventPool>) -> Result {
+    EventPool::destroy(pool).map(drop)
+}
+
+pub fn zeEventPoolGetContextHandle(pool: Arc<EventPool>, out: &mut Handle<Context>) -> Result {
+    *out = pool.context.handle()?;
+    Ok(())
+}
+
+pub fn zeEventPoolGetFlags(pool: Arc<EventPool>, out: &mut ze_event_pool_flags_t) -> Result {
+    *out = pool.options.flags;
+    Ok(())
+}
+
+pub fn zeEventCreate(
+    pool: Arc<EventPool>,
+    desc: &ze_event_desc_t,
+    out: &mut Handle<Event>,
+) -> Result {
+    check_flags(desc.signal | desc.wait, ZE_EVENT_SCOPE_FLAG_HOST)?;
+    *out = Event::new(pool, desc.index, [desc.signal, desc.wait])?.publish()?;
+    Ok(())
+}
+
+pub fn zeEventDestroy(event: Handle<Event>) -> Result {
+    Event::destroy(event).map(drop)
+}
+
+pub fn zeEventHostSignal(event: Arc<Event>) -> Result {
+    event.check_is_ordinary()?;
+    event.signal();
+    Ok(())
+}
+
+pub fn zeEventHostReset(event: Arc<Event>) -> Result {
+    event.check_is_ordinary()?;
+    event.reset();
+    Ok(())
+}
+
+pub fn zeEventHostSynchronize(event: Arc<Event>, timeout: u64) -> Result {
+    Ok(event.wait(deadline(timeout))?)
+}
+
+pub fn zeEventQueryStatus(event: Arc<Event>) -> Result {
+    zeEventHostSynchronize(event, 0)
+}
+
+pub fn check_has_timestamps(event: &Event) -> Result {
+    let code = ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT;
+    ensure(event.pool.options.timestamps, code, "the event's pool was not created for timestamps")
+}
+
+fn timestamps(event: &Event) -> Result<ze_kernel_timestamp_result_t> {
+    check_has_timestamps(event)?;
+    event.wait(deadline(0))?;
+    let span = event.span();
+    let times = ze_kernel_timestamp_data_t { kernelStart: span.start, kernelEnd: span.end };
+    Ok(ze_kernel_timestamp_result_t { global: times, context: times })
+}
+
+pub fn zeEventQueryKernelTimestamp(
+    event: Arc<Event>,
+    out: &mut ze_kernel_timestamp_result_t,
+) -> Result {
+    *out = timestamps(&event)?;
+    Ok(())
+}
+
+pub fn zeEventQueryTimestampsExp(
+    event: Arc<Event>,
+    _: &'static Device,
+    count: &mut u32,
+    out: OutArray<ze_kernel_timestamp_result_t>,
+) -> Result {
+    let times = if *count == 0 { Default::default() } else { timestamps(&event)? };
+    out.answer(count, &[times]);
+    Ok(())
+}
+
+pub fn zeEventGetEventPool(event: Arc<Event>, out: &mut Handle<EventPool>) -> Result {
+    *out = event.pool.handle()?;
+    Ok(())
+}
+
+pub fn zeEventGetSignalScope(event: Arc<Event>, out: &mut ze_event_scope_flags_t) -> Result {
+    *out = event.scopes[0];
+    Ok(())
+}
+
+pub fn zeEventGetWaitScope(event: Arc<Event>, out: &mut ze_event_scope_flags_t) -> Result {
+    *out = event.scopes[1];
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Sharing memory and event pools with other processes of the same user.
+//!
+//! A handle names the exporting process and its descriptor, so its bytes can be sent by any means.
+
+use super::event::pool_options;
+use super::memory;
+use super::prelude::*;
+
+const MEMORY_MAGIC: u64 = u64::from_le_bytes(*b"zeo mem1");
+const POOL_MAGIC: u64 = u64::from_le_bytes(*b"zeo evt1");
+
+type Bytes = [c_char; ZE_MAX_IPC_HANDLE_SIZE as usize];
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Contents {
+    /// Intel's handles start with a descriptor, which some clients send over a socket and replace.
+    descriptor: u64,
+    magic: u64,
+    name: SharedName,
+    /// Bytes, or events.
+    length: u64,
+    /// The memory's type, or the pool's flags.
+    detail: u64,
+    unused: [u64; 2],
+}
+
+impl Contents {
+    fn pack(magic: u64, name: SharedName, length: u64, detail: u32) -> Bytes {
+        let descriptor = name.descriptor as u64;
+        let contents =
+            Self { descriptor, magic, name, length, detail: detail.into(), unused: [0; 2] };
+        // SAFETY: the structure is integers with no padding.
+        unsafe { std::mem::transmute(contents) }
+    }
+
+    fn unpack(magic: u64, bytes: Bytes) -> Result<Self> {
+        // SAFETY: the structure is integers, so any bytes are one.
+        let contents: Self = unsafe { std::mem::transmute(bytes) };
+        let is_ours = contents.magic == magic;
+        ensure(
+            is_ours,
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            "this is no IPC handle of the right kind",
+        )?;
+        Ok(contents)
+    }
+}
+
+pub fn zeMemGetIpcHandle(
+    context: Arc<Context>,
+    address: Address,
+    out: &mut ze_ipc_mem_handle_t,
+) -> Result {
+    let allocation = memory::find(&context, address)?;
+    let kind = match allocation.kind {
+        MemoryKind::Host => ZE_MEMORY_TYPE_HOST,
+        MemoryKind::Device => ZE_MEMORY_TYPE_DEVICE,
+        MemoryKind::Shared => {
+            return Err(Error::Invalid("shared allocations have no IPC handles").into());
+        }
+    };
+    out.data = Contents::pack(MEMORY_MAGIC, allocation.export()?, allocation.size, kind);
+    Ok(())
+}
+
+/// A handle owns nothing: it holds until its allocation is freed.
+pub fn zeMemPutIpcHandle(_: Arc<Context>, handle: ze_ipc_mem_handle_t) -> Result {
+    Contents::unpack(MEMORY_MAGIC, handle.data).map(drop)
+}
+
+pub fn zeMemOpenIpcHandle(
+    context: Arc<Context>,
+    device: &'static Device,
+    handle: ze_ipc_mem_handle_t,
+    flags: ze_ipc_memory_flags_t,
+    out: &mut *mut c_void,
+) -> Result {
+    check_flags(flags, ZE_IPC_MEMORY_FLAG_BIAS_UNCACHED)?;
+    context.check_has(device)?;
+    let Contents { name, length, detail, .. } = Contents::unpack(MEMORY_MAGIC, handle.data)?;
+    let kind = if detail == u64::from(ZE_MEMORY_TYPE_HOST) {
+        MemoryKind::Host
+    } else {
+        MemoryKind::Device
+    };
+    *out = context.import(name, length, kind, device)? as _;
+    Ok(())
+}
+
+pub fn zeMemCloseIpcHandle(context: Arc<Context>, address: Address) -> Result {
+    memory::zeMemFree(context, address)
+}
+
+pub fn zeEventPoolGetIpcHandle(
+    pool: Arc<EventPool>,
+    out: &mut ze_ipc_event_pool_handle_t,
+) -> Result {
+    out.data = Contents::pack(POOL_MAGIC, pool.export()?, pool.count.into(), pool.options.flags);
+    Ok(())
+}
+
+/// A handle owns nothing: it holds until its pool is destroyed.
+pub fn zeEventPoolPutIpcHandle(_: Arc<Context>, handle: ze_ipc_event_pool_handle_t) -> Result {
+    Contents::unpack(POOL_MAGIC, handle.data).map(drop)
+}
+
+pub fn zeEventPoolOpenIpcHandle(
+    context: Arc<Context>,
+    handle: ze_ipc_event_pool_handle_t,
+    out: &mut Handle<EventPool>,
+) -> Result {
+    let Contents { name, length, detail, .. } = Contents::unpack(POOL_MAGIC, handle.data)?;
+    *out = EventPool::new(context, length as u32, pool_options(detail as u32), Some(name))?
+        .publish()?;
+    Ok(())
+}
+
+pub fn zeEventPoolCloseIpcHandle(pool: Handle<EventPool>) -> Result {
+    EventPool::destroy(pool).map(drop)
+}

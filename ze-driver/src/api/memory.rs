@@ -1,0 +1,155 @@
+//! Allocating memory, and asking about pointers.
+
+use super::handle::device_handle;
+use super::prelude::*;
+
+type HostDescriptor = Descriptor<ze_host_mem_alloc_desc_t>;
+type DeviceDescriptor = Descriptor<ze_device_mem_alloc_desc_t>;
+
+/// Checks a descriptor's chain, and returns whether it lifts the limit on size.
+fn check_chain<T>(desc: &Descriptor<T>) -> Result<bool> {
+    let is_external = desc.extension::<ze_external_memory_export_desc_t>().is_some()
+        || desc.extension::<ze_external_memory_import_fd_t>().is_some();
+    ensure(
+        !is_external,
+        ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION,
+        "external memory is not supported",
+    )?;
+    let limits = desc.extension::<ze_relaxed_allocation_limits_exp_desc_t>();
+    Ok(limits
+        .is_some_and(|limits| limits.flags & ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE != 0))
+}
+
+fn check_host(desc: &HostDescriptor) -> Result<bool> {
+    check_flags(desc.flags, ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT)?;
+    check_chain(desc)
+}
+
+fn check_device(desc: &DeviceDescriptor) -> Result<bool> {
+    check_flags(desc.flags, ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT)?;
+    check_chain(desc)
+}
+
+fn allocate(
+    context: &Context,
+    kind: MemoryKind,
+    device: Option<&'static Device>,
+    size: usize,
+    align: usize,
+    is_unlimited: bool,
+) -> Result<*mut c_void> {
+    let (size, align) = (size as u64, align.max(1) as u64);
+    device.map(|device| context.check_has(device)).transpose()?;
+    let users = device.as_ref().map_or(&context.devices[..], std::slice::from_ref);
+    let fits = users.iter().any(|device| size <= device.info.memory.max_allocation);
+    ensure(size != 0, ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "the size is zero")?;
+    ensure(
+        fits || is_unlimited,
+        ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
+        "the size is above maxMemAllocSize",
+    )?;
+    ensure(
+        align.is_power_of_two(),
+        ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT,
+        "the alignment is no power of two",
+    )?;
+    Ok(context.allocate(kind, device, size, align)? as _)
+}
+
+pub fn zeMemAllocHost(
+    context: Arc<Context>,
+    desc: HostDescriptor,
+    size: usize,
+    align: usize,
+    out: &mut *mut c_void,
+) -> Result {
+    let is_unlimited = check_host(&desc)?;
+    *out = match desc.extension::<ze_zeolite_host_pointer_desc_t>() {
+        Some(lent) if size != 0 => {
+            context.lend(lent.pointer as u64, size as u64).map(|()| lent.pointer)?
+        }
+        _ => allocate(&context, MemoryKind::Host, None, size, align, is_unlimited)?,
+    };
+    Ok(())
+}
+
+pub fn zeMemAllocDevice(
+    context: Arc<Context>,
+    desc: DeviceDescriptor,
+    size: usize,
+    align: usize,
+    device: &'static Device,
+    out: &mut *mut c_void,
+) -> Result {
+    *out = allocate(&context, MemoryKind::Device, Some(device), size, align, check_device(&desc)?)?;
+    Ok(())
+}
+
+pub fn zeMemAllocShared(
+    context: Arc<Context>,
+    device_desc: DeviceDescriptor,
+    host_desc: HostDescriptor,
+    size: usize,
+    align: usize,
+    device: Option<&'static Device>,
+    out: &mut *mut c_void,
+) -> Result {
+    let is_unlimited = check_device(&device_desc)? | check_host(&host_desc)?;
+    *out = allocate(&context, MemoryKind::Shared, device, size, align, is_unlimited)?;
+    Ok(())
+}
+
+pub fn zeMemFree(context: Arc<Context>, Address(address): Address) -> Result {
+    Ok(context.free(address, FreePolicy::Defer)?)
+}
+
+pub fn zeMemFreeExt(
+    context: Arc<Context>,
+    desc: &ze_memory_free_ext_desc_t,
+    Address(address): Address,
+) -> Result {
+    check_flags(desc.freePolicy, ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE)?;
+    let blocks = desc.freePolicy & ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE != 0;
+    Ok(context.free(address, if blocks { FreePolicy::Block } else { FreePolicy::Defer })?)
+}
+
+pub fn zeMemGetAllocProperties(
+    context: Arc<Context>,
+    Address(address): Address,
+    mut out: Properties<ze_memory_allocation_properties_t>,
+    device: Option<&mut ze_device_handle_t>,
+) -> Result {
+    let found = context.find(address);
+    out.set(found.as_ref().map_or_else(Default::default, |allocation| {
+        ze_memory_allocation_properties_t {
+            type_: match allocation.kind {
+                MemoryKind::Host => ZE_MEMORY_TYPE_HOST,
+                MemoryKind::Device => ZE_MEMORY_TYPE_DEVICE,
+                MemoryKind::Shared => ZE_MEMORY_TYPE_SHARED,
+            },
+            id: allocation.id,
+            pageSize: PAGE_BYTES,
+            ..Default::default()
+        }
+    }));
+    store(device, found.and_then(|found| found.device).map_or(std::ptr::null_mut(), device_handle));
+    Ok(())
+}
+
+pub fn find(context: &Context, Address(address): Address) -> Result<Arc<Allocation>> {
+    Ok(context
+        .find(address)
+        .ok_or(Error::Invalid("the pointer is in no allocation of this context"))?)
+}
+
+pub fn zeMemGetAddressRange(
+    context: Arc<Context>,
+    address: Address,
+    base: Option<&mut *mut c_void>,
+    size: Option<&mut usize>,
+) -> Result {
+    let allocation = find(&context, address)?;
+    store(base, allocation.address as _);
+    store(size, allocation.size as usize);
+    Ok(())
+}

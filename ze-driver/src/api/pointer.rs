@@ -1,0 +1,272 @@
+//! The parameter types for C's pointers.
+//!
+//! Values of these types come only from [`FromC`], whose caller promises that the pointer is null or
+//! as the specification describes it. Their methods rely on that, and on being given the length that
+//! the specification names.
+
+use super::entry::FromC;
+use super::status::{Failure, Result};
+use level_zero_sys::zeolite::*;
+use level_zero_sys::*;
+use std::ffi::{CStr, c_char, c_void};
+use std::ops::Deref;
+
+impl<T> FromC<*const T> for Option<&T> {
+    unsafe fn from_c(pointer: *const T) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { pointer.as_ref() })
+    }
+}
+
+impl<T> FromC<*const T> for &T {
+    unsafe fn from_c(pointer: *const T) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { pointer.as_ref() }.ok_or(Failure::NULL_POINTER)
+    }
+}
+
+impl<T> FromC<*mut T> for Option<&mut T> {
+    unsafe fn from_c(pointer: *mut T) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { pointer.as_mut() })
+    }
+}
+
+impl<T> FromC<*mut T> for &mut T {
+    unsafe fn from_c(pointer: *mut T) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { pointer.as_mut() }.ok_or(Failure::NULL_POINTER)
+    }
+}
+
+impl FromC<*const c_char> for &CStr {
+    unsafe fn from_c(pointer: *const c_char) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Ok(CStr::from_ptr(<&c_char>::from_c(pointer).map(|_| pointer)?)) }
+    }
+}
+
+/// Stores an optional result.
+pub fn store<T>(place: Option<&mut T>, value: T) {
+    if let Some(place) = place {
+        *place = value;
+    }
+}
+
+/// A pointer that is not null, and that only a device follows.
+#[derive(Clone, Copy)]
+pub struct Address(pub u64);
+
+impl<T> FromC<*const T> for Address {
+    unsafe fn from_c(pointer: *const T) -> Result<Self> {
+        if pointer.is_null() { Err(Failure::NULL_POINTER) } else { Ok(Self(pointer as u64)) }
+    }
+}
+
+impl<T> FromC<*mut T> for Address {
+    unsafe fn from_c(pointer: *mut T) -> Result<Self> {
+        // SAFETY: the pointer is not followed.
+        unsafe { Self::from_c(pointer.cast_const()) }
+    }
+}
+
+/// An array to read, or null. Its length is another parameter.
+pub struct Array<T>(*const T);
+
+impl<T> FromC<*const T> for Array<T> {
+    unsafe fn from_c(pointer: *const T) -> Result<Self> {
+        Ok(Self(pointer))
+    }
+}
+
+impl<T> FromC<*mut T> for Array<T> {
+    unsafe fn from_c(pointer: *mut T) -> Result<Self> {
+        Ok(Self(pointer))
+    }
+}
+
+impl FromC<*const c_void> for Array<u8> {
+    unsafe fn from_c(pointer: *const c_void) -> Result<Self> {
+        Ok(Self(pointer.cast()))
+    }
+}
+
+impl<T> Array<T> {
+    pub fn optional(&self, length: usize) -> Option<&[T]> {
+        // SAFETY: see the module's comment.
+        (!self.0.is_null()).then(|| unsafe { std::slice::from_raw_parts(self.0, length) })
+    }
+
+    pub fn required(&self, length: usize) -> Result<&[T]> {
+        self.optional(length).ok_or(Failure::NULL_POINTER)
+    }
+
+    /// An array that may be null if it is empty.
+    pub fn counted(&self, length: u32) -> Result<&[T]> {
+        const NULL: Failure =
+            Failure::new(ZE_RESULT_ERROR_INVALID_SIZE, "a null array has a length");
+        if length == 0 { Ok(&[]) } else { self.optional(length as usize).ok_or(NULL) }
+    }
+}
+
+/// An array to fill, or null. Its capacity is another parameter.
+pub struct OutArray<T>(*mut T);
+
+impl<T> FromC<*mut T> for OutArray<T> {
+    unsafe fn from_c(pointer: *mut T) -> Result<Self> {
+        Ok(Self(pointer))
+    }
+}
+
+impl<T: Copy> OutArray<T> {
+    /// Fills at most `capacity` places, and returns how many.
+    pub fn fill(&self, capacity: usize, items: &[T]) -> usize {
+        let count = if self.0.is_null() { 0 } else { capacity.min(items.len()) };
+        if count != 0 {
+            // SAFETY: see the module's comment.
+            unsafe { self.0.copy_from_nonoverlapping(items.as_ptr(), count) };
+        }
+        count
+    }
+
+    /// The protocol of every list: a count of zero asks for the length, any other for the items.
+    pub fn answer(&self, count: &mut u32, items: &[T]) {
+        let filled = self.fill(*count as usize, items);
+        *count = if filled == 0 { items.len() } else { filled } as u32;
+    }
+
+    /// The same for a list of one structure with a chain.
+    pub fn answer_one(&self, count: &mut u32, properties: T) {
+        if *count != 0 && !self.0.is_null() {
+            Properties(self.0).set(properties);
+        }
+        *count = 1;
+    }
+}
+
+impl OutArray<c_char> {
+    /// Gives as much of a string as fits, always with its terminator, or else the size that it needs.
+    pub fn answer_text(&self, size: &mut usize, text: &str) {
+        let terminated = |length| text.bytes().take(length).chain([0]).map(|byte| byte as c_char);
+        let fitting: Vec<_> = terminated(size.saturating_sub(1)).collect();
+        let filled = self.fill(*size, &fitting);
+        *size = if filled == 0 { text.len() + 1 } else { filled };
+    }
+}
+
+/// A fixed-size C string, cut short if need be.
+pub fn fixed_text<const N: usize>(text: impl AsRef<[u8]>) -> [c_char; N] {
+    let text = text.as_ref();
+    std::array::from_fn(|i| text.get(i).filter(|_| i + 1 < N).map_or(0, |&byte| byte as c_char))
+}
+
+/// A structure for a `pNext` chain.
+pub trait Extension: Copy {
+    const STYPE: ze_structure_type_t;
+}
+
+macro_rules! extensions {
+    ($($type:ty = $stype:ident,)*) => {
+        $(impl Extension for $type {
+            const STYPE: ze_structure_type_t = $stype;
+        })*
+    };
+}
+
+extensions! {
+    ze_driver_memory_free_ext_properties_t = ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES,
+    ze_eu_count_ext_t = ZE_STRUCTURE_TYPE_EU_COUNT_EXT,
+    ze_event_pool_counter_based_exp_desc_t = ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC,
+    ze_external_memory_export_desc_t = ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC,
+    ze_external_memory_import_fd_t = ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD,
+    ze_float_atomic_ext_properties_t = ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES,
+    ze_kernel_max_group_size_properties_ext_t = ZE_STRUCTURE_TYPE_KERNEL_MAX_GROUP_SIZE_EXT_PROPERTIES,
+    ze_kernel_preferred_group_size_properties_t = ZE_STRUCTURE_TYPE_KERNEL_PREFERRED_GROUP_SIZE_PROPERTIES,
+    ze_module_program_exp_desc_t = ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC,
+    ze_relaxed_allocation_limits_exp_desc_t = ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
+    ze_zeolite_device_properties_t = ZE_STRUCTURE_TYPE_ZEOLITE_DEVICE_PROPERTIES,
+    ze_zeolite_host_pointer_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_HOST_POINTER_DESC,
+    ze_zeolite_kernel_arguments_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_ARGUMENTS,
+    ze_zeolite_kernel_range_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_RANGE_DESC,
+    ze_zeolite_module_constants_t = ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_CONSTANTS,
+    ze_zeolite_module_properties_t = ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_PROPERTIES,
+}
+
+/// Finds a structure in the chain that starts at `head`, and skips unknown ones.
+///
+/// # Safety
+/// `head` is a structure that starts with `stype` and `pNext`, as does all that it leads to.
+unsafe fn find<T, E: Extension>(head: *const T) -> Option<*mut E> {
+    // SAFETY: the caller's promise.
+    let next = |link: &&ze_base_properties_t| unsafe {
+        link.pNext.cast::<ze_base_properties_t>().as_ref()
+    };
+    // SAFETY: the caller's promise.
+    let links = std::iter::successors(Some(unsafe { &*head.cast::<ze_base_properties_t>() }), next);
+    let before =
+        links.into_iter().find(|link| next(link).is_some_and(|next| next.stype == E::STYPE));
+    before.map(|link| link.pNext.cast())
+}
+
+/// A descriptor, with its chain.
+pub struct Descriptor<T>(*const T);
+
+impl<T> FromC<*const T> for Descriptor<T> {
+    unsafe fn from_c(pointer: *const T) -> Result<Self> {
+        if pointer.is_null() { Err(Failure::NULL_POINTER) } else { Ok(Self(pointer)) }
+    }
+}
+
+impl<T> Deref for Descriptor<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: see the module's comment.
+        unsafe { &*self.0 }
+    }
+}
+
+impl<T> Descriptor<T> {
+    pub fn extension<E: Extension>(&self) -> Option<E> {
+        // SAFETY: see the module's comment.
+        unsafe { find(self.0).map(|found: *mut E| found.read()) }
+    }
+
+    /// A structure in the chain that has results too.
+    pub fn output<E: Extension>(&mut self) -> Option<&mut E> {
+        // SAFETY: see the module's comment.
+        unsafe { find(self.0).map(|found: *mut E| &mut *found) }
+    }
+}
+
+/// A structure to fill, with its chain.
+pub struct Properties<T>(*mut T);
+
+impl<T> FromC<*mut T> for Properties<T> {
+    unsafe fn from_c(pointer: *mut T) -> Result<Self> {
+        if pointer.is_null() { Err(Failure::NULL_POINTER) } else { Ok(Self(pointer)) }
+    }
+}
+
+impl<T> Properties<T> {
+    pub fn stype(&self) -> ze_structure_type_t {
+        // SAFETY: see the module's comment.
+        unsafe { self.0.cast::<ze_structure_type_t>().read() }
+    }
+
+    /// Sets every field but `stype` and `pNext`.
+    pub fn set(&mut self, value: T) {
+        let head = self.0.cast::<ze_base_properties_t>();
+        // SAFETY: see the module's comment.
+        unsafe {
+            let kept = head.read();
+            self.0.write(value);
+            head.write(kept);
+        }
+    }
+
+    pub fn extension<E: Extension>(&mut self) -> Option<&mut E> {
+        // SAFETY: see the module's comment.
+        unsafe { find(self.0).map(|found: *mut E| &mut *found) }
+    }
+}

@@ -1,0 +1,205 @@
+//! Command queues, fences, and command lists as objects.
+
+use super::device::QUEUE_COUNT;
+use super::handle::device_handle;
+use super::prelude::*;
+use std::time::{Duration, Instant};
+
+pub fn deadline(timeout: u64) -> Deadline {
+    (timeout != u64::MAX).then(Instant::now)?.checked_add(Duration::from_nanos(timeout))
+}
+
+fn check_group(context: &Context, device: &Device, ordinal: u32) -> Result {
+    context.check_has(device)?;
+    ensure(ordinal == 0, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the device has one queue group")
+}
+
+fn new_queue(
+    context: Arc<Context>,
+    device: &'static Device,
+    desc: &ze_command_queue_desc_t,
+) -> Result<CommandQueue> {
+    check_flags(desc.flags, ZE_COMMAND_QUEUE_FLAG_IN_ORDER)?;
+    check_enum(desc.mode, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS)?;
+    check_enum(desc.priority, ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH)?;
+    check_group(&context, device, desc.ordinal)?;
+    ensure(
+        desc.index < QUEUE_COUNT,
+        ZE_RESULT_ERROR_INVALID_ARGUMENT,
+        "the group has no such queue",
+    )?;
+    let synchronous = desc.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
+    Ok(CommandQueue::new(context, device, QueueOptions { index: desc.index, synchronous })?)
+}
+
+pub fn zeCommandQueueCreate(
+    context: Arc<Context>,
+    device: &'static Device,
+    desc: &ze_command_queue_desc_t,
+    out: &mut Handle<CommandQueue>,
+) -> Result {
+    *out = new_queue(context, device, desc)?.publish()?;
+    Ok(())
+}
+
+pub fn zeCommandQueueDestroy(queue: Handle<CommandQueue>) -> Result {
+    CommandQueue::destroy(queue).map(drop)
+}
+
+fn find_lists(count: u32, lists: &Array<Handle<CommandList>>) -> Result<Vec<Arc<CommandList>>> {
+    let lists = lists.required(count as usize)?;
+    ensure(count != 0, ZE_RESULT_ERROR_INVALID_SIZE, "there are no command lists")?;
+    CommandList::find_all(lists)
+}
+
+pub fn zeCommandQueueExecuteCommandLists(
+    queue: Arc<CommandQueue>,
+    count: u32,
+    lists: Array<Handle<CommandList>>,
+    fence: Option<Arc<Fence>>,
+) -> Result {
+    let lists = find_lists(count, &lists)?;
+    if let Some(fence) = &fence {
+        let is_own = Arc::ptr_eq(&fence.queue, &queue);
+        ensure(
+            is_own,
+            ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT,
+            "the fence is another queue's",
+        )?;
+        fence.event.reset();
+    }
+    Ok(queue.execute(&lists, Vec::new(), fence.map(|fence| fence.event.clone()))?)
+}
+
+pub fn zeCommandQueueSynchronize(queue: Arc<CommandQueue>, timeout: u64) -> Result {
+    Ok(queue.synchronize(deadline(timeout))?)
+}
+
+pub fn zeCommandQueueGetOrdinal(_: Arc<CommandQueue>, out: &mut u32) -> Result {
+    *out = 0;
+    Ok(())
+}
+
+pub fn zeCommandQueueGetIndex(queue: Arc<CommandQueue>, out: &mut u32) -> Result {
+    *out = queue.options.index;
+    Ok(())
+}
+
+pub fn zeFenceCreate(
+    queue: Arc<CommandQueue>,
+    desc: &ze_fence_desc_t,
+    out: &mut Handle<Fence>,
+) -> Result {
+    check_flags(desc.flags, ZE_FENCE_FLAG_SIGNALED)?;
+    let fence = Fence::new(queue)?;
+    if desc.flags == ZE_FENCE_FLAG_SIGNALED {
+        fence.event.signal();
+    }
+    *out = fence.publish()?;
+    Ok(())
+}
+
+pub fn zeFenceDestroy(fence: Handle<Fence>) -> Result {
+    Fence::destroy(fence).map(drop)
+}
+
+pub fn zeFenceHostSynchronize(fence: Arc<Fence>, timeout: u64) -> Result {
+    Ok(fence.event.wait(deadline(timeout))?)
+}
+
+pub fn zeFenceQueryStatus(fence: Arc<Fence>) -> Result {
+    zeFenceHostSynchronize(fence, 0)
+}
+
+pub fn zeFenceReset(fence: Arc<Fence>) -> Result {
+    fence.event.reset();
+    Ok(())
+}
+
+pub fn zeCommandListCreate(
+    context: Arc<Context>,
+    device: &'static Device,
+    desc: &ze_command_list_desc_t,
+    out: &mut Handle<CommandList>,
+) -> Result {
+    check_flags(desc.flags, ZE_COMMAND_LIST_FLAG_EXP_CLONEABLE)?;
+    check_group(&context, device, desc.commandQueueGroupOrdinal)?;
+    *out = CommandList::regular(context, device).publish()?;
+    Ok(())
+}
+
+pub fn zeCommandListCreateImmediate(
+    context: Arc<Context>,
+    device: &'static Device,
+    desc: &ze_command_queue_desc_t,
+    out: &mut Handle<CommandList>,
+) -> Result {
+    *out = CommandList::immediate(new_queue(context, device, desc)?).publish()?;
+    Ok(())
+}
+
+pub fn zeCommandListCreateCloneExp(
+    list: Arc<CommandList>,
+    out: &mut Handle<CommandList>,
+) -> Result {
+    *out = list.duplicate()?.publish()?;
+    Ok(())
+}
+
+pub fn zeCommandListDestroy(list: Handle<CommandList>) -> Result {
+    CommandList::destroy(list).map(drop)
+}
+
+pub fn zeCommandListClose(list: Arc<CommandList>) -> Result {
+    list.close();
+    Ok(())
+}
+
+pub fn zeCommandListReset(list: Arc<CommandList>) -> Result {
+    list.reset();
+    Ok(())
+}
+
+pub fn zeCommandListHostSynchronize(list: Arc<CommandList>, timeout: u64) -> Result {
+    Ok(list.queue()?.synchronize(deadline(timeout))?)
+}
+
+pub fn zeCommandListImmediateAppendCommandListsExp(
+    list: Arc<CommandList>,
+    count: u32,
+    lists: Array<Handle<CommandList>>,
+    signal: Option<Arc<Event>>,
+    wait_count: u32,
+    waits: Array<Handle<Event>>,
+) -> Result {
+    let waits = Event::find_all(waits.counted(wait_count)?)?;
+    Ok(list.queue()?.execute(&find_lists(count, &lists)?, waits, signal)?)
+}
+
+pub fn zeCommandListGetDeviceHandle(
+    list: Arc<CommandList>,
+    out: &mut ze_device_handle_t,
+) -> Result {
+    *out = device_handle(list.device);
+    Ok(())
+}
+
+pub fn zeCommandListGetContextHandle(list: Arc<CommandList>, out: &mut Handle<Context>) -> Result {
+    *out = list.context.handle()?;
+    Ok(())
+}
+
+pub fn zeCommandListGetOrdinal(_: Arc<CommandList>, out: &mut u32) -> Result {
+    *out = 0;
+    Ok(())
+}
+
+pub fn zeCommandListImmediateGetIndex(list: Arc<CommandList>, out: &mut u32) -> Result {
+    *out = list.queue()?.options.index;
+    Ok(())
+}
+
+pub fn zeCommandListIsImmediate(list: Arc<CommandList>, out: &mut ze_bool_t) -> Result {
+    *out = list.queue().is_ok().into();
+    Ok(())
+}

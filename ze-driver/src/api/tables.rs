@@ -1,0 +1,341 @@
+//! The library's exports, from which the loader gets its tables of entry points.
+
+use super::entry::EntryPoint;
+use super::*;
+use level_zero_sys::*;
+use std::ffi::c_void;
+use std::mem::offset_of;
+
+/// Stands for every function that we lack. An empty entry would make old loaders say "uninitialized".
+extern "C" fn unsupported() -> ze_result_t {
+    ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
+}
+
+/// Copies as much of `table` as a loader of this `version` has room for. Tables only grow at the
+/// end: `growth` lists each minor version that added entries, and the offset of the first of them.
+///
+/// # Safety
+/// `table` is all function pointers, and `out` is null or that version's table.
+unsafe fn deliver<T>(
+    version: ze_api_version_t,
+    table: &T,
+    growth: &[(u32, usize)],
+    out: *mut T,
+) -> ze_result_t {
+    if out.is_null() {
+        return ZE_RESULT_ERROR_INVALID_NULL_POINTER;
+    }
+    if version >> 16 != ZE_API_VERSION_CURRENT >> 16 {
+        return ZE_RESULT_ERROR_UNSUPPORTED_VERSION;
+    }
+    let newer = growth.iter().find(|(minor, _)| *minor > version & 0xffff);
+    let bytes = newer.map_or(size_of::<T>(), |&(_, offset)| offset);
+    type Entry = Option<extern "C" fn() -> ze_result_t>;
+    for index in 0..bytes / size_of::<Entry>() {
+        // SAFETY: both tables have this entry. In the x86-64 convention a function may ignore its
+        // arguments.
+        unsafe {
+            let entry = std::ptr::from_ref(table).cast::<Entry>().add(index).read();
+            out.cast::<Entry>().add(index).write(entry.or(Some(unsupported)));
+        }
+    }
+    ZE_RESULT_SUCCESS
+}
+
+macro_rules! tables {
+    ($($export:ident: $table:ident { $($field:ident = $function:path,)* }
+        $(, grew { $($minor:literal: $first_new:ident,)* })?)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $export(version: ze_api_version_t, out: *mut $table) -> ze_result_t {
+            #[allow(clippy::needless_update)]
+            let table = $table { $($field: Some($function.pointer()),)* ..Default::default() };
+            let growth = [$($(($minor, offset_of!($table, $first_new))),*)?];
+            // SAFETY: the loader passes the table of the version that it asks for.
+            unsafe { deliver(version, &table, &growth, out) }
+        }
+    )*};
+}
+
+tables! {
+    zeGetGlobalProcAddrTable: ze_global_dditable_t {
+        pfnInit = driver::zeInit,
+        pfnInitDrivers = driver::zeInitDrivers,
+    }, grew {
+        10: pfnInitDrivers,
+    }
+    zeGetDriverProcAddrTable: ze_driver_dditable_t {
+        pfnGet = driver::zeDriverGet,
+        pfnGetApiVersion = driver::zeDriverGetApiVersion,
+        pfnGetProperties = driver::zeDriverGetProperties,
+        pfnGetIpcProperties = driver::zeDriverGetIpcProperties,
+        pfnGetExtensionProperties = driver::zeDriverGetExtensionProperties,
+        pfnGetExtensionFunctionAddress = driver::zeDriverGetExtensionFunctionAddress,
+        pfnGetLastErrorDescription = driver::zeDriverGetLastErrorDescription,
+    }, grew {
+        1: pfnGetExtensionFunctionAddress,
+        6: pfnGetLastErrorDescription,
+    }
+    zeGetDeviceProcAddrTable: ze_device_dditable_t {
+        pfnGet = device::zeDeviceGet,
+        pfnGetSubDevices = device::zeDeviceGetSubDevices,
+        pfnGetProperties = device::zeDeviceGetProperties,
+        pfnGetComputeProperties = device::zeDeviceGetComputeProperties,
+        pfnGetModuleProperties = device::zeDeviceGetModuleProperties,
+        pfnGetCommandQueueGroupProperties = device::zeDeviceGetCommandQueueGroupProperties,
+        pfnGetMemoryProperties = device::zeDeviceGetMemoryProperties,
+        pfnGetMemoryAccessProperties = device::zeDeviceGetMemoryAccessProperties,
+        pfnGetCacheProperties = device::zeDeviceGetCacheProperties,
+        pfnGetImageProperties = device::zeDeviceGetImageProperties,
+        pfnGetExternalMemoryProperties = device::zeDeviceGetExternalMemoryProperties,
+        pfnGetP2PProperties = device::zeDeviceGetP2PProperties,
+        pfnCanAccessPeer = device::zeDeviceCanAccessPeer,
+        pfnGetStatus = device::zeDeviceGetStatus,
+        pfnGetGlobalTimestamps = device::zeDeviceGetGlobalTimestamps,
+        pfnPciGetPropertiesExt = device::zeDevicePciGetPropertiesExt,
+        pfnGetRootDevice = device::zeDeviceGetRootDevice,
+    }, grew {
+        1: pfnGetGlobalTimestamps,
+        2: pfnReserveCacheExt,
+        3: pfnPciGetPropertiesExt,
+        7: pfnGetRootDevice,
+        12: pfnImportExternalSemaphoreExt,
+    }
+    zeGetContextProcAddrTable: ze_context_dditable_t {
+        pfnCreate = context::zeContextCreate,
+        pfnDestroy = context::zeContextDestroy,
+        pfnGetStatus = context::zeContextGetStatus,
+        pfnSystemBarrier = context::zeContextSystemBarrier,
+        pfnMakeMemoryResident = context::zeContextMakeMemoryResident,
+        pfnEvictMemory = context::zeContextEvictMemory,
+        pfnCreateEx = context::zeContextCreateEx,
+    }, grew {
+        1: pfnCreateEx,
+    }
+    zeGetCommandQueueProcAddrTable: ze_command_queue_dditable_t {
+        pfnCreate = queue::zeCommandQueueCreate,
+        pfnDestroy = queue::zeCommandQueueDestroy,
+        pfnExecuteCommandLists = queue::zeCommandQueueExecuteCommandLists,
+        pfnSynchronize = queue::zeCommandQueueSynchronize,
+        pfnGetOrdinal = queue::zeCommandQueueGetOrdinal,
+        pfnGetIndex = queue::zeCommandQueueGetIndex,
+    }, grew {
+        9: pfnGetOrdinal,
+    }
+    zeGetCommandListProcAddrTable: ze_command_list_dditable_t {
+        pfnCreate = queue::zeCommandListCreate,
+        pfnCreateImmediate = queue::zeCommandListCreateImmediate,
+        pfnDestroy = queue::zeCommandListDestroy,
+        pfnClose = queue::zeCommandListClose,
+        pfnReset = queue::zeCommandListReset,
+        pfnAppendWriteGlobalTimestamp = append::zeCommandListAppendWriteGlobalTimestamp,
+        pfnAppendBarrier = append::zeCommandListAppendBarrier,
+        pfnAppendMemoryRangesBarrier = append::zeCommandListAppendMemoryRangesBarrier,
+        pfnAppendMemoryCopy = append::zeCommandListAppendMemoryCopy,
+        pfnAppendMemoryFill = append::zeCommandListAppendMemoryFill,
+        pfnAppendMemoryCopyRegion = append::zeCommandListAppendMemoryCopyRegion,
+        pfnAppendMemoryCopyFromContext = append::zeCommandListAppendMemoryCopyFromContext,
+        pfnAppendMemoryPrefetch = append::zeCommandListAppendMemoryPrefetch,
+        pfnAppendMemAdvise = append::zeCommandListAppendMemAdvise,
+        pfnAppendSignalEvent = append::zeCommandListAppendSignalEvent,
+        pfnAppendWaitOnEvents = append::zeCommandListAppendWaitOnEvents,
+        pfnAppendEventReset = append::zeCommandListAppendEventReset,
+        pfnAppendQueryKernelTimestamps = append::zeCommandListAppendQueryKernelTimestamps,
+        pfnAppendLaunchKernel = append::zeCommandListAppendLaunchKernel,
+        pfnAppendLaunchCooperativeKernel = append::zeCommandListAppendLaunchCooperativeKernel,
+        pfnAppendLaunchKernelIndirect = append::zeCommandListAppendLaunchKernelIndirect,
+        pfnAppendLaunchMultipleKernelsIndirect = append::zeCommandListAppendLaunchMultipleKernelsIndirect,
+        pfnHostSynchronize = queue::zeCommandListHostSynchronize,
+        pfnGetDeviceHandle = queue::zeCommandListGetDeviceHandle,
+        pfnGetContextHandle = queue::zeCommandListGetContextHandle,
+        pfnGetOrdinal = queue::zeCommandListGetOrdinal,
+        pfnImmediateGetIndex = queue::zeCommandListImmediateGetIndex,
+        pfnIsImmediate = queue::zeCommandListIsImmediate,
+    }, grew {
+        3: pfnAppendImageCopyToMemoryExt,
+        6: pfnHostSynchronize,
+        9: pfnGetDeviceHandle,
+        12: pfnAppendSignalExternalSemaphoreExt,
+    }
+    zeGetCommandListExpProcAddrTable: ze_command_list_exp_dditable_t {
+        pfnCreateCloneExp = queue::zeCommandListCreateCloneExp,
+        pfnImmediateAppendCommandListsExp = queue::zeCommandListImmediateAppendCommandListsExp,
+    }, grew {
+        9: pfnCreateCloneExp,
+        10: pfnGetNextCommandIdWithKernelsExp,
+    }
+    zeGetFenceProcAddrTable: ze_fence_dditable_t {
+        pfnCreate = queue::zeFenceCreate,
+        pfnDestroy = queue::zeFenceDestroy,
+        pfnHostSynchronize = queue::zeFenceHostSynchronize,
+        pfnQueryStatus = queue::zeFenceQueryStatus,
+        pfnReset = queue::zeFenceReset,
+    }
+    zeGetEventPoolProcAddrTable: ze_event_pool_dditable_t {
+        pfnCreate = event::zeEventPoolCreate,
+        pfnDestroy = event::zeEventPoolDestroy,
+        pfnGetIpcHandle = ipc::zeEventPoolGetIpcHandle,
+        pfnOpenIpcHandle = ipc::zeEventPoolOpenIpcHandle,
+        pfnCloseIpcHandle = ipc::zeEventPoolCloseIpcHandle,
+        pfnPutIpcHandle = ipc::zeEventPoolPutIpcHandle,
+        pfnGetContextHandle = event::zeEventPoolGetContextHandle,
+        pfnGetFlags = event::zeEventPoolGetFlags,
+    }, grew {
+        6: pfnPutIpcHandle,
+        9: pfnGetContextHandle,
+    }
+    zeGetEventProcAddrTable: ze_event_dditable_t {
+        pfnCreate = event::zeEventCreate,
+        pfnDestroy = event::zeEventDestroy,
+        pfnHostSignal = event::zeEventHostSignal,
+        pfnHostSynchronize = event::zeEventHostSynchronize,
+        pfnQueryStatus = event::zeEventQueryStatus,
+        pfnHostReset = event::zeEventHostReset,
+        pfnQueryKernelTimestamp = event::zeEventQueryKernelTimestamp,
+        pfnGetEventPool = event::zeEventGetEventPool,
+        pfnGetSignalScope = event::zeEventGetSignalScope,
+        pfnGetWaitScope = event::zeEventGetWaitScope,
+    }, grew {
+        6: pfnQueryKernelTimestampsExt,
+        9: pfnGetEventPool,
+    }
+    zeGetEventExpProcAddrTable: ze_event_exp_dditable_t {
+        pfnQueryTimestampsExp = event::zeEventQueryTimestampsExp,
+    }, grew {
+        2: pfnQueryTimestampsExp,
+    }
+    zeGetImageProcAddrTable: ze_image_dditable_t {
+    }, grew {
+        3: pfnGetAllocPropertiesExt,
+        5: pfnViewCreateExt,
+    }
+    zeGetImageExpProcAddrTable: ze_image_exp_dditable_t {
+    }, grew {
+        2: pfnGetMemoryPropertiesExp,
+        9: pfnGetDeviceOffsetExp,
+    }
+    zeGetSamplerProcAddrTable: ze_sampler_dditable_t {
+    }
+    zeGetMemProcAddrTable: ze_mem_dditable_t {
+        pfnAllocShared = memory::zeMemAllocShared,
+        pfnAllocDevice = memory::zeMemAllocDevice,
+        pfnAllocHost = memory::zeMemAllocHost,
+        pfnFree = memory::zeMemFree,
+        pfnGetAllocProperties = memory::zeMemGetAllocProperties,
+        pfnGetAddressRange = memory::zeMemGetAddressRange,
+        pfnGetIpcHandle = ipc::zeMemGetIpcHandle,
+        pfnOpenIpcHandle = ipc::zeMemOpenIpcHandle,
+        pfnCloseIpcHandle = ipc::zeMemCloseIpcHandle,
+        pfnFreeExt = memory::zeMemFreeExt,
+        pfnPutIpcHandle = ipc::zeMemPutIpcHandle,
+    }, grew {
+        3: pfnFreeExt,
+        6: pfnPutIpcHandle,
+        9: pfnGetPitchFor2dImage,
+    }
+    zeGetPhysicalMemProcAddrTable: ze_physical_mem_dditable_t {
+        pfnCreate = virtual_memory::zePhysicalMemCreate,
+        pfnDestroy = virtual_memory::zePhysicalMemDestroy,
+    }
+    zeGetVirtualMemProcAddrTable: ze_virtual_mem_dditable_t {
+        pfnReserve = virtual_memory::zeVirtualMemReserve,
+        pfnFree = virtual_memory::zeVirtualMemFree,
+        pfnQueryPageSize = virtual_memory::zeVirtualMemQueryPageSize,
+        pfnMap = virtual_memory::zeVirtualMemMap,
+        pfnUnmap = virtual_memory::zeVirtualMemUnmap,
+        pfnSetAccessAttribute = virtual_memory::zeVirtualMemSetAccessAttribute,
+        pfnGetAccessAttribute = virtual_memory::zeVirtualMemGetAccessAttribute,
+    }
+    zeGetModuleProcAddrTable: ze_module_dditable_t {
+        pfnCreate = module::zeModuleCreate,
+        pfnDestroy = module::zeModuleDestroy,
+        pfnDynamicLink = module::zeModuleDynamicLink,
+        pfnGetNativeBinary = module::zeModuleGetNativeBinary,
+        pfnGetGlobalPointer = module::zeModuleGetGlobalPointer,
+        pfnGetKernelNames = module::zeModuleGetKernelNames,
+        pfnGetProperties = module::zeModuleGetProperties,
+        pfnGetFunctionPointer = module::zeModuleGetFunctionPointer,
+        pfnInspectLinkageExt = module::zeModuleInspectLinkageExt,
+    }, grew {
+        3: pfnInspectLinkageExt,
+    }
+    zeGetModuleBuildLogProcAddrTable: ze_module_build_log_dditable_t {
+        pfnDestroy = module::zeModuleBuildLogDestroy,
+        pfnGetString = module::zeModuleBuildLogGetString,
+    }
+    zeGetKernelProcAddrTable: ze_kernel_dditable_t {
+        pfnCreate = kernel::zeKernelCreate,
+        pfnDestroy = kernel::zeKernelDestroy,
+        pfnSetCacheConfig = kernel::zeKernelSetCacheConfig,
+        pfnSetGroupSize = kernel::zeKernelSetGroupSize,
+        pfnSuggestGroupSize = kernel::zeKernelSuggestGroupSize,
+        pfnSuggestMaxCooperativeGroupCount = kernel::zeKernelSuggestMaxCooperativeGroupCount,
+        pfnSetArgumentValue = kernel::zeKernelSetArgumentValue,
+        pfnSetIndirectAccess = kernel::zeKernelSetIndirectAccess,
+        pfnGetIndirectAccess = kernel::zeKernelGetIndirectAccess,
+        pfnGetSourceAttributes = kernel::zeKernelGetSourceAttributes,
+        pfnGetProperties = kernel::zeKernelGetProperties,
+        pfnGetName = kernel::zeKernelGetName,
+    }
+    zeGetKernelExpProcAddrTable: ze_kernel_exp_dditable_t {
+        pfnSetGlobalOffsetExp = kernel::zeKernelSetGlobalOffsetExp,
+        pfnSchedulingHintExp = kernel::zeKernelSchedulingHintExp,
+    }, grew {
+        1: pfnSetGlobalOffsetExp,
+        2: pfnSchedulingHintExp,
+        11: pfnGetBinaryExp,
+    }
+    zesGetGlobalProcAddrTable: zes_global_dditable_t {
+        pfnInit = sysman::zesInit,
+    }, grew {
+        5: pfnInit,
+    }
+    zesGetDriverProcAddrTable: zes_driver_dditable_t {
+        pfnGet = driver::zeDriverGet,
+        pfnGetExtensionProperties = sysman::zesDriverGetExtensionProperties,
+        pfnGetExtensionFunctionAddress = driver::zeDriverGetExtensionFunctionAddress,
+    }, grew {
+        1: pfnEventListenEx,
+        5: pfnGet,
+        8: pfnGetExtensionProperties,
+    }
+    zesGetDriverExpProcAddrTable: zes_driver_exp_dditable_t {
+        pfnGetDeviceByUuidExp = sysman::zesDriverGetDeviceByUuidExp,
+    }, grew {
+        9: pfnGetDeviceByUuidExp,
+    }
+    zesGetDeviceProcAddrTable: zes_device_dditable_t {
+        pfnGetProperties = sysman::zesDeviceGetProperties,
+        pfnEnumMemoryModules = sysman::zesDeviceEnumMemoryModules,
+        pfnGet = device::zeDeviceGet,
+    }, grew {
+        4: pfnEccAvailable,
+        5: pfnGet,
+        7: pfnResetExt,
+    }
+    zesGetMemoryProcAddrTable: zes_memory_dditable_t {
+        pfnGetProperties = sysman::zesMemoryGetProperties,
+        pfnGetState = sysman::zesMemoryGetState,
+    }
+}
+
+/// Loaders insist on these exports, but not on any entry of their tables.
+macro_rules! empty_tables {
+    ($($export:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $export(_: ze_api_version_t, _: *mut c_void) -> ze_result_t {
+            ZE_RESULT_SUCCESS
+        }
+    )*};
+}
+
+empty_tables! {
+    zesGetSchedulerProcAddrTable zesGetPerformanceFactorProcAddrTable zesGetPowerProcAddrTable
+    zesGetFrequencyProcAddrTable zesGetEngineProcAddrTable zesGetStandbyProcAddrTable
+    zesGetFirmwareProcAddrTable zesGetFabricPortProcAddrTable zesGetTemperatureProcAddrTable
+    zesGetPsuProcAddrTable zesGetFanProcAddrTable zesGetLedProcAddrTable zesGetRasProcAddrTable
+    zesGetDiagnosticsProcAddrTable zetGetDeviceProcAddrTable zetGetContextProcAddrTable
+    zetGetCommandListProcAddrTable zetGetModuleProcAddrTable zetGetKernelProcAddrTable
+    zetGetMetricProcAddrTable zetGetMetricGroupProcAddrTable zetGetMetricStreamerProcAddrTable
+    zetGetMetricQueryPoolProcAddrTable zetGetMetricQueryProcAddrTable zetGetTracerExpProcAddrTable
+    zetGetDebugProcAddrTable
+}

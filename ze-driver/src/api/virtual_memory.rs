@@ -1,0 +1,122 @@
+//! Virtual and physical memory.
+
+use super::prelude::*;
+
+fn check_pages(start: u64, size: usize) -> Result<u64> {
+    let size = size as u64;
+    let is_whole = size != 0 && size.is_multiple_of(PAGE_BYTES);
+    ensure(
+        is_whole,
+        ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
+        "the size is not a positive number of pages",
+    )?;
+    let is_aligned = start.is_multiple_of(PAGE_BYTES);
+    ensure(
+        is_aligned,
+        ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT,
+        "the start is not at a page boundary",
+    )?;
+    Ok(size)
+}
+
+fn access(attribute: ze_memory_access_attribute_t) -> Result<Access> {
+    check_enum(attribute, ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY)?;
+    Ok(match attribute {
+        ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE => Access::ReadWrite,
+        ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY => Access::Read,
+        _ => Access::None,
+    })
+}
+
+pub fn zeVirtualMemQueryPageSize(
+    _: Arc<Context>,
+    _: &'static Device,
+    size: usize,
+    out: &mut usize,
+) -> Result {
+    ensure(size != 0, ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "the size is zero")?;
+    *out = PAGE_BYTES as usize;
+    Ok(())
+}
+
+pub fn zeVirtualMemReserve(
+    context: Arc<Context>,
+    hint: *const c_void,
+    size: usize,
+    out: &mut *mut c_void,
+) -> Result {
+    *out = context.reserve(hint as u64, check_pages(0, size)?)? as _;
+    Ok(())
+}
+
+pub fn zeVirtualMemFree(context: Arc<Context>, Address(start): Address, size: usize) -> Result {
+    Ok(context.free_reservation(start, check_pages(start, size)?)?)
+}
+
+pub fn zeVirtualMemMap(
+    context: Arc<Context>,
+    Address(start): Address,
+    size: usize,
+    memory: Arc<PhysicalMemory>,
+    offset: usize,
+    attribute: ze_memory_access_attribute_t,
+) -> Result {
+    let (access, offset) = (access(attribute)?, offset as u64);
+    check_pages(offset, size)?;
+    Ok(context.map(start, check_pages(start, size)?, &memory, offset, access)?)
+}
+
+pub fn zeVirtualMemUnmap(context: Arc<Context>, Address(start): Address, size: usize) -> Result {
+    Ok(context.unmap(start, check_pages(start, size)?)?)
+}
+
+pub fn zeVirtualMemSetAccessAttribute(
+    context: Arc<Context>,
+    Address(start): Address,
+    size: usize,
+    attribute: ze_memory_access_attribute_t,
+) -> Result {
+    Ok(context.set_access(start, check_pages(start, size)?, access(attribute)?)?)
+}
+
+pub fn zeVirtualMemGetAccessAttribute(
+    context: Arc<Context>,
+    Address(start): Address,
+    size: usize,
+    attribute: &mut ze_memory_access_attribute_t,
+    alike: &mut usize,
+) -> Result {
+    let (access, length) = context.access(start, check_pages(start, size)?)?;
+    *attribute = match access {
+        Access::None => ZE_MEMORY_ACCESS_ATTRIBUTE_NONE,
+        Access::Read => ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY,
+        Access::ReadWrite => ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE,
+    };
+    *alike = length as usize;
+    Ok(())
+}
+
+pub fn zePhysicalMemCreate(
+    context: Arc<Context>,
+    device: Option<&'static Device>,
+    desc: &mut ze_physical_mem_desc_t,
+    out: &mut Handle<PhysicalMemory>,
+) -> Result {
+    check_flags(desc.flags, ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST)?;
+    let (kind, device) = match device {
+        _ if desc.flags == ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST => {
+            (MemoryKind::Host, device.unwrap_or(context.devices[0]))
+        }
+        Some(device) => (MemoryKind::Device, device),
+        None => {
+            return Err(Failure::new(ZE_RESULT_ERROR_INVALID_NULL_HANDLE, "the device is null"));
+        }
+    };
+    context.check_has(device)?;
+    *out = PhysicalMemory::new(kind, device, check_pages(0, desc.size)?)?.publish()?;
+    Ok(())
+}
+
+pub fn zePhysicalMemDestroy(_: Arc<Context>, memory: Handle<PhysicalMemory>) -> Result {
+    PhysicalMemory::destroy(memory).map(drop)
+}

@@ -1,0 +1,146 @@
+//! One allocation, wherever its memory lies.
+
+use super::pages::{PAGE_BYTES, Pages, SharedName};
+use super::{Device, Error, Result};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use zeolite_guest::lock;
+use zeolite_hal as hal;
+
+/// Enough for the widest vector type.
+const MIN_ALIGN: u64 = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryKind {
+    Host,
+    Device,
+    Shared,
+}
+
+pub struct Allocation {
+    pub id: u64,
+    pub address: u64,
+    pub size: u64,
+    pub kind: MemoryKind,
+    pub device: Option<&'static Device>,
+    mappings: Mutex<Vec<Box<dyn hal::Memory>>>,
+    backing: Backing,
+}
+
+enum Backing {
+    Pages(Pages),
+    Device {
+        _memory: Box<dyn hal::Memory>,
+    },
+    /// The application, or a reservation, owns the memory.
+    Borrowed,
+}
+
+impl Allocation {
+    fn over(
+        backing: Backing,
+        address: u64,
+        size: u64,
+        kind: MemoryKind,
+        device: Option<&'static Device>,
+    ) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Self { id, address, size, kind, device, mappings: Mutex::default(), backing }
+    }
+
+    pub(super) fn in_pages(
+        pages: Pages,
+        size: u64,
+        kind: MemoryKind,
+        device: Option<&'static Device>,
+    ) -> Self {
+        let address = pages.address();
+        Self::over(Backing::Pages(pages), address, size, kind, device)
+    }
+
+    pub(super) fn borrowed(
+        address: u64,
+        size: u64,
+        kind: MemoryKind,
+        device: Option<&'static Device>,
+    ) -> Self {
+        Self::over(Backing::Borrowed, address, size, kind, device)
+    }
+
+    /// Memory with any contents. Pages of the host are not yet mapped to any device.
+    pub(super) fn new(
+        kind: MemoryKind,
+        device: Option<&'static Device>,
+        size: u64,
+        align: u64,
+    ) -> Result<Self> {
+        match (kind, device) {
+            (MemoryKind::Device, Some(owner)) if !owner.info.memory.is_host => {
+                let memory = owner.hal.allocate(size, align.max(MIN_ALIGN))?;
+                let address = memory.address();
+                Ok(Self::over(Backing::Device { _memory: memory }, address, size, kind, device))
+            }
+            _ => match Pages::recycled(size, align) {
+                Ok(pages) => Ok(Self::in_pages(pages, size, kind, device)),
+                Err(_) if kind == MemoryKind::Device => Err(hal::Error::OutOfDeviceMemory.into()),
+                Err(error) => Err(error),
+            },
+        }
+    }
+
+    /// Zeroed memory for the driver's own use, which `device` can reach.
+    pub(super) fn zeroed(
+        kind: MemoryKind,
+        device: &'static Device,
+        size: u64,
+        align: u64,
+    ) -> Result<Self> {
+        let zeros = Pages::zeroed(size, align)?;
+        if kind == MemoryKind::Device && !device.info.memory.is_host {
+            let allocation = Self::new(kind, Some(device), size, align)?;
+            // SAFETY: both ranges were just allocated with this size.
+            unsafe { device.hal.copy_now(allocation.address, zeros.address(), size)? };
+            return Ok(allocation);
+        }
+        let allocation = Self::in_pages(zeros, size, kind, Some(device));
+        allocation.map_to(device)?;
+        Ok(allocation)
+    }
+
+    pub fn is_host_memory(&self) -> bool {
+        !matches!(self.backing, Backing::Device { .. })
+    }
+
+    /// Makes the allocation reachable by `device`, if it is meant to be and is not already.
+    pub(super) fn map_to(&self, device: &Device) -> Result {
+        let is_for_device = self.kind != MemoryKind::Device
+            || self.device.is_some_and(|owner| owner.is_same_hardware(device));
+        if self.is_host_memory() && is_for_device && !device.info.memory.reaches_all_host_memory {
+            let start = self.address - self.address % PAGE_BYTES;
+            let end = (self.address + self.size).next_multiple_of(PAGE_BYTES);
+            // SAFETY: `drop` ends the mappings before it frees the pages.
+            let mapping = unsafe { device.hal.map_host(start, end - start)? };
+            lock(&self.mappings).push(mapping);
+        }
+        Ok(())
+    }
+
+    pub fn export(&self) -> Result<SharedName> {
+        match &self.backing {
+            // Exporting replaces the pages, and a GPU would go on using the old ones.
+            Backing::Pages(pages) if lock(&self.mappings).is_empty() => pages.export(),
+            Backing::Borrowed => Err(Error::Unsupported("sharing lent or virtual memory")),
+            _ => Err(Error::Unsupported("sharing a GPU's memory between processes")),
+        }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        lock(&self.mappings).clear();
+        if let Backing::Pages(pages) = std::mem::replace(&mut self.backing, Backing::Borrowed) {
+            pages.recycle();
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The driver's requests to the compile queue.
+
+use super::kernel::Source;
+use super::{Error, Result, timeline};
+use zeolite_abi::{Job, KernelCode, ModuleImage, Output, Program, SpecConstant, Target, Variant};
+use zeolite_hal::{self as hal, KernelSource};
+use zeolite_jobs::Queue;
+
+type Outcome = std::result::Result<Output, String>;
+
+const WRONG_ANSWER: &str = "the compile worker answered another question than it was asked";
+
+fn run(job: &Job, name: &str) -> Outcome {
+    let queue = Queue::shared();
+    if !timeline::is_on() {
+        return queue.run(job);
+    }
+    let start = timeline::host_now();
+    let cached = queue.cached(job);
+    let was_cached = cached.is_some();
+    let outcome = cached.map_or_else(|| queue.run(job), Ok);
+    timeline::record_build(name, start, was_cached, false);
+    outcome
+}
+
+/// The specialization constants of a SPIR-V module.
+pub fn inspect(spirv: &[u8]) -> Result<Vec<SpecConstant>> {
+    match run(&Job::Inspect(spirv.into()), "constants").map_err(Error::Build)? {
+        Output::Inspect(constants) => Ok(constants),
+        _ => Err(Error::Build(WRONG_ANSWER.into())),
+    }
+}
+
+pub(super) fn build(program: &Program) -> Result<ModuleImage> {
+    match run(&Job::Build(program.clone()), "module").map_err(Error::Build)? {
+        Output::Build(image) => Ok(image),
+        _ => Err(Error::Build(WRONG_ANSWER.into())),
+    }
+}
+
+fn kernel_job(source: &Source, variant: Variant) -> Job {
+    Job::Kernel { program: (*source.program).clone(), kernel: source.index as u32, variant }
+}
+
+fn kernel_code(outcome: Outcome) -> hal::Result<KernelCode> {
+    match outcome.map_err(hal::Error::Code)? {
+        Output::Kernel(code) => Ok(code),
+        _ => Err(hal::Error::Code(WRONG_ANSWER.into())),
+    }
+}
+
+pub(super) fn kernel(source: &Source, variant: Variant) -> hal::Result<KernelCode> {
+    kernel_code(run(&kernel_job(source, variant), &source.signature().name))
+}
+
+pub(super) fn kernel_later(
+    source: &Source,
+    variant: Variant,
+    done: Box<dyn FnOnce(hal::Result<KernelCode>) + Send>,
+) {
+    let (queue, job) = (Queue::shared(), kernel_job(source, variant));
+    let (name, start) = (source.signature().name.clone(), timeline::host_now());
+    let was_cached = timeline::is_on() && queue.cached(&job).is_some();
+    let finish = move |outcome| {
+        timeline::record_build(&name, start, was_cached, true);
+        done(kernel_code(outcome));
+    };
+    queue.run_later(job, Box::new(finish));
+}
+
+pub(super) fn encode_binary(program: &Program, image: &ModuleImage) -> Vec<u8> {
+    Queue::shared().pack(program, image)
+}
+
+/// The binary's program, and its code if this compiler made that for `target`.
+pub(super) fn decode_binary(
+    binary: &[u8],
+    target: Target,
+) -> Result<(Program, Option<ModuleImage>)> {
+    Queue::shared().unpack(binary, target).map_err(|error| Error::NativeBinary(error.to_string()))
+}

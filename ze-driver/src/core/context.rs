@@ -1,0 +1,207 @@
+//! A context: some devices, and the memory that they share.
+
+use super::pages::Pages;
+use super::queue::Queue;
+use super::virtual_memory::AddressSpace;
+use super::{Allocation, Device, Error, MemoryKind, Result, SharedName};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use zeolite_guest::lock;
+
+pub struct Context {
+    pub devices: Vec<&'static Device>,
+    memory: Mutex<Memory>,
+    /// The last of `Memory::sizes`, which every launch reads.
+    largest: AtomicU64,
+    queues: Mutex<Vec<Weak<Queue>>>,
+    pub(super) address_space: Mutex<AddressSpace>,
+}
+
+#[derive(Default)]
+struct Memory {
+    allocations: BTreeMap<u64, Arc<Allocation>>,
+    /// The application's own memory, by address and id: loans may overlap anything.
+    loans: BTreeMap<(u64, u64), Arc<Allocation>>,
+    /// The size and address or id of everything that a kernel could index.
+    sizes: BTreeSet<(u64, u64)>,
+    /// The devices that host memory is mapped to. A context usually spans all devices, and one
+    /// that is never used should cost nothing.
+    active: Vec<&'static Device>,
+}
+
+/// Under either policy, memory outlives every command that was submitted before it was freed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FreePolicy {
+    Defer,
+    /// Also waits for the commands that are running. Those that wait for an event may be waiting
+    /// for the caller.
+    Block,
+}
+
+impl Context {
+    pub fn new(devices: Vec<&'static Device>) -> Self {
+        Self {
+            devices,
+            memory: Mutex::default(),
+            largest: AtomicU64::new(0),
+            queues: Mutex::default(),
+            address_space: Mutex::default(),
+        }
+    }
+
+    pub fn check_has(&self, device: &Device) -> Result {
+        let has = self.devices.iter().any(|own| own.index == device.index);
+        if has { Ok(()) } else { Err(Error::Invalid("the device is not in the context")) }
+    }
+
+    pub(super) fn add_queue(&self, queue: &Arc<Queue>) -> Result {
+        self.activate(queue.device)?;
+        let mut queues = lock(&self.queues);
+        queues.retain(|queue| queue.strong_count() != 0);
+        queues.push(Arc::downgrade(queue));
+        Ok(())
+    }
+
+    fn activate(&self, device: &'static Device) -> Result {
+        let mut memory = lock(&self.memory);
+        if !memory.active.iter().any(|active| active.is_same_hardware(device)) {
+            memory.allocations.values().try_for_each(|allocation| allocation.map_to(device))?;
+            memory.active.push(device);
+        }
+        Ok(())
+    }
+
+    pub fn allocate(
+        &self,
+        kind: MemoryKind,
+        device: Option<&'static Device>,
+        size: u64,
+        align: u64,
+    ) -> Result<u64> {
+        self.insert(Allocation::new(kind, device, size, align)?)
+    }
+
+    /// Maps an allocation that another process has exported.
+    pub fn import(
+        &self,
+        name: SharedName,
+        size: u64,
+        kind: MemoryKind,
+        device: &'static Device,
+    ) -> Result<u64> {
+        if kind == MemoryKind::Device && !device.info.memory.is_host {
+            return Err(Error::Unsupported("sharing a GPU's memory between processes"));
+        }
+        let device = (kind != MemoryKind::Host).then_some(device);
+        self.insert(Allocation::in_pages(Pages::import(name, size)?, size, kind, device))
+    }
+
+    pub(super) fn insert(&self, allocation: Allocation) -> Result<u64> {
+        let (mut memory, address) = (lock(&self.memory), allocation.address);
+        memory.active.iter().try_for_each(|device| allocation.map_to(device))?;
+        self.count_size(&mut memory, (allocation.size, allocation.id), true);
+        memory.allocations.insert(address, Arc::new(allocation));
+        Ok(address)
+    }
+
+    /// Lets the devices use the application's own memory until it is freed.
+    pub fn lend(&self, address: u64, size: u64) -> Result {
+        if address == 0 || address.checked_add(size).is_none_or(|end| end > i64::MAX as u64) {
+            return Err(Error::Invalid("the host pointer is null, or its range is no memory"));
+        }
+        let loan = Allocation::borrowed(address, size, MemoryKind::Host, None);
+        self.devices.iter().try_for_each(|device| loan.map_to(device))?;
+        let mut memory = lock(&self.memory);
+        self.count_size(&mut memory, (size, loan.id), true);
+        memory.loans.insert((address, loan.id), Arc::new(loan));
+        Ok(())
+    }
+
+    fn count_size(&self, memory: &mut Memory, entry: (u64, u64), present: bool) {
+        match present {
+            true => memory.sizes.insert(entry),
+            false => memory.sizes.remove(&entry),
+        };
+        self.largest.store(memory.sizes.last().map_or(0, |&(size, _)| size), Ordering::Relaxed);
+    }
+
+    /// Counts a reservation as one allocation, since an array may span its mappings.
+    pub(super) fn count_reservation(&self, pages: &Pages, present: bool) {
+        self.count_size(&mut lock(&self.memory), (pages.size(), pages.address()), present);
+    }
+
+    pub(super) fn largest_allocation(&self) -> u64 {
+        self.largest.load(Ordering::Relaxed)
+    }
+
+    /// The allocation that holds `address`.
+    pub fn find(&self, address: u64) -> Option<Arc<Allocation>> {
+        lock(&self.memory).find(address).cloned()
+    }
+
+    /// Whether `address` is in, or just past, something that [`Self::largest_allocation`] counts.
+    pub(super) fn knows_extent(&self, address: u64) -> bool {
+        let memory = lock(&self.memory);
+        memory.find(address).or_else(|| memory.find(address.wrapping_sub(1))).is_some()
+    }
+
+    /// The device whose memory holds `address`, if `user` cannot reach it there.
+    pub fn foreign_owner(&self, user: &Device, address: u64) -> Option<&'static Device> {
+        let is_foreign = |d: &Device| !d.info.memory.is_host && !d.is_same_hardware(user);
+        if !self.devices.iter().any(|device| is_foreign(device)) {
+            return None;
+        }
+        let allocation = self.find(address).filter(|allocation| !allocation.is_host_memory())?;
+        allocation.device.filter(|owner| is_foreign(owner))
+    }
+
+    pub fn free(&self, address: u64, policy: FreePolicy) -> Result {
+        let allocation = self.remove(address)?;
+        for queue in self.live_queues() {
+            if policy == FreePolicy::Block {
+                // A failure is for the queue's own calls to report.
+                queue.last_started().wait_until_reached(None);
+            }
+            queue.keep_alive(&allocation);
+        }
+        Ok(())
+    }
+
+    pub(super) fn remove(&self, address: u64) -> Result<Arc<Allocation>> {
+        let mut memory = lock(&self.memory);
+        let loan = memory.loans.range((address, 0)..=(address, u64::MAX)).next_back();
+        let allocation = match loan.map(|(&key, _)| key) {
+            Some(key) => memory.loans.remove(&key),
+            None => memory.allocations.remove(&address),
+        };
+        let allocation = allocation.ok_or(Error::Invalid(
+            "the pointer is not the start of an allocation of this context",
+        ))?;
+        self.count_size(&mut memory, (allocation.size, allocation.id), false);
+        Ok(allocation)
+    }
+
+    /// Frees all memory now, though modules and lists may keep the context itself alive.
+    pub fn close(&self) {
+        let memory = Arc::new((
+            std::mem::take(&mut *lock(&self.memory)),
+            std::mem::take(&mut *lock(&self.address_space)),
+        ));
+        self.live_queues().iter().for_each(|queue| queue.keep_alive(&memory));
+    }
+
+    fn live_queues(&self) -> Vec<Arc<Queue>> {
+        lock(&self.queues).iter().filter_map(Weak::upgrade).collect()
+    }
+}
+
+impl Memory {
+    fn find(&self, address: u64) -> Option<&Arc<Allocation>> {
+        let holds = |allocation: &&Arc<Allocation>| address - allocation.address < allocation.size;
+        let nearest = self.allocations.range(..=address).next_back().map(|(_, nearest)| nearest);
+        nearest.filter(holds).or_else(|| {
+            self.loans.range(..=(address, u64::MAX)).rev().map(|(_, loan)| loan).find(holds)
+        })
+    }
+}

@@ -1,0 +1,49 @@
+//! Which devices the driver lists, and in what order.
+
+use std::io::Write;
+use std::sync::Arc;
+use zeolite_hal as hal;
+use zeolite_settings::DeviceName;
+
+type Found = (DeviceName, Arc<dyn hal::Device>);
+
+pub fn devices() -> Vec<Found> {
+    let chosen = zeolite_settings::get().device;
+    let mut found = gpus(chosen);
+    let has_gpu = !found.is_empty();
+    if let Some(cpu) = zeolite_cpu::open(zeolite_settings::get()) {
+        found.push((DeviceName::Cpu, cpu.clone()));
+        // Unified Runtime ignores a driver that has no GPU-typed device.
+        if !has_gpu {
+            found.push((DeviceName::CpuAsGpu, cpu));
+        }
+    }
+    if let Some(chosen) = chosen {
+        let Some(place) = found.iter().position(|(name, _)| *name == chosen) else {
+            // Running on another device than the one asked for would be worse than on none.
+            let _ = writeln!(std::io::stderr(), "zeolite: there is no device `{chosen}` here");
+            return Vec::new();
+        };
+        found[..=place].rotate_right(1);
+    }
+    apply_mask(found, &std::env::var("ZE_AFFINITY_MASK").unwrap_or_default())
+}
+
+fn gpus(chosen: Option<DeviceName>) -> Vec<Found> {
+    match chosen {
+        // SYCL would prefer any real GPU to the chosen device.
+        Some(DeviceName::Cpu | DeviceName::CpuAsGpu) => Vec::new(),
+        Some(DeviceName::Intel(_) | DeviceName::IntelSim) => Vec::new(),
+        Some(DeviceName::Nvidia(_)) | None => Vec::new(),
+    }
+}
+
+/// Keeps the devices that `mask` lists by position. A device is its own only sub-device, `N.0`.
+fn apply_mask<T>(devices: Vec<T>, mask: &str) -> Vec<T> {
+    if matches!(mask.trim(), "" | "default") {
+        return devices;
+    }
+    let names = |entry: &str, index| entry.trim().trim_end_matches(".0").parse() == Ok(index);
+    let listed = |index: usize| mask.split(',').any(|entry| names(entry, index));
+    devices.into_iter().enumerate().filter(|(index, _)| listed(*index)).map(|(_, d)| d).collect()
+}

@@ -1,0 +1,259 @@
+//! Events and their pools.
+//!
+//! An ordinary event is a word in pool memory, which stays signalled until it is reset. A
+//! counter-based event instead stands for the last command that was submitted with it as its signal.
+
+use super::pages::Pages;
+use super::progress::Callback;
+use super::queue::{Point, Queue};
+use super::{Context, Deadline, Error, Result, SharedName};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+use zeolite_guest::lock;
+use zeolite_hal::Span;
+
+const SIGNALLED: u32 = 1;
+/// A thread or a queue waits, so signalling takes the slow path.
+const WATCHED: u32 = 2;
+
+const WATCHER_STACK_BYTES: usize = 1 << 20;
+
+#[repr(C, align(64))]
+struct Slot {
+    state: AtomicU32,
+    start: AtomicU64,
+    end: AtomicU64,
+}
+
+impl Slot {
+    fn is_signalled(&self) -> bool {
+        self.state.load(Acquire) & SIGNALLED != 0
+    }
+
+    /// Asks to be told of the signal. Returns false if it has come.
+    fn watch(&self) -> bool {
+        self.state.fetch_or(WATCHED, AcqRel) & SIGNALLED == 0
+    }
+
+    fn futex(&self, operation: i32, value: u32, timeout: Option<libc::timespec>) {
+        let timeout = timeout.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+        // SAFETY: waiting and waking only read the word and the timeout.
+        unsafe { libc::syscall(libc::SYS_futex, self.state.as_ptr(), operation, value, timeout) };
+    }
+
+    /// Returns whether the signal came in time.
+    fn sleep_until_signalled(&self, deadline: Deadline) -> bool {
+        while !self.is_signalled() {
+            let timeout = match deadline.map(|end| end.checked_duration_since(Instant::now())) {
+                Some(None) => return false,
+                left => left.flatten().map(|left| libc::timespec {
+                    tv_sec: left.as_secs() as _,
+                    tv_nsec: left.subsec_nanos().into(),
+                }),
+            };
+            if self.watch() {
+                self.futex(libc::FUTEX_WAIT, WATCHED, timeout);
+            }
+        }
+        true
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct PoolOptions {
+    /// The API's flags, to be given back.
+    pub flags: u32,
+    pub timestamps: bool,
+    pub counter_based: bool,
+    /// Other processes may open the pool.
+    pub shared: bool,
+}
+
+pub struct EventPool {
+    pub context: Arc<Context>,
+    pub count: u32,
+    pub options: PoolOptions,
+    is_imported: bool,
+    slots: Pages,
+    /// What to call when the event with each index is signalled.
+    callbacks: Mutex<Vec<(u32, Callback)>>,
+}
+
+impl EventPool {
+    /// A new pool, or the one that another process has exported under `name`.
+    pub fn new(
+        context: Arc<Context>,
+        count: u32,
+        options: PoolOptions,
+        name: Option<SharedName>,
+    ) -> Result<Self> {
+        let size = u64::from(count) * size_of::<Slot>() as u64;
+        let slots =
+            name.map_or_else(|| Pages::zeroed(size, 1), |name| Pages::import(name, size))?;
+        if options.shared && name.is_none() {
+            slots.export()?;
+        }
+        let (is_imported, callbacks) = (name.is_some(), Mutex::default());
+        Ok(Self { context, count, options, is_imported, slots, callbacks })
+    }
+
+    pub fn export(&self) -> Result<SharedName> {
+        match self.options.shared {
+            true => self.slots.export(),
+            false => Err(Error::Invalid("the pool was not created with the IPC flag")),
+        }
+    }
+}
+
+pub struct Event {
+    pub pool: Arc<EventPool>,
+    index: u32,
+    /// The API's signal and wait scopes, to be given back. Every event has the widest.
+    pub scopes: [u32; 2],
+    /// The last command that was submitted with this event as its signal.
+    producer: Mutex<Option<Point>>,
+}
+
+/// What a command waits for.
+pub(super) enum Dependency {
+    Signal(Arc<Event>),
+    Point(Point),
+}
+
+impl Event {
+    pub fn new(pool: Arc<EventPool>, index: u32, scopes: [u32; 2]) -> Result<Self> {
+        if index >= pool.count {
+            return Err(Error::Invalid("the event's index is past the end of its pool"));
+        }
+        let event = Self { pool, index, scopes, producer: Mutex::default() };
+        if !event.pool.is_imported {
+            event.clear();
+        }
+        Ok(event)
+    }
+
+    fn slot(&self) -> &Slot {
+        let slots = self.pool.slots.address() as *const Slot;
+        // SAFETY: `new` checked the index, the pool keeps the pages, and any bytes are a `Slot`.
+        unsafe { &*slots.add(self.index as usize) }
+    }
+
+    pub fn check_is_ordinary(&self) -> Result {
+        match self.pool.options.counter_based {
+            true => {
+                Err(Error::Unsupported("signalling or resetting a counter-based event by hand"))
+            }
+            false => Ok(()),
+        }
+    }
+
+    pub fn signal(&self) {
+        if self.set() {
+            self.notify();
+        }
+    }
+
+    /// Signals the event, and returns whether [`Self::notify`] must follow.
+    pub(super) fn set(&self) -> bool {
+        !self.pool.options.counter_based && self.slot().state.swap(SIGNALLED, AcqRel) & WATCHED != 0
+    }
+
+    pub(super) fn notify(&self) {
+        self.slot().futex(libc::FUTEX_WAKE, i32::MAX as u32, None);
+        let is_due = |(index, _): &mut (u32, Callback)| *index == self.index;
+        let due: Vec<_> = lock(&self.pool.callbacks).extract_if(.., is_due).collect();
+        due.into_iter().for_each(|(_, callback)| callback());
+    }
+
+    pub fn reset(&self) {
+        self.set_producer(None);
+        self.clear();
+    }
+
+    pub(super) fn clear(&self) {
+        self.slot().state.fetch_and(!SIGNALLED, AcqRel);
+    }
+
+    pub(super) fn set_producer(&self, producer: Option<Point>) {
+        // The old one may hold the last reference to a queue, so it goes after the lock.
+        let _old = std::mem::replace(&mut *lock(&self.producer), producer);
+    }
+
+    fn producer(&self) -> Option<Point> {
+        lock(&self.producer).clone()
+    }
+
+    /// Records when the command at `point` ran, unless the event stands for another by now.
+    pub(super) fn stamp(&self, point: &Point, span: Span) {
+        if !self.pool.options.counter_based || lock(&self.producer).as_ref() == Some(point) {
+            self.slot().start.store(span.start, Relaxed);
+            self.slot().end.store(span.end, Relaxed);
+        }
+    }
+
+    pub fn span(&self) -> Span {
+        Span { start: self.slot().start.load(Relaxed), end: self.slot().end.load(Relaxed) }
+    }
+
+    pub fn wait(&self, deadline: Deadline) -> Result {
+        let producer = self.producer();
+        if self.pool.options.counter_based {
+            return producer.map_or(Ok(()), |point| point.wait(deadline));
+        }
+        let slot = self.slot();
+        if let Some(point) = &producer {
+            point.assist(|| slot.is_signalled(), deadline);
+        }
+        if !slot.sleep_until_signalled(deadline) {
+            return Err(Error::NotReady);
+        }
+        producer.map_or(Ok(()), |point| point.outcome())
+    }
+
+    /// What a command that is now submitted to `queue` must wait for, beyond its turn.
+    pub(super) fn dependency(self: &Arc<Self>, queue: &Arc<Queue>) -> Option<Dependency> {
+        match self.producer().filter(|point| !point.is_reached()) {
+            Some(point) if point.is_on(queue) => None,
+            producer if self.pool.options.counter_based => producer.map(Dependency::Point),
+            _ => Some(Dependency::Signal(self.clone())),
+        }
+    }
+
+    fn call_when_signalled(self: &Arc<Self>, callback: Callback) -> bool {
+        let mut callbacks = lock(&self.pool.callbacks);
+        if !self.slot().watch() {
+            return false;
+        }
+        callbacks.push((self.index, callback));
+        if self.pool.options.shared {
+            // Another process can wake a thread here, but cannot call back.
+            let event = self.clone();
+            let watcher = zeolite_guest::spawn("zeolite-ipc", WATCHER_STACK_BYTES, move || {
+                event.slot().sleep_until_signalled(None);
+                event.notify();
+            });
+            if let Err(error) = watcher {
+                tracing::error!("no thread can watch for another process's signal: {error}");
+            }
+        }
+        true
+    }
+}
+
+impl Dependency {
+    pub fn is_met(&self) -> bool {
+        match self {
+            Self::Signal(event) => event.slot().is_signalled(),
+            Self::Point(point) => point.is_reached(),
+        }
+    }
+
+    /// Calls `callback` when the dependency is met. If it has been, drops it and returns false.
+    pub fn call_when_met(&self, callback: Callback) -> bool {
+        match self {
+            Self::Signal(event) => event.call_when_signalled(callback),
+            Self::Point(point) => point.call_when_reached(callback),
+        }
+    }
+}

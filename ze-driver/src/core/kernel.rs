@@ -1,0 +1,320 @@
+//! Kernels: their loaded code, and the arguments and shape that the client sets for a launch.
+
+use super::geometry::{Range, choose_group_size};
+use super::variables::Variables;
+use super::{Action, Context, Device, Error, IndirectGroups, Module, Result, compiler};
+use std::ffi::CString;
+use std::sync::{Arc, Mutex};
+use zeolite_abi::{
+    ArgumentKind, KernelCode, LOCAL_ALIGN, ModuleImage, Program, Signature, Variant,
+};
+use zeolite_guest::lock;
+use zeolite_hal::{self as hal, ArgumentBlock, KernelSource};
+
+/// One kernel of a linked program, from which any variant can be compiled.
+pub(super) struct Source {
+    pub program: Arc<Program>,
+    pub image: Arc<ModuleImage>,
+    pub index: usize,
+}
+
+impl KernelSource for Source {
+    fn signature(&self) -> &Signature {
+        &self.image.kernels[self.index].signature
+    }
+
+    fn compile(&self, variant: Variant) -> hal::Result<KernelCode> {
+        compiler::kernel(self, variant)
+    }
+
+    fn compile_later(
+        &self,
+        variant: Variant,
+        done: Box<dyn FnOnce(hal::Result<KernelCode>) + Send>,
+    ) {
+        compiler::kernel_later(self, variant, done);
+    }
+}
+
+/// A kernel's code on its device, which all kernel objects of that name share.
+pub struct LoadedKernel {
+    source: Arc<Source>,
+    code: Arc<dyn hal::Kernel>,
+    pub(super) variables: Arc<Variables>,
+    pub(super) prints: bool,
+    pub device: &'static Device,
+    pub argument_names: Vec<CString>,
+    pub sub_group_size: u32,
+    pub max_group_size: u32,
+    pub private_bytes: u32,
+    static_local_bytes: u32,
+}
+
+impl LoadedKernel {
+    pub(super) fn new(
+        device: &'static Device,
+        source: Source,
+        variables: Arc<Variables>,
+    ) -> Result<Self> {
+        let source = Arc::new(source);
+        let compiled;
+        let general = match &source.image.kernels[source.index].code {
+            Some(code) => code,
+            None => {
+                compiled = source.compile(Variant::default())?;
+                &compiled
+            }
+        };
+        let names = source.signature().arguments.iter().map(|argument| argument.name.as_str());
+        Ok(Self {
+            code: device.hal.load(general, source.clone())?,
+            variables,
+            prints: general.prints,
+            device,
+            argument_names: names.map(|name| CString::new(name).unwrap_or_default()).collect(),
+            sub_group_size: general.sub_group_size,
+            max_group_size: general.max_group_size,
+            private_bytes: general.private_bytes,
+            static_local_bytes: general.local_bytes,
+            source,
+        })
+    }
+
+    pub fn signature(&self) -> &Signature {
+        self.source.signature()
+    }
+
+    fn check_group_size(&self, size: [u32; 3]) -> Result {
+        let (name, max) = (&self.signature().name, self.max_group_size);
+        let items = size.iter().fold(1u32, |items, &size| items.saturating_mul(size));
+        let fault = match self.signature().required_group_size {
+            Some(required) if required != size => format!("requires groups of {required:?}"),
+            _ if items == 0 || items > max => format!("takes groups of 1 to {max} work-items"),
+            _ => return Ok(()),
+        };
+        Err(Error::GroupSize(format!("the kernel `{name}` {fault}, not {size:?}")))
+    }
+
+    pub fn suggest_group_size(&self, size: [u64; 3]) -> [u32; 3] {
+        self.signature().required_group_size.unwrap_or_else(|| {
+            let units = self.device.info.compute_units;
+            choose_group_size(size, self.max_group_size, self.sub_group_size, units)
+        })
+    }
+}
+
+pub struct Kernel {
+    pub loaded: Arc<LoadedKernel>,
+    context: Arc<Context>,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// Shared with the launches that are recorded or running, and copied when it changes.
+    arguments: Arc<ArgumentBlock>,
+    /// The size that was asked for each local argument, by index.
+    local_sizes: Vec<u64>,
+    dynamic_local_bytes: u64,
+    /// The indices of the pointer arguments that point into no allocation of the context.
+    unknown_pointers: Vec<u32>,
+    group_size: [u32; 3],
+    offset: [u64; 3],
+    /// Takes the place of a direct launch's group counts and of `offset`.
+    range: Option<Range>,
+    /// The API's flags, to be given back. Every kernel can reach every allocation.
+    indirect_access: u32,
+}
+
+/// A kernel with the arguments and shape that it had when it was appended.
+#[derive(Clone)]
+pub struct Launch {
+    pub(super) kernel: Arc<LoadedKernel>,
+    pub(super) work: hal::Launch,
+}
+
+impl Kernel {
+    pub fn new(module: &Module, name: &str) -> Result<Self> {
+        let loaded = module.kernel(name)?;
+        let signature = loaded.signature();
+        let state = State {
+            arguments: Arc::new(ArgumentBlock::zeroed(signature.argument_bytes())),
+            local_sizes: vec![0; signature.arguments.len()],
+            dynamic_local_bytes: 0,
+            unknown_pointers: Vec::new(),
+            group_size: signature.required_group_size.unwrap_or([1; 3]),
+            offset: [0; 3],
+            range: None,
+            indirect_access: 0,
+        };
+        Ok(Self { loaded, context: module.context.clone(), state: Mutex::new(state) })
+    }
+
+    /// With no `value`, the argument's kind decides: a zero, a null pointer or `size` bytes of
+    /// local memory. `value` is asked for only once `size` is known to be right.
+    pub fn set_argument<'a>(
+        &self,
+        index: u32,
+        size: usize,
+        value: impl FnOnce() -> Option<&'a [u8]>,
+    ) -> Result {
+        let arguments = &self.loaded.signature().arguments;
+        let argument = arguments.get(index as usize).ok_or(Error::ArgumentIndex(index))?;
+        let (offset, expected) = (argument.offset as usize, argument.size as usize);
+        let mut state = lock(&self.state);
+        if argument.kind == ArgumentKind::Local {
+            state.local_sizes[index as usize] = size as u64;
+            state.lay_out_local_memory(self.loaded.signature());
+            return Ok(());
+        }
+        let is_pointer = matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant);
+        // A vector of three may come with or without its padding.
+        let is_unpadded =
+            !is_pointer && expected.is_power_of_two() && size == expected - expected / 4;
+        let value = match size {
+            0 if is_pointer => None,
+            _ if size == expected || is_unpadded => value(),
+            _ => return Err(Error::ArgumentSize { index, expected: argument.size, given: size }),
+        };
+        let changed = state.write(offset..offset + expected, value.unwrap_or_default());
+        if is_pointer && changed {
+            let address = value.and_then(|v| v.try_into().ok()).map_or(0, u64::from_ne_bytes);
+            state.unknown_pointers.retain(|&unknown| unknown != index);
+            if address != 0 && !self.context.knows_extent(address) {
+                state.unknown_pointers.push(index);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn set_group_size(&self, size: [u32; 3]) -> Result {
+        self.loaded.check_group_size(size)?;
+        let mut state = lock(&self.state);
+        (state.group_size, state.range) = (size, None);
+        Ok(())
+    }
+
+    pub fn set_offset(&self, offset: [u64; 3]) {
+        lock(&self.state).offset = offset;
+    }
+
+    pub fn set_range(&self, range: Range, group_size: Option<[u32; 3]>) -> Result {
+        let group_size = group_size.unwrap_or_else(|| self.loaded.suggest_group_size(range.size));
+        self.loaded.check_group_size(group_size)?;
+        let mut state = lock(&self.state);
+        (state.group_size, state.range) = (group_size, Some(range));
+        Ok(())
+    }
+
+    pub fn indirect_access(&self) -> u32 {
+        lock(&self.state).indirect_access
+    }
+
+    pub fn set_indirect_access(&self, flags: u32) {
+        lock(&self.state).indirect_access = flags;
+    }
+
+    /// The local memory of one group, with the arguments as they are now.
+    pub fn local_bytes(&self) -> u64 {
+        lock(&self.state).dynamic_local_bytes.saturating_add(self.loaded.static_local_bytes.into())
+    }
+
+    pub fn max_cooperative_groups(&self) -> u32 {
+        let state = lock(&self.state);
+        let local_bytes = state.dynamic_local_bytes.try_into().unwrap_or(u32::MAX);
+        self.loaded.code.max_cooperative_groups(state.group_size, local_bytes)
+    }
+
+    pub fn launch(&self, counts: [u32; 3], cooperative: bool) -> Result<Action> {
+        let (launch, range) = self.snapshot(cooperative)?;
+        match range {
+            Some(range) => launch.over(range),
+            None => launch.over_groups(counts),
+        }
+    }
+
+    pub fn launch_indirect(&self, groups: IndirectGroups) -> Result<Action> {
+        Ok(Action::LaunchIndirect(self.snapshot(false)?.0, groups))
+    }
+
+    /// A launch that lacks only its grid.
+    fn snapshot(&self, cooperative: bool) -> Result<(Launch, Option<Range>)> {
+        let (state, kernel) = (lock(&self.state), &self.loaded);
+        let local_bytes =
+            state.dynamic_local_bytes.saturating_add(kernel.static_local_bytes.into());
+        let (name, max) = (&kernel.signature().name, kernel.device.info.max_local_bytes);
+        if local_bytes > max.into() {
+            return Err(Error::LocalMemory { kernel: name.clone(), needed: local_bytes, max });
+        }
+        let work = hal::Launch {
+            kernel: kernel.code.clone(),
+            header: zeolite_abi::LaunchHeader {
+                group_size: state.group_size,
+                global_offset: state.offset,
+                ..Default::default()
+            },
+            arguments: state.arguments.clone(),
+            dynamic_local_bytes: state.dynamic_local_bytes as u32,
+            largest_allocation: match state.unknown_pointers[..] {
+                [] => self.context.largest_allocation().max(kernel.variables.largest),
+                _ => u64::MAX,
+            },
+            cooperative,
+        };
+        Ok((Launch { kernel: kernel.clone(), work }, state.range))
+    }
+}
+
+impl State {
+    /// Puts `value`, then zeros, at `place`. Returns whether that changed anything.
+    fn write(&mut self, place: std::ops::Range<usize>, value: &[u8]) -> bool {
+        let (head, tail) = self.arguments.bytes()[place.clone()].split_at(value.len());
+        let changes = head != value || tail.iter().any(|&byte| byte != 0);
+        if changes {
+            let bytes = &mut Arc::make_mut(&mut self.arguments).bytes_mut()[place];
+            let (head, tail) = bytes.split_at_mut(value.len());
+            head.copy_from_slice(value);
+            tail.fill(0);
+        }
+        changes
+    }
+
+    fn lay_out_local_memory(&mut self, signature: &Signature) {
+        let mut end = 0u64;
+        for (index, argument) in signature.arguments.iter().enumerate() {
+            if argument.kind == ArgumentKind::Local {
+                let start = end.checked_next_multiple_of(LOCAL_ALIGN.into()).unwrap_or(u64::MAX);
+                let offset = argument.offset as usize;
+                self.write(offset..offset + size_of::<u64>(), &start.to_ne_bytes());
+                end = start.saturating_add(self.local_sizes[index]);
+            }
+        }
+        self.dynamic_local_bytes = end;
+    }
+}
+
+impl Launch {
+    pub(super) fn over_groups(self, counts: [u32; 3]) -> Result<Action> {
+        let header = &self.work.header;
+        let range = Range::of_groups(counts, header.group_size, header.global_offset);
+        self.over(range)
+    }
+
+    fn over(mut self, range: Range) -> Result<Action> {
+        let group_size = self.work.header.group_size;
+        let Some(header) = range.header(group_size, self.kernel.variables.table)? else {
+            return Ok(Action::NOTHING);
+        };
+        self.work.header = header;
+        if self.work.cooperative {
+            let max =
+                self.kernel.code.max_cooperative_groups(group_size, self.work.dynamic_local_bytes);
+            if header.group_count.iter().product::<u64>() > max.into() {
+                return Err(Error::TooLarge(format!(
+                    "at most {max} groups can run at the same time"
+                )));
+            }
+        }
+        self.kernel.code.prepare(&self.work)?;
+        Ok(Action::Launch(self))
+    }
+}

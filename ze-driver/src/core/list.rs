@@ -1,0 +1,157 @@
+//! Command queues, fences and command lists. All of them run their commands in order.
+
+use super::queue::Queue;
+use super::{
+    Action, Command, Context, Deadline, Device, Error, Event, EventPool, PoolOptions, Result,
+};
+use std::sync::{Arc, Mutex};
+use zeolite_guest::lock;
+
+#[derive(Clone, Copy)]
+pub struct QueueOptions {
+    /// The API's index in the group, to be given back. Every queue has a stream of its own.
+    pub index: u32,
+    /// Submitting waits for the work to finish.
+    pub synchronous: bool,
+}
+
+pub struct CommandQueue {
+    context: Arc<Context>,
+    pub options: QueueOptions,
+    queue: Arc<Queue>,
+}
+
+impl CommandQueue {
+    pub fn new(
+        context: Arc<Context>,
+        device: &'static Device,
+        options: QueueOptions,
+    ) -> Result<Self> {
+        Ok(Self { queue: Queue::new(&context, device)?, context, options })
+    }
+
+    fn submit(&self, commands: impl IntoIterator<Item = Command>) -> Result {
+        self.queue.device.status()?;
+        self.queue.submit(commands);
+        if self.options.synchronous { self.synchronize(None) } else { Ok(()) }
+    }
+
+    /// Submits closed lists, after `waits` and before `signal`.
+    pub fn execute(
+        &self,
+        lists: &[Arc<CommandList>],
+        waits: Vec<Arc<Event>>,
+        signal: Option<Arc<Event>>,
+    ) -> Result {
+        let mut commands = Vec::new();
+        if !waits.is_empty() {
+            commands.push(Command { waits, ..Action::NOTHING.into() });
+        }
+        for list in lists {
+            if !list.device.is_same_hardware(self.queue.device) {
+                return Err(Error::Invalid("the command list is for another device"));
+            }
+            commands.extend(list.closed_commands()?);
+        }
+        if signal.is_some() {
+            commands.push(Command { signal, ..Action::NOTHING.into() });
+        }
+        self.submit(commands)
+    }
+
+    pub fn synchronize(&self, deadline: Deadline) -> Result {
+        self.queue.last_submitted().wait(deadline)
+    }
+}
+
+/// An event of its own, that the queue signals.
+pub struct Fence {
+    pub queue: Arc<CommandQueue>,
+    pub event: Arc<Event>,
+}
+
+impl Fence {
+    pub fn new(queue: Arc<CommandQueue>) -> Result<Self> {
+        let pool = EventPool::new(queue.context.clone(), 1, PoolOptions::default(), None)?;
+        Ok(Self { queue, event: Arc::new(Event::new(Arc::new(pool), 0, [0; 2])?) })
+    }
+}
+
+pub struct CommandList {
+    pub context: Arc<Context>,
+    pub device: &'static Device,
+    destination: Destination,
+}
+
+enum Destination {
+    Recording(Mutex<Recording>),
+    Immediate(CommandQueue),
+}
+
+#[derive(Default)]
+struct Recording {
+    commands: Vec<Command>,
+    is_closed: bool,
+}
+
+impl CommandList {
+    pub fn regular(context: Arc<Context>, device: &'static Device) -> Self {
+        Self { context, device, destination: Destination::Recording(Mutex::default()) }
+    }
+
+    pub fn immediate(queue: CommandQueue) -> Self {
+        let (context, device) = (queue.context.clone(), queue.queue.device);
+        Self { context, device, destination: Destination::Immediate(queue) }
+    }
+
+    /// The queue of an immediate list.
+    pub fn queue(&self) -> Result<&CommandQueue> {
+        match &self.destination {
+            Destination::Immediate(queue) => Ok(queue),
+            Destination::Recording(_) => Err(Error::Invalid("the command list is not immediate")),
+        }
+    }
+
+    pub fn append(&self, command: Command) -> Result {
+        match &self.destination {
+            Destination::Immediate(queue) => queue.submit([command]),
+            Destination::Recording(recording) => match &mut *lock(recording) {
+                Recording { is_closed: true, .. } => {
+                    Err(Error::Invalid("the command list is closed"))
+                }
+                Recording { commands, .. } => {
+                    commands.push(command);
+                    Ok(())
+                }
+            },
+        }
+    }
+
+    pub fn close(&self) {
+        if let Destination::Recording(recording) = &self.destination {
+            lock(recording).is_closed = true;
+        }
+    }
+
+    pub fn reset(&self) {
+        if let Destination::Recording(recording) = &self.destination {
+            *lock(recording) = Recording::default();
+        }
+    }
+
+    pub fn duplicate(&self) -> Result<Self> {
+        let recording = Recording { commands: self.closed_commands()?, is_closed: true };
+        let destination = Destination::Recording(Mutex::new(recording));
+        Ok(Self { context: self.context.clone(), device: self.device, destination })
+    }
+
+    fn closed_commands(&self) -> Result<Vec<Command>> {
+        match &self.destination {
+            Destination::Immediate(_) => Err(Error::ListType("the command list is immediate")),
+            Destination::Recording(recording) => match &*lock(recording) {
+                Recording { is_closed: true, commands } => Ok(commands.clone()),
+                Recording { .. } => Err(Error::Invalid("the command list is not closed")),
+            },
+        }
+    }
+}

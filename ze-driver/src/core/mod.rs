@@ -1,0 +1,41 @@
+//! The driver's objects. They take checked Rust values, and keep alive whatever they depend on, so
+//! a client may destroy them in any order.
+
+mod allocation;
+mod command;
+mod compiler;
+mod context;
+mod device;
+mod discover;
+mod error;
+mod event;
+mod geometry;
+mod kernel;
+mod list;
+mod module;
+mod pages;
+mod print_buffer;
+mod printf;
+mod progress;
+mod queue;
+pub mod timeline;
+mod variables;
+mod virtual_memory;
+
+pub use allocation::{Allocation, MemoryKind};
+pub use command::{Action, Command, IndirectGroups};
+pub use compiler::inspect;
+pub use context::{Context, FreePolicy};
+pub use device::{Device, Driver};
+pub use error::{Error, Result};
+pub use event::{Event, EventPool, PoolOptions};
+pub use geometry::Range;
+pub use kernel::Kernel;
+pub use list::{CommandList, CommandQueue, Fence, QueueOptions};
+pub use module::Module;
+pub use pages::{Access, PAGE_BYTES, SharedName};
+pub use print_buffer::PRINT_BUFFER_BYTES;
+pub use virtual_memory::PhysicalMemory;
+
+/// The moment at which a wait gives up, if it ever does.
+pub type Deadline = Option<std::time::Instant>;

@@ -1,0 +1,203 @@
+//! Modules, and linking them to each other.
+
+use super::kernel::{LoadedKernel, Source};
+use super::variables::{UnitVariables, Variables};
+use super::{Context, Device, Error, Result, compiler};
+use std::ffi::CString;
+use std::sync::{Arc, Mutex, OnceLock};
+use zeolite_abi::{ModuleImage, Program, Unit};
+use zeolite_guest::{PerProcess, lock};
+
+pub struct Module {
+    pub context: Arc<Context>,
+    device: &'static Device,
+    program: Arc<Program>,
+    /// The module built on its own.
+    pub image: Arc<ModuleImage>,
+    pub kernel_names: Vec<CString>,
+    /// One for each of the program's units.
+    unit_variables: Vec<Arc<UnitVariables>>,
+    /// Set once every import has a definition.
+    executable: OnceLock<Executable>,
+    binary: OnceLock<Vec<u8>>,
+}
+
+/// A module's units, followed by those that its imports need.
+struct Executable {
+    program: Arc<Program>,
+    image: Arc<ModuleImage>,
+    unit_variables: Vec<Arc<UnitVariables>>,
+    variables: Arc<Variables>,
+    kernels: Vec<Mutex<Option<Arc<LoadedKernel>>>>,
+}
+
+impl Executable {
+    fn new(
+        device: &'static Device,
+        program: Arc<Program>,
+        image: Arc<ModuleImage>,
+        unit_variables: Vec<Arc<UnitVariables>>,
+    ) -> Result<Self> {
+        let variables = Arc::new(Variables::new(device, image.clone(), &unit_variables)?);
+        let kernels = image.kernels.iter().map(|_| Mutex::default()).collect();
+        Ok(Self { program, image, unit_variables, variables, kernels })
+    }
+}
+
+impl Module {
+    /// Builds the units, linked to each other.
+    pub fn build(context: Arc<Context>, device: &'static Device, units: Vec<Unit>) -> Result<Self> {
+        let program = Program { target: device.info.target, units };
+        let image = compiler::build(&program)?;
+        Self::new(context, device, program, image)
+    }
+
+    /// Loads native binaries. They are built again from their SPIR-V if they are to be linked, or
+    /// come from another version or device.
+    pub fn load(
+        context: Arc<Context>,
+        device: &'static Device,
+        binaries: &[&[u8]],
+    ) -> Result<Self> {
+        let mut units = Vec::new();
+        for binary in binaries {
+            match compiler::decode_binary(binary, device.info.target)? {
+                (program, Some(image)) if binaries.len() == 1 => {
+                    return Self::new(context, device, program, image);
+                }
+                (program, _) => units.extend(program.units),
+            }
+        }
+        Self::build(context, device, units)
+    }
+
+    pub fn empty(context: Arc<Context>, device: &'static Device) -> Result<Self> {
+        let program = Program { target: device.info.target, units: Vec::new() };
+        Self::new(context, device, program, ModuleImage::default())
+    }
+
+    fn new(
+        context: Arc<Context>,
+        device: &'static Device,
+        program: Program,
+        image: ModuleImage,
+    ) -> Result<Self> {
+        let names = image.kernels.iter().map(|kernel| kernel.signature.name.as_str());
+        let kernel_names = names.map(|name| CString::new(name).unwrap_or_default()).collect();
+        let unit_variables: Vec<_> = program.units.iter().map(|_| Arc::default()).collect();
+        let (program, image) = (Arc::new(program), Arc::new(image));
+        let executable = match image.imports[..] {
+            [] => Executable::new(device, program.clone(), image.clone(), unit_variables.clone())?
+                .into(),
+            _ => OnceLock::new(),
+        };
+        let binary = OnceLock::new();
+        Ok(Self {
+            context,
+            device,
+            program,
+            image,
+            kernel_names,
+            unit_variables,
+            executable,
+            binary,
+        })
+    }
+
+    pub fn native_binary(&self) -> &[u8] {
+        self.binary.get_or_init(|| compiler::encode_binary(&self.program, &self.image))
+    }
+
+    fn executable(&self) -> Result<&Executable> {
+        self.executable.get().ok_or(Error::Unlinked)
+    }
+
+    /// The address and size of a variable.
+    pub fn variable(&self, name: &str) -> Result<(u64, u64)> {
+        self.executable()?.variables.find(name).ok_or_else(|| Error::NoSuchVariable(name.into()))
+    }
+
+    /// Loads a kernel on first use, and compiles it first if the build left that for later.
+    pub(super) fn kernel(&self, name: &str) -> Result<Arc<LoadedKernel>> {
+        let Executable { program, image, variables, kernels, .. } = self.executable()?;
+        let find =
+            |image: &ModuleImage| image.kernels.iter().position(|k| k.signature.name == name);
+        let index =
+            find(&self.image).and(find(image)).ok_or_else(|| Error::NoSuchKernel(name.into()))?;
+        let mut loaded = lock(&kernels[index]);
+        if let Some(kernel) = &*loaded {
+            return Ok(kernel.clone());
+        }
+        let source = Source { program: program.clone(), image: image.clone(), index };
+        Ok(loaded
+            .insert(Arc::new(LoadedKernel::new(self.device, source, variables.clone())?))
+            .clone())
+    }
+
+    /// The imports that none of `modules` exports.
+    pub fn unresolved_imports<'a>(
+        &'a self,
+        modules: &'a [Arc<Self>],
+    ) -> impl Iterator<Item = &'a String> {
+        self.image.imports.iter().filter(|symbol| self.provider(symbol, modules).is_none())
+    }
+
+    fn provider<'a>(&self, symbol: &String, modules: &'a [Arc<Self>]) -> Option<&'a Self> {
+        let provides = |module: &&Self| {
+            module.device.is_same_hardware(self.device) && module.image.exports.contains(symbol)
+        };
+        modules.iter().map(|module| &**module).find(provides)
+    }
+
+    /// Resolves the imports of those modules that are not linked yet.
+    pub fn link(modules: &[Arc<Self>]) -> Result {
+        let unlinked = || modules.iter().filter(|module| module.executable.get().is_none());
+        let missing = unlinked().flat_map(|module| module.unresolved_imports(modules));
+        let missing: Vec<_> =
+            missing.map(|symbol| format!("undefined symbol `{symbol}`")).collect();
+        if !missing.is_empty() {
+            return Err(Error::Link(missing.join("\n")));
+        }
+        unlinked().try_for_each(|module| module.link_against(modules))
+    }
+
+    fn link_against(&self, modules: &[Arc<Self>]) -> Result {
+        let (units, unit_variables) = self.units_needed(modules).into_iter().unzip();
+        let program = Program { target: self.program.target, units };
+        let image = compiler::build(&program).map_err(|error| Error::Link(error.to_string()))?;
+        if let Some(symbol) = image.imports.first() {
+            return Err(Error::Link(format!("undefined symbol `{symbol}`")));
+        }
+        // Two links must not both allocate a variable of a unit that they share.
+        static PLACING: PerProcess<Mutex<()>> = PerProcess::new();
+        let _placing = lock(PLACING.get_or_init(Mutex::default));
+        let executable =
+            Executable::new(self.device, program.into(), image.into(), unit_variables)?;
+        self.executable.get_or_init(|| executable);
+        Ok(())
+    }
+
+    /// This module's units, then those of every module that it imports from, directly or not.
+    fn units_needed(&self, modules: &[Arc<Self>]) -> Vec<(Unit, Arc<UnitVariables>)> {
+        let mut units: Vec<(Unit, Arc<UnitVariables>)> = Vec::new();
+        let (mut needed, mut next) = (vec![self], 0);
+        while let Some(&module) = needed.get(next) {
+            next += 1;
+            let (program, variables, imports) = match module.executable.get() {
+                Some(linked) => (&linked.program, &linked.unit_variables, &[][..]),
+                None => (&module.program, &module.unit_variables, &module.image.imports[..]),
+            };
+            for (unit, variables) in program.units.iter().zip(variables) {
+                if !units.iter().any(|(_, known)| Arc::ptr_eq(known, variables)) {
+                    units.push((unit.clone(), variables.clone()));
+                }
+            }
+            for provider in imports.iter().filter_map(|symbol| module.provider(symbol, modules)) {
+                if !needed.iter().any(|&known| std::ptr::eq(known, provider)) {
+                    needed.push(provider);
+                }
+            }
+        }
+        units
+    }
+}

@@ -1,0 +1,262 @@
+//! Host memory, in whole pages from the system.
+
+use super::{Error, Result};
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::Mutex;
+use zeolite_guest::{Descriptor, PerProcess, lock};
+
+pub const PAGE_BYTES: u64 = 4096;
+const HUGE_PAGE_BYTES: u64 = 2 << 20;
+
+/// Freed pages are kept up to these limits: array libraries free and allocate the same sizes over
+/// and over, and faulting pages in costs more than the kernels that fill them.
+const SPARE_BYTES: u64 = 256 << 20;
+const SPARE_COUNT: usize = 64;
+
+static SPARE: PerProcess<Mutex<Vec<Pages>>> = PerProcess::new();
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    None,
+    Read,
+    ReadWrite,
+}
+
+impl Access {
+    fn protection(self) -> i32 {
+        match self {
+            Self::None => libc::PROT_NONE,
+            Self::Read => libc::PROT_READ,
+            Self::ReadWrite => libc::PROT_READ | libc::PROT_WRITE,
+        }
+    }
+}
+
+/// A mapping that this value owns.
+pub struct Pages {
+    address: u64,
+    size: u64,
+    sharing: Mutex<Sharing>,
+}
+
+enum Sharing {
+    Private,
+    Exported(SharedFile),
+    Imported,
+}
+
+/// # Safety
+/// With `MAP_FIXED`, the caller owns the range.
+unsafe fn map(at: u64, size: u64, access: Access, flags: i32, file: (i32, u64)) -> Result<u64> {
+    // SAFETY: only `MAP_FIXED` can touch an existing mapping.
+    let address =
+        unsafe { libc::mmap(at as _, size as _, access.protection(), flags, file.0, file.1 as _) };
+    if address == libc::MAP_FAILED { Err(Error::OUT_OF_HOST_MEMORY) } else { Ok(address as u64) }
+}
+
+const ANONYMOUS: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+const NO_FILE: (i32, u64) = (-1, 0);
+
+impl Pages {
+    fn own(address: u64, size: u64) -> Self {
+        Self { address, size, sharing: Mutex::new(Sharing::Private) }
+    }
+
+    /// The size and alignment of the mapping that serves a request.
+    fn layout(size: u64, align: u64) -> Result<(u64, u64)> {
+        let page = if size >= HUGE_PAGE_BYTES { HUGE_PAGE_BYTES } else { PAGE_BYTES };
+        let size = size.max(1).checked_next_multiple_of(PAGE_BYTES);
+        Ok((size.ok_or(Error::OUT_OF_HOST_MEMORY)?, align.max(page)))
+    }
+
+    pub fn zeroed(size: u64, align: u64) -> Result<Self> {
+        let (size, align) = Self::layout(size, align)?;
+        let padded = size.checked_add(align - PAGE_BYTES).ok_or(Error::OUT_OF_HOST_MEMORY)?;
+        // SAFETY: the mapping is not fixed.
+        let start = unsafe { map(0, padded, Access::ReadWrite, ANONYMOUS, NO_FILE)? };
+        let address = start.next_multiple_of(align);
+        drop(Self::own(start, address - start));
+        drop(Self::own(address + size, start + padded - (address + size)));
+        if size >= HUGE_PAGE_BYTES {
+            // SAFETY: the advice changes no contents.
+            unsafe { libc::madvise(address as _, size as _, libc::MADV_HUGEPAGE) };
+        }
+        Ok(Self::own(address, size))
+    }
+
+    /// Pages with any contents.
+    pub fn recycled(size: u64, align: u64) -> Result<Self> {
+        let (size, align) = Self::layout(size, align)?;
+        let mut spare = lock(SPARE.get_or_init(Mutex::default));
+        let fits = |pages: &Self| pages.size == size && pages.address.is_multiple_of(align);
+        if let Some(place) = spare.iter().rposition(fits) {
+            return Ok(spare.remove(place));
+        }
+        Self::zeroed(size, align).or_else(|_| {
+            spare.clear();
+            Self::zeroed(size, align)
+        })
+    }
+
+    pub fn recycle(self) {
+        if self.size > SPARE_BYTES || !matches!(*lock(&self.sharing), Sharing::Private) {
+            return;
+        }
+        let mut spare = lock(SPARE.get_or_init(Mutex::default));
+        spare.push(self);
+        while spare.len() > SPARE_COUNT || spare.iter().map(Self::size).sum::<u64>() > SPARE_BYTES {
+            spare.remove(0);
+        }
+    }
+
+    /// Address space with nothing behind it, at `hint` if that is free.
+    pub fn reserve(hint: u64, size: u64) -> Result<Self> {
+        // SAFETY: the mapping is not fixed.
+        Ok(Self::own(unsafe { map(hint, size, Access::None, ANONYMOUS, NO_FILE)? }, size))
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn check_inside(&self, address: u64, size: u64) -> Result {
+        let end = address.checked_sub(self.address).and_then(|offset| offset.checked_add(size));
+        match end {
+            Some(end) if end <= self.size => Ok(()),
+            _ => Err(Error::Invalid("the range runs past the end of the reservation")),
+        }
+    }
+
+    /// Puts a part of `file` in the place of some of these pages.
+    pub fn map_file(
+        &self,
+        at: u64,
+        size: u64,
+        file: &SharedFile,
+        offset: u64,
+        access: Access,
+    ) -> Result {
+        self.check_inside(at, size)?;
+        let flags = libc::MAP_SHARED | libc::MAP_FIXED;
+        // SAFETY: the range is ours.
+        unsafe { map(at, size, access, flags, (file.raw_fd()?, offset)) }.map(drop)
+    }
+
+    /// Turns some of these pages back into bare address space.
+    pub fn clear(&self, at: u64, size: u64) -> Result {
+        self.check_inside(at, size)?;
+        // SAFETY: the range is ours.
+        unsafe { map(at, size, Access::None, ANONYMOUS | libc::MAP_FIXED, NO_FILE) }.map(drop)
+    }
+
+    pub fn protect(&self, at: u64, size: u64, access: Access) -> Result {
+        self.check_inside(at, size)?;
+        // SAFETY: the range is ours.
+        match unsafe { libc::mprotect(at as _, size as _, access.protection()) } {
+            0 => Ok(()),
+            _ => Err(Error::OUT_OF_HOST_MEMORY),
+        }
+    }
+
+    /// Lets other processes map these pages. Private pages are faster and need no descriptor, so
+    /// they move into a file only now; nothing may write to them meanwhile.
+    pub fn export(&self) -> Result<SharedName> {
+        let mut sharing = lock(&self.sharing);
+        if let Sharing::Private = *sharing {
+            // SAFETY: the pages are ours and readable.
+            let bytes = unsafe { std::slice::from_raw_parts(self.address as _, self.size as _) };
+            let file = SharedFile::new(self.size, bytes)?;
+            self.map_file(self.address, self.size, &file, 0, Access::ReadWrite)?;
+            *sharing = Sharing::Exported(file);
+        }
+        match &*sharing {
+            Sharing::Exported(file) => file.name(),
+            _ => Err(Error::Invalid("only the process that made this memory can share it")),
+        }
+    }
+
+    /// Maps what another process has exported, if it has at least `size` bytes.
+    pub fn import(name: SharedName, size: u64) -> Result<Self> {
+        const GONE: Error =
+            Error::Invalid("the IPC handle names nothing that this process can open");
+        let path = format!("/proc/{}/fd/{}", name.process, name.descriptor);
+        // The number may stand for another file by now, which must not even be opened.
+        let is_named = |file: std::io::Result<std::fs::Metadata>| {
+            file.is_ok_and(|file| file.is_file() && file.ino() == name.inode && file.len() >= size)
+        };
+        if size == 0 || !is_named(std::fs::metadata(&path)) {
+            return Err(GONE);
+        }
+        let file = File::options().read(true).write(true).open(path).map_err(|_| GONE)?;
+        if !is_named(file.metadata()) {
+            return Err(GONE);
+        }
+        let size = size.next_multiple_of(PAGE_BYTES);
+        // SAFETY: the mapping is not fixed.
+        let address =
+            unsafe { map(0, size, Access::ReadWrite, libc::MAP_SHARED, (file.as_raw_fd(), 0))? };
+        Ok(Self { address, size, sharing: Mutex::new(Sharing::Imported) })
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        if self.size != 0 {
+            // SAFETY: the range is ours, and nothing borrows it any more.
+            unsafe { libc::munmap(self.address as _, self.size as _) };
+        }
+    }
+}
+
+/// Memory that can be mapped more than once.
+pub struct SharedFile {
+    descriptor: Descriptor,
+    inode: u64,
+}
+
+/// How another process of the same user finds a [`SharedFile`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SharedName {
+    process: u32,
+    pub descriptor: i32,
+    inode: u64,
+}
+
+impl SharedFile {
+    /// A file that starts with `contents`, and is zero after that.
+    pub fn new(size: u64, contents: &[u8]) -> Result<Self> {
+        let create = || {
+            // SAFETY: the name is a C string.
+            let fd = unsafe { libc::memfd_create(c"zeolite".as_ptr(), libc::MFD_CLOEXEC) };
+            if fd < 0 {
+                return Err(std::io::Error::last_os_error());
+            }
+            // SAFETY: the descriptor is new, and so ours.
+            let file = unsafe { File::from_raw_fd(fd) };
+            file.set_len(size)?;
+            file.write_all_at(contents, 0)?;
+            Ok(Self { inode: file.metadata()?.ino(), descriptor: Descriptor::new(file)? })
+        };
+        create().map_err(|_| Error::OUT_OF_HOST_MEMORY)
+    }
+
+    fn raw_fd(&self) -> Result<i32> {
+        let fd = self.descriptor.get().map(|fd| fd.as_raw_fd());
+        fd.map_err(|_| Error::Invalid("the application has closed this memory's descriptor"))
+    }
+
+    fn name(&self) -> Result<SharedName> {
+        Ok(SharedName {
+            process: std::process::id(),
+            descriptor: self.raw_fd()?,
+            inode: self.inode,
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! How far a queue has come. Its commands have tickets, from 1, and finish in that order.
+
+use super::{Deadline, Error, Result};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Instant;
+use zeolite_guest::lock;
+use zeolite_hal as hal;
+
+pub type Callback = Box<dyn FnOnce() + Send>;
+
+const NEVER: u64 = u64::MAX;
+
+pub struct Progress {
+    finished: AtomicU64,
+    /// The first ticket that anyone waits for. Until then, finishing a command takes no lock.
+    wanted: AtomicU64,
+    watchers: Mutex<Watchers>,
+    advanced: Condvar,
+    /// The ticket in `failure`.
+    failed: AtomicU64,
+    failure: Mutex<Option<Error>>,
+}
+
+#[derive(Default)]
+struct Watchers {
+    sleepers: usize,
+    callbacks: Vec<(u64, Callback)>,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Self {
+            finished: AtomicU64::new(0),
+            wanted: AtomicU64::new(NEVER),
+            watchers: Mutex::default(),
+            advanced: Condvar::new(),
+            failed: AtomicU64::new(NEVER),
+            failure: Mutex::default(),
+        }
+    }
+
+    pub fn has_reached(&self, ticket: u64) -> bool {
+        self.finished.load(SeqCst) >= ticket
+    }
+
+    pub fn finish(&self, ticket: u64) {
+        self.finished.store(ticket, SeqCst);
+        if self.wanted.load(SeqCst) > ticket {
+            return;
+        }
+        let mut watchers = lock(&self.watchers);
+        let due: Vec<_> = watchers.callbacks.extract_if(.., |(at, _)| *at <= ticket).collect();
+        // Sleepers that want a later ticket say so again when they wake.
+        self.wanted
+            .store(watchers.callbacks.iter().map(|(at, _)| *at).min().unwrap_or(NEVER), SeqCst);
+        let has_sleepers = watchers.sleepers != 0;
+        drop(watchers);
+        if has_sleepers {
+            self.advanced.notify_all();
+        }
+        due.into_iter().for_each(|(_, callback)| callback());
+    }
+
+    /// Asks for the slow path of `finish` at `ticket`, unless that is too late. Needs `watchers`.
+    fn want(&self, ticket: u64) -> bool {
+        self.wanted.fetch_min(ticket, SeqCst);
+        !self.has_reached(ticket)
+    }
+
+    /// Calls `callback` when `ticket` is reached. If it has been, drops it and returns false.
+    pub fn call_at(&self, ticket: u64, callback: Callback) -> bool {
+        let mut watchers = lock(&self.watchers);
+        let is_ahead = self.want(ticket);
+        if is_ahead {
+            watchers.callbacks.push((ticket, callback));
+        }
+        is_ahead
+    }
+
+    /// Returns whether `ticket` was reached in time.
+    pub fn sleep_until(&self, ticket: u64, deadline: Deadline) -> bool {
+        if self.has_reached(ticket) || deadline.is_some_and(|end| end <= Instant::now()) {
+            return self.has_reached(ticket);
+        }
+        let mut watchers = lock(&self.watchers);
+        watchers.sleepers += 1;
+        while self.want(ticket) {
+            watchers = match deadline.map(|end| end.checked_duration_since(Instant::now())) {
+                None => self.advanced.wait(watchers).unwrap_or_else(PoisonError::into_inner),
+                Some(None) => break,
+                Some(Some(left)) => {
+                    self.advanced
+                        .wait_timeout(watchers, left)
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .0
+                }
+            };
+        }
+        watchers.sleepers -= 1;
+        self.has_reached(ticket)
+    }
+
+    /// Records that a command failed, unless an earlier failure is still to be reported.
+    pub fn fail(&self, ticket: u64, error: Error) {
+        let mut failure = lock(&self.failure);
+        if failure.is_none() {
+            *failure = Some(error);
+            self.failed.store(ticket, SeqCst);
+        }
+    }
+
+    /// Reports a failure at or before `ticket`: once, or for good if the device is lost.
+    pub fn outcome(&self, ticket: u64) -> Result {
+        if self.failed.load(SeqCst) > ticket {
+            return Ok(());
+        }
+        let mut failure = lock(&self.failure);
+        let reported = failure.clone();
+        if !matches!(reported, Some(Error::Device(hal::Error::Lost(_)))) {
+            *failure = None;
+            self.failed.store(NEVER, SeqCst);
+        }
+        reported.map_or(Ok(()), Err)
+    }
+}

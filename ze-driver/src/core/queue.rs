@@ -1,0 +1,290 @@
+//! The in-order queue behind command queues and immediate lists.
+//!
+//! A queue has no thread. Its commands stay in a backlog until their dependencies are met, and
+//! whoever submits a command or meets a dependency moves the ready ones on to the device's stream.
+
+use super::event::Dependency;
+use super::kernel::LoadedKernel;
+use super::print_buffer::PrintBuffer;
+use super::progress::{Callback, Progress};
+use super::timeline::{self, Activity};
+use super::{Action, Command, Context, Deadline, Device, Error, Event, Result};
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use zeolite_guest::lock;
+use zeolite_hal::{Operation, Span, Stream, Work};
+
+pub struct Queue {
+    pub device: &'static Device,
+    id: u64,
+    stream: Box<dyn Stream>,
+    backlog: Mutex<Backlog>,
+    /// The ticket of the last command that has left the backlog.
+    started: AtomicU64,
+    progress: Progress,
+    print_buffer: OnceLock<PrintBuffer>,
+}
+
+#[derive(Default)]
+struct Backlog {
+    commands: VecDeque<Pending>,
+    last_ticket: u64,
+    /// The last command that uses the print buffer, of which there is one.
+    last_print: u64,
+    /// Some thread is starting commands, and will see those that are added.
+    is_pumped: bool,
+    /// The first command waits, and a callback will resume the queue.
+    is_parked: bool,
+}
+
+struct Pending {
+    ticket: u64,
+    dependencies: Vec<Dependency>,
+    action: Action,
+    signal: Option<Arc<Event>>,
+}
+
+/// The end of one command of a queue.
+#[derive(Clone)]
+pub struct Point {
+    queue: Arc<Queue>,
+    ticket: u64,
+}
+
+/// What is left to do when the device has finished a command.
+struct Epilogue {
+    point: Point,
+    signal: Option<Arc<Event>>,
+    activity: Option<Activity>,
+    /// Keeps the module's variables alive while the kernel runs.
+    kernel: Option<Arc<LoadedKernel>>,
+}
+
+impl Queue {
+    pub fn new(context: &Context, device: &'static Device) -> Result<Arc<Self>> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let queue = Arc::new(Self {
+            device,
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            stream: device.hal.create_stream()?,
+            backlog: Mutex::default(),
+            started: AtomicU64::new(0),
+            progress: Progress::new(),
+            print_buffer: OnceLock::new(),
+        });
+        context.add_queue(&queue)?;
+        Ok(queue)
+    }
+
+    fn point(self: &Arc<Self>, ticket: u64) -> Point {
+        Point { queue: self.clone(), ticket }
+    }
+
+    pub fn last_submitted(self: &Arc<Self>) -> Point {
+        self.point(lock(&self.backlog).last_ticket)
+    }
+
+    pub fn last_started(self: &Arc<Self>) -> Point {
+        self.point(self.started.load(Ordering::Acquire))
+    }
+
+    /// Holds `value` until all that has been submitted is finished.
+    pub fn keep_alive(self: &Arc<Self>, value: &Arc<impl Send + Sync + 'static>) {
+        let end = self.last_submitted();
+        if !end.is_reached() {
+            let value = value.clone();
+            end.call_when_reached(Box::new(move || drop(value)));
+        }
+    }
+
+    pub fn submit(self: &Arc<Self>, commands: impl IntoIterator<Item = Command>) {
+        let mut backlog = lock(&self.backlog);
+        for command in commands {
+            self.enqueue(&mut backlog, command);
+        }
+        self.pump(backlog);
+    }
+
+    fn enqueue(self: &Arc<Self>, backlog: &mut Backlog, command: Command) {
+        let Command { waits, action, signal } = command;
+        backlog.last_ticket += 1;
+        let ticket = backlog.last_ticket;
+        // They are taken from the end.
+        let mut dependencies: Vec<_> =
+            waits.iter().rev().filter_map(|event| event.dependency(self)).collect();
+        let mut after = if action.needs_host() { ticket - 1 } else { 0 };
+        match &action {
+            Action::Launch(launch) | Action::LaunchIndirect(launch, _) if launch.kernel.prints => {
+                after = after.max(std::mem::replace(&mut backlog.last_print, ticket));
+            }
+            Action::ResetEvent(event) => event.set_producer(None),
+            _ => {}
+        }
+        if !self.progress.has_reached(after) {
+            dependencies.push(Dependency::Point(self.point(after)));
+        }
+        if let Some(event) = &signal {
+            event.set_producer(Some(self.point(ticket)));
+        }
+        backlog.commands.push_back(Pending { ticket, dependencies, action, signal });
+    }
+
+    /// Starts commands until the backlog is empty or its first command must wait.
+    fn pump<'a>(self: &'a Arc<Self>, mut backlog: MutexGuard<'a, Backlog>) {
+        if backlog.is_pumped {
+            return;
+        }
+        backlog.is_pumped = true;
+        while let Some(command) = self.take_ready(&mut backlog) {
+            drop(backlog);
+            self.start(command);
+            backlog = lock(&self.backlog);
+        }
+        backlog.is_pumped = false;
+    }
+
+    fn take_ready(self: &Arc<Self>, backlog: &mut Backlog) -> Option<Pending> {
+        if backlog.is_parked {
+            return None;
+        }
+        // A dependency is forgotten here, so a reset that follows its signal cannot undo it.
+        while let Some(dependency) = backlog.commands.front_mut()?.dependencies.pop() {
+            if !dependency.is_met() && dependency.call_when_met(self.resumption()) {
+                backlog.is_parked = true;
+                return None;
+            }
+        }
+        backlog.commands.pop_front()
+    }
+
+    fn resumption(self: &Arc<Self>) -> Callback {
+        let queue = self.clone();
+        Box::new(move || {
+            let mut backlog = lock(&queue.backlog);
+            backlog.is_parked = false;
+            queue.pump(backlog);
+        })
+    }
+
+    fn start(self: &Arc<Self>, Pending { ticket, action, signal, .. }: Pending) {
+        self.started.store(ticket, Ordering::Release);
+        let (operation, kernel) = self.lower(action).unwrap_or_else(|error| {
+            self.fail(ticket, error);
+            (Operation::Marker, None)
+        });
+        let activity = Activity::of(&operation, kernel.as_deref());
+        let timed =
+            activity.is_some() || signal.as_ref().is_some_and(|e| e.pool.options.timestamps);
+        let epilogue = Epilogue { point: self.point(ticket), signal, activity, kernel };
+        if matches!(operation, Operation::Marker) && !timed && self.progress.has_reached(ticket - 1)
+        {
+            return epilogue.run(Ok(Span::default()));
+        }
+        let done = Box::new(move |outcome: zeolite_hal::Result<Span>| epilogue.run(outcome));
+        // SAFETY: the client answers for its addresses, and the epilogue keeps ours alive.
+        unsafe { self.stream.submit(Work { operation, timed, done }) };
+    }
+
+    fn lower(&self, action: Action) -> Result<(Operation, Option<Arc<LoadedKernel>>)> {
+        // SAFETY: the client answers for the addresses in its commands.
+        match unsafe { action.run_host_part(self.device)? } {
+            Action::Launch(mut launch) => {
+                if launch.kernel.prints {
+                    launch.work.header.print_buffer = self.print_buffer()?.address();
+                }
+                Ok((Operation::Launch(launch.work), Some(launch.kernel)))
+            }
+            Action::Device(operation) => Ok((operation, None)),
+            _ => Ok((Operation::Marker, None)),
+        }
+    }
+
+    fn print_buffer(&self) -> Result<&PrintBuffer> {
+        if let Some(buffer) = self.print_buffer.get() {
+            return Ok(buffer);
+        }
+        let buffer = PrintBuffer::new(self.device)?;
+        Ok(self.print_buffer.get_or_init(|| buffer))
+    }
+
+    fn fail(&self, ticket: u64, error: Error) {
+        tracing::error!("a command failed on {}: {error}", self.device.name);
+        self.device.note_failure(&error);
+        self.progress.fail(ticket, error);
+    }
+}
+
+impl Epilogue {
+    fn run(self, outcome: zeolite_hal::Result<Span>) {
+        let Point { queue, ticket } = &self.point;
+        if let Some(kernel) = self.kernel.filter(|kernel| kernel.prints)
+            && let Some(buffer) = queue.print_buffer.get()
+            // SAFETY: the next kernel that prints waits for this command.
+            && unsafe { buffer.flush(&kernel.variables) }.assertion_failed
+        {
+            queue.fail(*ticket, Error::Assertion(kernel.signature().name.clone()));
+        }
+        let span = outcome.unwrap_or_else(|error| {
+            queue.fail(*ticket, error.into());
+            Span::default()
+        });
+        if let Some(activity) = self.activity {
+            timeline::record_activity(activity, queue.device, queue.id, span);
+        }
+        // Whoever sees the queue finished must see the event signalled, and whoever is woken by the
+        // event should see both.
+        let watched = self.signal.filter(|event| {
+            if event.pool.options.timestamps {
+                event.stamp(&self.point, span);
+            }
+            event.set()
+        });
+        queue.progress.finish(*ticket);
+        if let Some(event) = watched {
+            event.notify();
+        }
+    }
+}
+
+impl Point {
+    pub fn is_on(&self, queue: &Arc<Queue>) -> bool {
+        Arc::ptr_eq(&self.queue, queue)
+    }
+
+    pub fn is_reached(&self) -> bool {
+        self.queue.progress.has_reached(self.ticket)
+    }
+
+    pub fn call_when_reached(&self, callback: Callback) -> bool {
+        self.queue.progress.call_at(self.ticket, callback)
+    }
+
+    /// Lends the calling thread to the device, until this point at most.
+    pub fn assist(&self, is_over: impl Fn() -> bool, deadline: Deadline) {
+        let is_over = || self.is_reached() || is_over();
+        if !is_over() {
+            self.queue.stream.assist(&is_over, deadline);
+        }
+    }
+
+    /// Returns whether the point was reached in time.
+    pub fn wait_until_reached(&self, deadline: Deadline) -> bool {
+        self.assist(|| false, deadline);
+        self.queue.progress.sleep_until(self.ticket, deadline)
+    }
+
+    pub fn wait(&self, deadline: Deadline) -> Result {
+        if self.wait_until_reached(deadline) { self.outcome() } else { Err(Error::NotReady) }
+    }
+
+    pub fn outcome(&self) -> Result {
+        self.queue.progress.outcome(self.ticket)
+    }
+}
+
+impl PartialEq for Point {
+    fn eq(&self, other: &Self) -> bool {
+        self.is_on(&other.queue) && self.ticket == other.ticket
+    }
+}

@@ -1,0 +1,105 @@
+//! A timeline in the Trace Event format, which Perfetto opens.
+//!
+//! Any number of processes add to one file. It is a whole JSON array after each addition.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use zeolite_hal::Span;
+use zeolite_settings::DeviceName;
+
+const FLUSH_BYTES: usize = 1 << 20;
+const ENDING: &[u8; 3] = b"\n]\n";
+/// Above every thread id that Linux gives.
+const FIRST_OWN_TRACK: u64 = 1 << 23;
+
+pub enum Track {
+    ThisThread,
+    Background,
+    Queue(DeviceName, u64),
+}
+
+pub struct Trace {
+    /// `None` once writing has failed.
+    path: Option<PathBuf>,
+    process: u32,
+    /// Events that are not in the file yet, each after a comma.
+    unwritten: String,
+    named_tracks: HashSet<u64>,
+}
+
+impl Trace {
+    pub fn new(path: &Path) -> Self {
+        Self {
+            // The application may change its working directory.
+            path: Some(std::path::absolute(path).unwrap_or_else(|_| path.into())),
+            process: std::process::id(),
+            unwritten: String::new(),
+            named_tracks: HashSet::new(),
+        }
+    }
+
+    pub fn add(&mut self, track: Track, category: &str, name: &str, span: Span) {
+        let track = match track {
+            Track::ThisThread => nix::unistd::gettid().as_raw() as u64,
+            Track::Background => self.own_track(0, || "background builds".into()),
+            Track::Queue(device, id) => self.own_track(id, || format!("{device} queue {id}")),
+        };
+        let microseconds = |nanoseconds: u64| nanoseconds as f64 / 1000.0;
+        let (start, time) =
+            (microseconds(span.start), microseconds(span.end.saturating_sub(span.start)));
+        let name = serde_json::Value::from(name);
+        let fields =
+            format!(r#""ph":"X","cat":"{category}","name":{name},"ts":{start:.3},"dur":{time:.3}"#);
+        self.push(track, &fields);
+        if self.unwritten.len() >= FLUSH_BYTES {
+            self.flush();
+        }
+    }
+
+    fn own_track(&mut self, number: u64, name: impl FnOnce() -> String) -> u64 {
+        let track = FIRST_OWN_TRACK + number;
+        if self.named_tracks.insert(track) {
+            self.push(
+                track,
+                &format!(r#""ph":"M","name":"thread_name","args":{{"name":"{}"}}"#, name()),
+            );
+        }
+        track
+    }
+
+    fn push(&mut self, track: u64, fields: &str) {
+        self.unwritten += &format!(",\n{{{fields},\"pid\":{},\"tid\":{track}}}", self.process);
+    }
+
+    pub fn flush(&mut self) {
+        let events = std::mem::take(&mut self.unwritten);
+        if let Some(path) = self.path.as_ref().filter(|_| !events.is_empty())
+            && let Err(error) = append(path, events.into_bytes())
+        {
+            let _ = writeln!(
+                io::stderr(),
+                "zeolite: cannot write the trace {}: {error}",
+                path.display()
+            );
+            self.path = None;
+        }
+    }
+}
+
+fn append(path: &Path, mut events: Vec<u8>) -> io::Result<()> {
+    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    file.lock()?;
+    let length = file.metadata()?.len();
+    let position = length.saturating_sub(ENDING.len() as u64);
+    let mut ending = [0; ENDING.len()];
+    if length == 0 {
+        events[0] = b'[';
+    } else if file.read_exact_at(&mut ending, position).is_err() || ending != *ENDING {
+        return Err(io::Error::other("the file exists and is not a trace"));
+    }
+    events.extend(ENDING);
+    file.write_all_at(&events, position)
+}

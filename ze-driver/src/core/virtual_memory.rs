@@ -1,0 +1,153 @@
+//! Reserved address ranges, and the physical memory that is mapped into them.
+
+use super::pages::{Pages, SharedFile};
+use super::{Access, Allocation, Context, Device, Error, MemoryKind, Result};
+use std::collections::BTreeMap;
+use zeolite_guest::lock;
+use zeolite_hal as hal;
+
+pub struct PhysicalMemory {
+    file: SharedFile,
+    size: u64,
+    kind: MemoryKind,
+    device: &'static Device,
+}
+
+impl PhysicalMemory {
+    pub fn new(kind: MemoryKind, device: &'static Device, size: u64) -> Result<Self> {
+        if !device.info.memory.reaches_all_host_memory {
+            return Err(Error::Unsupported("virtual memory on a GPU"));
+        }
+        if size > device.info.memory.bytes {
+            return Err(hal::Error::OutOfDeviceMemory.into());
+        }
+        Ok(Self { file: SharedFile::new(size, &[])?, size, kind, device })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct AddressSpace(BTreeMap<u64, Reservation>);
+
+struct Reservation {
+    pages: Pages,
+    /// The start and end of each mapping.
+    mappings: BTreeMap<u64, u64>,
+    /// The access that holds from each address up to the next one.
+    access: BTreeMap<u64, Access>,
+}
+
+impl AddressSpace {
+    fn holding(&mut self, address: u64, size: u64) -> Result<&mut Reservation> {
+        let nearest = self.0.range_mut(..=address).next_back().map(|(_, nearest)| nearest);
+        nearest
+            .filter(|nearest| address.checked_add(size).is_some_and(|end| end <= nearest.end()))
+            .ok_or(Error::Invalid("the range does not lie in one reservation"))
+    }
+}
+
+impl Reservation {
+    fn end(&self) -> u64 {
+        self.pages.address() + self.pages.size()
+    }
+
+    fn access_at(&self, address: u64) -> Access {
+        self.access.range(..=address).next_back().map_or(Access::None, |(_, &access)| access)
+    }
+
+    fn record_access(&mut self, start: u64, end: u64, access: Access) {
+        let after = self.access_at(end);
+        self.access.retain(|address, _| !(start..=end).contains(address));
+        self.access.extend([(start, access), (end, after)]);
+    }
+
+    fn mappings_in(&self, start: u64, end: u64) -> Vec<(u64, u64)> {
+        let before_end = self.mappings.range(..end).rev().map(|(&start, &end)| (start, end));
+        before_end.take_while(|&(_, mapping_end)| mapping_end > start).collect()
+    }
+}
+
+/// All addresses, offsets and sizes here are multiples of the page size.
+impl Context {
+    pub fn reserve(&self, hint: u64, size: u64) -> Result<u64> {
+        let pages = Pages::reserve(hint, size)?;
+        let address = pages.address();
+        self.count_reservation(&pages, true);
+        let reservation = Reservation { pages, mappings: BTreeMap::new(), access: BTreeMap::new() };
+        lock(&self.address_space).0.insert(address, reservation);
+        Ok(address)
+    }
+
+    pub fn free_reservation(&self, address: u64, size: u64) -> Result {
+        let mut space = lock(&self.address_space);
+        let reservation = space.holding(address, size)?;
+        if (reservation.pages.address(), reservation.pages.size()) != (address, size) {
+            return Err(Error::Invalid("the range is not a whole reservation"));
+        }
+        for &start in reservation.mappings.keys() {
+            self.forget_mapping(start);
+        }
+        self.count_reservation(&reservation.pages, false);
+        space.0.remove(&address);
+        Ok(())
+    }
+
+    pub fn map(
+        &self,
+        address: u64,
+        size: u64,
+        memory: &PhysicalMemory,
+        offset: u64,
+        access: Access,
+    ) -> Result {
+        if offset.checked_add(size).is_none_or(|end| end > memory.size) {
+            return Err(Error::Invalid("the range runs past the end of the physical memory"));
+        }
+        let mut space = lock(&self.address_space);
+        let reservation = space.holding(address, size)?;
+        if !reservation.mappings_in(address, address + size).is_empty() {
+            return Err(Error::Invalid("a part of the range is mapped already"));
+        }
+        reservation.pages.map_file(address, size, &memory.file, offset, access)?;
+        reservation.mappings.insert(address, address + size);
+        reservation.record_access(address, address + size, access);
+        self.insert(Allocation::borrowed(address, size, memory.kind, Some(memory.device))).map(drop)
+    }
+
+    pub fn unmap(&self, address: u64, size: u64) -> Result {
+        let mut space = lock(&self.address_space);
+        let reservation = space.holding(address, size)?;
+        let mappings = reservation.mappings_in(address, address + size);
+        if mappings.iter().any(|&(start, end)| start < address || end > address + size) {
+            return Err(Error::Invalid("the range holds only a part of a mapping"));
+        }
+        reservation.pages.clear(address, size)?;
+        reservation.record_access(address, address + size, Access::None);
+        for (start, _) in mappings {
+            reservation.mappings.remove(&start);
+            self.forget_mapping(start);
+        }
+        Ok(())
+    }
+
+    fn forget_mapping(&self, start: u64) {
+        // This fails only if the client has passed the mapping to `zeMemFree`.
+        let _ = self.remove(start);
+    }
+
+    pub fn set_access(&self, address: u64, size: u64, access: Access) -> Result {
+        let mut space = lock(&self.address_space);
+        let reservation = space.holding(address, size)?;
+        reservation.pages.protect(address, size, access)?;
+        reservation.record_access(address, address + size, access);
+        Ok(())
+    }
+
+    /// The access at `address`, and for how many of the `size` bytes it holds.
+    pub fn access(&self, address: u64, size: u64) -> Result<(Access, u64)> {
+        let mut space = lock(&self.address_space);
+        let reservation = space.holding(address, size)?;
+        let access = reservation.access_at(address);
+        let change = reservation.access.range(address..address + size).find(|(_, a)| **a != access);
+        Ok((access, change.map_or(size, |(end, _)| end - address)))
+    }
+}
