@@ -1,0 +1,80 @@
+//! Calls to the module's functions and to the kernel library.
+
+use super::{Body, Expression, Rule};
+use crate::binary::Id;
+use crate::error::{Result, refuse};
+use smallvec::SmallVec;
+use spirv::Op;
+use zeolite_ir::{Access, Type, Value, Values};
+
+pub fn rule(op: Op) -> Option<Rule> {
+    Some(match op {
+        Op::FunctionCall => |t, e| t.call_instruction(e),
+        Op::ExtInst => |t, e| t.opencl_std(e),
+        _ => return None,
+    })
+}
+
+impl Body<'_, '_> {
+    fn call_instruction(&mut self, e: &Expression) -> Result<Values> {
+        let callee = e.arg(0)?;
+        let e = Expression { args: e.args.skip(1), ty: e.ty.clone(), ..*e };
+        if let Some(lanes) = self.intrinsic(callee, &e)? {
+            return Ok(lanes);
+        }
+        let result = self.reader.ty(self.reader.index.function(callee)?.result_type)?;
+        if (result.in_memory, result.size) != (e.ty.in_memory, e.ty.size) {
+            refuse!(Invalid, "the result type is not the function's");
+        }
+        self.call(callee, e.args.0)
+    }
+
+    /// Whether callers pass the address of a copy for this parameter.
+    pub(super) fn is_copied(&self, parameter: Id) -> bool {
+        let decorations = self.reader.index.decorations(parameter);
+        decorations.by_value && !decorations.no_write
+    }
+
+    pub(super) fn call(&mut self, callee: Id, args: &[Id]) -> Result<Values> {
+        let source = self.reader.index.function(callee)?;
+        if args.len() != source.parameters.len() {
+            let name = self.reader.index.describe(callee);
+            refuse!(Invalid, "{name} takes {} arguments", source.parameters.len());
+        }
+        let mut lanes = Values::new();
+        for (parameter, &arg) in source.parameters.iter().zip(args) {
+            let ty = self.reader.ty(parameter.ty)?;
+            if self.is_copied(parameter.id) && !self.take_spare_copy(arg) {
+                let (original, pointee) = (self.pointer(arg)?, self.reader.pointee(&ty)?);
+                let align = self.reader.align_of(parameter.id, &pointee)?;
+                let copy = self.private_copy(original, pointee.size, align, Access::aligned(1));
+                lanes.push(self.coerce(copy, ty.scalar()?)?);
+            } else {
+                lanes.extend(self.operand_as(arg, &ty)?);
+            }
+        }
+        let (func, result) = (self.reader.function(callee)?, self.reader.ty(source.result_type)?);
+        let result_address = result.in_memory.then(|| self.b.f.add_slot(result.size, result.align));
+        lanes.extend(result_address);
+        let mut results =
+            self.b.call(func, &lanes, &self.reader.module.functions[func].body.results);
+        results.extend(result_address);
+        Ok(results)
+    }
+
+    fn take_spare_copy(&mut self, id: Id) -> bool {
+        let position = self.spare_copies.iter().position(|&spare| spare == id);
+        position.map(|position| self.spare_copies.swap_remove(position)).is_some()
+    }
+
+    pub(super) fn call_library(
+        &mut self,
+        name: &str,
+        args: &[Value],
+        results: &[Type],
+    ) -> Result<Values> {
+        let params: SmallVec<[Type; 8]> = args.iter().map(|&arg| self.b.ty(arg)).collect();
+        let func = self.reader.library(name, &params, results)?;
+        Ok(self.b.call(func, args, results))
+    }
+}

@@ -1,0 +1,164 @@
+//! Translates the instructions of one function. Each module here has the rules for one family.
+
+mod arithmetic;
+mod atomics;
+mod builtins;
+mod calls;
+mod composites;
+mod control;
+mod conversions;
+mod groups;
+mod intrinsics;
+mod memory;
+mod opencl_std;
+mod operands;
+mod pointers;
+mod print;
+mod transfers;
+
+use crate::binary::{Id, Instruction, Operands};
+use crate::error::{Result, refuse};
+use crate::index::{InstructionSet, is_remark};
+use crate::reader::Reader;
+use crate::types::Ty;
+use rustc_hash::FxHashMap;
+use spirv::Op;
+use zeolite_ir::{Builder, FloatFlags, Function, Values};
+
+pub struct Body<'r, 'm> {
+    pub reader: &'r mut Reader<'m>,
+    pub b: Builder<'r>,
+    locals: FxHashMap<Id, Local>,
+    /// The liberties of an instruction with no decorations.
+    flags: FloatFlags,
+    /// The by-value parameters that one call may pass on without a copy.
+    spare_copies: Vec<Id>,
+}
+
+/// What an id that the function defines stands for.
+enum Local {
+    Value(Operand),
+    Builtin(builtins::Place),
+    /// See [`Body::exposes_pointer_size`].
+    Unwidened,
+}
+
+#[derive(Clone)]
+struct Operand {
+    ty: Ty,
+    lanes: Values,
+}
+
+/// An instruction that has a result.
+struct Expression<'a> {
+    op: Op,
+    ty: Ty,
+    id: Id,
+    args: Operands<'a>,
+}
+
+impl Expression<'_> {
+    fn arg(&self, index: usize) -> Result<Id> {
+        self.args.word(index)
+    }
+
+    fn width(&self) -> usize {
+        self.ty.lanes.len()
+    }
+}
+
+/// Gives the lanes of an expression's value.
+type Rule = fn(&mut Body, &Expression) -> Result<Values>;
+
+fn rule(op: Op) -> Result<Rule> {
+    let rule = memory::rule(op)
+        .or_else(|| pointers::rule(op))
+        .or_else(|| arithmetic::rule(op))
+        .or_else(|| composites::rule(op))
+        .or_else(|| conversions::rule(op))
+        .or_else(|| calls::rule(op))
+        .or_else(|| atomics::rule(op))
+        .or_else(|| groups::rule(op))
+        .or_else(|| transfers::rule(op));
+    match rule {
+        Some(rule) => Ok(rule),
+        None => refuse!(Unsupported, "this instruction"),
+    }
+}
+
+impl<'r, 'm> Body<'r, 'm> {
+    pub fn new(reader: &'r mut Reader<'m>, function: &'r mut Function) -> Self {
+        Self {
+            reader,
+            b: Builder::at_entry(function),
+            locals: FxHashMap::default(),
+            flags: FloatFlags::default(),
+            spare_copies: Vec::new(),
+        }
+    }
+
+    fn instruction(&mut self, instruction: Instruction) -> Result<()> {
+        let Instruction { op, operands } = instruction;
+        match op {
+            Op::Store => self.store_instruction(operands),
+            Op::Variable | Op::UntypedVariableKHR => self.local_variable(instruction),
+            Op::CopyMemory | Op::CopyMemorySized => self.copy_memory(instruction),
+            Op::AtomicStore | Op::AtomicFlagClear => self.atomic_store(instruction),
+            Op::MemoryBarrier => self.memory_barrier(operands),
+            // The wait of a split barrier does the work of both halves.
+            Op::ControlBarrier | Op::ControlBarrierWaitINTEL => self.control_barrier(operands),
+            Op::GroupWaitEvents => self.wait_for_copies(operands),
+            Op::SubgroupBlockWriteINTEL => self.block_write(operands),
+            _ if self.has_no_effect(instruction) => Ok(()),
+            _ => self.expression(instruction),
+        }
+    }
+
+    fn has_no_effect(&self, Instruction { op, operands }: Instruction) -> bool {
+        use Op::*;
+        match op {
+            ExtInst | ExtInstWithForwardRefsKHR => {
+                let set = operands.get(2).and_then(|set| self.reader.index.sets.get(&set));
+                matches!(set, Some(InstructionSet::Ignored))
+            }
+            LifetimeStart | LifetimeStop | AssumeTrueKHR | ControlBarrierArriveINTEL => true,
+            SelectionMerge | UntypedPrefetchKHR | SubgroupBlockPrefetchINTEL => true,
+            _ => is_remark(op),
+        }
+    }
+
+    fn expression(&mut self, Instruction { op, operands }: Instruction) -> Result<()> {
+        let rule = rule(op)?;
+        let [ty, id] = operands.first()?;
+        let e = Expression { op, ty: self.reader.ty(ty)?, id, args: operands.skip(2) };
+        let local = if let Some(local) = self.use_builtin(&e)? {
+            local
+        } else if self.exposes_pointer_size(&e)? {
+            Local::Unwidened
+        } else {
+            self.b.flags = self.reader.index.decorations(id).float_flags(self.flags);
+            let lanes = rule(self, &e)?;
+            Local::Value(Operand { lanes: self.fit(lanes, &e.ty)?, ty: e.ty })
+        };
+        self.define(id, local)
+    }
+
+    /// Translates the operation of an `OpSpecConstantOp`.
+    pub fn evaluate(&mut self, op: Op, ty: Ty, id: Id, args: Operands) -> Result<Values> {
+        let e = Expression { op, ty, id, args };
+        let rule = pointers::rule(op)
+            .or_else(|| arithmetic::rule(op))
+            .or_else(|| composites::rule(op))
+            .or_else(|| conversions::rule(op));
+        let Some(rule) = rule else { refuse!(Unsupported, "OpSpecConstantOp of Op{op:?}") };
+        let lanes = rule(self, &e)?;
+        self.fit(lanes, &e.ty)
+    }
+
+    fn define(&mut self, id: Id, local: Local) -> Result<()> {
+        match self.locals.insert(id, local) {
+            None => Ok(()),
+            Some(_) => refuse!(Invalid, "%{id} is defined twice"),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! `printf` and failed assertions, as records in the buffer that [`zeolite_abi::print`] describes.
+
+use super::{Body, Expression};
+use crate::error::Result;
+use smallvec::smallvec;
+use zeolite_abi::print::{self, ArgumentTag, RecordKind};
+use zeolite_ir::{AtomicOp, BinOp, Builtin, Cond, Hint, Op, Ordering, Scope, Terminator};
+use zeolite_ir::{Type, Value, Values};
+
+/// The words of Intel's runtimes, which SYCL's tests look for.
+const ASSERTION: &str =
+    "%s:%d: %s: global id: [%lu,%lu,%lu], local id: [%lu,%lu,%lu] Assertion `%s` failed.\n";
+
+impl Body<'_, '_> {
+    pub(super) fn printf(&mut self, e: &Expression) -> Result<Values> {
+        let format = self.pointer(e.arg(0)?)?;
+        let args = e.args.skip(1).0.iter().map(|&id| Ok(self.vector(id)?.0));
+        let args = args.collect::<Result<Vec<_>>>()?;
+        let written = self.record(RecordKind::Print, format, &args)?;
+        let lost = self.b.not(written);
+        Ok(smallvec![self.b.resize(e.ty.int()?, lost, true)])
+    }
+
+    /// Takes the expression, file, line, function, three global ids and three local ids.
+    pub(super) fn assertion(&mut self, e: &Expression) -> Result<Values> {
+        let mut ids = e.args.first::<10>()?;
+        ids.rotate_left(1);
+        let args = ids.iter().map(|&id| Ok(self.vector(id)?.0)).collect::<Result<Vec<_>>>()?;
+        self.fail(ASSERTION, &args)?;
+        Ok(Values::new())
+    }
+
+    /// Reports a failure and ends the work-item. What follows is unreachable.
+    pub(super) fn fail(&mut self, format: &'static str, args: &[Values]) -> Result<()> {
+        self.b.f.blocks[self.b.block].hint = Hint::Cold;
+        let format = self.reader.text(format);
+        let format = self.address_of(format);
+        self.record(RecordKind::Assert, format, args)?;
+        self.b.terminate(Terminator::Stop);
+        self.b.block = self.b.f.add_block(&[]);
+        Ok(())
+    }
+
+    /// Returns whether the record found room.
+    fn record(&mut self, kind: RecordKind, format: Value, args: &[Values]) -> Result<Value> {
+        let mut words = vec![self.coerce(format, Type::I64)?];
+        for lanes in args {
+            let ty = self.b.ty(lanes[0]);
+            let (lane_bytes, float) = (ty.bytes() as u8, ty.is_float());
+            let tag = ArgumentTag { lanes: lanes.len() as u8, lane_bytes, float };
+            words.push(self.b.i64(tag.to_word()));
+            for &lane in lanes {
+                let bits = self.coerce(lane, ty.to_int())?;
+                words.push(self.b.resize(Type::I64, bits, false));
+            }
+        }
+        let size = (words.len() as u64 + 1) * 8;
+        words.insert(0, self.b.i64(size | (kind as u64) << 32));
+
+        let b = &mut self.b;
+        let (buffer, size) = (b.builtin(Builtin::PrintBuffer), b.i64(size));
+        let [reserved, capacity, records] =
+            [print::RESERVED_OFFSET, print::CAPACITY_OFFSET, print::RECORDS_OFFSET]
+                .map(|offset| b.ptr_add_imm(buffer, offset));
+        let reserve = Op::Atomic(AtomicOp::Update(BinOp::Add), Ordering::Relaxed, Scope::Device);
+        let start = b.inst(reserve, Type::I64, &[reserved, size]);
+        let (end, capacity) = (b.add(start, size), b.load(Type::I64, capacity));
+        let fits = b.compare(Cond::ULe, end, capacity);
+        b.when(fits, &[], |b| {
+            let record = b.ptr_add(records, start);
+            for (position, &word) in (0..).zip(&words) {
+                let address = b.ptr_add_imm(record, position * 8);
+                b.store(address, word);
+            }
+            Values::new()
+        });
+        Ok(fits)
+    }
+}

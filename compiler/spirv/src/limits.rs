@@ -1,0 +1,15 @@
+//! What the reader refuses to go past, so that a small module cannot take much time or memory.
+
+pub const MODULE_BYTES: usize = 256 << 20;
+/// Types within types, and constants within constants.
+pub const NESTING: u32 = 128;
+pub const VECTOR_LANES: u32 = 16;
+pub const TYPE_BYTES: u64 = 1 << 40;
+/// Of a variable.
+pub const ALIGNMENT: u32 = 4096;
+/// The initial values of all variables together, without their trailing zeros.
+pub const INITIAL_BYTES: u64 = 256 << 20;
+/// Of one kernel.
+pub const ARGUMENT_BYTES: u64 = 1 << 20;
+/// Scalar instructions and operands, once vectors and structures are split.
+pub const SCALARS: usize = 24 << 20;
