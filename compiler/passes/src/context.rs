@@ -1,0 +1,78 @@
+//! What the optimiser may assume about the launches of a kernel.
+
+use zeolite_abi::{CPU_MAX_GROUP_SIZE, Signature, Target, Variant};
+use zeolite_ir::{Builtin, Global};
+
+/// The default assumes nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    /// The enqueued size of every group.
+    pub group_size: Option<[u32; 3]>,
+    /// No group is smaller than its enqueued size.
+    pub whole_groups: bool,
+    pub sub_group_size: Option<u32>,
+    /// Global ids stay below this.
+    pub id_limit: Option<u64>,
+    /// No object in global memory is larger.
+    pub allocation_limit: Option<u64>,
+    /// For each argument, whether it is `restrict`.
+    pub no_alias: Vec<bool>,
+    /// From [`add_group_scratch`](crate::add_group_scratch). Without it, group operations stay.
+    pub group_scratch: Option<Global>,
+    /// Checks the IR after each pass, and panics if it is broken.
+    pub verify: bool,
+    /// Prints the IR to standard error after each pass.
+    pub dump: bool,
+}
+
+impl Context {
+    /// The `id_limit` of CPU code that is not [`Variant::huge`]: ids and sizes fit an `int`.
+    pub const CPU_ID_LIMIT: u64 = i32::MAX as u64;
+    /// Its `allocation_limit`: a byte index fits an `int`, with room for small displacements.
+    pub const CPU_ALLOCATION_LIMIT: u64 = (1 << 31) - (1 << 20);
+
+    pub fn new(signature: &Signature, target: Target, variant: Variant) -> Self {
+        let bounded = matches!(target, Target::Cpu(_)) && !variant.huge;
+        Self {
+            group_size: variant.group_size.or(signature.required_group_size),
+            whole_groups: variant.whole_groups,
+            sub_group_size: signature.required_sub_group_size,
+            id_limit: bounded.then_some(Self::CPU_ID_LIMIT),
+            allocation_limit: bounded.then_some(Self::CPU_ALLOCATION_LIMIT),
+            no_alias: signature.arguments.iter().map(|argument| argument.no_alias).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The least and the greatest value of a builtin, if it is bounded.
+    pub fn bounds(&self, builtin: Builtin) -> Option<(u64, u64)> {
+        let largest = u64::from(CPU_MAX_GROUP_SIZE);
+        let size = |d: u8| self.group_size.map(|size| u64::from(size[usize::from(d)]).max(1));
+        let items = (0..3).try_fold(1, |all: u64, d| all.checked_mul(size(d)?));
+        let lanes = self.sub_group_size.map(|lanes| u64::from(lanes).max(1));
+        let most_lanes = lanes.unwrap_or(u32::BITS.into());
+        let most_sub_groups = items.unwrap_or(largest).div_ceil(lanes.unwrap_or(1));
+        let whole = items.zip(lanes).filter(|_| self.whole_groups);
+        Some(match builtin {
+            Builtin::GlobalId(_) | Builtin::GlobalOffset(_) => (0, self.id_limit? - 1),
+            Builtin::GlobalSize(_) => (1, self.id_limit?),
+            Builtin::GroupId(d) => (0, (self.id_limit? - 1) / size(d).unwrap_or(1)),
+            Builtin::GroupCount(d) => (1, self.id_limit?.div_ceil(size(d).unwrap_or(1))),
+            Builtin::LocalId(d) => (0, size(d).unwrap_or(largest) - 1),
+            Builtin::GroupSize(d) if !self.whole_groups => (1, size(d).unwrap_or(largest)),
+            Builtin::GroupSize(d) | Builtin::EnqueuedGroupSize(d) => {
+                size(d).map_or((1, largest), |size| (size, size))
+            }
+            Builtin::Dimensions => (1, 3),
+            Builtin::SubGroupId => (0, most_sub_groups - 1),
+            Builtin::SubGroupLocalId => (0, most_lanes - 1),
+            Builtin::SubGroupSize => match whole {
+                Some((items, lanes)) if items.is_multiple_of(lanes) => (lanes, lanes),
+                _ => (1, most_lanes),
+            },
+            Builtin::SubGroupMaxSize => (lanes.unwrap_or(1), most_lanes),
+            Builtin::SubGroupCount => (whole.map_or(1, |_| most_sub_groups), most_sub_groups),
+            Builtin::PrintBuffer => return None,
+        })
+    }
+}

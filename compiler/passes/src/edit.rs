@@ -1,0 +1,84 @@
+//! Small edits and queries that several passes share.
+
+use zeolite_ir::analysis::{Cfg, Dominators, Loops};
+use zeolite_ir::*;
+
+/// All three control-flow analyses.
+pub(crate) struct Shape {
+    pub cfg: Cfg,
+    pub dominators: Dominators,
+    pub loops: Loops,
+}
+
+impl Shape {
+    pub fn new(f: &Function) -> Self {
+        let cfg = Cfg::new(f);
+        let dominators = Dominators::new(&cfg);
+        let loops = Loops::new(&cfg, &dominators);
+        Self { cfg, dominators, loops }
+    }
+}
+
+/// Whether an edge leads back to the block, as to a loop's header.
+pub(crate) fn heads_cycle(cfg: &Cfg, block: Block) -> bool {
+    cfg.predecessors(block).iter().any(|&from| cfg.position(from) >= cfg.position(block))
+}
+
+pub(crate) fn use_counts(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, u32> {
+    let mut uses = SecondaryMap::with_capacity(f.values.len());
+    for &block in &cfg.order {
+        f.operands(block).for_each(|value| uses[value] += 1);
+    }
+    uses
+}
+
+/// A pointer as another one and a constant displacement.
+pub(crate) fn split_displacement(f: &Function, pointer: Value) -> (Value, i64) {
+    match f.view(pointer) {
+        (Op::PtrAdd, &[base, offset]) => f.as_signed(offset).map_or((pointer, 0), |c| (base, c)),
+        _ => (pointer, 0),
+    }
+}
+
+pub(crate) fn redirect(f: &mut Function, from: Block, old: Block, new: Block) {
+    for edge in f.blocks[from].terminator.edges_mut() {
+        if edge.target == old {
+            edge.target = new;
+        }
+    }
+}
+
+/// Replaces each instruction that is `wanted` with what `expand` builds, which may be several
+/// blocks. `expand` returns the value that stands for the instruction, if it has one.
+pub(crate) fn expand_each(
+    f: &mut Function,
+    wanted: impl Fn(Op) -> bool,
+    mut expand: impl FnMut(&mut Builder, &Inst) -> Option<Value>,
+) -> bool {
+    let mut substitution = Substitution::default();
+    let mut changed = false;
+    for block in Cfg::new(f).order {
+        if !f.blocks[block].insts.iter().any(|&inst| wanted(f.op(inst))) {
+            continue;
+        }
+        changed = true;
+        let insts = std::mem::take(&mut f.blocks[block].insts);
+        let terminator = std::mem::take(&mut f.blocks[block].terminator);
+        let mut b = Builder::new(f, block);
+        for value in insts {
+            if !wanted(b.f.op(value)) {
+                b.keep(value);
+                continue;
+            }
+            let inst = b.f.values[value].clone();
+            if let Some(new) = expand(&mut b, &inst) {
+                substitution.replace(value, new);
+            }
+        }
+        b.terminate(terminator);
+    }
+    if changed {
+        f.substitute(&substitution);
+    }
+    changed
+}

@@ -1,0 +1,17 @@
+//! Why a module cannot be linked or flattened.
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("symbol `{0}` is defined more than once")]
+    Duplicate(String),
+    #[error("symbol `{0}` is declared with one type and defined with another")]
+    TypeMismatch(String),
+    #[error("function `{0}` is called but not defined")]
+    Undefined(String),
+    #[error("recursion is not supported: {}", .0.join(" calls "))]
+    Recursion(Vec<String>),
+    #[error(
+        "function `{name}` exceeds the limit of {limit} instructions once its calls are inlined"
+    )]
+    TooLarge { name: String, limit: usize },
+}

@@ -1,0 +1,39 @@
+//! The device-independent optimiser: [`link`], then [`Inliner::flatten`] and [`optimize`] for each
+//! kernel. Back ends may run single passes again.
+//!
+//! Every pass takes near-linear time, and none recurses to a depth that its input decides.
+#![forbid(unsafe_code)]
+
+mod clone;
+mod context;
+mod control_flow;
+mod dead_code;
+mod edit;
+mod error;
+mod inline;
+mod link;
+mod loop_form;
+mod lower_copies;
+mod lower_group;
+mod lower_sub_group;
+mod pipeline;
+mod promote;
+mod reducible;
+mod scopes;
+mod simplify;
+mod ssa;
+
+pub use clone::compact;
+pub use context::Context;
+pub use dead_code::eliminate_dead_code;
+pub use error::Error;
+pub use inline::{Inliner, MAX_INLINED_SIZE};
+pub use link::{link, undefined_imports};
+pub use loop_form::canonicalize_loops;
+pub use lower_copies::lower_copies;
+pub use lower_group::{add_group_scratch, lower_group_operations};
+pub use lower_sub_group::lower_sub_group_collectives;
+pub use pipeline::optimize;
+pub use promote::promote;
+pub use reducible::make_reducible;
+pub use simplify::{simplify, simplify_with};

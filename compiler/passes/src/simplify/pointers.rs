@@ -1,0 +1,196 @@
+//! Addresses, and loads from memory that never changes.
+
+use super::Simplifier;
+use super::facts::Facts;
+use crate::edit::split_displacement;
+use zeolite_ir::BinOp::*;
+use zeolite_ir::*;
+
+/// How far into an offset a constant term is looked for.
+const MAX_TERM_DEPTH: u32 = 8;
+/// The largest constant that is moved out of an index on the strength of the object's size.
+const MAX_DISPLACEMENT: i64 = 1 << 16;
+/// No private or local object is larger.
+const SMALL_OBJECT: u64 = 1 << 30;
+
+impl Simplifier<'_> {
+    /// The pointer in a named space that a generic one was made from.
+    pub(super) fn as_generic_cast(&self, pointer: Value) -> Option<Value> {
+        self.as_cast(CastOp::Space, pointer)
+            .filter(|_| self.ty(pointer) == Type::Ptr(Space::Generic))
+    }
+
+    pub(super) fn strip_generic_casts(&self, op: Op, args: &mut [Value]) {
+        let addresses = match op {
+            Op::Load(_) | Op::Store(_) | Op::Fill(_) | Op::Atomic(..) => 1,
+            Op::Copy(_) => 2,
+            _ => 0,
+        };
+        for address in &mut args[..addresses] {
+            let is_writable = |&p: &Value| self.ty(p) != Type::Ptr(Space::Constant);
+            let specific = self.as_generic_cast(*address);
+            *address = specific
+                .filter(|p| matches!(op, Op::Load(_)) || is_writable(p))
+                .unwrap_or(*address);
+        }
+    }
+
+    pub(super) fn does_nothing(&self, op: Op, args: &[Value]) -> bool {
+        match (op, args) {
+            (Op::Store(access) | Op::Fill(access), &[_, value, ..])
+                if self.f.op(value) == Op::Undef =>
+            {
+                !access.volatile
+            }
+            (Op::Copy(access), &[to, from, _]) if to == from => !access.volatile,
+            (Op::Copy(_) | Op::Fill(_), &[.., size]) => self.f.as_const(size) == Some(0),
+            _ => false,
+        }
+    }
+
+    pub(super) fn simplify_in_space(&mut self, space: Space, pointer: Value) -> Option<Value> {
+        let specific = self.as_generic_cast(pointer)?;
+        let actual = self.ty(specific).space()?;
+        Some(self.bool(actual == space || (actual, space) == (Space::Constant, Space::Global)))
+    }
+
+    fn ptr_add(&mut self, pointer: Value, offset: Value) -> Value {
+        self.emit(Op::PtrAdd, self.ty(pointer), &[pointer, offset])
+    }
+
+    fn displace(&mut self, pointer: Value, displacement: i64) -> Value {
+        let offset = self.constant(Type::I64, displacement as u64);
+        self.ptr_add(pointer, offset)
+    }
+
+    pub(super) fn simplify_ptr_add(&mut self, pointer: Value, offset: Value) -> Option<Value> {
+        if self.f.as_const(offset) == Some(0) {
+            return Some(pointer);
+        }
+        if let Some(specific) = self.as_generic_cast(pointer) {
+            let moved = self.ptr_add(specific, offset);
+            return Some(self.cast(CastOp::Space, self.ty(pointer), moved));
+        }
+        let (base, displacement) = split_displacement(self.f, pointer);
+        if let Some(step) = self.f.as_signed(offset) {
+            return (base != pointer).then(|| self.displace(base, displacement.wrapping_add(step)));
+        }
+        let largest_object = match self.ty(pointer).space()? {
+            Space::Private | Space::Local | Space::Argument => Some(SMALL_OBJECT),
+            _ => self.context.allocation_limit,
+        };
+        let (rest, term) = self.split_term(offset, largest_object, 0);
+        if (base, rest) == (pointer, offset) {
+            return None;
+        }
+        let indexed = self.ptr_add(base, rest);
+        Some(self.displace(indexed, displacement.wrapping_add(term)))
+    }
+
+    /// An integer as another one plus a constant, so that neighbouring accesses share an address.
+    /// In a valid address its magnitude is at most `bound`.
+    fn split_term(&mut self, value: Value, bound: Option<u64>, depth: u32) -> (Value, i64) {
+        let split = (depth < MAX_TERM_DEPTH).then(|| self.try_split_term(value, bound, depth + 1));
+        split
+            .flatten()
+            .map_or((value, 0), |(rest, term)| (rest, self.ty(value).signed(term as u64)))
+    }
+
+    fn try_split_term(
+        &mut self,
+        value: Value,
+        bound: Option<u64>,
+        depth: u32,
+    ) -> Option<(Value, i64)> {
+        if let Some((op, narrow)) = self.as_extension(value) {
+            return self.split_extended_term(op, self.ty(value), narrow, bound, depth);
+        }
+        let (Op::Binary(op), &[a, b]) = self.f.view(value) else { return None };
+        let ty = self.ty(value);
+        let disjoint = || self.facts(a).zeros | self.facts(b).zeros == ty.mask();
+        let op = if op == Or && disjoint() { Add } else { op };
+        match (op, self.f.as_signed(b)) {
+            (Add, Some(term)) => {
+                let bound = bound.map(|bound| bound.saturating_add(term.unsigned_abs()));
+                let (rest, inner) = self.split_term(a, bound, depth);
+                Some((rest, inner.wrapping_add(term)))
+            }
+            (Add | Sub, None) => {
+                let ((x, first), (y, second)) =
+                    (self.split_term(a, None, depth), self.split_term(b, None, depth));
+                let term = eval::binary(op, Type::I64, first as u64, second as u64) as i64;
+                ((x, y) != (a, b)).then(|| (self.binary(op, x, y), term))
+            }
+            (Shl | Mul, Some(operand)) => {
+                let factor = ty.signed(eval::binary(op, ty, 1, operand as u64 & ty.mask()));
+                let is_exact =
+                    self.facts(a).fits(Type::I32, true) || self.facts(a).fits(Type::I32, false);
+                let bound = bound.filter(|_| is_exact && (1..1 << 30).contains(&factor));
+                let (rest, term) =
+                    self.split_term(a, bound.map(|bound| bound / factor as u64), depth);
+                (rest != a).then(|| (self.binary(op, rest, b), term.wrapping_mul(factor)))
+            }
+            _ => None,
+        }
+    }
+
+    /// A term leaves an extension only if the narrow sum does not wrap. An `int` sum that wraps
+    /// ends near one of its limits, which is outside any small object.
+    fn split_extended_term(
+        &mut self,
+        op: CastOp,
+        ty: Type,
+        narrow: Value,
+        bound: Option<u64>,
+        depth: u32,
+    ) -> Option<(Value, i64)> {
+        let from = self.ty(narrow);
+        let is_small =
+            from == Type::I32 && bound.is_some_and(|b| b < (1 << 31) - MAX_DISPLACEMENT as u64);
+        let signed = op == CastOp::SignExtend || is_small || self.is_non_negative(narrow);
+        let (rest, term) = self.split_term(narrow, None, depth);
+        if !signed || rest == narrow {
+            return None;
+        }
+        let (Facts { min, max, .. }, all) = (self.facts(rest), Facts::unknown(from));
+        let cannot_wrap = min + term >= all.min && max + term <= all.max;
+        let is_safe = cannot_wrap || (is_small && term.abs() <= MAX_DISPLACEMENT);
+        is_safe.then(|| (self.cast(CastOp::SignExtend, ty, rest), term))
+    }
+
+    pub(super) fn never_changes(&self, address: Value) -> bool {
+        self.ty(address).space().is_some_and(Space::is_read_only)
+            || self.as_table(address).is_some()
+    }
+
+    /// An immutable variable and an offset in it.
+    fn as_table(&self, address: Value) -> Option<(&GlobalData, u64)> {
+        let (base, offset) = split_displacement(self.f, address);
+        let Op::Global(global) = self.f.op(self.as_cast(CastOp::Space, base).unwrap_or(base))
+        else {
+            return None;
+        };
+        let data = &self.module.globals[global];
+        let is_known =
+            data.immutable && data.linkage != Linkage::Import && data.space != Space::Local;
+        is_known.then_some((data, u64::try_from(offset).ok()?))
+    }
+
+    pub(super) fn fold_load(&mut self, ty: Type, address: Value) -> Option<Value> {
+        let size = u64::from(ty.bytes());
+        let (data, offset) =
+            self.as_table(address).filter(|(data, offset)| offset + size <= data.size)?;
+        let overlaps = |&&(at, ..): &&(u64, Global, i64)| at < offset + size && offset < at + 8;
+        let Some(&(at, target, addend)) = data.relocations.iter().find(overlaps) else {
+            let byte = |at: u64| u64::from(data.initial.get(at as usize).copied().unwrap_or(0));
+            let bits = (offset..offset + size).rev().fold(0, |bits, at| bits << 8 | byte(at));
+            return Some(self.constant(ty, bits));
+        };
+        let own_type = Type::Ptr(self.module.globals[target].space);
+        if at != offset || ty != own_type {
+            return None;
+        }
+        let variable = self.f.leaf(Op::Global(target), own_type);
+        Some(self.displace(variable, addend))
+    }
+}

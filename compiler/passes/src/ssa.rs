@@ -1,0 +1,138 @@
+//! Turns variables into SSA values.
+//!
+//! A pass that needs a value to flow through control flow declares a variable, loads and stores it
+//! as it likes, and leaves the block parameters to this.
+
+use crate::scopes::{ScopedMap, preorder};
+use smallvec::SmallVec;
+use zeolite_ir::analysis::{Cfg, Dominators};
+use zeolite_ir::*;
+
+/// Slots that are only loaded and stored, whole and as one type, which may be `Bool`.
+#[derive(Default)]
+pub(crate) struct Variables {
+    types: SecondaryMap<Slot, Option<Type>>,
+}
+
+#[derive(Clone, Default)]
+struct Usage {
+    stored_in: SmallVec<[Block; 4]>,
+    loaded: bool,
+    /// The variable may be read where its first store does not dominate.
+    escapes_first_store: bool,
+}
+
+impl Variables {
+    /// Returns the variable's address.
+    pub fn declare(&mut self, f: &mut Function, ty: Type) -> Value {
+        self.types[f.slots.next_key()] = Some(ty);
+        f.add_slot(ty.bytes().into(), ty.bytes())
+    }
+
+    pub fn adopt(&mut self, slot: Slot, ty: Type) {
+        self.types[slot] = Some(ty);
+    }
+
+    /// The variable that an instruction accesses, and the value if it stores.
+    fn access(&self, f: &Function, inst: Value) -> Option<(Slot, Option<Value>)> {
+        let (Op::Load(_) | Op::Store(_), args) = f.view(inst) else { return None };
+        let Op::Slot(slot) = f.op(args[0]) else { return None };
+        self.types[slot].map(|_| (slot, args.get(1).copied()))
+    }
+
+    /// Removes the loads and stores. Some of the new parameters may be dead.
+    pub fn into_ssa(self, f: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+        let order = preorder(f, dominators);
+        let merges = self.place_merges(f, cfg, dominators, &order);
+        let mut current = ScopedMap::<Slot, Value>::with_capacity(f.slots.len());
+        let mut loaded = SecondaryMap::<Value, Option<Value>>::with_capacity(f.values.len());
+        let read = |f: &mut Function, current: &ScopedMap<Slot, Value>, slot| {
+            current.get(slot).unwrap_or_else(|| f.undef(self.types[slot].unwrap_or(Type::Void)))
+        };
+        for (block, depth) in order {
+            current.enter(depth);
+            for &slot in &merges[block] {
+                let param = f.add_param(block, self.types[slot].unwrap_or(Type::Void));
+                current.set_scoped(slot, param);
+            }
+            let mut insts = std::mem::take(&mut f.blocks[block].insts);
+            insts.retain(|&inst| {
+                let access = self.access(f, inst);
+                match access {
+                    Some((slot, Some(new))) => current.set_scoped(slot, loaded[new].unwrap_or(new)),
+                    Some((slot, None)) => loaded[inst] = Some(read(f, &current, slot)),
+                    None => {}
+                }
+                access.is_none()
+            });
+            f.blocks[block].insts = insts;
+            f.map_operands(block, |value| loaded[value].unwrap_or(value));
+            let mut terminator = std::mem::take(&mut f.blocks[block].terminator);
+            for edge in terminator.edges_mut() {
+                edge.args.extend(merges[edge.target].iter().map(|&slot| read(f, &current, slot)));
+            }
+            f.blocks[block].terminator = terminator;
+        }
+    }
+
+    /// For each block, the variables that need a parameter there: the iterated dominance frontier
+    /// of their stores, within the region where they are in use.
+    fn place_merges(
+        &self,
+        f: &Function,
+        cfg: &Cfg,
+        dominators: &Dominators,
+        order: &[(Block, usize)],
+    ) -> SecondaryMap<Block, Vec<Slot>> {
+        let mut usages = SecondaryMap::<Slot, Usage>::with_capacity(f.slots.len());
+        for &(block, _) in order {
+            for (slot, stored) in f.blocks[block].insts.iter().filter_map(|&i| self.access(f, i)) {
+                let usage = &mut usages[slot];
+                if usage.stored_in.last() == Some(&block) {
+                    continue;
+                }
+                if stored.is_some() {
+                    usage.stored_in.push(block);
+                } else {
+                    let first = usage.stored_in.first();
+                    usage.loaded = true;
+                    usage.escapes_first_store |=
+                        !first.is_some_and(|&first| dominators.dominates(first, block));
+                }
+            }
+        }
+        let frontiers = frontiers(cfg, dominators);
+        let mut merges = SecondaryMap::<Block, Vec<Slot>>::new();
+        for (slot, usage) in usages.iter_mut().filter(|(_, usage)| usage.loaded) {
+            let region = usage.stored_in.first().copied().filter(|_| !usage.escapes_first_store);
+            let in_use =
+                |block| region.is_none_or(|r| r != block && dominators.dominates(r, block));
+            while let Some(block) = usage.stored_in.pop() {
+                for &join in &frontiers[block] {
+                    if in_use(join) && merges[join].last() != Some(&slot) {
+                        merges[join].push(slot);
+                        usage.stored_in.push(join);
+                    }
+                }
+            }
+        }
+        merges
+    }
+}
+
+fn frontiers(cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, SmallVec<[Block; 4]>> {
+    let mut frontiers = SecondaryMap::<Block, SmallVec<[Block; 4]>>::new();
+    for &join in &cfg.order {
+        for &from in cfg.predecessors(join) {
+            let mut runner = Some(from);
+            while let Some(block) = runner
+                && runner != dominators.parent(join)
+                && frontiers[block].last() != Some(&join)
+            {
+                frontiers[block].push(join);
+                runner = dominators.parent(block);
+            }
+        }
+    }
+    frontiers
+}

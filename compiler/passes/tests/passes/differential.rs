@@ -1,0 +1,103 @@
+//! Random kernels must leave the same memory after each pass as before it.
+
+use zeolite_abi::{Target, Variant};
+use zeolite_ir::analysis::{Cfg, Dominators, Loops};
+use zeolite_ir::*;
+use zeolite_oracle::{Case, Features, seeds};
+use zeolite_passes::*;
+
+fn sub_group_size(case: &Case) -> u32 {
+    8 << (case.seed % 3)
+}
+
+/// Flattens each case's kernel, applies `transform`, and compares.
+fn check(count: u64, transform: impl Fn(&mut Function, &Module, &Case, Global)) {
+    for seed in seeds(count) {
+        let case = Case::generate(seed, Features::ALL);
+        let mut module = link(vec![case.module.clone()]).unwrap();
+        let scratch = add_group_scratch(&mut module, Target::Nvidia { sm: 90 });
+        let kernel = module.kernels[0].function;
+        let mut body = Inliner::new(&module).unwrap().flatten(&module, kernel).unwrap();
+        transform(&mut body, &module, &case, scratch);
+        module.functions[kernel].body = body;
+        case.check_module(&module, sub_group_size(&case)).unwrap();
+    }
+}
+
+fn has_op(f: &Function, test: impl Fn(Op) -> bool) -> bool {
+    Cfg::new(f).insts(f).any(|inst| test(f.op(inst)))
+}
+
+#[test]
+fn inlining() {
+    check(60, |f, _, _, _| assert!(!has_op(f, |op| matches!(op, Op::Call(_)))));
+}
+
+#[test]
+fn lowering_for_gpus() {
+    check(60, |f, _, case, scratch| {
+        lower_group_operations(f, scratch);
+        lower_sub_group_collectives(f, sub_group_size(case));
+        lower_copies(f);
+        assert!(!has_op(f, |op| matches!(op, Op::Collective(..) | Op::Copy(_) | Op::Fill(_))));
+    });
+}
+
+#[test]
+fn loop_form() {
+    check(60, |f, _, _, _| {
+        make_reducible(f);
+        canonicalize_loops(f);
+        assert_canonical(f);
+    });
+}
+
+#[test]
+fn general_code() {
+    check(150, |f, module, _, scratch| {
+        optimize(f, module, &Context { group_scratch: Some(scratch), ..Context::default() });
+        assert!(!has_op(f, |op| matches!(op, Op::GroupBroadcast | Op::Copy(_) | Op::Fill(_))));
+        assert!(!make_reducible(f));
+    });
+}
+
+#[test]
+fn specialised_code() {
+    check(150, |f, module, case, scratch| {
+        let header = &case.header;
+        let is_whole = |d: usize| header.global_size[d].is_multiple_of(header.group_size[d].into());
+        let whole_groups = (0..3).all(is_whole);
+        let variant = Variant { group_size: Some(header.group_size), whole_groups, huge: false };
+        let context = Context {
+            sub_group_size: Some(sub_group_size(case)),
+            id_limit: (0..3).map(|d| header.global_offset[d] + header.global_size[d]).max(),
+            allocation_limit: Some(Context::CPU_ALLOCATION_LIMIT),
+            group_scratch: Some(scratch),
+            ..Context::new(&module.kernels[0].signature, Target::Gen9, variant)
+        };
+        optimize(f, module, &context);
+    });
+}
+
+fn assert_canonical(f: &Function) {
+    let cfg = Cfg::new(f);
+    let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+    let homes = cfg.homes(f);
+    for (id, data) in &loops.all {
+        assert_eq!(cfg.incoming(f, data.header).count(), 2);
+        assert!(matches!(
+            f.blocks[cfg.predecessors(data.header)[0]].terminator,
+            Terminator::Jump(_)
+        ));
+        for exit in
+            data.blocks.iter().flat_map(|&b| f.successors(b)).filter(|&b| !loops.contains(id, b))
+        {
+            assert!(cfg.predecessors(exit).iter().all(|&from| loops.contains(id, from)));
+        }
+    }
+    for &block in &cfg.order {
+        for home in f.operands(block).filter_map(|value| homes[value]) {
+            assert!(loops.innermost(home).is_none_or(|id| loops.contains(id, block)));
+        }
+    }
+}
