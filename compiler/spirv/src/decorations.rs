@@ -24,8 +24,9 @@ pub struct Decorations<'m> {
     pub saturated: bool,
     pub packed: bool,
     pub constant: bool,
-    pub volatile: bool,
     pub by_value: bool,
+    /// The parameter points to where the result goes.
+    pub returned: bool,
     pub no_alias: bool,
     pub no_write: bool,
 }
@@ -54,12 +55,12 @@ impl<'m> Decorations<'m> {
             Decoration::SaturatedConversion => self.saturated = true,
             Decoration::CPacked => self.packed = true,
             Decoration::Constant => self.constant = true,
-            Decoration::Volatile => self.volatile = true,
             Decoration::Restrict => self.no_alias = true,
             Decoration::FuncParamAttr => {
                 use FunctionParameterAttribute::*;
                 match FunctionParameterAttribute::from_u32(operands.word(0)?) {
                     Some(ByVal) => self.by_value = true,
+                    Some(Sret) => self.returned = true,
                     Some(NoAlias) => self.no_alias = true,
                     Some(NoWrite | NoReadWrite) => self.no_write = true,
                     _ => {}
@@ -78,7 +79,7 @@ impl<'m> Decorations<'m> {
             };
         }
         merge!(builtin spec_id alignment alignment_id linkage host_name rounding fast_math;
-            no_contraction saturated packed constant volatile by_value no_alias no_write);
+            no_contraction saturated packed constant by_value returned no_alias no_write);
     }
 
     /// The liberties of an instruction in a function that has `flags`.

@@ -5,7 +5,7 @@ use crate::decorations::Decorations;
 use crate::error::{Result, error, refuse};
 use crate::features;
 use rustc_hash::FxHashMap;
-use spirv::{AddressingModel, ExecutionModel, LinkageType, Op};
+use spirv::{AddressingModel, Capability, ExecutionModel, LinkageType, Op};
 use zeolite_ir::Linkage;
 
 pub enum InstructionSet {
@@ -35,6 +35,7 @@ pub struct Function<'m> {
 pub struct Index<'m> {
     /// The module was written for 32-bit pointers.
     pub narrow: bool,
+    pub has_tasks: bool,
     pub entry_points: Vec<EntryPoint>,
     /// By entry point: each mode's number and operands.
     pub modes: FxHashMap<Id, Vec<Operands<'m>>>,
@@ -61,7 +62,11 @@ impl<'m> Index<'m> {
             let instruction = Instruction::take(&mut words)?;
             match instruction.op {
                 Op::Function => index.add_function(instruction.operands, &mut words)?,
-                Op::Capability => features::check_capability(instruction.operands.word(0)?)?,
+                Op::Capability => {
+                    let number = instruction.operands.word(0)?;
+                    features::check_capability(number)?;
+                    index.has_tasks |= number == Capability::TaskSequenceALTERA as u32;
+                }
                 Op::Extension => features::check_extension(&instruction.operands.string()?.0)?,
                 op => index.add(instruction).map_err(|error| error.within(format!("Op{op:?}")))?,
             }

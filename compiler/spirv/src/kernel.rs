@@ -57,7 +57,10 @@ impl<'m> Reader<'m> {
                 }
             }
         }
-        body.reader.spend(args.len())?;
+        if body.reader.tasks.pool_users.contains(&entry.function) {
+            args.push(body.new_task_pool());
+        }
+        body.reader.spend(body.b.f.values.len())?;
         body.b.call(callee, &args, &[]);
         body.b.ret(&[]);
         let data = FuncData { name: entry.name.clone(), linkage: Linkage::Internal, body: wrapper };

@@ -23,6 +23,7 @@ mod kernel;
 pub mod limits;
 mod options;
 mod reader;
+mod task_plan;
 mod types;
 mod variables;
 

@@ -13,3 +13,7 @@ pub const INITIAL_BYTES: u64 = 256 << 20;
 pub const ARGUMENT_BYTES: u64 = 1 << 20;
 /// Scalar instructions and operands, once vectors and structures are split.
 pub const SCALARS: usize = 24 << 20;
+/// Instructions that create a task sequence.
+pub const TASK_SITES: usize = 256;
+/// The results that one task sequence has room for.
+pub const TASK_RESULT_BYTES: u64 = 1 << 20;

@@ -5,6 +5,7 @@ use crate::body::Body;
 use crate::constants::Constant;
 use crate::error::{Result, error, refuse};
 use crate::index::Index;
+use crate::task_plan::TaskPlan;
 use crate::types::Ty;
 use crate::{Options, limits};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,6 +22,7 @@ pub struct Reader<'m> {
     pub tables: FxHashMap<Id, Global>,
     pub texts: FxHashMap<&'static str, Global>,
     pub uninitialized: Vec<(Global, Id)>,
+    pub tasks: Rc<TaskPlan>,
     options: Options,
     functions: FxHashMap<Id, Func>,
     library: FxHashMap<String, Func>,
@@ -46,6 +48,7 @@ impl<'m> Reader<'m> {
             tables: FxHashMap::default(),
             texts: FxHashMap::default(),
             uninitialized: Vec::new(),
+            tasks: Rc::default(),
             options,
             functions: FxHashMap::default(),
             library: FxHashMap::default(),
@@ -57,6 +60,9 @@ impl<'m> Reader<'m> {
 
     pub fn read(mut self) -> Result<Module> {
         let index = self.index;
+        if index.has_tasks {
+            self.tasks = Rc::new(TaskPlan::new(&mut self)?);
+        }
         // These go first, so that a function which they share with other kernels does not fuse.
         for entry in &index.entry_points {
             if self.forbids_contraction(entry.function) {
@@ -129,6 +135,9 @@ impl<'m> Reader<'m> {
         match result.in_memory {
             true => params.push(Type::Ptr(Space::Private)),
             false => results.extend(result.types()),
+        }
+        if self.tasks.pool_users.contains(&id) {
+            params.push(Type::Ptr(Space::Private));
         }
         let (name, linkage) = self.index.symbol(id)?;
         let linkage = match (linkage, source.body.is_empty()) {

@@ -26,7 +26,7 @@ impl Body<'_, '_> {
         if (result.in_memory, result.size) != (e.ty.in_memory, e.ty.size) {
             refuse!(Invalid, "the result type is not the function's");
         }
-        self.call(callee, e.args.0)
+        self.call(callee, None, e.args.0)
     }
 
     /// Whether callers pass the address of a copy for this parameter.
@@ -35,14 +35,20 @@ impl Body<'_, '_> {
         decorations.by_value && !decorations.no_write
     }
 
-    pub(super) fn call(&mut self, callee: Id, args: &[Id]) -> Result<Values> {
+    /// `first`, if given, is a pointer that goes before `args`.
+    pub(super) fn call(&mut self, callee: Id, first: Option<Value>, args: &[Id]) -> Result<Values> {
         let source = self.reader.index.function(callee)?;
-        if args.len() != source.parameters.len() {
+        let skipped = usize::from(first.is_some());
+        if skipped + args.len() != source.parameters.len() {
             let name = self.reader.index.describe(callee);
             refuse!(Invalid, "{name} takes {} arguments", source.parameters.len());
         }
         let mut lanes = Values::new();
-        for (parameter, &arg) in source.parameters.iter().zip(args) {
+        if let Some(pointer) = first {
+            let ty = self.reader.ty(source.parameters[0].ty)?.scalar()?;
+            lanes.push(self.coerce(pointer, ty)?);
+        }
+        for (parameter, &arg) in source.parameters[skipped..].iter().zip(args) {
             let ty = self.reader.ty(parameter.ty)?;
             if self.is_copied(parameter.id) && !self.take_spare_copy(arg) {
                 let (original, pointee) = (self.pointer(arg)?, self.reader.pointee(&ty)?);
@@ -56,6 +62,9 @@ impl Body<'_, '_> {
         let (func, result) = (self.reader.function(callee)?, self.reader.ty(source.result_type)?);
         let result_address = result.in_memory.then(|| self.b.f.add_slot(result.size, result.align));
         lanes.extend(result_address);
+        if self.reader.tasks.pool_users.contains(&callee) {
+            lanes.push(self.task_pool()?);
+        }
         let mut results =
             self.b.call(func, &lanes, &self.reader.module.functions[func].body.results);
         results.extend(result_address);

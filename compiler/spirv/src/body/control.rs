@@ -76,7 +76,7 @@ impl<'m> Flow<'m> {
 
 impl<'m> Body<'_, 'm> {
     pub fn translate(mut self, id: Id, flags: FloatFlags) -> Result<()> {
-        self.flags = flags;
+        (self.function, self.flags) = (id, flags);
         let function = self.reader.index.function(id)?;
         let mut flow = Flow::new(function.body, self.reader.ty(function.result_type)?)?;
         self.locals.reserve(function.body.len() / 6);
@@ -100,6 +100,7 @@ impl<'m> Body<'_, 'm> {
         if flow.result.in_memory {
             flow.result_address = params.next();
         }
+        self.task_pool = params.next();
 
         // Producers wrap each kernel in a function that only forwards its arguments.
         let entry = &flow.source(flow.entry)?.instructions;

@@ -14,6 +14,7 @@ mod opencl_std;
 mod operands;
 mod pointers;
 mod print;
+mod tasks;
 mod transfers;
 
 use crate::binary::{Id, Instruction, Operands};
@@ -23,16 +24,18 @@ use crate::reader::Reader;
 use crate::types::Ty;
 use rustc_hash::FxHashMap;
 use spirv::Op;
-use zeolite_ir::{Builder, FloatFlags, Function, Values};
+use zeolite_ir::{Builder, FloatFlags, Function, Value, Values};
 
 pub struct Body<'r, 'm> {
     pub reader: &'r mut Reader<'m>,
     pub b: Builder<'r>,
+    function: Id,
     locals: FxHashMap<Id, Local>,
     /// The liberties of an instruction with no decorations.
     flags: FloatFlags,
     /// The by-value parameters that one call may pass on without a copy.
     spare_copies: Vec<Id>,
+    task_pool: Option<Value>,
 }
 
 /// What an id that the function defines stands for.
@@ -79,7 +82,8 @@ fn rule(op: Op) -> Result<Rule> {
         .or_else(|| calls::rule(op))
         .or_else(|| atomics::rule(op))
         .or_else(|| groups::rule(op))
-        .or_else(|| transfers::rule(op));
+        .or_else(|| transfers::rule(op))
+        .or_else(|| tasks::rule(op));
     match rule {
         Some(rule) => Ok(rule),
         None => refuse!(Unsupported, "this instruction"),
@@ -91,9 +95,11 @@ impl<'r, 'm> Body<'r, 'm> {
         Self {
             reader,
             b: Builder::at_entry(function),
+            function: 0,
             locals: FxHashMap::default(),
             flags: FloatFlags::default(),
             spare_copies: Vec::new(),
+            task_pool: None,
         }
     }
 
@@ -109,6 +115,8 @@ impl<'r, 'm> Body<'r, 'm> {
             Op::ControlBarrier | Op::ControlBarrierWaitINTEL => self.control_barrier(operands),
             Op::GroupWaitEvents => self.wait_for_copies(operands),
             Op::SubgroupBlockWriteINTEL => self.block_write(operands),
+            Op::TaskSequenceAsyncALTERA => self.start_task(operands),
+            Op::TaskSequenceReleaseALTERA => self.release_sequence(operands),
             _ if self.has_no_effect(instruction) => Ok(()),
             _ => self.expression(instruction),
         }
