@@ -1,0 +1,84 @@
+//! The measuring process: its tasks, its clocks, and the timing of kernels.
+
+use crate::figures;
+use crate::record::{Better, Figure};
+use crate::session::Session;
+use crate::workloads::{Size, WORKLOADS};
+use anyhow::{Context, Result};
+use nix::time::ClockId;
+use serde::{Deserialize, Serialize};
+use std::time::{Duration, Instant};
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum, Serialize, Deserialize)]
+pub enum Clock {
+    Wall,
+    /// The processor time of all the process's threads, for a CPU that other work shares.
+    Process,
+}
+
+impl Clock {
+    pub fn seconds(self) -> Result<f64> {
+        let id = match self {
+            Self::Wall => ClockId::CLOCK_MONOTONIC,
+            Self::Process => ClockId::CLOCK_PROCESS_CPUTIME_ID,
+        };
+        Ok(Duration::from(id.now()?).as_secs_f64())
+    }
+
+    pub fn time(self, action: impl FnOnce() -> Result<()>) -> Result<f64> {
+        let start = self.seconds()?;
+        action()?;
+        Ok(self.seconds()? - start)
+    }
+
+    /// The seconds per repetition of the fastest batch. A batch is long enough to hide the wait at
+    /// its end, and batches go on long enough for clocks to rise and for background compiles.
+    pub fn fastest(self, size: Size, mut repeat: impl FnMut(u32) -> Result<()>) -> Result<f64> {
+        const BATCH_SECONDS: f64 = 0.005;
+        let budget = Duration::from_millis([150, 1000, 400][size as usize]);
+        let once = Self::Wall.time(|| repeat(1))?;
+        let count = (BATCH_SECONDS / once).clamp(1.0, 1000.0) as u32;
+        let (start, mut best, mut batches) = (Instant::now(), f64::INFINITY, 0);
+        while batches < 3 || start.elapsed() < budget {
+            best = best.min(self.time(|| repeat(count))? / f64::from(count));
+            batches += 1;
+        }
+        Ok(best)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    Kernels(Vec<String>, Size, Clock),
+    Launches(Size),
+    FirstResult { cached: bool },
+    Growth,
+}
+
+impl Task {
+    pub fn perform(self) -> Result<()> {
+        let resident_before = figures::resident_mib()?;
+        let session = Session::open()?;
+        match self {
+            Self::Kernels(names, size, clock) => {
+                names.iter().try_for_each(|name| kernel(&session, name, size, clock))
+            }
+            Self::Launches(size) => figures::launches(&session, size),
+            Self::FirstResult { cached } => {
+                figures::first_result(&session, cached, resident_before)
+            }
+            Self::Growth => figures::growth(&session),
+        }
+    }
+}
+
+fn kernel(session: &Session, name: &str, size: Size, clock: Clock) -> Result<()> {
+    let workload =
+        WORKLOADS.iter().find(|workload| workload.name == name).context("no such kernel")?;
+    let bound = session.bind(&session.build(workload.source)?, name, &(workload.problem)(size))?;
+    bound.run(1)?;
+    let digest = Some(bound.digest()?);
+    let seconds = clock.fastest(size, |count| bound.run(count))?;
+    Figure { digest, ..Figure::new(name, seconds * 1e3, "ms", Better::Lower) }.send();
+    Ok(())
+}
