@@ -4,8 +4,8 @@
 //! bin/zeolite
 //! lib/libze_zeolite.so.1, lib/libcl_on_ze.so.1
 //! lib/zeolite/zeolite-worker
-//! lib/zeolite/llvm/bin/clang, lib/zeolite/llvm/lib/    self-contained packages only
-//! lib/zeolite/loader/                                  self-contained packages only
+//! lib/zeolite/loader/, lib/zeolite/libstdc++/          a Level Zero loader that SYCL accepts
+//! lib/zeolite/llvm/bin/clang, lib/zeolite/llvm/lib/    in the tarball and the wheel only
 //! ```
 //!
 //! Cargo's target folder works too: there the worker lies beside the libraries.
@@ -18,7 +18,8 @@ use std::sync::OnceLock;
 
 const WORKER: &str = "zeolite-worker";
 const LLVM: &str = "libLLVM.so.22.1";
-const SYSTEM_LIBRARIES: [&str; 5] = [
+/// Where distributions put shared libraries.
+pub const SYSTEM_LIBRARIES: [&str; 5] = [
     "/usr/lib/x86_64-linux-gnu",
     "/usr/lib/llvm-22/lib",
     "/usr/lib64",
@@ -53,6 +54,23 @@ pub fn this_object() -> Option<PathBuf> {
         let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
         range.contains(&address).then(|| OsStr::from_bytes(path).into())
     })
+}
+
+pub fn level_zero_driver() -> PathBuf {
+    library("libze_zeolite.so")
+}
+
+pub fn opencl_driver() -> PathBuf {
+    library("libcl_on_ze.so")
+}
+
+fn library(name: &str) -> PathBuf {
+    let (in_target_folder, installed) = (private_folder().join(name), format!("{name}.1"));
+    if in_target_folder.exists() {
+        in_target_folder
+    } else {
+        private_folder().with_file_name(installed)
+    }
 }
 
 /// The libraries of the bundled LLVM and clang, which are the library path of child processes.

@@ -43,6 +43,19 @@ pub enum Job {
         kernel: u32,
         variant: Variant,
     },
+    /// Builds a program and returns it as text, for people to read.
+    Listing {
+        program: Program,
+        form: Form,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Form {
+    /// The IR after the target-independent passes.
+    Ir,
+    /// Every kernel's general code, in the target's assembly language.
+    Assembly,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,4 +70,5 @@ pub enum Output {
     Inspect(Vec<SpecConstant>),
     Build(ModuleImage),
     Kernel(KernelCode),
+    Listing(String),
 }

@@ -50,7 +50,7 @@ pub struct Options {
     /// `-cl-uniform-work-group-size` was given.
     pub uniform_groups: bool,
     pub create_library: bool,
-    pub(crate) include_folders: Vec<OsString>,
+    pub include_folders: Vec<OsString>,
     /// What clang gets as it stands.
     pub(crate) clang_flags: Vec<OsString>,
     driver_flags: Vec<String>,

@@ -22,10 +22,10 @@ impl Key {
     /// and its first page, where the linker puts the build id.
     pub fn of_program(path: &Path) -> Self {
         let describe = || -> io::Result<_> {
-            let file = File::open(path)?;
-            let status = file.metadata()?;
-            let mut head = Vec::new();
-            file.take(4096).read_to_end(&mut head)?;
+            let (status, mut head) = (path.metadata()?, Vec::new());
+            if status.is_file() {
+                File::open(path)?.take(4096).read_to_end(&mut head)?;
+            }
             Ok((status.size(), status.mtime(), status.mtime_nsec(), head))
         };
         Self::of(&describe().map_err(|_| path.as_os_str()))

@@ -10,7 +10,6 @@ pub struct Code {
     /// All that the compiler said, less the image.
     pub facts: CpuCode,
     pub entry: CpuEntry,
-    pub local_bytes: u32,
     pub max_group_size: u32,
     /// No more of the stack is used.
     pub stack_bound: usize,
@@ -45,7 +44,6 @@ impl Code {
             facts: CpuCode { image: Vec::new(), ..*cpu },
             // SAFETY: the compiler puts a function of this type at `entry`.
             entry: unsafe { std::mem::transmute::<*mut u8, CpuEntry>(entry) },
-            local_bytes: code.local_bytes,
             max_group_size: code.max_group_size,
             // Private memory is in the arena, so the stack holds only spills, and an instruction
             // that spills 64 bytes is at least 7 long.

@@ -23,7 +23,8 @@ pub fn recut(header: &LaunchHeader, preference: Preference) -> LaunchHeader {
     let slots =
         width.div_ceil(lanes).saturating_mul(lanes).saturating_mul(height).saturating_mul(depth);
     let share = slots.checked_div(preference.threads as u64 * GROUPS_PER_THREAD).unwrap_or(slots);
-    let items = share.max(lanes).min(max_items);
+    // Powers of two, so that grids of many sizes share specialised code.
+    let items: u64 = 1 << share.max(lanes).min(max_items).ilog2();
 
     let x = ((items / height.min(TILE_ROWS)).next_multiple_of(lanes).max(lanes))
         .min(items / lanes * lanes);
@@ -50,7 +51,10 @@ mod tests {
                     LaunchHeader { global_size: [width, height, depth], ..Default::default() };
                 let cut = recut(&header, Preference { lanes, max_items: 4096, threads });
                 assert!((1..=4096).contains(&cut.group_size.iter().product::<u32>()), "{cut:?}");
-                assert!(cut.group_size[0] % lanes == 0 || cut.group_count[0] == 1, "{cut:?}");
+                assert!(
+                    cut.group_size[0].is_multiple_of(lanes) || cut.group_count[0] == 1,
+                    "{cut:?}"
+                );
                 for d in 0..3 {
                     assert_eq!(
                         cut.group_count[d],

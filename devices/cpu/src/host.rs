@@ -3,11 +3,8 @@
 use std::fs::{File, read_to_string};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use zeolite_abi::{CpuIsa, CpuTarget, Target};
+use zeolite_abi::{CPU_LOCAL_BYTES, CpuIsa, CpuTarget, Target};
 use zeolite_hal::{DeviceInfo, DeviceKind, MemoryInfo};
-
-/// Local memory is ordinary memory; this much stays in the level 2 cache.
-const MAX_LOCAL_BYTES: u32 = 256 << 10;
 
 pub fn describe(target: CpuTarget, threads: usize) -> DeviceInfo {
     let processor = first_paragraph("/proc/cpuinfo");
@@ -37,7 +34,7 @@ pub fn describe(target: CpuTarget, threads: usize) -> DeviceInfo {
             CpuIsa::Avx2 => 8,
             CpuIsa::Avx512 => 16,
         },
-        max_local_bytes: MAX_LOCAL_BYTES,
+        max_local_bytes: CPU_LOCAL_BYTES,
         memory: MemoryInfo {
             bytes,
             max_allocation: bytes,

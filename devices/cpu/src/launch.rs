@@ -9,20 +9,18 @@ use crate::thread::{self, DefaultFloatingPoint};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use zeolite_abi::LaunchHeader;
+use zeolite_abi::{CPU_LOCAL_BYTES, LaunchHeader};
 use zeolite_hal::{Error, Launch, Result};
 
 pub struct PlannedLaunch {
     launch: Launch,
     code: Arc<Code>,
-    header: LaunchHeader,
-    regrouped: bool,
     /// An upper bound on the instructions of the whole launch.
     pub cost: Option<u64>,
 }
 
 impl PlannedLaunch {
-    pub fn new(launch: Launch, threads: usize) -> Result<Self> {
+    pub fn new(mut launch: Launch, threads: usize) -> Result<Self> {
         let kernel = CpuKernel::of(&launch)?;
         let mut code = kernel.code_for(&launch)?;
         let regrouped = kernel.may_regroup(&launch);
@@ -33,15 +31,15 @@ impl PlannedLaunch {
         };
         let cost = if launch.cooperative { None } else { cost(&code, &launch.header, row) };
         let brief = cost.is_some_and(|cost| cost <= BRIEF_COST);
-        let mut header = launch.header;
-        if regrouped && !(brief && header.group_count == [1; 3]) {
+        if regrouped && !(brief && launch.header.group_count == [1; 3]) {
             let (lanes, max_items) = (code.facts.lanes, code.max_group_size);
             let threads = if brief { 0 } else { threads };
-            header = grid::recut(&header, Preference { lanes, max_items, threads });
-        } else if !brief {
-            code = kernel.faster_code_for(&launch).unwrap_or(code);
+            launch.header = grid::recut(&launch.header, Preference { lanes, max_items, threads });
         }
-        Ok(Self { launch, code, header, regrouped, cost })
+        if !brief {
+            code = CpuKernel::of(&launch)?.faster_code_for(&launch).unwrap_or(code);
+        }
+        Ok(Self { launch, code, cost })
     }
 
     pub fn units(&self) -> u64 {
@@ -68,21 +66,19 @@ impl PlannedLaunch {
 
     /// Notes the processor time that the launch took.
     pub fn account(&self, time: Duration) {
-        // Long rows leave nothing to gain from a known group size.
-        if let (false, Ok(kernel)) = (self.regrouped, CpuKernel::of(&self.launch)) {
+        if let Ok(kernel) = CpuKernel::of(&self.launch) {
             kernel.account(&self.launch, time);
         }
     }
 
     fn groups(&self) -> u64 {
-        self.header.group_count.iter().product()
+        self.launch.header.group_count.iter().product()
     }
 
     #[inline]
     fn reserve(&self, arenas: &mut Arenas) -> Result<(*mut u8, *mut u8)> {
-        let local = u64::from(self.code.local_bytes) + u64::from(self.launch.dynamic_local_bytes);
-        let private = self.code.facts.arena_bytes(self.header.group_size);
-        Ok((arenas.local.reserve(local)?, arenas.private.reserve(private)?))
+        let private = self.code.facts.arena_bytes(self.launch.header.group_size);
+        Ok((arenas.local.reserve(CPU_LOCAL_BYTES.into())?, arenas.private.reserve(private)?))
     }
 
     /// # Safety
@@ -94,7 +90,9 @@ impl PlannedLaunch {
         let count = groups.end - groups.start;
         let _floating_point = DefaultFloatingPoint::enter();
         // SAFETY: the code serves this header, and the arenas are of the sizes that it asks for.
-        unsafe { (self.code.entry)(&self.header, arguments, local, private, groups.start, count) };
+        unsafe {
+            (self.code.entry)(&self.launch.header, arguments, local, private, groups.start, count)
+        };
         Ok(())
     }
 

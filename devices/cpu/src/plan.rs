@@ -16,7 +16,6 @@ const PROMPT_COST: u64 = 1 << 20;
 const BYTES_PER_INSTRUCTION: u64 = 4;
 const INSTRUCTIONS_PER_ROW: u64 = 16;
 
-#[expect(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
 pub enum Plan {
     Nothing,
     Launch(PlannedLaunch),

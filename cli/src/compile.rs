@@ -1,0 +1,194 @@
+//! `zeolite compile`
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use std::io::{Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use zeolite_abi::*;
+use zeolite_clc::Options;
+use zeolite_jobs::{Queue, binary};
+use zeolite_settings::Settings;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// SPIR-V, OpenCL C (.cl), or a Zeolite binary to build again
+    file: PathBuf,
+    /// host, avx2, avx512, sm_NN (such as sm_90) or gen9
+    #[arg(short, long, default_value = "host")]
+    target: String,
+    #[arg(short, long, value_enum, default_value_t = Emit::Binary)]
+    emit: Emit,
+    /// Where to write; `-` is standard output. Without it text is printed, and a binary only checked
+    #[arg(short, long)]
+    output: Option<PathBuf>,
+    /// Build options, as for clBuildProgram or zeModuleCreate
+    #[arg(long, default_value = "", allow_hyphen_values = true, hide_default_value = true)]
+    options: String,
+    /// Do not report on each kernel
+    #[arg(short, long)]
+    quiet: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Emit {
+    /// A native binary, for zeModuleCreate
+    Binary,
+    /// The target's assembly language
+    Asm,
+    /// Zeolite's IR, after optimisation
+    Ir,
+    /// The SPIR-V that the compiler starts from
+    Spirv,
+}
+
+/// A failed build, whose log is printed as it is.
+#[derive(Debug)]
+struct Log(String);
+
+impl std::fmt::Display for Log {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.0.trim_end())
+    }
+}
+
+impl std::error::Error for Log {}
+
+pub fn compile(arguments: &Arguments, settings: &Settings, out: &mut dyn Write) -> Result<()> {
+    let Arguments { file, output, .. } = arguments;
+    let identity = |path: &Path| path.metadata().ok().map(|status| (status.dev(), status.ino()));
+    let overwrites_input =
+        output.as_deref().and_then(identity).is_some_and(|o| Some(o) == identity(file));
+    ensure!(!overwrites_input, "the output would overwrite {}", file.display());
+    let target = parse_target(&arguments.target, settings)?;
+    let product =
+        produce(arguments, target, out).map_err(|error| match error.downcast::<Log>() {
+            Ok(log) => anyhow!("{} did not compile\n{log}", file.display()),
+            Err(other) => other,
+        })?;
+    match output.as_deref() {
+        None if !matches!(arguments.emit, Emit::Asm | Emit::Ir) => {}
+        Some(path) if path != "-" => {
+            std::fs::write(path, product)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        _ => out.write_all(&product)?,
+    }
+    Ok(())
+}
+
+fn parse_target(name: &str, settings: &Settings) -> Result<Target> {
+    let host = || settings.cpu_target().context("this processor lacks AVX2; name another --target");
+    let cpu =
+        |isa| Target::Cpu(CpuTarget { isa, vendor: host().map_or(CpuVendor::Other, |h| h.vendor) });
+    Ok(match (name, name.strip_prefix("sm_").map(str::parse)) {
+        ("host" | "cpu", _) => Target::Cpu(host()?),
+        ("avx2", _) => cpu(CpuIsa::Avx2),
+        ("avx512", _) => cpu(CpuIsa::Avx512),
+        ("gen9", _) => Target::Gen9,
+        (_, Some(Ok(sm))) => Target::Nvidia { sm },
+        _ => bail!("unknown target `{name}`; expected host, avx2, avx512, sm_NN or gen9"),
+    })
+}
+
+fn produce(arguments: &Arguments, target: Target, out: &mut dyn Write) -> Result<Vec<u8>> {
+    let is_source = arguments.file.extension().is_some_and(|extension| extension == "cl");
+    let program = Program { target, units: read_units(arguments, is_source)? };
+    if arguments.emit == Emit::Spirv {
+        let [unit] = &program.units[..] else { bail!("the binary holds several modules") };
+        return Ok(unit.spirv.clone());
+    }
+    let image = build(&program)?;
+    eprint!("{}", image.log);
+    if !image.imports.is_empty() {
+        let undefined = format!("undefined: {}", image.imports.join(", "));
+        if is_source || arguments.emit == Emit::Asm {
+            bail!(Log(format!("error: {undefined}")));
+        }
+        eprintln!("warning: the module has no code until it is linked; {undefined}");
+    }
+    if !arguments.quiet {
+        // The report makes way for a product on standard output.
+        let is_text = arguments.emit != Emit::Binary;
+        let is_printed = arguments.output.as_ref().map_or(is_text, |path| path == "-");
+        if is_printed { report(&image, &mut std::io::stderr()) } else { report(&image, out) }?;
+    }
+    match arguments.emit {
+        Emit::Ir => list(program, Form::Ir),
+        Emit::Asm => list(program, Form::Assembly),
+        _ => Ok(Queue::shared().pack(&program, &image)),
+    }
+}
+
+fn read_units(arguments: &Arguments, is_source: bool) -> Result<Vec<Unit>> {
+    /// Far above the compiler's own limit; this only keeps an endless file from filling memory.
+    const MAX_BYTES: u64 = 1 << 30;
+    let Arguments { file, options, .. } = arguments;
+    let mut bytes = Vec::new();
+    let read =
+        std::fs::File::open(file).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
+    let length = read.with_context(|| format!("cannot read {}", file.display()))?;
+    ensure!((length as u64) < MAX_BYTES, "{} is larger than 1 GiB", file.display());
+    if bytes.starts_with(binary::MAGIC) {
+        return Ok(binary::read(&bytes).with_context(|| file.display().to_string())?.0);
+    }
+    if !is_source {
+        return Ok(vec![Unit { spirv: bytes, options: options.clone(), constants: Vec::new() }]);
+    }
+    let mut parsed = Options::for_compiling(options.as_bytes())?;
+    parsed.include_folders.insert(0, std::path::absolute(file)?.with_file_name("").into());
+    let name =
+        file.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let compiled = zeolite_clc::compile(&zeolite_clc::Request {
+        source: &[format!("#line 1 \"{name}\"\n").as_bytes(), text].concat(),
+        options: &parsed,
+        dialect: &zeolite_clc::Dialect::new(zeolite_clc::Capabilities::ALL),
+        headers: &[],
+        product: zeolite_clc::Product::Executable,
+    });
+    let compiled = compiled.map_err(Log)?;
+    eprint!("{}", compiled.log);
+    Ok(vec![Unit { spirv: compiled.spirv, options: parsed.driver_flags(), constants: Vec::new() }])
+}
+
+/// Builds every kernel, also those that the driver would leave until they are created.
+fn build(program: &Program) -> Result<ModuleImage> {
+    let Output::Build(mut image) = run(&Job::Build(program.clone()))? else { bail!(UNEXPECTED) };
+    let is_linked = image.imports.is_empty();
+    for (kernel, slot) in
+        (0..).zip(&mut image.kernels).filter(|(_, k)| is_linked && k.code.is_none())
+    {
+        let job = Job::Kernel { program: program.clone(), kernel, variant: Variant::default() };
+        let Output::Kernel(code) = run(&job)? else { bail!(UNEXPECTED) };
+        slot.code = Some(code);
+    }
+    Ok(image)
+}
+
+fn list(program: Program, form: Form) -> Result<Vec<u8>> {
+    let Output::Listing(text) = run(&Job::Listing { program, form })? else { bail!(UNEXPECTED) };
+    Ok(text.into())
+}
+
+const UNEXPECTED: &str = "the compile worker gave an answer to another question";
+
+fn run(job: &Job) -> Result<Output, Log> {
+    Queue::shared().run(job).map_err(Log)
+}
+
+fn report(image: &ModuleImage, out: &mut dyn Write) -> Result<()> {
+    for KernelImage { signature, code } in &image.kernels {
+        let Some(code) = code else { continue };
+        let KernelCode { sub_group_size, local_bytes, private_bytes, .. } = code;
+        let (width, detail) = match &code.machine {
+            MachineCode::Cpu(cpu) => (cpu.lanes, format!(", {} bytes of code", cpu.image.len())),
+        };
+        writeln!(
+            out,
+            "{}: SIMD width {width}, sub-groups of {sub_group_size}, {local_bytes} bytes of local memory, \
+             {private_bytes} private bytes per work-item{detail}",
+            signature.name
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! `zeolite env`
+
+use crate::environment::{Environment, Selection};
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
+use std::io::Write;
+use zeolite_settings::Settings;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    #[arg(long, value_enum, default_value_t = Format::Sh)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// For `eval "$(zeolite env)"` in sh, bash or zsh
+    Sh,
+    /// For `zeolite env --format fish | source`
+    Fish,
+    /// Unquoted NAME=VALUE lines, for `docker run --env-file` or $GITHUB_ENV
+    Plain,
+    /// One JSON object
+    Json,
+}
+
+pub fn print(arguments: &Arguments, settings: &Settings, out: &mut dyn Write) -> Result<()> {
+    let environment = Environment::new(arguments.selection.device(settings), None)?;
+    environment.warn();
+    let mut variables = BTreeMap::new();
+    for (name, value) in &environment.variables {
+        variables
+            .insert(*name, value.to_str().with_context(|| format!("{name} would not be UTF-8"))?);
+    }
+    out.write_all(format(&variables, arguments.format)?.as_bytes())?;
+    Ok(())
+}
+
+fn format(variables: &BTreeMap<&str, &str>, format: Format) -> Result<String> {
+    let lines =
+        |line: fn(&str, &str) -> String| variables.iter().map(|(n, v)| line(n, v) + "\n").collect();
+    Ok(match format {
+        Format::Sh => {
+            lines(|name, value| format!("export {name}='{}'", value.replace('\'', r"'\''")))
+        }
+        Format::Fish => lines(|name, value| {
+            format!("set -gx {name} '{}'", value.replace('\\', r"\\").replace('\'', r"\'"))
+        }),
+        Format::Plain => {
+            ensure!(
+                variables.values().all(|value| !value.contains('\n')),
+                "a value has a line break"
+            );
+            lines(|name, value| format!("{name}={value}"))
+        }
+        Format::Json => serde_json::to_string_pretty(variables)? + "\n",
+    })
+}

@@ -1,0 +1,118 @@
+//! The variables that lead a program's loaders and runtimes to Zeolite.
+
+pub mod level_zero;
+pub mod libraries;
+mod opencl;
+pub mod sycl;
+
+use crate::info;
+use anyhow::{Result, ensure};
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use zeolite_settings::{DeviceName, Settings, install};
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Make this the first and default device, and hide other vendors' drivers: cpu, cpu-as-gpu,
+    /// nvidia[:N], intel[:N] or intel-sim
+    #[arg(short, long)]
+    device: Option<DeviceName>,
+}
+
+impl Selection {
+    pub fn device(&self, settings: &Settings) -> Option<DeviceName> {
+        self.device.or(settings.device)
+    }
+}
+
+#[derive(Default)]
+pub struct Environment {
+    pub variables: BTreeMap<&'static str, OsString>,
+    warnings: Vec<String>,
+}
+
+impl Environment {
+    /// `program` is what will run, if that is known.
+    pub fn new(device: Option<DeviceName>, program: Option<&Path>) -> Result<Self> {
+        let driver = install::level_zero_driver();
+        ensure!(driver.exists(), "{} is missing; install Zeolite again", driver.display());
+        ensure!(
+            !driver.as_os_str().as_bytes().iter().any(|byte| b",:;".contains(byte)),
+            "the loaders cannot take a path with a comma, colon or semicolon; move {}",
+            driver.display()
+        );
+        let mut environment = Self::default();
+        let has_gpu = match device {
+            Some(DeviceName::Cpu | DeviceName::CpuAsGpu) => false,
+            Some(gpu) => info::require(gpu).map(|()| true)?,
+            None => {
+                info::ask(None).is_ok_and(|devices| devices.iter().any(info::Device::is_real_gpu))
+            }
+        };
+        if let Some(device) = device {
+            environment.set("ZEOLITE_DEVICE", device.to_string());
+        }
+        let client = sycl::Client::detect(program);
+        let has_foreign_gpu = level_zero::list_drivers(&mut environment, device.is_some());
+        let has_new_loader = level_zero::choose_loader(&mut environment, &client);
+        opencl::list_drivers(&mut environment, device.is_some());
+        let situation =
+            sycl::Situation { device, has_gpu: has_gpu || has_foreign_gpu, has_new_loader };
+        sycl::configure(&mut environment, &client, situation);
+        Ok(environment)
+    }
+
+    pub fn warn(&self) {
+        self.warnings.iter().for_each(|warning| eprintln!("zeolite: {warning}"));
+    }
+
+    fn set(&mut self, name: &'static str, value: impl Into<OsString>) {
+        self.variables.insert(name, value.into());
+    }
+
+    /// The items of a list variable as it now stands.
+    fn list(&self, name: &str, separator: u8) -> Vec<PathBuf> {
+        let value =
+            self.variables.get(name).cloned().or_else(|| inherited(name)).unwrap_or_default();
+        let items =
+            value.as_bytes().split(|&byte| byte == separator).filter(|item| !item.is_empty());
+        items.map(|item| OsStr::from_bytes(item).into()).collect()
+    }
+
+    /// Drops repeats, so that running under `zeolite run` twice changes nothing.
+    fn set_list(
+        &mut self,
+        name: &'static str,
+        separator: u8,
+        items: impl IntoIterator<Item = PathBuf>,
+    ) {
+        let mut unique = Vec::new();
+        for item in items.into_iter().map(|item| item.into_os_string().into_vec()) {
+            if !unique.contains(&item) {
+                unique.push(item);
+            }
+        }
+        self.set(name, OsString::from_vec(unique.join(&separator)));
+    }
+
+    fn library_path(&self) -> Vec<PathBuf> {
+        self.list("LD_LIBRARY_PATH", b':')
+    }
+
+    fn set_library_path(&mut self, folders: impl IntoIterator<Item = PathBuf>) {
+        self.set_list("LD_LIBRARY_PATH", b':', folders);
+    }
+
+    /// Where a program in this environment would find a library.
+    pub fn find_library(&self, name: &str) -> Option<PathBuf> {
+        let folders =
+            self.library_path().into_iter().chain(install::SYSTEM_LIBRARIES.map(PathBuf::from));
+        folders.map(|folder| folder.join(name)).find(|path| path.exists())
+    }
+}
+
+fn inherited(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}

@@ -1,0 +1,134 @@
+//! `zeolite info`
+
+use crate::driver::{Driver, call, text};
+use anyhow::{Result, bail};
+use level_zero_sys::zeolite::ze_zeolite_device_properties_t;
+use level_zero_sys::*;
+use serde::{Deserialize, Serialize};
+use std::io::Write;
+use zeolite_settings::{Bytes, DeviceName};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Report {
+    version: String,
+    devices: Vec<Device>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Device {
+    /// What `--device` takes.
+    pub id: String,
+    pub name: String,
+    #[serde(rename = "type")]
+    kind: String,
+    /// It is another listed device under a different type.
+    alias: bool,
+    vendor_id: u32,
+    compute_units: u32,
+    clock_mhz: u32,
+    simd_width: u32,
+    sub_group_sizes: Vec<u32>,
+    max_group_size: u32,
+    memory_bytes: u64,
+    max_allocation_bytes: u64,
+    local_memory_bytes: u32,
+}
+
+impl Device {
+    pub fn is_real_gpu(&self) -> bool {
+        self.kind == "gpu" && !self.alias
+    }
+}
+
+pub fn print(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    let driver = Driver::load()?;
+    let devices = driver.devices()?.into_iter().map(|handle| describe(&driver, handle));
+    let report = Report {
+        version: env!("CARGO_PKG_VERSION").into(),
+        devices: devices.collect::<Result<_>>()?,
+    };
+    if arguments.json {
+        return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?);
+    }
+    writeln!(out, "Zeolite {}", report.version)?;
+    for device in &report.devices {
+        let Device { id, name, kind, compute_units, clock_mhz, simd_width, .. } = device;
+        let Device { max_group_size, sub_group_sizes, .. } = device;
+        let [memory, allocation, local] =
+            [device.memory_bytes, device.max_allocation_bytes, device.local_memory_bytes.into()]
+                .map(Bytes);
+        writeln!(out, "\n{id}: {name}")?;
+        writeln!(out, "  type         {}", kind.to_uppercase())?;
+        writeln!(
+            out,
+            "  compute      {compute_units} units at {clock_mhz} MHz, SIMD width {simd_width}"
+        )?;
+        writeln!(
+            out,
+            "  work-groups  up to {max_group_size} items, sub-groups of {sub_group_sizes:?}"
+        )?;
+        writeln!(out, "  memory       {memory}, {allocation} in one piece, {local} local")?;
+    }
+    Ok(())
+}
+
+/// The devices that a program would get under this choice.
+pub fn ask(device: Option<DeviceName>) -> Result<Vec<Device>> {
+    let name = device.map(|device| device.to_string()).unwrap_or_default();
+    let json =
+        crate::ask_self(|command| command.args(["info", "--json"]).env("ZEOLITE_DEVICE", name))?;
+    Ok(serde_json::from_str::<Report>(&json)?.devices)
+}
+
+pub fn require(device: DeviceName) -> Result<()> {
+    if ask(Some(device)).is_ok_and(|devices| !devices.is_empty()) {
+        return Ok(());
+    }
+    let present: Vec<_> = ask(None)?.into_iter().map(|device| device.id).collect();
+    bail!("there is no device `{device}` on this machine, which has {}", present.join(", "))
+}
+
+fn describe(driver: &Driver, handle: ze_device_handle_t) -> Result<Device> {
+    let mut extra = ze_zeolite_device_properties_t::default();
+    let mut plain = ze_device_properties_t {
+        stype: ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES,
+        pNext: (&raw mut extra).cast(),
+        ..Default::default()
+    };
+    let mut compute = ze_device_compute_properties_t {
+        stype: ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES,
+        ..Default::default()
+    };
+    let mut memory = ze_device_memory_properties_t {
+        stype: ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES,
+        ..Default::default()
+    };
+    // SAFETY: the handle is the driver's, and each structure is of the type that it says.
+    unsafe {
+        call!(driver.device.pfnGetProperties(handle, &mut plain))?;
+        call!(driver.device.pfnGetComputeProperties(handle, &mut compute))?;
+        call!(driver.device.pfnGetMemoryProperties(handle, &mut 1, &mut memory))?;
+    }
+    Ok(Device {
+        id: text(&extra.selector),
+        name: text(&plain.name),
+        kind: if plain.type_ == ZE_DEVICE_TYPE_GPU { "gpu" } else { "cpu" }.into(),
+        alias: extra.isAlias != 0,
+        vendor_id: plain.vendorId,
+        compute_units: plain.numSlices * plain.numSubslicesPerSlice * plain.numEUsPerSubslice,
+        clock_mhz: plain.coreClockRate,
+        simd_width: plain.physicalEUSimdWidth,
+        sub_group_sizes: compute.subGroupSizes[..compute.numSubGroupSizes as usize].into(),
+        max_group_size: compute.maxTotalGroupSize,
+        memory_bytes: memory.totalSize,
+        max_allocation_bytes: plain.maxMemAllocSize,
+        local_memory_bytes: compute.maxSharedLocalMemory,
+    })
+}

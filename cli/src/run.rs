@@ -1,0 +1,53 @@
+//! `zeolite run`
+
+use crate::environment::{Environment, Selection};
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::fs::OpenOptions;
+use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+use zeolite_settings::Settings;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    /// Write API calls, builds, copies and kernels as a timeline that Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// At exit, print the time per kernel, the compile time and the cache hits
+    #[arg(long)]
+    stats: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+/// Becomes the program, and so returns only if that cannot be started.
+pub fn run(arguments: Arguments, settings: &Settings) -> Result<ExitCode> {
+    let (program, rest) = arguments.command.split_first().context("no program was given")?;
+    let environment =
+        Environment::new(arguments.selection.device(settings), Some(program.as_ref()))?;
+    environment.warn();
+    let mut command = Command::new(program);
+    command.args(rest).envs(environment.variables);
+    if let Some(trace) = arguments.trace {
+        // Better to learn this now than when a long run has ended.
+        let existed = trace.exists();
+        let opened = OpenOptions::new().append(true).create(true).open(&trace);
+        opened.with_context(|| format!("cannot write the trace to {}", trace.display()))?;
+        if !existed {
+            std::fs::remove_file(&trace)?;
+        }
+        command.env("ZEOLITE_TRACE", std::path::absolute(trace)?);
+    }
+    if arguments.stats {
+        command.env("ZEOLITE_STATS", "1");
+    }
+    let error = command.exec();
+    eprintln!("zeolite: cannot run {}: {error}", program.display());
+    // The shell's codes for the same faults.
+    Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+}

@@ -1,0 +1,51 @@
+#!/bin/bash
+# Builds Zeolite and lays it out in $DIST, as settings/src/install.rs describes.
+# With --with-tests the tests are built in the same run, so that nothing is compiled twice.
+source "$(dirname "$0")/lib.sh"
+
+command -v cargo >/dev/null || die "Rust is not installed; see rustup.rs"
+command -v cc >/dev/null || need_apt gcc libc6-dev
+need_apt ca-certificates libllvm22 clang-22 libze1 ocl-icd-libopencl1 ||
+    say "building all the same; \`zeolite doctor\` will say what is missing"
+
+products=(-p zeolite-cli -p zeolite-worker -p ze-driver)
+[ ! -d cl-on-ze ] || products+=(-p cl-on-ze)
+[ "${1:-}" != --with-tests ] || products=(--workspace --all-targets)
+cargo build --locked --profile "$PROFILE" "${products[@]}"
+
+# `install` replaces a file rather than writing into it, so running programs are left alone.
+# -C keeps an unchanged worker's time, and with it the cache.
+place() { install -C -D -m "$1" "$2" "$DIST/$3"; }
+place 755 "$BUILD/zeolite" bin/zeolite
+place 755 "$BUILD/zeolite-worker" lib/zeolite/zeolite-worker
+place 644 "$BUILD/libze_zeolite.so" lib/libze_zeolite.so.1
+[ ! -d cl-on-ze ] || place 644 "$BUILD/libcl_on_ze.so" lib/libcl_on_ze.so.1
+place 644 LICENSE share/doc/zeolite/LICENSE
+for page in docs/*; do
+    [ ! -f "$page" ] || place 644 "$page" "share/doc/zeolite/${page#docs/}"
+done
+
+completions() { "$DIST/bin/zeolite" completions "$1" | install -D -m 644 /dev/stdin "$DIST/share/$2"; }
+completions bash bash-completion/completions/zeolite
+completions zsh zsh/vendor-completions/_zeolite
+completions fish fish/vendor_completions.d/zeolite.fish
+
+# Debian 12's loader is too old for SYCL, so the tree carries its own. The C++ runtime that it needs
+# lies apart, because `zeolite run` uses that only where the system's is older.
+if need_new_loader; then
+    from=$TOOLS/level-zero
+    for library in "$from"/lib/libze_*.so.1; do
+        place 644 "$library" "lib/zeolite/loader/${library##*/}"
+    done
+    place 644 "$from/lib/libstdc++.so.6" lib/zeolite/libstdc++/libstdc++.so.6
+    for package in level-zero libstdcxx; do
+        for licence in "$TOOLS"/conda-packages/"$package"-[0-9]*/info/licenses/*; do
+            [ ! -f "$licence" ] || place 644 "$licence" "share/doc/zeolite/third-party/$package/${licence##*/}"
+        done
+    done
+    place 644 "$from/share/licenses/libstdc++/RUNTIME.LIBRARY.EXCEPTION" \
+        share/doc/zeolite/third-party/libstdcxx/RUNTIME.LIBRARY.EXCEPTION
+else
+    say "no new Level Zero loader could be fetched; SYCL will need one (see \`zeolite doctor\`)"
+fi
+say "built $DIST"

@@ -1,0 +1,35 @@
+#!/bin/bash
+# usage: run-suites.sh test|bench|conformance [NAME...]
+#
+# A suite is a script suites/KIND/NAME.sh that sources scripts/lib.sh and installs what it needs.
+# It passes by exiting with 0, and calls `skip` where it cannot run.
+source "$(dirname "$0")/lib.sh"
+
+folder=suites/$1
+shift
+suites=()
+for name; do
+    [ -f "$folder/$name.sh" ] || die "there is no $folder/$name.sh"
+    suites+=("$folder/$name.sh")
+done
+[ $# -gt 0 ] || suites=("$folder"/*.sh)
+
+# A cache of their own, so that suites neither fill the user's nor depend on it.
+ZEOLITE_CACHE_DIR=$(mktemp -d)
+export ZEOLITE_CACHE_DIR
+trap 'rm -rf "$ZEOLITE_CACHE_DIR"' EXIT
+
+passed=0 failed=0 skipped=0 summary=
+for suite in "${suites[@]}"; do
+    say "$suite"
+    start=$SECONDS status=0
+    bash "$suite" || status=$?
+    case $status in
+    0) verdict=passed passed=$((passed + 1)) ;;
+    77) verdict=skipped skipped=$((skipped + 1)) ;;
+    *) verdict=FAILED failed=$((failed + 1)) ;;
+    esac
+    summary+=$(printf '%-40s %-8s %5d s' "$suite" $verdict $((SECONDS - start)))$'\n'
+done
+printf '\n%ssuites: %d passed, %d failed, %d skipped\n' "$summary" $passed $failed $skipped
+[ $failed = 0 ]
