@@ -68,7 +68,7 @@ impl Ty {
     }
 
     /// These bits in every lane.
-    pub fn constant(self, bits: u64) -> Operand {
+    pub const fn constant(self, bits: u64) -> Operand {
         self.ramp(bits, 0)
     }
 
@@ -77,7 +77,7 @@ impl Ty {
     }
 
     /// `start + step * lane` in each lane.
-    pub fn ramp(self, start: u64, step: i64) -> Operand {
+    pub const fn ramp(self, start: u64, step: i64) -> Operand {
         Operand { ty: self, form: Form::Ramp { start, step } }
     }
 

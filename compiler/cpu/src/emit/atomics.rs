@@ -1,0 +1,160 @@
+//! Atomic operations and fences.
+
+use super::Emitter;
+use super::memory::Pattern;
+use zeolite_ir::*;
+use zeolite_llvm::{Operand, Ty, ordering_name};
+
+/// One lane's atomic operation.
+#[derive(Clone, Copy)]
+struct Atomic {
+    op: AtomicOp,
+    ty: Ty,
+    /// `None` where only this thread can reach the memory.
+    ordering: Option<Ordering>,
+}
+
+impl Emitter<'_> {
+    pub fn fence(&mut self, ordering: Ordering, scope: Scope) {
+        if scope > Scope::Group && ordering != Ordering::Relaxed {
+            self.w.effect(format_args!("fence {}", ordering_name(ordering)));
+        }
+    }
+
+    pub fn atomic(&mut self, inst: Value, op: AtomicOp, ordering: Ordering) -> Option<Operand> {
+        let args = self.f.args(inst);
+        let (address, operands) = (args[0], &args[1..]);
+        let typed = operands.first().copied().unwrap_or(inst);
+        // Compilers give OpenCL 1's atomics on global memory the group's scope, so go by the space.
+        let own_memory = matches!(self.f.ty(address), Type::Ptr(Space::Local | Space::Private));
+        let atomic =
+            Atomic { op, ty: self.scalar_type(typed), ordering: (!own_memory).then_some(ordering) };
+        let wanted = self.used.contains(inst).then(|| self.vector_type(typed));
+
+        if self.pattern(address) == Pattern::Uniform {
+            let address = self.scalar(address);
+            match op {
+                AtomicOp::Load => return self.one_atomic(atomic, address, &[]),
+                AtomicOp::Update(op) => {
+                    return self.combined_update(atomic, op, address, typed, wanted);
+                }
+                _ => {}
+            }
+        }
+        let (at, active) = (self.indexed(address), self.active());
+        let varying = operands.iter().filter(|&&operand| !self.strides.is_uniform(operand));
+        let varying: Vec<_> = varying.copied().collect();
+        let inputs: Vec<_> =
+            [at.index].into_iter().chain(varying.iter().map(|&v| self.vector(v))).collect();
+        self.for_each_lane(active, &inputs, wanted, |e, _, lane| {
+            let scalar = |operand: &Value| match varying.iter().position(|v| v == operand) {
+                Some(position) => lane[1 + position],
+                None => e.scalar(*operand),
+            };
+            let operands: Vec<_> = operands.iter().map(scalar).collect();
+            let address = e.w.index(at.base, lane[0], at.scale);
+            e.one_atomic(atomic, address, &operands)
+        })
+    }
+
+    /// One update for the whole SIMD value. Each lane gets what it would have seen in turn.
+    fn combined_update(
+        &mut self,
+        atomic: Atomic,
+        op: BinOp,
+        address: Operand,
+        operand: Value,
+        wanted: Option<Ty>,
+    ) -> Option<Operand> {
+        let (values, ty) = (self.vector(operand), self.f.ty(operand));
+        let gathering = if op == BinOp::Sub { BinOp::Add } else { op };
+        let total = self.combine_lanes(Scan::Reduce, gathering, ty, values);
+        let old = self.one_atomic(atomic, address, &[total]).filter(|_| wanted.is_some())?;
+        let old = self.w.splat(old, self.lanes);
+        let before = self.combine_lanes(Scan::Exclusive, gathering, ty, values);
+        Some(self.w.binary_op(op, FloatFlags::default(), old, before))
+    }
+
+    fn one_atomic(
+        &mut self,
+        atomic: Atomic,
+        address: Operand,
+        operands: &[Operand],
+    ) -> Option<Operand> {
+        let Atomic { op, ty, ordering } = atomic;
+        let Some(ordering) = ordering else {
+            return self.unshared_atomic(atomic, address, operands);
+        };
+        let (name, align) = (ordering_name(ordering), ty.elem_bytes());
+        // A load cannot release, nor a store acquire.
+        let one_way = |own: Ordering| match ordering {
+            Ordering::Relaxed | Ordering::Sequential => name,
+            _ => ordering_name(own),
+        };
+        let update = match op {
+            AtomicOp::Load => {
+                let name = one_way(Ordering::Acquire);
+                return Some(
+                    self.w.value(
+                        ty,
+                        format_args!("load atomic {ty}, {address} {name}, align {align}"),
+                    ),
+                );
+            }
+            AtomicOp::Store => {
+                let (name, value) = (one_way(Ordering::Release), operands[0]);
+                self.w
+                    .effect(format_args!("store atomic {value}, {address} {name}, align {align}"));
+                return None;
+            }
+            AtomicOp::CompareExchange => {
+                let (expected, new, on_failure) =
+                    (operands[0], operands[1], one_way(Ordering::Acquire));
+                let text = format_args!("cmpxchg {address}, {expected}, {new} {name} {on_failure}");
+                let pair = self.w.value(ty, text).bare();
+                return Some(self.w.value(ty, format_args!("extractvalue {{{ty}, i1}} {pair}, 0")));
+            }
+            AtomicOp::Exchange => "xchg",
+            AtomicOp::Update(op) => update_name(op),
+        };
+        Some(self.w.value(ty, format_args!("atomicrmw {update} {address}, {} {name}", operands[0])))
+    }
+
+    fn unshared_atomic(
+        &mut self,
+        atomic: Atomic,
+        address: Operand,
+        operands: &[Operand],
+    ) -> Option<Operand> {
+        let old = self.w.load(atomic.ty, address, atomic.ty.elem_bytes());
+        let new = match atomic.op {
+            AtomicOp::Load => return Some(old),
+            AtomicOp::Store | AtomicOp::Exchange => operands[0],
+            AtomicOp::CompareExchange => {
+                let matches = self.w.compare("icmp eq", old, operands[0]);
+                self.w.select(matches, operands[1], old)
+            }
+            AtomicOp::Update(op) => self.w.binary_op(op, FloatFlags::default(), old, operands[0]),
+        };
+        self.w.store(address, new, atomic.ty.elem_bytes());
+        Some(old)
+    }
+}
+
+fn update_name(op: BinOp) -> &'static str {
+    match op {
+        BinOp::Add => "add",
+        BinOp::Sub => "sub",
+        BinOp::And => "and",
+        BinOp::Or => "or",
+        BinOp::Xor => "xor",
+        BinOp::UMin => "umin",
+        BinOp::UMax => "umax",
+        BinOp::SMin => "min",
+        BinOp::SMax => "max",
+        BinOp::FAdd => "fadd",
+        BinOp::FMin => "fmin",
+        BinOp::FMax => "fmax",
+        _ => unreachable!("{op:?} is not an atomic update"),
+    }
+}

@@ -1,0 +1,57 @@
+//! A loop over the active lanes, for what has no vector instruction.
+
+use super::Emitter;
+use zeolite_llvm::{Operand, Ty};
+
+impl Emitter<'_> {
+    /// Runs `body` for each set lane of `mask`, which has one, in rising order. It gets the lane's
+    /// number and that lane of each input, and gives that lane of the result, if there is one.
+    pub fn for_each_lane(
+        &mut self,
+        mask: Operand,
+        inputs: &[Operand],
+        result: Option<Ty>,
+        body: impl FnOnce(&mut Self, Operand, &[Operand]) -> Option<Operand>,
+    ) -> Option<Operand> {
+        let arrays: Vec<_> = (1..).zip(inputs).map(|(n, &input)| self.spill(n, input)).collect();
+        let results = result.map(|ty| self.scratch(0, ty));
+        let bits = self.w.cast("bitcast", mask, Ty::int(mask.ty.lanes));
+        let bits = self.w.resize(bits, mask.ty.lanes.max(32));
+        let (header, done) = (self.w.add_block(&[bits.ty]), self.w.add_block(&[]));
+        self.w.jump(header, &[bits]);
+
+        let known = self.derived_order.len();
+        let left = self.w.switch_to(header)[0];
+        let lane = self.lowest_bit(left);
+        let lane = self.w.resize(lane, 64);
+        let read = |(input, &array): (&Operand, &Operand)| {
+            let address = self.w.index(array, lane, input.ty.elem_bytes());
+            self.w.load(input.ty.scalar(), address, input.ty.elem_bytes())
+        };
+        let scalars: Vec<_> = inputs.iter().zip(&arrays).map(read).collect();
+        if let Some((value, array)) = body(self, lane, &scalars).zip(results) {
+            let address = self.w.index(array, lane, value.ty.elem_bytes());
+            self.w.store(address, value, value.ty.elem_bytes());
+        }
+        let lower = self.w.binary_imm("sub", left, 1);
+        let left = self.w.binary("and", left, lower);
+        let again = self.w.compare("icmp ne", left, left.ty.constant(0));
+        self.w.branch(again, (header, &[left]), (done, &[]));
+        self.forget_derived(known);
+
+        self.w.switch_to(done);
+        result.zip(results).map(|(ty, array)| self.w.load(ty, array, 32))
+    }
+
+    fn scratch(&mut self, purpose: usize, ty: Ty) -> Operand {
+        let bytes = ty.elem_bytes() * ty.lanes;
+        *self.scratch.entry((purpose, bytes)).or_insert_with(|| self.w.alloca(bytes.into(), 64))
+    }
+
+    /// Puts a vector on the stack, and returns its address.
+    pub fn spill(&mut self, purpose: usize, vector: Operand) -> Operand {
+        let array = self.scratch(purpose, vector.ty);
+        self.w.store(array, vector, 32);
+        array
+    }
+}

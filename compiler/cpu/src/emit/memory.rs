@@ -1,0 +1,242 @@
+//! Chooses how to make a load or a store from what is known of its addresses.
+
+use super::Emitter;
+use super::values::LANE_ZERO;
+use super::vectors::Indexed;
+use zeolite_ir::*;
+use zeolite_llvm::{Operand, Ty};
+
+/// Strides up to this are followed, and allocations stay this many lanes' worth below a wrap.
+const MAX_STRIDE: u64 = 1 << 19;
+const WRAP_MARGIN: u64 = MAX_STRIDE << 7;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pattern {
+    Uniform,
+    /// The active lanes' addresses are this many bytes apart.
+    Strided(i64),
+    /// They often are.
+    Guessed(i64),
+    Scattered,
+}
+
+/// An address as `base + extend(index) * scale + offset`, with any part but the base missing.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Parts {
+    pub base: Value,
+    pub index: Option<Value>,
+    pub extension: Option<CastOp>,
+    pub scale: u32,
+    pub offset: i64,
+}
+
+impl Parts {
+    pub fn of(f: &Function, address: Value) -> Self {
+        let mut parts = Self { base: address, index: None, extension: None, scale: 1, offset: 0 };
+        loop {
+            match f.view(parts.base) {
+                (Op::Cast(CastOp::Space), &[base]) => parts.base = base,
+                (Op::PtrAdd, &[base, step]) => {
+                    match f.as_signed(step) {
+                        Some(offset) => parts.offset = parts.offset.wrapping_add(offset),
+                        None if parts.index.is_none() => parts.take_index(f, step),
+                        None => return parts,
+                    }
+                    parts.base = base;
+                }
+                _ => return parts,
+            }
+        }
+    }
+
+    fn take_index(&mut self, f: &Function, mut index: Value) {
+        if let (Op::Binary(op @ (BinOp::Shl | BinOp::Mul)), &[scaled, by]) = f.view(index)
+            && let Some(by) = f
+                .as_const(by)
+                .filter(|&by| by > 0 && by < if op == BinOp::Shl { 20 } else { 1 << 20 })
+        {
+            (index, self.scale) = (scaled, if op == BinOp::Shl { 1 << by } else { by as u32 });
+        }
+        if let (Op::Cast(op @ (CastOp::SignExtend | CastOp::ZeroExtend)), &[narrow]) = f.view(index)
+            && f.ty(narrow) != Type::Bool
+        {
+            (index, self.extension) = (narrow, Some(op));
+        }
+        self.index = Some(index);
+    }
+}
+
+impl Emitter<'_> {
+    pub fn pattern(&self, address: Value) -> Pattern {
+        match self.strides.line(address) {
+            Some(line) if line.is_uniform() => Pattern::Uniform,
+            Some(line) if line.is_exact() => Pattern::Strided(line.stride),
+            Some(line) if line.stride.unsigned_abs() > MAX_STRIDE => Pattern::Scattered,
+            // Lanes on both sides of a wrap would be too far apart for one allocation.
+            Some(line) if line.exact_bits >= 32 && !self.huge => Pattern::Strided(line.stride),
+            Some(line) => Pattern::Guessed(line.stride),
+            None => Pattern::Scattered,
+        }
+    }
+
+    /// Notes that the code is wrong for an allocation that spans a wrap at this bit.
+    pub fn assume_no_wrap_at(&mut self, bit: u32) {
+        if let Some(span) = 1u64.checked_shl(bit) {
+            self.allocation_limit = self.allocation_limit.min(span - WRAP_MARGIN);
+        }
+    }
+
+    /// Where lane 0 would be if it kept to the stride. It may be inactive, and have wrapped.
+    pub fn strided_start(&mut self, address: Value) -> Operand {
+        let line = self.strides.line(address).expect("the address is strided");
+        if line.is_exact() {
+            return self.scalar(address);
+        }
+        self.assume_no_wrap_at(line.exact_bits);
+        let first = self.first_lane();
+        let known = self.at_lane(address, first);
+        self.advance(known, first, -line.stride)
+    }
+
+    pub fn indexed(&mut self, address: Value) -> Indexed {
+        if let Pattern::Strided(stride) = self.pattern(address)
+            && stride.unsigned_abs() <= MAX_STRIDE
+        {
+            let index = Ty::I32.with_lanes(self.lanes).ramp(0, stride);
+            return Indexed { base: self.strided_start(address), index, scale: 1 };
+        }
+        let Parts { base, index, extension, scale, offset } = Parts::of(self.f, address);
+        let Some(index) = index.filter(|_| self.strides.is_uniform(base)) else {
+            let addresses = self.vector(address);
+            let index = self.w.reinterpret(addresses, addresses.ty.to_int());
+            return Indexed { base: Ty::PTR.constant(0), index, scale: 1 };
+        };
+        let (index, words) = (self.vector(index), Ty::I32.with_lanes(self.lanes));
+        let (index, bias) = match extension {
+            // The hardware takes the index as signed.
+            Some(CastOp::ZeroExtend) if index.ty == words => {
+                (self.w.binary_imm("xor", index, 1 << 31), 1 << 31)
+            }
+            Some(CastOp::ZeroExtend) => (self.w.cast("zext", index, words), 0),
+            Some(_) => (self.w.cast("sext", index, words), 0),
+            None => (index, 0),
+        };
+        let offset = (offset as u64).wrapping_add(bias * u64::from(scale));
+        Indexed { base: self.w.index(self.scalar(base), Ty::I64.constant(offset), 1), index, scale }
+    }
+
+    /// Tests a guessed stride. Returns whether it holds, and lane 0's address.
+    fn test_stride(&mut self, at: Indexed, stride: i64) -> Option<(Operand, Operand)> {
+        let step = (stride % i64::from(at.scale) == 0).then(|| stride / i64::from(at.scale))?;
+        let first = self.w.extract(at.index, LANE_ZERO);
+        let all_first = self.w.splat(first, self.lanes);
+        let expected = self.w.binary("add", all_first, at.index.ty.ramp(0, step));
+        let as_expected = self.w.compare("icmp eq", at.index, expected);
+        let mut holds = self.in_all_active(as_expected);
+        if first.ty == Ty::I32 && step != 0 {
+            let last =
+                first.ty.constant((i64::from(i32::MAX) - step * i64::from(self.lanes)) as u64);
+            let cannot_wrap = self.w.compare("icmp sle", first, last);
+            holds = self.w.binary("and", holds, cannot_wrap);
+        }
+        Some((holds, self.w.index(at.base, first, at.scale)))
+    }
+
+    pub fn load(&mut self, inst: Value, access: Access) -> Operand {
+        let (address, ty) = (self.f.args(inst)[0], self.vector_type(inst));
+        let size = i64::from(ty.elem_bytes());
+        match self.pattern(address) {
+            Pattern::Uniform => {
+                let (ty, at, Access { align, volatile }) =
+                    (ty.scalar(), self.scalar(address), access);
+                let volatile = if volatile { "volatile " } else { "" };
+                let fixed = self.f.ty(address) == Type::Ptr(Space::Argument);
+                let note = if fixed { ", !invariant.load !{}" } else { "" };
+                let align = align.min(ty.elem_bytes());
+                self.w.value(ty, format_args!("load {volatile}{ty}, {at}, align {align}{note}"))
+            }
+            Pattern::Strided(stride) if stride == 0 || stride.abs() == size => {
+                let start = self.strided_start(address);
+                self.load_along(ty, start, stride)
+            }
+            pattern => {
+                let at = self.indexed(address);
+                let gather = |e: &mut Self| e.gather(ty, at, access.align);
+                if let Pattern::Guessed(stride) = pattern
+                    && (stride == 0 || stride == size)
+                    && let Some((holds, start)) = self.test_stride(at, stride)
+                {
+                    let along = |e: &mut Self| vec![e.load_along(ty, start, stride)];
+                    return self.mostly(holds, &[ty], along, |e| vec![gather(e)])[0];
+                }
+                gather(self)
+            }
+        }
+    }
+
+    /// Loads elements that are one and the same, or next to each other in either direction.
+    fn load_along(&mut self, ty: Ty, start: Operand, stride: i64) -> Operand {
+        let mask = self.active();
+        if stride == 0 {
+            let element = self.w.load(ty.scalar(), start, 1);
+            self.w.splat(element, self.lanes)
+        } else if stride > 0 {
+            self.load_contiguous(ty, start, mask)
+        } else {
+            let (lowest, mask) = (self.last_lane_address(start, stride), self.reverse(mask));
+            let backwards = self.load_contiguous(ty, lowest, mask);
+            self.reverse(backwards)
+        }
+    }
+
+    pub fn store(&mut self, address: Value, value: Value, access: Access) {
+        let size = i64::from(self.f.ty(value).bytes());
+        let pattern = self.pattern(address);
+        if pattern == Pattern::Uniform {
+            let lane = if self.strides.is_uniform(value) { LANE_ZERO } else { self.first_lane() };
+            let (value, at) = (self.at_lane(value, lane), self.scalar(address));
+            let volatile = if access.volatile { "volatile " } else { "" };
+            let align = access.align.min(value.ty.elem_bytes());
+            return self.w.effect(format_args!("store {volatile}{value}, {at}, align {align}"));
+        }
+        let (values, mask) = (self.vector(value), self.active());
+        if pattern == Pattern::Strided(size) {
+            let start = self.strided_start(address);
+            return self.store_contiguous(start, values, mask);
+        }
+        if pattern == Pattern::Strided(-size) {
+            let start = self.strided_start(address);
+            let lowest = self.last_lane_address(start, -size);
+            let (values, mask) = (self.reverse(values), self.reverse(mask));
+            return self.store_contiguous(lowest, values, mask);
+        }
+        let at = self.indexed(address);
+        if pattern == Pattern::Guessed(size)
+            && let Some((holds, start)) = self.test_stride(at, size)
+        {
+            let along = |e: &mut Self| {
+                e.store_contiguous(start, values, mask);
+                Vec::new()
+            };
+            let scatter = |e: &mut Self| {
+                e.scatter(at, values);
+                Vec::new()
+            };
+            self.mostly(holds, &[], along, scatter);
+        } else {
+            self.scatter(at, values);
+        }
+    }
+
+    fn last_lane_address(&mut self, start: Operand, stride: i64) -> Operand {
+        self.w.index(start, Ty::I64.constant((stride * i64::from(self.lanes - 1)) as u64), 1)
+    }
+
+    fn reverse(&mut self, vector: Operand) -> Operand {
+        if vector.as_const().is_some() {
+            vector
+        } else {
+            self.w.permute(vector, (0..self.lanes).rev())
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Writes lock-step code as LLVM's vector instructions.
+//!
+//! A value whose lanes follow an exact [`Line`] is held as lane 0's scalar, and becomes a vector
+//! only where one is needed. Any other value is a vector.
+
+mod atomics;
+mod division;
+mod lanes;
+mod memory;
+mod runs;
+mod sub_group;
+mod values;
+mod vectors;
+
+use rustc_hash::FxHashMap;
+use zeolite_abi::{CpuIsa, CpuTarget, CpuVendor};
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+use zeolite_llvm::{Label, Operand, Ty, Writer};
+use zeolite_simd::{Line, Strides};
+
+pub const ENTRY: &str = "zeolite_kernel";
+
+pub struct Emitted {
+    pub text: String,
+    /// As [`zeolite_abi::CpuCode::allocation_limit`].
+    pub allocation_limit: u64,
+}
+
+/// `huge` forbids assuming anything of the allocations' sizes.
+pub fn emit(f: &Function, target: CpuTarget, lanes: u32, huge: bool) -> Emitted {
+    let cfg = Cfg::new(f);
+    let mut used = EntitySet::with_capacity(f.values.len());
+    used.extend(cfg.order.iter().flat_map(|&block| f.operands(block)));
+    let mut e = Emitter {
+        f,
+        w: Writer::default(),
+        isa: target.isa,
+        lanes,
+        strides: Strides::new(f, &cfg, lanes),
+        used,
+        values: SecondaryMap::with_capacity(f.values.len()),
+        labels: SecondaryMap::new(),
+        derived: FxHashMap::default(),
+        derived_order: Vec::new(),
+        scratch: FxHashMap::default(),
+        mask: None,
+        huge,
+        allocation_limit: u64::MAX,
+    };
+
+    let mut params = Vec::new();
+    for &param in f.params() {
+        let register = e.w.register(e.held_type(param));
+        e.values[param] = Some(register);
+        params.push(register.to_string());
+    }
+    for &block in &cfg.order[1..] {
+        let types: Vec<_> = f.blocks[block].params.iter().map(|&p| e.held_type(p)).collect();
+        e.labels[block] = Some(e.w.add_block(&types));
+    }
+    cfg.order.iter().for_each(|&block| e.block(block));
+
+    // LLVM uses gathers only when it is tuning for a processor where they are fast.
+    let tuning = match (target.isa, target.vendor) {
+        (CpuIsa::Avx2, _) => "skylake",
+        (CpuIsa::Avx512, CpuVendor::Intel) => "skylake-avx512",
+        (CpuIsa::Avx512, CpuVendor::Other) => "znver4",
+    };
+    let attributes = format!(
+        r#"nounwind "no-builtins" "no-jump-tables"="true" "probe-stack"="inline-asm" "min-legal-vector-width"="512" "prefer-vector-width"="512" "tune-cpu"="{tuning}""#
+    );
+    let (params, body) = (params.join(", "), e.w.finish());
+    let text = format!("define void @{ENTRY}({params}) {attributes} {{\n{body}}}\n");
+    Emitted { text, allocation_limit: e.allocation_limit }
+}
+
+/// Another form of a value, made where it is first needed in a block.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Derived {
+    Vector(Value),
+    Condition(Value),
+    Bits(Value),
+    FirstLane(Value),
+    AtLane(Value, Operand),
+    /// Dividend, divisor and whether they are signed.
+    Quotient(Value, Value, bool),
+}
+
+struct Emitter<'a> {
+    f: &'a Function,
+    w: Writer,
+    isa: CpuIsa,
+    lanes: u32,
+    strides: Strides,
+    used: EntitySet<Value>,
+    values: SecondaryMap<Value, Option<Operand>>,
+    labels: SecondaryMap<Block, Option<Label>>,
+    derived: FxHashMap<Derived, Operand>,
+    derived_order: Vec<Derived>,
+    /// Stack space by purpose and size, which is free again after each instruction.
+    scratch: FxHashMap<(usize, u32), Operand>,
+    /// The active lanes, of which there is at least one; `None` if all are.
+    mask: Option<Value>,
+    huge: bool,
+    allocation_limit: u64,
+}
+
+impl Emitter<'_> {
+    fn block(&mut self, block: Block) {
+        let data = &self.f.blocks[block];
+        if let Some(label) = self.labels[block] {
+            for (&param, register) in data.params.iter().zip(self.w.switch_to(label)) {
+                self.values[param] = Some(register);
+            }
+        }
+        self.forget_derived(0);
+        let runs = self.find_runs(&data.insts);
+        for &inst in &data.insts {
+            match runs.get(&inst) {
+                Some(Some(run)) => self.run(inst, run),
+                Some(None) => {}
+                None => self.values[inst] = self.inst(inst),
+            }
+        }
+        match &data.terminator {
+            Terminator::Jump(edge) => {
+                let (label, args) = self.edge(edge);
+                self.w.jump(label, &args);
+            }
+            Terminator::Branch(condition, edges) => {
+                let condition = self.scalar(*condition);
+                let [yes, no] = [&edges[0], &edges[1]].map(|edge| self.edge(edge));
+                let [cold_yes, cold_no] =
+                    [0, 1].map(|n| self.f.blocks[edges[n].target].hint == Hint::Cold);
+                let likely = (cold_yes != cold_no).then_some(cold_no);
+                self.w.biased_branch(condition, (yes.0, &yes.1), (no.0, &no.1), likely);
+            }
+            _ => self.w.effect(format_args!("ret void")),
+        }
+    }
+
+    fn edge(&mut self, edge: &Edge) -> (Label, Vec<Operand>) {
+        let pairs = edge.args.iter().zip(&self.f.blocks[edge.target].params);
+        let args = pairs.map(|(&arg, &param)| match self.exact_line(param) {
+            Some(_) => self.scalar(arg),
+            None => self.vector(arg),
+        });
+        let args = args.collect();
+        (self.labels[edge.target].expect("no edge leads to the entry"), args)
+    }
+
+    fn inst(&mut self, inst: Value) -> Option<Operand> {
+        let (op, args) = self.f.view(inst);
+        match op {
+            // A uniform mask is not empty, so it is full.
+            Op::SetMask => self.mask = Some(args[0]).filter(|&mask| !self.strides.is_uniform(mask)),
+            Op::Load(access) => return Some(self.load(inst, access)),
+            Op::Store(access) => self.store(args[0], args[1], access),
+            Op::Atomic(op, ordering, _) => return self.atomic(inst, op, ordering),
+            Op::Fence(ordering, scope) => self.fence(ordering, scope),
+            // One thread runs the whole group, so its accesses are in order already.
+            Op::Barrier(_) => {}
+            Op::Ballot => return Some(self.ballot(args[0])),
+            Op::Shuffle => return Some(self.shuffle(args[0], args[1])),
+            Op::Collective(_, scan, op) => return Some(self.collective(scan, op, args[0])),
+            _ => return Some(self.pure(inst)),
+        }
+        None
+    }
+
+    fn exact_line(&self, value: Value) -> Option<Line> {
+        self.strides.line(value).filter(|line| line.is_exact())
+    }
+
+    fn scalar_type(&self, value: Value) -> Ty {
+        Ty::of(self.f.ty(value), |_| 0)
+    }
+
+    /// Without mask registers, a vector of `Bool` is kept as words of all ones or all zeros, as
+    /// comparisons give it. LLVM would pack it into bytes between blocks.
+    fn vector_type(&self, value: Value) -> Ty {
+        let wide_bool = self.f.ty(value) == Type::Bool && self.isa == CpuIsa::Avx2;
+        if wide_bool { Ty::I32 } else { self.scalar_type(value) }.with_lanes(self.lanes)
+    }
+
+    fn held_type(&self, value: Value) -> Ty {
+        if self.exact_line(value).is_some() {
+            self.scalar_type(value)
+        } else {
+            self.vector_type(value)
+        }
+    }
+
+    fn derive(&mut self, key: Derived, make: impl FnOnce(&mut Self) -> Operand) -> Operand {
+        if let Some(&known) = self.derived.get(&key) {
+            return known;
+        }
+        let made = make(self);
+        self.derived.insert(key, made);
+        self.derived_order.push(key);
+        made
+    }
+
+    fn forget_derived(&mut self, keep: usize) {
+        for key in self.derived_order.drain(keep..) {
+            self.derived.remove(&key);
+        }
+    }
+
+    /// Branches on a scalar that nearly always holds. Both sides give values of `types`.
+    fn mostly(
+        &mut self,
+        condition: Operand,
+        types: &[Ty],
+        usual: impl FnOnce(&mut Self) -> Vec<Operand>,
+        rare: impl FnOnce(&mut Self) -> Vec<Operand>,
+    ) -> Vec<Operand> {
+        let (yes, no, join) =
+            (self.w.add_block(&[]), self.w.add_block(&[]), self.w.add_block(types));
+        self.w.biased_branch(condition, (yes, &[]), (no, &[]), Some(true));
+        self.side(yes, join, usual);
+        self.side(no, join, rare);
+        self.w.switch_to(join)
+    }
+
+    fn side(&mut self, label: Label, join: Label, body: impl FnOnce(&mut Self) -> Vec<Operand>) {
+        let known = self.derived_order.len();
+        self.w.switch_to(label);
+        let values = body(self);
+        self.w.jump(join, &values);
+        self.forget_derived(known);
+    }
+}

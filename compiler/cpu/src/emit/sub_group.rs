@@ -1,0 +1,107 @@
+//! Operations across the lanes.
+
+use super::Emitter;
+use super::values::LANE_ZERO;
+use zeolite_abi::CpuIsa;
+use zeolite_ir::*;
+use zeolite_llvm::{Elem, Operand, Ty};
+
+impl Emitter<'_> {
+    pub fn ballot(&mut self, condition: Value) -> Operand {
+        let (condition, active) = (self.condition(condition), self.active());
+        let votes = self.w.binary("and", condition, active);
+        let bits = self.w.cast("bitcast", votes, Ty::int(self.lanes));
+        self.w.resize(bits, 32)
+    }
+
+    pub fn shuffle(&mut self, value: Value, source: Value) -> Operand {
+        if self.strides.is_uniform(source) {
+            let lane = self.w.binary_imm("and", self.scalar(source), u64::from(self.lanes) - 1);
+            return self.at_lane(value, lane);
+        }
+        let (values, sources) = (self.vector(value), self.vector(source));
+        let bits = self.w.reinterpret(values, values.ty.to_int());
+        let low = self.w.resize(bits, 32);
+        let low = self.permute_words(low, sources);
+        let mut moved = self.w.resize(low, bits.ty.elem_bits());
+        if bits.ty.elem_bits() == 64 {
+            let high = self.w.binary_imm("lshr", bits, 32);
+            let high = self.w.resize(high, 32);
+            let high = self.permute_words(high, sources);
+            let high = self.w.resize(high, 64);
+            let high = self.w.binary_imm("shl", high, 32);
+            moved = self.w.binary("or", moved, high);
+        }
+        self.w.reinterpret(moved, values.ty)
+    }
+
+    /// Permutes each register of the source for each register of the result.
+    fn permute_words(&mut self, words: Operand, sources: Operand) -> Operand {
+        let (width, name) = match self.isa {
+            CpuIsa::Avx512 if self.lanes >= 16 => (16, "x86.avx512.permvar.si.512"),
+            _ => (8, "x86.avx2.permd"),
+        };
+        let registers = |e: &mut Self, vector| -> Vec<_> {
+            (0..e.lanes)
+                .step_by(width as usize)
+                .map(|at| e.w.permute(vector, at..at + width))
+                .collect()
+        };
+        let (words, mut results) = (registers(self, words), registers(self, sources));
+        for result in &mut results {
+            let picks = *result;
+            let register = self.w.binary_imm("and", picks, (self.lanes - width).into());
+            for (at, &source) in (0..).step_by(width as usize).zip(&words) {
+                let moved = self.w.call(source.ty, name, &[source, picks]);
+                let from_here = self.w.compare("icmp eq", register, picks.ty.constant(at));
+                *result = if at == 0 { moved } else { self.w.select(from_here, moved, *result) };
+            }
+        }
+        self.w.concatenate(&results)
+    }
+
+    pub fn collective(&mut self, scan: Scan, op: BinOp, value: Value) -> Operand {
+        let (values, ty) = (self.vector(value), self.f.ty(value));
+        if ty != Type::Bool {
+            return self.combine_lanes(scan, op, ty, values);
+        }
+        let words = self.w.cast("sext", values, values.ty.with_elem(Elem::Int(32)));
+        let result = self.combine_lanes(scan, op, Type::I32, words);
+        self.w.resize(result, if scan == Scan::Reduce { 1 } else { values.ty.elem_bits() })
+    }
+
+    /// A scan or a reduction of the active lanes; a whole reduction gives a scalar.
+    pub fn combine_lanes(&mut self, scan: Scan, op: BinOp, ty: Type, values: Operand) -> Operand {
+        let identity = values.ty.constant(op.identity(ty).expect("the operation can be scanned"));
+        let (active, lanes) = (self.active(), self.lanes);
+        let mut values = self.w.select(active, values, identity);
+        let shifted_up = |e: &mut Self, values, by: u32| {
+            e.w.shuffle(
+                values,
+                identity,
+                (0..lanes).map(|lane| lane.checked_sub(by).unwrap_or(lanes)),
+            )
+        };
+        if scan == Scan::Exclusive {
+            values = shifted_up(self, values, 1);
+        }
+        let reach = if let Scan::Clustered(size) = scan { lanes.min(size.into()) } else { lanes };
+        for step in (0..reach.ilog2()).map(|power| 1 << power) {
+            let (values_before, values_after) = match scan {
+                Scan::Inclusive | Scan::Exclusive => (shifted_up(self, values, step), values),
+                Scan::Clustered(_) => {
+                    (values, self.w.permute(values, (0..lanes).map(|lane| lane ^ step)))
+                }
+                // Halving lets each step work on a shorter vector.
+                Scan::Reduce => {
+                    let half = lanes / step / 2;
+                    let upper =
+                        (0..lanes).map(|lane| if lane < half { lane + half } else { lanes });
+                    (values, self.w.permute(values, upper))
+                }
+            };
+            values = self.w.binary_op(op, FloatFlags::default(), values_before, values_after);
+        }
+        if scan == Scan::Reduce { self.w.extract(values, LANE_ZERO) } else { values }
+    }
+}

@@ -1,0 +1,138 @@
+//! Masked vector accesses, in the best form that the instruction set has.
+
+use super::Emitter;
+use zeolite_abi::CpuIsa;
+use zeolite_llvm::{Elem, Operand, Ty};
+
+/// The address of each lane: `base + index * scale`. x86 gathers in this form, twice as many lanes
+/// at once when the index has 32 bits.
+#[derive(Clone, Copy)]
+pub struct Indexed {
+    pub base: Operand,
+    pub index: Operand,
+    pub scale: u32,
+}
+
+impl Emitter<'_> {
+    pub fn can_mask(&self, ty: Ty) -> bool {
+        self.isa == CpuIsa::Avx512 || ty.elem_bits() >= 32
+    }
+
+    fn is_full(&mut self, mask: Operand) -> Operand {
+        let bits = self.w.cast("bitcast", mask, Ty::int(mask.ty.lanes));
+        let missing = self.w.value(bits.ty, format_args!("xor {bits}, -1"));
+        self.w.compare("icmp eq", missing, bits.ty.constant(0))
+    }
+
+    pub fn load_contiguous(&mut self, ty: Ty, start: Operand, mask: Operand) -> Operand {
+        if mask.as_const().is_some() {
+            return self.w.load(ty, start, 1);
+        }
+        if self.can_mask(ty) {
+            return self.w.call(ty, "masked.load", &[start, mask, ty.constant(0)]);
+        }
+        let by_lane = |e: &mut Self| {
+            Vec::from_iter(e.for_each_lane(mask, &[], Some(ty), |e, lane, _| {
+                let address = e.w.index(start, lane, ty.elem_bytes());
+                Some(e.w.load(ty.scalar(), address, 1))
+            }))
+        };
+        let full = self.is_full(mask);
+        self.mostly(full, &[ty], |e| vec![e.w.load(ty, start, 1)], by_lane)[0]
+    }
+
+    pub fn store_contiguous(&mut self, start: Operand, values: Operand, mask: Operand) {
+        if mask.as_const().is_some() {
+            return self.w.store(start, values, 1);
+        }
+        let masked = |e: &mut Self| {
+            if e.can_mask(values.ty) {
+                e.w.call_void("masked.store", &[values, start, mask]);
+            } else {
+                e.for_each_lane(mask, &[values], None, |e, lane, value| {
+                    let address = e.w.index(start, lane, values.ty.elem_bytes());
+                    e.w.store(address, value[0], 1);
+                    None
+                });
+            }
+            Vec::new()
+        };
+        if self.isa == CpuIsa::Avx512 {
+            masked(self);
+            return;
+        }
+        // AVX2's masked store takes dozens of cycles on AMD's processors.
+        let plain = |e: &mut Self| {
+            e.w.store(start, values, 1);
+            Vec::new()
+        };
+        let full = self.is_full(mask);
+        self.mostly(full, &[], plain, masked);
+    }
+
+    pub fn gather(&mut self, ty: Ty, at: Indexed, align: u32) -> Operand {
+        let (mask, size) = (self.active(), ty.elem_bytes());
+        if size >= 4 {
+            let addresses = self.w.index(at.base, at.index, at.scale);
+            return self.w.call(ty, "masked.gather", &[addresses, mask, ty.constant(0)]);
+        }
+        if align < size {
+            let result = self.for_each_lane(mask, &[at.index], Some(ty), |e, _, index| {
+                let address = e.w.index(at.base, index[0], at.scale);
+                Some(e.w.load(ty.scalar(), address, 1))
+            });
+            return result.expect("it was asked for");
+        }
+        // There is no narrow gather. The aligned word around an element is on the same page.
+        let (at, within) = self.words_around(at);
+        let words = self.gather(ty.with_elem(Elem::Int(32)), at, 4);
+        let shift = self.w.binary_imm("shl", within, 3);
+        let elements = self.w.binary("lshr", words, shift);
+        let elements = self.w.resize(elements, ty.elem_bits());
+        self.w.reinterpret(elements, ty)
+    }
+
+    /// The aligned 32-bit word that each address is in, and its byte offset there.
+    fn words_around(&mut self, at: Indexed) -> (Indexed, Operand) {
+        let base = self.w.reinterpret(at.base, Ty::I64);
+        let aligned = self.w.binary_imm("and", base, !3);
+        let base_within = self.w.binary_imm("and", base, 3);
+        let base_within = self.w.resize(base_within, at.index.ty.elem_bits());
+        let base_within = self.w.splat(base_within, self.lanes);
+
+        // Splitting the index keeps the byte offset, which may need more than 32 bits, out of it.
+        let (words, rest, scale) = match at.scale {
+            1 | 2 => {
+                let per_word = u64::from(4 / at.scale);
+                let words = self.w.binary_imm("ashr", at.index, per_word / 2);
+                let rest = self.w.binary_imm("and", at.index, per_word - 1);
+                (words, self.w.binary_imm("mul", rest, at.scale.into()), 4)
+            }
+            scale => {
+                let wide = at.index.ty.with_elem(Elem::Int(64));
+                let index = self.w.cast("sext", at.index, wide);
+                let index = self.w.binary_imm("mul", index, scale.into());
+                return self.words_around(Indexed { index, scale: 1, ..at });
+            }
+        };
+        let rest = self.w.binary("add", rest, base_within);
+        let carry = self.w.binary_imm("lshr", rest, 2);
+        let index = self.w.binary("add", words, carry);
+        let within = self.w.resize(rest, 32);
+        let base = self.w.reinterpret(aligned, Ty::PTR);
+        (Indexed { base, index, scale }, self.w.binary_imm("and", within, 3))
+    }
+
+    pub fn scatter(&mut self, at: Indexed, values: Operand) {
+        let mask = self.active();
+        if self.isa == CpuIsa::Avx512 && values.ty.elem_bits() >= 32 {
+            let addresses = self.w.index(at.base, at.index, at.scale);
+            return self.w.call_void("masked.scatter", &[values, addresses, mask]);
+        }
+        self.for_each_lane(mask, &[at.index, values], None, |e, _, lane| {
+            let address = e.w.index(at.base, lane[0], at.scale);
+            e.w.store(address, lane[1], 1);
+            None
+        });
+    }
+}

@@ -1,0 +1,77 @@
+//! Places variables in a thread's local and private arenas.
+
+use crate::frame::Packer;
+use crate::regions::Regions;
+use zeolite_abi::{CPU_LOCAL_BYTES, LOCAL_ALIGN};
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+
+pub struct Arenas {
+    /// Bytes of static local memory.
+    pub local: u32,
+    /// Private bytes before the frames: the group's cells, or without barriers the only frame.
+    pub fixed: u64,
+    /// The size of the frame that each SIMD value of the group has.
+    pub per_value: u64,
+    /// The variables in use, with the offsets of the local ones.
+    globals: Vec<(Global, u64)>,
+}
+
+impl Arenas {
+    pub(super) fn lay_out(module: &Module, regions: &Regions) -> Result<Self, String> {
+        let mut globals = EntitySet::new();
+        for f in &regions.functions {
+            for value in Cfg::new(f).order.iter().flat_map(|&block| f.operands(block)) {
+                if let Op::Global(global) = f.op(value) {
+                    globals.insert(global);
+                }
+            }
+        }
+
+        let mut local = Packer::default();
+        let place = |global: Global| match &module.globals[global] {
+            data if data.space == Space::Local => (global, local.place(data.size, data.align)),
+            _ => (global, 0),
+        };
+        let globals = globals.iter().map(place).collect();
+        if local.end > CPU_LOCAL_BYTES.into() {
+            return Err(format!(
+                "it needs {} bytes of local memory; the limit is {CPU_LOCAL_BYTES}",
+                local.end
+            ));
+        }
+
+        let frame = &regions.frame.extent;
+        let (fixed, per_value) = match regions.functions.len() {
+            1 => (frame.end, 0),
+            count => {
+                (frame.round(8 * (count + regions.shared.len()) as u64), frame.round(frame.end))
+            }
+        };
+        let local = (local.end as u32).next_multiple_of(LOCAL_ALIGN);
+        Ok(Self { local, fixed, per_value, globals })
+    }
+
+    /// Finds the address of each variable that is in use.
+    pub(super) fn addresses(
+        &self,
+        b: &mut Builder,
+        module: &Module,
+        table: Value,
+        local: Value,
+    ) -> SecondaryMap<Global, Option<Value>> {
+        let mut entries = SecondaryMap::new();
+        module.variables().zip(0u64..).for_each(|(global, index)| entries[global] = index);
+        let mut addresses = SecondaryMap::new();
+        for &(global, offset) in &self.globals {
+            addresses[global] = Some(match module.globals[global].space {
+                Space::Local => b.ptr_add_imm(local, offset),
+                space => {
+                    let entry = b.ptr_add_imm(table, 8 * entries[global]);
+                    b.load(Type::Ptr(space), entry)
+                }
+            });
+        }
+        addresses
+    }
+}

@@ -1,0 +1,159 @@
+//! Puts a copy of a region in the grid's function, for the work-items of one SIMD value.
+
+use super::Cell;
+use super::ids::{self, Item};
+use super::sweep::Sweep;
+use crate::copy::{Translation, copy_blocks, copy_inst};
+use crate::regions::END;
+use crate::storage::{lane_address, store_value};
+use zeolite_abi::CPU_LOCAL_BYTES;
+use zeolite_ir::*;
+
+pub struct Inliner<'a> {
+    sweep: &'a Sweep<'a>,
+    item: Item,
+    /// Instructions that already have one are not copied.
+    values: SecondaryMap<Value, Option<Value>>,
+    done: Option<Block>,
+}
+
+impl<'a> Inliner<'a> {
+    pub fn new(sweep: &'a Sweep<'a>, item: Item) -> Self {
+        let mut values = SecondaryMap::with_capacity(sweep.region.values.len());
+        for (&param, &argument) in sweep.region.params().iter().zip(&sweep.arguments) {
+            values[param] = Some(argument);
+        }
+        Self { sweep, item, values, done: None }
+    }
+
+    pub fn assume(&mut self, old: Value, new: Value) {
+        self.values[old] = Some(new);
+    }
+
+    /// Copies just the instructions that lead to a value known at the region's start.
+    pub fn evaluate(&mut self, b: &mut Builder, wanted: Value) -> Value {
+        let region = self.sweep.region;
+        let mut stack = vec![wanted];
+        while let Some(&value) = stack.last() {
+            let is_missing =
+                |value: Value| self.values[value].is_none() && !region.op(value).is_leaf();
+            if !is_missing(value) {
+                stack.pop();
+            } else if let Some(&operand) = region.args(value).iter().find(|&&arg| is_missing(arg)) {
+                stack.push(operand);
+            } else {
+                self.values[value] = Some(copy_inst(region, value, b, self));
+            }
+        }
+        self.read(b, wanted)
+    }
+
+    pub fn inline(mut self, b: &mut Builder, done: Block) {
+        let Sweep { region, order, .. } = self.sweep;
+        self.done = Some(done);
+        let frame = *region.params().last().expect("the frame is attached");
+        self.values[frame] = Some(self.frame_address(b));
+        copy_blocks(region, order, |block| region.successors(block).next().is_none(), b, &mut self);
+    }
+
+    fn frame_address(&self, b: &mut Builder) -> Value {
+        let memory = &self.sweep.grid.memory;
+        if memory.arenas.per_value == 0 {
+            return memory.private;
+        }
+        let earlier_frames = b.binary_imm(BinOp::Mul, self.item.value, memory.arenas.per_value);
+        let frame = b.ptr_add(memory.private, earlier_frames);
+        b.ptr_add_imm(frame, memory.arenas.fixed)
+    }
+
+    /// Where this work-item's region number is.
+    pub fn position_address(&self, b: &mut Builder, positions: Slot) -> Value {
+        let (frame, lane) = (self.frame_address(b), b.builtin(Builtin::SubGroupLocalId));
+        let start = b.ptr_add_imm(frame, self.sweep.grid.regions.frame.offsets[positions]);
+        lane_address(b, start, lane, Type::I32)
+    }
+
+    /// All addresses are in one space here, so the arena that one lies in tells its kind.
+    fn in_space(&self, b: &mut Builder, pointer: Value, space: Space) -> Value {
+        let grid = self.sweep.grid;
+        let (start, size) = match space {
+            Space::Local => (grid.memory.local, b.i64(CPU_LOCAL_BYTES.into())),
+            Space::Private => {
+                let [x, y, z] = grid.launch.group_size;
+                let per_row = ids::values_for(b, x, grid.mapping.lanes);
+                let values = ids::product(b, [per_row, y, z]);
+                let frames = b.binary_imm(BinOp::Mul, values, grid.memory.arenas.per_value);
+                (grid.memory.private, b.binary_imm(BinOp::Add, frames, grid.memory.arenas.fixed))
+            }
+            _ => {
+                let [local, private] =
+                    [Space::Local, Space::Private].map(|s| self.in_space(b, pointer, s));
+                let in_arena = b.or(local, private);
+                return b.not(in_arena);
+            }
+        };
+        let [address, start] =
+            [pointer, start].map(|pointer| b.cast(CastOp::Bits, Type::I64, pointer));
+        let offset = b.sub(address, start);
+        b.compare(Cond::ULt, offset, size)
+    }
+}
+
+impl Translation for Inliner<'_> {
+    fn read(&mut self, b: &mut Builder, old: Value) -> Value {
+        let Sweep { region, grid, .. } = self.sweep;
+        match region.op(old) {
+            Op::Global(global) => grid.memory.globals[global].expect("it is in use"),
+            op if op.is_leaf() => b.f.leaf(op, region.ty(old)),
+            _ => self.values[old].expect("a definition comes before its uses"),
+        }
+    }
+
+    fn write(&mut self, _: &mut Builder, old: Value, new: Value) {
+        self.values[old] = Some(new);
+    }
+
+    fn replace(&mut self, b: &mut Builder, old: Value) -> Option<Value> {
+        let Sweep { region, grid, .. } = self.sweep;
+        self.values[old].or_else(|| match region.view(old) {
+            (Op::Builtin(builtin), _) => {
+                Some(grid.launch.builtin(b, builtin, &grid.group, &self.item, grid.mapping.lanes))
+            }
+            (Op::InSpace(space), &[pointer]) => {
+                let pointer = self.read(b, pointer);
+                Some(self.in_space(b, pointer, space))
+            }
+            _ => None,
+        })
+    }
+
+    fn end(&mut self, b: &mut Builder, old: Block) {
+        let Sweep { region, grid, successors, .. } = self.sweep;
+        let results = region.blocks[old].terminator.own_operands();
+        let next = match results.first() {
+            Some(&next) => self.read(b, next),
+            None => b.i32(END),
+        };
+        if let Some(positions) = grid.regions.positions {
+            let own = self.position_address(b, positions);
+            store_value(b, own, next, false);
+            for &successor in successors.iter().filter(|&&successor| successor != END) {
+                let goes_there = b.compare_imm(Cond::Eq, next, successor.into());
+                b.when(goes_there, &[], |b| {
+                    let yes = b.bool(true);
+                    grid.write_cell(b, Cell::Awaited(successor), yes);
+                    Values::new()
+                });
+            }
+        } else if successors.len() > 1 {
+            grid.write_cell(b, Cell::Next, next);
+        }
+        for (index, &shared) in results.iter().skip(1).enumerate() {
+            if region.op(shared) != Op::Undef {
+                let value = self.read(b, shared);
+                grid.write_cell(b, Cell::Shared(index), value);
+            }
+        }
+        b.jump(self.done.expect("`inline` set it"), &[]);
+    }
+}

@@ -1,0 +1,168 @@
+//! Builds the function that the device calls: loops over groups, regions and SIMD values around
+//! the kernel's code. It is still written for one lane, whose number is `SubGroupLocalId`.
+
+mod arenas;
+mod ids;
+mod inline;
+mod sweep;
+
+pub use arenas::Arenas;
+
+use crate::mapping::Mapping;
+use crate::regions::{END, Regions};
+use crate::storage::{load_value, store_value};
+use ids::{Group, Launch};
+use zeolite_abi::{ArgumentKind, Signature};
+use zeolite_ir::*;
+
+/// The function has the parameters of [`zeolite_abi::CpuEntry`].
+pub fn build(
+    module: &Module,
+    signature: &Signature,
+    regions: &Regions,
+    mapping: Mapping,
+) -> Result<(Function, Arenas), String> {
+    let arenas = Arenas::lay_out(module, regions)?;
+    let [argument, local, private] = [Space::Argument, Space::Local, Space::Private].map(Type::Ptr);
+    let mut f = Function::new(&[argument, argument, local, private, Type::I64, Type::I64], &[]);
+    let &[header, arguments, local, private, first, count] = f.params() else { unreachable!() };
+    let mut b = Builder::at_entry(&mut f);
+    let launch = Launch::read(&mut b, header, mapping);
+    let dynamic_local = b.ptr_add_imm(local, arenas.local.into());
+    let arguments = read_arguments(&mut b, signature, arguments, dynamic_local);
+    let globals = arenas.addresses(&mut b, module, launch.variables, local);
+
+    let [x, y, z] = launch.group_numbered(&mut b, first);
+    b.repeat(&[count, x, y, z], |b, state| {
+        let group = launch.group(b, [state[1], state[2], state[3]], mapping);
+        let memory =
+            Memory { arenas: &arenas, local, private, arguments: &arguments, globals: &globals };
+        Grid { regions, mapping, launch: &launch, group, memory }.run_regions(b);
+        let left = b.binary_imm(BinOp::Sub, state[0], 1);
+        let [x, y, z] = launch.group_after(b, group.id);
+        (Values::from_slice(&[left, x, y, z]), b.compare_imm(Cond::Ne, left, 0))
+    });
+    b.ret(&[]);
+    Ok((f, arenas))
+}
+
+fn read_arguments(
+    b: &mut Builder,
+    signature: &Signature,
+    block: Value,
+    dynamic_local: Value,
+) -> Vec<Value> {
+    let read = |argument: &zeolite_abi::Argument| {
+        let bytes = b.ptr_add_imm(block, argument.offset.into());
+        match argument.kind {
+            ArgumentKind::Value => bytes,
+            ArgumentKind::Local => {
+                let offset = b.load(Type::I64, bytes);
+                b.ptr_add(dynamic_local, offset)
+            }
+            kind => b.load(argument_type(kind), bytes),
+        }
+    };
+    signature.arguments.iter().map(read).collect()
+}
+
+#[derive(Clone, Copy)]
+struct Memory<'a> {
+    arenas: &'a Arenas,
+    local: Value,
+    private: Value,
+    /// What the kernel's parameters are.
+    arguments: &'a [Value],
+    globals: &'a SecondaryMap<Global, Option<Value>>,
+}
+
+/// The inside of the loop over groups.
+struct Grid<'a> {
+    regions: &'a Regions,
+    mapping: Mapping,
+    launch: &'a Launch,
+    group: Group,
+    memory: Memory<'a>,
+}
+
+/// A word of the private arena that the whole group shares. Only some lanes write it and all read
+/// it, which the optimiser must not see through, so its accesses are volatile.
+#[derive(Clone, Copy)]
+enum Cell {
+    /// The region that the group goes on with.
+    Next,
+    Shared(usize),
+    /// Whether any work-item waits for this region, where they go their own ways.
+    Awaited(u32),
+}
+
+impl Grid<'_> {
+    fn cell_address(&self, b: &mut Builder, cell: Cell) -> Value {
+        let index = match cell {
+            Cell::Next => 0,
+            Cell::Shared(index) => 1 + index as u64,
+            Cell::Awaited(region) => region.into(),
+        };
+        b.ptr_add_imm(self.memory.private, 8 * index)
+    }
+
+    fn read_cell(&self, b: &mut Builder, cell: Cell, ty: Type) -> Value {
+        let address = self.cell_address(b, cell);
+        load_value(b, address, ty, true)
+    }
+
+    fn write_cell(&self, b: &mut Builder, cell: Cell, value: Value) {
+        let address = self.cell_address(b, cell);
+        store_value(b, address, value, true);
+    }
+
+    fn run_regions(&self, b: &mut Builder) {
+        let count = self.regions.functions.len() as u32;
+        if count == 1 {
+            return self.sweep(b, 0, &[]);
+        }
+        let starts: Vec<Block> = (0..count).map(|_| b.f.add_block(&[])).collect();
+        let end = b.f.add_block(&[]);
+        let start_of = |region: u32| if region == END { end } else { starts[region as usize] };
+        let scheduler = self.regions.positions.map(|_| b.f.add_block(&[]));
+        let no = b.bool(false);
+        if scheduler.is_some() {
+            (1..count).for_each(|region| self.write_cell(b, Cell::Awaited(region), no));
+        }
+        b.jump(starts[0], &[]);
+
+        for region in 0..count {
+            b.block = start_of(region);
+            let successors = self.regions.successors(region);
+            if let Some(scheduler) = scheduler {
+                self.write_cell(b, Cell::Awaited(region), no);
+                self.sweep(b, region, successors);
+                b.jump(scheduler, &[]);
+                continue;
+            }
+            self.sweep(b, region, successors);
+            let (&last, others) = successors.split_last().unwrap_or((&END, &[]));
+            let next = (!others.is_empty()).then(|| self.read_cell(b, Cell::Next, Type::I32));
+            for (&other, next) in others.iter().zip(next.into_iter().cycle()) {
+                let chosen = b.compare_imm(Cond::Eq, next, other.into());
+                leave_if(b, chosen, start_of(other));
+            }
+            b.jump(start_of(last), &[]);
+        }
+        if let Some(scheduler) = scheduler {
+            b.block = scheduler;
+            for region in 1..count {
+                let awaited = self.read_cell(b, Cell::Awaited(region), Type::Bool);
+                leave_if(b, awaited, start_of(region));
+            }
+            b.jump(end, &[]);
+        }
+        b.block = end;
+    }
+}
+
+fn leave_if(b: &mut Builder, condition: Value, target: Block) {
+    let onward = b.f.add_block(&[]);
+    b.branch(condition, target, onward);
+    b.block = onward;
+}

@@ -1,0 +1,201 @@
+//! Runs one region for all the work-items of a group.
+
+use super::ids::{self, Item};
+use super::inline::Inliner;
+use super::{Cell, Grid};
+use crate::guards::{Bound, Guards};
+use crate::storage::load_value;
+use zeolite_abi::CPU_MAX_GROUP_SIZE;
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+
+/// A region larger than this gains too little from a second copy to pay for it.
+const MAX_COPIED_INSTS: usize = 4000;
+
+pub struct Sweep<'a> {
+    pub grid: &'a Grid<'a>,
+    pub region: &'a Function,
+    pub number: u32,
+    pub successors: &'a [u32],
+    pub order: Vec<Block>,
+    /// What the region's parameters are, but for the frame.
+    pub arguments: Vec<Value>,
+    guards: Guards,
+    copy_unmasked: bool,
+}
+
+impl Grid<'_> {
+    pub(super) fn sweep(&self, b: &mut Builder, number: u32, successors: &[u32]) {
+        let region = &self.regions.functions[number as usize];
+        let cfg = Cfg::new(region);
+        let mut arguments = self.memory.arguments.to_vec();
+        let shared =
+            region.params()[arguments.len()..][..self.regions.shared.len()].iter().enumerate();
+        let mut used = EntitySet::new();
+        used.extend(cfg.order.iter().flat_map(|&block| region.operands(block)));
+        arguments.extend(shared.map(|(index, &param)| match region.ty(param) {
+            ty if used.contains(param) => self.read_cell(b, Cell::Shared(index), ty),
+            ty => b.f.undef(ty),
+        }));
+
+        let as_one = self.regions.positions.is_none();
+        let guards =
+            if self.mapping.in_rows && as_one { Guards::find(region) } else { Guards::default() };
+        let copy_unmasked =
+            self.mapping.tuned && as_one && cfg.insts(region).count() <= MAX_COPIED_INSTS;
+        let sweep = Sweep {
+            grid: self,
+            region,
+            number,
+            successors,
+            order: cfg.order,
+            arguments,
+            guards,
+            copy_unmasked,
+        };
+        if self.mapping.in_rows {
+            sweep.rows(b);
+        } else {
+            let (items, zero) = (ids::product(b, self.group.size), b.i64(0));
+            sweep.run(b, items, None, zero);
+        }
+        // To the optimiser this is one lane's program: tell it that others have written memory.
+        b.inst(Op::Barrier(Scope::SubGroup), Type::Void, &[]);
+    }
+}
+
+impl Sweep<'_> {
+    fn rows(&self, b: &mut Builder) {
+        let [width, height, depth] = self.grid.group.size;
+        let (zero, one) = (b.i64(0), b.i64(1));
+        let is_flat = b.f.as_const(depth) == Some(1);
+        if is_flat && b.f.as_const(height) == Some(1) {
+            return self.run(b, width, Some([zero, zero]), zero);
+        }
+        let values_per_row = ids::values_for(b, width, self.grid.mapping.lanes);
+        b.repeat(&[zero, zero, zero], |b, state| {
+            let (y, z, first_value) = (state[0], if is_flat { zero } else { state[1] }, state[2]);
+            self.run(b, width, Some([y, z]), first_value);
+            let first_value = b.add(first_value, values_per_row);
+            if is_flat {
+                let y = b.add(y, one);
+                return (
+                    Values::from_slice(&[y, zero, first_value]),
+                    b.compare(Cond::ULt, y, height),
+                );
+            }
+            let (y, carry) = ids::count_up(b, y, one, height);
+            let z = b.add(z, carry);
+            (Values::from_slice(&[y, z, first_value]), b.compare(Cond::ULt, z, depth))
+        });
+    }
+
+    /// Runs `length` consecutive work-items: a row, given its other two ids, or else the group.
+    fn run(&self, b: &mut Builder, length: Value, row: Option<[Value; 2]>, first_value: Value) {
+        let (lanes, zero) = (u64::from(self.grid.mapping.lanes), b.i64(0));
+        if b.f.as_const(length).is_some_and(|length| length <= lanes) {
+            let item = self.item(b, zero, length, row, first_value);
+            return self.simd_value(b, item, length);
+        }
+        let mut end = length;
+        if let Some(bound) = self.guards.bound {
+            let first = self.item(b, zero, length, row, first_value);
+            let bound = self.evaluate_bound(b, bound, first);
+            end = b.binary(BinOp::SMin, end, bound);
+        }
+        // It runs once even under a bound of zero, to find the group's shared values.
+        b.repeat(&[zero, first_value], |b, state| {
+            let item = self.item(b, state[0], length, row, state[1]);
+            self.simd_value(b, item, length);
+            let next =
+                [b.binary_imm(BinOp::Add, state[0], lanes), b.binary_imm(BinOp::Add, state[1], 1)];
+            (Values::from_slice(&next), b.compare(Cond::SLt, next[0], end))
+        });
+    }
+
+    fn evaluate_bound(&self, b: &mut Builder, bound: Bound, item: Item) -> Value {
+        let value = Inliner::new(self, item).evaluate(b, bound.value);
+        let value = b.resize(Type::I64, value, bound.signed);
+        let lesser = if bound.signed { BinOp::SMin } else { BinOp::UMin };
+        let value = b.binary_imm(lesser, value, CPU_MAX_GROUP_SIZE.into());
+        b.binary_imm(BinOp::Add, value, bound.extra)
+    }
+
+    fn item(
+        &self,
+        b: &mut Builder,
+        start: Value,
+        length: Value,
+        row: Option<[Value; 2]>,
+        value: Value,
+    ) -> Item {
+        let lane = b.builtin(Builtin::SubGroupLocalId);
+        let lane = b.resize(Type::I64, lane, false);
+        let position = b.add(start, lane);
+        let local_id = match row {
+            Some([y, z]) => [position, y, z],
+            None => {
+                let [position, x, y, z] = [
+                    position,
+                    self.grid.group.size[0],
+                    self.grid.group.size[1],
+                    self.grid.group.size[2],
+                ]
+                .map(|wide| b.resize(Type::I32, wide, false));
+                ids::split(b, position, [x, y, z]).map(|id| b.resize(Type::I64, id, false))
+            }
+        };
+        let left = b.sub(length, start);
+        Item { local_id, value, left: b.resize(Type::I32, left, false) }
+    }
+
+    fn simd_value(&self, b: &mut Builder, mut item: Item, length: Value) {
+        let (lanes, lane) = (self.grid.mapping.lanes, b.builtin(Builtin::SubGroupLocalId));
+        let is_whole =
+            b.f.as_const(length).is_some_and(|length| length.is_multiple_of(lanes.into()));
+        let exists = if is_whole { b.bool(true) } else { b.compare(Cond::SLt, lane, item.left) };
+        if is_whole {
+            item.left = b.i32(lanes);
+        }
+        let done = b.f.add_block(&[]);
+        if self.copy_unmasked && !(is_whole && self.guards.usual.is_empty()) {
+            self.unmasked_if_usual(b, item, exists, done);
+        }
+        enter_if(b, exists, done);
+        let inliner = Inliner::new(self, item);
+        if let Some(positions) = self.grid.regions.positions.filter(|_| self.number != 0) {
+            let own = inliner.position_address(b, positions);
+            let position = load_value(b, own, Type::I32, false);
+            let waits_here = b.compare_imm(Cond::Eq, position, self.number.into());
+            enter_if(b, waits_here, done);
+        }
+        inliner.inline(b, done);
+        b.block = done;
+    }
+
+    /// A copy of the region for when every lane exists and passes the guards.
+    fn unmasked_if_usual(&self, b: &mut Builder, item: Item, exists: Value, done: Block) {
+        let mut tests = Inliner::new(self, item);
+        let mut unusual = b.not(exists);
+        let mut inliner = Inliner::new(self, item);
+        for &(condition, usual) in &self.guards.usual {
+            let value = tests.evaluate(b, condition);
+            let differs = if usual { b.not(value) } else { value };
+            unusual = b.or(unusual, differs);
+            inliner.assume(condition, b.bool(usual));
+        }
+        let any_unusual = b.inst(Op::AnyLane, Type::Bool, &[unusual]);
+        let (masked, unmasked) = (b.f.add_block(&[]), b.f.add_block(&[]));
+        b.f.blocks[masked].hint = Hint::Cold;
+        b.branch(any_unusual, masked, unmasked);
+        b.block = unmasked;
+        inliner.inline(b, done);
+        b.block = masked;
+    }
+}
+
+fn enter_if(b: &mut Builder, condition: Value, otherwise: Block) {
+    let inside = b.f.add_block(&[]);
+    b.branch(condition, inside, otherwise);
+    b.block = inside;
+}

@@ -1,0 +1,143 @@
+//! The CPU back end: one work-item's code becomes a function that runs whole work-groups, with
+//! neighbouring work-items in the lanes of SIMD values. [`prepare`] lists the steps.
+#![forbid(unsafe_code)]
+
+mod copy;
+mod emit;
+mod frame;
+mod grid;
+mod guards;
+mod image;
+mod mapping;
+mod private;
+mod regions;
+mod storage;
+mod survey;
+
+use mapping::Mapping;
+use regions::Regions;
+use survey::Survey;
+use zeolite_abi::*;
+use zeolite_ir::{Function, Module, Scope};
+use zeolite_llvm::{Format, Level, Llvm, Machine};
+use zeolite_passes::{self as passes, Context};
+use zeolite_simd::{Layout, Uniformity};
+
+/// The most private memory that one group may need. Kernels that need much get smaller groups.
+const MAX_ARENA_BYTES: u64 = 1 << 30;
+
+/// Generates code for a kernel that [`passes::optimize`] has been through.
+pub fn compile(
+    llvm: &Llvm,
+    module: &Module,
+    signature: &Signature,
+    body: Function,
+    target: CpuTarget,
+    variant: Variant,
+) -> Result<KernelCode, String> {
+    let (text, code) = prepare(module, signature, body, target, variant)?;
+    let (image, entry) = image::link(&generate(llvm, &text, target, Format::Object)?, emit::ENTRY)?;
+    Ok(code(image, entry))
+}
+
+/// The code that [`compile`] gives, as text.
+pub fn assembly(
+    llvm: &Llvm,
+    module: &Module,
+    signature: &Signature,
+    body: Function,
+    target: CpuTarget,
+    variant: Variant,
+) -> Result<String, String> {
+    let (text, _) = prepare(module, signature, body, target, variant)?;
+    let assembly = generate(llvm, &text, target, Format::Assembly)?;
+    Ok(String::from_utf8_lossy(&assembly).into_owned())
+}
+
+/// Returns LLVM's input, and what makes the result from the image and its entry.
+fn prepare(
+    module: &Module,
+    signature: &Signature,
+    mut body: Function,
+    target: CpuTarget,
+    variant: Variant,
+) -> Result<(String, impl FnOnce(Vec<u8>, u32) -> KernelCode), String> {
+    let context = Context::new(signature, Target::Cpu(target), variant);
+    let survey = Survey::of(&body);
+    let mapping = Mapping::choose(&body, &survey, signature, target, variant);
+    let lanes = mapping.lanes;
+    let context = Context { sub_group_size: (lanes <= 32).then_some(lanes), ..context };
+
+    let private_bytes = private::widen_slots(&mut body, lanes)?;
+    let mut regions =
+        if survey.has_barriers { Regions::split(body, lanes) } else { Regions::whole(body) };
+    if survey.has_barriers {
+        regions.functions.iter_mut().for_each(|f| passes::simplify_with(f, module, &context));
+    }
+    let (mut f, arenas) = grid::build(module, signature, &regions, mapping)?;
+    tidy(&mut f, module);
+    zeolite_simd::run_in_lockstep(&mut f);
+    passes::eliminate_dead_code(&mut f);
+    if std::env::var_os("ZDUMP").is_some() {
+        eprintln!("{f}");
+    }
+    let emitted = emit::emit(&f, target, lanes, variant.huge);
+    if let Some(p) = std::env::var_os("ZLL") {
+        std::fs::write(p, &emitted.text).unwrap();
+    }
+
+    let fitting = MAX_ARENA_BYTES.saturating_sub(arenas.fixed) / arenas.per_value.max(1);
+    if fitting == 0 {
+        return Err(format!(
+            "each work-item needs {private_bytes} bytes of private memory, which is too much"
+        ));
+    }
+    let machine = CpuCode {
+        lanes,
+        arena_fixed: arenas.fixed,
+        arena_per_value: arenas.per_value,
+        regroupable: !survey.sees_groups,
+        sub_groups_in_rows: survey.sees_sub_groups && mapping.in_rows,
+        id_limit: context.id_limit.unwrap_or(u64::MAX),
+        allocation_limit: emitted
+            .allocation_limit
+            .min(context.allocation_limit.unwrap_or(u64::MAX)),
+        cost_bound: survey.straight_length,
+        ..CpuCode::default()
+    };
+    let code = move |image, entry| KernelCode {
+        sub_group_size: mapping.sub_group_size,
+        max_group_size: 1 << (fitting * u64::from(lanes)).min(CPU_MAX_GROUP_SIZE.into()).ilog2(),
+        local_bytes: arenas.local,
+        private_bytes: private_bytes as u32,
+        prints: survey.prints,
+        machine: MachineCode::Cpu(CpuCode { image, entry, ..machine }),
+    };
+    Ok((emitted.text, code))
+}
+
+/// Optimises across the loops of the grid, and gives the form that lock-step execution needs.
+fn tidy(f: &mut Function, module: &Module) {
+    passes::make_reducible(f);
+    passes::simplify(f, module);
+    passes::canonicalize_loops(f);
+    let layout = Layout::new(f);
+    let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
+    // A 64-bit variable that starts from a 32-bit index is otherwise a vector of addresses.
+    zeolite_simd::split_inductions(f, &layout, &uniformity, |ty| ty.bits() == 64);
+}
+
+fn generate(llvm: &Llvm, text: &str, target: CpuTarget, format: Format) -> Result<Vec<u8>, String> {
+    let cpu = match target.isa {
+        CpuIsa::Avx2 => "x86-64-v3",
+        CpuIsa::Avx512 => "x86-64-v4",
+    };
+    let machine = Machine {
+        backend: "X86",
+        triple: "x86_64-unknown-linux-gnu",
+        cpu: cpu.into(),
+        features: String::new(),
+        level: Level::Default,
+    };
+    llvm.compile(text, &machine, "function(early-cse,dce)", format)
+}

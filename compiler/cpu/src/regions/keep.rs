@@ -1,0 +1,154 @@
+//! Decides which values live across each barrier, and how each is kept.
+
+use crate::storage::per_item_slot;
+use rustc_hash::{FxHashMap, FxHashSet};
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+use zeolite_simd::Uniformity;
+
+/// Most index arithmetic is below this. Computing it again keeps its stride known, and most of it
+/// then runs on scalars.
+const RECOMPUTE_LIMIT: u32 = 24;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    /// Computed again from values that never change while the work-item runs.
+    Fixed,
+    /// Computed again from its operands, which are kept in turn.
+    Recomputed,
+    /// This one of the group's shared values.
+    Shared(usize),
+    PerItem(Slot),
+}
+
+pub struct Keeping {
+    /// What each region needs from earlier ones, operands before their users.
+    pub inputs: Vec<Vec<Value>>,
+    pub how: FxHashMap<Value, Keep>,
+    pub shared: Vec<Type>,
+    pub homes: SecondaryMap<Value, Option<Block>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Recipe {
+    fixed: bool,
+    /// Instructions per work-item, with shared operands for free; `None` if it must be stored.
+    cost: Option<u32>,
+    /// Its place in the order of definitions.
+    rank: usize,
+}
+
+impl Keeping {
+    /// `uniformity` is given if the group passes its barriers as one.
+    pub fn plan(
+        f: &mut Function,
+        cfg: &Cfg,
+        entries: &[Block],
+        uniformity: Option<&Uniformity>,
+        lanes: u32,
+    ) -> Self {
+        let homes = cfg.homes(f);
+        let is_shared = |value| uniformity.is_some_and(|uniformity| uniformity.is_uniform(value));
+        let recipes = recipes(f, cfg, is_shared);
+        let (mut how, mut shared, mut inputs) = (FxHashMap::default(), Vec::new(), Vec::new());
+        for mut work in live_into(f, cfg, &homes, entries) {
+            let mut needed = FxHashSet::default();
+            while let Some(value) = work.pop() {
+                if f.op(value).is_leaf() || f.params().contains(&value) || !needed.insert(value) {
+                    continue;
+                }
+                let keep = *how.entry(value).or_insert_with(|| match recipes[value] {
+                    Recipe { fixed: true, cost: Some(_), .. } => Keep::Fixed,
+                    _ if is_shared(value) => {
+                        shared.push(f.ty(value));
+                        Keep::Shared(shared.len() - 1)
+                    }
+                    Recipe { cost: Some(_), .. } => Keep::Recomputed,
+                    _ => Keep::PerItem(per_item_slot(f, f.ty(value), lanes)),
+                });
+                if matches!(keep, Keep::Fixed | Keep::Recomputed) {
+                    work.extend(f.args(value));
+                }
+            }
+            let mut needed: Vec<_> = needed.into_iter().collect();
+            needed.sort_unstable_by_key(|&value| recipes[value].rank);
+            inputs.push(needed);
+        }
+        Self { inputs, how, shared, homes }
+    }
+}
+
+fn recipes(
+    f: &Function,
+    cfg: &Cfg,
+    is_shared: impl Fn(Value) -> bool,
+) -> SecondaryMap<Value, Recipe> {
+    const FREE: Recipe = Recipe { fixed: true, cost: Some(0), rank: 0 };
+    let mut recipes = SecondaryMap::with_default(FREE);
+    let params = cfg.order[1..].iter().map(|&block| &f.blocks[block].params);
+    let values = params.flatten().copied().chain(cfg.insts(f));
+    for (rank, value) in values.enumerate() {
+        let (op, args) = f.view(value);
+        let reads_argument =
+            matches!(op, Op::Load(_)) && f.ty(args[0]) == Type::Ptr(Space::Argument);
+        let repeatable = op.is_pure() || reads_argument;
+        let fixed = repeatable && args.iter().all(|&arg| recipes[arg].fixed);
+        let cost = if is_shared(value) {
+            Some(0)
+        } else if repeatable {
+            let operands = args.iter().map(|&arg| recipes[arg].cost).sum::<Option<u32>>();
+            operands.map(|cost| cost + own_cost(op)).filter(|&cost| cost <= RECOMPUTE_LIMIT)
+        } else {
+            None
+        };
+        recipes[value] = Recipe { fixed, cost, rank };
+    }
+    recipes
+}
+
+fn own_cost(op: Op) -> u32 {
+    use BinOp::*;
+    match op {
+        Op::Builtin(_)
+        | Op::Load(_)
+        | Op::Cast(CastOp::Truncate | CastOp::Space | CastOp::Bits) => 0,
+        Op::Cast(CastOp::ZeroExtend | CastOp::SignExtend) | Op::PtrAdd => 1,
+        Op::Binary(Add | Sub | Mul | Shl) => 1,
+        Op::Binary(And | Or | Xor | UShr | SShr | UMin | UMax | SMin | SMax) => 3,
+        Op::Compare(_) | Op::Select => 3,
+        Op::Binary(UDiv | SDiv | URem | SRem | FDiv) | Op::Unary(UnOp::Sqrt) => RECOMPUTE_LIMIT + 1,
+        _ => 10,
+    }
+}
+
+/// The values that are live at the start of each of `entries`.
+fn live_into(
+    f: &Function,
+    cfg: &Cfg,
+    homes: &SecondaryMap<Value, Option<Block>>,
+    entries: &[Block],
+) -> Vec<Vec<Value>> {
+    let mut numbers = SecondaryMap::<Block, Option<usize>>::new();
+    for (number, &entry) in entries.iter().enumerate() {
+        numbers[entry] = Some(number);
+    }
+    let mut far_uses: Vec<(Value, Block)> = Vec::new();
+    for &block in &cfg.order {
+        let far = f.operands(block).filter(|&value| homes[value].is_some_and(|home| home != block));
+        far_uses.extend(far.map(|value| (value, block)));
+    }
+    far_uses.sort_unstable();
+
+    let mut live = vec![Vec::new(); entries.len()];
+    let mut last_marked = SecondaryMap::<Block, Option<Value>>::new();
+    for (value, user) in far_uses {
+        let mut work = vec![user];
+        while let Some(block) = work.pop() {
+            if homes[value] != Some(block) && last_marked[block].replace(value) != Some(value) {
+                numbers[block].into_iter().for_each(|number| live[number].push(value));
+                work.extend(cfg.predecessors(block));
+            }
+        }
+    }
+    live
+}

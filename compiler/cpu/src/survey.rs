@@ -1,0 +1,43 @@
+//! What a kernel can observe of the way that it is run.
+
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+
+#[derive(Clone, Copy, Default)]
+pub struct Survey {
+    pub has_barriers: bool,
+    pub sees_groups: bool,
+    pub sees_sub_groups: bool,
+    pub prints: bool,
+    /// The number of instructions, if there is no loop.
+    pub straight_length: Option<u64>,
+}
+
+impl Survey {
+    pub fn of(f: &Function) -> Self {
+        use Builtin::*;
+        let cfg = Cfg::new(f);
+        let goes_back = |&b: &Block| f.successors(b).any(|to| cfg.position(to) <= cfg.position(b));
+        let straight = !cfg.order.iter().any(goes_back);
+        let straight_length = straight.then(|| cfg.insts(f).count() as u64);
+        let mut survey = Self { straight_length, ..Self::default() };
+        for inst in cfg.insts(f) {
+            match f.op(inst) {
+                Op::Barrier(Scope::SubGroup) | Op::Collective(..) | Op::Shuffle | Op::Ballot => {
+                    survey.sees_sub_groups = true;
+                }
+                Op::Barrier(_) => survey.has_barriers = true,
+                Op::Builtin(GlobalId(_) | GlobalSize(_) | GlobalOffset(_) | Dimensions) => {}
+                Op::Builtin(PrintBuffer) => survey.prints = true,
+                Op::Builtin(SubGroupId | SubGroupLocalId | SubGroupSize)
+                | Op::Builtin(SubGroupMaxSize | SubGroupCount) => survey.sees_sub_groups = true,
+                Op::Builtin(_) => survey.sees_groups = true,
+                _ => {}
+            }
+            survey.sees_groups |=
+                f.args(inst).iter().any(|&arg| f.ty(arg) == Type::Ptr(Space::Local));
+        }
+        survey.sees_groups |= survey.has_barriers || survey.sees_sub_groups;
+        survey
+    }
+}
