@@ -1,0 +1,65 @@
+//! Tests that need a process of their own: for its settings, its output or its children.
+
+use std::process::Command;
+
+const IN_CHILD: &str = "TEST_IN_CHILD";
+
+pub struct Printed {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn test_name() -> String {
+    std::thread::current().name().expect("the test runner names its threads").into()
+}
+
+/// Runs the current test again in a new process with these variables. There it runs `body` and
+/// exits; here it returns what that printed.
+pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) -> Printed {
+    if std::env::var_os(IN_CHILD).is_some() {
+        body();
+        std::process::exit(0);
+    }
+    let mut command = Command::new(std::env::current_exe().expect("this program has a path"));
+    command.args([&test_name(), "--exact", "--nocapture", "--quiet", "--include-ignored"]);
+    let output =
+        command.env(IN_CHILD, "1").envs(variables.iter().copied()).output().expect("it starts");
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|b| String::from_utf8_lossy(&b).into());
+    assert!(output.status.success(), "{}\n{stdout}\n{stderr}", output.status);
+    Printed { stdout, stderr }
+}
+
+/// The ids of this process's children.
+pub fn children() -> Vec<i32> {
+    let is_child = |id: &i32| {
+        let status = std::fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
+        status.contains(&format!("\nPPid:\t{}\n", std::process::id()))
+    };
+    let entries = std::fs::read_dir("/proc").expect("/proc is mounted").flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_child).collect()
+}
+
+/// What this process holds.
+#[derive(Debug)]
+pub struct Usage {
+    pub resident_kib: u64,
+    pub threads: u64,
+    pub descriptors: usize,
+    pub mappings: usize,
+}
+
+impl Usage {
+    pub fn now() -> Self {
+        let read =
+            |name| std::fs::read_to_string(format!("/proc/self/{name}")).expect("/proc is mounted");
+        let status = read("status");
+        let field = |name| status.split(name).nth(1)?.split_whitespace().next()?.parse().ok();
+        Self {
+            resident_kib: field("VmRSS:").expect("Linux has this field"),
+            threads: field("Threads:").expect("Linux has this field"),
+            descriptors: std::fs::read_dir("/proc/self/fd").expect("/proc is mounted").count(),
+            mappings: read("maps").lines().count(),
+        }
+    }
+}

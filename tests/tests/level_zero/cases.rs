@@ -1,0 +1,97 @@
+//! The kernels in `tests/cases`, from other people's front ends and between guard pages.
+
+use std::ffi::c_void;
+use zeolite_tests::*;
+
+const INTS: usize = 4096;
+const BYTES: usize = 4 * INTS;
+
+/// Memory that ends, and starts, at a page that nothing may touch.
+fn guarded(rig: &Rig) -> *mut c_void {
+    const PAGE: usize = 4096;
+    if !rig.is_cpu() {
+        return rig.allocate(ZE_MEMORY_TYPE_DEVICE, BYTES);
+    }
+    let reserved: *mut c_void = get!(zeVirtualMemReserve(rig.context, null(), BYTES + 2 * PAGE));
+    let mut desc = typed!(ze_physical_mem_desc_t, ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, size: BYTES);
+    let (start, physical) = (
+        reserved.wrapping_byte_add(PAGE),
+        get!(zePhysicalMemCreate(rig.context, rig.device, &mut desc)),
+    );
+    check!(zeVirtualMemMap(
+        rig.context,
+        start,
+        BYTES,
+        physical,
+        0,
+        ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE
+    ));
+    check!(zePhysicalMemDestroy(rig.context, physical));
+    start
+}
+
+fn expected(script: &str) -> Vec<i32> {
+    let printed =
+        compile::filter("python3", &["-"], format!("{script}\nprint(*expected())").as_bytes());
+    let values = String::from_utf8(printed).unwrap();
+    values
+        .split_whitespace()
+        .map(|value| value.parse().unwrap())
+        .chain([0; INTS])
+        .take(INTS)
+        .collect()
+}
+
+fn run_case(source: &str, script: &str, other_group_sizes: &[u32]) {
+    let number = |key| {
+        source.split(key).nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok())
+    };
+    let (global, local): (u32, u32) = (number("global=").unwrap(), number("local=").unwrap());
+    let (rig, expected) = (Rig::default(), expected(script));
+    let (out, input) = (guarded(&rig), guarded(&rig));
+    rig.copy(input, rig.buffer(0..INTS as i32).pointer(), BYTES);
+    let modules = [
+        ("clang-15 -O0", compile::clang_15(source, "spir64", "-O0")),
+        ("clang-15 -O2", compile::clang_15(source, "spir64", "-O2")),
+        ("clang-22 -O0", compile::clang_22(source, "-O0")),
+        ("clang-22 -O2", compile::clang_22(source, "-O2")),
+    ];
+    for (front_end, spirv) in modules {
+        let module =
+            rig.try_module(&spirv).unwrap_or_else(|refusal| panic!("{front_end}: {refusal:?}"));
+        let kernel = Kernel::new(module, "t").argument(0, out).argument(1, input);
+        for &size in [local].iter().chain(other_group_sizes) {
+            let result = rig.buffer([0; INTS]);
+            rig.copy(out, result.pointer(), BYTES);
+            rig.launch(kernel, global, size);
+            rig.copy(result.pointer(), out, BYTES);
+            let wrong = (0..INTS).find(|&i| result[i] != expected[i]);
+            assert_eq!(
+                wrong.map(|i| (i, result[i], expected[i])),
+                None,
+                "{front_end}, groups of {size}"
+            );
+        }
+    }
+}
+
+macro_rules! cases {
+    ($($name:ident: $other_group_sizes:expr,)*) => {$(
+        #[test]
+        fn $name() {
+            let source = include_str!(concat!("../../cases/", stringify!($name), ".cl"));
+            let script = include_str!(concat!("../../cases/", stringify!($name), ".py"));
+            run_case(source, script, &$other_group_sizes);
+        }
+    )*};
+}
+
+cases! {
+    barrier_uneven_loop: [],
+    large_private_across_barrier: [1, 4, 64],
+    private_struct_alignment: [1, 4, 6, 12],
+    rotate_small_constant: [1, 2, 8, 128],
+    switch_goto_cycles: [1, 4, 64],
+    untaken_spin_then_modulo: [6, 12],
+    vec3_at_buffer_end: [1, 3, 12, 24, 48],
+}

@@ -1,0 +1,86 @@
+use zeolite_tests::process::isolated;
+use zeolite_tests::*;
+
+fn names() -> Vec<String> {
+    devices().1.into_iter().map(|device| describe(device).1).collect()
+}
+
+#[test]
+fn the_cpu_comes_with_a_gpu_typed_alias() {
+    isolated(&[("ZEOLITE_DEVICE", "cpu")], || {
+        assert_eq!(names(), ["cpu", "cpu-as-gpu"]);
+        let [cpu, alias] = [0, 1].map(|index| describe(devices().1[index]).0);
+        assert_eq!((cpu.type_, alias.type_), (ZE_DEVICE_TYPE_CPU, ZE_DEVICE_TYPE_GPU));
+        assert!(text(&alias.name).contains("CPU as GPU"));
+        assert_ne!(cpu.uuid.id, alias.uuid.id);
+        assert_ne!(alias.vendorId, 0x8086);
+    });
+}
+
+#[test]
+fn the_chosen_device_is_first() {
+    isolated(&[("ZEOLITE_DEVICE", "cpu-as-gpu")], || assert_eq!(names(), ["cpu-as-gpu", "cpu"]));
+}
+
+#[test]
+fn a_chosen_device_that_is_absent_is_named() {
+    let printed = isolated(&[("ZEOLITE_DEVICE", "nvidia:99")], || {
+        assert_ne!(ze!(zeInit(0)), ZE_RESULT_SUCCESS);
+    });
+    assert!(printed.stderr.contains("nvidia:99"), "{}", printed.stderr);
+}
+
+#[test]
+fn the_affinity_mask_hides_devices() {
+    isolated(&[("ZEOLITE_DEVICE", "cpu"), ("ZE_AFFINITY_MASK", "7, 1.0")], || {
+        assert_eq!(names(), ["cpu-as-gpu"]);
+    });
+}
+
+#[test]
+fn properties_are_plausible_and_keep_their_chain() {
+    let rig = Rig::default();
+    let mut units = typed!(ze_eu_count_ext_t, ZE_STRUCTURE_TYPE_EU_COUNT_EXT);
+    let mut all = typed!(ze_device_properties_t, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2, pNext: chain(&mut units));
+    check!(zeDeviceGetProperties(rig.device, &mut all));
+    assert_eq!(
+        (all.stype, all.pNext),
+        (ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2, chain(&mut units))
+    );
+    assert_eq!(units.numTotalEUs, all.numSlices * all.numSubslicesPerSlice * all.numEUsPerSubslice);
+    assert_eq!((all.timerResolution, describe(rig.device).0.timerResolution), (1_000_000_000, 1));
+
+    let mut memory =
+        typed!(ze_device_memory_properties_t, ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES);
+    check!(zeDeviceGetMemoryProperties(rig.device, &mut 1, &mut memory));
+    assert!((1 << 20..=memory.totalSize).contains(&all.maxMemAllocSize));
+
+    let mut compute =
+        typed!(ze_device_compute_properties_t, ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES);
+    check!(zeDeviceGetComputeProperties(rig.device, &mut compute));
+    assert_eq!(compute.subGroupSizes[..compute.numSubGroupSizes as usize], [8, 16, 32]);
+    assert!(compute.maxSharedLocalMemory >= 32 << 10 && compute.maxTotalGroupSize >= 256);
+}
+
+#[test]
+fn what_is_missing_says_unsupported() {
+    let rig = Rig::default();
+    check!(zeDeviceReserveCacheExt(rig.device, 0, 0) => ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+    let (name, mut function) = (c"zexDriverImportExternalPointer".as_ptr(), null_mut());
+    assert_ne!(
+        ze!(zeDriverGetExtensionFunctionAddress(rig.driver, name, &mut function)),
+        ZE_RESULT_SUCCESS
+    );
+}
+
+#[test]
+fn sysman_reports_free_memory() {
+    let mut device = devices().1[0];
+    if loader().zesInit.is_some() {
+        check!(zesInit(0));
+        device = get!(zesDeviceGet(get!(zesDriverGet(&mut 1)), &mut 1));
+    }
+    let mut state = typed!(zes_mem_state_t, ZES_STRUCTURE_TYPE_MEM_STATE);
+    check!(zesMemoryGetState(get!(zesDeviceEnumMemoryModules(device, &mut 1)), &mut state));
+    assert!((1..=state.size).contains(&state.free));
+}

@@ -1,0 +1,102 @@
+use rand::prelude::*;
+use zeolite_tests::*;
+
+const ASYNCHRONOUS: ze_command_queue_mode_t = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS;
+
+/// The result depends on the order of the launches.
+const MIX: &str = "kernel void t(global uint *p, uint step) { size_t i = get_global_id(0); p[i] = p[i] * 31 + step; }";
+
+#[test]
+fn the_host_signals_and_resets() {
+    let rig = Rig::default();
+    let [event] = rig.events();
+    check!(zeEventHostSynchronize(event, 1000) => ZE_RESULT_NOT_READY);
+    let address = event as usize;
+    std::thread::scope(|scope| {
+        scope.spawn(move || check!(zeEventHostSynchronize(address as _, FOREVER)));
+        check!(zeEventHostSignal(event));
+    });
+    check!(zeEventQueryStatus(event));
+    check!(zeEventHostReset(event));
+    check!(zeEventQueryStatus(event) => ZE_RESULT_NOT_READY);
+}
+
+#[test]
+fn a_wait_sees_the_reset_before_it() {
+    let rig = Rig::default();
+    let ([event, done], data) = (rig.events(), rig.buffer(vec![0u32; 1 << 18]));
+    let (list, mix) = (rig.immediate_list(ASYNCHRONOUS), rig.kernel(MIX).group_size([64, 1, 1]));
+    mix.argument(0, data.pointer()).append_with(list, [1 << 12, 1, 1], event, &mut []);
+    check!(zeCommandListAppendEventReset(list, event));
+    check!(zeCommandListAppendBarrier(list, null_mut(), 0, null_mut()));
+    let [before] = rig.events();
+    check!(zeCommandListAppendSignalEvent(list, before));
+    check!(zeCommandListAppendBarrier(list, done, 1, &mut { event }));
+    check!(zeEventHostSynchronize(before, FOREVER));
+    check!(zeEventHostSynchronize(done, 5_000_000) => ZE_RESULT_NOT_READY);
+    check!(zeEventHostSignal(event));
+    check!(zeEventHostSynchronize(done, FOREVER));
+}
+
+/// Runs a chain of launches, large and small, each on any of a few lists and after the last one.
+fn run_chain(rig: &Rig, events: &[ze_event_handle_t], steps: u32) {
+    let mut random = SmallRng::seed_from_u64(1);
+    let lists = [(); 4].map(|()| rig.immediate_list(ASYNCHRONOUS));
+    let data = rig.buffer(vec![0u32; 1 << 14]);
+    let mix = rig.kernel(MIX).argument(0, data.pointer()).group_size([16, 1, 1]);
+    let (mut last, mut expected) = (Vec::new(), 0u32);
+    for (step, &event) in (0..steps).zip(events.iter().cycle()) {
+        let (list, count) =
+            (*lists.choose(&mut random).unwrap(), *[1, 1, 1 << 10].choose(&mut random).unwrap());
+        mix.argument(1, step).append_with(list, [count, 1, 1], event, &mut last);
+        (last, expected) = (vec![event], expected.wrapping_mul(31).wrapping_add(step));
+    }
+    check!(zeEventHostSynchronize(last[0], FOREVER));
+    assert_eq!(data[..16], [expected; 16]);
+}
+
+#[test]
+fn events_order_work_across_lists() {
+    let rig = Rig::default();
+    run_chain(&rig, &rig.events::<300>(), 300);
+}
+
+#[test]
+fn counter_based_events_are_reused_with_no_reset() {
+    let rig = Rig::default();
+    let mut counting = typed!(
+        ze_event_pool_counter_based_exp_desc_t,
+        ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC
+    );
+    run_chain(&rig, &rig.events_with::<2>(0, chain(&mut counting)), 300);
+}
+
+#[test]
+fn timestamps_follow_the_device_clock() {
+    let rig = Rig::default();
+    let mut timed: [_; 2] = rig.events_with(ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP, null());
+    let (data, stamps) = (rig.buffer(vec![0u32; 1 << 14]), rig.buffer([0u64; 9]));
+    let mix = rig.kernel(MIX).argument(0, data.pointer()).group_size([64, 1, 1]);
+    check!(zeEventQueryKernelTimestamp(timed[0], &mut Default::default()) => ZE_RESULT_NOT_READY);
+    let now = || -> u64 { get!(zeDeviceGetGlobalTimestamps(rig.device, &mut 0)) };
+    let before = now();
+    rig.run(|list| {
+        timed.iter().for_each(|&event| mix.append_with(list, [256, 1, 1], event, &mut []));
+        let (events, last) = (timed.as_mut_ptr(), stamps.pointer().cast::<u64>().wrapping_add(8));
+        check!(zeCommandListAppendQueryKernelTimestamps(
+            list,
+            2,
+            events,
+            stamps.pointer(),
+            null(),
+            null_mut(),
+            2,
+            events
+        ));
+        check!(zeCommandListAppendWriteGlobalTimestamp(list, last, null_mut(), 0, null_mut()));
+    });
+    let times = [before, stamps[0], stamps[1], stamps[4], stamps[5], stamps[8], now()];
+    assert!(times.is_sorted() && stamps[0] < stamps[1], "{times:?}");
+    let queried: ze_kernel_timestamp_result_t = get!(zeEventQueryKernelTimestamp(timed[1]));
+    assert_eq!([queried.global.kernelStart, queried.context.kernelEnd], [stamps[4], stamps[7]]);
+}

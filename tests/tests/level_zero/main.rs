@@ -1,0 +1,19 @@
+//! The driver, as a client sees it through the loader.
+
+mod cases;
+mod devices;
+mod events;
+mod handles;
+mod hostile_modules;
+mod ipc;
+mod kernels;
+mod lifetime;
+mod memory;
+mod modules;
+mod native_hosts;
+mod queues;
+mod tables;
+mod timeline;
+
+/// Adds `by` to each element.
+const ADD: &str = "kernel void t(global int *data, int by) { data[get_global_id(0)] += by; }";

@@ -1,0 +1,207 @@
+use zeolite_tests::*;
+
+const KINDS: [ze_memory_type_t; 3] =
+    [ZE_MEMORY_TYPE_HOST, ZE_MEMORY_TYPE_DEVICE, ZE_MEMORY_TYPE_SHARED];
+
+fn kind_of(rig: &Rig, pointer: *mut std::ffi::c_void) -> (ze_memory_type_t, ze_device_handle_t) {
+    let mut properties =
+        typed!(ze_memory_allocation_properties_t, ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES);
+    let device = get!(zeMemGetAllocProperties(rig.context, pointer, &mut properties));
+    (properties.type_, device)
+}
+
+#[test]
+fn interior_pointers_find_their_allocation() {
+    let rig = Rig::default();
+    for kind in KINDS {
+        let start = rig.allocate(kind, 1000);
+        let (last, mut base) = (start.wrapping_byte_add(999), null_mut());
+        let owner = if kind == ZE_MEMORY_TYPE_HOST { null_mut() } else { rig.device };
+        assert_eq!(kind_of(&rig, last), (kind, owner));
+        assert_eq!((get!(zeMemGetAddressRange(rig.context, last, &mut base)), base), (1000, start));
+        assert_eq!(kind_of(&rig, last.wrapping_byte_add(1)).0, ZE_MEMORY_TYPE_UNKNOWN);
+        assert_eq!(kind_of(&Rig::default(), start).0, ZE_MEMORY_TYPE_UNKNOWN);
+
+        check!(zeMemFree(rig.context, last) => ZE_RESULT_ERROR_INVALID_ARGUMENT);
+        check!(zeMemFree(rig.context, start));
+        check!(zeMemFree(rig.context, start) => ZE_RESULT_ERROR_INVALID_ARGUMENT);
+    }
+}
+
+#[test]
+fn sizes_and_alignments_are_checked() {
+    let (rig, mut pointer) = (Rig::default(), null_mut());
+    let desc = typed!(ze_device_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC);
+    let mut allocate = |size, align| {
+        ze!(zeMemAllocDevice(rig.context, &desc, size, align, rig.device, &mut pointer))
+    };
+    assert_eq!(allocate(0, 0), ZE_RESULT_ERROR_UNSUPPORTED_SIZE);
+    assert_eq!(allocate(usize::MAX, 0), ZE_RESULT_ERROR_UNSUPPORTED_SIZE);
+    assert_eq!(allocate(8, 24), ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT);
+    assert_eq!(allocate(1, 1 << 20), ZE_RESULT_SUCCESS);
+    assert!(pointer.addr().is_multiple_of(1 << 20));
+}
+
+#[test]
+fn a_kernel_reaches_past_four_gibibytes() {
+    const SIZE: usize = (4 << 30) + 4096;
+    let rig = Rig::default();
+    skip_unless!(describe(rig.device).0.maxMemAllocSize >= SIZE as u64, "the device is too small");
+    let large = rig.allocate(ZE_MEMORY_TYPE_DEVICE, SIZE);
+    let kernel = rig.kernel(
+        "kernel void t(global uchar *p, ulong at) { p[at + get_global_id(0)] = get_global_id(0); }",
+    );
+    rig.launch(kernel.argument(0, large).argument(1, SIZE as u64 - 64), 64, 32);
+    let tail = rig.buffer([0u8; 64]);
+    rig.copy(tail.pointer(), large.wrapping_byte_add(SIZE - 64), 64);
+    assert!(tail.iter().copied().eq(0..64));
+}
+
+#[test]
+fn copies_pass_through_every_kind_of_memory() {
+    let rig = Rig::default();
+    let source: Vec<u8> = (0..3_000_001u32).map(|i| (i % 251) as u8).collect();
+    let mut result = vec![0u8; source.len()];
+    let stops = KINDS.map(|kind| rig.allocate(kind, source.len() + 3).wrapping_byte_add(3));
+    let path = [&[source.as_ptr() as *mut _], &stops[..], &[result.as_mut_ptr().cast()]].concat();
+    path.windows(2).for_each(|step| rig.copy(step[1], step[0], source.len()));
+    assert!(result == source);
+}
+
+#[test]
+fn fills_repeat_patterns_of_every_size() {
+    let rig = Rig::default();
+    let pattern: Vec<u8> = (1..=128).collect();
+    for length in [1, 2, 4, 8, 16, 32, 64, 128] {
+        let (buffer, size) = (rig.buffer([0u8; 1100]), 1024 + length / 2);
+        let (to, from) = (buffer.pointer().wrapping_byte_add(1), pattern.as_ptr().cast());
+        rig.run(|list| {
+            check!(zeCommandListAppendMemoryFill(list, to, from, length, size, null_mut(), 0, null_mut()));
+            check!(zeCommandListAppendMemoryFill(list, to, from, 3, 9, null_mut(), 0, null_mut()) => ZE_RESULT_ERROR_INVALID_SIZE);
+        });
+        let expected =
+            (0..1100).map(|i| if (1..=size).contains(&i) { pattern[(i - 1) % length] } else { 0 });
+        assert!(buffer.iter().copied().eq(expected), "a pattern of {length} bytes");
+    }
+}
+
+#[test]
+fn regions_are_copied_between_pitches() {
+    let rig = Rig::default();
+    let region = |[originX, originY, originZ]: [u32; 3]| ze_copy_region_t {
+        originX,
+        originY,
+        originZ,
+        width: 3,
+        height: 2,
+        depth: 2,
+    };
+    let (from, to) = (rig.buffer(0..=255u8), rig.buffer([0u8; 100]));
+    rig.run(|list| {
+        let copy = |to, to_at, [row, slice]: [u32; 2]| {
+            let (to_at, from_at) = (region(to_at), region([1, 2, 1]));
+            ze!(zeCommandListAppendMemoryCopyRegion(
+                list,
+                to,
+                &to_at,
+                row,
+                slice,
+                from.pointer(),
+                &from_at,
+                8,
+                64,
+                null_mut(),
+                0,
+                null_mut()
+            ))
+        };
+        assert_eq!(copy(to.pointer(), [2, 1, 0], [5, 25]), ZE_RESULT_SUCCESS);
+        assert_eq!(copy(from.pointer(), [3, 3, 2], [8, 64]), ZE_RESULT_ERROR_OVERLAPPING_REGIONS);
+        assert_eq!(copy(from.pointer(), [4, 2, 1], [8, 64]), ZE_RESULT_SUCCESS);
+    });
+    let mut expected = [0; 100];
+    for (x, y, z) in (0..12).map(|i| (i % 3, i / 3 % 2, i / 6)) {
+        expected[2 + x + 5 * (1 + y) + 25 * z] = (1 + x + 8 * (2 + y) + 64 * (1 + z)) as u8;
+    }
+    assert_eq!(to[..], expected);
+    assert_eq!(from[84..87], [81, 82, 83]);
+}
+
+#[test]
+fn freed_memory_outlives_the_commands_that_use_it() {
+    const SIZE: usize = 300 << 20;
+    let rig = Rig::default();
+    let ([mut gate, done], list) =
+        (rig.events(), rig.immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS));
+    let (freed, result) = (rig.allocate(ZE_MEMORY_TYPE_DEVICE, SIZE), rig.buffer([0u8; 4]));
+    check!(zeCommandListAppendMemoryFill(
+        list,
+        freed,
+        [7u8].as_ptr().cast(),
+        1,
+        4,
+        null_mut(),
+        1,
+        &mut gate
+    ));
+    check!(zeCommandListAppendMemoryCopy(list, result.pointer(), freed, 4, done, 0, null_mut()));
+    let policy = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE;
+    let desc = typed!(ze_memory_free_ext_desc_t, ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC, freePolicy: policy);
+    check!(zeMemFreeExt(rig.context, &desc, freed));
+    check!(zeEventHostSignal(gate));
+    check!(zeEventHostSynchronize(done, FOREVER));
+    assert_eq!(result[..], [7; 4]);
+}
+
+#[test]
+fn the_hosts_own_memory_can_be_lent() {
+    let rig = Rig::default();
+    let mut data = vec![1i32; 64];
+    let mut lent =
+        ze_zeolite_host_pointer_desc_t { pointer: data.as_mut_ptr().cast(), ..Default::default() };
+    let desc = typed!(ze_host_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, pNext: chain(&mut lent));
+    let pointer = get!(zeMemAllocHost(rig.context, &desc, 256, 0));
+    assert_eq!((pointer, kind_of(&rig, pointer).0), (lent.pointer, ZE_MEMORY_TYPE_HOST));
+    rig.launch(rig.kernel(crate::ADD).argument(0, pointer).argument(1, 2), 64, 8);
+    check!(zeMemFree(rig.context, pointer));
+    assert_eq!(data, [3; 64]);
+}
+
+#[test]
+fn physical_memory_shows_wherever_it_is_mapped() {
+    let rig = Rig::default();
+    skip_unless!(rig.is_cpu(), "only the CPU has virtual memory");
+    let page: usize = get!(zeVirtualMemQueryPageSize(rig.context, rig.device, 1));
+    let mut desc =
+        typed!(ze_physical_mem_desc_t, ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, size: 2 * page);
+    let physical = get!(zePhysicalMemCreate(rig.context, rig.device, &mut desc));
+    let start: *mut std::ffi::c_void = get!(zeVirtualMemReserve(rig.context, null(), 4 * page));
+    let at = |pages| start.wrapping_byte_add(pages * page);
+    let map = |first, count, offset| {
+        let access = ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE;
+        ze!(zeVirtualMemMap(rig.context, at(first), count * page, physical, offset * page, access))
+    };
+    assert_eq!([map(0, 2, 0), map(3, 1, 1)], [ZE_RESULT_SUCCESS; 2]);
+    assert_eq!([map(1, 1, 0), map(2, 1, 2), map(4, 1, 0)], [ZE_RESULT_ERROR_INVALID_ARGUMENT; 3]);
+    assert_eq!(kind_of(&rig, at(1)), (ZE_MEMORY_TYPE_DEVICE, rig.device));
+
+    check!(zeVirtualMemSetAccessAttribute(
+        rig.context,
+        at(0),
+        page,
+        ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY
+    ));
+    let mut access = 0;
+    let alike: usize =
+        get!(zeVirtualMemGetAccessAttribute(rig.context, at(1), 3 * page, &mut access));
+    assert_eq!((access, alike), (ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE, page));
+
+    let (mut word, mut seen) = (0x1234_5678, 0);
+    rig.copy(at(1), chain(&mut word), 4);
+    check!(zeVirtualMemUnmap(rig.context, at(0), 2 * page));
+    rig.copy(chain(&mut seen), at(3), 4);
+    assert_eq!((seen, kind_of(&rig, at(1)).0), (word, ZE_MEMORY_TYPE_UNKNOWN));
+    check!(zeVirtualMemUnmap(rig.context, at(3), page));
+    check!(zeVirtualMemFree(rig.context, start, 4 * page));
+    check!(zePhysicalMemDestroy(rig.context, physical));
+}

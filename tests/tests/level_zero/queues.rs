@@ -1,0 +1,211 @@
+use crate::ADD;
+use zeolite_tests::*;
+
+const ASYNCHRONOUS: ze_command_queue_mode_t = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS;
+
+#[test]
+fn a_list_keeps_the_arguments_of_each_append_and_runs_again() {
+    let rig = Rig::default();
+    let (data, queue) = (rig.buffer([0; 100]), rig.queue(ASYNCHRONOUS));
+    let add = rig.kernel(ADD).argument(0, data.pointer()).group_size([10, 1, 1]);
+    let list = rig.record(|list| {
+        add.argument(1, 1).append(list, [10, 1, 1]);
+        check!(zeCommandListAppendBarrier(list, null_mut(), 0, null_mut()));
+        add.argument(1, 100).append(list, [5, 1, 1]);
+    });
+    add.argument(1, -1);
+    let fence = get!(zeFenceCreate(queue, &typed!(ze_fence_desc_t, ZE_STRUCTURE_TYPE_FENCE_DESC)));
+    for _ in 0..3 {
+        check!(zeFenceQueryStatus(fence) => ZE_RESULT_NOT_READY);
+        check!(zeCommandQueueExecuteCommandLists(queue, 2, [list; 2].as_mut_ptr(), fence));
+        check!(zeFenceHostSynchronize(fence, FOREVER));
+        check!(zeFenceReset(fence));
+    }
+    assert_eq!(data[..], [[606; 50], [6; 50]].concat());
+}
+
+#[test]
+fn synchronous_queues_and_lists_finish_before_they_return() {
+    let rig = Rig::default();
+    let data = rig.buffer(vec![0; 1 << 16]);
+    let add = rig.kernel(ADD).argument(0, data.pointer()).argument(1, 1).group_size([64, 1, 1]);
+    add.append(rig.immediate_list(ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS), [1 << 10, 1, 1]);
+    assert!(data.iter().all(|&value| value == 1));
+    let mut list = rig.record(|list| add.append(list, [1 << 10, 1, 1]));
+    check!(zeCommandQueueExecuteCommandLists(
+        rig.queue(ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS),
+        1,
+        &mut list,
+        null_mut()
+    ));
+    assert!(data.iter().all(|&value| value == 2));
+}
+
+#[test]
+fn work_finishes_with_no_further_call() {
+    let rig = Rig::default();
+    let (data, [mut first]) = (rig.buffer(vec![0; 1 << 16]), rig.events());
+    let add = rig.kernel(ADD).argument(0, data.pointer()).argument(1, 1).group_size([64, 1, 1]);
+    add.append_with(
+        rig.immediate_list(ASYNCHRONOUS),
+        [1 << 10, 1, 1],
+        null_mut(),
+        std::slice::from_mut(&mut first),
+    );
+    add.append_with(rig.immediate_list(ASYNCHRONOUS), [1 << 10, 1, 1], first, &mut []);
+    while data.iter().any(|&value| value != 2) {
+        std::thread::yield_now();
+    }
+}
+
+#[test]
+fn blocked_queues_hold_up_no_other() {
+    let rig = Rig::default();
+    let (data, [mut gate]) = (rig.buffer([0; 101]), rig.events());
+    let add = rig.kernel(ADD).argument(1, 1);
+    let element = |index: usize| data.pointer().wrapping_byte_add(4 * index);
+    let block = |index| {
+        let queue = rig.queue(ASYNCHRONOUS);
+        let mut list = rig.record(|list| {
+            check!(zeCommandListAppendWaitOnEvents(list, 1, &mut gate));
+            add.argument(0, element(index)).append(list, [1; 3]);
+        });
+        check!(zeCommandQueueExecuteCommandLists(queue, 1, &mut list, null_mut()));
+        queue
+    };
+    let blocked: Vec<_> = (0..100).map(block).collect();
+    rig.launch(add.argument(0, element(100)), 1, 1);
+    check!(zeCommandQueueSynchronize(blocked[0], 1_000_000) => ZE_RESULT_NOT_READY);
+    assert_eq!(data[..], [&[0; 100][..], &[1]].concat());
+    check!(zeEventHostSignal(gate));
+    blocked.into_iter().for_each(|queue| check!(zeCommandQueueSynchronize(queue, FOREVER)));
+    assert_eq!(data[..], [1; 101]);
+}
+
+#[test]
+fn a_timeout_is_kept_while_a_kernel_spins() {
+    let rig = Rig::default();
+    skip_unless!(rig.is_cpu(), "the host cannot write to a running kernel on every GPU");
+    let (mut flag, [done]) = (rig.buffer([0]), rig.events());
+    let spin =
+        rig.kernel("kernel void t(global atomic_int *flag) { while (!atomic_load(flag)) {} }");
+    spin.argument(0, flag.pointer()).append_with(
+        rig.immediate_list(ASYNCHRONOUS),
+        [1; 3],
+        done,
+        &mut [],
+    );
+    check!(zeEventHostSynchronize(done, 2_000_000) => ZE_RESULT_NOT_READY);
+    flag[0] = 1;
+    check!(zeEventHostSynchronize(done, FOREVER));
+}
+
+#[test]
+fn indirect_launches_read_their_counts_when_they_run() {
+    let rig = Rig::default();
+    let (data, counts) = (rig.buffer([0; 8]), rig.buffer([0u32; 7]));
+    let (add, given) =
+        (rig.kernel(ADD).argument(0, data.pointer()), rig.buffer([5u32, 1, 1, 8, 1, 1, 1]));
+    let total = counts.pointer().wrapping_byte_add(24).cast();
+    rig.run(|list| {
+        check!(zeCommandListAppendMemoryCopy(
+            list,
+            counts.pointer(),
+            given.pointer(),
+            28,
+            null_mut(),
+            0,
+            null_mut()
+        ));
+        check!(zeCommandListAppendBarrier(list, null_mut(), 0, null_mut()));
+        let (mut kernels, counts) = ([add.argument(1, 1).0; 2], counts.pointer().cast());
+        check!(zeCommandListAppendLaunchKernelIndirect(
+            list,
+            add.0,
+            counts,
+            null_mut(),
+            0,
+            null_mut()
+        ));
+        check!(zeCommandListAppendLaunchMultipleKernelsIndirect(
+            list,
+            2,
+            kernels.as_mut_ptr(),
+            total,
+            counts,
+            null_mut(),
+            0,
+            null_mut()
+        ));
+    });
+    assert_eq!(data[..], [2, 2, 2, 2, 2, 0, 0, 0]);
+}
+
+#[test]
+fn cooperative_groups_run_at_the_same_time() {
+    let rig = Rig::default();
+    let arrived = rig.buffer([0u32]);
+    let meet = rig.kernel(
+        "kernel void t(global atomic_uint *arrived) {
+            atomic_fetch_add(arrived, 1);
+            while (atomic_load(arrived) < get_num_groups(0)) {}
+        }",
+    );
+    let most: u32 =
+        get!(zeKernelSuggestMaxCooperativeGroupCount(meet.argument(0, arrived.pointer()).0));
+    rig.run(|list| {
+        let launch = |count| {
+            ze!(zeCommandListAppendLaunchCooperativeKernel(
+                list,
+                meet.0,
+                &groups([count, 1, 1]),
+                null_mut(),
+                0,
+                null_mut()
+            ))
+        };
+        assert_eq!(
+            [launch(most), launch(most + 1)],
+            [ZE_RESULT_SUCCESS, ZE_RESULT_ERROR_UNSUPPORTED_SIZE]
+        );
+    });
+    assert_eq!(arrived[0], most);
+}
+
+#[test]
+fn only_closed_regular_lists_are_executed() {
+    let rig = Rig::default();
+    let (queue, mut immediate, mut open) =
+        (rig.queue(ASYNCHRONOUS), rig.immediate_list(ASYNCHRONOUS), rig.record(drop));
+    assert_ne!(ze!(zeCommandListAppendBarrier(open, null_mut(), 0, null_mut())), ZE_RESULT_SUCCESS);
+    check!(zeCommandListReset(open));
+    for list in [&mut open, &mut immediate] {
+        assert_ne!(
+            ze!(zeCommandQueueExecuteCommandLists(queue, 1, list, null_mut())),
+            ZE_RESULT_SUCCESS
+        );
+    }
+}
+
+#[test]
+fn an_immediate_list_runs_recorded_ones() {
+    skip_unless!(
+        loader().zeCommandListImmediateAppendCommandListsExp.is_some(),
+        "the loader is too old"
+    );
+    let rig = Rig::default();
+    let (data, immediate) = (rig.buffer([0]), rig.immediate_list(ASYNCHRONOUS));
+    let add = rig.kernel(ADD).argument(0, data.pointer()).argument(1, 1);
+    let list = rig.record(|list| add.append(list, [1; 3]));
+    let mut lists = [list, get!(zeCommandListCreateCloneExp(list))];
+    check!(zeCommandListImmediateAppendCommandListsExp(
+        immediate,
+        2,
+        lists.as_mut_ptr(),
+        null_mut(),
+        0,
+        null_mut()
+    ));
+    check!(zeCommandListHostSynchronize(immediate, FOREVER));
+    assert_eq!((data[0], get!(zeCommandListGetContextHandle(immediate))), (2, rig.context));
+}
