@@ -30,12 +30,15 @@ use zeolite_ir::{Function, Linkage, Module, Type};
 pub fn provide(module: &mut Module, target: Target) {
     for data in module.functions.values_mut().filter(|data| data.linkage == Linkage::Import) {
         let blank = Function::new(&data.body.param_types(data.body.entry()), &data.body.results);
+        let known_globals = module.globals.len();
         let generator = Generator::new(blank, std::mem::take(&mut module.globals), target);
         let defined = define(&generator, &data.name, &data.body.results);
         let (body, globals) = generator.finish();
         module.globals = globals;
         if defined {
             (data.body, data.linkage) = (body, Linkage::Internal);
+        } else if module.globals.len() > known_globals {
+            module.globals = module.globals.values().take(known_globals).cloned().collect();
         }
     }
 }

@@ -112,7 +112,7 @@ pub fn log_wide(x: Val) -> Wide {
 
 /// `ln(1 + near)`, but `ln 2a` once `a` is so large that the two agree.
 fn log_of_root_sum<'a>(a: Val<'a>, near: Val<'a>) -> Val<'a> {
-    let large = a.gt(two_to(30));
+    let large = a.gt(two_to(60));
     let [f, e] = split_one_plus(large.select(a, near));
     natural([f, e.except(large, e + 1.0)])
 }

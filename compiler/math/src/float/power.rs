@@ -23,7 +23,7 @@ fn with_limits<'a>(x: Val<'a>, y: Val<'a>, ordinary: Val<'a>) -> Val<'a> {
 /// Negates the power of a negative `x` for an odd `y`.
 pub fn with_sign<'a>(x: Val<'a>, y: Val<'a>, magnitude: Val<'a>) -> Val<'a> {
     let half = y * 0.5;
-    magnitude.except((half - half.floor()).eq(0.5), magnitude.copysign(x))
+    magnitude.except((half - half.trunc()).abs().eq(0.5), magnitude.copysign(x))
 }
 
 /// With a constant exponent of 2, which is common, all but the square folds away.
