@@ -6,6 +6,7 @@ use std::ffi::{CStr, c_char, c_void};
 
 pub const ZE_ZEOLITE_DEVICE_NAME: &CStr = c"ZE_zeolite_device";
 pub const ZE_ZEOLITE_HOST_POINTER_NAME: &CStr = c"ZE_zeolite_host_pointer";
+pub const ZE_ZEOLITE_IMAGE_MEMORY_NAME: &CStr = c"ZE_zeolite_image_memory";
 pub const ZE_ZEOLITE_MODULE_INFO_NAME: &CStr = c"ZE_zeolite_module_info";
 pub const ZE_ZEOLITE_KERNEL_ARGUMENTS_NAME: &CStr = c"ZE_zeolite_kernel_arguments";
 pub const ZE_ZEOLITE_KERNEL_RANGE_NAME: &CStr = c"ZE_zeolite_kernel_range";
@@ -122,5 +123,17 @@ chained! {
         /// Work-items; 1 in unused dimensions.
         pub globalSize: [u64; 3],
         pub globalOffset: [u64; 3],
+    }
+}
+
+chained! {
+    /// For the descriptor of `zeImageCreate`, whose image then keeps its pixels in the caller's
+    /// memory. The device must be able to reach that, for as long as the image is used.
+    ze_zeolite_image_memory_desc_t, ZE_STRUCTURE_TYPE_ZEOLITE_IMAGE_MEMORY_DESC = 0x5a45_0010 {
+        /// The first pixel, aligned to 4 bytes.
+        pub pointer: *mut c_void,
+        /// Bytes, a whole number of pixels. The layers of a 1-D array count as rows.
+        pub rowPitch: u64,
+        pub slicePitch: u64,
     }
 }

@@ -1,6 +1,6 @@
 //! What a build returns: reflection data, module variables and machine code.
 
-use crate::LaunchHeader;
+use crate::{HandleKind, LaunchHeader};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,6 +53,8 @@ pub struct Argument {
     pub size: u32,
     /// Declared `restrict`: what the kernel reaches through it, it reaches in no other way.
     pub no_alias: bool,
+    /// Set where the client passes a handle, which the driver turns into the value.
+    pub handle: Option<HandleKind>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,8 +7,10 @@ mod job;
 mod launch;
 pub mod print;
 mod target;
+mod texture;
 
 pub use image::*;
 pub use job::*;
 pub use launch::*;
 pub use target::*;
+pub use texture::*;

@@ -151,18 +151,17 @@ pub const SINH: Numbers = Numbers {
 pub const TANH: Numbers = Numbers {
     single: &[0xbeaaaa99, 0x3e088382, 0xbd5c1c50, 0x3ca908e2, 0xbbbac7d6],
     double: &[
-        0xbfd5555555555552,
-        0x3fc1111111110c54,
-        0xbfaba1ba1b9d1b7f,
-        0x3f9664f4870ca5ee,
-        0xbf8226e32d073eda,
-        0x3f6d6d35a58217cc,
-        0xbf57d9c348f08764,
-        0x3f4350b936866277,
-        0xbf2f113c984ac9e1,
-        0x3f1801d2380c121d,
-        0xbeffacbac34c7b78,
-        0x3ed960f9fd563601,
+        0xbfd55555555554ff,
+        0x3fc111111110aca6,
+        0xbfaba1ba1b504efa,
+        0x3f9664f477aa8e77,
+        0xbf8226e1627b6e15,
+        0x3f6d6cf279954ce4,
+        0xbf57d689f11f3def,
+        0x3f43365faf2546b5,
+        0xbf2df54cb712bd78,
+        0x3f1438fb8f54df95,
+        0xbef0da4a0f0b42db,
     ],
 };
 
@@ -241,21 +240,20 @@ pub const COS: Numbers = Numbers {
 pub const TAN: Numbers = Numbers {
     single: &[0x3eaaaab1, 0x3e08868d, 0x3d5d7870, 0x3cade8da, 0x3c33d5f1, 0xb8c1a23c, 0x3b92662c],
     double: &[
-        0x3fd5555555555560,
-        0x3fc111111111034f,
-        0x3faba1ba1bae1e0a,
-        0x3f9664f4855a905e,
-        0x3f8226e3b750adf9,
-        0x3f6d6d2bfc869593,
-        0x3f57db3c743c177e,
-        0x3f434a5e9fe1c269,
-        0x3f30035a707010d6,
-        0x3f15822ab96547ca,
-        0x3f12581f1812fc75,
-        0xbefe8a333da10c89,
-        0x3f0b078c2c5f8991,
-        0xbefaf886c93e702c,
-        0x3ee539ebc7cd22a7,
+        0x3fd55555555554d2,
+        0x3fc111111111a4a0,
+        0x3faba1ba1b2dc43c,
+        0x3f9664f49f27112b,
+        0x3f8226e0a47ff415,
+        0x3f6d6da5487a74b1,
+        0x3f57d4dc3fdf2a1b,
+        0x3f4386c156c9b190,
+        0x3f2cd3ee592c0b0a,
+        0x3f228cb91dabad74,
+        0xbf0181a79a2e4e56,
+        0x3f1920c753fbf87b,
+        0xbf0954d0a5037d55,
+        0x3ef6bd569ebfa761,
     ],
 };
 
@@ -316,9 +314,9 @@ pub const ATAN: Numbers = Numbers {
 
 /// erf x = x + x P(x²), for |x| ≤ 1.
 pub const ERF_SMALL: Numbers = Numbers {
-    single: &[0x3f906eba, 0xbec0939f, 0x3de71679, 0xbcdbfc46, 0x3baa00b9, 0xba51ec09, 0x38a48bd2],
+    single: &[0x3e0375d0, 0xbec09369, 0x3de70fe7, 0xbcdba407, 0x3ba7be1e, 0xba43a6d8, 0x3881d029],
     double: &[
-        0x3ff20dd750429b6d,
+        0x3fc06eba8214db68,
         0xbfd812746b0379b2,
         0x3fbce2f21a0408d1,
         0xbf9b82ce311ee09b,

@@ -47,6 +47,14 @@ impl Val<'_> {
         self.branch(Hint::Cold, otherwise, then)
     }
 
+    /// Does `action` only where this condition holds.
+    pub fn guard(self, action: impl FnOnce()) {
+        self.when([], || {
+            action();
+            []
+        });
+    }
+
     fn branch<const N: usize>(
         self,
         hint: Hint,

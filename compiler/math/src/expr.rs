@@ -226,6 +226,10 @@ impl<'a> Val<'a> {
         self.emit(|b| b.load(ty, self.value))
     }
 
+    pub fn store(self, value: Self) {
+        self.generator.build(|b| b.store(self.value, value.value));
+    }
+
     /// The word at this index of a table, which joins the module on first use.
     pub fn look_up(self, name: &str, table: &[u32]) -> Self {
         let initial: Vec<u8> = table.iter().flat_map(|word| word.to_le_bytes()).collect();

@@ -6,6 +6,9 @@
 //! | `std.NAME.TYPE[.relaxed]` | A scalar function of OpenCL.std. Pointer outputs are further results |
 //! | `std.NAME.TYPE.WIDTH[.relaxed]` | A geometric function, with vectors as their components |
 //! | `convert.FROM.TO[.sat][.rte\|.rtz\|.rtp\|.rtn]` | Between `s8` to `u64`, `f16` to `f64` and `bf16` |
+//! | `image.read.SHAPE.COLOUR.COORDINATE` | (image, sampler, coordinates) to four components |
+//! | `image.write.SHAPE.COLOUR` | (image, coordinates, four components) |
+//! | `image.block_read.TYPE`, `image.block_write.TYPE` | Raw bits at (image, byte column, row) |
 //!
 //! The code is inlined and then widened across work-items, so ordinary arguments take no branch
 //! and read no table. It relies on each operation being rounded as written.
@@ -17,6 +20,7 @@ mod convert;
 mod expr;
 mod float;
 mod geometric;
+mod image;
 mod integer;
 mod numbers;
 mod wide;
@@ -57,6 +61,7 @@ fn generate<'a>(name: &str, args: &[Val<'a>]) -> Option<Vec<Val<'a>>> {
     let parts: Vec<&str> = strict.unwrap_or(name).split('.').collect();
     let first = *args.first()?;
     match (&parts[..], args) {
+        (["image", name @ ..], _) => image::generate(name, args),
         (["convert", formats @ ..], &[x]) => Some(vec![convert::generate(formats, x)?]),
         (["std", "nan", ty], &[code]) if code.ty().is_int() => {
             (parse_type(ty)? == Type::float(code.ty().bits())?).then(|| vec![float::nan(code)])

@@ -102,6 +102,9 @@ impl Reader<'_> {
                 scalar(self.specialization(id).unwrap_or(rest.number(ty.size == 8)?))?
             }
             Op::ConstantComposite | Op::SpecConstantComposite => self.composite(id, &ty, rest)?,
+            Op::ConstantSampler if matches!(ty.shape, Shape::Sampler) => {
+                Contents::Atoms(smallvec![Atom::Bits(crate::image_types::sampler_bits(rest)?)])
+            }
             Op::SpecConstantOp => self.operation(id, &ty, rest)?,
             Op::Variable | Op::UntypedVariableKHR => {
                 if !matches!(ty.shape, Shape::Pointer(_)) {

@@ -28,9 +28,10 @@ pub fn check_capability(number: u32) -> Result<()> {
         DenormPreserve | SignedZeroInfNanPreserve | RoundingModeRTE | FloatControls2 => {}
         GlobalVariableHostAccessINTEL | USMStorageClassesALTERA | SplitBarrierINTEL => {}
         TaskSequenceALTERA | ArithmeticFenceEXT | FPGARegALTERA => {}
-        // Refused where they are used, so that a module which only declares them builds.
         ImageBasic | ImageReadWrite | LiteralSampler | Sampled1D | Image1D => {}
-        SampledBuffer | ImageBuffer | SubgroupImageBlockIOINTEL | Pipes | DeviceEnqueue => {}
+        SampledBuffer | ImageBuffer | SubgroupImageBlockIOINTEL => {}
+        // Refused where they are used, so that a module which only declares them builds.
+        Pipes | DeviceEnqueue => {}
         FunctionPointersINTEL | IndirectReferencesINTEL | ArbitraryPrecisionIntegersALTERA => {}
         // Hints.
         ExpectAssumeKHR | FPFastMathModeINTEL | MemoryAccessAliasingINTEL | OptNoneEXT => {}

@@ -8,7 +8,7 @@ use crate::limits;
 use crate::reader::Reader;
 use crate::types::{Shape, Ty};
 use spirv::ExecutionMode;
-use zeolite_abi::{ARGUMENT_BLOCK_ALIGN, Argument, ArgumentKind, Signature};
+use zeolite_abi::{ARGUMENT_BLOCK_ALIGN, Argument, ArgumentKind, HandleKind, Signature};
 use zeolite_ir::{Access, FuncData, Function, Kernel, Linkage, Space, Values, argument_type};
 
 /// How a kernel's function takes one argument.
@@ -50,7 +50,7 @@ impl<'m> Reader<'m> {
         {
             let (given, ty) = (body.b.f.params()[position], body.reader.ty(parameter.ty)?);
             match passing {
-                Passing::Pointer(_) => args.push(body.coerce(given, ty.scalar()?)?),
+                Passing::Pointer(_) => args.push(body.coerce(given, ty.lanes[0].ty)?),
                 Passing::Value => args.extend(body.load(&ty, given, access)),
                 Passing::Copy(ty, align) => {
                     args.push(body.private_copy(given, ty.size, align, access));
@@ -85,6 +85,8 @@ impl<'m> Reader<'m> {
                 Space::Constant => Passing::Pointer(ArgumentKind::Constant),
                 _ => Passing::Pointer(ArgumentKind::Global),
             },
+            Shape::Image { .. } if ty.lanes.len() == 1 => Passing::Pointer(ArgumentKind::Constant),
+            Shape::Image { .. } => refuse!(Unsupported, "a sampled image as a kernel's argument"),
             _ => Passing::Value,
         };
         let (kind, size, align) = match &passing {
@@ -103,6 +105,11 @@ impl<'m> Reader<'m> {
             offset: offset as u32,
             size: size as u32,
             no_alias: kind != ArgumentKind::Value && self.index.decorations(parameter.id).no_alias,
+            handle: match ty.shape {
+                Shape::Image { .. } => Some(HandleKind::Image),
+                Shape::Sampler => Some(HandleKind::Sampler),
+                _ => None,
+            },
         });
         Ok((passing, Access::aligned(align)))
     }

@@ -18,6 +18,7 @@ mod constants;
 mod decorations;
 mod error;
 mod features;
+mod image_types;
 mod index;
 mod kernel;
 pub mod limits;

@@ -2,8 +2,8 @@
 
 use crate::binary::{Id, Instruction};
 use crate::error::{Result, error, refuse};
-use crate::limits;
 use crate::reader::Reader;
+use crate::{image_types, limits};
 use spirv::{Op, StorageClass};
 use std::rc::Rc;
 use zeolite_ir::{Space, Type};
@@ -40,6 +40,12 @@ pub enum Shape {
     Vector(Ty),
     Array(Ty, u64),
     Struct(Vec<Member>),
+    /// With a sampler if it has a second lane.
+    Image {
+        dimensions: u8,
+        arrayed: bool,
+    },
+    Sampler,
 }
 
 #[derive(Clone)]
@@ -199,6 +205,11 @@ impl Reader<'_> {
                     refuse!(Unsupported, "a floating-point type that is not half, float or double")
                 }
             },
+            Op::TypeImage => layout = image_types::image(operands)?,
+            Op::TypeSampler => layout = image_types::sampler(),
+            Op::TypeSampledImage => {
+                layout = image_types::sampled_image(&*self.ty(operands.word(0)?)?)?;
+            }
             Op::TypeEvent => layout = Layout::of_scalar(Type::I64),
             Op::TypeTaskSequenceALTERA => layout = Layout::of_scalar(Type::Ptr(Space::Private)),
             Op::TypePointer | Op::TypeUntypedPointerKHR => {

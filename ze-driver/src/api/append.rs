@@ -157,7 +157,7 @@ pub fn zeCommandListAppendMemoryCopyRegion(
 }
 
 /// Whether a row that is read shares a byte with one that is written.
-fn overlaps(transfer: &Transfer) -> bool {
+pub fn overlaps(transfer: &Transfer) -> bool {
     let Transfer { to, from, extent: [width, rows, slices] } = *transfer;
     if transfer.extent.contains(&0) {
         return false;

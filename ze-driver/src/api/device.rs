@@ -213,14 +213,6 @@ pub fn zeDeviceGetCacheProperties(
     Ok(())
 }
 
-pub fn zeDeviceGetImageProperties(
-    _: &'static Device,
-    mut out: Properties<ze_device_image_properties_t>,
-) -> Result {
-    out.set(Default::default());
-    Ok(())
-}
-
 pub fn zeDeviceGetExternalMemoryProperties(
     _: &'static Device,
     mut out: Properties<ze_device_external_memory_properties_t>,

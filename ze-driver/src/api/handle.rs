@@ -120,6 +120,8 @@ objects! {
     11: BuildLog = _ze_module_build_log_handle_t,
     12: Kernel = _ze_kernel_handle_t,
     13: PhysicalMemory = _ze_physical_mem_handle_t,
+    14: Image = _ze_image_handle_t,
+    15: zeolite_abi::Sampler = _ze_sampler_handle_t,
 }
 
 impl<T: Object> FromC<*mut T::Opaque> for Arc<T> {

@@ -2,7 +2,7 @@
 
 use super::entry::FromC;
 use super::prelude::*;
-use zeolite_abi::{ArgumentKind, Signature};
+use zeolite_abi::{ArgumentKind, HandleKind, Signature};
 
 pub fn zeKernelCreate(
     module: Arc<Module>,
@@ -26,6 +26,10 @@ pub fn zeKernelSetArgumentValue(
     size: usize,
     value: Array<u8>,
 ) -> Result {
+    let arguments = &kernel.loaded.signature().arguments;
+    if let Some(kind) = arguments.get(index as usize).and_then(|argument| argument.handle) {
+        return super::image::set_argument(&kernel, index, kind, size, value);
+    }
     Ok(kernel.set_argument(index, size, || value.optional(size))?)
 }
 
@@ -169,6 +173,8 @@ pub fn zeKernelGetProperties(
 
 fn describe(argument: &zeolite_abi::Argument, name: &CStr) -> ze_zeolite_argument_t {
     let kind = match argument.kind {
+        _ if argument.handle == Some(HandleKind::Image) => ZE_ZEOLITE_ARGUMENT_KIND_IMAGE,
+        _ if argument.handle == Some(HandleKind::Sampler) => ZE_ZEOLITE_ARGUMENT_KIND_SAMPLER,
         ArgumentKind::Value => ZE_ZEOLITE_ARGUMENT_KIND_VALUE,
         ArgumentKind::Global => ZE_ZEOLITE_ARGUMENT_KIND_GLOBAL,
         ArgumentKind::Constant => ZE_ZEOLITE_ARGUMENT_KIND_CONSTANT,

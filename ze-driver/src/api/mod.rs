@@ -11,6 +11,7 @@ mod driver;
 mod entry;
 mod event;
 mod handle;
+mod image;
 mod ipc;
 mod kernel;
 mod memory;

@@ -85,7 +85,7 @@ tables! {
         pfnGetMemoryProperties = device::zeDeviceGetMemoryProperties,
         pfnGetMemoryAccessProperties = device::zeDeviceGetMemoryAccessProperties,
         pfnGetCacheProperties = device::zeDeviceGetCacheProperties,
-        pfnGetImageProperties = device::zeDeviceGetImageProperties,
+        pfnGetImageProperties = image::zeDeviceGetImageProperties,
         pfnGetExternalMemoryProperties = device::zeDeviceGetExternalMemoryProperties,
         pfnGetP2PProperties = device::zeDeviceGetP2PProperties,
         pfnCanAccessPeer = device::zeDeviceCanAccessPeer,
@@ -150,6 +150,12 @@ tables! {
         pfnGetOrdinal = queue::zeCommandListGetOrdinal,
         pfnImmediateGetIndex = queue::zeCommandListImmediateGetIndex,
         pfnIsImmediate = queue::zeCommandListIsImmediate,
+        pfnAppendImageCopy = image::zeCommandListAppendImageCopy,
+        pfnAppendImageCopyRegion = image::zeCommandListAppendImageCopyRegion,
+        pfnAppendImageCopyToMemory = image::zeCommandListAppendImageCopyToMemory,
+        pfnAppendImageCopyFromMemory = image::zeCommandListAppendImageCopyFromMemory,
+        pfnAppendImageCopyToMemoryExt = image::zeCommandListAppendImageCopyToMemoryExt,
+        pfnAppendImageCopyFromMemoryExt = image::zeCommandListAppendImageCopyFromMemoryExt,
     }, grew {
         3: pfnAppendImageCopyToMemoryExt,
         6: pfnHostSynchronize,
@@ -204,16 +210,22 @@ tables! {
         2: pfnQueryTimestampsExp,
     }
     zeGetImageProcAddrTable: ze_image_dditable_t {
+        pfnGetProperties = image::zeImageGetProperties,
+        pfnCreate = image::zeImageCreate,
+        pfnDestroy = image::zeImageDestroy,
     }, grew {
         3: pfnGetAllocPropertiesExt,
         5: pfnViewCreateExt,
     }
     zeGetImageExpProcAddrTable: ze_image_exp_dditable_t {
+        pfnGetMemoryPropertiesExp = image::zeImageGetMemoryPropertiesExp,
     }, grew {
         2: pfnGetMemoryPropertiesExp,
         9: pfnGetDeviceOffsetExp,
     }
     zeGetSamplerProcAddrTable: ze_sampler_dditable_t {
+        pfnCreate = image::zeSamplerCreate,
+        pfnDestroy = image::zeSamplerDestroy,
     }
     zeGetMemProcAddrTable: ze_mem_dditable_t {
         pfnAllocShared = memory::zeMemAllocShared,

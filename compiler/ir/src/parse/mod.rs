@@ -185,6 +185,7 @@ fn argument(text: &str) -> Option<Argument> {
         offset: offset.parse().ok()?,
         size: size.parse().ok()?,
         no_alias: plain.is_some(),
+        handle: None,
     })
 }
 

@@ -192,6 +192,7 @@ impl Plan {
             offset: offset as u32,
             size: bytes.len() as u32,
             no_alias: false,
+            handle: None,
         });
         offset
     }

@@ -8,6 +8,7 @@ mod composites;
 mod control;
 mod conversions;
 mod groups;
+mod images;
 mod intrinsics;
 mod memory;
 mod opencl_std;
@@ -82,6 +83,7 @@ fn rule(op: Op) -> Result<Rule> {
         .or_else(|| calls::rule(op))
         .or_else(|| atomics::rule(op))
         .or_else(|| groups::rule(op))
+        .or_else(|| images::rule(op))
         .or_else(|| transfers::rule(op))
         .or_else(|| tasks::rule(op));
     match rule {
@@ -117,6 +119,8 @@ impl<'r, 'm> Body<'r, 'm> {
             Op::SubgroupBlockWriteINTEL => self.block_write(operands),
             Op::TaskSequenceAsyncALTERA => self.start_task(operands),
             Op::TaskSequenceReleaseALTERA => self.release_sequence(operands),
+            Op::ImageWrite => self.write_image(operands),
+            Op::SubgroupImageBlockWriteINTEL => self.write_image_block(operands),
             _ if self.has_no_effect(instruction) => Ok(()),
             _ => self.expression(instruction),
         }

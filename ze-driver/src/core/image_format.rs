@@ -1,0 +1,124 @@
+//! Pixel formats, and how the kernel library is told of them.
+
+use zeolite_abi::{Component, Encoding};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Number {
+    Unsigned,
+    Signed,
+    UnsignedNormalized,
+    SignedNormalized,
+    Float,
+}
+
+/// Where a component of a colour comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Channel(usize),
+    Zero,
+    One,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ImageFormat {
+    /// The bits of each channel, from the pixel's lowest.
+    channels: &'static [u32],
+    number: Number,
+    /// Red, green, blue and alpha.
+    sources: [Source; 4],
+}
+
+impl ImageFormat {
+    /// `None` if such channels cannot hold such numbers. A channel that the pixel lacks reads as
+    /// zero, but the fourth as one.
+    pub fn new(channels: &'static [u32], number: Number, sources: [Source; 4]) -> Option<Self> {
+        let is_uniform = channels.iter().all(|&bits| bits == channels[0]);
+        let holds = match number {
+            Number::Unsigned | Number::Signed => true,
+            Number::UnsignedNormalized | Number::SignedNormalized => channels[0] <= 16,
+            Number::Float => is_uniform && channels[0] >= 16,
+        };
+        let sources = sources.map(|source| match source {
+            Source::Channel(3) if channels.len() < 4 => Source::One,
+            Source::Channel(index) if index >= channels.len() => Source::Zero,
+            _ => source,
+        });
+        holds.then_some(Self { channels, number, sources })
+    }
+
+    pub fn pixel_bytes(&self) -> u64 {
+        u64::from(self.channels.iter().sum::<u32>() / 8)
+    }
+
+    pub fn can_filter(&self) -> bool {
+        !matches!(self.number, Number::Unsigned | Number::Signed)
+    }
+
+    pub(super) fn encoding(&self) -> Encoding {
+        match (self.number, self.channels[0]) {
+            (Number::Float, 16) => Encoding::Half,
+            (Number::Float, _) => Encoding::Single,
+            _ => Encoding::Integer,
+        }
+    }
+
+    pub(super) fn component(&self, index: usize) -> Component {
+        let source = self.sources[index];
+        let Source::Channel(channel) = source else {
+            let one = match self.encoding() {
+                Encoding::Integer => 1,
+                Encoding::Half => 0x3c00,
+                Encoding::Single => 1f32.to_bits(),
+            };
+            let constant = if source == Source::One { one } else { 0 };
+            return Component { constant, scale: 1.0, ..Component::default() };
+        };
+        let (start, bits): (u32, _) =
+            (self.channels[..channel].iter().sum(), self.channels[channel]);
+        let mask = u32::MAX >> (32 - bits);
+        let is_signed = matches!(self.number, Number::Signed | Number::SignedNormalized);
+        let sign = u32::from(is_signed) << (bits - 1);
+        Component {
+            offset: start / 32 * 4,
+            shift: start % 32,
+            mask,
+            constant: 0,
+            sign,
+            write_mask: if self.sources[..index].contains(&source) { 0 } else { mask },
+            scale: if self.can_filter() { 1.0 / (mask ^ sign).max(1) as f32 } else { 1.0 },
+        }
+    }
+
+    /// SPIR-V's Image Channel Order: the nearest, where the sources have no name.
+    pub(super) fn channel_order(&self) -> u32 {
+        use Source::{Channel, One, Zero};
+        match self.sources {
+            [Channel(0), Zero, Zero, One] => 0,
+            [Zero, Zero, Zero, Channel(0)] => 1,
+            [Channel(0), Channel(1), Zero, One] => 2,
+            [Channel(0), Zero, Zero, Channel(1)] => 3,
+            [Channel(0), Channel(0), Channel(0), Channel(0)] => 8,
+            [Channel(0), Channel(0), Channel(0), One] => 9,
+            [_, _, _, One] => 4,
+            [Channel(2), Channel(1), Channel(0), Channel(3)] => 6,
+            [Channel(1), Channel(2), Channel(3), Channel(0)] => 7,
+            [Channel(3), Channel(2), Channel(1), Channel(0)] => 19,
+            _ => 5,
+        }
+    }
+
+    /// SPIR-V's Image Channel Data Type: the nearest, where the channels have no name.
+    pub(super) fn channel_type(&self) -> u32 {
+        let size = self.channels[0].max(8).ilog2() - 3;
+        match (self.number, self.channels) {
+            (Number::UnsignedNormalized, [5, 6, 5]) => 4,
+            (Number::UnsignedNormalized, [5, 5, 5, 1]) => 5,
+            (Number::UnsignedNormalized, [10, 10, 10, 2]) => 6,
+            (Number::SignedNormalized, _) => size,
+            (Number::UnsignedNormalized, _) => 2 + size,
+            (Number::Signed, _) => 7 + size,
+            (Number::Unsigned, _) => 10 + size,
+            (Number::Float, _) => 12 + size,
+        }
+    }
+}
