@@ -108,6 +108,12 @@ settings! {
     /// The clang that compiles OpenCL C. Unset, it is the bundled one, else the system's clang 22.
     ZEOLITE_CLANG => clang: Option<PathBuf> = "";
 
+    /// The Level Zero driver library that the OpenCL layer runs on. Unset, it is Zeolite's own.
+    ZEOLITE_CL_DRIVER => cl_driver: Option<PathBuf> = "";
+    /// Whether the OpenCL layer uses the `ZE_zeolite_*` extensions. Without them it works as on
+    /// another maker's driver for a discrete GPU.
+    ZEOLITE_CL_EXTENSIONS => cl_extensions: bool = "1";
+
     /// Prints the IR to standard error after these passes (names with commas between, or `all`).
     /// Builds then skip the cache.
     ZEOLITE_DUMP_IR => dump_ir: Option<String> = "";

@@ -1,0 +1,130 @@
+//! Creating and querying buffers.
+
+use super::context::{HandleCallback, destructor};
+use super::prelude::*;
+use crate::core::{BASE_ALIGN, Buffer, Contents, Context};
+use std::ptr::null_mut;
+
+pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
+const HOST_ACCESS: cl_mem_flags =
+    CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
+const HOST_POINTER: cl_mem_flags =
+    CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+
+/// Fails unless the flags are among `allowed`, and do not contradict each other.
+pub fn check_flags(flags: cl_mem_flags, allowed: cl_mem_flags) -> Result<()> {
+    let exclusive = [
+        KERNEL_ACCESS,
+        HOST_ACCESS,
+        CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR,
+        CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR,
+    ];
+    let consistent = exclusive.iter().all(|group| (flags & group).count_ones() <= 1);
+    ensure(consistent && flags & !allowed == 0, CL_INVALID_VALUE)
+}
+
+/// Fails unless the bytes lie in the buffer.
+pub fn check_bounds(buffer: &Buffer, offset: usize, size: usize) -> Result<()> {
+    ensure(offset.checked_add(size).is_some_and(|end| end <= buffer.size), CL_INVALID_VALUE)
+}
+
+pub fn create_buffer(
+    context: cl_context,
+    flags: cl_mem_flags,
+    size: usize,
+    host: In,
+) -> Result<cl_mem> {
+    create_buffer_with_properties(context, In::null(), flags, size, host)
+}
+
+pub fn create_buffer_with_properties(
+    context: cl_context,
+    properties: In<cl_mem_properties>,
+    flags: cl_mem_flags,
+    size: usize,
+    host: In,
+) -> Result<cl_mem> {
+    let context = Context::lookup(context)?;
+    let properties = properties.property_list();
+    ensure(properties.len() <= 1, CL_INVALID_PROPERTY)?;
+    check_flags(flags, KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER)?;
+    ensure((1..=context.max_allocation()).contains(&size), CL_INVALID_BUFFER_SIZE)?;
+    let contents = match (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR), host.address()) {
+        (0, None) => Contents::Undefined,
+        (CL_MEM_USE_HOST_PTR, Some(address)) => {
+            context.check_shared_range(address, size).map_err(|_| CL_INVALID_BUFFER_SIZE)?;
+            Contents::Use(address)
+        }
+        (CL_MEM_COPY_HOST_PTR, Some(address)) => Contents::CopyOf(address),
+        _ => return Err(CL_INVALID_HOST_PTR),
+    };
+    let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
+    Ok(Buffer::new(context, flags, properties, size, contents)?.publish())
+}
+
+pub fn create_sub_buffer(
+    parent: cl_mem,
+    flags: cl_mem_flags,
+    kind: cl_buffer_create_type,
+    region: In,
+) -> Result<cl_mem> {
+    let parent = Buffer::lookup(parent)?;
+    ensure(parent.parent.is_none(), CL_INVALID_MEM_OBJECT)?;
+    check_flags(flags, KERNEL_ACCESS | HOST_ACCESS)?;
+    // A sub-buffer inherits the access that it does not name, and may only narrow it.
+    let mut all_flags = parent.flags & HOST_POINTER;
+    for (group, narrowest) in [(KERNEL_ACCESS, 0), (HOST_ACCESS, CL_MEM_HOST_NO_ACCESS)] {
+        let (own, inherited) = (flags & group, parent.flags & group);
+        let narrows =
+            inherited & !CL_MEM_READ_WRITE == 0 || [0, inherited, narrowest].contains(&own);
+        ensure(narrows, CL_INVALID_VALUE)?;
+        all_flags |= if own == 0 { inherited } else { own };
+    }
+    ensure(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE)?;
+    let cl_buffer_region { origin, size } = region.cast().get(0).ok_or(CL_INVALID_VALUE)?;
+    ensure(size > 0, CL_INVALID_BUFFER_SIZE)?;
+    check_bounds(&parent, origin, size)?;
+    ensure(origin.is_multiple_of(BASE_ALIGN), CL_MISALIGNED_SUB_BUFFER_OFFSET)?;
+    Ok(parent.sub_buffer(all_flags, origin, size).publish())
+}
+
+pub fn set_mem_object_destructor_callback(
+    buffer: cl_mem,
+    callback: Option<HandleCallback>,
+    data: UserData,
+) -> Result<()> {
+    Buffer::lookup(buffer)?.destructors.add(destructor(callback, buffer, data)?);
+    Ok(())
+}
+
+pub fn get_mem_object_info(
+    buffer: cl_mem,
+    name: cl_mem_info,
+    room: usize,
+    value: Out,
+    size: Out<usize>,
+) -> Result<()> {
+    let buffer = Buffer::lookup(buffer)?;
+    let parent = buffer.parent.as_ref();
+    let reply = match name {
+        CL_MEM_TYPE => answer(CL_MEM_OBJECT_BUFFER),
+        CL_MEM_FLAGS => answer(buffer.flags),
+        CL_MEM_SIZE => answer(buffer.size),
+        CL_MEM_HOST_PTR => answer(buffer.host_pointer.unwrap_or(0)),
+        CL_MEM_MAP_COUNT => answer(buffer.map_count() as cl_uint),
+        CL_MEM_REFERENCE_COUNT => answer(buffer.reference_count()),
+        CL_MEM_CONTEXT => answer(buffer.context.raw()),
+        CL_MEM_ASSOCIATED_MEMOBJECT => {
+            answer(parent.map_or(null_mut(), |(parent, _)| parent.raw()))
+        }
+        CL_MEM_OFFSET => answer(parent.map_or(0, |(_, offset)| *offset)),
+        CL_MEM_USES_SVM_POINTER => answer(
+            buffer
+                .host_pointer
+                .is_some_and(|pointer| buffer.context.find_shared(pointer).is_some()),
+        ),
+        CL_MEM_PROPERTIES => Answer::list(buffer.properties.iter().copied()),
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    reply.send(room, value, size)
+}

@@ -1,0 +1,96 @@
+//! What all the `clEnqueue*` calls share.
+
+use super::prelude::*;
+use crate::core::{Buffer, Command, Context, Event, Queue, Work};
+use std::sync::Arc;
+
+/// A call's queue, wait list and event, checked.
+pub struct Enqueue {
+    pub queue: Arc<Queue>,
+    waits: Vec<Arc<Event>>,
+    event: Out<cl_event>,
+    blocking: bool,
+}
+
+impl Enqueue {
+    pub fn new(
+        queue: cl_command_queue,
+        count: cl_uint,
+        list: In<cl_event>,
+        event: Out<cl_event>,
+    ) -> Result<Self> {
+        let queue = Queue::lookup(queue)?;
+        ensure(list.is_null() == (count == 0), CL_INVALID_EVENT_WAIT_LIST)?;
+        let mut waits = Vec::new();
+        for raw in list.items(count as usize).into_iter().flatten() {
+            let wait = Event::lookup(raw).map_err(|_| CL_INVALID_EVENT_WAIT_LIST)?;
+            same_context(&wait.context, &queue.context)?;
+            waits.push(wait);
+        }
+        Ok(Self { queue, waits, event, blocking: false })
+    }
+
+    pub fn blocking(self, blocking: bool) -> Self {
+        Self { blocking, ..self }
+    }
+
+    /// Finds a buffer of the queue's context.
+    pub fn buffer(&self, raw: cl_mem) -> Result<Arc<Buffer>> {
+        let buffer = Buffer::lookup(raw)?;
+        same_context(&buffer.context, &self.queue.context).map(|()| buffer)
+    }
+
+    pub fn submit(self, kind: cl_command_type, work: Work) -> Result<()> {
+        let Self { queue, waits, event, blocking } = self;
+        let wants_event = !event.is_null();
+        let made = queue.enqueue(Command { kind, work, waits, wants_event, blocking })?;
+        event.set_all(made.filter(|_| wants_event).map(Object::publish));
+        Ok(())
+    }
+
+    /// Enqueues a command that does nothing on the device, and calls `then` in its turn.
+    pub fn submit_callback(
+        self,
+        kind: cl_command_type,
+        then: impl FnOnce() + Send + 'static,
+    ) -> Result<()> {
+        let Self { queue, waits, event, blocking } = self;
+        let command = Command { kind, work: Work::Marker, waits, wants_event: true, blocking };
+        let made = queue.enqueue(command)?.ok_or(CL_OUT_OF_RESOURCES)?;
+        made.on(CL_COMPLETE, |status| {
+            if status == CL_COMPLETE {
+                then();
+            }
+        });
+        if !event.is_null() {
+            event.set(made.publish());
+        }
+        Ok(())
+    }
+}
+
+pub fn same_context(one: &Arc<Context>, other: &Arc<Context>) -> Result<()> {
+    ensure(Arc::ptr_eq(one, other), CL_INVALID_CONTEXT)
+}
+
+/// A fill pattern: a power of two up to 128 bytes, of which `multiples` are whole numbers.
+pub fn fill_pattern(pattern: In, length: usize, multiples: [usize; 2]) -> Result<Vec<u8>> {
+    ensure(length.is_power_of_two() && length <= 128, CL_INVALID_VALUE)?;
+    ensure(multiples.iter().all(|number| number.is_multiple_of(length)), CL_INVALID_VALUE)?;
+    Ok(pattern.bytes(length).ok_or(CL_INVALID_VALUE)?.into())
+}
+
+pub fn check_map_flags(flags: cl_map_flags) -> Result<()> {
+    let valid =
+        flags == CL_MAP_WRITE_INVALIDATE_REGION || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
+    ensure(valid, CL_INVALID_VALUE)
+}
+
+pub fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()> {
+    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    ensure(flags & !known == 0, CL_INVALID_VALUE)
+}
+
+pub fn check_apart(one: usize, other: usize, size: usize) -> Result<()> {
+    ensure(one.abs_diff(other) >= size, CL_MEM_COPY_OVERLAP)
+}

@@ -1,0 +1,149 @@
+//! Makes C functions of entry points: converts the arguments, stops panics, logs the call and
+//! returns the error code in the way that the function's type calls for.
+
+use super::client::{FromC, Out};
+use crate::Result;
+use opencl_sys::{CL_OUT_OF_HOST_MEMORY, CL_SUCCESS, cl_int};
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::null_mut;
+
+/// A function item that can stand behind the C function type `C`. `Shape` is its own signature.
+pub trait Entry<C, Shape>: Copy {
+    const C_FUNCTION: C;
+}
+
+/// A table entry that calls `function`. The table's type checks the parameters.
+pub const fn entry<C, Shape, F: Entry<C, Shape>>(_function: F) -> Option<C> {
+    Some(F::C_FUNCTION)
+}
+
+/// A C function type with a function that always fails.
+pub trait Refusal<const CODE: cl_int> {
+    const C_FUNCTION: Self;
+}
+
+/// A table entry for a feature that is not there.
+pub const fn refuse<const CODE: cl_int, C: Refusal<CODE>>() -> Option<C> {
+    Some(C::C_FUNCTION)
+}
+
+#[inline]
+fn guard<F: Copy, T>(call: impl FnOnce(F) -> Result<T>) -> Result<T> {
+    const { assert!(size_of::<F>() == 0, "an entry point is a function item") };
+    // SAFETY: the type has no bytes, and `entry` was given a value of it.
+    let function = unsafe { std::mem::zeroed() };
+    let result =
+        catch_unwind(AssertUnwindSafe(|| call(function))).unwrap_or(Err(CL_OUT_OF_HOST_MEMORY));
+    if result.is_err() || tracing::level_enabled!(tracing::Level::DEBUG) {
+        log(std::any::type_name::<F>(), code(&result));
+    }
+    result
+}
+
+#[cold]
+fn log(function: &str, code: cl_int) {
+    match code {
+        CL_SUCCESS => tracing::debug!("{function}"),
+        _ => tracing::warn!("{function} returned {code}"),
+    }
+}
+
+fn code<T>(result: &Result<T>) -> cl_int {
+    *result.as_ref().err().unwrap_or(&CL_SUCCESS)
+}
+
+/// # Safety
+/// `error` is a call's `errcode_ret`.
+unsafe fn object(result: Result<*mut c_void>, error: *mut cl_int) -> *mut c_void {
+    // SAFETY: as the caller promises.
+    unsafe { Out::from_c(error) }.set(code(&result));
+    result.unwrap_or(null_mut())
+}
+
+/// Implements [`Entry`] for one number of parameters and one way of returning.
+macro_rules! shape {
+    (
+        ($($value:ident: $c:ident => $rust:ident),*) -> $result:ty,
+        ($($extra:ident: $extra_type:ty)?) -> $c_result:ty,
+        |$outcome:ident| $finish:expr
+    ) => {
+        impl<F, $($c, $rust: FromC<$c>),*>
+            Entry<unsafe extern "C" fn($($c,)* $($extra_type)?) -> $c_result, fn($($rust),*) -> $result>
+            for F
+        where
+            F: Fn($($rust),*) -> $result + Copy,
+        {
+            const C_FUNCTION: unsafe extern "C" fn($($c,)* $($extra_type)?) -> $c_result = {
+                unsafe extern "C" fn shim<F: Fn($($rust),*) -> $result + Copy, $($c, $rust: FromC<$c>),*>(
+                    $($value: $c,)* $($extra: $extra_type)?
+                ) -> $c_result {
+                    // SAFETY: these are the arguments of an OpenCL call.
+                    #[allow(unused_unsafe)]
+                    unsafe {
+                        let $outcome = guard(|function: F| function($($rust::from_c($value)),*));
+                        $finish
+                    }
+                }
+                shim::<F, $($c, $rust),*>
+            };
+        }
+    };
+}
+
+/// A pointer that a function returns with no error code. Null stands for any failure.
+pub struct Bare(pub *mut c_void);
+
+macro_rules! arity {
+    ($($value:ident: $c:ident => $rust:ident),*) => {
+        shape!(($($value: $c => $rust),*) -> Result<()>, () -> cl_int, |outcome| code(&outcome));
+        shape!(($($value: $c => $rust),*) -> Result<()>, () -> (), |_outcome| ());
+        shape!(
+            ($($value: $c => $rust),*) -> Result<*mut c_void>,
+            (error: *mut cl_int) -> *mut c_void,
+            |outcome| object(outcome, error)
+        );
+        shape!(
+            ($($value: $c => $rust),*) -> Result<Bare>,
+            () -> *mut c_void,
+            |outcome| outcome.map_or(null_mut(), |bare| bare.0)
+        );
+
+        impl<const CODE: cl_int, $($c),*> Refusal<CODE> for unsafe extern "C" fn($($c),*) -> cl_int {
+            const C_FUNCTION: Self = {
+                extern "C" fn shim<const CODE: cl_int, $($c),*>($(_: $c),*) -> cl_int {
+                    CODE
+                }
+                shim::<CODE, $($c),*>
+            };
+        }
+
+        impl<const CODE: cl_int, $($c),*> Refusal<CODE>
+            for unsafe extern "C" fn($($c,)* *mut cl_int) -> *mut c_void
+        {
+            const C_FUNCTION: Self = {
+                unsafe extern "C" fn shim<const CODE: cl_int, $($c),*>(
+                    $(_: $c,)* error: *mut cl_int
+                ) -> *mut c_void {
+                    // SAFETY: the last parameter of such a function is its `errcode_ret`.
+                    unsafe { object(Err(CODE), error) }
+                }
+                shim::<CODE, $($c),*>
+            };
+        }
+    };
+}
+
+macro_rules! arities {
+    () => { arity!(); };
+    ($value:ident: $c:ident => $rust:ident $(, $values:ident: $cs:ident => $rusts:ident)*) => {
+        arity!($value: $c => $rust $(, $values: $cs => $rusts)*);
+        arities!($($values: $cs => $rusts),*);
+    };
+}
+
+arities!(
+    a: C1 => R1, b: C2 => R2, c: C3 => R3, d: C4 => R4, e: C5 => R5, f: C6 => R6, g: C7 => R7,
+    h: C8 => R8, i: C9 => R9, j: C10 => R10, k: C11 => R11, l: C12 => R12, m: C13 => R13,
+    n: C14 => R14
+);

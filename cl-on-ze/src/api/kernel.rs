@@ -1,0 +1,118 @@
+//! Creating kernels and setting their arguments.
+
+use super::prelude::*;
+use crate::core::{Argument, Buffer, Kernel, Program};
+use crate::ze::{ArgumentKind, Parameter};
+use std::ffi::c_char;
+use std::sync::Arc;
+
+pub fn create_kernel(program: cl_program, name: In<c_char>) -> Result<cl_kernel> {
+    let program = Program::lookup(program)?;
+    let name = String::from_utf8_lossy(name.text().ok_or(CL_INVALID_VALUE)?);
+    Ok(Kernel::new(program, &name)?.publish())
+}
+
+pub fn create_kernels_in_program(
+    program: cl_program,
+    room: cl_uint,
+    kernels: Out<cl_kernel>,
+    count: Out<cl_uint>,
+) -> Result<()> {
+    let program = Program::lookup(program)?;
+    let names = program.kernel_names()?;
+    if !kernels.is_null() {
+        ensure(room as usize >= names.len(), CL_INVALID_VALUE)?;
+        let made = names.iter().map(|name| Kernel::new(program.clone(), name));
+        kernels.set_all(made.collect::<Result<Vec<_>>>()?.into_iter().map(Object::publish));
+    }
+    count.set(names.len() as cl_uint);
+    Ok(())
+}
+
+pub fn clone_kernel(kernel: cl_kernel) -> Result<cl_kernel> {
+    Ok(Kernel::lookup(kernel)?.duplicate()?.publish())
+}
+
+fn find_parameter(kernel: cl_kernel, index: cl_uint) -> Result<(Arc<Kernel>, Parameter)> {
+    let kernel = Kernel::lookup(kernel)?;
+    let parameter =
+        *kernel.definition.parameters.get(index as usize).ok_or(CL_INVALID_ARG_INDEX)?;
+    Ok((kernel, parameter))
+}
+
+pub fn set_kernel_arg(kernel: cl_kernel, index: cl_uint, size: usize, value: In) -> Result<()> {
+    let (kernel, parameter) = find_parameter(kernel, index)?;
+    let argument = match parameter.kind.unwrap_or_else(|| guess_kind(size, value)) {
+        ArgumentKind::Value => {
+            ensure(!value.is_null(), CL_INVALID_ARG_VALUE)?;
+            ensure(size > 0 && parameter.size.is_none_or(|own| own == size), CL_INVALID_ARG_SIZE)?;
+            Argument::Bytes(value.bytes(size).ok_or(CL_INVALID_ARG_SIZE)?.into())
+        }
+        ArgumentKind::Global | ArgumentKind::Constant => {
+            ensure(size == size_of::<cl_mem>(), CL_INVALID_ARG_SIZE)?;
+            match value.cast::<cl_mem>().get(0).filter(|raw| !raw.is_null()) {
+                Some(raw) => Argument::buffer(&Buffer::lookup(raw)?),
+                None => Argument::pointer(0),
+            }
+        }
+        ArgumentKind::Local => {
+            ensure(value.is_null(), CL_INVALID_ARG_VALUE)?;
+            ensure(size > 0, CL_INVALID_ARG_SIZE)?;
+            Argument::Local(size)
+        }
+        ArgumentKind::Image => return Err(CL_INVALID_MEM_OBJECT),
+        ArgumentKind::Sampler => return Err(CL_INVALID_SAMPLER),
+    };
+    kernel.set_argument(index as usize, argument)
+}
+
+/// For SPIR-V on a driver that does not tell the kinds.
+fn guess_kind(size: usize, value: In) -> ArgumentKind {
+    let names_buffer = || value.cast().get(0).is_some_and(|raw| Buffer::lookup(raw).is_ok());
+    match size == size_of::<cl_mem>() && names_buffer() {
+        true => ArgumentKind::Global,
+        false if value.is_null() => ArgumentKind::Local,
+        false => ArgumentKind::Value,
+    }
+}
+
+/// For SVM and unified shared memory alike.
+pub fn set_kernel_arg_pointer(kernel: cl_kernel, index: cl_uint, pointer: In) -> Result<()> {
+    let (kernel, parameter) = find_parameter(kernel, index)?;
+    let is_pointer =
+        matches!(parameter.kind, None | Some(ArgumentKind::Global | ArgumentKind::Constant));
+    ensure(is_pointer, CL_INVALID_ARG_VALUE)?;
+    kernel.set_argument(index as usize, Argument::pointer(pointer.address().unwrap_or(0)))
+}
+
+pub fn set_kernel_exec_info(
+    kernel: cl_kernel,
+    name: cl_kernel_exec_info,
+    size: usize,
+    value: In,
+) -> Result<()> {
+    let kernel = Kernel::lookup(kernel)?;
+    let flag = || {
+        let flag = value.cast::<cl_bool>();
+        (size == size_of::<cl_bool>()).then(|| flag.get(0)).flatten().ok_or(CL_INVALID_VALUE)
+    };
+    let follows_pointers = match name {
+        CL_KERNEL_EXEC_INFO_SVM_PTRS | CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => {
+            let whole = size.is_multiple_of(size_of::<usize>());
+            ensure(whole && (size == 0 || !value.is_null()), CL_INVALID_VALUE)?;
+            size > 0
+        }
+        CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
+            let mut capabilities =
+                kernel.definition.targets.iter().map(|t| t.device.svm_capabilities());
+            let supported = capabilities.any(|all| all & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0);
+            ensure(supported || flag()? == CL_FALSE, CL_INVALID_OPERATION)?;
+            flag()? != CL_FALSE
+        }
+        CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL
+        | CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL
+        | CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => flag()? != CL_FALSE,
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    if follows_pointers { kernel.allow_indirect_access() } else { Ok(()) }
+}

@@ -1,0 +1,156 @@
+//! Querying kernels.
+
+use super::prelude::*;
+use crate::core::{Device, Kernel, Target};
+use zeolite_clc::{AccessQualifier, AddressSpace};
+
+pub fn get_kernel_info(
+    kernel: cl_kernel,
+    name: cl_kernel_info,
+    room: usize,
+    value: Out,
+    size: Out<usize>,
+) -> Result<()> {
+    let kernel = Kernel::lookup(kernel)?;
+    let definition = &kernel.definition;
+    let reply = match name {
+        CL_KERNEL_FUNCTION_NAME => answer(&*definition.name),
+        CL_KERNEL_NUM_ARGS => answer(definition.parameters.len() as cl_uint),
+        CL_KERNEL_REFERENCE_COUNT => answer(kernel.reference_count()),
+        CL_KERNEL_CONTEXT => answer(definition.program.context.raw()),
+        CL_KERNEL_PROGRAM => answer(definition.program.raw()),
+        CL_KERNEL_ATTRIBUTES => {
+            answer(definition.info.as_ref().map_or("", |info| &info.attributes))
+        }
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    reply.send(room, value, size)
+}
+
+pub fn get_kernel_arg_info(
+    kernel: cl_kernel,
+    index: cl_uint,
+    name: cl_kernel_arg_info,
+    room: usize,
+    value: Out,
+    size: Out<usize>,
+) -> Result<()> {
+    let definition = &Kernel::lookup(kernel)?.definition;
+    ensure((index as usize) < definition.parameters.len(), CL_INVALID_ARG_INDEX)?;
+    let argument = definition.info.as_ref().and_then(|info| info.arguments.get(index as usize));
+    let argument = argument.ok_or(CL_KERNEL_ARG_INFO_NOT_AVAILABLE)?;
+    let reply = match name {
+        CL_KERNEL_ARG_NAME => answer(&*argument.name),
+        CL_KERNEL_ARG_TYPE_NAME => answer(&*argument.type_name),
+        CL_KERNEL_ARG_ADDRESS_QUALIFIER => answer(match argument.address_space {
+            AddressSpace::Private => CL_KERNEL_ARG_ADDRESS_PRIVATE,
+            AddressSpace::Global => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+            AddressSpace::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
+            AddressSpace::Local => CL_KERNEL_ARG_ADDRESS_LOCAL,
+        }),
+        CL_KERNEL_ARG_ACCESS_QUALIFIER => answer(match argument.access {
+            AccessQualifier::None => CL_KERNEL_ARG_ACCESS_NONE,
+            AccessQualifier::ReadOnly => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+            AccessQualifier::WriteOnly => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+            AccessQualifier::ReadWrite => CL_KERNEL_ARG_ACCESS_READ_WRITE,
+        }),
+        CL_KERNEL_ARG_TYPE_QUALIFIER => {
+            let qualifiers = [
+                (argument.is_const, CL_KERNEL_ARG_TYPE_CONST),
+                (argument.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT),
+                (argument.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
+            ];
+            answer(
+                qualifiers
+                    .iter()
+                    .filter(|(has, _)| *has)
+                    .map(|&(_, flag)| cl_bitfield::from(flag))
+                    .sum::<cl_bitfield>(),
+            )
+        }
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    reply.send(room, value, size)
+}
+
+/// The device may be null if the kernel has only one.
+fn find_target(kernel: &Kernel, device: cl_device_id) -> Result<&Target> {
+    match &kernel.definition.targets[..] {
+        [only] if device.is_null() => Ok(only),
+        _ => kernel.target(Device::lookup(device)?).ok_or(CL_INVALID_DEVICE),
+    }
+}
+
+pub fn get_kernel_work_group_info(
+    kernel: cl_kernel,
+    device: cl_device_id,
+    name: cl_kernel_work_group_info,
+    room: usize,
+    value: Out,
+    size: Out<usize>,
+) -> Result<()> {
+    let kernel = Kernel::lookup(kernel)?;
+    let target = find_target(&kernel, device)?;
+    let properties = &target.properties;
+    let reply = match name {
+        CL_KERNEL_WORK_GROUP_SIZE => answer(target.max_group_size() as usize),
+        CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
+            Answer::list(properties.required_group.unwrap_or_default().map(|size| size as usize))
+        }
+        CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => answer(properties.sub_group_size as usize),
+        CL_KERNEL_LOCAL_MEM_SIZE => answer(kernel.local_bytes(target)),
+        CL_KERNEL_PRIVATE_MEM_SIZE => answer(cl_ulong::from(properties.private_bytes)),
+        CL_KERNEL_SPILL_MEM_SIZE_INTEL => answer(cl_ulong::from(properties.spill_bytes)),
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    reply.send(room, value, size)
+}
+
+#[expect(clippy::too_many_arguments, reason = "the specification's signature")]
+pub fn get_kernel_sub_group_info(
+    kernel: cl_kernel,
+    device: cl_device_id,
+    name: cl_kernel_sub_group_info,
+    input_size: usize,
+    input: In,
+    room: usize,
+    value: Out,
+    size: Out<usize>,
+) -> Result<()> {
+    const WORD: usize = size_of::<usize>();
+    let kernel = Kernel::lookup(kernel)?;
+    let target = find_target(&kernel, device)?;
+    let (width, largest) =
+        (target.properties.sub_group_size as usize, target.max_group_size() as usize);
+    let dimensions = |bytes: usize| match bytes / WORD {
+        count @ 1..=3 if bytes.is_multiple_of(WORD) => Ok(count),
+        _ => Err(CL_INVALID_VALUE),
+    };
+    let product = || {
+        let sizes = input.cast().items(dimensions(input_size)?).ok_or(CL_INVALID_VALUE)?;
+        Result::Ok(sizes.fold(1, usize::saturating_mul))
+    };
+    let reply = match name {
+        CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => product().map(|_| answer(width))?,
+        CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => answer(product()?.div_ceil(width)),
+        CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
+            ensure(input_size == WORD, CL_INVALID_VALUE)?;
+            let wanted = product()?;
+            let group = match target.properties.required_group {
+                Some(required) => required.map(|size| size as usize),
+                None => [wanted.saturating_mul(width), 1, 1],
+            };
+            let items: usize = group.iter().product();
+            let possible = (1..=largest).contains(&items) && items.div_ceil(width) == wanted;
+            let count = if value.is_null() && room == 0 { 3 } else { dimensions(room)? };
+            Answer::list(if possible { group } else { [0; 3] }.into_iter().take(count))
+        }
+        CL_KERNEL_MAX_NUM_SUB_GROUPS => answer(largest.div_ceil(width)),
+        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => answer(target.properties.required_sub_groups as usize),
+        CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => {
+            answer(target.properties.required_sub_group_size as usize)
+        }
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    reply.send(room, value, size)
+}

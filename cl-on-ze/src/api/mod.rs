@@ -1,0 +1,36 @@
+//! The C entry points. Each is a safe function, in the specification's order of parameters, that
+//! checks its arguments and calls `core`. [`entry`] makes C functions of them, and [`client`] is
+//! all that touches the application's memory.
+
+mod buffer;
+mod build;
+mod client;
+mod context;
+mod device;
+mod dispatch;
+mod enqueue;
+mod entry;
+mod event;
+mod image;
+mod kernel;
+mod kernel_info;
+mod launch;
+mod platform;
+mod program;
+mod query;
+mod queue;
+mod rectangle;
+mod svm;
+mod transfer;
+mod usm;
+
+pub use dispatch::DISPATCH;
+
+/// What nearly every entry point needs.
+mod prelude {
+    pub(super) use super::client::{In, Out, UserData};
+    pub(super) use super::query::{Answer, answer};
+    pub(super) use crate::handle::Object;
+    pub(super) use crate::{Result, ensure};
+    pub(super) use opencl_sys::*;
+}

@@ -1,0 +1,63 @@
+//! The platform.
+
+use super::prelude::*;
+use super::query::NameVersion;
+use crate::core::Platform;
+
+pub const NAME: &str = "Zeolite";
+pub const PROFILE: &str = "FULL_PROFILE";
+pub const VERSION: &str = concat!("OpenCL 3.0 Zeolite ", env!("CARGO_PKG_VERSION"));
+pub const NUMERIC_VERSION: cl_version = make_version(3, 0, 0);
+
+pub fn get_platform_ids(
+    room: cl_uint,
+    platforms: Out<cl_platform_id>,
+    count: Out<cl_uint>,
+) -> Result<()> {
+    check_room(room, platforms, count)?;
+    platforms.set(Platform::get().header.raw());
+    count.set(1);
+    Ok(())
+}
+
+/// The rule of the calls that return a list of handles, its length or both.
+pub fn check_room<T>(room: cl_uint, items: Out<T>, count: Out<cl_uint>) -> Result<()> {
+    ensure(if items.is_null() { !count.is_null() } else { room > 0 }, CL_INVALID_VALUE)
+}
+
+pub fn get_platform_info(
+    platform: cl_platform_id,
+    name: cl_platform_info,
+    room: usize,
+    value: Out,
+    size: Out<usize>,
+) -> Result<()> {
+    let platform = Platform::lookup(platform)?;
+    let reply = match name {
+        CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => answer(NAME),
+        CL_PLATFORM_PROFILE => answer(PROFILE),
+        CL_PLATFORM_VERSION => answer(VERSION),
+        CL_PLATFORM_NUMERIC_VERSION => answer(NUMERIC_VERSION),
+        CL_PLATFORM_EXTENSIONS => answer(&*platform.extensions().join(" ")),
+        CL_PLATFORM_EXTENSIONS_WITH_VERSION => extensions_with_versions(&platform.extensions()),
+        CL_PLATFORM_HOST_TIMER_RESOLUTION => answer::<cl_ulong>(1),
+        CL_PLATFORM_ICD_SUFFIX_KHR => answer("ZEOLITE"),
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    reply.send(room, value, size)
+}
+
+pub fn extensions_with_versions(names: &[&str]) -> Answer {
+    let major = |name| if name == "cl_khr_integer_dot_product" { 2 } else { 1 };
+    Answer::list(names.iter().map(|&name| NameVersion(name, make_version(major(name), 0, 0))))
+}
+
+/// No compiler is ever loaded into the application.
+pub fn unload_compiler() -> Result<()> {
+    Ok(())
+}
+
+pub fn unload_platform_compiler(platform: cl_platform_id) -> Result<()> {
+    ensure(!platform.is_null(), CL_INVALID_PLATFORM)?;
+    Platform::lookup(platform).map(drop)
+}

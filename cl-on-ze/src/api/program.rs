@@ -1,0 +1,161 @@
+//! Creating and querying programs.
+
+use super::prelude::*;
+use crate::core::binary::{Artifact, Stage, is_spirv};
+use crate::core::{Context, Origin, Program};
+use std::ffi::c_char;
+use std::sync::Arc;
+
+fn create(context: Arc<Context>, origin: Origin) -> cl_program {
+    let devices = context.devices.clone();
+    Program::new(context, devices, origin).publish()
+}
+
+pub fn create_program_with_source(
+    context: cl_context,
+    count: cl_uint,
+    strings: In<In<c_char>>,
+    lengths: In<usize>,
+) -> Result<cl_program> {
+    let context = Context::lookup(context)?;
+    let mut source = Vec::new();
+    let strings = strings.items(count as usize).filter(|_| count > 0).ok_or(CL_INVALID_VALUE)?;
+    for (index, string) in strings.enumerate() {
+        let text = match lengths.get(index) {
+            None | Some(0) => string.text(),
+            // Many programs count the terminating zero, or pass the size of a larger array.
+            Some(length) => {
+                string.bytes(length).and_then(|bytes| bytes.split(|&byte| byte == 0).next())
+            }
+        };
+        source.extend(text.ok_or(CL_INVALID_VALUE)?);
+    }
+    Ok(create(context, Origin::Source(source)))
+}
+
+pub fn create_program_with_il(context: cl_context, il: In, size: usize) -> Result<cl_program> {
+    let context = Context::lookup(context)?;
+    let spirv = il.bytes(size).filter(|bytes| is_spirv(bytes)).ok_or(CL_INVALID_VALUE)?;
+    Ok(create(context, Origin::Il(spirv.into())))
+}
+
+pub fn create_program_with_binary(
+    context: cl_context,
+    count: cl_uint,
+    devices: In<cl_device_id>,
+    sizes: In<usize>,
+    binaries: In<In<u8>>,
+    statuses: Out<cl_int>,
+) -> Result<cl_program> {
+    let context = Context::lookup(context)?;
+    let devices = devices.items(count as usize).filter(|_| count > 0).ok_or(CL_INVALID_VALUE)?;
+    let devices = devices.map(|device| context.device(device)).collect::<Result<Vec<_>>>()?;
+    let decode = |index| {
+        let (size, binary) = sizes.get(index).zip(binaries.get(index)).ok_or(CL_INVALID_VALUE)?;
+        let bytes = binary.bytes(size).filter(|_| size > 0).ok_or(CL_INVALID_VALUE)?;
+        let (artifact, native) = Artifact::decode(bytes).ok_or(CL_INVALID_BINARY)?;
+        Ok((Arc::new(artifact), native))
+    };
+    let decoded: Vec<Result<_>> = (0..devices.len()).map(decode).collect();
+    statuses.set_all(decoded.iter().map(|result| *result.as_ref().err().unwrap_or(&CL_SUCCESS)));
+    let origin = Origin::Binary(decoded.into_iter().collect::<Result<_>>()?);
+    Ok(Program::new(context, devices, origin).publish())
+}
+
+/// No device has any, so every name is invalid.
+pub fn create_program_with_built_in_kernels(
+    context: cl_context,
+    count: cl_uint,
+    devices: In<cl_device_id>,
+    _names: In<c_char>,
+) -> Result<cl_program> {
+    let context = Context::lookup(context)?;
+    let mut devices = devices.items(count as usize).ok_or(CL_INVALID_VALUE)?;
+    devices.try_for_each(|device| context.device(device).map(drop))?;
+    Err(CL_INVALID_VALUE)
+}
+
+pub fn set_program_specialization_constant(
+    program: cl_program,
+    id: cl_uint,
+    size: usize,
+    value: In,
+) -> Result<()> {
+    let program = Program::lookup(program)?;
+    ensure(matches!(program.origin, Origin::Il(_)), CL_INVALID_PROGRAM)?;
+    program.set_constant(id, value.bytes(size).ok_or(CL_INVALID_VALUE)?)
+}
+
+pub fn get_program_info(
+    program: cl_program,
+    name: cl_program_info,
+    room: usize,
+    value: Out,
+    size: Out<usize>,
+) -> Result<()> {
+    let program = Program::lookup(program)?;
+    let reply = match (name, &program.origin) {
+        (CL_PROGRAM_REFERENCE_COUNT, _) => answer(program.reference_count()),
+        (CL_PROGRAM_CONTEXT, _) => answer(program.context.raw()),
+        (CL_PROGRAM_NUM_DEVICES, _) => answer(program.devices.len() as cl_uint),
+        (CL_PROGRAM_DEVICES, _) => Answer::list(program.devices.iter().map(|device| device.raw())),
+        (CL_PROGRAM_SOURCE, Origin::Source(source)) => Answer::text(source),
+        (CL_PROGRAM_SOURCE, _) => answer(""),
+        (CL_PROGRAM_IL, Origin::Il(spirv)) => Answer::bytes(spirv),
+        (CL_PROGRAM_IL, _) => Answer::empty(),
+        (CL_PROGRAM_BINARY_SIZES, _) => {
+            Answer::list(program.builds().iter().map(|build| build.binary().len()))
+        }
+        (CL_PROGRAM_BINARIES, _) => return get_binaries(&program, room, value, size),
+        (CL_PROGRAM_NUM_KERNELS, _) => answer(program.kernel_names()?.len()),
+        (CL_PROGRAM_KERNEL_NAMES, _) => answer(&*program.kernel_names()?.join(";")),
+        (CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, _) => {
+            program.kernel_names().map(|_| answer(false))?
+        }
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    reply.send(room, value, size)
+}
+
+/// The one query that reads its result: an array of places to write to.
+fn get_binaries(program: &Program, room: usize, value: Out, size: Out<usize>) -> Result<()> {
+    let needed = program.devices.len() * size_of::<usize>();
+    ensure(value.is_null() || room >= needed, CL_INVALID_VALUE)?;
+    let places = value.as_input().cast::<Out<u8>>().items(program.devices.len());
+    for (place, build) in places.into_iter().flatten().zip(program.builds()) {
+        place.set_bytes(build.binary());
+    }
+    size.set(needed);
+    Ok(())
+}
+
+pub fn get_program_build_info(
+    program: cl_program,
+    device: cl_device_id,
+    name: cl_program_build_info,
+    room: usize,
+    value: Out,
+    size: Out<usize>,
+) -> Result<()> {
+    let program = Program::lookup(program)?;
+    let build = program.build_for(program.context.device(device)?)?;
+    let reply = match name {
+        CL_PROGRAM_BUILD_STATUS => answer(build.status),
+        CL_PROGRAM_BUILD_OPTIONS => Answer::text(&build.options),
+        CL_PROGRAM_BUILD_LOG => answer(&*build.log),
+        CL_PROGRAM_BINARY_TYPE => {
+            answer(match build.artifact.as_ref().map(|artifact| artifact.stage) {
+                None => CL_PROGRAM_BINARY_TYPE_NONE,
+                Some(Stage::Object) => CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
+                Some(Stage::Library) => CL_PROGRAM_BINARY_TYPE_LIBRARY,
+                Some(Stage::Executable) => CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
+            })
+        }
+        CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => {
+            answer(build.executable.as_ref().map_or(Ok(0), |built| built.module.variable_bytes())?
+                as usize)
+        }
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    reply.send(room, value, size)
+}

@@ -1,0 +1,185 @@
+//! Shared virtual memory. The host can always touch it, so mapping only orders commands.
+#![expect(clippy::too_many_arguments, reason = "the specification's signatures")]
+
+use super::buffer::{KERNEL_ACCESS, check_flags};
+use super::enqueue::{Enqueue, check_apart, check_map_flags, check_migration_flags, fill_pattern};
+use super::entry::Bare;
+use super::prelude::*;
+use crate::core::{Context, Place, SharedKind, SharedRange, Work};
+use std::ffi::c_void;
+
+/// Larger alignments are refused.
+pub const MAX_ALIGN: cl_uint = 64 << 10;
+
+pub fn check_alignment(align: cl_uint) -> Result<usize> {
+    ensure(align == 0 || align.is_power_of_two() && align <= MAX_ALIGN, CL_INVALID_VALUE)?;
+    Ok(align as usize)
+}
+
+pub fn svm_alloc(
+    context: cl_context,
+    flags: cl_svm_mem_flags,
+    size: usize,
+    align: cl_uint,
+) -> Result<Bare> {
+    let context = Context::lookup(context)?;
+    check_flags(flags, KERNEL_ACCESS | CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS)?;
+    let (kind, needed) = match flags & !KERNEL_ACCESS {
+        0 => (SharedKind::Shared, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER),
+        CL_MEM_SVM_FINE_GRAIN_BUFFER => (SharedKind::Host, CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
+        CL_MEM_SVM_ATOMICS => return Err(CL_INVALID_VALUE),
+        _ => (SharedKind::Host, CL_DEVICE_SVM_ATOMICS),
+    };
+    ensure(
+        context.devices.iter().all(|device| device.svm_capabilities() & needed != 0),
+        CL_INVALID_VALUE,
+    )?;
+    ensure((1..=context.max_allocation()).contains(&size), CL_INVALID_BUFFER_SIZE)?;
+    let range = SharedRange { address: 0, size, kind, device: None, flags: 0 };
+    Ok(Bare(context.allocate_shared(range, check_alignment(align)?)? as *mut c_void))
+}
+
+/// For unified shared memory too.
+pub fn free(context: cl_context, pointer: In) -> Result<()> {
+    let context = Context::lookup(context)?;
+    pointer.address().map_or(Ok(()), |address| context.free_shared(address))
+}
+
+type FreeCallback = extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void);
+
+pub fn enqueue_svm_free(
+    queue: cl_command_queue,
+    pointer_count: cl_uint,
+    pointers: In<*mut c_void>,
+    callback: Option<FreeCallback>,
+    data: UserData,
+    count: cl_uint,
+    waits: In<cl_event>,
+    event: Out<cl_event>,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, count, waits, event)?;
+    ensure(pointers.is_null() == (pointer_count == 0), CL_INVALID_VALUE)?;
+    let mut addresses: Vec<usize> =
+        pointers.cast().items(pointer_count as usize).into_iter().flatten().collect();
+    let queue = enqueue.queue.clone();
+    enqueue.submit_callback(CL_COMMAND_SVM_FREE, move || match callback {
+        Some(callback) => {
+            callback(queue.raw(), pointer_count, addresses.as_mut_ptr().cast(), data.get())
+        }
+        // There is no one to tell of a pointer that is not ours.
+        None => addresses.into_iter().for_each(|address| _ = queue.context.free_shared(address)),
+    })
+}
+
+/// Any memory of the application's. Where it is ours, the bytes must lie in one allocation.
+pub fn place(enqueue: &Enqueue, pointer: In, size: usize) -> Result<Place> {
+    let address = pointer.address().ok_or(CL_INVALID_VALUE)?;
+    enqueue.queue.context.check_shared_range(address, size).map(|()| Place::host(address))
+}
+
+pub fn copy(enqueue: Enqueue, kind: cl_command_type, to: In, from: In, size: usize) -> Result<()> {
+    if size == 0 {
+        return enqueue.submit(kind, Work::Marker);
+    }
+    let (to, from) = (place(&enqueue, to, size)?, place(&enqueue, from, size)?);
+    check_apart(to.address, from.address, size)?;
+    enqueue.submit(kind, Work::Copy { to, from, size })
+}
+
+pub fn fill(
+    enqueue: Enqueue,
+    kind: cl_command_type,
+    to: In,
+    pattern: In,
+    length: usize,
+    size: usize,
+) -> Result<()> {
+    let pattern = fill_pattern(pattern, length, [to.address().unwrap_or(0), size])?;
+    if size == 0 {
+        return enqueue.submit(kind, Work::Marker);
+    }
+    let to = place(&enqueue, to, size)?;
+    enqueue.submit(kind, Work::Fill { to, size, pattern })
+}
+
+pub fn enqueue_svm_memcpy(
+    queue: cl_command_queue,
+    blocking: bool,
+    to: In,
+    from: In,
+    size: usize,
+    count: cl_uint,
+    waits: In<cl_event>,
+    event: Out<cl_event>,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
+    copy(enqueue, CL_COMMAND_SVM_MEMCPY, to, from, size)
+}
+
+pub fn enqueue_svm_mem_fill(
+    queue: cl_command_queue,
+    to: In,
+    pattern: In,
+    length: usize,
+    size: usize,
+    count: cl_uint,
+    waits: In<cl_event>,
+    event: Out<cl_event>,
+) -> Result<()> {
+    fill(
+        Enqueue::new(queue, count, waits, event)?,
+        CL_COMMAND_SVM_MEMFILL,
+        to,
+        pattern,
+        length,
+        size,
+    )
+}
+
+pub fn enqueue_svm_map(
+    queue: cl_command_queue,
+    blocking: bool,
+    flags: cl_map_flags,
+    pointer: In,
+    size: usize,
+    count: cl_uint,
+    waits: In<cl_event>,
+    event: Out<cl_event>,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
+    ensure(size > 0, CL_INVALID_VALUE)?;
+    check_map_flags(flags)?;
+    place(&enqueue, pointer, size)?;
+    enqueue.submit(CL_COMMAND_SVM_MAP, Work::Marker)
+}
+
+pub fn enqueue_svm_unmap(
+    queue: cl_command_queue,
+    pointer: In,
+    count: cl_uint,
+    waits: In<cl_event>,
+    event: Out<cl_event>,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, count, waits, event)?;
+    place(&enqueue, pointer, 0)?;
+    enqueue.submit(CL_COMMAND_SVM_UNMAP, Work::Marker)
+}
+
+pub fn enqueue_svm_migrate_mem(
+    queue: cl_command_queue,
+    pointer_count: cl_uint,
+    pointers: In<In>,
+    sizes: In<usize>,
+    flags: cl_mem_migration_flags,
+    count: cl_uint,
+    waits: In<cl_event>,
+    event: Out<cl_event>,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, count, waits, event)?;
+    let pointers = pointers.items(pointer_count as usize).filter(|_| pointer_count > 0);
+    for (index, pointer) in pointers.ok_or(CL_INVALID_VALUE)?.enumerate() {
+        place(&enqueue, pointer, sizes.get(index).unwrap_or(0))?;
+    }
+    check_migration_flags(flags)?;
+    enqueue.submit(CL_COMMAND_SVM_MIGRATE_MEM, Work::Marker)
+}

@@ -1,0 +1,212 @@
+//! Buffers and sub-buffers.
+
+use super::{BASE_ALIGN, Context, Destructors, Place, SharedKind, Work};
+use crate::Result;
+use crate::handle::{Handle, object};
+use crate::ze::{Allocation, Placement};
+use opencl_sys::*;
+use std::sync::{Arc, Mutex};
+use zeolite_guest::lock;
+
+/// A dead buffer of this size is worth a thread that frees it as soon as it can.
+const URGENT_BYTES: usize = 64 << 20;
+
+pub struct Buffer {
+    handle: Handle<Self>,
+    pub context: Arc<Context>,
+    pub flags: cl_mem_flags,
+    /// As the application gave them.
+    pub properties: Vec<cl_mem_properties>,
+    pub size: usize,
+    /// Where kernels find it.
+    pub address: usize,
+    /// The application's memory, under `CL_MEM_USE_HOST_PTR`.
+    pub host_pointer: Option<usize>,
+    /// A sub-buffer's parent and its offset there.
+    pub parent: Option<(Arc<Buffer>, usize)>,
+    /// The host can use `address` too.
+    host_visible: bool,
+    allocation: Option<Allocation>,
+    /// What is mapped in place of memory that the host cannot see.
+    staging: Mutex<Option<Allocation>>,
+    mappings: Mutex<Vec<Mapping>>,
+    pub destructors: Destructors,
+}
+
+object!(Buffer, CL_INVALID_MEM_OBJECT);
+
+/// What a new buffer holds.
+#[derive(Clone, Copy)]
+pub enum Contents {
+    Undefined,
+    CopyOf(usize),
+    /// The application's memory at this address is the buffer, or its copy on the host.
+    Use(usize),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Mapping {
+    pointer: usize,
+    offset: usize,
+    size: usize,
+    flags: cl_map_flags,
+}
+
+/// Where a buffer lives: its address, its allocation, and whether the host can see it.
+type Storage = (usize, Option<Allocation>, bool);
+
+fn allocate(context: &Context, size: usize, contents: Contents) -> Result<Storage> {
+    let on_host = context.devices.iter().all(|device| device.ze.shares_host_memory);
+    if let Contents::Use(pointer) = contents {
+        if let Some(range) = context.find_shared(pointer) {
+            return Ok((pointer, None, on_host || range.kind != SharedKind::Device));
+        }
+        if on_host && context.ze.driver.has.host_pointer {
+            return Ok((
+                pointer,
+                Some(context.ze.allocate(Placement::Lent(pointer), size, 0)?),
+                true,
+            ));
+        }
+    }
+    // Host memory is the one kind that several devices are all sure to reach.
+    let placement = match context.devices[..] {
+        [device] if !on_host => Placement::Device(&device.ze),
+        _ => Placement::Host,
+    };
+    let allocation = context.ze.allocate(placement, size, BASE_ALIGN)?;
+    if let Contents::CopyOf(pointer) | Contents::Use(pointer) = contents {
+        context.copy_now(allocation.address, pointer, size)?;
+    }
+    Ok((allocation.address, Some(allocation), matches!(placement, Placement::Host)))
+}
+
+impl Buffer {
+    pub fn new(
+        context: Arc<Context>,
+        flags: cl_mem_flags,
+        properties: Vec<cl_mem_properties>,
+        size: usize,
+        contents: Contents,
+    ) -> Result<Arc<Self>> {
+        let (address, allocation, host_visible) = allocate(&context, size, contents)?;
+        Ok(Arc::new(Self {
+            handle: Handle::new(),
+            context,
+            flags,
+            properties,
+            size,
+            address,
+            host_pointer: if let Contents::Use(pointer) = contents { Some(pointer) } else { None },
+            parent: None,
+            host_visible,
+            allocation,
+            staging: Mutex::default(),
+            mappings: Mutex::default(),
+            destructors: Destructors::default(),
+        }))
+    }
+
+    pub fn sub_buffer(
+        self: Arc<Self>,
+        flags: cl_mem_flags,
+        offset: usize,
+        size: usize,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            handle: Handle::new(),
+            context: self.context.clone(),
+            flags,
+            properties: Vec::new(),
+            size,
+            address: self.address + offset,
+            host_pointer: self.host_pointer.map(|pointer| pointer + offset),
+            host_visible: self.host_visible,
+            parent: Some((self, offset)),
+            allocation: None,
+            staging: Mutex::default(),
+            mappings: Mutex::default(),
+            destructors: Destructors::default(),
+        })
+    }
+
+    pub fn place(self: &Arc<Self>, offset: usize) -> Place {
+        Place { address: self.address + offset, _owner: Some(self.clone()) }
+    }
+
+    /// Where mappings of the first byte point.
+    fn host_address(&self) -> Result<usize> {
+        if let Some(address) = self.host_pointer.or(self.host_visible.then_some(self.address)) {
+            return Ok(address);
+        }
+        if let Some((parent, offset)) = &self.parent {
+            return Ok(parent.host_address()? + offset);
+        }
+        Ok(match &mut *lock(&self.staging) {
+            Some(staging) => staging.address,
+            none => {
+                let staging = self.context.ze.allocate(Placement::Host, self.size, BASE_ALIGN);
+                none.insert(staging.map_err(|_| CL_MAP_FAILURE)?).address
+            }
+        })
+    }
+
+    /// Maps a range. `enqueue` gets the work that makes the mapping hold the data, which is a copy
+    /// of the bytes onto themselves, and so nothing, where the host can see the buffer.
+    pub fn map(
+        self: &Arc<Self>,
+        flags: cl_map_flags,
+        offset: usize,
+        size: usize,
+        enqueue: impl FnOnce(Work) -> Result<()>,
+    ) -> Result<usize> {
+        let pointer = self.host_address()? + offset;
+        enqueue(match flags & CL_MAP_WRITE_INVALIDATE_REGION {
+            0 => Work::Copy { to: Place::host(pointer), from: self.place(offset), size },
+            _ => Work::Marker,
+        })?;
+        lock(&self.mappings).push(Mapping { pointer, offset, size, flags });
+        Ok(pointer)
+    }
+
+    /// Ends a mapping. `enqueue` gets the work that writes it back.
+    pub fn unmap(
+        self: &Arc<Self>,
+        pointer: usize,
+        enqueue: impl FnOnce(Work) -> Result<()>,
+    ) -> Result<()> {
+        let mapping = {
+            let mut mappings = lock(&self.mappings);
+            let index = mappings.iter().rposition(|mapping| mapping.pointer == pointer);
+            mappings.remove(index.ok_or(CL_INVALID_VALUE)?)
+        };
+        let Mapping { offset, size, flags, .. } = mapping;
+        let work = match flags {
+            CL_MAP_READ => Work::Marker,
+            _ => Work::Copy { to: self.place(offset), from: Place::host(pointer), size },
+        };
+        enqueue(work).inspect_err(|_| lock(&self.mappings).push(mapping))
+    }
+
+    pub fn map_count(&self) -> usize {
+        lock(&self.mappings).len()
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        let has_callbacks = !self.destructors.is_empty();
+        if self.parent.is_some() && !has_callbacks {
+            return;
+        }
+        // In this order, so that a callback may free lent memory, and runs before its parent's.
+        let garbage = (
+            self.allocation.take(),
+            lock(&self.staging).take(),
+            std::mem::take(&mut self.destructors),
+            self.parent.take(),
+            self.context.clone(),
+        );
+        self.context.drop_when_idle(garbage, has_callbacks || self.size >= URGENT_BYTES);
+    }
+}

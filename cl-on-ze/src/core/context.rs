@@ -1,0 +1,118 @@
+//! Contexts.
+
+use super::shared::SharedMemory;
+use super::{Device, Queue};
+use crate::handle::{Handle, object};
+use crate::{Result, ze};
+use opencl_sys::*;
+use std::sync::{Arc, Mutex, Weak};
+use zeolite_guest::lock;
+
+/// Takes the text of an error that its code cannot convey.
+pub type Reporter = Box<dyn Fn(&str) + Send + Sync>;
+
+pub struct Context {
+    handle: Handle<Self>,
+    pub devices: Vec<&'static Device>,
+    /// As the application gave them.
+    pub properties: Vec<cl_context_properties>,
+    reporter: Option<Reporter>,
+    pub(super) shared: SharedMemory,
+    queues: Mutex<Vec<Weak<Queue>>>,
+    /// For copies that belong to no queue.
+    own_list: Mutex<Option<ze::List>>,
+    pub ze: Arc<ze::Context>,
+    pub destructors: Destructors,
+}
+
+object!(Context, CL_INVALID_CONTEXT);
+
+/// Callbacks that run, last first, when this is dropped.
+#[derive(Default)]
+pub struct Destructors(Mutex<Vec<Box<dyn FnOnce() + Send>>>);
+
+impl Destructors {
+    pub fn add(&self, callback: impl FnOnce() + Send + 'static) {
+        lock(&self.0).push(Box::new(callback));
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        lock(&self.0).is_empty()
+    }
+}
+
+impl Drop for Destructors {
+    fn drop(&mut self) {
+        let callbacks = std::mem::take(&mut *lock(&self.0));
+        callbacks.into_iter().rev().for_each(|callback| callback());
+    }
+}
+
+impl Context {
+    /// There is at least one device.
+    pub fn new(
+        devices: Vec<&'static Device>,
+        properties: Vec<cl_context_properties>,
+        reporter: Option<Reporter>,
+    ) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            ze: ze::Context::new(devices[0].driver)?,
+            handle: Handle::new(),
+            devices,
+            properties,
+            reporter,
+            shared: SharedMemory::default(),
+            queues: Mutex::default(),
+            own_list: Mutex::default(),
+            destructors: Destructors::default(),
+        }))
+    }
+
+    /// Finds a device that belongs to the context.
+    pub fn device(&self, raw: cl_device_id) -> Result<&'static Device> {
+        self.devices.iter().copied().find(|device| device.raw() == raw).ok_or(CL_INVALID_DEVICE)
+    }
+
+    pub fn max_allocation(&self) -> usize {
+        self.devices.iter().map(|device| device.max_allocation()).max().unwrap_or(0)
+    }
+
+    /// Passes the driver's account of a call that has just failed on to the application.
+    pub fn explain(&self, code: cl_int) -> cl_int {
+        let text = self.ze.driver.last_error();
+        if !text.is_empty() {
+            tracing::warn!("{text}");
+            self.reporter.iter().for_each(|report| report(&text));
+        }
+        code
+    }
+
+    pub(super) fn copy_now(&self, to: usize, from: usize, size: usize) -> Result<()> {
+        let mut own_list = lock(&self.own_list);
+        let list = match &mut *own_list {
+            Some(list) => list,
+            none => none.insert(ze::List::new(&self.ze, &self.devices[0].ze)?),
+        };
+        list.copy(to, from, size, None)?;
+        list.synchronize()
+    }
+
+    pub(super) fn add_queue(&self, queue: &Arc<Queue>) {
+        let mut queues = lock(&self.queues);
+        queues.retain(|queue| queue.strong_count() > 0);
+        queues.push(Arc::downgrade(queue));
+    }
+
+    pub(super) fn queues(&self) -> Vec<Arc<Queue>> {
+        lock(&self.queues).iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Drops `garbage` once every command that has reached a device so far is over. Unless it is
+    /// `urgent`, that is noticed only by a later call on the queue, which spares a thread.
+    pub(super) fn drop_when_idle(&self, garbage: impl Send + Sync + 'static, urgent: bool) {
+        let garbage: Arc<dyn Send + Sync> = Arc::new(garbage);
+        for queue in self.queues() {
+            queue.keep_until_idle(&garbage, urgent);
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! A device, and the OpenCL features that its Level Zero properties amount to.
+
+use super::Platform;
+use crate::handle::{Header, Raw};
+use crate::{Result, ze};
+use level_zero_sys::*;
+use opencl_sys::*;
+use zeolite_clc::{Capabilities, Dialect};
+
+/// The extensions that the layer provides on any device, beside those of the language.
+const EXTENSIONS: &[&str] = &[
+    "cl_khr_create_command_queue",
+    "cl_khr_device_uuid",
+    "cl_khr_extended_versioning",
+    "cl_khr_icd",
+    "cl_khr_il_program",
+    "cl_khr_spirv_linkonce_odr",
+    "cl_khr_spirv_no_integer_wrap_decoration",
+    "cl_intel_unified_shared_memory",
+];
+
+pub struct Device {
+    pub header: Header,
+    pub driver: &'static ze::Driver,
+    pub ze: ze::Device,
+    pub has: Capabilities,
+    pub dialect: Dialect,
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Device {
+    pub(super) fn new(driver: &'static ze::Driver, ze: ze::Device) -> Self {
+        const FLOAT_ATOMICS: u32 = ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD
+            | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX
+            | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD
+            | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX;
+        let supports = |flag| ze.module.flags & flag != 0;
+        let has = Capabilities {
+            fp16: supports(ZE_DEVICE_MODULE_FLAG_FP16),
+            fp64: supports(ZE_DEVICE_MODULE_FLAG_FP64),
+            int64_atomics: supports(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS),
+            float_atomics: ze.float_atomics.fp32Flags & FLOAT_ATOMICS == FLOAT_ATOMICS,
+            images: false,
+        };
+        let mut dialect = Dialect::new(has);
+        dialect.extensions.extend(EXTENSIONS);
+        Self { header: Header::new(), driver, ze, has, dialect }
+    }
+
+    pub fn lookup(raw: Raw) -> Result<&'static Self> {
+        Platform::get().devices.iter().find(|device| device.raw() == raw).ok_or(CL_INVALID_DEVICE)
+    }
+
+    pub fn raw(&self) -> Raw {
+        self.header.raw()
+    }
+
+    pub fn kind(&self) -> cl_device_type {
+        match self.ze.core.type_ {
+            ZE_DEVICE_TYPE_CPU => CL_DEVICE_TYPE_CPU,
+            ZE_DEVICE_TYPE_GPU => CL_DEVICE_TYPE_GPU,
+            _ => CL_DEVICE_TYPE_ACCELERATOR,
+        }
+    }
+
+    pub fn max_group_extent(&self) -> [u32; 3] {
+        let compute = &self.ze.compute;
+        [compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ]
+    }
+
+    pub fn sub_group_sizes(&self) -> impl Iterator<Item = u32> {
+        self.ze.compute.subGroupSizes.into_iter().take(self.ze.compute.numSubGroupSizes as usize)
+    }
+
+    pub fn max_allocation(&self) -> usize {
+        self.ze.core.maxMemAllocSize as usize
+    }
+
+    /// Coarse-grained buffers are shared allocations, and fine-grained ones host allocations.
+    pub fn svm_capabilities(&self) -> cl_device_svm_capabilities {
+        let access = &self.ze.access;
+        let (host, system) = (access.hostAllocCapabilities, access.sharedSystemAllocCapabilities);
+        let capabilities = [
+            (host & ZE_MEMORY_ACCESS_CAP_FLAG_RW, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER),
+            (host & ZE_MEMORY_ACCESS_CAP_FLAG_RW, CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
+            (system & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM),
+            (host & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC, CL_DEVICE_SVM_ATOMICS),
+        ];
+        capabilities.iter().filter(|(flag, _)| *flag != 0).map(|(_, capability)| capability).sum()
+    }
+}

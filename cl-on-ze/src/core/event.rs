@@ -1,0 +1,252 @@
+//! Events. A command's event learns that it is complete only when someone asks, waits, or has
+//! left a callback; see [`Queue`].
+
+use super::{Context, Queue};
+use crate::handle::{Handle, object};
+use crate::ze::Signal;
+use crate::{Result, ensure};
+use opencl_sys::*;
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use zeolite_guest::lock;
+
+pub struct Event {
+    handle: Handle<Self>,
+    pub context: Arc<Context>,
+    /// `None` for a user event.
+    pub queue: Option<Arc<Queue>>,
+    pub command: cl_command_type,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+object!(Event, CL_INVALID_EVENT);
+
+struct State {
+    /// It only falls: queued while held back, submitted once the driver has it, then complete or
+    /// an error.
+    status: cl_int,
+    submission: Option<Submission>,
+    /// What to do once the status has fallen to the given one.
+    actions: Vec<(cl_int, Action)>,
+    /// In device ticks, if the queue profiles.
+    times: Option<Times>,
+    has_sleepers: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Submission {
+    pub signal: Arc<Signal>,
+    /// How many commands the queue's list has been given, up to this one.
+    pub number: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Times {
+    pub queued: u64,
+    pub submitted: u64,
+    pub started: u64,
+    pub ended: u64,
+}
+
+pub(super) enum Action {
+    /// The application's, which gets the status.
+    Callback(Box<dyn FnOnce(cl_int) + Send>),
+    /// The queue holds commands back that may be ready now.
+    Release(Arc<Queue>),
+    Drop(#[expect(dead_code, reason = "only its drop matters")] Box<dyn Send>),
+}
+
+/// Actions that are gathered under locks and run after them. As a list, and not a recursion, it
+/// follows chains of any length.
+#[derive(Default)]
+#[must_use]
+pub(super) struct Agenda(VecDeque<(cl_int, Action)>);
+
+impl Agenda {
+    pub fn drop_later(&mut self, garbage: impl Send + 'static) {
+        self.0.push_back((CL_COMPLETE, Action::Drop(Box::new(garbage))));
+    }
+
+    pub fn run(mut self) {
+        while let Some((status, action)) = self.0.pop_front() {
+            match action {
+                Action::Callback(callback) => callback(status),
+                Action::Release(queue) => queue.release_held(&mut self),
+                Action::Drop(_) => {}
+            }
+        }
+    }
+}
+
+/// How far an event lets a command that waits for it go.
+pub(super) enum Readiness {
+    /// Level Zero events cannot fail, so the command stays with us until the outcome is sure.
+    Unknown,
+    Failed,
+    /// The device must wait for this signal.
+    After(Arc<Signal>),
+    Ready,
+}
+
+impl Event {
+    fn new(
+        context: Arc<Context>,
+        queue: Option<Arc<Queue>>,
+        command: cl_command_type,
+        status: cl_int,
+        times: Option<Times>,
+    ) -> Arc<Self> {
+        let state =
+            State { status, submission: None, actions: Vec::new(), times, has_sleepers: false };
+        let (state, changed) = (Mutex::new(state), Condvar::new());
+        Arc::new(Self { handle: Handle::new(), context, queue, command, state, changed })
+    }
+
+    pub fn user(context: Arc<Context>) -> Arc<Self> {
+        Self::new(context, None, CL_COMMAND_USER, CL_SUBMITTED, None)
+    }
+
+    /// `now` is the device's clock, if the queue profiles.
+    pub(super) fn queued(
+        queue: &Arc<Queue>,
+        command: cl_command_type,
+        now: Option<u64>,
+    ) -> Arc<Self> {
+        let times = now.map(|queued| Times { queued, ..Times::default() });
+        Self::new(queue.context.clone(), Some(queue.clone()), command, CL_QUEUED, times)
+    }
+
+    pub fn set_user_status(&self, status: cl_int) -> Result<()> {
+        let mut agenda = Agenda::default();
+        {
+            let mut state = lock(&self.state);
+            ensure(state.status == CL_SUBMITTED, CL_INVALID_OPERATION)?;
+            self.advance(&mut state, status, &mut agenda);
+        }
+        agenda.run();
+        Ok(())
+    }
+
+    pub fn status(&self) -> cl_int {
+        let submission = lock(&self.state).submission.clone();
+        if let (Some(queue), Some(submission)) = (&self.queue, submission)
+            && let Some(outcome) = submission.signal.poll()
+        {
+            queue.retire(submission.number, outcome);
+        }
+        lock(&self.state).status
+    }
+
+    /// Returns the final status.
+    pub fn wait(&self) -> cl_int {
+        let mut state = lock(&self.state);
+        while state.status > CL_COMPLETE && state.submission.is_none() {
+            state.has_sleepers = true;
+            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+        let (Some(queue), Some(submission)) = (&self.queue, state.submission.clone()) else {
+            return state.status;
+        };
+        drop(state);
+        queue.retire(submission.number, submission.signal.wait());
+        lock(&self.state).status
+    }
+
+    /// In nanoseconds, once the command is complete.
+    pub fn times(&self) -> Option<Times> {
+        let device = &self.queue.as_ref().filter(|_| self.status() == CL_COMPLETE)?.device.ze;
+        let Times { queued, submitted, started, ended } = lock(&self.state).times?;
+        let [queued, submitted, started, ended] =
+            [queued, submitted, started, ended].map(|ticks| device.nanoseconds(ticks));
+        Some(Times { queued, submitted, started, ended })
+    }
+
+    /// Calls back once the status has fallen to `trigger`, with that or with an error.
+    pub fn on(&self, trigger: cl_int, callback: impl FnOnce(cl_int) + Send + 'static) {
+        self.status();
+        let mut state = lock(&self.state);
+        if state.status <= trigger {
+            let status = reported(state.status, trigger);
+            drop(state);
+            return callback(status);
+        }
+        state.actions.push((trigger, Action::Callback(Box::new(callback))));
+        let number = state.submission.as_ref().map(|submission| submission.number);
+        drop(state);
+        if let (Some(queue), Some(number)) = (&self.queue, number) {
+            queue.watch(number);
+        }
+    }
+
+    /// The readiness for a command of `queue`.
+    pub(super) fn readiness(&self, queue: &Queue) -> Readiness {
+        let state = lock(&self.state);
+        let same_list = self.queue.as_deref().is_some_and(|own| std::ptr::eq(own, queue));
+        match &state.submission {
+            Some(_) if same_list => Readiness::Ready,
+            Some(submission) => Readiness::After(submission.signal.clone()),
+            None if state.status == CL_COMPLETE => Readiness::Ready,
+            None if state.status < CL_COMPLETE => Readiness::Failed,
+            None => Readiness::Unknown,
+        }
+    }
+
+    /// Has `queue` look at its held commands when the readiness becomes known.
+    pub(super) fn release_when_known(&self, queue: &Arc<Queue>) {
+        let known = if self.queue.is_some() { CL_SUBMITTED } else { CL_COMPLETE };
+        let mut state = lock(&self.state);
+        if state.status > known {
+            state.actions.push((known, Action::Release(queue.clone())));
+        }
+    }
+
+    /// The event must not be complete yet.
+    pub(super) fn keep(&self, garbage: Arc<dyn Send + Sync>) {
+        lock(&self.state).actions.push((CL_COMPLETE, Action::Drop(Box::new(garbage))));
+    }
+
+    /// Returns whether a callback waits for the rest.
+    pub(super) fn submit(
+        &self,
+        submission: Submission,
+        now: Option<u64>,
+        agenda: &mut Agenda,
+    ) -> bool {
+        let mut state = lock(&self.state);
+        state.submission = Some(submission);
+        state.times = state.times.zip(now).map(|(times, submitted)| Times { submitted, ..times });
+        self.advance(&mut state, CL_SUBMITTED, agenda);
+        !state.actions.is_empty()
+    }
+
+    pub(super) fn end(&self, outcome: Result<()>, agenda: &mut Agenda) {
+        let mut state = lock(&self.state);
+        if let Some(submission) = state.submission.take()
+            && let (Some(queue), Some(times)) = (&self.queue, state.times)
+        {
+            state.times = submission.signal.span().ok().map(|(start, end)| {
+                let started = queue.device.ze.widen_timestamp(start, times.submitted);
+                Times { started, ended: queue.device.ze.widen_timestamp(end, started), ..times }
+            });
+        }
+        self.advance(&mut state, outcome.err().unwrap_or(CL_COMPLETE), agenda);
+    }
+
+    fn advance(&self, state: &mut State, status: cl_int, agenda: &mut Agenda) {
+        state.status = status;
+        if !state.actions.is_empty() {
+            state.actions.sort_by_key(|(trigger, _)| -trigger);
+            let due = state.actions.extract_if(.., |(trigger, _)| status <= *trigger);
+            agenda.0.extend(due.map(|(trigger, action)| (reported(status, trigger), action)));
+        }
+        // Waking no one would still cost a system call.
+        if std::mem::take(&mut state.has_sleepers) {
+            self.changed.notify_all();
+        }
+    }
+}
+
+fn reported(status: cl_int, trigger: cl_int) -> cl_int {
+    if status < CL_COMPLETE { status } else { trigger }
+}

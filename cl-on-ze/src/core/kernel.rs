@@ -1,0 +1,264 @@
+//! Kernels and their arguments.
+
+use super::program::Attachment;
+use super::{Buffer, Device, Program};
+use crate::handle::{Handle, object};
+use crate::ze::{self, ArgumentKind, KernelProperties, List, Parameter, Range, Signal};
+use crate::{Result, ensure};
+use opencl_sys::*;
+use smallvec::SmallVec;
+use std::sync::{Arc, Mutex, Weak};
+use zeolite_clc::{AccessQualifier, AddressSpace, ArgumentInfo, KernelInfo};
+use zeolite_guest::lock;
+
+pub struct Kernel {
+    handle: Handle<Self>,
+    pub definition: Arc<Definition>,
+    state: Mutex<State>,
+    /// `None` in a snapshot, which the application does not know of.
+    attachment: Option<Arc<Attachment>>,
+    /// A snapshot's buffers.
+    _buffers: Vec<Arc<Buffer>>,
+}
+
+object!(Kernel, CL_INVALID_KERNEL);
+
+/// What a kernel shares with its clones.
+pub struct Definition {
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+    /// `None` unless it was compiled from source.
+    pub info: Option<KernelInfo>,
+    pub uniform_groups: bool,
+    /// One for each device that the program is built for.
+    pub targets: Vec<Target>,
+    pub program: Arc<Program>,
+}
+
+pub struct Target {
+    pub device: &'static Device,
+    pub properties: KernelProperties,
+    module: Arc<ze::Module>,
+}
+
+struct State {
+    /// One for each target. Arguments are passed on as they are set, so a launch has little to do.
+    instances: Vec<ze::Kernel>,
+    arguments: Vec<Option<Argument>>,
+    indirect_access: bool,
+}
+
+#[derive(Clone)]
+pub enum Argument {
+    /// A value, or a pointer that is no buffer's.
+    Bytes(SmallVec<[u8; 16]>),
+    /// OpenCL forbids a kernel to keep its buffers alive.
+    Buffer {
+        address: usize,
+        buffer: Weak<Buffer>,
+    },
+    Local(usize),
+}
+
+impl Argument {
+    pub fn pointer(address: usize) -> Self {
+        Self::Bytes(address.to_ne_bytes()[..].into())
+    }
+
+    pub fn buffer(buffer: &Arc<Buffer>) -> Self {
+        Self::Buffer { address: buffer.address, buffer: Arc::downgrade(buffer) }
+    }
+
+    fn apply(&self, instance: &mut ze::Kernel, index: usize) -> Result<()> {
+        match self {
+            Self::Bytes(bytes) => instance.set_argument(index, bytes),
+            Self::Buffer { address, .. } => instance.set_argument(index, &address.to_ne_bytes()),
+            Self::Local(size) => instance.set_local_argument(index, *size),
+        }
+    }
+}
+
+impl Target {
+    pub fn max_group_size(&self) -> u32 {
+        self.properties.max_group_size.unwrap_or(self.device.ze.compute.maxTotalGroupSize)
+    }
+}
+
+impl State {
+    fn local_bytes(&self, target: &Target) -> u64 {
+        let sizes = self.arguments.iter().flatten().map(|argument| match argument {
+            Argument::Local(size) => *size as u64,
+            _ => 0,
+        });
+        sizes.fold(target.properties.local_bytes.into(), u64::saturating_add)
+    }
+}
+
+impl Kernel {
+    pub fn new(program: Arc<Program>, name: &str) -> Result<Arc<Self>> {
+        let (attachment, builds) = program.attach();
+        let built = program.devices.iter().zip(&builds);
+        let built: Vec<_> = built
+            .filter_map(|(device, build)| {
+                Some((*device, build.executable.as_ref()?, build.artifact.as_ref()?))
+            })
+            .collect();
+        let (_, _, artifact) = built.first().ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?;
+        let defining =
+            built.iter().filter(|(_, built, _)| built.kernel_names.iter().any(|n| n == name));
+        let defining = defining.count();
+        ensure(defining > 0, CL_INVALID_KERNEL_NAME)?;
+        ensure(defining == built.len(), CL_INVALID_KERNEL_DEFINITION)?;
+
+        let (mut instances, mut targets) = (Vec::new(), Vec::new());
+        for &(device, executable, _) in &built {
+            let module = executable.module.clone();
+            let instance =
+                ze::Kernel::new(&module, name).map_err(|code| program.context.explain(code))?;
+            targets.push(Target { device, properties: instance.properties()?, module });
+            instances.push(instance);
+        }
+        let mut parameters = targets[0].properties.parameters.clone();
+        let alike = targets.iter().all(|target| target.properties.parameters == parameters);
+        ensure(alike, CL_INVALID_KERNEL_DEFINITION)?;
+        let (info, uniform_groups) = artifact.describe(name);
+        for (parameter, info) in
+            parameters.iter_mut().zip(info.iter().flat_map(|info| &info.arguments))
+        {
+            parameter.kind.get_or_insert_with(|| kind_in_source(info));
+        }
+        let state =
+            State { instances, arguments: vec![None; parameters.len()], indirect_access: false };
+        let definition = Definition {
+            name: name.into(),
+            parameters,
+            info: info.cloned(),
+            uniform_groups: uniform_groups || !program.context.ze.driver.has.kernel_range,
+            targets,
+            program,
+        };
+        Ok(Self::assemble(Arc::new(definition), state, Some(attachment), Vec::new()))
+    }
+
+    fn assemble(
+        definition: Arc<Definition>,
+        state: State,
+        attachment: Option<Arc<Attachment>>,
+        buffers: Vec<Arc<Buffer>>,
+    ) -> Arc<Self> {
+        let state = Mutex::new(state);
+        Arc::new(Self { handle: Handle::new(), definition, state, attachment, _buffers: buffers })
+    }
+
+    pub fn duplicate(&self) -> Result<Arc<Self>> {
+        Ok(Self::assemble(
+            self.definition.clone(),
+            self.copy_state()?,
+            self.attachment.clone(),
+            Vec::new(),
+        ))
+    }
+
+    /// A duplicate that owns its buffers, for a launch that is held back.
+    pub(super) fn snapshot(&self) -> Result<Arc<Self>> {
+        let state = self.copy_state()?;
+        let buffers = state.arguments.iter().flatten().filter_map(|argument| match argument {
+            Argument::Buffer { buffer, .. } => buffer.upgrade(),
+            _ => None,
+        });
+        let buffers = buffers.collect();
+        Ok(Self::assemble(self.definition.clone(), state, None, buffers))
+    }
+
+    fn copy_state(&self) -> Result<State> {
+        let State { ref arguments, indirect_access, .. } = *lock(&self.state);
+        let instantiate = |target: &Target| {
+            let mut instance = ze::Kernel::new(&target.module, &self.definition.name)?;
+            for (index, argument) in arguments.iter().enumerate() {
+                argument.iter().try_for_each(|argument| argument.apply(&mut instance, index))?;
+            }
+            if indirect_access {
+                instance.allow_indirect_access()?;
+            }
+            Ok(instance)
+        };
+        let instances = self.definition.targets.iter().map(instantiate).collect::<Result<_>>()?;
+        Ok(State { instances, arguments: arguments.clone(), indirect_access })
+    }
+
+    pub fn target(&self, device: &Device) -> Option<&Target> {
+        self.definition.targets.iter().find(|target| target.device == device)
+    }
+
+    pub fn set_argument(&self, index: usize, argument: Argument) -> Result<()> {
+        let mut state = lock(&self.state);
+        for (instance, target) in state.instances.iter_mut().zip(&self.definition.targets) {
+            // Too much local memory is an error of the launch, not of this call.
+            let room = target.device.ze.compute.maxSharedLocalMemory as usize;
+            if !matches!(argument, Argument::Local(size) if size > room) {
+                argument.apply(instance, index)?;
+            }
+        }
+        state.arguments[index] = Some(argument);
+        Ok(())
+    }
+
+    pub fn allow_indirect_access(&self) -> Result<()> {
+        let mut state = lock(&self.state);
+        if !state.indirect_access {
+            state.instances.iter_mut().try_for_each(ze::Kernel::allow_indirect_access)?;
+            state.indirect_access = true;
+        }
+        Ok(())
+    }
+
+    /// Static local memory and that of the arguments.
+    pub fn local_bytes(&self, target: &Target) -> u64 {
+        lock(&self.state).local_bytes(target)
+    }
+
+    /// Fails unless the arguments are fit for a launch.
+    pub fn check_arguments(&self, target: &Target) -> Result<()> {
+        let state = lock(&self.state);
+        for argument in &state.arguments {
+            if let Argument::Buffer { buffer, .. } =
+                argument.as_ref().ok_or(CL_INVALID_KERNEL_ARGS)?
+            {
+                ensure(buffer.strong_count() > 0, CL_INVALID_MEM_OBJECT)?;
+            }
+        }
+        let room = target.device.ze.compute.maxSharedLocalMemory;
+        ensure(state.local_bytes(target) <= room.into(), CL_OUT_OF_RESOURCES)
+    }
+
+    pub(super) fn launch(
+        &self,
+        list: &List,
+        device: &Device,
+        range: &Range,
+        done: Option<&Signal>,
+    ) -> Result<()> {
+        let index = self.definition.targets.iter().position(|target| target.device == device);
+        let index = index.ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?;
+        list.launch(&mut lock(&self.state).instances[index], range, done)
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        let instances = std::mem::take(&mut lock(&self.state).instances);
+        self.definition.program.context.drop_when_idle(Mutex::new(instances), false);
+    }
+}
+
+/// For a driver that does not tell.
+fn kind_in_source(info: &ArgumentInfo) -> ArgumentKind {
+    match info.address_space {
+        _ if info.access != AccessQualifier::None => ArgumentKind::Image,
+        _ if info.base_type_name == "sampler_t" => ArgumentKind::Sampler,
+        AddressSpace::Private => ArgumentKind::Value,
+        AddressSpace::Global => ArgumentKind::Global,
+        AddressSpace::Constant => ArgumentKind::Constant,
+        AddressSpace::Local => ArgumentKind::Local,
+    }
+}

@@ -1,0 +1,33 @@
+//! The OpenCL objects.
+//!
+//! Commands go straight into a Level Zero list and record nothing about what they use. Instead, a
+//! buffer or kernel that dies while queues are busy leaves its Level Zero objects with them: see
+//! [`Context::drop_when_idle`]. That takes the queues' locks, so no such object may be dropped
+//! under a lock. The order of locks is queue, then event or kernel.
+#![forbid(unsafe_code)]
+
+pub mod binary;
+mod buffer;
+mod context;
+mod device;
+mod event;
+mod kernel;
+mod platform;
+mod program;
+mod queue;
+mod shared;
+mod work;
+
+pub use buffer::{Buffer, Contents};
+pub use context::{Context, Destructors, Reporter};
+pub use device::Device;
+pub use event::Event;
+pub use kernel::{Argument, Kernel, Target};
+pub use platform::Platform;
+pub use program::{Origin, Program};
+pub use queue::{Command, Queue};
+pub use shared::{SharedKind, SharedRange};
+pub use work::{Place, Work};
+
+/// The alignment of buffers and shared allocations: that of the largest type, `long16`.
+pub const BASE_ALIGN: usize = 128;

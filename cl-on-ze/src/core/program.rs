@@ -1,0 +1,298 @@
+//! Programs, and building them.
+
+use super::binary::{Artifact, Stage, Unit};
+use super::{Context, Device};
+use crate::handle::{Handle, object};
+use crate::{Result, ensure, ze};
+use opencl_sys::*;
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use zeolite_clc::{Header, Options, Product, Request, Standard};
+use zeolite_guest::lock;
+
+pub struct Program {
+    handle: Handle<Self>,
+    pub devices: Vec<&'static Device>,
+    pub origin: Origin,
+    state: Mutex<State>,
+    /// The ids and sizes of the specialization constants, if the driver can tell.
+    known_constants: OnceLock<Option<Vec<(u32, usize)>>>,
+    pub context: Arc<Context>,
+}
+
+object!(Program, CL_INVALID_PROGRAM);
+
+pub enum Origin {
+    Source(Vec<u8>),
+    Il(Vec<u8>),
+    /// For each device, an artifact and a native binary that may be empty.
+    Binary(Vec<(Arc<Artifact>, Vec<u8>)>),
+    Link,
+}
+
+struct State {
+    /// One for each device.
+    builds: Vec<Arc<Build>>,
+    constants: BTreeMap<u32, u64>,
+    /// Lives as long as the program has kernels.
+    attachment: Weak<Attachment>,
+}
+
+/// Held by each kernel. While there is one, the program cannot be built again.
+pub(super) struct Attachment;
+
+/// The outcome of the latest build, compilation or link for one device.
+pub struct Build {
+    pub status: cl_build_status,
+    pub options: Vec<u8>,
+    pub log: String,
+    pub artifact: Option<Arc<Artifact>>,
+    pub executable: Option<Executable>,
+    /// Made once, so that its size holds from one query to the next.
+    binary: OnceLock<Vec<u8>>,
+}
+
+pub struct Executable {
+    pub module: Arc<ze::Module>,
+    pub kernel_names: Vec<String>,
+}
+
+impl Build {
+    fn new(status: cl_build_status, options: &[u8], artifact: Option<Arc<Artifact>>) -> Self {
+        let (options, log, binary) = (options.into(), String::new(), OnceLock::new());
+        Self { status, options, log, artifact, executable: None, binary }
+    }
+
+    /// Empty if there is nothing to save.
+    pub fn binary(&self) -> &[u8] {
+        self.binary.get_or_init(|| {
+            let native =
+                self.executable.as_ref().and_then(|built| built.module.native_binary().ok());
+            let encode = |artifact: &Arc<Artifact>| artifact.encode(&native.unwrap_or_default());
+            self.artifact.as_ref().map(encode).unwrap_or_default()
+        })
+    }
+}
+
+/// One device's part of a build. An error leaves its reason in `log`.
+struct Attempt<'a> {
+    device: &'static Device,
+    /// The device's place in the program.
+    index: usize,
+    options: &'a Options,
+    log: String,
+}
+
+type Made = Option<(Arc<Artifact>, Option<Executable>)>;
+
+impl Program {
+    pub fn new(context: Arc<Context>, devices: Vec<&'static Device>, origin: Origin) -> Arc<Self> {
+        let given = |index: usize| match &origin {
+            Origin::Binary(binaries) => Some(binaries[index].0.clone()),
+            _ => None,
+        };
+        let builds = (0..devices.len()).map(|i| Arc::new(Build::new(CL_BUILD_NONE, b"", given(i))));
+        let state =
+            State { builds: builds.collect(), constants: BTreeMap::new(), attachment: Weak::new() };
+        let (state, known_constants) = (Mutex::new(state), OnceLock::new());
+        Arc::new(Self { handle: Handle::new(), devices, origin, state, known_constants, context })
+    }
+
+    fn index_of(&self, device: &Device) -> Result<usize> {
+        self.devices.iter().position(|own| *own == device).ok_or(CL_INVALID_DEVICE)
+    }
+
+    /// In the order of the devices.
+    pub fn builds(&self) -> Vec<Arc<Build>> {
+        lock(&self.state).builds.clone()
+    }
+
+    pub fn build_for(&self, device: &Device) -> Result<Arc<Build>> {
+        Ok(lock(&self.state).builds[self.index_of(device)?].clone())
+    }
+
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let names = |build: &Arc<Build>| Some(build.executable.as_ref()?.kernel_names.clone());
+        self.builds().iter().find_map(names).ok_or(CL_INVALID_PROGRAM_EXECUTABLE)
+    }
+
+    /// Fixes the builds for as long as the result lives.
+    pub(super) fn attach(&self) -> (Arc<Attachment>, Vec<Arc<Build>>) {
+        let mut state = lock(&self.state);
+        let attachment = state.attachment.upgrade().unwrap_or_else(|| Arc::new(Attachment));
+        state.attachment = Arc::downgrade(&attachment);
+        (attachment, state.builds.clone())
+    }
+
+    pub fn set_constant(&self, id: u32, value: &[u8]) -> Result<()> {
+        let Origin::Il(spirv) = &self.origin else { return Err(CL_INVALID_PROGRAM) };
+        let list = || ze::specialization_constants(&self.context.ze, &self.devices[0].ze, spirv);
+        if let Some(known) = self.known_constants.get_or_init(list) {
+            let (_, size) = known.iter().find(|known| known.0 == id).ok_or(CL_INVALID_SPEC_ID)?;
+            ensure(value.len() == *size, CL_INVALID_VALUE)?;
+        }
+        let mut bits = [0; 8];
+        bits.get_mut(..value.len()).ok_or(CL_INVALID_VALUE)?.copy_from_slice(value);
+        lock(&self.state).constants.insert(id, u64::from_le_bytes(bits));
+        Ok(())
+    }
+
+    pub fn build(&self, devices: &[&'static Device], options: &[u8]) -> Result<()> {
+        ensure(!matches!(self.origin, Origin::Link), CL_INVALID_OPERATION)?;
+        let errors = [CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE];
+        self.run(devices, options, Options::for_compiling, errors, |attempt| match &self.origin {
+            Origin::Binary(binaries) => {
+                let (artifact, native) = &binaries[attempt.index];
+                self.make_executable(attempt, artifact.units.clone(), native)
+            }
+            _ => {
+                let unit = self.translate(attempt, &[], Product::Executable)?;
+                self.make_executable(attempt, vec![unit], &[])
+            }
+        })
+    }
+
+    pub fn compile(
+        &self,
+        devices: &[&'static Device],
+        options: &[u8],
+        headers: &[Header],
+    ) -> Result<()> {
+        ensure(matches!(self.origin, Origin::Source(_) | Origin::Il(_)), CL_INVALID_OPERATION)?;
+        let errors = [CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE];
+        self.run(devices, options, Options::for_compiling, errors, |attempt| {
+            let units = vec![self.translate(attempt, headers, Product::Object)?];
+            Some((Arc::new(Artifact { stage: Stage::Object, units }), None))
+        })
+    }
+
+    /// Links the inputs into this program, for each of its devices that they were compiled for.
+    pub fn link(&self, options: &[u8], inputs: &[Arc<Program>]) -> Result<()> {
+        let objects = |device: &Device| -> Vec<Arc<Artifact>> {
+            let artifacts =
+                inputs.iter().filter_map(|input| input.build_for(device).ok()?.artifact.clone());
+            artifacts.filter(|artifact| artifact.stage != Stage::Executable).collect()
+        };
+        let mut devices = self.devices.clone();
+        devices.retain(|device| !objects(device).is_empty());
+        let complete = devices.iter().all(|device| objects(device).len() == inputs.len());
+        ensure(complete && !devices.is_empty(), CL_INVALID_OPERATION)?;
+        let errors = [CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE];
+        self.run(&devices, options, Options::for_linking, errors, |attempt| {
+            let units = objects(attempt.device).iter().flat_map(|a| a.units.clone()).collect();
+            match attempt.options.create_library {
+                true => Some((Arc::new(Artifact { stage: Stage::Library, units }), None)),
+                false => self.make_executable(attempt, units, &[]),
+            }
+        })
+    }
+
+    /// What building, compiling and linking share. `errors` are for bad options and for a failure.
+    fn run(
+        &self,
+        devices: &[&'static Device],
+        text: &[u8],
+        parse: fn(&[u8]) -> std::result::Result<Options, zeolite_clc::OptionError>,
+        [bad_options, failure]: [cl_int; 2],
+        make: impl Fn(&mut Attempt) -> Made,
+    ) -> Result<()> {
+        let indices =
+            devices.iter().map(|device| self.index_of(device)).collect::<Result<Vec<_>>>()?;
+        {
+            let mut state = lock(&self.state);
+            let busy = indices.iter().any(|&i| state.builds[i].status == CL_BUILD_IN_PROGRESS);
+            ensure(!busy && state.attachment.strong_count() == 0, CL_INVALID_OPERATION)?;
+            for &index in &indices {
+                state.builds[index] = Arc::new(Build::new(CL_BUILD_IN_PROGRESS, text, None));
+            }
+        }
+        let (options, mut result) = (parse(text), Ok(()));
+        for (&device, index) in devices.iter().zip(indices) {
+            let mut build = Build::new(CL_BUILD_ERROR, text, None);
+            match &options {
+                Err(error) => (build.log, result) = (format!("error: {error}\n"), Err(bad_options)),
+                Ok(options) => {
+                    let mut attempt = Attempt { device, index, options, log: String::new() };
+                    match make(&mut attempt) {
+                        Some((artifact, executable)) => {
+                            build = Build {
+                                executable,
+                                ..Build::new(CL_BUILD_SUCCESS, text, Some(artifact))
+                            };
+                        }
+                        None => result = Err(failure),
+                    }
+                    build.log = attempt.log;
+                }
+            }
+            if build.status == CL_BUILD_ERROR {
+                tracing::info!("a build failed:\n{}", build.log);
+            }
+            lock(&self.state).builds[index] = Arc::new(build);
+        }
+        result
+    }
+
+    /// Turns the program's source or IL into a unit.
+    fn translate(
+        &self,
+        attempt: &mut Attempt,
+        headers: &[Header],
+        product: Product,
+    ) -> Option<Unit> {
+        let options = attempt.options;
+        let unit = Unit {
+            flags: options.driver_flags(),
+            uniform_groups: options.uniform_groups,
+            ..Unit::default()
+        };
+        match &self.origin {
+            Origin::Source(source) => {
+                let request =
+                    Request { source, options, dialect: &attempt.device.dialect, headers, product };
+                let compiled =
+                    zeolite_clc::compile(&request).map_err(|log| attempt.log = log).ok()?;
+                attempt.log = compiled.log;
+                let uniform_groups = unit.uniform_groups || options.standard < Standard::V2_0;
+                Some(Unit {
+                    spirv: compiled.spirv,
+                    kernels: Some(compiled.kernels),
+                    uniform_groups,
+                    ..unit
+                })
+            }
+            Origin::Il(spirv) => {
+                let constants = lock(&self.state).constants.clone().into_iter().collect();
+                Some(Unit { spirv: spirv.clone(), constants, ..unit })
+            }
+            Origin::Binary(_) | Origin::Link => None,
+        }
+    }
+
+    /// Loads `native` if the driver takes it, and builds the units if not.
+    fn make_executable(&self, attempt: &mut Attempt, units: Vec<Unit>, native: &[u8]) -> Made {
+        let (context, device) = (&self.context.ze, &attempt.device.ze);
+        let loaded = (!native.is_empty()).then(|| ze::Module::load(context, device, native));
+        let module = loaded.and_then(Result::ok).or_else(|| {
+            let inputs = units.iter().map(|unit| ze::Unit {
+                spirv: &unit.spirv,
+                flags: CString::new(unit.flags.as_str()).unwrap_or_default(),
+                constants: &unit.constants,
+            });
+            let logged = attempt.log.len();
+            let built =
+                ze::Module::build(context, device, &inputs.collect::<Vec<_>>(), &mut attempt.log);
+            if built.is_err() && attempt.log.len() == logged {
+                attempt.log += &format!(
+                    "error: the driver refused the module. {}",
+                    context.driver.last_error()
+                );
+            }
+            built.ok()
+        })?;
+        let executable =
+            Executable { kernel_names: module.kernel_names().ok()?, module: Arc::new(module) };
+        Some((Arc::new(Artifact { stage: Stage::Executable, units }), Some(executable)))
+    }
+}

@@ -1,0 +1,208 @@
+//! Command queues.
+//!
+//! A queue is one in-order immediate list. The calling thread appends a command at once, with no
+//! event unless one is asked for. The exception is a command that depends on a user event, which
+//! is held back ([`held`]). Commands with events stay in flight until some call notices that they
+//! are over ([`flight`]). Out-of-order queues differ only in that a held command lets others pass.
+
+mod flight;
+mod held;
+
+use super::event::{Agenda, Readiness, Submission};
+use super::{Context, Device, Event, Work};
+use crate::handle::{Handle, object};
+use crate::ze::{List, SignalPool};
+use crate::{Result, ensure};
+use flight::InFlight;
+use held::Held;
+use opencl_sys::*;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex};
+use zeolite_guest::lock;
+
+pub struct Queue {
+    handle: Handle<Self>,
+    pub device: &'static Device,
+    /// As the application gave them.
+    pub property_list: Vec<cl_queue_properties>,
+    properties: AtomicU64,
+    list: List,
+    /// Without and with timestamps.
+    signals: [Arc<SignalPool>; 2],
+    state: Mutex<State>,
+    watcher_wakes: Condvar,
+    pub context: Arc<Context>,
+}
+
+object!(Queue, CL_INVALID_COMMAND_QUEUE);
+
+#[derive(Default)]
+struct State {
+    /// How many commands the list has been given, and how many are known to be over.
+    submitted: u64,
+    completed: u64,
+    in_flight: VecDeque<InFlight>,
+    held: VecDeque<Held>,
+    /// How many held commands let nothing pass.
+    fences: usize,
+    /// A thread retires the commands up to this number as they end.
+    watched: u64,
+    has_watcher: bool,
+    /// The application has released the queue, so no call of its will retire anything.
+    abandoned: bool,
+}
+
+pub struct Command {
+    pub kind: cl_command_type,
+    pub work: Work,
+    pub waits: Vec<Arc<Event>>,
+    pub wants_event: bool,
+    pub blocking: bool,
+}
+
+impl Queue {
+    pub fn new(
+        context: Arc<Context>,
+        device: &'static Device,
+        properties: cl_command_queue_properties,
+        property_list: Vec<cl_queue_properties>,
+    ) -> Result<Arc<Self>> {
+        let queue = Arc::new(Self {
+            list: List::new(&context.ze, &device.ze)?,
+            signals: [false, true].map(|timed| SignalPool::new(context.ze.clone(), timed)),
+            handle: Handle::new(),
+            device,
+            property_list,
+            properties: properties.into(),
+            state: Mutex::default(),
+            watcher_wakes: Condvar::new(),
+            context,
+        });
+        queue.context.add_queue(&queue);
+        Ok(queue)
+    }
+
+    pub fn properties(&self) -> cl_command_queue_properties {
+        self.properties.load(Ordering::Relaxed)
+    }
+
+    pub fn set_properties(&self, properties: cl_command_queue_properties) -> Result<()> {
+        self.finish()?;
+        self.properties.store(properties, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// The device's clock, if the queue profiles.
+    fn now(&self) -> Result<Option<u64>> {
+        let profiles = self.properties() & CL_QUEUE_PROFILING_ENABLE != 0;
+        profiles.then(|| Ok(self.device.ze.clocks()?.1)).transpose()
+    }
+
+    fn new_event(self: &Arc<Self>, kind: cl_command_type) -> Result<Arc<Event>> {
+        Ok(Event::queued(self, kind, self.now()?))
+    }
+
+    /// Returns an event if the command wants one, and sometimes if not.
+    pub fn enqueue(self: &Arc<Self>, command: Command) -> Result<Option<Arc<Event>>> {
+        let blocking = command.blocking;
+        let mut agenda = Agenda::default();
+        let mut state = lock(&self.state);
+        self.poll(&mut state, &mut agenda);
+        let enqueued = if self.must_hold(&state, &command) {
+            drop(state);
+            self.hold(command, &mut agenda).map(Some)
+        } else {
+            // Only an event can keep the signals of other queues from being reused too early.
+            let needs_event = command.wants_event || !command.waits.is_empty();
+            let event = needs_event.then(|| self.new_event(command.kind)).transpose();
+            let submitted = event.and_then(|event| {
+                self.submit(&mut state, &command, event.as_ref(), &mut agenda).map(|()| event)
+            });
+            drop(state);
+            submitted.map_err(|code| self.context.explain(code))
+        };
+        agenda.run();
+        match enqueued? {
+            Some(event) if blocking => {
+                let status = event.wait();
+                ensure(status == CL_COMPLETE, status).map(|()| Some(event))
+            }
+            None if blocking => self.synchronize().map(|()| None),
+            event => Ok(event),
+        }
+    }
+
+    /// Appends a command whose waits' outcomes are all known. If one has failed, so does `event`.
+    fn submit(
+        self: &Arc<Self>,
+        state: &mut State,
+        command: &Command,
+        event: Option<&Arc<Event>>,
+        agenda: &mut Agenda,
+    ) -> Result<()> {
+        let Some(event) = event else {
+            command.work.append(&self.list, self.device, None)?;
+            state.submitted += 1;
+            return Ok(());
+        };
+        let mut awaited = Vec::new();
+        for wait in &command.waits {
+            match wait.readiness(self) {
+                Readiness::After(signal) => awaited.push(signal),
+                Readiness::Failed => {
+                    event.end(Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST), agenda);
+                    return Ok(());
+                }
+                Readiness::Ready | Readiness::Unknown => {}
+            }
+        }
+        let now = self.now()?;
+        let signal = Arc::new(self.signals[usize::from(now.is_some())].take()?);
+        let appended = (awaited.iter().try_for_each(|signal| self.list.wait_for(signal)))
+            .and_then(|()| command.work.append(&self.list, self.device, Some(&signal)));
+        if appended.is_err() && !awaited.is_empty() {
+            let _ = self.list.synchronize();
+        }
+        appended?;
+        state.submitted += 1;
+        let submission = Submission { signal, number: state.submitted };
+        let has_callbacks = event.submit(submission.clone(), now, agenda);
+        state.in_flight.push_back(InFlight { event: event.clone(), submission, _awaited: awaited });
+        if has_callbacks || state.abandoned {
+            self.watch_locked(state, state.submitted);
+        }
+        Ok(())
+    }
+
+    /// Waits for all commands so far.
+    pub fn finish(&self) -> Result<()> {
+        let held: Vec<_> = lock(&self.state).held.iter().map(|held| held.event.clone()).collect();
+        for event in held.iter().rev() {
+            event.wait();
+        }
+        self.synchronize()
+    }
+
+    /// Waits for the commands that the list has.
+    fn synchronize(&self) -> Result<()> {
+        let State { submitted, completed, .. } = *lock(&self.state);
+        if submitted == completed {
+            return Ok(());
+        }
+        let outcome = self.list.synchronize().map_err(|code| self.context.explain(code));
+        self.retire(submitted, outcome);
+        outcome
+    }
+
+    /// For when the application has given up its last reference. Held commands run later.
+    pub fn abandon(&self) {
+        let mut state = lock(&self.state);
+        state.abandoned = true;
+        if state.has_watcher {
+            self.watcher_wakes.notify_one();
+        }
+        drop(state);
+        let _ = self.synchronize();
+    }
+}

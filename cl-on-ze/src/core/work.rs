@@ -1,0 +1,66 @@
+//! What a command does.
+
+use super::{Buffer, Device, Kernel};
+use crate::Result;
+use crate::ze::{List, Pitched, Range, Signal};
+use std::sync::Arc;
+
+/// An address, with the buffer that it lies in.
+pub struct Place {
+    pub address: usize,
+    pub(super) _owner: Option<Arc<Buffer>>,
+}
+
+impl Place {
+    /// Memory that the application keeps valid.
+    pub fn host(address: usize) -> Self {
+        Self { address, _owner: None }
+    }
+
+    fn pitched(&self, [row_pitch, slice_pitch]: [usize; 2]) -> Pitched {
+        Pitched { address: self.address, row_pitch, slice_pitch }
+    }
+}
+
+pub enum Work {
+    Marker,
+    Copy {
+        to: Place,
+        from: Place,
+        size: usize,
+    },
+    /// Each side has its row and slice pitch.
+    CopyBox {
+        to: (Place, [usize; 2]),
+        from: (Place, [usize; 2]),
+        extent: [usize; 3],
+    },
+    Fill {
+        to: Place,
+        size: usize,
+        pattern: Vec<u8>,
+    },
+    Launch(Arc<Kernel>, Range),
+}
+
+impl Work {
+    pub(super) fn append(&self, list: &List, device: &Device, done: Option<&Signal>) -> Result<()> {
+        match self {
+            Self::Marker => list.mark(done),
+            Self::Copy { to, from, size } => list.copy(to.address, from.address, *size, done),
+            Self::CopyBox { to, from, extent } => {
+                list.copy_box(to.0.pitched(to.1), from.0.pitched(from.1), *extent, done)
+            }
+            Self::Fill { to, size, pattern } => list.fill(to.address, *size, pattern, done),
+            Self::Launch(kernel, range) => kernel.launch(list, device, range, done),
+        }
+    }
+
+    /// The same work, safe from what the application does to its kernel before it runs.
+    pub(super) fn detached(self) -> Result<Self> {
+        match self {
+            Self::Launch(kernel, range) => Ok(Self::Launch(kernel.snapshot()?, range)),
+            work => Ok(work),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The pointers that the application holds.
+//!
+//! The ICD loader reads a dispatch table through every handle, even a stale one. So a handle points
+//! at a slot that is never freed and is reused late. A lookup finds the slot by its address and
+//! never follows the pointer, so a null, stale, foreign or wrong-kind handle is just an error.
+
+use crate::Result;
+use crate::api::DISPATCH;
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::{cl_int, cl_uint};
+use std::collections::VecDeque;
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use zeolite_guest::{PerProcess, lock};
+
+/// Each later chunk of slots is twice as large.
+const FIRST_CHUNK: usize = 64;
+/// This many objects of a kind die before a slot is used again.
+const QUARANTINE: usize = 4096;
+
+pub type Raw = *mut c_void;
+
+/// What the loader expects at the start of whatever a handle points at.
+#[repr(transparent)]
+pub struct Header(&'static cl_icd_dispatch);
+
+impl Header {
+    pub fn new() -> Self {
+        Self(&DISPATCH)
+    }
+
+    pub fn raw(&self) -> Raw {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+}
+
+#[repr(C)]
+struct Slot<T> {
+    header: Header,
+    tenant: Mutex<Tenant<T>>,
+}
+
+struct Tenant<T> {
+    /// An object stays reachable while others use it, as a released program does through its kernel.
+    object: Weak<T>,
+    /// The application's references, which together own `retained`.
+    count: cl_uint,
+    retained: Option<Arc<T>>,
+}
+
+/// The slots of one kind of object.
+pub struct Slots<T: 'static> {
+    chunks: [OnceLock<Box<[Slot<T>]>>; 32],
+    used: AtomicUsize,
+    vacant: PerProcess<Mutex<VecDeque<&'static Slot<T>>>>,
+}
+
+impl<T: Object> Slots<T> {
+    pub const fn new() -> Self {
+        Self {
+            chunks: [const { OnceLock::new() }; 32],
+            used: AtomicUsize::new(0),
+            vacant: PerProcess::new(),
+        }
+    }
+
+    fn take(&'static self) -> &'static Slot<T> {
+        let mut vacant = lock(self.vacant.get_or_init(Mutex::default));
+        if vacant.len() > QUARANTINE
+            && let Some(slot) = vacant.pop_front()
+        {
+            return slot;
+        }
+        let number = self.used.fetch_add(1, Ordering::Relaxed) + FIRST_CHUNK;
+        let chunk = (number / FIRST_CHUNK).ilog2();
+        let empty = |_| {
+            let tenant = Tenant { object: Weak::new(), count: 0, retained: None };
+            Slot { header: Header::new(), tenant: Mutex::new(tenant) }
+        };
+        let length = FIRST_CHUNK << chunk;
+        &self.chunks[chunk as usize].get_or_init(|| (0..length).map(empty).collect())
+            [number - length]
+    }
+
+    fn find(&self, raw: Raw) -> Result<&Slot<T>> {
+        let found = self.chunks.iter().map_while(OnceLock::get).find_map(|chunk| {
+            let offset = raw.addr().wrapping_sub(chunk.as_ptr().addr());
+            chunk.get(offset / size_of::<Slot<T>>()).filter(|slot| slot.header.raw() == raw)
+        });
+        found.ok_or(T::INVALID)
+    }
+}
+
+/// An object's claim on its slot.
+pub struct Handle<T: Object>(&'static Slot<T>);
+
+impl<T: Object> Handle<T> {
+    pub fn new() -> Self {
+        Self(T::slots().take())
+    }
+}
+
+impl<T: Object> Drop for Handle<T> {
+    fn drop(&mut self) {
+        lock(&self.0.tenant).object = Weak::new();
+        lock(T::slots().vacant.get_or_init(Mutex::default)).push_back(self.0);
+    }
+}
+
+/// A reference-counted OpenCL object. [`object!`] implements it.
+pub trait Object: Send + Sync + Sized + 'static {
+    /// The error for a handle that is not one of these.
+    const INVALID: cl_int;
+
+    fn slots() -> &'static Slots<Self>;
+
+    fn handle(&self) -> &Handle<Self>;
+
+    fn raw(&self) -> Raw {
+        self.handle().0.header.raw()
+    }
+
+    /// Gives the application its first reference.
+    fn publish(self: Arc<Self>) -> Raw {
+        let slot = self.handle().0;
+        *lock(&slot.tenant) =
+            Tenant { object: Arc::downgrade(&self), count: 1, retained: Some(self) };
+        slot.header.raw()
+    }
+
+    fn lookup(raw: Raw) -> Result<Arc<Self>> {
+        lock(&Self::slots().find(raw)?.tenant).object.upgrade().ok_or(Self::INVALID)
+    }
+
+    fn retain(raw: Raw) -> Result<()> {
+        let mut tenant = lock(&Self::slots().find(raw)?.tenant);
+        if tenant.retained.is_none() {
+            tenant.retained = Some(tenant.object.upgrade().ok_or(Self::INVALID)?);
+        }
+        tenant.count = tenant.count.saturating_add(1);
+        Ok(())
+    }
+
+    /// Returns the object if that was the application's last reference.
+    fn give_up(raw: Raw) -> Result<Option<Arc<Self>>> {
+        let mut tenant = lock(&Self::slots().find(raw)?.tenant);
+        tenant.count = tenant.count.checked_sub(1).ok_or(Self::INVALID)?;
+        Ok(if tenant.count == 0 { tenant.retained.take() } else { None })
+    }
+
+    fn release(raw: Raw) -> Result<()> {
+        Self::give_up(raw).map(drop)
+    }
+
+    /// The application's references, and one more for all of ours once it has none.
+    fn reference_count(&self) -> cl_uint {
+        lock(&self.handle().0.tenant).count.max(1)
+    }
+}
+
+/// Makes a type with a `handle` field an [`Object`].
+macro_rules! object {
+    ($type:ty, $invalid:expr) => {
+        impl $crate::handle::Object for $type {
+            const INVALID: opencl_sys::cl_int = $invalid;
+
+            fn slots() -> &'static $crate::handle::Slots<Self> {
+                static SLOTS: $crate::handle::Slots<$type> = $crate::handle::Slots::new();
+                &SLOTS
+            }
+
+            fn handle(&self) -> &$crate::handle::Handle<Self> {
+                &self.handle
+            }
+        }
+    };
+}
+pub(crate) use object;

@@ -1,0 +1,86 @@
+//! Contexts and their memory.
+
+use super::{Device, Driver, Raw, chain_if, typed};
+use crate::Result;
+use level_zero_sys::zeolite::ze_zeolite_host_pointer_desc_t;
+use level_zero_sys::*;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+pub struct Context {
+    pub(super) raw: Raw<_ze_context_handle_t>,
+    pub driver: &'static Driver,
+}
+
+#[derive(Clone, Copy)]
+pub enum Placement<'a> {
+    Host,
+    Device(&'a Device),
+    Shared(Option<&'a Device>),
+    /// The application's own memory at this address.
+    Lent(usize),
+}
+
+pub struct Allocation {
+    context: Arc<Context>,
+    pub address: usize,
+}
+
+impl Context {
+    pub fn new(driver: &'static Driver) -> Result<Arc<Self>> {
+        let description = typed!(ze_context_desc_t, ZE_STRUCTURE_TYPE_CONTEXT_DESC);
+        let mut raw = null_mut();
+        // SAFETY: the handle and the description are valid.
+        unsafe { call!(context.pfnCreate(driver.raw.0, &description, &mut raw)) }?;
+        Ok(Arc::new(Self { raw: Raw(raw), driver }))
+    }
+
+    pub fn allocate(
+        self: &Arc<Self>,
+        place: Placement,
+        size: usize,
+        align: usize,
+    ) -> Result<Allocation> {
+        let mut loan = ze_zeolite_host_pointer_desc_t::default();
+        if let Placement::Lent(address) = place {
+            loan.pointer = address as *mut c_void;
+        }
+        let mut host = typed!(ze_host_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC);
+        host.pNext = chain_if(!loan.pointer.is_null(), &mut loan);
+        let device = typed!(ze_device_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC);
+        let (context, mut pointer) = (self.raw.0, null_mut());
+        // SAFETY: the handles and descriptions are valid, and lent memory is not touched here.
+        unsafe {
+            match place {
+                Placement::Host | Placement::Lent(_) => {
+                    call!(memory.pfnAllocHost(context, &host, size, align, &mut pointer))
+                }
+                Placement::Device(owner) => {
+                    let owner = owner.raw.0;
+                    call!(memory.pfnAllocDevice(context, &device, size, align, owner, &mut pointer))
+                }
+                Placement::Shared(owner) => {
+                    let (owner, out) =
+                        (owner.map_or(null_mut(), |owner| owner.raw.0), &mut pointer);
+                    call!(memory.pfnAllocShared(context, &device, &host, size, align, owner, out))
+                }
+            }
+        }?;
+        Ok(Allocation { context: self.clone(), address: pointer as usize })
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: all that was made in the context held a reference to it.
+        let _ = unsafe { call!(context.pfnDestroy(self.raw.0)) };
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: the address came from this context, and `core` outwaits the commands that use it.
+        let _ = unsafe { call!(memory.pfnFree(self.context.raw.0, self.address as *mut c_void)) };
+    }
+}

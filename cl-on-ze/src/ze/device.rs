@@ -1,0 +1,105 @@
+//! A device, and its properties as read once.
+
+use super::{Driver, Raw, array_text, chain_if, list_of, typed};
+use crate::Result;
+use level_zero_sys::zeolite::ze_zeolite_device_properties_t;
+use level_zero_sys::*;
+use std::ptr::null_mut;
+
+pub struct Device {
+    pub(super) raw: Raw<_ze_device_handle_t>,
+    /// A queue group that can run kernels.
+    pub(super) compute_group: u32,
+    pub name: String,
+    pub core: ze_device_properties_t,
+    pub compute: ze_device_compute_properties_t,
+    pub module: ze_device_module_properties_t,
+    pub access: ze_device_memory_access_properties_t,
+    pub float_atomics: ze_float_atomic_ext_properties_t,
+    pub memory_bytes: u64,
+    pub cache_bytes: u64,
+    /// Host allocations serve kernels as well as any.
+    pub shares_host_memory: bool,
+}
+
+// SAFETY: the only pointers in the properties are their `pNext` fields, which are null.
+unsafe impl Send for Device {}
+// SAFETY: as above.
+unsafe impl Sync for Device {}
+
+impl Device {
+    pub(super) fn describe(driver: &Driver, raw: Raw<_ze_device_handle_t>) -> Result<Self> {
+        let mut own = ze_zeolite_device_properties_t::default();
+        let mut float_atomics =
+            typed!(ze_float_atomic_ext_properties_t, ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES);
+        let mut core = typed!(ze_device_properties_t, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
+        let mut compute =
+            typed!(ze_device_compute_properties_t, ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES);
+        let mut module =
+            typed!(ze_device_module_properties_t, ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
+        let mut access = typed!(
+            ze_device_memory_access_properties_t,
+            ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES
+        );
+        let memory =
+            typed!(ze_device_memory_properties_t, ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES);
+        let cache = typed!(ze_device_cache_properties_t, ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES);
+        let group = typed!(
+            ze_command_queue_group_properties_t,
+            ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES
+        );
+        core.pNext = chain_if(driver.has.device, &mut own);
+        module.pNext = chain_if(driver.has.float_atomics, &mut float_atomics);
+        let handle = raw.0;
+        // SAFETY: the handle is the driver's, and each structure and array is of the call's type.
+        let (memories, caches, groups) = unsafe {
+            call!(device.pfnGetProperties(handle, &mut core))?;
+            call!(device.pfnGetComputeProperties(handle, &mut compute))?;
+            call!(device.pfnGetModuleProperties(handle, &mut module))?;
+            call!(device.pfnGetMemoryAccessProperties(handle, &mut access))?;
+            (
+                list_of(memory, |n, all| call!(device.pfnGetMemoryProperties(handle, n, all)))?,
+                list_of(cache, |n, all| call!(device.pfnGetCacheProperties(handle, n, all)))?,
+                list_of(group, |n, all| {
+                    call!(device.pfnGetCommandQueueGroupProperties(handle, n, all))
+                })?,
+            )
+        };
+        (core.pNext, module.pNext) = (null_mut(), null_mut());
+        let computes = |flags| flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0;
+        Ok(Self {
+            raw,
+            compute_group: groups.iter().position(|g| computes(g.flags)).unwrap_or(0) as u32,
+            name: array_text(&core.name),
+            memory_bytes: memories.iter().map(|memory| memory.totalSize).sum(),
+            cache_bytes: caches.iter().map(|cache| cache.cacheSize as u64).max().unwrap_or(0),
+            shares_host_memory: own.deviceMemoryIsHostMemory != 0,
+            core,
+            compute,
+            module,
+            access,
+            float_atomics,
+        })
+    }
+
+    /// The host's clock in nanoseconds and the device's in ticks, at one moment.
+    pub fn clocks(&self) -> Result<(u64, u64)> {
+        let (mut host, mut ticks) = (0, 0);
+        // SAFETY: the handle is valid and both results have room.
+        unsafe { call!(device.pfnGetGlobalTimestamps(self.raw.0, &mut host, &mut ticks)) }?;
+        Ok((host, ticks))
+    }
+
+    pub fn nanoseconds(&self, ticks: u64) -> u64 {
+        ticks.wrapping_mul(self.core.timerResolution)
+    }
+
+    /// The full clock value of a kernel timestamp, which may have fewer bits, from no earlier than
+    /// `since`.
+    pub fn widen_timestamp(&self, timestamp: u64, since: u64) -> u64 {
+        match 1u64.checked_shl(self.core.kernelTimestampValidBits) {
+            Some(period) => since + timestamp.wrapping_sub(since) % period,
+            None => timestamp.max(since),
+        }
+    }
+}

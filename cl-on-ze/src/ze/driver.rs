@@ -1,0 +1,140 @@
+//! Finds and loads the Level Zero driver.
+
+use super::{Device, Raw, TABLES, Tables, array_text, list_of, pointer_text, typed};
+use crate::Result;
+use level_zero_sys::zeolite::*;
+use level_zero_sys::*;
+use libloading::Library;
+use std::ffi::CStr;
+use std::path::PathBuf;
+use std::ptr::{null, null_mut};
+
+/// As installed, and as Cargo names it.
+const LIBRARY_NAMES: [&str; 2] = ["libze_zeolite.so.1", "libze_zeolite.so"];
+
+pub struct Driver {
+    pub(super) raw: Raw<_ze_driver_handle_t>,
+    pub uuid: [u8; 16],
+    pub has: Extensions,
+}
+
+pub struct Extensions {
+    pub device: bool,
+    pub host_pointer: bool,
+    pub module_info: bool,
+    pub kernel_arguments: bool,
+    pub kernel_range: bool,
+    pub float_atomics: bool,
+    pub static_linking: bool,
+}
+
+impl Driver {
+    /// Loads the driver that the settings name, or else the one beside this library.
+    pub fn load() -> std::result::Result<Self, String> {
+        let path = library_path();
+        let fault = |error: String| format!("cannot use the driver {}: {error}", path.display());
+        // SAFETY: the library is a Level Zero driver, which is made to be loaded like this.
+        let library = unsafe { Library::new(&path) }.map_err(|error| fault(describe(&error)))?;
+        let tables = read_tables(&library).map_err(fault)?;
+        std::mem::forget(library);
+        TABLES.get_or_init(|| tables);
+        Self::first().ok().flatten().ok_or_else(|| fault("it does not initialise".into()))
+    }
+
+    fn first() -> Result<Option<Self>> {
+        // SAFETY: each call gets a valid handle, and arrays of the length that it is told.
+        unsafe {
+            call!(global.pfnInit(0))?;
+            let drivers = list_of(null_mut(), |count, items| call!(driver.pfnGet(count, items)))?;
+            let Some(&raw) = drivers.first() else { return Ok(None) };
+            let mut properties =
+                typed!(ze_driver_properties_t, ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES);
+            call!(driver.pfnGetProperties(raw, &mut properties))?;
+            let extensions = list_of(Default::default(), |count, items| {
+                call!(driver.pfnGetExtensionProperties(raw, count, items))
+            })?;
+            let names: Vec<String> = extensions.iter().map(|item| array_text(&item.name)).collect();
+            Ok(Some(Self { raw: Raw(raw), uuid: properties.uuid.id, has: Extensions::new(&names) }))
+        }
+    }
+
+    pub fn devices(&self) -> Result<Vec<Device>> {
+        // SAFETY: the array has the length that the call is told.
+        let get =
+            |count: &mut u32, items| unsafe { call!(device.pfnGet(self.raw.0, count, items)) };
+        list_of(null_mut(), get)?.into_iter().map(|raw| Device::describe(self, Raw(raw))).collect()
+    }
+
+    /// What the driver says of this thread's last failed call.
+    pub fn last_error(&self) -> String {
+        let mut text = null();
+        // SAFETY: the driver leaves `text` null, or points it at a string that lasts until this
+        // thread's next call.
+        unsafe {
+            let _ = call!(driver.pfnGetLastErrorDescription(self.raw.0, &mut text));
+            pointer_text(text)
+        }
+    }
+}
+
+impl Extensions {
+    fn new(names: &[String]) -> Self {
+        let listed =
+            |name: &[u8]| names.iter().any(|n| name.strip_suffix(b"\0") == Some(n.as_bytes()));
+        let own =
+            |name: &CStr| zeolite_settings::get().cl_extensions && listed(name.to_bytes_with_nul());
+        Self {
+            device: own(ZE_ZEOLITE_DEVICE_NAME),
+            host_pointer: own(ZE_ZEOLITE_HOST_POINTER_NAME),
+            module_info: own(ZE_ZEOLITE_MODULE_INFO_NAME),
+            kernel_arguments: own(ZE_ZEOLITE_KERNEL_ARGUMENTS_NAME),
+            kernel_range: own(ZE_ZEOLITE_KERNEL_RANGE_NAME),
+            float_atomics: listed(ZE_FLOAT_ATOMICS_EXT_NAME),
+            static_linking: listed(ZE_MODULE_PROGRAM_EXP_NAME),
+        }
+    }
+}
+
+fn library_path() -> PathBuf {
+    let beside_us = || {
+        let this_library = zeolite_settings::install::this_object()?;
+        LIBRARY_NAMES
+            .iter()
+            .map(|name| this_library.with_file_name(name))
+            .find(|path| path.exists())
+    };
+    let chosen = zeolite_settings::get().cl_driver.clone();
+    chosen.or_else(beside_us).unwrap_or_else(|| LIBRARY_NAMES[0].into())
+}
+
+fn describe(error: &libloading::Error) -> String {
+    std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+fn read_tables(library: &Library) -> std::result::Result<Tables, String> {
+    fn read<T: Default>(library: &Library, name: &str) -> std::result::Result<T, String> {
+        type Getter<T> = unsafe extern "C" fn(ze_api_version_t, *mut T) -> ze_result_t;
+        let (name, mut table) = (format!("zeGet{name}ProcAddrTable"), T::default());
+        // SAFETY: the specification gives the function this type, and `T` is its table as of the
+        // version that we ask for.
+        let result = unsafe {
+            let get = library.get::<Getter<T>>(name.as_str()).map_err(|error| describe(&error))?;
+            get(ZE_API_VERSION_CURRENT, &mut table)
+        };
+        (result == ZE_RESULT_SUCCESS).then_some(table).ok_or(format!("{name} gave {result:#x}"))
+    }
+    Ok(Tables {
+        global: read(library, "Global")?,
+        driver: read(library, "Driver")?,
+        device: read(library, "Device")?,
+        context: read(library, "Context")?,
+        memory: read(library, "Mem")?,
+        list: read(library, "CommandList")?,
+        event_pool: read(library, "EventPool")?,
+        event: read(library, "Event")?,
+        module: read(library, "Module")?,
+        log: read(library, "ModuleBuildLog")?,
+        kernel: read(library, "Kernel")?,
+        kernel_exp: read(library, "KernelExp").unwrap_or_default(),
+    })
+}

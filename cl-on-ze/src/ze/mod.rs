@@ -1,0 +1,129 @@
+//! Owners of Level Zero objects.
+//!
+//! The driver's library is opened directly and called through its dispatch tables, as the Level
+//! Zero loader would. So OpenCL needs no loader, and pays for no wrapped handles.
+
+/// Calls an entry of the driver's tables. One that the driver lacks is an unsupported feature.
+macro_rules! call {
+    ($table:ident.$entry:ident($($argument:expr),* $(,)?)) => {
+        $crate::ze::check(
+            stringify!($table.$entry),
+            match $crate::ze::tables().$table.$entry {
+                Some(function) => function($($argument),*),
+                None => level_zero_sys::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            },
+        )
+    };
+}
+
+mod context;
+mod device;
+mod driver;
+mod kernel;
+mod list;
+mod module;
+mod signal;
+
+pub use context::{Allocation, Context, Placement};
+pub use device::Device;
+pub use driver::Driver;
+pub use kernel::{ArgumentKind, Kernel, KernelProperties, Parameter, Range};
+pub use list::{List, Pitched};
+pub use module::{Module, Unit, specialization_constants};
+pub use signal::{Signal, SignalPool};
+
+use crate::Result;
+use level_zero_sys::*;
+use opencl_sys as cl;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::OnceLock;
+
+/// The parts of the API that the layer uses.
+#[derive(Default)]
+struct Tables {
+    global: ze_global_dditable_t,
+    driver: ze_driver_dditable_t,
+    device: ze_device_dditable_t,
+    context: ze_context_dditable_t,
+    memory: ze_mem_dditable_t,
+    list: ze_command_list_dditable_t,
+    event_pool: ze_event_pool_dditable_t,
+    event: ze_event_dditable_t,
+    module: ze_module_dditable_t,
+    log: ze_module_build_log_dditable_t,
+    kernel: ze_kernel_dditable_t,
+    kernel_exp: ze_kernel_exp_dditable_t,
+}
+
+static TABLES: OnceLock<Tables> = OnceLock::new();
+
+fn tables() -> &'static Tables {
+    TABLES.get().expect("every object descends from a loaded driver")
+}
+
+/// A Level Zero handle.
+struct Raw<T>(*mut T);
+
+// SAFETY: handles belong to no thread. Calls that are not thread-safe take their owner mutably.
+unsafe impl<T> Send for Raw<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Raw<T> {}
+
+#[inline]
+fn check(entry: &str, result: ze_result_t) -> Result<()> {
+    if result == ZE_RESULT_SUCCESS { Ok(()) } else { Err(translate(entry, result)) }
+}
+
+#[cold]
+fn translate(entry: &str, result: ze_result_t) -> cl::cl_int {
+    tracing::debug!("Level Zero's {entry} returned {result:#x}");
+    match result {
+        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY => cl::CL_OUT_OF_HOST_MEMORY,
+        ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY => cl::CL_MEM_OBJECT_ALLOCATION_FAILURE,
+        ZE_RESULT_ERROR_UNSUPPORTED_FEATURE => cl::CL_INVALID_OPERATION,
+        ZE_RESULT_ERROR_INVALID_KERNEL_NAME => cl::CL_INVALID_KERNEL_NAME,
+        ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE => cl::CL_INVALID_ARG_SIZE,
+        ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION => cl::CL_INVALID_WORK_GROUP_SIZE,
+        ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION => cl::CL_INVALID_GLOBAL_WORK_SIZE,
+        _ => cl::CL_OUT_OF_RESOURCES,
+    }
+}
+
+/// Runs a query of the kind that is called once for the count and once for the items.
+fn list_of<T: Clone>(blank: T, query: impl Fn(&mut u32, *mut T) -> Result<()>) -> Result<Vec<T>> {
+    let mut count = 0;
+    query(&mut count, std::ptr::null_mut())?;
+    let mut items = vec![blank; count as usize];
+    if count > 0 {
+        query(&mut count, items.as_mut_ptr())?;
+    }
+    items.truncate(count as usize);
+    Ok(items)
+}
+
+/// A `pNext` value that points at `structure`, or null.
+fn chain_if<T>(present: bool, structure: &mut T) -> *mut c_void {
+    if present { std::ptr::from_mut(structure).cast() } else { std::ptr::null_mut() }
+}
+
+/// The text in a character array, up to its first zero.
+fn array_text(array: &[c_char]) -> String {
+    let bytes: Vec<u8> = array.iter().map(|&c| c as u8).take_while(|&byte| byte != 0).collect();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// # Safety
+/// `text` is null or a C string.
+unsafe fn pointer_text(text: *const c_char) -> String {
+    // SAFETY: as the caller promises.
+    let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) });
+    text.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A structure that is zero but for its `stype` and the given fields.
+macro_rules! typed {
+    ($type:ident, $stype:ident $(, $field:ident: $value:expr)* $(,)?) => {
+        $type { stype: $stype, $($field: $value,)* ..Default::default() }
+    };
+}
+use typed;
