@@ -1,7 +1,7 @@
 //! What the optimiser may assume about the launches of a kernel.
 
 use zeolite_abi::{CPU_MAX_GROUP_SIZE, Signature, Target, Variant};
-use zeolite_ir::{Builtin, Global};
+use zeolite_ir::{Builtin, Function, Global, Module};
 
 /// The default assumes nothing.
 #[derive(Clone, Debug, Default)]
@@ -19,10 +19,8 @@ pub struct Context {
     pub no_alias: Vec<bool>,
     /// From [`add_group_scratch`](crate::add_group_scratch). Without it, group operations stay.
     pub group_scratch: Option<Global>,
-    /// Checks the IR after each pass, and panics if it is broken.
-    pub verify: bool,
-    /// Prints the IR to standard error after each pass.
-    pub dump: bool,
+    /// Sees the function after each pass, with the pass's name.
+    pub observer: Option<fn(&str, &Function, &Module)>,
 }
 
 impl Context {

@@ -13,6 +13,7 @@ use std::process::ExitCode;
 use std::sync::Mutex;
 use tools::Tools;
 use zeolite_abi::{Job, Output};
+use zeolite_compiler::Compiler;
 use zeolite_jobs::protocol::{self, Reply, Request};
 
 /// An idle worker gives its memory back, and frees an application that waits for all its children.
@@ -94,13 +95,4 @@ fn compile(compiler: &mut Option<Compiler>, job: &Job) -> Result<Output, String>
             panic.unwrap_or_default()
         ))
     })
-}
-
-#[derive(Default)]
-struct Compiler;
-
-impl Compiler {
-    fn run(&mut self, _: &Job) -> Result<Output, String> {
-        Err("error: this worker was built without a compiler".into())
-    }
 }

@@ -1,0 +1,58 @@
+//! Hands an optimised kernel to its target's code generator.
+
+use crate::linked::in_kernel;
+use crate::{Linked, timed};
+use zeolite_abi::{KernelCode, Signature, Target, Variant};
+use zeolite_ir::{Function, Module};
+use zeolite_llvm::Llvm;
+
+#[derive(Default)]
+pub(crate) struct BackEnds {
+    /// Loaded on first need.
+    llvm: Option<Llvm>,
+}
+
+impl BackEnds {
+    pub fn compile(
+        &mut self,
+        linked: &mut Linked,
+        index: usize,
+        variant: Variant,
+    ) -> Result<KernelCode, String> {
+        let target = linked.target;
+        generate(linked, index, variant, |module, signature, body| match target {
+            Target::Cpu(_) => self.llvm().and(Err(no_back_end(target))),
+            _ => Err(no_back_end(target)),
+        })
+    }
+
+    pub fn assembly(&mut self, linked: &mut Linked, index: usize) -> Result<String, String> {
+        let (target, variant) = (linked.target, Variant::default());
+        generate(linked, index, variant, |module, signature, body| match target {
+            Target::Cpu(_) => self.llvm().and(Err(no_back_end(target))),
+            _ => Err(no_back_end(target)),
+        })
+    }
+
+    fn llvm(&mut self) -> Result<&Llvm, String> {
+        let load = || Llvm::load(zeolite_settings::get().llvm_path().as_os_str());
+        let llvm = self.llvm.take().map_or_else(|| timed("loading", "LLVM", load), Ok)?;
+        Ok(self.llvm.insert(llvm))
+    }
+}
+
+fn generate<T>(
+    linked: &mut Linked,
+    index: usize,
+    variant: Variant,
+    back_end: impl FnOnce(&Module, &Signature, Function) -> Result<T, String>,
+) -> Result<T, String> {
+    let body = linked.optimize(index, variant)?;
+    let kernel = &linked.module.kernels[index];
+    let run = || back_end(&linked.module, &kernel.signature, body);
+    timed("generating", &kernel.signature.name, run).map_err(|why| in_kernel(kernel, why))
+}
+
+fn no_back_end(target: Target) -> String {
+    format!("there is no code generator for {target:?}")
+}

@@ -1,0 +1,84 @@
+//! The whole compiler, as a worker runs it: read, link, optimise, generate code.
+#![forbid(unsafe_code)]
+
+mod back_end;
+mod limits;
+mod linked;
+mod reflect;
+
+pub use linked::Linked;
+
+use back_end::BackEnds;
+use std::fmt::Display;
+use std::time::Instant;
+use zeolite_abi::*;
+
+/// A module with more kernels leaves each one's code until the kernel is created.
+const MAX_EAGER_KERNELS: usize = 4;
+
+#[derive(Default)]
+pub struct Compiler {
+    back_ends: BackEnds,
+    /// Jobs for one program's kernels tend to follow each other.
+    last: Option<(Program, Linked)>,
+}
+
+impl Compiler {
+    /// The error is the build log.
+    pub fn run(&mut self, job: &Job) -> Result<Output, String> {
+        match job {
+            Job::Inspect(spirv) => {
+                zeolite_spirv::spec_constants(spirv).map(Output::Inspect).map_err(log)
+            }
+            Job::Build(program) => self.build(program).map(Output::Build),
+            Job::Kernel { program, kernel, variant } => {
+                let linked = remember(&mut self.last, program)?;
+                self.back_ends.compile(linked, *kernel as usize, *variant).map(Output::Kernel)
+            }
+            Job::Listing { program, form } => self.list(program, *form).map(Output::Listing),
+        }
+    }
+
+    fn build(&mut self, program: &Program) -> Result<ModuleImage, String> {
+        let linked = remember(&mut self.last, program)?;
+        let mut image = reflect::describe(linked);
+        if image.imports.is_empty() && image.kernels.len() <= MAX_EAGER_KERNELS {
+            for (index, kernel) in image.kernels.iter_mut().enumerate() {
+                kernel.code = Some(self.back_ends.compile(linked, index, Variant::default())?);
+            }
+        }
+        Ok(image)
+    }
+
+    fn list(&mut self, program: &Program, form: Form) -> Result<String, String> {
+        let linked = remember(&mut self.last, program)?;
+        let kernels = 0..linked.module.kernels.len();
+        match form {
+            Form::Assembly => kernels.map(|index| self.back_ends.assembly(linked, index)).collect(),
+            Form::Ir => Ok(linked.optimized_module()?.to_string()),
+        }
+    }
+}
+
+fn remember<'a>(
+    last: &'a mut Option<(Program, Linked)>,
+    program: &Program,
+) -> Result<&'a mut Linked, String> {
+    let known = last.take().filter(|(known, _)| known == program);
+    let entry = match known {
+        Some(entry) => entry,
+        None => (program.clone(), Linked::new(program)?),
+    };
+    Ok(&mut last.insert(entry).1)
+}
+
+fn log(error: impl Display) -> String {
+    format!("error: {error}")
+}
+
+fn timed<T>(step: &str, subject: &str, run: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = run();
+    tracing::debug!("{step} {subject} took {:.2?}", start.elapsed());
+    result
+}
