@@ -130,6 +130,8 @@ pub struct CpuCode {
     pub arena_per_value: u64,
     /// The kernel cannot tell how the grid is cut into groups, so the device may cut it anew.
     pub regroupable: bool,
+    /// Variants run faster on groups that are long in the second dimension than in the first.
+    pub prefers_columns: bool,
     /// The kernel sees sub-groups, and this code starts a new one at each row of the group.
     pub sub_groups_in_rows: bool,
     /// Ids stay below this in each dimension.
@@ -138,6 +140,8 @@ pub struct CpuCode {
     pub allocation_limit: u64,
     /// An upper bound on the instructions per SIMD value, if the kernel is proved to end.
     pub cost_bound: Option<u64>,
+    /// The places in the code that gather or scatter, for want of a better access.
+    pub gathers: u32,
 }
 
 impl CpuCode {

@@ -30,11 +30,12 @@ enum Course {
 }
 
 impl Guards {
-    pub fn find(f: &Function) -> Self {
+    /// `axis` is the dimension that a row runs along.
+    pub fn find(f: &Function, axis: u8) -> Self {
         let cfg = Cfg::new(f);
         let dominators = Dominators::new(&cfg);
         let loops = Loops::new(&cfg, &dominators);
-        let courses = courses(f, &cfg);
+        let courses = courses(f, &cfg, axis);
         let (mut work, mut effects) =
             (SecondaryMap::<Block, u64>::new(), SecondaryMap::<Block, usize>::new());
         for &block in cfg.order.iter().rev() {
@@ -68,7 +69,7 @@ impl Guards {
             if courses[*condition] == Some(Course::Steady) && work[side] * 4 >= work[f.entry()] {
                 guards.usual.push((*condition, holds));
             }
-            if guards.bound.is_none() && effects[side] == effects[f.entry()] {
+            if axis == 0 && guards.bound.is_none() && effects[side] == effects[f.entry()] {
                 guards.bound = bound_from(f, &courses, *condition, holds, 0);
             }
         }
@@ -77,7 +78,7 @@ impl Guards {
 }
 
 /// `None` for a value that is not known at the start.
-fn courses(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Option<Course>> {
+fn courses(f: &Function, cfg: &Cfg, axis: u8) -> SecondaryMap<Value, Option<Course>> {
     use BinOp::*;
     let mut courses = SecondaryMap::with_capacity(f.values.len());
     let constants = f.values.keys().filter(|&value| f.as_const(value).is_some());
@@ -92,7 +93,9 @@ fn courses(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Option<Course>> {
         let moving = of_args.iter().filter(|&&course| course != Course::Level).count();
         let steady = !of_args.contains(&Course::Erratic);
         courses[inst] = match op {
-            Op::Builtin(Builtin::LocalId(0) | Builtin::GlobalId(0)) => Some(Course::Steady),
+            Op::Builtin(Builtin::LocalId(d) | Builtin::GlobalId(d)) if d == axis => {
+                Some(Course::Steady)
+            }
             Op::Builtin(Builtin::SubGroupLocalId | Builtin::SubGroupId | Builtin::SubGroupSize) => {
                 Some(Course::Erratic)
             }

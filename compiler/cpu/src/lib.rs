@@ -2,6 +2,7 @@
 //! neighbouring work-items in the lanes of SIMD values. [`prepare`] lists the steps.
 #![forbid(unsafe_code)]
 
+mod axis;
 mod copy;
 mod emit;
 mod frame;
@@ -13,6 +14,7 @@ mod private;
 mod regions;
 mod storage;
 mod survey;
+mod width;
 
 use mapping::Mapping;
 use regions::Regions;
@@ -63,6 +65,7 @@ fn prepare(
     variant: Variant,
 ) -> Result<(String, impl FnOnce(Vec<u8>, u32) -> KernelCode), String> {
     let context = Context::new(signature, Target::Cpu(target), variant);
+    passes::canonicalize_loops(&mut body);
     let survey = Survey::of(&body);
     let mapping = Mapping::choose(&body, &survey, signature, target, variant);
     let lanes = mapping.lanes;
@@ -97,7 +100,9 @@ fn prepare(
         arena_fixed: arenas.fixed,
         arena_per_value: arenas.per_value,
         regroupable: !survey.sees_groups,
-        sub_groups_in_rows: survey.sees_sub_groups && mapping.in_rows,
+        sub_groups_in_rows: survey.sees_sub_groups && mapping.axis.is_some(),
+        prefers_columns: mapping.prefers_columns,
+        gathers: emitted.gathers,
         id_limit: context.id_limit.unwrap_or(u64::MAX),
         allocation_limit: emitted
             .allocation_limit

@@ -1,20 +1,25 @@
 //! Chooses how many work-items share a SIMD value, and which.
 
 use crate::survey::Survey;
-use zeolite_abi::{CpuIsa, CpuTarget, Signature, Variant};
+use crate::{axis, width};
+use zeolite_abi::{CpuTarget, Signature, Variant};
 use zeolite_ir::Function;
 
-/// What a kernel that requires no size has, on every processor and in every variant.
+/// What a kernel that requires no size has, on every processor and in every variant. General code
+/// is no wider, as it must suit small groups and be quick to compile.
 const SUB_GROUP_SIZE: u32 = 16;
+/// Rows up to this long waste so many lanes that gathers across rows are faster.
+const SHORT_ROW: u32 = 4;
 
 #[derive(Clone, Copy)]
 pub struct Mapping {
     pub sub_group_size: u32,
     /// The sub-group size, unless the kernel cannot tell.
     pub lanes: u32,
-    /// A SIMD value stays within one row of the group, so only the first id varies in it.
-    /// Otherwise it takes consecutive linear ids.
-    pub in_rows: bool,
+    /// The one local id that varies within a SIMD value; or `None`, for consecutive linear ids.
+    pub axis: Option<u8>,
+    /// The kernel would be faster along the second dimension, given groups that are tall enough.
+    pub prefers_columns: bool,
     pub group_size: Option<[u32; 3]>,
     pub whole_groups: bool,
     /// Spend compile time on a second copy of the code, for SIMD values that need no mask.
@@ -23,33 +28,51 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn choose(
-        _body: &Function,
+        body: &Function,
         survey: &Survey,
         signature: &Signature,
         target: CpuTarget,
         variant: Variant,
     ) -> Self {
         let sub_group_size = signature.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE);
-        let group_size = variant.group_size.or(signature.required_group_size);
-        let mut lanes = match target.isa {
-            _ if survey.sees_sub_groups => sub_group_size,
-            CpuIsa::Avx2 => 16,
-            CpuIsa::Avx512 => 16,
+        let mut mapping = Self {
+            sub_group_size,
+            lanes: sub_group_size,
+            axis: Some(0),
+            prefers_columns: false,
+            group_size: variant.group_size.or(signature.required_group_size),
+            whole_groups: variant.whole_groups,
+            tuned: variant.group_size.is_some(),
         };
-        let mut in_rows = true;
-        if let Some([x, y, z]) = group_size {
-            let whole_rows = x.is_multiple_of(lanes) && variant.whole_groups;
-            if survey.sees_sub_groups {
-                in_rows = whole_rows
-                    || (y, z) == (1, 1)
-                    || variant.group_size.is_none() && x.is_multiple_of(lanes);
-            } else if x < 5 && y * z > 1 {
-                in_rows = false;
-            } else {
-                lanes = lanes.min(x.next_power_of_two().max(8));
-            }
+        if survey.sees_sub_groups {
+            // General code keeps to rows; launches that they are wrong for get a variant.
+            let rows_are_right = |[x, y, z]: [u32; 3]| {
+                (y, z) == (1, 1) || variant.whole_groups && x.is_multiple_of(sub_group_size)
+            };
+            mapping.axis = variant.group_size.is_none_or(rows_are_right).then_some(0);
+            return mapping;
         }
-        let (whole_groups, tuned) = (variant.whole_groups, variant.group_size.is_some());
-        Self { sub_group_size, lanes, in_rows, group_size, whole_groups, tuned }
+        // Frames are counted by rows, so kernels with barriers keep to those.
+        mapping.prefers_columns = !survey.has_barriers && axis::prefers_columns(body);
+        let mut useful = if mapping.tuned { u32::MAX } else { SUB_GROUP_SIZE };
+        if let Some([x, y, z]) = mapping.group_size {
+            let (axis, length) = if mapping.prefers_columns && y > SHORT_ROW {
+                (Some(1), y)
+            } else if x > SHORT_ROW || (y, z) == (1, 1) {
+                (Some(0), x)
+            } else {
+                (None, x.saturating_mul(y).saturating_mul(z))
+            };
+            (mapping.axis, useful) = (axis, useful.min(lanes_to_fill(length)));
+        }
+        mapping.lanes = width::best_lanes(body, target.isa).min(useful);
+        mapping
     }
+}
+
+/// The widest SIMD value that runs of this many work-items leave at most a quarter empty.
+fn lanes_to_fill(items: u32) -> u32 {
+    let items = u64::from(items);
+    let fills = |&lanes: &u32| items * 4 >= items.next_multiple_of(lanes.into()) * 3;
+    [64, 32, 16].into_iter().find(fills).unwrap_or(8)
 }

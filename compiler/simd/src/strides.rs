@@ -18,6 +18,7 @@ pub struct Line {
 
 impl Line {
     const UNIFORM: Self = Self { stride: 0, exact_bits: 64, zeros: 0 };
+    const LANE: Self = Self { stride: 1, exact_bits: 64, zeros: 64 };
 
     fn guess(stride: i64) -> Self {
         Self { stride, exact_bits: 0, zeros: 0 }
@@ -64,6 +65,16 @@ pub struct Strides {
 impl Strides {
     /// `SubGroupLocalId` must be the only built-in that varies, and there must be no slots.
     pub fn new(f: &Function, cfg: &Cfg, lanes: u32) -> Self {
+        Self::along(f, cfg, lanes, |builtin| builtin == Builtin::SubGroupLocalId)
+    }
+
+    /// Takes the given built-ins for the lane's number. Outside lock-step code this is an estimate.
+    pub fn along(
+        f: &Function,
+        cfg: &Cfg,
+        lanes: u32,
+        counts_lanes: impl Fn(Builtin) -> bool,
+    ) -> Self {
         let mut this = Self { shapes: SecondaryMap::with_capacity(f.values.len()), lanes };
         for (value, inst) in &f.values {
             if let Op::Const(bits) = inst.op {
@@ -78,7 +89,10 @@ impl Strides {
             let mut changed = false;
             for &block in &cfg.order {
                 for &inst in &f.blocks[block].insts {
-                    this.shapes[inst] = this.derive(f, inst).map_or(Shape::Scattered, Shape::Line);
+                    this.shapes[inst] = match f.op(inst) {
+                        Op::Builtin(builtin) if counts_lanes(builtin) => Shape::Line(Line::LANE),
+                        _ => this.derive(f, inst).map_or(Shape::Scattered, Shape::Line),
+                    };
                 }
                 for edge in f.blocks[block].terminator.edges() {
                     let backwards = cfg.position(edge.target) <= cfg.position(block);
@@ -138,7 +152,6 @@ impl Strides {
     fn derive(&self, f: &Function, inst: Value) -> Option<Line> {
         let (op, args) = f.view(inst);
         let line = match op {
-            Op::Builtin(Builtin::SubGroupLocalId) => Line { stride: 1, exact_bits: 64, zeros: 64 },
             Op::AnyLane | Op::Ballot | Op::Collective(_, Scan::Reduce, _) => Line::UNIFORM,
             Op::Shuffle if self.is_uniform(args[1]) => Line::UNIFORM,
             Op::Load(_) | Op::Atomic(AtomicOp::Load, ..) if self.is_uniform(args[0]) => {

@@ -169,6 +169,7 @@ impl Emitter<'_> {
                     let along = |e: &mut Self| vec![e.load_along(ty, start, stride)];
                     return self.mostly(holds, &[ty], along, |e| vec![gather(e)])[0];
                 }
+                self.gathers += 1;
                 gather(self)
             }
         }
@@ -224,6 +225,7 @@ impl Emitter<'_> {
             };
             self.mostly(holds, &[], along, scatter);
         } else {
+            self.gathers += 1;
             self.scatter(at, values);
         }
     }

@@ -25,6 +25,7 @@ pub struct Emitted {
     pub text: String,
     /// As [`zeolite_abi::CpuCode::allocation_limit`].
     pub allocation_limit: u64,
+    pub gathers: u32,
 }
 
 /// `huge` forbids assuming anything of the allocations' sizes.
@@ -47,6 +48,7 @@ pub fn emit(f: &Function, target: CpuTarget, lanes: u32, huge: bool) -> Emitted 
         mask: None,
         huge,
         allocation_limit: u64::MAX,
+        gathers: 0,
     };
 
     let mut params = Vec::new();
@@ -72,7 +74,7 @@ pub fn emit(f: &Function, target: CpuTarget, lanes: u32, huge: bool) -> Emitted 
     );
     let (params, body) = (params.join(", "), e.w.finish());
     let text = format!("define void @{ENTRY}({params}) {attributes} {{\n{body}}}\n");
-    Emitted { text, allocation_limit: e.allocation_limit }
+    Emitted { text, allocation_limit: e.allocation_limit, gathers: e.gathers }
 }
 
 /// Another form of a value, made where it is first needed in a block.
@@ -104,6 +106,7 @@ struct Emitter<'a> {
     mask: Option<Value>,
     huge: bool,
     allocation_limit: u64,
+    gathers: u32,
 }
 
 impl Emitter<'_> {

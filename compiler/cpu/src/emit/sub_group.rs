@@ -1,7 +1,6 @@
 //! Operations across the lanes.
 
 use super::Emitter;
-use super::values::LANE_ZERO;
 use zeolite_abi::CpuIsa;
 use zeolite_ir::*;
 use zeolite_llvm::{Elem, Operand, Ty};
@@ -75,33 +74,35 @@ impl Emitter<'_> {
         let identity = values.ty.constant(op.identity(ty).expect("the operation can be scanned"));
         let (active, lanes) = (self.active(), self.lanes);
         let mut values = self.w.select(active, values, identity);
-        let shifted_up = |e: &mut Self, values, by: u32| {
-            e.w.shuffle(
-                values,
-                identity,
-                (0..lanes).map(|lane| lane.checked_sub(by).unwrap_or(lanes)),
-            )
-        };
-        if scan == Scan::Exclusive {
-            values = shifted_up(self, values, 1);
-        }
-        let reach = if let Scan::Clustered(size) = scan { lanes.min(size.into()) } else { lanes };
-        for step in (0..reach.ilog2()).map(|power| 1 << power) {
-            let (values_before, values_after) = match scan {
-                Scan::Inclusive | Scan::Exclusive => (shifted_up(self, values, step), values),
-                Scan::Clustered(_) => {
-                    (values, self.w.permute(values, (0..lanes).map(|lane| lane ^ step)))
+        let combine = |e: &mut Self, a, b| e.w.binary_op(op, FloatFlags::default(), a, b);
+        let steps = |reach: u32| (0..reach.ilog2()).map(|power| 1u32 << power);
+        match scan {
+            Scan::Reduce => {
+                while values.ty.lanes > 2 {
+                    let half = values.ty.lanes / 2;
+                    let [low, high] = [0, half].map(|at| self.w.permute(values, at..at + half));
+                    values = combine(self, low, high);
                 }
-                // Halving lets each step work on a shorter vector.
-                Scan::Reduce => {
-                    let half = lanes / step / 2;
-                    let upper =
-                        (0..lanes).map(|lane| if lane < half { lane + half } else { lanes });
-                    (values, self.w.permute(values, upper))
+                let [low, high] = [0, 1].map(|at| self.w.extract(values, Ty::I32.constant(at)));
+                combine(self, low, high)
+            }
+            Scan::Clustered(size) => steps(lanes.min(size.into())).fold(values, |values, step| {
+                let partners = self.w.permute(values, (0..lanes).map(|lane| lane ^ step));
+                combine(self, values, partners)
+            }),
+            Scan::Inclusive | Scan::Exclusive => {
+                let shifted_up = |e: &mut Self, values, by: u32| {
+                    let picks = (0..lanes).map(|lane| lane.checked_sub(by).unwrap_or(lanes));
+                    e.w.shuffle(values, identity, picks)
+                };
+                if scan == Scan::Exclusive {
+                    values = shifted_up(self, values, 1);
                 }
-            };
-            values = self.w.binary_op(op, FloatFlags::default(), values_before, values_after);
+                steps(lanes).fold(values, |values, step| {
+                    let earlier = shifted_up(self, values, step);
+                    combine(self, earlier, values)
+                })
+            }
         }
-        if scan == Scan::Reduce { self.w.extract(values, LANE_ZERO) } else { values }
     }
 }

@@ -39,8 +39,12 @@ impl Grid<'_> {
         }));
 
         let as_one = self.regions.positions.is_none();
-        let guards =
-            if self.mapping.in_rows && as_one { Guards::find(region) } else { Guards::default() };
+        let guards = self
+            .mapping
+            .axis
+            .filter(|_| as_one)
+            .map(|axis| Guards::find(region, axis))
+            .unwrap_or_default();
         let copy_unmasked =
             self.mapping.tuned && as_one && cfg.insts(region).count() <= MAX_COPIED_INSTS;
         let sweep = Sweep {
@@ -53,7 +57,7 @@ impl Grid<'_> {
             guards,
             copy_unmasked,
         };
-        if self.mapping.in_rows {
+        if self.mapping.axis.is_some() {
             sweep.rows(b);
         } else {
             let (items, zero) = (ids::product(b, self.group.size), b.i64(0));
@@ -65,8 +69,14 @@ impl Grid<'_> {
 }
 
 impl Sweep<'_> {
+    /// Puts the dimension that rows run along first, or back again.
+    fn along_axis(&self, mut triple: [Value; 3]) -> [Value; 3] {
+        triple.swap(0, self.grid.mapping.axis.unwrap_or(0).into());
+        triple
+    }
+
     fn rows(&self, b: &mut Builder) {
-        let [width, height, depth] = self.grid.group.size;
+        let [width, height, depth] = self.along_axis(self.grid.group.size);
         let (zero, one) = (b.i64(0), b.i64(1));
         let is_flat = b.f.as_const(depth) == Some(1);
         if is_flat && b.f.as_const(height) == Some(1) {
@@ -133,16 +143,11 @@ impl Sweep<'_> {
         let lane = b.resize(Type::I64, lane, false);
         let position = b.add(start, lane);
         let local_id = match row {
-            Some([y, z]) => [position, y, z],
+            Some([y, z]) => self.along_axis([position, y, z]),
             None => {
-                let [position, x, y, z] = [
-                    position,
-                    self.grid.group.size[0],
-                    self.grid.group.size[1],
-                    self.grid.group.size[2],
-                ]
-                .map(|wide| b.resize(Type::I32, wide, false));
-                ids::split(b, position, [x, y, z]).map(|id| b.resize(Type::I64, id, false))
+                let position = b.resize(Type::I32, position, false);
+                let size = self.grid.group.size.map(|size| b.resize(Type::I32, size, false));
+                ids::split(b, position, size).map(|id| b.resize(Type::I64, id, false))
             }
         };
         let left = b.sub(length, start);

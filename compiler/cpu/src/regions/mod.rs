@@ -49,8 +49,8 @@ impl Regions {
         self.successors.get(region as usize).map_or(&[END], Vec::as_slice)
     }
 
+    /// The body's loops must be canonical.
     pub fn split(mut body: Function, lanes: u32) -> Self {
-        zeolite_passes::canonicalize_loops(&mut body);
         let cuts = cut_after_barriers(&mut body);
         let layout = Layout::new(&body);
         let mut uniformity = Uniformity::new(&body, &layout, Scope::Group);

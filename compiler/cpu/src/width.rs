@@ -1,0 +1,175 @@
+//! Estimates how many registers wide a SIMD value should be.
+//!
+//! A chain of dependent instructions leaves the processor idle unless another chain runs beside
+//! it, and a value of two registers is two chains. Too wide a value spills.
+
+use zeolite_abi::CpuIsa;
+use zeolite_ir::*;
+use zeolite_simd::{Layout, Uniformity};
+
+/// Vector instructions that start in one cycle.
+const ISSUE_WIDTH: u32 = 2;
+/// About as many instructions as wait to start at once. Shorter trips overlap by themselves.
+const WINDOW: u32 = 96;
+
+pub fn native_lanes(isa: CpuIsa) -> u32 {
+    match isa {
+        CpuIsa::Avx2 => 8,
+        CpuIsa::Avx512 => 16,
+    }
+}
+
+/// The function's loops must be canonical.
+pub fn best_lanes(f: &Function, isa: CpuIsa) -> u32 {
+    let layout = Layout::new(f);
+    let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
+    let trip = Trip::measure(f, &uniformity, &hottest_blocks(f, &layout, &uniformity));
+    // A few spills cost less than waiting does.
+    let registers = if isa == CpuIsa::Avx2 { 22 } else { 40 };
+    let latency = trip.carried.max(trip.longest * trip.work.min(WINDOW) / WINDOW);
+    let pays = |factor: u32| {
+        factor / 2 * trip.work < latency * ISSUE_WIDTH * 3 / 2
+            && factor * trip.pressure <= registers
+    };
+    native_lanes(isa) * [4, 2].into_iter().find(|&factor| pays(factor)).unwrap_or(1)
+}
+
+/// The blocks that the busiest loop has of its own, or those outside all loops; cold ones aside.
+fn hottest_blocks(f: &Function, layout: &Layout, uniformity: &Uniformity) -> Vec<Block> {
+    let mut cold = EntitySet::new();
+    let mut weights = std::collections::BTreeMap::new();
+    for &block in &layout.order {
+        let mut earlier = layout
+            .cfg
+            .predecessors(block)
+            .iter()
+            .filter(|&&from| !layout.is_back_edge(from, block));
+        if f.blocks[block].hint == Hint::Cold
+            || block != f.entry() && earlier.all(|&from| cold.contains(from))
+        {
+            cold.insert(block);
+            continue;
+        }
+        let varying =
+            f.blocks[block].insts.iter().filter(|&&inst| !uniformity.is_uniform(inst)).count();
+        let trips = 1u64 << (4 * layout.loops.depth(block)).min(32);
+        *weights.entry(layout.loops.innermost(block)).or_insert(0) += varying as u64 * trips;
+    }
+    let hottest = weights.into_iter().max_by_key(|&(_, weight)| weight).and_then(|(id, _)| id);
+    let is_hot = |&block: &Block| layout.loops.innermost(block) == hottest && !cold.contains(block);
+    layout.order.iter().copied().filter(is_hot).collect()
+}
+
+/// One pass through the hot blocks, with values of one register.
+#[derive(Default)]
+struct Trip {
+    /// Instructions, with slow ones counted several times.
+    work: u32,
+    /// Cycles along the longest chain.
+    longest: u32,
+    /// Cycles along the longest chain that the next trip must wait for.
+    carried: u32,
+    /// The most registers in use at once.
+    pressure: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Timing {
+    ready: u32,
+    /// Cycles after the loop's variables, if it depends on them.
+    after_start: Option<u32>,
+    /// The steps that define it and last use it.
+    span: Option<(usize, usize)>,
+}
+
+impl Trip {
+    fn measure(f: &Function, uniformity: &Uniformity, blocks: &[Block]) -> Self {
+        let mut trip = Self::default();
+        let Some(&header) = blocks.first() else { return trip };
+        let mut timings = SecondaryMap::<Value, Timing>::with_capacity(f.values.len());
+        let mut step = 0;
+        let mut follow = |timings: &mut SecondaryMap<Value, Timing>,
+                          value: Value,
+                          args: &[Value],
+                          cycles: u32| {
+            step += 1;
+            let mut timing = timings[value];
+            for &arg in args {
+                let Timing { ready, after_start, span } = &mut timings[arg];
+                timing.ready = timing.ready.max(*ready + cycles);
+                timing.after_start =
+                    timing.after_start.max(after_start.map(|after| after + cycles));
+                *span = span.map(|(defined, _)| (defined, step));
+            }
+            timing.span = timing.span.or(Some((step, step))).map(|(defined, _)| (defined, step));
+            timings[value] = timing;
+            timing
+        };
+        let is_vector = |&value: &Value| !uniformity.is_uniform(value);
+        for variable in f.blocks[header].params.iter().copied().filter(is_vector) {
+            timings[variable] = Timing { ready: 0, after_start: Some(0), span: Some((0, 0)) };
+        }
+        for &block in blocks {
+            for inst in f.blocks[block].insts.iter().copied().filter(is_vector) {
+                let (work, cycles) = cost(f, inst);
+                trip.work += work;
+                trip.longest =
+                    trip.longest.max(follow(&mut timings, inst, f.args(inst), cycles).ready);
+            }
+            for edge in f.blocks[block].terminator.edges() {
+                let pairs = f.blocks[edge.target].params.iter().zip(&edge.args);
+                for (&param, &arg) in pairs.filter(|(param, _)| is_vector(param)) {
+                    if edge.target == header {
+                        trip.carried = trip
+                            .carried
+                            .max(follow(&mut timings, arg, &[], 0).after_start.unwrap_or(0));
+                    } else {
+                        follow(&mut timings, param, &[arg], 0);
+                    }
+                }
+            }
+        }
+
+        let mut changes = vec![0i32; step + 1];
+        for (value, timing) in timings.iter().filter(|&(value, _)| !is_address_part(f, value)) {
+            if let Some((defined, last_used)) = timing.span {
+                let registers = f.ty(value).bytes().div_ceil(4) as i32;
+                changes[defined] += registers;
+                changes[last_used] -= registers;
+            }
+        }
+        let in_use = changes
+            .into_iter()
+            .scan(0, |sum, change| Some(*sum + change).inspect(|&now| *sum = now));
+        trip.pressure = in_use.max().unwrap_or(0) as u32 + 1;
+        trip
+    }
+}
+
+/// Addresses are nearly always scalars or 32-bit indices.
+fn is_address_part(f: &Function, value: Value) -> bool {
+    let widens = |value| matches!(f.op(value), Op::Cast(CastOp::SignExtend | CastOp::ZeroExtend));
+    match f.view(value) {
+        (Op::PtrAdd | Op::Builtin(_), _) => true,
+        (Op::Binary(BinOp::Shl), &[index, _]) => f.ty(value) == Type::I64 && widens(index),
+        _ => f.ty(value) == Type::I64 && widens(value),
+    }
+}
+
+/// An instruction's share of the issue slots, and its latency.
+fn cost(f: &Function, inst: Value) -> (u32, u32) {
+    use BinOp::*;
+    let (work, cycles) = match f.op(inst) {
+        _ if is_address_part(f, inst) => (0, 0),
+        Op::Binary(FDiv | UDiv | SDiv | URem | SRem) | Op::Unary(UnOp::Sqrt) => (10, 20),
+        Op::Unary(UnOp::ApproxRecip | UnOp::ApproxRsqrt) => (6, 20),
+        Op::Binary(Mul | UMulHigh | SMulHigh) => (3, 10),
+        Op::Load(_) => (1, 12),
+        Op::Atomic(..) => (32, 16),
+        Op::Compare(_) | Op::Shuffle => (1, 3),
+        Op::Cast(CastOp::Bits | CastOp::Space) => (0, 0),
+        _ if f.ty(inst).is_float() => (1, 4),
+        _ => (1, 1),
+    };
+    (work * f.ty(inst).bytes().div_ceil(4).max(1), cycles)
+}
