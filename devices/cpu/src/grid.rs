@@ -13,12 +13,15 @@ const TILE_ROWS: u64 = 16;
 pub struct Preference {
     pub lanes: u32,
     pub max_items: u32,
+    /// Tiles should be long in the second dimension rather than the first.
+    pub columns: bool,
     /// Zero for a launch that one thread runs.
     pub threads: usize,
 }
 
 pub fn recut(header: &LaunchHeader, preference: Preference) -> LaunchHeader {
-    let [width, height, depth] = header.global_size;
+    let turn = |[x, y, z]: [u64; 3]| if preference.columns { [y, x, z] } else { [x, y, z] };
+    let [width, height, depth] = turn(header.global_size);
     let (lanes, max_items) = (u64::from(preference.lanes), u64::from(preference.max_items));
     let slots =
         width.div_ceil(lanes).saturating_mul(lanes).saturating_mul(height).saturating_mul(depth);
@@ -32,8 +35,8 @@ pub fn recut(header: &LaunchHeader, preference: Preference) -> LaunchHeader {
     let y = (items / x.next_multiple_of(lanes)).clamp(1, height);
     let z = (items / (x.next_multiple_of(lanes) * y)).clamp(1, depth);
     LaunchHeader {
-        group_size: [x, y, z].map(|size| size as u32),
-        group_count: [width.div_ceil(x), height.div_ceil(y), depth.div_ceil(z)],
+        group_size: turn([x, y, z]).map(|size| size as u32),
+        group_count: turn([width.div_ceil(x), height.div_ceil(y), depth.div_ceil(z)]),
         ..*header
     }
 }
@@ -49,7 +52,8 @@ mod tests {
             for (depth, lanes, threads) in [(1, 8, 0), (5, 16, 2), (300, 32, 64)] {
                 let header =
                     LaunchHeader { global_size: [width, height, depth], ..Default::default() };
-                let cut = recut(&header, Preference { lanes, max_items: 4096, threads });
+                let cut =
+                    recut(&header, Preference { lanes, max_items: 4096, columns: false, threads });
                 assert!((1..=4096).contains(&cut.group_size.iter().product::<u32>()), "{cut:?}");
                 assert!(
                     cut.group_size[0].is_multiple_of(lanes) || cut.group_count[0] == 1,

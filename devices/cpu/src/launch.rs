@@ -34,7 +34,10 @@ impl PlannedLaunch {
         if regrouped && !(brief && launch.header.group_count == [1; 3]) {
             let (lanes, max_items) = (code.facts.lanes, code.max_group_size);
             let threads = if brief { 0 } else { threads };
-            launch.header = grid::recut(&launch.header, Preference { lanes, max_items, threads });
+            let columns =
+                code.facts.prefers_columns && launch.header.global_size[1] >= lanes.into();
+            launch.header =
+                grid::recut(&launch.header, Preference { lanes, max_items, columns, threads });
         }
         if !brief {
             code = CpuKernel::of(&launch)?.faster_code_for(&launch).unwrap_or(code);

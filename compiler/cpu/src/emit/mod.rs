@@ -7,6 +7,7 @@ mod atomics;
 mod division;
 mod lanes;
 mod memory;
+mod multiply;
 mod runs;
 mod sub_group;
 mod values;

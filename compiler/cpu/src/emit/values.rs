@@ -27,6 +27,12 @@ impl Emitter<'_> {
             {
                 return self.divide(op, args[0], args[1]);
             }
+            Op::Binary(op @ (BinOp::UMulHigh | BinOp::SMulHigh))
+                if self.f.ty(inst).bits() >= 32 =>
+            {
+                let (a, b) = (self.vector(args[0]), self.vector(args[1]));
+                return self.multiply_high(op == BinOp::SMulHigh, a, b);
+            }
             _ => {}
         }
         let operands: Vec<_> = (args.iter().enumerate())
