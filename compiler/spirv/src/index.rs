@@ -130,7 +130,9 @@ impl<'m> Index<'m> {
                 self.declare(operands.word(1)?, instruction)?;
             }
             Op::TypeForwardPointer | Op::ExtInst | Op::ExtInstWithForwardRefsKHR => {}
-            _ if op.is_type() => self.declare(operands.word(0)?, instruction)?,
+            _ if op.is_type() || op == Op::TypeTaskSequenceALTERA => {
+                self.declare(operands.word(0)?, instruction)?
+            }
             _ if op.is_constant() => self.declare(operands.word(1)?, instruction)?,
             _ if is_remark(op) || op.is_annotation() || op.is_debug() => {}
             _ => refuse!(Unsupported, "this instruction outside a function"),

@@ -1,0 +1,189 @@
+//! Arithmetic, aggregates, memory and control flow.
+
+use crate::harness::{Source, kernel};
+
+#[test]
+fn remainders_take_the_right_sign() {
+    let declarations = "%m7 = OpConstant %i32 0xfffffff9
+        %fm7 = OpConstant %f32 -7 %f3 = OpConstant %f32 3";
+    let body = "%a = OpSRem %i32 %m7 %c3 %b = OpSMod %i32 %m7 %c3 %c = OpSMod %i32 %c3 %m7
+        %x = OpFRem %f32 %fm7 %f3 %y = OpFMod %f32 %fm7 %f3
+        %d = OpConvertFToS %i32 %x %e = OpConvertFToS %i32 %y
+        put %a\n put %b\n put %c\n put %d\n put %e";
+    assert_eq!(kernel(declarations, body).run(1), [-1, 2, -4, -1, 2].map(i32::cast_unsigned));
+}
+
+#[test]
+fn each_float_comparison_has_its_truth_table() {
+    let declarations = "%f1 = OpConstant %f32 1 %f2 = OpConstant %f32 2
+        %nan = OpConstant %f32 0x1.8p+128";
+    // Less, equal, greater.
+    let tables = [
+        ("Equal", [0, 1, 0]),
+        ("NotEqual", [1, 0, 1]),
+        ("LessThan", [1, 0, 0]),
+        ("LessThanEqual", [1, 1, 0]),
+        ("GreaterThan", [0, 0, 1]),
+        ("GreaterThanEqual", [0, 1, 1]),
+    ];
+    for (name, [less, equal, greater]) in tables {
+        for (family, for_nan) in [("Ord", 0), ("Unord", 1)] {
+            let test = |(n, operands)| {
+                format!(
+                    "%t{n} = OpF{family}{name} %bool {operands} \
+                     %r{n} = OpSelect %i32 %t{n} %c1 %c0\n put %r{n}\n"
+                )
+            };
+            let body: String =
+                (0..).zip(["%f1 %f2", "%f1 %f1", "%f2 %f1", "%nan %f1"]).map(test).collect();
+            let results = kernel(declarations, &body).run(1);
+            assert_eq!(results, [less, equal, greater, for_nan], "{family}{name}");
+        }
+    }
+}
+
+#[test]
+fn bit_fields_may_be_empty_or_whole() {
+    let declarations = "%x = OpConstant %i32 0x800000a5 %c32 = OpConstant %i32 32";
+    let body = "%a = OpBitFieldSExtract %i32 %x %c4 %c4 %b = OpBitFieldUExtract %i32 %x %c0 %c32
+        %c = OpBitFieldSExtract %i32 %x %c4 %c0 %d = OpBitFieldInsert %i32 %x %c15 %c3 %c2
+        put %a\n put %b\n put %c\n put %d";
+    assert_eq!(kernel(declarations, body).run(1), [0xffff_fffa, 0x8000_00a5, 0, 0x8000_00bd]);
+}
+
+#[test]
+fn packed_dot_products_mind_signs_and_saturate() {
+    let declarations = "%x = OpConstant %i32 0x000002ff %most = OpConstant %i32 0x7fffffff";
+    let body = "%a = OpSDot %i32 %x %x PackedVectorFormat4x8Bit
+        %b = OpSUDot %i32 %x %x PackedVectorFormat4x8Bit
+        %c = OpSDotAccSat %i32 %x %x %most PackedVectorFormat4x8Bit
+        put %a\n put %b\n put %c";
+    assert_eq!(kernel(declarations, body).run(1), [5, -251, i32::MAX].map(i32::cast_unsigned));
+}
+
+#[test]
+fn conversions_round_and_saturate_as_decorated() {
+    let declarations = "OpDecorate %a FPRoundingMode RTP OpDecorate %narrow SaturatedConversion
+        %x = OpConstant %f32 2.25 %big = OpConstant %i32 1000";
+    let body =
+        "%a = OpConvertFToS %i32 %x %narrow = OpSConvert %i8 %big %b = OpUConvert %i32 %narrow
+        put %a\n put %b";
+    assert_eq!(kernel(declarations, body).run(1), [3, 127]);
+}
+
+#[test]
+fn bit_casts_put_low_components_first() {
+    let declarations = "%i8x8 = OpTypeVector %i8 8 %i32x2 = OpTypeVector %i32 2
+        %x = OpConstant %i64 0x0807060504030201";
+    let body = "%bytes = OpBitcast %i8x8 %x
+        %turned = OpVectorShuffle %i8x8 %bytes %bytes 1 2 3 4 5 6 7 8
+        %words = OpBitcast %i32x2 %turned %a = OpVectorExtractDynamic %i32 %words %id
+        put %a";
+    assert_eq!(kernel(declarations, body).run(2), [0x0504_0302, 0x0108_0706]);
+}
+
+#[test]
+fn structures_are_padded_unless_packed() {
+    let declarations = "OpDecorate %packed CPacked %i32x3 = OpTypeVector %i32 3
+        %plain = OpTypeStruct %i8 %i32x3 %i8 %packed = OpTypeStruct %i8 %i32x3 %i8
+        %to_plain = OpTypePointer Function %plain %to_packed = OpTypePointer Function %packed
+        %x = OpConstantNull %to_plain %y = OpConstantNull %to_packed";
+    let body = "%a = OpSizeOf %i32 %x %b = OpSizeOf %i32 %y\n put %a\n put %b";
+    assert_eq!(kernel(declarations, body).run(1), [48, 18]);
+}
+
+#[test]
+fn large_aggregates_are_values_in_phi_nodes_and_calls() {
+    let declarations = "%length = OpConstant %i32 100 %array = OpTypeArray %i32 %length
+        %zero = OpConstantNull %array %bumper = OpTypeFunction %array %array
+        %bump = OpFunction %array None %bumper %given = OpFunctionParameter %array %start = OpLabel
+        %old = OpCompositeExtract %i32 %given 99 %new = OpIAdd %i32 %old %c1
+        %bumped = OpCompositeInsert %array %new %given 99 OpReturnValue %bumped OpFunctionEnd";
+    let body = "%ten = OpCompositeInsert %array %c10 %zero 99 OpBranch %loop
+        %loop = OpLabel %n = OpPhi %i32 %c0 %entry %next %loop
+        %x = OpPhi %array %zero %entry %y %loop %y = OpPhi %array %ten %entry %z %loop
+        %z = OpFunctionCall %array %bump %x %next = OpIAdd %i32 %n %c1
+        %again = OpULessThan %bool %next %c4 OpBranchConditional %again %loop %exit
+        %exit = OpLabel %a = OpCompositeExtract %i32 %x 99 %b = OpCompositeExtract %i32 %y 99
+        %c = OpCompositeExtract %i32 %z 99
+        put %a\n put %b\n put %c";
+    assert_eq!(kernel(declarations, body).run(1), [11, 2, 12]);
+}
+
+#[test]
+fn a_callee_changes_only_its_copy_of_a_by_value_argument() {
+    let declarations = "OpDecorate %p FuncParamAttr ByVal %clearer = OpTypeFunction %void %private
+        %clear = OpFunction %void None %clearer %p = OpFunctionParameter %private %start = OpLabel
+        OpStore %p %c0 OpReturn OpFunctionEnd";
+    let body = "%v = OpVariable %private Function %c9 %none = OpFunctionCall %void %clear %v
+        %a = OpLoad %i32 %v\n put %a";
+    assert_eq!(kernel(declarations, body).run(1), [9]);
+}
+
+#[test]
+fn a_switch_finds_each_case_whatever_the_order_of_blocks() {
+    let body = "OpBranch %choose
+        %odd = OpLabel OpBranch %join
+        %dead = OpLabel OpBranch %join
+        %four = OpLabel %late = OpIAdd %i32 %early %c1 OpBranch %join
+        %choose = OpLabel %early = OpIMul %i32 %id %c2
+        OpSwitch %id %join 7 %odd 1 %odd 4 %four 5 %odd 3 %odd 0xffffffff %four
+        %join = OpLabel %a = OpPhi %i32 %c1 %odd %c15 %dead %late %four %c0 %choose
+        put %a";
+    assert_eq!(kernel("", body).run(9), [0, 1, 0, 1, 9, 1, 0, 1, 0]);
+}
+
+#[test]
+fn a_builtin_may_be_read_through_a_cast() {
+    let declarations = "OpDecorate %group_size BuiltIn WorkgroupSize
+        %to_sizes = OpTypePointer CrossWorkgroup %sizes %to_size = OpTypePointer CrossWorkgroup %size
+        %group_size = OpVariable %to_sizes CrossWorkgroup";
+    let body = "%first = OpBitcast %to_size %group_size %p = OpPtrAccessChain %to_size %first %id
+        %wide = OpLoad %size %p %a = OpUConvert %i32 %wide\n put %a";
+    assert_eq!(kernel(declarations, body).run(3), [3, 1, 1]);
+}
+
+#[test]
+fn operands_that_clang_gets_wrong_are_repaired() {
+    let declarations = "%minus = OpConstant %i32 0x80000000 %long = OpConstant %i64 6
+        %v = OpConstantComposite %i32x4 %c1 %c2 %minus %c3 %w = OpConstantComposite %i32x4 %c1 %c2 %c3 %c3
+        OpDecorate %slot Alignment 4294967168";
+    let body = "%slot = OpVariable %private Function
+        %x = OpAny %bool %v %y = OpAny %bool %w %a = OpSelect %i32 %x %c1 %c0 %b = OpSelect %i32 %y %c1 %c0
+        %c = OpBitwiseAnd %i32 %c3 %long
+        put %a\n put %b\n put %c";
+    let source = kernel(declarations, body);
+    assert_eq!(source.run(1), [1, 0, 2]);
+    let module = source.read().unwrap();
+    assert!(module.functions.values().any(|f| f.body.slots.values().any(|slot| slot.align == 128)));
+}
+
+#[test]
+fn pointers_of_32_bits_are_widened_in_memory_too() {
+    let declarations = "%pair = OpTypeStruct %global %i32 %to_pair = OpTypePointer Function %pair
+        %to_global = OpTypePointer Function %global %bytes = OpTypePointer Function %i8
+        %minus_one = OpConstant %i32 0xffffffff";
+    let body =
+        "%v = OpVariable %to_pair Function %marked = OpBitcast %bytes %v OpLifetimeStart %marked 0
+        %p = OpAccessChain %to_global %v %c0 %n = OpAccessChain %private %v %c1
+        %after = OpPtrAccessChain %global %own %c1 OpStore %p %after OpStore %n %c7
+        put %c0
+        %kept = OpLoad %global %p %back = OpPtrAccessChain %global %kept %minus_one
+        %seven = OpLoad %i32 %n OpStore %back %seven";
+    assert_eq!(Source { declarations, body, narrow: true }.run(2), [7, 7]);
+}
+
+#[test]
+fn what_cannot_be_widened_is_refused_by_name() {
+    let declarations = "%to_global = OpTypePointer Function %global";
+    for (body, name) in [
+        ("%n = OpConvertPtrToU %i32 %out %p = OpConvertUToPtr %global %n", "OpConvertUToPtr"),
+        (
+            "%v = OpVariable %to_global Function %p = OpBitcast %private %v OpStore %p %c0",
+            "OpBitcast",
+        ),
+    ] {
+        let refusal = Source { declarations, body, narrow: true }.refusal();
+        assert!(refusal.contains("32-bit addressing") && refusal.contains(name), "{refusal}");
+    }
+}
