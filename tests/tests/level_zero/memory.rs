@@ -88,10 +88,10 @@ fn fills_repeat_patterns_of_every_size() {
 #[test]
 fn regions_are_copied_between_pitches() {
     let rig = Rig::default();
-    let region = |[originX, originY, originZ]: [u32; 3]| ze_copy_region_t {
-        originX,
-        originY,
-        originZ,
+    let region = |[x, y, z]: [u32; 3]| ze_copy_region_t {
+        originX: x,
+        originY: y,
+        originZ: z,
         width: 3,
         height: 2,
         depth: 2,
