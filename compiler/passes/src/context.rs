@@ -1,6 +1,6 @@
 //! What the optimiser may assume about the launches of a kernel.
 
-use zeolite_abi::{CPU_MAX_GROUP_SIZE, Signature, Target, Variant};
+use zeolite_abi::{Argument, CPU_MAX_GROUP_SIZE, Signature, Target, Variant};
 use zeolite_ir::{Builtin, Function, Global, Module};
 
 /// The default assumes nothing.
@@ -15,8 +15,8 @@ pub struct Context {
     pub id_limit: Option<u64>,
     /// No object in global memory is larger.
     pub allocation_limit: Option<u64>,
-    /// For each argument, whether it is `restrict`.
-    pub no_alias: Vec<bool>,
+    /// What the function's first parameters stand for.
+    pub arguments: Vec<Argument>,
     /// From [`add_group_scratch`](crate::add_group_scratch). Without it, group operations stay.
     pub group_scratch: Option<Global>,
     /// Sees the function after each pass, with the pass's name.
@@ -37,7 +37,7 @@ impl Context {
             sub_group_size: signature.required_sub_group_size,
             id_limit: bounded.then_some(Self::CPU_ID_LIMIT),
             allocation_limit: bounded.then_some(Self::CPU_ALLOCATION_LIMIT),
-            no_alias: signature.arguments.iter().map(|argument| argument.no_alias).collect(),
+            arguments: signature.arguments.clone(),
             ..Self::default()
         }
     }

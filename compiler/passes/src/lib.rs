@@ -4,36 +4,49 @@
 //! Every pass takes near-linear time, and none recurses to a depth that its input decides.
 #![forbid(unsafe_code)]
 
+mod address_spaces;
 mod clone;
 mod context;
+mod contract;
 mod control_flow;
 mod dead_code;
 mod edit;
 mod error;
+mod if_convert;
 mod inline;
 mod link;
-mod loop_form;
+mod loops;
 mod lower_copies;
 mod lower_group;
 mod lower_sub_group;
+mod memory;
+mod origins;
 mod pipeline;
 mod promote;
 mod reducible;
 mod scopes;
 mod simplify;
 mod ssa;
+mod thread_jumps;
 
+pub use address_spaces::infer_address_spaces;
 pub use clone::compact;
 pub use context::Context;
+pub use contract::contract_multiplications;
 pub use dead_code::eliminate_dead_code;
 pub use error::Error;
+pub use if_convert::convert_branches;
 pub use inline::{Inliner, MAX_INLINED_SIZE};
 pub use link::{link, undefined_imports};
-pub use loop_form::canonicalize_loops;
+pub use loops::{
+    canonicalize_loops, hoist_invariants, promote_loop_scalars, rotate_loops, unroll_loops,
+};
 pub use lower_copies::lower_copies;
 pub use lower_group::{add_group_scratch, lower_group_operations};
 pub use lower_sub_group::lower_sub_group_collectives;
+pub use memory::{eliminate_dead_stores, forward_loads};
 pub use pipeline::optimize;
 pub use promote::promote;
 pub use reducible::make_reducible;
 pub use simplify::{simplify, simplify_with};
+pub use thread_jumps::thread_jumps;

@@ -6,31 +6,107 @@ use zeolite_ir::{Function, Module};
 
 /// Each round of promotion reaches the slots whose addresses the last round took out of memory.
 const MAX_PROMOTION_ROUNDS: usize = 12;
-
-/// The cheap clean-up that every function gets before it is inlined.
-pub(crate) fn tidy(f: &mut Function, module: &Module) {
-    promote_and_simplify(f, module, &Context::default());
-}
-
-fn promote_and_simplify(f: &mut Function, module: &Module, context: &Context) {
-    promote(f);
-    for _ in 0..MAX_PROMOTION_ROUNDS {
-        simplify::run(f, module, context, Stage::Early);
-        if !promote(f) {
-            break;
-        }
-    }
-}
+/// Each round of unrolling takes one level of a nest.
+const MAX_UNROLLING_ROUNDS: usize = 8;
 
 /// Optimises a kernel's function from [`Inliner::flatten`]. The result is compact and reducible, and
 /// has no `Call`, `Copy` or `Fill`; with [`Context::group_scratch`], no operation over the group.
 pub fn optimize(f: &mut Function, module: &Module, context: &Context) {
-    promote_and_simplify(f, module, context);
-    make_reducible(f);
-    if let Some(scratch) = context.group_scratch {
-        lower_group_operations(f, scratch);
+    let mut p = Pipeline { f, module, context };
+
+    // Get values out of memory.
+    p.promote_and_simplify();
+    p.run("make_reducible", make_reducible);
+    if p.run("address_spaces", infer_address_spaces) | p.convert_branches() {
+        p.simplify_and_promote();
     }
-    lower_copies(f);
-    simplify_with(f, module, context);
-    compact(f);
+    for _ in 0..MAX_UNROLLING_ROUNDS {
+        if !p.run("unroll", unroll_loops) {
+            break;
+        }
+        p.simplify_and_promote();
+    }
+
+    // Spell out what back ends lack, and remove the accesses that remain needless.
+    let scratch = context.group_scratch;
+    if p.run("lower_group", |f| scratch.is_some_and(|scratch| lower_group_operations(f, scratch)))
+        | p.run("lower_copies", lower_copies)
+    {
+        p.simplify(Stage::Early);
+    }
+    if p.run("forward_loads", |f| forward_loads(f, context)) {
+        p.run("address_spaces", infer_address_spaces);
+        p.simplify_and_promote();
+    }
+    p.run("dead_stores", |f| eliminate_dead_stores(f, context));
+
+    // Take work out of loops, and branches out of the rest.
+    p.run("thread_jumps", thread_jumps);
+    p.run("rotate", rotate_loops);
+    p.simplify(Stage::Late);
+    if p.run("hoist", |f| hoist_invariants(f, module, context))
+        | p.run("loop_scalars", |f| promote_loop_scalars(f, context))
+        | p.convert_branches()
+    {
+        p.run("forward_loads", |f| forward_loads(f, context));
+        p.simplify(Stage::Late);
+    }
+    if p.run("contract", contract_multiplications) {
+        eliminate_dead_code(p.f);
+    }
+    p.always("compact", compact);
+}
+
+/// The cheap clean-up that every function gets before it is inlined.
+pub(crate) fn tidy(f: &mut Function, module: &Module) {
+    Pipeline { f, module, context: &Context::default() }.promote_and_simplify();
+}
+
+struct Pipeline<'a> {
+    f: &'a mut Function,
+    module: &'a Module,
+    context: &'a Context,
+}
+
+impl Pipeline<'_> {
+    /// Returns whether the pass found anything to do.
+    fn run(&mut self, name: &str, pass: impl FnOnce(&mut Function) -> bool) -> bool {
+        let changed = pass(self.f);
+        if let Some(observer) = self.context.observer {
+            observer(name, self.f, self.module);
+        }
+        changed
+    }
+
+    fn always(&mut self, name: &str, pass: impl FnOnce(&mut Function)) {
+        self.run(name, |f| {
+            pass(f);
+            true
+        });
+    }
+
+    fn simplify(&mut self, stage: Stage) {
+        let (module, context) = (self.module, self.context);
+        self.always("simplify", |f| simplify::run(f, module, context, stage));
+    }
+
+    fn convert_branches(&mut self) -> bool {
+        let (module, context) = (self.module, self.context);
+        self.run("if_convert", |f| convert_branches(f, module, context))
+    }
+
+    fn promote_and_simplify(&mut self) {
+        self.run("promote", promote);
+        self.simplify_and_promote();
+    }
+
+    fn simplify_and_promote(&mut self) {
+        self.simplify(Stage::Early);
+        for _ in 0..MAX_PROMOTION_ROUNDS {
+            if !self.run("promote", promote) {
+                break;
+            }
+            self.simplify(Stage::Early);
+        }
+    }
 }

@@ -18,6 +18,7 @@ mod facts;
 mod float;
 mod induction;
 mod integer;
+mod memory;
 mod pointers;
 mod select;
 
@@ -124,7 +125,7 @@ struct Simplifier<'a> {
 
 impl Simplifier<'_> {
     fn visit(&mut self, value: Value) {
-        let Inst { op, ty, flags, ref args } = self.f.values[value];
+        let Inst { mut op, ty, flags, ref args } = self.f.values[value];
         let mut args = Values::from_slice(args);
         args.iter_mut().for_each(|arg| *arg = self.operand(*arg));
         self.flags = flags;
@@ -133,14 +134,22 @@ impl Simplifier<'_> {
             if self.does_nothing(op, &args) {
                 return;
             }
+            op = self.copy_as_fill(op, &mut args);
         }
-        let reads_constant =
-            matches!(op, Op::Load(access) if !access.volatile) && self.never_changes(args[0]);
+        let reads_constant = match op {
+            Op::Load(access) if !access.volatile => {
+                if let Some(chosen) = self.load_both_ways(access, ty, args[0]) {
+                    return self.replace(value, chosen);
+                }
+                self.never_changes(args[0])
+            }
+            _ => false,
+        };
         if op.is_pure() || reads_constant {
             let new = self.number(op, ty, &mut args, Some(value));
             self.replace(value, new);
         } else {
-            self.f.values[value].args = args;
+            self.f.values[value] = Inst { op, ty, flags, args };
             self.append(value);
         }
     }
@@ -243,7 +252,9 @@ impl Simplifier<'_> {
         for (bits, &arg) in bits.iter_mut().zip(args) {
             *bits = match self.f.op(arg) {
                 Op::Const(bits) => bits,
-                Op::Undef if matches!(op, Op::Cast(CastOp::Bits | CastOp::Truncate)) => {
+                Op::Undef
+                    if matches!(op, Op::Cast(CastOp::Bits | CastOp::Truncate | CastOp::Space)) =>
+                {
                     return Some(self.f.undef(ty));
                 }
                 Op::Undef => 0,
@@ -267,7 +278,7 @@ impl Simplifier<'_> {
             (Op::Cast(op), &[a]) => self.simplify_cast(op, ty, a),
             (Op::PtrAdd, &[pointer, offset]) => self.simplify_ptr_add(pointer, offset),
             (Op::InSpace(space), &[pointer]) => self.simplify_in_space(space, pointer),
-            (Op::Load(_), &[address]) => self.fold_load(ty, address),
+            (Op::Load(access), &[address]) => self.simplify_constant_load(access, ty, address),
             _ => None,
         }
     }

@@ -1,4 +1,4 @@
-//! Addresses, and loads from memory that never changes.
+//! Address arithmetic.
 
 use super::Simplifier;
 use super::facts::Facts;
@@ -20,34 +20,6 @@ impl Simplifier<'_> {
             .filter(|_| self.ty(pointer) == Type::Ptr(Space::Generic))
     }
 
-    pub(super) fn strip_generic_casts(&self, op: Op, args: &mut [Value]) {
-        let addresses = match op {
-            Op::Load(_) | Op::Store(_) | Op::Fill(_) | Op::Atomic(..) => 1,
-            Op::Copy(_) => 2,
-            _ => 0,
-        };
-        for address in &mut args[..addresses] {
-            let is_writable = |&p: &Value| self.ty(p) != Type::Ptr(Space::Constant);
-            let specific = self.as_generic_cast(*address);
-            *address = specific
-                .filter(|p| matches!(op, Op::Load(_)) || is_writable(p))
-                .unwrap_or(*address);
-        }
-    }
-
-    pub(super) fn does_nothing(&self, op: Op, args: &[Value]) -> bool {
-        match (op, args) {
-            (Op::Store(access) | Op::Fill(access), &[_, value, ..])
-                if self.f.op(value) == Op::Undef =>
-            {
-                !access.volatile
-            }
-            (Op::Copy(access), &[to, from, _]) if to == from => !access.volatile,
-            (Op::Copy(_) | Op::Fill(_), &[.., size]) => self.f.as_const(size) == Some(0),
-            _ => false,
-        }
-    }
-
     pub(super) fn simplify_in_space(&mut self, space: Space, pointer: Value) -> Option<Value> {
         let specific = self.as_generic_cast(pointer)?;
         let actual = self.ty(specific).space()?;
@@ -58,7 +30,7 @@ impl Simplifier<'_> {
         self.emit(Op::PtrAdd, self.ty(pointer), &[pointer, offset])
     }
 
-    fn displace(&mut self, pointer: Value, displacement: i64) -> Value {
+    pub(super) fn displace(&mut self, pointer: Value, displacement: i64) -> Value {
         let offset = self.constant(Type::I64, displacement as u64);
         self.ptr_add(pointer, offset)
     }
@@ -156,41 +128,5 @@ impl Simplifier<'_> {
         let cannot_wrap = min + term >= all.min && max + term <= all.max;
         let is_safe = cannot_wrap || (is_small && term.abs() <= MAX_DISPLACEMENT);
         is_safe.then(|| (self.cast(CastOp::SignExtend, ty, rest), term))
-    }
-
-    pub(super) fn never_changes(&self, address: Value) -> bool {
-        self.ty(address).space().is_some_and(Space::is_read_only)
-            || self.as_table(address).is_some()
-    }
-
-    /// An immutable variable and an offset in it.
-    fn as_table(&self, address: Value) -> Option<(&GlobalData, u64)> {
-        let (base, offset) = split_displacement(self.f, address);
-        let Op::Global(global) = self.f.op(self.as_cast(CastOp::Space, base).unwrap_or(base))
-        else {
-            return None;
-        };
-        let data = &self.module.globals[global];
-        let is_known =
-            data.immutable && data.linkage != Linkage::Import && data.space != Space::Local;
-        is_known.then_some((data, u64::try_from(offset).ok()?))
-    }
-
-    pub(super) fn fold_load(&mut self, ty: Type, address: Value) -> Option<Value> {
-        let size = u64::from(ty.bytes());
-        let (data, offset) =
-            self.as_table(address).filter(|(data, offset)| offset + size <= data.size)?;
-        let overlaps = |&&(at, ..): &&(u64, Global, i64)| at < offset + size && offset < at + 8;
-        let Some(&(at, target, addend)) = data.relocations.iter().find(overlaps) else {
-            let byte = |at: u64| u64::from(data.initial.get(at as usize).copied().unwrap_or(0));
-            let bits = (offset..offset + size).rev().fold(0, |bits, at| bits << 8 | byte(at));
-            return Some(self.constant(ty, bits));
-        };
-        let own_type = Type::Ptr(self.module.globals[target].space);
-        if at != offset || ty != own_type {
-            return None;
-        }
-        let variable = self.f.leaf(Op::Global(target), own_type);
-        Some(self.displace(variable, addend))
     }
 }

@@ -50,7 +50,13 @@ impl Simplifier<'_> {
         match ty {
             Type::Bool => self.select_truth(condition, a, b),
             Type::Ptr(_) => {
-                let (x, y) = (self.as_generic_cast(a)?, self.as_generic_cast(b)?);
+                let [x, y] = [a, b].map(|arm| match (ty, self.f.as_const(arm)) {
+                    (Type::Ptr(Space::Generic), Some(0)) => {
+                        Some(self.constant(Type::Ptr(Space::Global), 0))
+                    }
+                    _ => self.as_generic_cast(arm),
+                });
+                let (x, y) = (x?, y?);
                 let specific = (self.ty(x) == self.ty(y)).then(|| self.select(condition, x, y))?;
                 Some(self.cast(CastOp::Space, ty, specific))
             }

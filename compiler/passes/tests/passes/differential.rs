@@ -55,7 +55,11 @@ fn loop_form() {
 #[test]
 fn general_code() {
     check(150, |f, module, _, scratch| {
-        optimize(f, module, &Context { group_scratch: Some(scratch), ..Context::default() });
+        optimize(
+            f,
+            module,
+            &Context { observer: Some(verify), group_scratch: Some(scratch), ..Context::default() },
+        );
         assert!(!has_op(f, |op| matches!(op, Op::GroupBroadcast | Op::Copy(_) | Op::Fill(_))));
         assert!(!make_reducible(f));
     });
@@ -69,6 +73,7 @@ fn specialised_code() {
         let whole_groups = (0..3).all(is_whole);
         let variant = Variant { group_size: Some(header.group_size), whole_groups, huge: false };
         let context = Context {
+            observer: Some(verify),
             sub_group_size: Some(sub_group_size(case)),
             id_limit: (0..3).map(|d| header.global_offset[d] + header.global_size[d]).max(),
             allocation_limit: Some(Context::CPU_ALLOCATION_LIMIT),
@@ -100,4 +105,8 @@ fn assert_canonical(f: &Function) {
             assert!(loops.innermost(home).is_none_or(|id| loops.contains(id, block)));
         }
     }
+}
+
+fn verify(pass: &str, f: &Function, module: &Module) {
+    f.verify(Some(module)).unwrap_or_else(|error| panic!("after {pass}: {error}\n{f}"));
 }

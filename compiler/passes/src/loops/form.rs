@@ -19,7 +19,7 @@ pub fn canonicalize_loops(f: &mut Function) {
 }
 
 /// All of [`canonicalize_loops`] but closed SSA. `None` if there is no loop.
-pub(crate) fn shape_loops(f: &mut Function) -> Option<Shape> {
+pub(super) fn shape_loops(f: &mut Function) -> Option<Shape> {
     let cfg = Cfg::new(f);
     let mut any = false;
     for &header in cfg.order.iter().filter(|&&block| heads_cycle(&cfg, block)) {
@@ -77,7 +77,7 @@ fn dedicate_exits(f: &mut Function, Shape { cfg, loops, .. }: &Shape) -> bool {
 }
 
 /// The blocks outside a loop that it leads to.
-pub(crate) fn exits(f: &Function, shape: &Shape, id: Loop) -> Vec<Block> {
+pub(super) fn exits(f: &Function, shape: &Shape, id: Loop) -> Vec<Block> {
     let targets = shape.loops.all[id].blocks.iter().flat_map(|&block| f.successors(block));
     let mut exits: Vec<_> = targets.filter(|&to| !shape.loops.contains(id, to)).collect();
     exits.sort_unstable();
@@ -86,12 +86,12 @@ pub(crate) fn exits(f: &Function, shape: &Shape, id: Loop) -> Vec<Block> {
 }
 
 /// The block before a shaped loop.
-pub(crate) fn preheader(shape: &Shape, id: Loop) -> Block {
+pub(super) fn preheader(shape: &Shape, id: Loop) -> Block {
     shape.dominators.parent(shape.loops.all[id].header).expect("no edge leads to the entry")
 }
 
 /// Closes the SSA of the `wanted` loops. The control flow stays as it is.
-pub(crate) fn close_loops(f: &mut Function, shape: &Shape, wanted: impl Fn(Loop) -> bool) {
+pub(super) fn close_loops(f: &mut Function, shape: &Shape, wanted: impl Fn(Loop) -> bool) {
     let Shape { cfg, dominators, loops } = shape;
     let homes = cfg.homes(f);
     let leaves = |value: Value, user: Block| {
@@ -154,4 +154,12 @@ pub(crate) fn close_loops(f: &mut Function, shape: &Shape, wanted: impl Fn(Loop)
     }
     variables.into_ssa(f, cfg, dominators);
     sweep(f, cfg);
+}
+
+/// The last block that every first iteration reaches: those that dominate it are sure to run.
+pub(super) fn last_sure_block(f: &Function, shape: &Shape, id: Loop) -> Block {
+    let data = &shape.loops.all[id];
+    let leaves = |&block: &Block| f.successors(block).any(|to| !shape.loops.contains(id, to));
+    let ends = data.blocks.iter().copied().filter(leaves);
+    ends.fold(data.latches[0], |sure, end| shape.dominators.common(sure, end))
 }

@@ -1,0 +1,51 @@
+//! Gives generic block parameters the one space that their pointers come from.
+//!
+//! Such a parameter becomes a cast of a specific one. `simplify` then moves the casts outwards
+//! through offsets and selections, until they cancel or reach an access.
+
+use crate::origins::{Origin, trace_origins};
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+
+const GENERIC: Type = Type::Ptr(Space::Generic);
+
+pub fn infer_address_spaces(f: &mut Function) -> bool {
+    let cfg = Cfg::new(f);
+    let mut params = cfg.order[1..].iter().flat_map(|&block| &f.blocks[block].params);
+    if !params.any(|&param| f.ty(param) == GENERIC) {
+        return false;
+    }
+    let origins = trace_origins(f, &cfg, |value| match f.ty(value).space()? {
+        // Only a global null pointer has the same bits as a generic one on every device.
+        Space::Generic => (f.as_const(value) == Some(0)).then_some(Space::Global),
+        space => Some(space),
+    });
+    let mut changed = false;
+    for &block in &cfg.order[1..] {
+        for position in 0..f.blocks[block].params.len() {
+            let param = f.blocks[block].params[position];
+            if let (GENERIC, Origin::One(space)) = (f.ty(param), origins[param])
+                && !space.is_read_only()
+            {
+                retype(f, &cfg, block, position, Type::Ptr(space));
+                changed = true;
+            }
+        }
+    }
+    changed
+}
+
+fn retype(f: &mut Function, cfg: &Cfg, block: Block, position: usize, ty: Type) {
+    let specific = f.values.push(Inst::new(Op::Param, ty, &[]));
+    let generic = std::mem::replace(&mut f.blocks[block].params[position], specific);
+    f.values[generic] = Inst::new(Op::Cast(CastOp::Space), GENERIC, &[specific]);
+    f.blocks[block].insts.insert(0, generic);
+    for &from in cfg.predecessors(block) {
+        let mut terminator = std::mem::take(&mut f.blocks[from].terminator);
+        for edge in terminator.edges_mut().iter_mut().filter(|edge| edge.target == block) {
+            edge.args[position] =
+                Builder::new(f, from).cast(CastOp::Space, ty, edge.args[position]);
+        }
+        f.blocks[from].terminator = terminator;
+    }
+}

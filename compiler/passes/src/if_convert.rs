@@ -1,0 +1,181 @@
+//! Replaces branches around a little pure code with selections, and joins short-circuit tests.
+
+use crate::Context;
+use crate::edit::Shape;
+use crate::memory::alias::is_readable;
+use zeolite_ir::*;
+
+/// The most work, selections included, that is done in vain to save a branch.
+const BUDGET: u32 = 16;
+/// The same for the second test of `a && b`, which saves a branch but leaves one.
+const TEST_BUDGET: u32 = 8;
+
+pub fn convert_branches(f: &mut Function, module: &Module, context: &Context) -> bool {
+    let shape = Shape::new(f);
+    let mut entries = SecondaryMap::new();
+    shape.cfg.order.iter().flat_map(|&block| f.successors(block)).for_each(|to| entries[to] += 1);
+    let substitution = Substitution::default();
+    let mut converter = Converter { f, module, context, shape: &shape, entries, substitution };
+    let mut changed = false;
+    for &block in shape.cfg.order.iter().rev() {
+        while converter.convert(block) {
+            changed = true;
+        }
+    }
+    if changed {
+        converter.f.substitute(&converter.substitution);
+    }
+    changed
+}
+
+struct Converter<'a> {
+    f: &'a mut Function,
+    module: &'a Module,
+    context: &'a Context,
+    shape: &'a Shape,
+    /// The number of edges into each block.
+    entries: SecondaryMap<Block, u32>,
+    substitution: Substitution,
+}
+
+/// Where one edge of a branch leads, at once or through a block that could run unasked.
+struct Route {
+    through: Option<Block>,
+    edge: Edge,
+    cost: u32,
+}
+
+impl Converter<'_> {
+    fn convert(&mut self, block: Block) -> bool {
+        let Terminator::Branch(condition, edges) = self.f.blocks[block].terminator.clone() else {
+            return false;
+        };
+        self.select_between(block, condition, &edges)
+            || (0..2).any(|side| self.join_tests(block, condition, &edges, side))
+    }
+
+    /// The cost of running a branch's target unasked, if that is possible.
+    fn speculation_cost(&self, from: Block, target: Block) -> Option<u32> {
+        let (data, loops) = (&self.f.blocks[target], &self.shape.loops);
+        let is_plain =
+            self.entries[target] == 1 && data.params.is_empty() && data.hint != Hint::Cold;
+        if !is_plain
+            || data.insts.len() > 2 * BUDGET as usize
+            || loops.innermost(target) != loops.innermost(from)
+        {
+            return None;
+        }
+        data.insts.iter().map(|&inst| self.cost(inst)).sum()
+    }
+
+    fn cost(&self, inst: Value) -> Option<u32> {
+        use BinOp::*;
+        Some(match self.f.view(inst) {
+            (Op::Binary(UDiv | SDiv | URem | SRem), &[_, divisor])
+                if self.f.as_const(divisor).is_some() =>
+            {
+                6
+            }
+            (Op::Binary(UDiv | SDiv | URem | SRem), _) => 2 * BUDGET,
+            (Op::Binary(FDiv) | Op::Unary(UnOp::Sqrt), _) => 10,
+            (Op::Cast(CastOp::Bits | CastOp::Space) | Op::Builtin(_), _) => 0,
+            (Op::Load(access), &[address]) if !access.volatile => {
+                is_readable(self.f, self.module, self.context, address, self.f.ty(inst))
+                    .then_some(1)?
+            }
+            (op, _) => op.is_pure().then_some(1)?,
+        })
+    }
+
+    fn routes(&self, from: Block, edge: &Edge) -> Vec<Route> {
+        let mut routes = vec![Route { through: None, edge: edge.clone(), cost: 0 }];
+        if let Terminator::Jump(onward) = &self.f.blocks[edge.target].terminator
+            && let Some(cost) = self.speculation_cost(from, edge.target)
+        {
+            routes.push(Route { through: Some(edge.target), edge: onward.clone(), cost });
+        }
+        routes
+    }
+
+    fn select_between(&mut self, block: Block, condition: Value, edges: &[Edge; 2]) -> bool {
+        let (firsts, seconds) = (self.routes(block, &edges[0]), self.routes(block, &edges[1]));
+        let mut pairs =
+            firsts.iter().flat_map(|first| seconds.iter().map(move |second| (first, second)));
+        let Some((first, second)) = pairs.find(|(a, b)| a.edge.target == b.edge.target) else {
+            return false;
+        };
+        // With nothing to skip, a branch is never better than selections.
+        let work = first.cost + second.cost;
+        if work > 0 && work + differing_args(&first.edge, &second.edge) > BUDGET {
+            return false;
+        }
+        first.through.into_iter().chain(second.through).for_each(|arm| self.absorb(block, arm));
+        let edge = self.merge_edges(block, condition, &first.edge, &second.edge);
+
+        // The join is taken in at once, so that a branch around this one may be converted too.
+        let join = &self.f.blocks[edge.target];
+        let is_small = join.insts.len() <= BUDGET as usize && join.hint != Hint::Cold;
+        if self.entries[edge.target] == 1 && is_small {
+            join.params
+                .iter()
+                .zip(&edge.args)
+                .for_each(|(&param, &arg)| self.substitution.replace(param, arg));
+            self.absorb(block, edge.target);
+        } else {
+            self.f.blocks[block].terminator = Terminator::Jump(edge);
+        }
+        true
+    }
+
+    /// `side` of the branch leads to a second test, which shares a target with the first.
+    fn join_tests(&mut self, block: Block, first: Value, edges: &[Edge; 2], side: usize) -> bool {
+        let (inner, direct) = (edges[side].target, &edges[1 - side]);
+        let Terminator::Branch(second, onward) = self.f.blocks[inner].terminator.clone() else {
+            return false;
+        };
+        let Some(shared) = onward.iter().position(|edge| edge.target == direct.target) else {
+            return false;
+        };
+        let selections = differing_args(direct, &onward[shared]);
+        if self.speculation_cost(block, inner).is_none_or(|cost| cost + selections > TEST_BUDGET) {
+            return false;
+        }
+        self.absorb(block, inner);
+        let mut b = Builder::new(self.f, block);
+        let goes_inside = if side == 0 { first } else { b.not(first) };
+        let goes_on = if shared == 1 { second } else { b.not(second) };
+        let both = b.and(goes_inside, goes_on);
+        let common = self.merge_edges(block, goes_inside, &onward[shared], direct);
+        self.f.blocks[block].terminator =
+            Terminator::Branch(both, [onward[1 - shared].clone(), common]);
+        true
+    }
+
+    /// Moves a block's instructions and terminator to the end of another.
+    fn absorb(&mut self, block: Block, other: Block) {
+        let other = std::mem::take(&mut self.f.blocks[other]);
+        self.f.blocks[block].insts.extend(other.insts);
+        self.f.blocks[block].terminator = other.terminator;
+    }
+
+    fn merge_edges(
+        &mut self,
+        block: Block,
+        condition: Value,
+        if_true: &Edge,
+        if_false: &Edge,
+    ) -> Edge {
+        self.entries[if_true.target] -= 1;
+        let mut b = Builder::new(self.f, block);
+        let select =
+            |(&x, &y): (&Value, &Value)| if x == y { x } else { b.select(condition, x, y) };
+        Edge {
+            target: if_true.target,
+            args: if_true.args.iter().zip(&if_false.args).map(select).collect(),
+        }
+    }
+}
+
+fn differing_args(a: &Edge, b: &Edge) -> u32 {
+    a.args.iter().zip(&b.args).map(|(x, y)| u32::from(x != y)).sum()
+}

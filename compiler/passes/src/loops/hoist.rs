@@ -1,0 +1,94 @@
+//! Moves what does not change in a loop to before it.
+
+use super::form::{last_sure_block, preheader, shape_loops};
+use crate::Context;
+use crate::edit::{Shape, split_displacement};
+use crate::memory::alias::{Aliases, Classes, Effect, Location, is_readable};
+use zeolite_ir::analysis::Loop;
+use zeolite_ir::*;
+
+/// With more writes in a loop, only their classes are kept.
+const MAX_LISTED_WRITES: usize = 64;
+
+#[derive(Clone, Default)]
+struct Writes {
+    classes: Classes,
+    listed: Vec<Effect>,
+}
+
+impl Writes {
+    fn may_change(&self, location: &Location) -> bool {
+        self.classes & location.classes != 0
+            && (self.listed.len() > MAX_LISTED_WRITES
+                || self.listed.iter().any(|write| write.may_write(location)))
+    }
+}
+
+/// Loops keep their canonical form, if they had it.
+pub fn hoist_invariants(f: &mut Function, module: &Module, context: &Context) -> bool {
+    let Some(shape) = shape_loops(f) else { return false };
+    let aliases = Aliases::new(f, &shape.cfg, context);
+    let writes = writes_by_loop(f, &shape, &aliases);
+    let sure: Vec<Block> =
+        shape.loops.all.keys().map(|id| last_sure_block(f, &shape, id)).collect();
+    let mut homes = shape.cfg.homes(f);
+    let mut changed = false;
+    for &block in &shape.cfg.order {
+        if shape.loops.innermost(block).is_none() || f.blocks[block].hint == Hint::Cold {
+            continue;
+        }
+        for inst in std::mem::take(&mut f.blocks[block].insts) {
+            let varies =
+                |id, value: Value| homes[value].is_some_and(|home| shape.loops.contains(id, home));
+            let read = aliases.effect(f, inst);
+            let can_leave = |id: Loop, from: Block| match read {
+                Some(Effect::Read(location)) => {
+                    !varies(id, location.base)
+                        && !writes[id].may_change(&location)
+                        && (shape.dominators.dominates(from, sure[id.index()])
+                            || is_readable(f, module, context, f.args(inst)[0], f.ty(inst)))
+                }
+                _ => is_worth_hoisting(f, inst) && !f.args(inst).iter().any(|&arg| varies(id, arg)),
+            };
+            let mut home = block;
+            for id in shape.loops.around(block) {
+                if !can_leave(id, home) {
+                    break;
+                }
+                home = preheader(&shape, id);
+            }
+            let mut b = Builder::new(f, home);
+            if home != block
+                && let Some(Effect::Read(location)) = read
+            {
+                let address = b.ptr_add_imm(location.base, location.offset as u64);
+                b.f.values[inst].args[0] = address;
+            }
+            b.keep(inst);
+            homes[inst] = Some(home);
+            changed |= home != block;
+        }
+    }
+    changed
+}
+
+/// A constant offset costs nothing in an address, and would cost a register outside the loop.
+fn is_worth_hoisting(f: &Function, inst: Value) -> bool {
+    f.op(inst).is_pure() && split_displacement(f, inst).0 == inst
+}
+
+fn writes_by_loop(f: &Function, shape: &Shape, aliases: &Aliases) -> SecondaryMap<Loop, Writes> {
+    let mut writes = SecondaryMap::<Loop, Writes>::new();
+    for &block in shape.cfg.order.iter().filter(|&&block| shape.loops.innermost(block).is_some()) {
+        let effects = f.blocks[block].insts.iter().filter_map(|&inst| aliases.effect(f, inst));
+        for effect in effects.filter(|effect| effect.written() != 0) {
+            for id in shape.loops.around(block) {
+                writes[id].classes |= effect.written();
+                if writes[id].listed.len() <= MAX_LISTED_WRITES {
+                    writes[id].listed.push(effect);
+                }
+            }
+        }
+    }
+    writes
+}
