@@ -10,6 +10,7 @@ const HOST_ACCESS: cl_mem_flags =
     CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 const HOST_POINTER: cl_mem_flags =
     CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+pub const ALL_FLAGS: cl_mem_flags = KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER;
 
 /// Fails unless the flags are among `allowed`, and do not contradict each other.
 pub fn check_flags(flags: cl_mem_flags, allowed: cl_mem_flags) -> Result<()> {
@@ -26,6 +27,32 @@ pub fn check_flags(flags: cl_mem_flags, allowed: cl_mem_flags) -> Result<()> {
 /// Fails unless the bytes lie in the buffer.
 pub fn check_bounds(buffer: &Buffer, offset: usize, size: usize) -> Result<()> {
     ensure(offset.checked_add(size).is_some_and(|end| end <= buffer.size), CL_INVALID_VALUE)
+}
+
+pub fn contents(context: &Context, flags: cl_mem_flags, host: In, size: usize) -> Result<Contents> {
+    Ok(match (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR), host.address()) {
+        (0, None) => Contents::Undefined,
+        (CL_MEM_USE_HOST_PTR, Some(address)) => {
+            context.check_shared_range(address, size).map_err(|_| CL_INVALID_BUFFER_SIZE)?;
+            Contents::Use(address)
+        }
+        (CL_MEM_COPY_HOST_PTR, Some(address)) => Contents::CopyOf(address),
+        _ => return Err(CL_INVALID_HOST_PTR),
+    })
+}
+
+/// A view inherits the access that it does not name, and may only narrow it.
+pub fn inherit_flags(parent: &Buffer, flags: cl_mem_flags) -> Result<cl_mem_flags> {
+    check_flags(flags, KERNEL_ACCESS | HOST_ACCESS)?;
+    let mut all_flags = parent.flags & HOST_POINTER;
+    for (group, narrowest) in [(KERNEL_ACCESS, 0), (HOST_ACCESS, CL_MEM_HOST_NO_ACCESS)] {
+        let (own, inherited) = (flags & group, parent.flags & group);
+        let narrows =
+            inherited & !CL_MEM_READ_WRITE == 0 || [0, inherited, narrowest].contains(&own);
+        ensure(narrows, CL_INVALID_VALUE)?;
+        all_flags |= if own == 0 { inherited } else { own };
+    }
+    Ok(all_flags)
 }
 
 pub fn create_buffer(
@@ -47,17 +74,9 @@ pub fn create_buffer_with_properties(
     let context = Context::lookup(context)?;
     let properties = properties.property_list();
     ensure(properties.len() <= 1, CL_INVALID_PROPERTY)?;
-    check_flags(flags, KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER)?;
+    check_flags(flags, ALL_FLAGS)?;
     ensure((1..=context.max_allocation()).contains(&size), CL_INVALID_BUFFER_SIZE)?;
-    let contents = match (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR), host.address()) {
-        (0, None) => Contents::Undefined,
-        (CL_MEM_USE_HOST_PTR, Some(address)) => {
-            context.check_shared_range(address, size).map_err(|_| CL_INVALID_BUFFER_SIZE)?;
-            Contents::Use(address)
-        }
-        (CL_MEM_COPY_HOST_PTR, Some(address)) => Contents::CopyOf(address),
-        _ => return Err(CL_INVALID_HOST_PTR),
-    };
+    let contents = contents(&context, flags, host, size)?;
     let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
     Ok(Buffer::new(context, flags, properties, size, contents)?.publish())
 }
@@ -70,16 +89,7 @@ pub fn create_sub_buffer(
 ) -> Result<cl_mem> {
     let parent = Buffer::lookup(parent)?;
     ensure(parent.parent.is_none(), CL_INVALID_MEM_OBJECT)?;
-    check_flags(flags, KERNEL_ACCESS | HOST_ACCESS)?;
-    // A sub-buffer inherits the access that it does not name, and may only narrow it.
-    let mut all_flags = parent.flags & HOST_POINTER;
-    for (group, narrowest) in [(KERNEL_ACCESS, 0), (HOST_ACCESS, CL_MEM_HOST_NO_ACCESS)] {
-        let (own, inherited) = (flags & group, parent.flags & group);
-        let narrows =
-            inherited & !CL_MEM_READ_WRITE == 0 || [0, inherited, narrowest].contains(&own);
-        ensure(narrows, CL_INVALID_VALUE)?;
-        all_flags |= if own == 0 { inherited } else { own };
-    }
+    let all_flags = inherit_flags(&parent, flags)?;
     ensure(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE)?;
     let cl_buffer_region { origin, size } = region.cast().get(0).ok_or(CL_INVALID_VALUE)?;
     ensure(size > 0, CL_INVALID_BUFFER_SIZE)?;
@@ -107,7 +117,9 @@ pub fn get_mem_object_info(
     let buffer = Buffer::lookup(buffer)?;
     let parent = buffer.parent.as_ref();
     let reply = match name {
-        CL_MEM_TYPE => answer(CL_MEM_OBJECT_BUFFER),
+        CL_MEM_TYPE => {
+            answer(buffer.image_layout().map_or(CL_MEM_OBJECT_BUFFER, |image| image.kind))
+        }
         CL_MEM_FLAGS => answer(buffer.flags),
         CL_MEM_SIZE => answer(buffer.size),
         CL_MEM_HOST_PTR => answer(buffer.host_pointer.unwrap_or(0)),
@@ -115,7 +127,7 @@ pub fn get_mem_object_info(
         CL_MEM_REFERENCE_COUNT => answer(buffer.reference_count()),
         CL_MEM_CONTEXT => answer(buffer.context.raw()),
         CL_MEM_ASSOCIATED_MEMOBJECT => {
-            answer(parent.map_or(null_mut(), |(parent, _)| parent.raw()))
+            answer(buffer.associated().map_or(null_mut(), |parent| parent.raw()))
         }
         CL_MEM_OFFSET => answer(parent.map_or(0, |(_, offset)| *offset)),
         CL_MEM_USES_SVM_POINTER => answer(

@@ -60,7 +60,15 @@ pub fn get_device_info(
     size: Out<usize>,
 ) -> Result<()> {
     let device = Device::lookup(device)?;
-    let groups = [identity, execution, arithmetic, memory, language, absent_features];
+    let groups = [
+        identity,
+        execution,
+        arithmetic,
+        memory,
+        language,
+        super::image::device_info,
+        absent_features,
+    ];
     groups
         .iter()
         .find_map(|group| group(device, name))
@@ -260,17 +268,10 @@ fn language(device: &Device, name: cl_device_info) -> Option<Answer> {
 
 fn absent_features(_: &Device, name: cl_device_info) -> Option<Answer> {
     Some(match name {
-        CL_DEVICE_IMAGE_SUPPORT
-        | CL_DEVICE_PIPE_SUPPORT
+        CL_DEVICE_PIPE_SUPPORT
         | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
         | CL_DEVICE_LUID_VALID_KHR => answer(false),
-        CL_DEVICE_MAX_READ_IMAGE_ARGS
-        | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
-        | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
-        | CL_DEVICE_MAX_SAMPLERS
-        | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
-        | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
-        | CL_DEVICE_MAX_PIPE_ARGS
+        CL_DEVICE_MAX_PIPE_ARGS
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
         | CL_DEVICE_PIPE_MAX_PACKET_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
@@ -279,9 +280,6 @@ fn absent_features(_: &Device, name: cl_device_info) -> Option<Answer> {
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS
         | CL_DEVICE_PARTITION_MAX_SUB_DEVICES
         | CL_DEVICE_NODE_MASK_KHR => answer::<cl_uint>(0),
-        CL_DEVICE_IMAGE2D_MAX_WIDTH..=CL_DEVICE_IMAGE3D_MAX_DEPTH
-        | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
-        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => answer::<usize>(0),
         CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => answer::<cl_bitfield>(0),

@@ -4,7 +4,7 @@
 use super::entry::{Bare, entry, refuse};
 use super::prelude::*;
 use super::*;
-use crate::core::{Buffer, Context, Event, Kernel, Platform, Program, Queue};
+use crate::core::{Buffer, Context, Event, Kernel, Platform, Program, Queue, Sampler};
 use opencl_sys::cl_function_types::*;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use std::ffi::{c_char, c_void};
@@ -106,23 +106,23 @@ pub static DISPATCH: cl_icd_dispatch = cl_icd_dispatch {
     clSetContextDestructorCallback: entry(context::set_context_destructor_callback),
 
     // Images and samplers.
-    clCreateImage2D: refuse::<CL_INVALID_OPERATION, _>(),
-    clCreateImage3D: refuse::<CL_INVALID_OPERATION, _>(),
-    clGetImageInfo: refuse::<CL_INVALID_MEM_OBJECT, _>(),
-    clCreateSampler: refuse::<CL_INVALID_OPERATION, _>(),
-    clRetainSampler: refuse::<CL_INVALID_SAMPLER, _>(),
-    clReleaseSampler: refuse::<CL_INVALID_SAMPLER, _>(),
-    clGetSamplerInfo: refuse::<CL_INVALID_SAMPLER, _>(),
-    clEnqueueReadImage: refuse::<CL_INVALID_OPERATION, _>(),
-    clEnqueueWriteImage: refuse::<CL_INVALID_OPERATION, _>(),
-    clEnqueueCopyImage: refuse::<CL_INVALID_OPERATION, _>(),
-    clEnqueueCopyImageToBuffer: refuse::<CL_INVALID_OPERATION, _>(),
-    clEnqueueCopyBufferToImage: refuse::<CL_INVALID_OPERATION, _>(),
-    clEnqueueMapImage: refuse::<CL_INVALID_OPERATION, _>(),
-    clCreateImage: refuse::<CL_INVALID_OPERATION, _>(),
-    clEnqueueFillImage: refuse::<CL_INVALID_OPERATION, _>(),
-    clCreateSamplerWithProperties: refuse::<CL_INVALID_OPERATION, _>(),
-    clCreateImageWithProperties: refuse::<CL_INVALID_OPERATION, _>(),
+    clCreateImage2D: entry(image::create_image_2d),
+    clCreateImage3D: entry(image::create_image_3d),
+    clGetImageInfo: entry(image::get_image_info),
+    clCreateSampler: entry(sampler::create_sampler),
+    clRetainSampler: entry(Sampler::retain),
+    clReleaseSampler: entry(Sampler::release),
+    clGetSamplerInfo: entry(sampler::get_sampler_info),
+    clEnqueueReadImage: entry(image_transfer::enqueue_read_image),
+    clEnqueueWriteImage: entry(image_transfer::enqueue_write_image),
+    clEnqueueCopyImage: entry(image_transfer::enqueue_copy_image),
+    clEnqueueCopyImageToBuffer: entry(image_transfer::enqueue_copy_image_to_buffer),
+    clEnqueueCopyBufferToImage: entry(image_transfer::enqueue_copy_buffer_to_image),
+    clEnqueueMapImage: entry(image_transfer::enqueue_map_image),
+    clCreateImage: entry(image::create_image),
+    clEnqueueFillImage: entry(image_transfer::enqueue_fill_image),
+    clCreateSamplerWithProperties: entry(sampler::create_sampler_with_properties),
+    clCreateImageWithProperties: entry(image::create_image_with_properties),
 
     // Features and extensions that no device advertises.
     clEnqueueNativeKernel: refuse::<CL_INVALID_OPERATION, _>(),

@@ -36,6 +36,12 @@ impl Enqueue {
 
     /// Finds a buffer of the queue's context.
     pub fn buffer(&self, raw: cl_mem) -> Result<Arc<Buffer>> {
+        let buffer = self.memory(raw)?;
+        ensure(buffer.image.is_none(), CL_INVALID_MEM_OBJECT).map(|()| buffer)
+    }
+
+    /// The same for a buffer or an image.
+    pub fn memory(&self, raw: cl_mem) -> Result<Arc<Buffer>> {
         let buffer = Buffer::lookup(raw)?;
         same_context(&buffer.context, &self.queue.context).map(|()| buffer)
     }

@@ -1,10 +1,11 @@
 //! Creating kernels and setting their arguments.
 
 use super::prelude::*;
-use crate::core::{Argument, Buffer, Kernel, Program};
+use crate::core::{Argument, Buffer, Kernel, Program, Sampler};
 use crate::ze::{ArgumentKind, Parameter};
 use std::ffi::c_char;
 use std::sync::Arc;
+use zeolite_clc::AccessQualifier;
 
 pub fn create_kernel(program: cl_program, name: In<c_char>) -> Result<cl_kernel> {
     let program = Program::lookup(program)?;
@@ -51,7 +52,7 @@ pub fn set_kernel_arg(kernel: cl_kernel, index: cl_uint, size: usize, value: In)
         ArgumentKind::Global | ArgumentKind::Constant => {
             ensure(size == size_of::<cl_mem>(), CL_INVALID_ARG_SIZE)?;
             match value.cast::<cl_mem>().get(0).filter(|raw| !raw.is_null()) {
-                Some(raw) => Argument::buffer(&Buffer::lookup(raw)?),
+                Some(raw) => Argument::buffer(&Buffer::lookup_plain(raw)?),
                 None => Argument::pointer(0),
             }
         }
@@ -60,10 +61,28 @@ pub fn set_kernel_arg(kernel: cl_kernel, index: cl_uint, size: usize, value: In)
             ensure(size > 0, CL_INVALID_ARG_SIZE)?;
             Argument::Local(size)
         }
-        ArgumentKind::Image => return Err(CL_INVALID_MEM_OBJECT),
-        ArgumentKind::Sampler => return Err(CL_INVALID_SAMPLER),
+        ArgumentKind::Image => {
+            let memory = Buffer::lookup(handle_argument(size, value)?)?;
+            let info =
+                kernel.definition.info.as_ref().and_then(|i| i.arguments.get(index as usize));
+            let forbidden = match info.map(|info| info.access) {
+                Some(AccessQualifier::ReadOnly) => CL_MEM_WRITE_ONLY,
+                Some(AccessQualifier::WriteOnly) => CL_MEM_READ_ONLY,
+                _ => 0,
+            };
+            ensure(memory.flags & forbidden == 0, CL_INVALID_ARG_VALUE)?;
+            Argument::image(&memory)?
+        }
+        ArgumentKind::Sampler => {
+            Argument::sampler(&*Sampler::lookup(handle_argument(size, value)?)?)
+        }
     };
     kernel.set_argument(index as usize, argument)
+}
+
+fn handle_argument(size: usize, value: In) -> Result<cl_mem> {
+    ensure(size == size_of::<cl_mem>(), CL_INVALID_ARG_SIZE)?;
+    value.cast().get(0).ok_or(CL_INVALID_ARG_VALUE)
 }
 
 /// For SPIR-V on a driver that does not tell the kinds.

@@ -14,7 +14,7 @@ pub struct Rectangle {
     extent: [usize; 3],
 }
 
-fn triple(values: In<usize>) -> Result<[usize; 3]> {
+pub fn triple(values: In<usize>) -> Result<[usize; 3]> {
     values.cast().get(0).ok_or(CL_INVALID_VALUE)
 }
 

@@ -9,18 +9,29 @@ use crate::core::{Buffer, Place, Work};
 use std::ffi::c_void;
 use std::sync::Arc;
 
-fn check_host_reads(buffer: &Buffer) -> Result<()> {
+pub fn check_host_reads(buffer: &Buffer) -> Result<()> {
     ensure(
         buffer.flags & (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS) == 0,
         CL_INVALID_OPERATION,
     )
 }
 
-fn check_host_writes(buffer: &Buffer) -> Result<()> {
+pub fn check_host_writes(buffer: &Buffer) -> Result<()> {
     ensure(
         buffer.flags & (CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS) == 0,
         CL_INVALID_OPERATION,
     )
+}
+
+pub fn check_mapping(buffer: &Buffer, flags: cl_map_flags) -> Result<()> {
+    check_map_flags(flags)?;
+    if flags & CL_MAP_READ != 0 {
+        check_host_reads(buffer)?;
+    }
+    if flags & !CL_MAP_READ != 0 {
+        check_host_writes(buffer)?;
+    }
+    Ok(())
 }
 
 fn range(buffer: &Arc<Buffer>, offset: usize, size: usize) -> Result<Place> {
@@ -196,15 +207,9 @@ pub fn enqueue_map_buffer(
     let buffer = enqueue.buffer(buffer)?;
     check_bounds(&buffer, offset, size)?;
     ensure(size > 0, CL_INVALID_VALUE)?;
-    check_map_flags(flags)?;
-    if flags & CL_MAP_READ != 0 {
-        check_host_reads(&buffer)?;
-    }
-    if flags & !CL_MAP_READ != 0 {
-        check_host_writes(&buffer)?;
-    }
-    let pointer =
-        buffer.map(flags, offset, size, |work| enqueue.submit(CL_COMMAND_MAP_BUFFER, work))?;
+    check_mapping(&buffer, flags)?;
+    let pointer = buffer
+        .map(flags, offset, [size, 1, 1], |work| enqueue.submit(CL_COMMAND_MAP_BUFFER, work))?;
     Ok(pointer as *mut c_void)
 }
 
@@ -217,7 +222,7 @@ pub fn enqueue_unmap_mem_object(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
-    let (buffer, pointer) = (enqueue.buffer(buffer)?, pointer.address().ok_or(CL_INVALID_VALUE)?);
+    let (buffer, pointer) = (enqueue.memory(buffer)?, pointer.address().ok_or(CL_INVALID_VALUE)?);
     buffer.unmap(pointer, |work| enqueue.submit(CL_COMMAND_UNMAP_MEM_OBJECT, work))
 }
 
@@ -233,7 +238,7 @@ pub fn enqueue_migrate_mem_objects(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     let buffers = buffers.items(buffer_count as usize).filter(|_| buffer_count > 0);
-    buffers.ok_or(CL_INVALID_VALUE)?.try_for_each(|buffer| enqueue.buffer(buffer).map(drop))?;
+    buffers.ok_or(CL_INVALID_VALUE)?.try_for_each(|buffer| enqueue.memory(buffer).map(drop))?;
     check_migration_flags(flags)?;
     enqueue.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, Work::Marker)
 }

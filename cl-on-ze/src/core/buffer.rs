@@ -1,8 +1,8 @@
-//! Buffers and sub-buffers.
+//! Memory objects: buffers, and the sub-buffers and images that are views of one.
 
-use super::{BASE_ALIGN, Context, Destructors, Place, SharedKind, Work};
+use super::{BASE_ALIGN, Context, Destructors, Image, ImageLayout, Place, SharedKind, Work};
 use crate::Result;
-use crate::handle::{Handle, object};
+use crate::handle::{Handle, Object, object};
 use crate::ze::{Allocation, Placement};
 use opencl_sys::*;
 use std::sync::{Arc, Mutex};
@@ -22,8 +22,9 @@ pub struct Buffer {
     pub address: usize,
     /// The application's memory, under `CL_MEM_USE_HOST_PTR`.
     pub host_pointer: Option<usize>,
-    /// A sub-buffer's parent and its offset there.
+    /// A view's buffer and its offset there.
     pub parent: Option<(Arc<Buffer>, usize)>,
+    pub image: Option<Box<Image>>,
     /// The host can use `address` too.
     host_visible: bool,
     allocation: Option<Allocation>,
@@ -42,13 +43,15 @@ pub enum Contents {
     CopyOf(usize),
     /// The application's memory at this address is the buffer, or its copy on the host.
     Use(usize),
+    /// As `Use`, but kernels need a copy elsewhere.
+    Shadow(usize),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Mapping {
     pointer: usize,
     offset: usize,
-    size: usize,
+    extent: [usize; 3],
     flags: cl_map_flags,
 }
 
@@ -75,7 +78,8 @@ fn allocate(context: &Context, size: usize, contents: Contents) -> Result<Storag
         _ => Placement::Host,
     };
     let allocation = context.ze.allocate(placement, size, BASE_ALIGN)?;
-    if let Contents::CopyOf(pointer) | Contents::Use(pointer) = contents {
+    if let Contents::CopyOf(pointer) | Contents::Use(pointer) | Contents::Shadow(pointer) = contents
+    {
         context.copy_now(allocation.address, pointer, size)?;
     }
     Ok((allocation.address, Some(allocation), matches!(placement, Placement::Host)))
@@ -97,8 +101,12 @@ impl Buffer {
             properties,
             size,
             address,
-            host_pointer: if let Contents::Use(pointer) = contents { Some(pointer) } else { None },
+            host_pointer: match contents {
+                Contents::Use(pointer) | Contents::Shadow(pointer) => Some(pointer),
+                _ => None,
+            },
             parent: None,
+            image: None,
             host_visible,
             allocation,
             staging: Mutex::default(),
@@ -113,7 +121,22 @@ impl Buffer {
         offset: usize,
         size: usize,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        Arc::new(self.view(flags, offset, size))
+    }
+
+    pub fn view_as(
+        self: Arc<Self>,
+        image: Image,
+        flags: cl_mem_flags,
+        properties: Vec<cl_mem_properties>,
+    ) -> Arc<Self> {
+        let mut view = self.view(flags, 0, image.layout.bytes());
+        (view.image, view.properties) = (Some(image.into()), properties);
+        Arc::new(view)
+    }
+
+    fn view(self: Arc<Self>, flags: cl_mem_flags, offset: usize, size: usize) -> Self {
+        Self {
             handle: Handle::new(),
             context: self.context.clone(),
             flags,
@@ -123,11 +146,37 @@ impl Buffer {
             host_pointer: self.host_pointer.map(|pointer| pointer + offset),
             host_visible: self.host_visible,
             parent: Some((self, offset)),
+            image: None,
             allocation: None,
             staging: Mutex::default(),
             mappings: Mutex::default(),
             destructors: Destructors::default(),
-        })
+        }
+    }
+
+    /// Finds a memory object that is not an image.
+    pub fn lookup_plain(raw: cl_mem) -> Result<Arc<Self>> {
+        Self::lookup(raw).ok().filter(|memory| memory.image.is_none()).ok_or(Self::INVALID)
+    }
+
+    pub fn image_layout(&self) -> Result<&ImageLayout> {
+        self.image.as_ref().map(|image| &image.layout).ok_or(Self::INVALID)
+    }
+
+    /// The application's buffer that this is a view of.
+    pub fn associated(&self) -> Option<&Arc<Self>> {
+        let is_known = self.image.as_ref().is_none_or(|image| image.shares_buffer);
+        self.parent.as_ref().filter(|_| is_known).map(|(parent, _)| parent)
+    }
+
+    /// A copy between the object and a mapping of it.
+    fn mapped_copy(&self, to: Place, from: Place, extent: [usize; 3]) -> Work {
+        match self.image_layout() {
+            Ok(layout) => {
+                Work::CopyBox { to: (to, layout.pitches), from: (from, layout.pitches), extent }
+            }
+            Err(_) => Work::Copy { to, from, size: extent[0] },
+        }
     }
 
     pub fn place(self: &Arc<Self>, offset: usize) -> Place {
@@ -151,21 +200,21 @@ impl Buffer {
         })
     }
 
-    /// Maps a range. `enqueue` gets the work that makes the mapping hold the data, which is a copy
-    /// of the bytes onto themselves, and so nothing, where the host can see the buffer.
+    /// Maps a range, or a box of an image. `enqueue` gets the work that makes the mapping hold the
+    /// data: a copy of the bytes onto themselves, and so nothing, where the host can see them.
     pub fn map(
         self: &Arc<Self>,
         flags: cl_map_flags,
         offset: usize,
-        size: usize,
+        extent: [usize; 3],
         enqueue: impl FnOnce(Work) -> Result<()>,
     ) -> Result<usize> {
         let pointer = self.host_address()? + offset;
         enqueue(match flags & CL_MAP_WRITE_INVALIDATE_REGION {
-            0 => Work::Copy { to: Place::host(pointer), from: self.place(offset), size },
+            0 => self.mapped_copy(Place::host(pointer), self.place(offset), extent),
             _ => Work::Marker,
         })?;
-        lock(&self.mappings).push(Mapping { pointer, offset, size, flags });
+        lock(&self.mappings).push(Mapping { pointer, offset, extent, flags });
         Ok(pointer)
     }
 
@@ -180,10 +229,10 @@ impl Buffer {
             let index = mappings.iter().rposition(|mapping| mapping.pointer == pointer);
             mappings.remove(index.ok_or(CL_INVALID_VALUE)?)
         };
-        let Mapping { offset, size, flags, .. } = mapping;
+        let Mapping { offset, extent, flags, .. } = mapping;
         let work = match flags {
             CL_MAP_READ => Work::Marker,
-            _ => Work::Copy { to: self.place(offset), from: Place::host(pointer), size },
+            _ => self.mapped_copy(self.place(offset), Place::host(pointer), extent),
         };
         enqueue(work).inspect_err(|_| lock(&self.mappings).push(mapping))
     }

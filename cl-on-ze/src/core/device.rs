@@ -45,10 +45,11 @@ impl Device {
             fp64: supports(ZE_DEVICE_MODULE_FLAG_FP64),
             int64_atomics: supports(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS),
             float_atomics: ze.float_atomics.fp32Flags & FLOAT_ATOMICS == FLOAT_ATOMICS,
-            images: false,
+            images: driver.has.image_memory && ze.images.maxImageDims2D > 0,
         };
         let mut dialect = Dialect::new(has);
         dialect.extensions.extend(EXTENSIONS);
+        dialect.extensions.extend(has.images.then_some("cl_khr_image2d_from_buffer"));
         Self { header: Header::new(), driver, ze, has, dialect }
     }
 

@@ -1,7 +1,7 @@
 //! Kernels and their arguments.
 
 use super::program::Attachment;
-use super::{Buffer, Device, Program};
+use super::{Buffer, Device, Program, Resources, Sampler};
 use crate::handle::{Handle, object};
 use crate::ze::{self, ArgumentKind, KernelProperties, List, Parameter, Range, Signal};
 use crate::{Result, ensure};
@@ -58,6 +58,8 @@ pub enum Argument {
         buffer: Weak<Buffer>,
     },
     Local(usize),
+    /// An image, with its memory, or a sampler.
+    Resource(Resources, Option<Weak<Buffer>>),
 }
 
 impl Argument {
@@ -69,8 +71,26 @@ impl Argument {
         Self::Buffer { address: buffer.address, buffer: Arc::downgrade(buffer) }
     }
 
-    fn apply(&self, instance: &mut ze::Kernel, index: usize) -> Result<()> {
+    pub fn image(memory: &Arc<Buffer>) -> Result<Self> {
+        let image = memory.image.as_ref().ok_or(CL_INVALID_MEM_OBJECT)?;
+        Ok(Self::Resource(image.resources.clone(), Some(Arc::downgrade(memory))))
+    }
+
+    pub fn sampler(sampler: &Sampler) -> Self {
+        Self::Resource(sampler.resources.clone(), None)
+    }
+
+    fn memory(&self) -> Option<&Weak<Buffer>> {
         match self {
+            Self::Buffer { buffer, .. } => Some(buffer),
+            Self::Resource(_, memory) => memory.as_ref(),
+            _ => None,
+        }
+    }
+
+    fn apply(&self, instance: &mut ze::Kernel, device: &Device, index: usize) -> Result<()> {
+        match self {
+            Self::Resource(all, _) => instance.set_argument(index, &all.on(device)?.argument()),
             Self::Bytes(bytes) => instance.set_argument(index, bytes),
             Self::Buffer { address, .. } => instance.set_argument(index, &address.to_ne_bytes()),
             Self::Local(size) => instance.set_local_argument(index, *size),
@@ -162,11 +182,8 @@ impl Kernel {
     /// A duplicate that owns its buffers, for a launch that is held back.
     pub(super) fn snapshot(&self) -> Result<Arc<Self>> {
         let state = self.copy_state()?;
-        let buffers = state.arguments.iter().flatten().filter_map(|argument| match argument {
-            Argument::Buffer { buffer, .. } => buffer.upgrade(),
-            _ => None,
-        });
-        let buffers = buffers.collect();
+        let buffers = state.arguments.iter().flatten().filter_map(Argument::memory);
+        let buffers = buffers.filter_map(Weak::upgrade).collect();
         Ok(Self::assemble(self.definition.clone(), state, None, buffers))
     }
 
@@ -175,7 +192,9 @@ impl Kernel {
         let instantiate = |target: &Target| {
             let mut instance = ze::Kernel::new(&target.module, &self.definition.name)?;
             for (index, argument) in arguments.iter().enumerate() {
-                argument.iter().try_for_each(|argument| argument.apply(&mut instance, index))?;
+                argument
+                    .iter()
+                    .try_for_each(|argument| argument.apply(&mut instance, target.device, index))?;
             }
             if indirect_access {
                 instance.allow_indirect_access()?;
@@ -196,7 +215,7 @@ impl Kernel {
             // Too much local memory is an error of the launch, not of this call.
             let room = target.device.ze.compute.maxSharedLocalMemory as usize;
             if !matches!(argument, Argument::Local(size) if size > room) {
-                argument.apply(instance, index)?;
+                argument.apply(instance, target.device, index)?;
             }
         }
         state.arguments[index] = Some(argument);
@@ -221,9 +240,7 @@ impl Kernel {
     pub fn check_arguments(&self, target: &Target) -> Result<()> {
         let state = lock(&self.state);
         for argument in &state.arguments {
-            if let Argument::Buffer { buffer, .. } =
-                argument.as_ref().ok_or(CL_INVALID_KERNEL_ARGS)?
-            {
+            if let Some(buffer) = argument.as_ref().ok_or(CL_INVALID_KERNEL_ARGS)?.memory() {
                 ensure(buffer.strong_count() > 0, CL_INVALID_MEM_OBJECT)?;
             }
         }

@@ -40,6 +40,11 @@ pub enum Work {
         size: usize,
         pattern: Vec<u8>,
     },
+    FillBox {
+        to: (Place, [usize; 2]),
+        extent: [usize; 3],
+        pattern: Vec<u8>,
+    },
     Launch(Arc<Kernel>, Range),
 }
 
@@ -52,6 +57,9 @@ impl Work {
                 list.copy_box(to.0.pitched(to.1), from.0.pitched(from.1), *extent, done)
             }
             Self::Fill { to, size, pattern } => list.fill(to.address, *size, pattern, done),
+            Self::FillBox { to, extent, pattern } => {
+                list.fill_box(to.0.pitched(to.1), *extent, pattern, done)
+            }
             Self::Launch(kernel, range) => kernel.launch(list, device, range, done),
         }
     }

@@ -16,6 +16,7 @@ pub struct Device {
     pub module: ze_device_module_properties_t,
     pub access: ze_device_memory_access_properties_t,
     pub float_atomics: ze_float_atomic_ext_properties_t,
+    pub images: ze_device_image_properties_t,
     pub memory_bytes: u64,
     pub cache_bytes: u64,
     /// Host allocations serve kernels as well as any.
@@ -41,6 +42,8 @@ impl Device {
             ze_device_memory_access_properties_t,
             ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES
         );
+        let mut images =
+            typed!(ze_device_image_properties_t, ZE_STRUCTURE_TYPE_DEVICE_IMAGE_PROPERTIES);
         let memory =
             typed!(ze_device_memory_properties_t, ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES);
         let cache = typed!(ze_device_cache_properties_t, ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES);
@@ -57,6 +60,7 @@ impl Device {
             call!(device.pfnGetComputeProperties(handle, &mut compute))?;
             call!(device.pfnGetModuleProperties(handle, &mut module))?;
             call!(device.pfnGetMemoryAccessProperties(handle, &mut access))?;
+            call!(device.pfnGetImageProperties(handle, &mut images))?;
             (
                 list_of(memory, |n, all| call!(device.pfnGetMemoryProperties(handle, n, all)))?,
                 list_of(cache, |n, all| call!(device.pfnGetCacheProperties(handle, n, all)))?,
@@ -79,6 +83,7 @@ impl Device {
             module,
             access,
             float_atomics,
+            images,
         })
     }
 

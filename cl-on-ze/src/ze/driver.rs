@@ -21,6 +21,7 @@ pub struct Driver {
 pub struct Extensions {
     pub device: bool,
     pub host_pointer: bool,
+    pub image_memory: bool,
     pub module_info: bool,
     pub kernel_arguments: bool,
     pub kernel_range: bool,
@@ -86,6 +87,7 @@ impl Extensions {
         Self {
             device: own(ZE_ZEOLITE_DEVICE_NAME),
             host_pointer: own(ZE_ZEOLITE_HOST_POINTER_NAME),
+            image_memory: own(ZE_ZEOLITE_IMAGE_MEMORY_NAME),
             module_info: own(ZE_ZEOLITE_MODULE_INFO_NAME),
             kernel_arguments: own(ZE_ZEOLITE_KERNEL_ARGUMENTS_NAME),
             kernel_range: own(ZE_ZEOLITE_KERNEL_RANGE_NAME),
@@ -135,6 +137,8 @@ fn read_tables(library: &Library) -> std::result::Result<Tables, String> {
         module: read(library, "Module")?,
         log: read(library, "ModuleBuildLog")?,
         kernel: read(library, "Kernel")?,
+        image: read(library, "Image")?,
+        sampler: read(library, "Sampler")?,
         kernel_exp: read(library, "KernelExp").unwrap_or_default(),
     })
 }

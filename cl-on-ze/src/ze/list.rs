@@ -130,6 +130,28 @@ impl List {
         }
     }
 
+    /// Fills the first row, then doubles what is filled along each axis.
+    pub fn fill_box(
+        &self,
+        to: Pitched,
+        extent: [usize; 3],
+        pattern: &[u8],
+        done: Option<&Signal>,
+    ) -> Result<()> {
+        self.fill(to.address, extent[0], pattern, None)?;
+        let mut filled = [extent[0], 1, 1];
+        for (axis, pitch) in [(1, to.row_pitch), (2, to.slice_pitch)] {
+            while filled[axis] < extent[axis] {
+                let mut more = filled;
+                more[axis] = filled[axis].min(extent[axis] - filled[axis]);
+                let next = Pitched { address: to.address + filled[axis] * pitch, ..to };
+                self.copy_box(next, to, more, None)?;
+                filled[axis] += more[axis];
+            }
+        }
+        self.mark(done)
+    }
+
     pub fn launch(&self, kernel: &mut Kernel, range: &Range, done: Option<&Signal>) -> Result<()> {
         let groups = kernel.set_range(range)?;
         let (list, kernel) = (self.raw.0, kernel.raw.0);

@@ -19,6 +19,7 @@ macro_rules! call {
 mod context;
 mod device;
 mod driver;
+mod image;
 mod kernel;
 mod list;
 mod module;
@@ -27,6 +28,7 @@ mod signal;
 pub use context::{Allocation, Context, Placement};
 pub use device::Device;
 pub use driver::Driver;
+pub use image::Resource;
 pub use kernel::{ArgumentKind, Kernel, KernelProperties, Parameter, Range};
 pub use list::{List, Pitched};
 pub use module::{Module, Unit, specialization_constants};
@@ -53,6 +55,8 @@ struct Tables {
     log: ze_module_build_log_dditable_t,
     kernel: ze_kernel_dditable_t,
     kernel_exp: ze_kernel_exp_dditable_t,
+    image: ze_image_dditable_t,
+    sampler: ze_sampler_dditable_t,
 }
 
 static TABLES: OnceLock<Tables> = OnceLock::new();
