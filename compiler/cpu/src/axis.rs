@@ -1,17 +1,24 @@
 //! Chooses the dimension of the grid that a SIMD value runs along.
 
-use crate::private::accessed_type;
+use crate::address::accessed_type;
 use zeolite_ir::*;
 use zeolite_simd::{Layout, Strides};
+
+fn is_id(builtin: Builtin, axis: u8) -> bool {
+    builtin == Builtin::GlobalId(axis) || builtin == Builtin::LocalId(axis)
+}
+
+/// An estimate of the strides in a work-item's code, were its neighbours along `axis` beside it.
+pub fn strides(f: &Function, layout: &Layout, axis: u8) -> Strides {
+    Strides::along(f, &layout.cfg, 16, |builtin| is_id(builtin, axis))
+}
 
 /// Whether memory is accessed much better with neighbours in the second dimension side by side, as
 /// in `a[get_global_id(0) * n + get_global_id(1)]`.
 pub fn prefers_columns(f: &Function) -> bool {
     let layout = Layout::new(f);
-    let is_id =
-        |builtin, axis| builtin == Builtin::GlobalId(axis) || builtin == Builtin::LocalId(axis);
     let cost_along = |axis: u8| {
-        let strides = Strides::along(f, &layout.cfg, 16, |builtin| is_id(builtin, axis));
+        let strides = strides(f, &layout, axis);
         let cost_of = |inst: Value| match f.view(inst) {
             (Op::Load(_) | Op::Store(_), &[address, ..]) => {
                 let size = u64::from(accessed_type(f, inst).bytes());

@@ -34,16 +34,27 @@ pub fn copy_blocks(
     b: &mut Builder,
     by: &mut impl Translation,
 ) {
+    let mut edges_into = FxHashMap::<Block, usize>::default();
+    for next in
+        blocks.iter().filter(|&&block| !is_end(block)).flat_map(|&block| from.successors(block))
+    {
+        *edges_into.entry(next).or_default() += 1;
+    }
+    // A block that one edge leads to takes that edge's arguments for its parameters.
+    let is_join = |block: Block| edges_into.get(&block).is_some_and(|&count| count > 1);
+    let mut passed = FxHashMap::<Block, Values>::default();
     let mut copies = FxHashMap::from_iter([(blocks[0], b.block)]);
     for &block in &blocks[1..] {
-        let copy = b.f.add_block(&from.param_types(block));
+        let copy =
+            b.f.add_block(&if is_join(block) { from.param_types(block) } else { Vec::new() });
         b.f.blocks[copy].hint = from.blocks[block].hint;
         copies.insert(block, copy);
     }
     for &block in blocks {
         let data = &from.blocks[block];
         if block != blocks[0] {
-            for (&old, new) in data.params.iter().zip(b.switch_to(copies[&block])) {
+            let params = b.switch_to(copies[&block]);
+            for (&old, new) in data.params.iter().zip(passed.remove(&block).unwrap_or(params)) {
                 by.write(b, old, new);
             }
         }
@@ -53,11 +64,16 @@ pub fn copy_blocks(
         }
         if is_end(block) {
             by.end(b, block);
-        } else {
-            let mut terminator = data.terminator.clone();
-            terminator.map_operands(|old| by.read(b, old));
-            terminator.edges_mut().iter_mut().for_each(|edge| edge.target = copies[&edge.target]);
-            b.terminate(terminator);
+            continue;
         }
+        let mut terminator = data.terminator.clone();
+        terminator.map_operands(|old| by.read(b, old));
+        for edge in terminator.edges_mut() {
+            if !is_join(edge.target) {
+                passed.insert(edge.target, std::mem::take(&mut edge.args));
+            }
+            edge.target = copies[&edge.target];
+        }
+        b.terminate(terminator);
     }
 }

@@ -2,6 +2,7 @@
 //! neighbouring work-items in the lanes of SIMD values. [`prepare`] lists the steps.
 #![forbid(unsafe_code)]
 
+mod address;
 mod axis;
 mod copy;
 mod emit;
@@ -22,7 +23,7 @@ use survey::Survey;
 use zeolite_abi::*;
 use zeolite_ir::{Function, Module, Scope};
 use zeolite_llvm::{Format, Level, Llvm, Machine};
-use zeolite_passes::{self as passes, Context};
+use zeolite_passes::{self as passes, Context, observe};
 use zeolite_simd::{Layout, Uniformity};
 
 /// The most private memory that one group may need. Kernels that need much get smaller groups.
@@ -69,24 +70,25 @@ fn prepare(
     let survey = Survey::of(&body);
     let mapping = Mapping::choose(&body, &survey, signature, target, variant);
     let lanes = mapping.lanes;
-    let context = Context { sub_group_size: (lanes <= 32).then_some(lanes), ..context };
+    let context = Context { sub_group_size: Some(lanes), ..context };
 
     let private_bytes = private::widen_slots(&mut body, lanes)?;
     let mut regions =
-        if survey.has_barriers { Regions::split(body, lanes) } else { Regions::whole(body) };
+        if survey.has_barriers { Regions::split(body, mapping) } else { Regions::whole(body) };
     if survey.has_barriers {
         regions.functions.iter_mut().for_each(|f| passes::simplify_with(f, module, &context));
     }
     let (mut f, arenas) = grid::build(module, signature, &regions, mapping)?;
-    tidy(&mut f, module);
-    zeolite_simd::run_in_lockstep(&mut f);
-    passes::eliminate_dead_code(&mut f);
-    if std::env::var_os("ZDUMP").is_some() {
-        eprintln!("{f}");
+    tidy(&mut f, module, lanes);
+    observe("grid", &f, module);
+    if lanes > 1 {
+        zeolite_simd::run_in_lockstep(&mut f);
     }
-    let emitted = emit::emit(&f, target, lanes, variant.huge);
-    if let Some(p) = std::env::var_os("ZLL") {
-        std::fs::write(p, &emitted.text).unwrap();
+    passes::eliminate_dead_code(&mut f);
+    observe("lockstep", &f, module);
+    let emitted = emit::emit(&f, target, mapping, variant.huge);
+    if zeolite_settings::get().dumps_ir_after("emit") {
+        eprintln!("{}", emitted.text);
     }
 
     let fitting = MAX_ARENA_BYTES.saturating_sub(arenas.fixed) / arenas.per_value.max(1);
@@ -122,9 +124,11 @@ fn prepare(
 }
 
 /// Optimises across the loops of the grid, and gives the form that lock-step execution needs.
-fn tidy(f: &mut Function, module: &Module) {
+fn tidy(f: &mut Function, module: &Module, lanes: u32) {
+    let context = Context { sub_group_size: Some(lanes), ..Context::default() };
     passes::make_reducible(f);
-    passes::simplify(f, module);
+    passes::simplify_with(f, module, &context);
+    passes::hoist_invariants(f, module, &context);
     passes::canonicalize_loops(f);
     let layout = Layout::new(f);
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);

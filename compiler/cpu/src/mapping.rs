@@ -65,7 +65,7 @@ impl Mapping {
             };
             (mapping.axis, useful) = (axis, useful.min(lanes_to_fill(length)));
         }
-        mapping.lanes = width::best_lanes(body, target.isa).min(useful);
+        mapping.lanes = width::best_lanes(body, target.isa, mapping.axis.unwrap_or(0)).min(useful);
         mapping
     }
 }

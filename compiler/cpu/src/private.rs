@@ -4,6 +4,7 @@
 //! with a uniform `i` is one vector access. Otherwise they lie one after another, and a pointer
 //! into one works like any other.
 
+use crate::address::accessed_type;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
@@ -131,11 +132,6 @@ impl Uses {
         let slot = self.roots[address]?;
         Some((slot, self.granules[slot].filter(|&granule| granule != ESCAPES)?))
     }
-}
-
-/// The type that a load or a store moves.
-pub fn accessed_type(f: &Function, inst: Value) -> Type {
-    f.ty(f.args(inst).get(1).copied().unwrap_or(inst))
 }
 
 /// The access's address when each granule of the slot is followed by the other lanes' copies.

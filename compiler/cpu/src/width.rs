@@ -3,39 +3,95 @@
 //! A chain of dependent instructions leaves the processor idle unless another chain runs beside
 //! it, and a value of two registers is two chains. Too wide a value spills.
 
+use crate::address::{Parts, accessed_type};
+use crate::axis;
+use rustc_hash::FxHashSet;
 use zeolite_abi::CpuIsa;
+use zeolite_ir::analysis::Loop;
 use zeolite_ir::*;
-use zeolite_simd::{Layout, Uniformity};
+use zeolite_simd::{Layout, Strides, Uniformity};
 
 /// Vector instructions that start in one cycle.
 const ISSUE_WIDTH: u32 = 2;
 /// About as many instructions as wait to start at once. Shorter trips overlap by themselves.
 const WINDOW: u32 = 96;
 
-pub fn native_lanes(isa: CpuIsa) -> u32 {
+fn native_lanes(isa: CpuIsa) -> u32 {
     match isa {
         CpuIsa::Avx2 => 8,
         CpuIsa::Avx512 => 16,
     }
 }
 
-/// The function's loops must be canonical.
-pub fn best_lanes(f: &Function, isa: CpuIsa) -> u32 {
+/// Cycles for 16 lanes of a gather or scatter: between the 14 of the fastest processors and the 55
+/// of those with the microcode against data sampling.
+const GATHER_CYCLES: u32 = 36;
+
+/// The function's loops must be canonical. One lane is best where a loop does little but gather.
+pub fn best_lanes(f: &Function, isa: CpuIsa, axis: u8) -> u32 {
     let layout = Layout::new(f);
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
-    let trip = Trip::measure(f, &uniformity, &hottest_blocks(f, &layout, &uniformity));
+    let (hottest, blocks) = hottest_blocks(f, &layout, &uniformity);
+    let trip = Trip::measure(f, &uniformity, &blocks);
+    let accesses = Accesses::count(f, &axis::strides(f, &layout, axis), &blocks);
+    let native = native_lanes(isa);
+
+    let diverges = hottest.is_some_and(|id| uniformity.is_divergent(id));
+    let vector_cycles = accesses.gathers * GATHER_CYCLES + trip.work * 16 / native / ISSUE_WIDTH;
+    let vector_cycles = if diverges { vector_cycles * 3 / 2 } else { vector_cycles };
+    let branches = |&block: &Block| 3 * f.successors(block).count().saturating_sub(1) as u32;
+    let scalar_cycles =
+        16 * ((trip.work / 2).max(trip.carried * 2 / 3) + blocks.iter().map(branches).sum::<u32>());
+    if hottest.is_some() && 4 * scalar_cycles < 3 * vector_cycles {
+        return 1;
+    }
+
     // A few spills cost less than waiting does.
     let registers = if isa == CpuIsa::Avx2 { 22 } else { 40 };
     let latency = trip.carried.max(trip.longest * trip.work.min(WINDOW) / WINDOW);
     let pays = |factor: u32| {
-        factor / 2 * trip.work < latency * ISSUE_WIDTH * 3 / 2
-            && factor * trip.pressure <= registers
+        let hides_latency = factor / 2 * trip.work < latency * ISSUE_WIDTH * 3 / 2;
+        // A loop that strides through memory should use all of each cache line that it fetches.
+        let fills_lines = hottest.is_some()
+            && accesses.narrowest.is_some_and(|size| size * native * factor <= 64);
+        (hides_latency || fills_lines) && factor * trip.pressure <= registers
     };
-    native_lanes(isa) * [4, 2].into_iter().find(|&factor| pays(factor)).unwrap_or(1)
+    native * [4, 2].into_iter().find(|&factor| pays(factor)).unwrap_or(1)
+}
+
+#[derive(Default)]
+struct Accesses {
+    gathers: u32,
+    /// The smallest element of a contiguous access.
+    narrowest: Option<u32>,
+}
+
+impl Accesses {
+    fn count(f: &Function, strides: &Strides, blocks: &[Block]) -> Self {
+        let (mut accesses, mut records) = (Self::default(), FxHashSet::default());
+        for &inst in blocks.iter().flat_map(|&block| &f.blocks[block].insts) {
+            let (Op::Load(_) | Op::Store(_), &[address, ..]) = f.view(inst) else { continue };
+            let size = accessed_type(f, inst).bytes();
+            let Parts { base, index, .. } = Parts::of(f, address).without_added_constant(f);
+            match strides.line(address) {
+                Some(line) if line.stride == size.into() => {
+                    accesses.narrowest = accesses.narrowest.min(Some(size)).or(Some(size));
+                }
+                Some(_) => {}
+                // The fields of one record are fetched together.
+                None => accesses.gathers += u32::from(records.insert((base, index))),
+            }
+        }
+        accesses
+    }
 }
 
 /// The blocks that the busiest loop has of its own, or those outside all loops; cold ones aside.
-fn hottest_blocks(f: &Function, layout: &Layout, uniformity: &Uniformity) -> Vec<Block> {
+fn hottest_blocks(
+    f: &Function,
+    layout: &Layout,
+    uniformity: &Uniformity,
+) -> (Option<Loop>, Vec<Block>) {
     let mut cold = EntitySet::new();
     let mut weights = std::collections::BTreeMap::new();
     for &block in &layout.order {
@@ -57,7 +113,7 @@ fn hottest_blocks(f: &Function, layout: &Layout, uniformity: &Uniformity) -> Vec
     }
     let hottest = weights.into_iter().max_by_key(|&(_, weight)| weight).and_then(|(id, _)| id);
     let is_hot = |&block: &Block| layout.loops.innermost(block) == hottest && !cold.contains(block);
-    layout.order.iter().copied().filter(is_hot).collect()
+    (hottest, layout.order.iter().copied().filter(is_hot).collect())
 }
 
 /// One pass through the hot blocks, with values of one register.

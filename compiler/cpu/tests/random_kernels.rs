@@ -52,7 +52,7 @@ fn check(llvm: &Llvm, case: &Case, target: CpuTarget) {
     signature.required_sub_group_size = [None, Some(8), None, Some(32)][case.seed as usize / 3 % 4];
     let compile = |variant: Variant| {
         let context = Context::new(&signature, Target::Cpu(target), variant);
-        let context = Context { group_scratch: Some(scratch), verify: true, ..context };
+        let context = Context { group_scratch: Some(scratch), observer: Some(zeolite_passes::observe), ..context };
         let mut body =
             Inliner::new(&module).unwrap().flatten(&module, module.kernels[0].function).unwrap();
         optimize(&mut body, &module, &context);

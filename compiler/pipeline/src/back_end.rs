@@ -13,10 +13,17 @@ pub(crate) struct BackEnds {
 }
 
 impl BackEnds {
-    pub fn compile(&mut self, linked: &mut Linked, index: usize, variant: Variant) -> Result<KernelCode, String> {
+    pub fn compile(
+        &mut self,
+        linked: &mut Linked,
+        index: usize,
+        variant: Variant,
+    ) -> Result<KernelCode, String> {
         let target = linked.target;
         generate(linked, index, variant, |module, signature, body| match target {
-            Target::Cpu(cpu) => zeolite_cpu_codegen::compile(self.llvm()?, module, signature, body, cpu, variant),
+            Target::Cpu(cpu) => {
+                zeolite_cpu_codegen::compile(self.llvm()?, module, signature, body, cpu, variant)
+            }
             _ => Err(no_back_end(target)),
         })
     }
@@ -24,7 +31,9 @@ impl BackEnds {
     pub fn assembly(&mut self, linked: &mut Linked, index: usize) -> Result<String, String> {
         let (target, variant) = (linked.target, Variant::default());
         generate(linked, index, variant, |module, signature, body| match target {
-            Target::Cpu(cpu) => zeolite_cpu_codegen::assembly(self.llvm()?, module, signature, body, cpu, variant),
+            Target::Cpu(cpu) => {
+                zeolite_cpu_codegen::assembly(self.llvm()?, module, signature, body, cpu, variant)
+            }
             _ => Err(no_back_end(target)),
         })
     }

@@ -3,7 +3,7 @@
 use crate::{limits, log, timed};
 use zeolite_abi::{Program, Target, Variant};
 use zeolite_ir::{FuncData, Function, Global, Kernel, Linkage, Module};
-use zeolite_passes::{self as passes, Context, Inliner};
+use zeolite_passes::{self as passes, Context, Inliner, observe};
 
 pub struct Linked {
     pub target: Target,
@@ -80,16 +80,4 @@ impl Linked {
 
 pub(crate) fn in_kernel(kernel: &Kernel, why: impl std::fmt::Display) -> String {
     log(format_args!("kernel `{}`: {why}", kernel.signature.name))
-}
-
-fn observe(pass: &str, f: &Function, module: &Module) {
-    let settings = zeolite_settings::get();
-    if settings.dumps_ir_after(pass) {
-        eprintln!("; after {pass}\n{f}");
-    }
-    if settings.verify_ir
-        && let Err(error) = f.verify(Some(module))
-    {
-        panic!("the IR is broken after {pass}: {error}");
-    }
 }

@@ -111,6 +111,7 @@ impl Strides {
     /// `None` if the lanes follow no known line.
     pub fn line(&self, value: Value) -> Option<Line> {
         match self.shapes[value] {
+            _ if self.lanes == 1 => Some(Line::UNIFORM),
             Shape::Open => Some(Line::UNIFORM),
             Shape::Line(line) => Some(line),
             Shape::Scattered => None,

@@ -31,6 +31,10 @@ impl Emitter<'_> {
             Atomic { op, ty: self.scalar_type(typed), ordering: (!own_memory).then_some(ordering) };
         let wanted = self.used.contains(inst).then(|| self.vector_type(typed));
 
+        if self.lanes == 1 {
+            let operands: Vec<_> = operands.iter().map(|&operand| self.scalar(operand)).collect();
+            return self.one_atomic(atomic, self.scalar(address), &operands);
+        }
         if self.pattern(address) == Pattern::Uniform {
             let address = self.scalar(address);
             match op {

@@ -3,6 +3,7 @@
 use super::Emitter;
 use super::values::LANE_ZERO;
 use super::vectors::Indexed;
+use crate::address::Parts;
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
@@ -18,52 +19,6 @@ pub enum Pattern {
     /// They often are.
     Guessed(i64),
     Scattered,
-}
-
-/// An address as `base + extend(index) * scale + offset`, with any part but the base missing.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Parts {
-    pub base: Value,
-    pub index: Option<Value>,
-    pub extension: Option<CastOp>,
-    pub scale: u32,
-    pub offset: i64,
-}
-
-impl Parts {
-    pub fn of(f: &Function, address: Value) -> Self {
-        let mut parts = Self { base: address, index: None, extension: None, scale: 1, offset: 0 };
-        loop {
-            match f.view(parts.base) {
-                (Op::Cast(CastOp::Space), &[base]) => parts.base = base,
-                (Op::PtrAdd, &[base, step]) => {
-                    match f.as_signed(step) {
-                        Some(offset) => parts.offset = parts.offset.wrapping_add(offset),
-                        None if parts.index.is_none() => parts.take_index(f, step),
-                        None => return parts,
-                    }
-                    parts.base = base;
-                }
-                _ => return parts,
-            }
-        }
-    }
-
-    fn take_index(&mut self, f: &Function, mut index: Value) {
-        if let (Op::Binary(op @ (BinOp::Shl | BinOp::Mul)), &[scaled, by]) = f.view(index)
-            && let Some(by) = f
-                .as_const(by)
-                .filter(|&by| by > 0 && by < if op == BinOp::Shl { 20 } else { 1 << 20 })
-        {
-            (index, self.scale) = (scaled, if op == BinOp::Shl { 1 << by } else { by as u32 });
-        }
-        if let (Op::Cast(op @ (CastOp::SignExtend | CastOp::ZeroExtend)), &[narrow]) = f.view(index)
-            && f.ty(narrow) != Type::Bool
-        {
-            (index, self.extension) = (narrow, Some(op));
-        }
-        self.index = Some(index);
-    }
 }
 
 impl Emitter<'_> {
@@ -159,9 +114,17 @@ impl Emitter<'_> {
                 let start = self.strided_start(address);
                 self.load_along(ty, start, stride)
             }
+            Pattern::Strided(stride) if self.unrolls_lanes() => {
+                let start = self.strided_start(address);
+                self.load_apart(ty, start, stride)
+            }
             pattern => {
                 let at = self.indexed(address);
                 let gather = |e: &mut Self| e.gather(ty, at, access.align);
+                if let Some(butterfly) = self.butterfly(address, at, ty) {
+                    let permuted = |e: &mut Self| vec![e.load_butterfly(&butterfly, ty)];
+                    return self.mostly(butterfly.holds, &[ty], permuted, |e| vec![gather(e)])[0];
+                }
                 if let Pattern::Guessed(stride) = pattern
                     && (stride == 0 || stride == size)
                     && let Some((holds, start)) = self.test_stride(at, stride)
@@ -211,23 +174,30 @@ impl Emitter<'_> {
             let (values, mask) = (self.reverse(values), self.reverse(mask));
             return self.store_contiguous(lowest, values, mask);
         }
+        if let Pattern::Strided(stride) = pattern
+            && self.unrolls_lanes()
+        {
+            let start = self.strided_start(address);
+            return self.store_apart(start, stride, values);
+        }
         let at = self.indexed(address);
-        if pattern == Pattern::Guessed(size)
+        let scatter = |e: &mut Self| e.scatter(at, values);
+        if let Some(butterfly) = self.butterfly(address, at, values.ty) {
+            self.mostly_do(butterfly.holds, |e| e.store_butterfly(&butterfly, values), scatter);
+        } else if pattern == Pattern::Guessed(size)
             && let Some((holds, start)) = self.test_stride(at, size)
         {
-            let along = |e: &mut Self| {
-                e.store_contiguous(start, values, mask);
-                Vec::new()
-            };
-            let scatter = |e: &mut Self| {
-                e.scatter(at, values);
-                Vec::new()
-            };
-            self.mostly(holds, &[], along, scatter);
+            self.mostly_do(holds, |e| e.store_contiguous(start, values, mask), scatter);
         } else {
             self.gathers += 1;
-            self.scatter(at, values);
+            scatter(self);
         }
+    }
+
+    /// Accesses at constant distances are as fast one by one as the best gather, and three times as
+    /// fast as one with the microcode against data sampling.
+    fn unrolls_lanes(&self) -> bool {
+        self.tuned && self.mask.is_none()
     }
 
     fn last_lane_address(&mut self, start: Operand, stride: i64) -> Operand {

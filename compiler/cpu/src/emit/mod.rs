@@ -4,6 +4,7 @@
 //! only where one is needed. Any other value is a vector.
 
 mod atomics;
+mod butterfly;
 mod division;
 mod lanes;
 mod memory;
@@ -13,6 +14,7 @@ mod sub_group;
 mod values;
 mod vectors;
 
+use crate::mapping::Mapping;
 use rustc_hash::FxHashMap;
 use zeolite_abi::{CpuIsa, CpuTarget, CpuVendor};
 use zeolite_ir::analysis::Cfg;
@@ -30,7 +32,8 @@ pub struct Emitted {
 }
 
 /// `huge` forbids assuming anything of the allocations' sizes.
-pub fn emit(f: &Function, target: CpuTarget, lanes: u32, huge: bool) -> Emitted {
+pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Emitted {
+    let Mapping { lanes, tuned, .. } = mapping;
     let cfg = Cfg::new(f);
     let mut used = EntitySet::with_capacity(f.values.len());
     used.extend(cfg.order.iter().flat_map(|&block| f.operands(block)));
@@ -48,6 +51,7 @@ pub fn emit(f: &Function, target: CpuTarget, lanes: u32, huge: bool) -> Emitted 
         scratch: FxHashMap::default(),
         mask: None,
         huge,
+        tuned,
         allocation_limit: u64::MAX,
         gathers: 0,
     };
@@ -106,6 +110,7 @@ struct Emitter<'a> {
     /// The active lanes, of which there is at least one; `None` if all are.
     mask: Option<Value>,
     huge: bool,
+    tuned: bool,
     allocation_limit: u64,
     gathers: u32,
 }
@@ -226,6 +231,16 @@ impl Emitter<'_> {
         self.side(yes, join, usual);
         self.side(no, join, rare);
         self.w.switch_to(join)
+    }
+
+    fn mostly_do(
+        &mut self,
+        condition: Operand,
+        usual: impl FnOnce(&mut Self),
+        rare: impl FnOnce(&mut Self),
+    ) {
+        let nothing = |()| Vec::new();
+        self.mostly(condition, &[], |e| nothing(usual(e)), |e| nothing(rare(e)));
     }
 
     fn side(&mut self, label: Label, join: Label, body: impl FnOnce(&mut Self) -> Vec<Operand>) {

@@ -1,8 +1,8 @@
 //! Accesses to the fields of an array of records, such as `float4`, as wide accesses and shuffles.
 
 use super::Emitter;
-use super::memory::{Parts, Pattern};
-use crate::private::accessed_type;
+use super::memory::Pattern;
+use crate::address::{Parts, accessed_type};
 use rustc_hash::FxHashMap;
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
@@ -105,17 +105,10 @@ impl Emitter<'_> {
             _ => None,
         };
         // `a[3 * i]` and `a[3 * i + 1]` are neighbours, or too far apart for one allocation.
-        let (mut parts, mut assumes_no_wrap) = (Parts::of(self.f, address), false);
-        if let Some(index) = parts.index
-            && let (Op::Binary(BinOp::Add), &[rest, added]) = self.f.view(index)
-            && let Some(added) =
-                self.f.as_signed(added).filter(|added| added.unsigned_abs() < 1 << 20)
-            && (parts.extension.is_none() || self.f.ty(index) == Type::I32 && !self.huge)
-        {
-            parts.index = Some(rest);
-            parts.offset = parts.offset.wrapping_add(added * i64::from(parts.scale));
-            assumes_no_wrap = parts.extension.is_some();
-        }
+        let exact = Parts::of(self.f, address);
+        let may_move = exact.extension.is_none() || !self.huge;
+        let parts = if may_move { exact.without_added_constant(self.f) } else { exact };
+        let assumes_no_wrap = parts != exact && exact.extension.is_some();
         let is_store = self.f.ty(inst) == Type::Void;
         Some(Run { parts, ty, is_store, fields, members: vec![(inst, 0)], assumes_no_wrap })
     }

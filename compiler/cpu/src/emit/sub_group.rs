@@ -19,6 +19,11 @@ impl Emitter<'_> {
             return self.at_lane(value, lane);
         }
         let (values, sources) = (self.vector(value), self.vector(source));
+        self.permute_lanes(values, sources)
+    }
+
+    /// Gives each lane the value of the lane that its source names, modulo the number of lanes.
+    pub fn permute_lanes(&mut self, values: Operand, sources: Operand) -> Operand {
         let bits = self.w.reinterpret(values, values.ty.to_int());
         let low = self.w.resize(bits, 32);
         let low = self.permute_words(low, sources);

@@ -55,19 +55,32 @@ impl Emitter<'_> {
                     None
                 });
             }
-            Vec::new()
         };
         if self.isa == CpuIsa::Avx512 {
-            masked(self);
-            return;
+            return masked(self);
         }
         // AVX2's masked store takes dozens of cycles on AMD's processors.
-        let plain = |e: &mut Self| {
-            e.w.store(start, values, 1);
-            Vec::new()
-        };
         let full = self.is_full(mask);
-        self.mostly(full, &[], plain, masked);
+        self.mostly_do(full, |e| e.w.store(start, values, 1), masked);
+    }
+
+    /// Loads every lane, one by one.
+    pub fn load_apart(&mut self, ty: Ty, start: Operand, stride: i64) -> Operand {
+        (0..self.lanes).fold(ty.undef(), |vector, lane| {
+            let address =
+                self.w.index(start, Ty::I64.constant((stride as u64).wrapping_mul(lane.into())), 1);
+            let element = self.w.load(ty.scalar(), address, 1);
+            self.w.value(ty, format_args!("insertelement {vector}, {element}, i32 {lane}"))
+        })
+    }
+
+    pub fn store_apart(&mut self, start: Operand, stride: i64, values: Operand) {
+        for lane in 0..u64::from(self.lanes) {
+            let address =
+                self.w.index(start, Ty::I64.constant((stride as u64).wrapping_mul(lane)), 1);
+            let element = self.w.extract(values, Ty::I32.constant(lane));
+            self.w.store(address, element, 1);
+        }
     }
 
     pub fn gather(&mut self, ty: Ty, at: Indexed, align: u32) -> Operand {

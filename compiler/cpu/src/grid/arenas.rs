@@ -42,11 +42,14 @@ impl Arenas {
         }
 
         let frame = &regions.frame.extent;
+        // Frames a multiple of 1 KiB apart would compete for a few sets of the cache.
+        let stagger = u64::from(frame.end > 0 && frame.end.is_multiple_of(1024));
         let (fixed, per_value) = match regions.functions.len() {
             1 => (frame.end, 0),
-            count => {
-                (frame.round(8 * (count + regions.shared.len()) as u64), frame.round(frame.end))
-            }
+            count => (
+                frame.round(8 * (count + regions.shared.len()) as u64),
+                frame.round(frame.end.saturating_add(stagger)),
+            ),
         };
         let local = (local.end as u32).next_multiple_of(LOCAL_ALIGN);
         Ok(Self { local, fixed, per_value, globals })

@@ -45,8 +45,15 @@ impl Grid<'_> {
             .filter(|_| as_one)
             .map(|axis| Guards::find(region, axis))
             .unwrap_or_default();
-        let copy_unmasked =
-            self.mapping.tuned && as_one && cfg.insts(region).count() <= MAX_COPIED_INSTS;
+        // A region that only decides where to go on needs just one work-item to do it.
+        let is_idle = as_one
+            && cfg
+                .insts(region)
+                .all(|inst| !region.op(inst).has_effect() && !region.op(inst).is_convergent());
+        let copy_unmasked = self.mapping.tuned
+            && !is_idle
+            && as_one
+            && cfg.insts(region).count() <= MAX_COPIED_INSTS;
         let sweep = Sweep {
             grid: self,
             region,
@@ -57,7 +64,10 @@ impl Grid<'_> {
             guards,
             copy_unmasked,
         };
-        if self.mapping.axis.is_some() {
+        if is_idle {
+            let (zero, one) = (b.i64(0), b.i64(1));
+            sweep.run(b, one, Some([zero, zero]), zero);
+        } else if self.mapping.axis.is_some() {
             sweep.rows(b);
         } else {
             let (items, zero) = (ids::product(b, self.group.size), b.i64(0));
@@ -156,14 +166,14 @@ impl Sweep<'_> {
 
     fn simd_value(&self, b: &mut Builder, mut item: Item, length: Value) {
         let (lanes, lane) = (self.grid.mapping.lanes, b.builtin(Builtin::SubGroupLocalId));
-        let is_whole =
-            b.f.as_const(length).is_some_and(|length| length.is_multiple_of(lanes.into()));
+        let is_whole = lanes == 1
+            || b.f.as_const(length).is_some_and(|length| length.is_multiple_of(lanes.into()));
         let exists = if is_whole { b.bool(true) } else { b.compare(Cond::SLt, lane, item.left) };
         if is_whole {
             item.left = b.i32(lanes);
         }
         let done = b.f.add_block(&[]);
-        if self.copy_unmasked && !(is_whole && self.guards.usual.is_empty()) {
+        if self.copy_unmasked && lanes > 1 && !(is_whole && self.guards.usual.is_empty()) {
             self.unmasked_if_usual(b, item, exists, done);
         }
         enter_if(b, exists, done);

@@ -32,6 +32,7 @@ impl Source<'_> {
             values: body.params().iter().copied().zip(f.params().iter().copied()).collect(),
             variables: FxHashMap::default(),
             fixed: FxHashSet::default(),
+            loaded: FxHashMap::default(),
         };
 
         let mut b = Builder::at_entry(&mut f);
@@ -40,7 +41,9 @@ impl Source<'_> {
             let value = match keep {
                 Keep::Fixed | Keep::Recomputed => copy_inst(body, input, &mut b, &mut region),
                 Keep::Shared(index) => shared[index],
-                Keep::PerItem(slot) => load_own(&mut b, slot, body.ty(input)),
+                Keep::PerItem(slot) => {
+                    *region.loaded.entry(slot).or_insert(load_own(&mut b, slot, body.ty(input)))
+                }
             };
             if keep == Keep::Fixed {
                 region.fixed.insert(input);
@@ -88,6 +91,8 @@ struct Region<'a> {
     variables: FxHashMap<Value, Value>,
     /// Inputs for which a new definition would give the same value.
     fixed: FxHashSet<Value>,
+    /// What each slot held at the start.
+    loaded: FxHashMap<Slot, Value>,
 }
 
 impl Region<'_> {
@@ -129,7 +134,9 @@ impl Translation for Region<'_> {
                 Keep::Shared(index) => results[1 + index] = self.read(b, output),
                 Keep::PerItem(slot) => {
                     let value = self.read(b, output);
-                    store_own(b, slot, value);
+                    if self.loaded.get(&slot) != Some(&value) {
+                        store_own(b, slot, value);
+                    }
                 }
                 Keep::Fixed | Keep::Recomputed => {}
             }

@@ -2,6 +2,7 @@
 
 use crate::storage::per_item_slot;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_simd::Uniformity;
@@ -50,32 +51,71 @@ impl Keeping {
         let homes = cfg.homes(f);
         let is_shared = |value| uniformity.is_some_and(|uniformity| uniformity.is_uniform(value));
         let recipes = recipes(f, cfg, is_shared);
-        let (mut how, mut shared, mut inputs) = (FxHashMap::default(), Vec::new(), Vec::new());
-        for mut work in live_into(f, cfg, &homes, entries) {
+        let (mut how, mut shared) = (FxHashMap::default(), Vec::new());
+        let mut per_item = BTreeMap::<Value, Vec<usize>>::new();
+        let mut inputs = Vec::new();
+        for (region, mut work) in live_into(f, cfg, &homes, entries).into_iter().enumerate() {
             let mut needed = FxHashSet::default();
             while let Some(value) = work.pop() {
                 if f.op(value).is_leaf() || f.params().contains(&value) || !needed.insert(value) {
                     continue;
                 }
-                let keep = *how.entry(value).or_insert_with(|| match recipes[value] {
-                    Recipe { fixed: true, cost: Some(_), .. } => Keep::Fixed,
-                    _ if is_shared(value) => {
-                        shared.push(f.ty(value));
-                        Keep::Shared(shared.len() - 1)
+                match recipes[value] {
+                    Recipe { fixed, cost: Some(_), .. } if fixed || !is_shared(value) => {
+                        how.insert(value, if fixed { Keep::Fixed } else { Keep::Recomputed });
+                        work.extend(f.args(value));
                     }
-                    Recipe { cost: Some(_), .. } => Keep::Recomputed,
-                    _ => Keep::PerItem(per_item_slot(f, f.ty(value), lanes)),
-                });
-                if matches!(keep, Keep::Fixed | Keep::Recomputed) {
-                    work.extend(f.args(value));
+                    _ if is_shared(value) => {
+                        how.entry(value).or_insert_with(|| {
+                            shared.push(f.ty(value));
+                            Keep::Shared(shared.len() - 1)
+                        });
+                    }
+                    _ => per_item.entry(value).or_default().push(region),
                 }
             }
             let mut needed: Vec<_> = needed.into_iter().collect();
             needed.sort_unstable_by_key(|&value| recipes[value].rank);
             inputs.push(needed);
         }
+        how.extend(
+            assign_slots(f, cfg, per_item, lanes).map(|(value, slot)| (value, Keep::PerItem(slot))),
+        );
         Self { inputs, how, shared, homes }
     }
+}
+
+/// Takes each value with the regions that it lives into. The values of one variable share a slot
+/// where they never live into the same region, so passing it on needs no copy.
+fn assign_slots(
+    f: &mut Function,
+    cfg: &Cfg,
+    per_item: BTreeMap<Value, Vec<usize>>,
+    lanes: u32,
+) -> impl Iterator<Item = (Value, Slot)> + use<> {
+    let mut variables = Substitution::default();
+    for edge in cfg.order.iter().flat_map(|&block| f.blocks[block].terminator.edges()) {
+        for (&arg, &param) in edge.args.iter().zip(&f.blocks[edge.target].params) {
+            if !f.op(arg).is_leaf() {
+                variables.replace(variables.resolve(arg), param);
+            }
+        }
+    }
+    let mut slots = FxHashMap::<Value, Vec<(Slot, Vec<usize>)>>::default();
+    let mut assigned = Vec::new();
+    for (value, regions) in per_item {
+        let slots = slots.entry(variables.resolve(value)).or_default();
+        let free = slots
+            .iter()
+            .position(|(_, taken)| regions.iter().all(|region| !taken.contains(region)));
+        let index = free.unwrap_or_else(|| {
+            slots.push((per_item_slot(f, f.ty(value), lanes), Vec::new()));
+            slots.len() - 1
+        });
+        slots[index].1.extend(regions);
+        assigned.push((value, slots[index].0));
+    }
+    assigned.into_iter()
 }
 
 fn recipes(

@@ -4,18 +4,23 @@
 //! another, so code may be in several. A value that lives across a barrier is computed again if
 //! that is cheap, kept once if it is the same for the whole group, and else kept per work-item.
 
+mod cuts;
 mod extract;
 mod keep;
 
 use crate::frame::Frame;
+use crate::mapping::Mapping;
 use crate::storage::per_item_slot;
 use keep::Keeping;
-use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_simd::{Layout, Uniformity, split_inductions};
 
 /// What a region returns in place of the next one's number when the work-item has ended.
 pub const END: u32 = u32::MAX;
+
+/// The most instructions that are copied to save one more loop over the group.
+const COPY_LIMIT: usize = 40;
+const TUNED_COPY_LIMIT: usize = 300;
 
 pub struct Regions {
     /// Each takes the kernel's parameters, the shared values and the frame. It returns the number of the
@@ -50,14 +55,18 @@ impl Regions {
     }
 
     /// The body's loops must be canonical.
-    pub fn split(mut body: Function, lanes: u32) -> Self {
-        let cuts = cut_after_barriers(&mut body);
+    pub fn split(mut body: Function, mapping: Mapping) -> Self {
+        let lanes = mapping.lanes;
         let layout = Layout::new(&body);
-        let mut uniformity = Uniformity::new(&body, &layout, Scope::Group);
-        if split_inductions(&mut body, &layout, &uniformity, |_| true) {
-            uniformity = Uniformity::new(&body, &layout, Scope::Group);
-        }
-        let as_one = cuts.iter().all(|cut| !uniformity.is_partial(cut.before));
+        let uniformity = Uniformity::new(&body, &layout, Scope::Group);
+        let as_one = !cuts::has_partial_barrier(&body, &layout, &uniformity);
+        split_inductions(&mut body, &layout, &uniformity, |_| true);
+        let copy_limit = if mapping.tuned { TUNED_COPY_LIMIT } else { COPY_LIMIT };
+        cuts::limit_copying(&mut body, &layout, &uniformity, copy_limit);
+
+        let cuts = cuts::cut_at_barriers(&mut body);
+        let layout = Layout::new(&body);
+        let uniformity = Uniformity::new(&body, &layout, Scope::Group);
         let entries: Vec<Block> =
             [body.entry()].into_iter().chain(cuts.iter().map(|cut| cut.after)).collect();
         let keeping =
@@ -75,32 +84,4 @@ impl Regions {
         let (functions, successors) = extracted.unzip();
         Self { functions, successors, shared: keeping.shared, positions, frame }
     }
-}
-
-/// The two blocks that a barrier was between.
-struct Cut {
-    before: Block,
-    after: Block,
-}
-
-fn cut_after_barriers(f: &mut Function) -> Vec<Cut> {
-    let is_barrier = |op| matches!(op, Op::Barrier(scope) if scope != Scope::SubGroup);
-    let mut cuts = Vec::new();
-    for block in Cfg::new(f).order {
-        let insts = std::mem::take(&mut f.blocks[block].insts);
-        let terminator = std::mem::take(&mut f.blocks[block].terminator);
-        let mut b = Builder::new(f, block);
-        for inst in insts {
-            if is_barrier(b.f.op(inst)) {
-                let cut = Cut { before: b.block, after: b.f.add_block(&[]) };
-                b.jump(cut.after, &[]);
-                b.block = cut.after;
-                cuts.push(cut);
-            } else {
-                b.keep(inst);
-            }
-        }
-        b.terminate(terminator);
-    }
-    cuts
 }

@@ -1,0 +1,80 @@
+//! Takes addresses apart.
+
+use zeolite_ir::*;
+
+/// An address as `base + extend(index) * scale + offset`, with any part but the base missing.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Parts {
+    pub base: Value,
+    pub index: Option<Value>,
+    pub extension: Option<CastOp>,
+    pub scale: u32,
+    pub offset: i64,
+}
+
+impl Parts {
+    pub fn of(f: &Function, address: Value) -> Self {
+        let mut parts = Self { base: address, index: None, extension: None, scale: 1, offset: 0 };
+        loop {
+            match f.view(parts.base) {
+                (Op::Cast(CastOp::Space), &[base]) => parts.base = base,
+                (Op::PtrAdd, &[base, step]) => {
+                    match f.as_signed(step) {
+                        Some(offset) => parts.offset = parts.offset.wrapping_add(offset),
+                        None if parts.index.is_none() => parts.take_index(f, step),
+                        None => return parts,
+                    }
+                    parts.base = base;
+                }
+                _ => return parts,
+            }
+        }
+    }
+
+    /// Moves `c` out of an index `i + c`. That is exact unless the index is extended and wraps.
+    pub fn without_added_constant(mut self, f: &Function) -> Self {
+        if let Some(index) = self.index
+            && let (Op::Binary(op), &[rest, added]) = f.view(index)
+            && let Some(added) = f.as_signed(added).filter(|added| added.unsigned_abs() < 1 << 20)
+            && (op == BinOp::Add
+                || op == BinOp::Or && added >= 0 && added >> low_zeros(f, rest) == 0)
+            && f.ty(index).bits() >= 32
+        {
+            self.index = Some(rest);
+            self.offset = self.offset.wrapping_add(added * i64::from(self.scale));
+        }
+        self
+    }
+
+    fn take_index(&mut self, f: &Function, mut index: Value) {
+        if let (Op::Binary(op @ (BinOp::Shl | BinOp::Mul)), &[scaled, by]) = f.view(index)
+            && let Some(by) = f
+                .as_const(by)
+                .filter(|&by| by > 0 && by < if op == BinOp::Shl { 20 } else { 1 << 20 })
+        {
+            (index, self.scale) = (scaled, if op == BinOp::Shl { 1 << by } else { by as u32 });
+        }
+        if let (Op::Cast(op @ (CastOp::SignExtend | CastOp::ZeroExtend)), &[narrow]) = f.view(index)
+            && f.ty(narrow) != Type::Bool
+        {
+            (index, self.extension) = (narrow, Some(op));
+        }
+        self.index = Some(index);
+    }
+}
+
+/// Low bits that a multiplication or shift leaves zero; below 32.
+fn low_zeros(f: &Function, value: Value) -> u32 {
+    match f.view(value) {
+        (Op::Binary(BinOp::Shl), &[_, count]) => f.as_const(count).unwrap_or(0) as u32 % 32,
+        (Op::Binary(BinOp::Mul), &[_, factor]) => {
+            f.as_const(factor).unwrap_or(1).trailing_zeros() % 32
+        }
+        _ => 0,
+    }
+}
+
+/// The type that a load or a store moves.
+pub fn accessed_type(f: &Function, inst: Value) -> Type {
+    f.ty(f.args(inst).get(1).copied().unwrap_or(inst))
+}
