@@ -42,7 +42,7 @@ fn expected(script: &str) -> Vec<i32> {
         .collect()
 }
 
-fn run_case(source: &str, script: &str, other_group_sizes: &[u32]) {
+fn run_case(name: &str, source: &str, script: &str, other_group_sizes: &[u32]) {
     let number = |key| {
         source.split(key).nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok())
     };
@@ -50,12 +50,15 @@ fn run_case(source: &str, script: &str, other_group_sizes: &[u32]) {
     let (rig, expected) = (Rig::default(), expected(script));
     let (out, input) = (guarded(&rig), guarded(&rig));
     rig.copy(input, rig.buffer(0..INTS as i32).pointer(), BYTES);
-    let modules = [
+    let mut modules = vec![
         ("clang-15 -O0", compile::clang_15(source, "spir64", "-O0")),
-        ("clang-15 -O2", compile::clang_15(source, "spir64", "-O2")),
         ("clang-22 -O0", compile::clang_22(source, "-O0")),
         ("clang-22 -O2", compile::clang_22(source, "-O2")),
     ];
+    // Optimised, this kernel has a `freeze`, which llvm-spirv 15 cannot translate.
+    if name != "untaken_spin_then_modulo" {
+        modules.push(("clang-15 -O2", compile::clang_15(source, "spir64", "-O2")));
+    }
     for (front_end, spirv) in modules {
         let module =
             rig.try_module(&spirv).unwrap_or_else(|refusal| panic!("{front_end}: {refusal:?}"));
@@ -81,7 +84,7 @@ macro_rules! cases {
         fn $name() {
             let source = include_str!(concat!("../../cases/", stringify!($name), ".cl"));
             let script = include_str!(concat!("../../cases/", stringify!($name), ".py"));
-            run_case(source, script, &$other_group_sizes);
+            run_case(stringify!($name), source, script, &$other_group_sizes);
         }
     )*};
 }

@@ -38,6 +38,28 @@ fn a_wait_sees_the_reset_before_it() {
     check!(zeEventHostSynchronize(done, FOREVER));
 }
 
+#[test]
+fn a_signal_releases_no_wait_that_follows_its_reset() {
+    let rig = Rig::default();
+    let ([start, mut reused, done], [first, second]) =
+        (rig.events(), [(); 2].map(|()| rig.immediate_list(ASYNCHRONOUS)));
+    for _ in 0..300 {
+        check!(zeCommandListAppendBarrier(first, reused, 1, &mut { start }));
+        check!(zeCommandListAppendWaitOnEvents(second, 1, &mut reused));
+        let start_address = start as usize;
+        std::thread::scope(|scope| {
+            scope.spawn(move || check!(zeEventHostSignal(start_address as _)));
+            check!(zeEventHostSynchronize(reused, FOREVER));
+            check!(zeEventHostReset(reused));
+            check!(zeCommandListAppendBarrier(second, done, 1, &mut reused));
+        });
+        check!(zeEventQueryStatus(done) => ZE_RESULT_NOT_READY);
+        check!(zeEventHostSignal(reused));
+        check!(zeEventHostSynchronize(done, FOREVER));
+        [start, reused, done].into_iter().for_each(|event| check!(zeEventHostReset(event)));
+    }
+}
+
 /// Runs a chain of launches, large and small, each on any of a few lists and after the last one.
 fn run_chain(rig: &Rig, events: &[ze_event_handle_t], steps: u32) {
     let mut random = SmallRng::seed_from_u64(1);

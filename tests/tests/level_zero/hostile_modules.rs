@@ -96,6 +96,39 @@ fn what_is_unsupported_is_named() {
 }
 
 #[test]
+fn modules_past_the_limits_are_refused_under_tight_caps() {
+    isolated(&[("ZEOLITE_COMPILE_MEMORY", "1G"), ("ZEOLITE_COMPILE_TIMEOUT", "60")], || {
+        let doubling = |n| format!("int f{n}(int x) {{ return f{0}(x) ^ f{0}(x + {n}); }}", n - 1);
+        let calls: String = (1..=60).map(doubling).collect();
+        let nested: String =
+            (1..=500).map(|n| format!("%t{n} = OpTypeStruct %t{}\n", n - 1)).collect();
+        let kernel = |declarations: &str, body: &str| {
+            compile::clang_15(
+                &format!("{declarations} kernel void t(global int *p) {{ {body} }}"),
+                "spir64",
+                "-O0",
+            )
+        };
+        let array = "int a[1 << 28]; a[p[0]] = 1; barrier(CLK_LOCAL_MEM_FENCE); *p = a[p[1]];";
+        let header = "OpCapability Addresses OpCapability Kernel OpMemoryModel Physical64 OpenCL";
+        let modules = [
+            (
+                kernel(&format!("int f0(int x) {{ return x * x; }} {calls}"), "*p = f60(*p);"),
+                "inlin",
+            ),
+            (kernel("", array), "private memory"),
+            (kernel("", &format!("local {array}")), "local memory"),
+            (compile::assemble(&format!("{header} %t0 = OpTypeInt 32 0 {nested}")), "nested"),
+        ];
+        let rig = Rig::default();
+        for (spirv, cause) in modules {
+            let log = rig.try_module(&spirv).unwrap_err().log;
+            assert!(log.contains(cause) && !log.contains("worker"), "{cause}: {log}");
+        }
+    });
+}
+
+#[test]
 fn a_killed_worker_fails_one_build() {
     isolated(&[NO_CACHE, ("ZEOLITE_COMPILE_WORKERS", "1")], || {
         let rig = Rig::default();

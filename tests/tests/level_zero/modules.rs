@@ -135,6 +135,39 @@ fn specialization_constants_take_the_size_of_their_type() {
 }
 
 #[test]
+fn kernels_share_a_task_sequence() {
+    // The assembler does not know the extension, so its instructions are words between `OpNop`s.
+    let kernel = |name: &str| {
+        "%K = OpFunction %void None %type %K_out = OpFunctionParameter %pointer %K_start = OpLabel
+        %K_x = OpLoad %int %K_out
+        OpNop !0x00081813 %sequence %K_tasks %square 0 0 2 2
+        OpNop !0x00031814 %K_tasks %K_x
+        OpNop !0x00031814 %K_tasks %two
+        OpNop !0x00041815 %int %K_first %K_tasks
+        OpNop !0x00041815 %int %K_second %K_tasks
+        OpNop !0x00021816 %K_tasks
+        OpNop %K_y = OpISub %int %K_first %K_second OpStore %K_out %K_y OpReturn OpFunctionEnd\n"
+            .replace("%K", &format!("%{name}"))
+    };
+    let declarations = r#"OpCapability Addresses OpCapability Kernel OpCapability !6162
+        OpExtension "SPV_INTEL_task_sequence" OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %a "a" OpEntryPoint Kernel %b "b" OpName %a "a" !0x00021837 %sequence
+        %void = OpTypeVoid %int = OpTypeInt 32 0 %two = OpConstant %int 2
+        %pointer = OpTypePointer CrossWorkgroup %int
+        %type = OpTypeFunction %void %pointer %unary = OpTypeFunction %int %int
+        %square = OpFunction %int None %unary %x = OpFunctionParameter %int %start = OpLabel
+        %xx = OpIMul %int %x %x OpReturnValue %xx OpFunctionEnd "#;
+    let rig = Rig::default();
+    let module =
+        rig.module(&compile::assemble(&[declarations, &kernel("a"), &kernel("b")].concat()));
+    let data = rig.buffer([3]);
+    for name in ["a", "b"] {
+        rig.launch(Kernel::new(module, name).argument(0, data.pointer()), 1, 1);
+    }
+    assert_eq!(data[0], (3 * 3 - 4) * (3 * 3 - 4) - 4);
+}
+
+#[test]
 fn a_native_binary_loads_again_unless_it_is_damaged() {
     let rig = Rig::default();
     let (module, mut size) = (rig.module(&compile::opencl_c(ADD)), 0);

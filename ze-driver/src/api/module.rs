@@ -232,11 +232,6 @@ pub fn zeModuleGetProperties(
     Ok(())
 }
 
-/// Every function is inlined into the kernels that call it.
-pub fn zeModuleGetFunctionPointer(_: Arc<Module>, _: &CStr, _: &mut *mut c_void) -> Result {
-    Err(Failure::new(ZE_RESULT_ERROR_INVALID_FUNCTION_NAME, "no function has an address"))
-}
-
 pub fn zeModuleBuildLogDestroy(log: Handle<BuildLog>) -> Result {
     BuildLog::destroy(log).map(drop)
 }

@@ -265,7 +265,6 @@ tables! {
         pfnGetGlobalPointer = module::zeModuleGetGlobalPointer,
         pfnGetKernelNames = module::zeModuleGetKernelNames,
         pfnGetProperties = module::zeModuleGetProperties,
-        pfnGetFunctionPointer = module::zeModuleGetFunctionPointer,
         pfnInspectLinkageExt = module::zeModuleInspectLinkageExt,
     }, grew {
         3: pfnInspectLinkageExt,

@@ -112,6 +112,11 @@ impl Allocation {
         !matches!(self.backing, Backing::Device { .. })
     }
 
+    /// The size of the array that it holds, unless that may go on in neighbouring memory.
+    pub(super) fn extent(&self) -> Option<u64> {
+        (!matches!(self.backing, Backing::Borrowed)).then_some(self.size)
+    }
+
     /// Makes the allocation reachable by `device`, if it is meant to be and is not already.
     pub(super) fn map_to(&self, device: &Device) -> Result {
         let is_for_device = self.kind != MemoryKind::Device

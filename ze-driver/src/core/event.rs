@@ -149,21 +149,29 @@ impl Event {
     }
 
     pub fn signal(&self) {
-        if self.set() {
-            self.notify();
+        self.set().into_iter().for_each(|callback| callback());
+    }
+
+    /// Signals the event and wakes its threads. The caller calls what this returns.
+    #[must_use]
+    pub(super) fn set(&self) -> Vec<Callback> {
+        let state = &self.slot().state;
+        if self.pool.options.counter_based
+            || state.compare_exchange(0, SIGNALLED, AcqRel, Acquire).is_ok()
+        {
+            return Vec::new();
         }
+        // Under the lock, so that no callback is taken that waits for a later signal.
+        let mut callbacks = lock(&self.pool.callbacks);
+        if state.swap(SIGNALLED, AcqRel) & WATCHED != 0 {
+            self.slot().futex(libc::FUTEX_WAKE, i32::MAX as u32, None);
+        }
+        self.take_own(&mut callbacks)
     }
 
-    /// Signals the event, and returns whether [`Self::notify`] must follow.
-    pub(super) fn set(&self) -> bool {
-        !self.pool.options.counter_based && self.slot().state.swap(SIGNALLED, AcqRel) & WATCHED != 0
-    }
-
-    pub(super) fn notify(&self) {
-        self.slot().futex(libc::FUTEX_WAKE, i32::MAX as u32, None);
-        let is_due = |(index, _): &mut (u32, Callback)| *index == self.index;
-        let due: Vec<_> = lock(&self.pool.callbacks).extract_if(.., is_due).collect();
-        due.into_iter().for_each(|(_, callback)| callback());
+    fn take_own(&self, callbacks: &mut Vec<(u32, Callback)>) -> Vec<Callback> {
+        let own = callbacks.extract_if(.., |(index, _)| *index == self.index);
+        own.map(|(_, callback)| callback).collect()
     }
 
     pub fn reset(&self) {
@@ -230,14 +238,25 @@ impl Event {
             // Another process can wake a thread here, but cannot call back.
             let event = self.clone();
             let watcher = zeolite_guest::spawn("zeolite-ipc", WATCHER_STACK_BYTES, move || {
-                event.slot().sleep_until_signalled(None);
-                event.notify();
+                event.await_foreign_signal().into_iter().for_each(|callback| callback());
             });
             if let Err(error) = watcher {
                 tracing::error!("no thread can watch for another process's signal: {error}");
             }
         }
         true
+    }
+
+    /// Returns the callbacks that are due, or none if a signal from this process has taken them.
+    fn await_foreign_signal(&self) -> Vec<Callback> {
+        loop {
+            let mut callbacks = lock(&self.pool.callbacks);
+            if callbacks.iter().all(|(index, _)| *index != self.index) || !self.slot().watch() {
+                return self.take_own(&mut callbacks);
+            }
+            drop(callbacks);
+            self.slot().futex(libc::FUTEX_WAIT, WATCHED, None);
+        }
     }
 }
 

@@ -6,10 +6,13 @@ use super::{Action, Context, Device, Error, IndirectGroups, Module, Result, comp
 use std::ffi::CString;
 use std::sync::{Arc, Mutex};
 use zeolite_abi::{
-    ArgumentKind, KernelCode, LOCAL_ALIGN, ModuleImage, Program, Signature, Variant,
+    Argument, ArgumentKind, KernelCode, LOCAL_ALIGN, ModuleImage, Program, Signature, Variant,
 };
 use zeolite_guest::lock;
 use zeolite_hal::{self as hal, ArgumentBlock, KernelSource};
+
+/// Code for allocations of about this size is slower, so it pays to see which ones a launch uses.
+const LARGE_ALLOCATION: u64 = 1 << 30;
 
 /// One kernel of a linked program, from which any variant can be compiled.
 pub(super) struct Source {
@@ -121,7 +124,7 @@ struct State {
     offset: [u64; 3],
     /// Takes the place of a direct launch's group counts and of `offset`.
     range: Option<Range>,
-    /// The API's flags, to be given back. Every kernel can reach every allocation.
+    /// The API's flags. With any, the kernel may use allocations that no argument points into.
     indirect_access: u32,
 }
 
@@ -254,13 +257,35 @@ impl Kernel {
             },
             arguments: state.arguments.clone(),
             dynamic_local_bytes: state.dynamic_local_bytes as u32,
-            largest_allocation: match state.unknown_pointers[..] {
-                [] => self.context.largest_allocation().max(kernel.variables.largest),
-                _ => u64::MAX,
-            },
+            largest_allocation: self.largest_reachable(&state).max(kernel.variables.largest),
             cooperative,
         };
         Ok((Launch { kernel: kernel.clone(), work }, state.range))
+    }
+
+    /// A bound on the size of the allocations that a launch can reach.
+    fn largest_reachable(&self, state: &State) -> u64 {
+        let largest = self.context.largest_allocation();
+        if !state.unknown_pointers.is_empty() {
+            return u64::MAX;
+        }
+        if largest < LARGE_ALLOCATION || state.indirect_access != 0 {
+            return largest;
+        }
+        let reach = |argument: &Argument| match argument.kind {
+            // An image's argument points at its description, not its pixels.
+            _ if argument.handle.is_some() => None,
+            ArgumentKind::Global | ArgumentKind::Constant => {
+                let bytes = state.arguments.bytes()[argument.offset as usize..].first_chunk()?;
+                match u64::from_ne_bytes(*bytes) {
+                    0 => Some(0),
+                    address => self.context.find(address)?.extent(),
+                }
+            }
+            _ => Some(0),
+        };
+        let arguments = self.loaded.signature().arguments.iter();
+        arguments.map(|argument| reach(argument).unwrap_or(largest)).max().unwrap_or(0)
     }
 }
 

@@ -232,18 +232,15 @@ impl Epilogue {
         if let Some(activity) = self.activity {
             timeline::record_activity(activity, queue.device, queue.id, span);
         }
-        // Whoever sees the queue finished must see the event signalled, and whoever is woken by the
-        // event should see both.
-        let watched = self.signal.filter(|event| {
+        // Whoever sees the queue finished must see the event signalled.
+        let due = self.signal.map(|event| {
             if event.pool.options.timestamps {
                 event.stamp(&self.point, span);
             }
             event.set()
         });
         queue.progress.finish(*ticket);
-        if let Some(event) = watched {
-            event.notify();
-        }
+        due.into_iter().flatten().for_each(|callback| callback());
     }
 }
 
