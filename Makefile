@@ -8,13 +8,16 @@ ONLY ?=
 
 export PROFILE PREFIX DESTDIR
 
-.PHONY: dist demo test bench conformance package install uninstall clean help
+.PHONY: dist demo demo-sycl test bench conformance package install uninstall clean help
 
 dist: ## Build the relocatable tree in dist/
 	@scripts/dist.sh
 
 demo: dist ## Run an example through the Level Zero loader
 	@scripts/demo.sh
+
+demo-sycl: dist ## Build a SYCL example with DPC++, and run it
+	@scripts/sycl-demo.sh
 
 test: ## Lint, then run the quick suites on a dev build
 	@PROFILE=dev scripts/dist.sh --with-tests

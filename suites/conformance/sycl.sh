@@ -1,0 +1,51 @@
+#!/bin/bash
+# The programs of tests/sycl, optimised and not, by every route from SYCL to the CPU.
+source "$(dirname "$0")/../../scripts/lib.sh"
+source scripts/sycl.sh
+
+need_dpcpp
+out=$BUILD/sycl
+
+# build NAME FLAG...
+build() {
+    local folder=$out/$1
+    shift
+    say "building tests/sycl with $*"
+    mkdir -p "$folder"
+    sycl_compiler "$@" -shared -fPIC tests/sycl/library.cpp -o "$folder/libnothing.so"
+    sycl_compiler "$@" tests/sycl/{main,runtime,kernels}.cpp "$folder/libnothing.so" -o "$folder/tests"
+}
+build optimised -O2
+build debug -O0 -g
+sycl_compiler tests/sycl/assertion.cpp -o "$out/assertion"
+
+status=0
+# check DEVICE [VARIABLE=VALUE...] PROGRAM
+check() {
+    say "$*"
+    on_device "$1" env "${@:2}" || status=1
+}
+persistent=$(mktemp -d)
+trap 'rm -rf "$persistent"' EXIT
+
+for device in cpu cpu-as-gpu; do
+    check $device UR_L0_USE_IMMEDIATE_COMMANDLISTS=0 "$out/optimised/tests"
+    check $device UR_L0_USE_IMMEDIATE_COMMANDLISTS=1 "$out/optimised/tests"
+    check $device SYCL_UR_USE_LEVEL_ZERO_V2=1 "$out/optimised/tests"
+    check $device "$out/debug/tests"
+    check $device 'ONEAPI_DEVICE_SELECTOR=opencl:*' "$out/optimised/tests"
+    listing=$(on_device $device "$TOOLS/dpcpp/bin/sycl-ls" --verbose)
+    grep -m1 "\[level_zero:${device: -3}\]" <<<"$listing" || status=1
+done
+
+# The second run loads the native binaries that the first one stores.
+for _ in store load; do
+    check cpu SYCL_CACHE_PERSISTENT=1 SYCL_CACHE_DIR="$persistent" "$out/optimised/tests"
+done
+[ -n "$(find "$persistent" -name '*.bin')" ] || die "SYCL's persistent cache stayed empty"
+
+if report=$(on_device cpu "$out/assertion" 2>&1); then die "a failed assertion went unnoticed"; fi
+grep 'global id: \[5,0,0\].* Assertion `i != 5` failed' <<<"$report" || status=1
+
+scripts/sycl-demo.sh || status=1
+exit $status
