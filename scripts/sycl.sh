@@ -8,7 +8,9 @@ need_dpcpp() {
 }
 
 # dpnp and dpctl with their tests, and Intel's CPU runtime to compare with, in $TOOLS/dpnp.
-need_dpnp() { need_pip dpnp dpnp==0.20.0 dpctl==0.22.1 intel-opencl-rt==2026.2.1 pytest; }
+need_dpnp() {
+    need_pip dpnp dpnp==0.20.0 dpctl==0.22.1 intel-opencl-rt==2026.2.1 pytest cython setuptools
+}
 
 # sycl_compiler ARGUMENT...: plain `icpx -fsycl`, for programs that find its runtime by themselves.
 sycl_compiler() {

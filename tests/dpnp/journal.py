@@ -3,12 +3,14 @@
 A run that a crash ended can be started again: tests that the journal names are not repeated.
 """
 
+import faulthandler
 import json
 import random
 from pathlib import Path
 from typing import Any
 
 SEED = 1
+TIME_LIMIT_SECONDS = 600
 END = "end of the run"
 
 
@@ -41,6 +43,7 @@ class Journal:
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.outcome = "passed"
         self.note(nodeid, "crashed")
+        faulthandler.dump_traceback_later(TIME_LIMIT_SECONDS, exit=True)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if self.outcome == "passed":

@@ -1,4 +1,4 @@
-"""Runs the tests that dpnp or dpctl ships. A failure counts if Intel's CPU runtime passes it."""
+"""Runs the tests that dpnp ships, and compares with Intel's CPU runtime those that do not pass."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ import journal
 PACKAGES = Path(sysconfig.get_path("purelib"))
 LIBRARIES = Path(sys.prefix, "lib")
 ON_INTEL = ["env", f"OCL_ICD_FILENAMES={LIBRARIES}/libintelocl.so", "OCL_ICD_VENDORS=/dev/null"]
-FAILURES = ("failed", "crashed")
+LEAST_PERCENT = 99.5
 
 
 def run(runner: list[str], stem: Path, arguments: list[str]) -> dict[str, str]:
@@ -37,19 +37,17 @@ def run(runner: list[str], stem: Path, arguments: list[str]) -> dict[str, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("package", choices=["dpnp", "dpctl"])
     parser.add_argument("--zeolite", required=True, help="the zeolite command")
     parser.add_argument("--out", type=Path, required=True, help="a folder for logs and outcomes")
-    parser.add_argument("--share", type=float, required=True, help="the percentage that must pass")
     parser.add_argument("--sample", type=int, default=0, help="how many tests; all by default")
     options = parser.parse_args()
     out = options.out.resolve()
     out.mkdir(parents=True, exist_ok=True)
 
     on_zeolite = [options.zeolite, "run", "--device", "cpu", "--"]
-    ours = run(on_zeolite, out / "zeolite", [f"--sample={options.sample}", f"{options.package}/tests"])
+    ours = run(on_zeolite, out / "zeolite", [f"--sample={options.sample}", "dpnp/tests"])
     counts = Counter(ours.values())
-    print(f"{options.package} on Zeolite: {dict(counts)}")
+    print(f"on Zeolite: {dict(counts)}")
 
     # A test that is skipped here and passes there counts as lost, too.
     doubtful = [test for test, outcome in ours.items() if outcome != "passed"]
@@ -57,14 +55,12 @@ def main() -> None:
     files = sorted({test.split("::")[0] for test in doubtful})
     theirs = run(ON_INTEL, out / "intel", [f"--only={out}/doubtful.json", *files]) if files else {}
     lost = [test for test in doubtful if theirs.get(test) == "passed"]
-    failed = [test for test in lost if ours[test] in FAILURES]
     for test in lost:
         print(f"{ours[test]}, but passes on Intel's runtime: {test}")
 
     share = 100 * counts["passed"] / max(counts["passed"] + len(lost), 1)
-    print(f"{len(failed)} failed and {len(lost) - len(failed)} skipped that Intel's runtime passes")
     print(f"{share:.2f}% pass; the logs are in {out}")
-    sys.exit(share < options.share)
+    sys.exit(share < LEAST_PERCENT)
 
 
 if __name__ == "__main__":

@@ -167,14 +167,17 @@ TEST(device_globals) {
   int numbers[4] = {1, 2, 3, 4};
   long total = 100;
   q.copy(numbers, shared_by_images).wait();
+  // Were the copy to come first, DPC++ would build the image twice and copy into the other one.
+  auto add = [] {
+    for (int i = 0; i < 4; i++) in_one_image.get() += shared_by_images[i]++;
+  };
+  q.single_task(add).wait();
   q.copy(&total, in_one_image).wait();
-  q.single_task([] {
-     for (int i = 0; i < 4; i++) in_one_image.get() += shared_by_images[i]++;
-   }).wait();
+  q.single_task(add).wait();
   q.copy(shared_by_images, numbers).wait();
   q.copy(in_one_image, &total).wait();
-  CHECK_EQUAL(total, 110);
-  CHECK_EQUAL(numbers[3], 5);
+  CHECK_EQUAL(total, 114);
+  CHECK_EQUAL(numbers[3], 6);
 }
 
 TEST(free_memory) {

@@ -18,7 +18,8 @@ pub struct Linked {
 impl Linked {
     pub fn new(program: &Program) -> Result<Self, String> {
         let read = |(index, unit): (u32, &zeolite_abi::Unit)| {
-            let options = zeolite_spirv::Options::parse(&unit.options);
+            let mut options = zeolite_spirv::Options::parse(&unit.options);
+            options.alone = program.units.len() == 1;
             zeolite_spirv::read(unit, index, &options).map_err(|error| match program.units.len() {
                 1 => log(error),
                 count => log(format_args!("module {} of {count}: {error}", index + 1)),

@@ -9,6 +9,9 @@ pub struct Options {
     /// Multiplications and additions may be fused even where the module says `ContractionOff`.
     pub fuse: bool,
     pub relaxed: bool,
+    /// No flag sets this. Nothing is linked with the unit, so if it has kernels, exported functions
+    /// that they do not call are left empty. In OpenCL C programs those are often most of the code.
+    pub alone: bool,
 }
 
 impl Options {

@@ -80,8 +80,13 @@ impl<'m> Reader<'m> {
             let kernel = kernel.map_err(|e| e.within(format_args!("kernel `{}`", entry.name)))?;
             self.module.kernels.push(kernel);
         }
+        self.translate_functions(self.options.float_flags(false))?;
+
         for &id in &index.symbols {
             self.keep_if_visible(id)?;
+        }
+        if self.options.alone && !index.entry_points.is_empty() {
+            self.untranslated.clear();
         }
         self.translate_functions(self.options.float_flags(false))?;
         self.initialize_variables()?;

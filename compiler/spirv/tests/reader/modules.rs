@@ -129,3 +129,13 @@ fn a_small_module_cannot_ask_for_much() {
     let error = kernel(sparse, "%a = OpCompositeExtract %i32 %x 1").read().unwrap_err();
     assert!(error.to_string().contains("initial values"), "{error}");
 }
+
+#[test]
+fn a_unit_that_is_linked_with_no_other_skips_its_unused_exports() {
+    let declarations = "OpDecorate %spare LinkageAttributes \"spare\" Export %type = OpTypeFunction %void
+        %spare = OpFunction %void None %type %start = OpLabel OpEmitVertex OpReturn OpFunctionEnd";
+    let unit = Unit { spirv: kernel(declarations, "").assemble(), ..Unit::default() };
+    assert!(zeolite_spirv::read(&unit, 0, &Options::default()).is_err());
+    let module = zeolite_spirv::read(&unit, 0, &Options { alone: true, ..Options::default() });
+    assert!(module.unwrap().functions.values().any(|function| function.name == "spare"));
+}
