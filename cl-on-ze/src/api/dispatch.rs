@@ -197,6 +197,8 @@ fn function_address(name: In<c_char>) -> Result<Bare> {
         clEnqueueMemcpyINTEL: clEnqueueMemcpyINTEL_t = usm::enqueue_memcpy;
         clEnqueueMigrateMemINTEL: clEnqueueMigrateMemINTEL_t = usm::enqueue_migrate_mem;
         clEnqueueMemAdviseINTEL: clEnqueueMemAdviseINTEL_t = usm::enqueue_mem_advise;
+        clEnqueueReadGlobalVariableINTEL: variable::Transfer = variable::enqueue_transfer::<false>;
+        clEnqueueWriteGlobalVariableINTEL: variable::Transfer = variable::enqueue_transfer::<true>;
     };
     Ok(Bare(address.unwrap_or_default()))
 }

@@ -54,14 +54,15 @@ impl Enqueue {
         Ok(())
     }
 
-    /// Enqueues a command that does nothing on the device, and calls `then` in its turn.
-    pub fn submit_callback(
+    /// Enqueues a command, and calls `then` when it is complete.
+    pub fn submit_then(
         self,
         kind: cl_command_type,
+        work: Work,
         then: impl FnOnce() + Send + 'static,
     ) -> Result<()> {
         let Self { queue, waits, event, blocking } = self;
-        let command = Command { kind, work: Work::Marker, waits, wants_event: true, blocking };
+        let command = Command { kind, work, waits, wants_event: true, blocking };
         let made = queue.enqueue(command)?.ok_or(CL_OUT_OF_RESOURCES)?;
         made.on(CL_COMPLETE, |status| {
             if status == CL_COMPLETE {

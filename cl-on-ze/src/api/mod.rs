@@ -25,6 +25,7 @@ mod sampler;
 mod svm;
 mod transfer;
 mod usm;
+mod variable;
 
 pub use dispatch::DISPATCH;
 

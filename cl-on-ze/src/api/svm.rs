@@ -62,7 +62,7 @@ pub fn enqueue_svm_free(
     let mut addresses: Vec<usize> =
         pointers.cast().items(pointer_count as usize).into_iter().flatten().collect();
     let queue = enqueue.queue.clone();
-    enqueue.submit_callback(CL_COMMAND_SVM_FREE, move || match callback {
+    enqueue.submit_then(CL_COMMAND_SVM_FREE, Work::Marker, move || match callback {
         Some(callback) => {
             callback(queue.raw(), pointer_count, addresses.as_mut_ptr().cast(), data.get())
         }

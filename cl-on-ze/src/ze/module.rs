@@ -132,6 +132,18 @@ impl Module {
         Ok(self.properties()?.1)
     }
 
+    /// The device address and the size of a program-scope variable.
+    pub fn variable(&self, name: &[u8]) -> Result<(usize, usize)> {
+        let name = CString::new(name).map_err(|_| opencl_sys::CL_INVALID_VALUE)?;
+        let (mut size, mut address) = (0, null_mut());
+        // SAFETY: the handle and the name are valid.
+        unsafe {
+            call!(module.pfnGetGlobalPointer(self.raw.0, name.as_ptr(), &mut size, &mut address))
+        }
+        .map_err(|_| opencl_sys::CL_INVALID_ARG_VALUE)?;
+        Ok((address as usize, size))
+    }
+
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         // SAFETY: the array has the given length, and the names live as long as the module.
         unsafe {

@@ -1,0 +1,54 @@
+//! Reading and writing program-scope variables by name, as SYCL does for its device globals.
+#![expect(clippy::too_many_arguments, reason = "the signatures that Unified Runtime calls")]
+
+use super::enqueue::{Enqueue, same_context};
+use super::prelude::*;
+use super::svm::place;
+use crate::core::{Place, Program, Work};
+use std::ffi::{c_char, c_void};
+
+/// The type of both functions, which no header declares.
+pub type Transfer = Option<
+    unsafe extern "C" fn(
+        cl_command_queue,
+        cl_program,
+        *const c_char,
+        cl_bool,
+        usize,
+        usize,
+        *const c_void,
+        cl_uint,
+        *const cl_event,
+        *mut cl_event,
+    ) -> cl_int,
+>;
+
+pub fn enqueue_transfer<const WRITE: bool>(
+    queue: cl_command_queue,
+    program: cl_program,
+    name: In<c_char>,
+    blocking: bool,
+    size: usize,
+    offset: usize,
+    pointer: In,
+    count: cl_uint,
+    waits: In<cl_event>,
+    event: Out<cl_event>,
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
+    let program = Program::lookup(program)?;
+    same_context(&program.context, &enqueue.queue.context)?;
+    let build = program.build_for(enqueue.queue.device)?;
+    let module = build.executable.as_ref().ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?.module.clone();
+    let (address, length) = module.variable(name.text().ok_or(CL_INVALID_VALUE)?)?;
+    ensure(offset.checked_add(size).is_some_and(|end| end <= length), CL_INVALID_VALUE)?;
+
+    let (variable, host) = (Place::host(address + offset), place(&enqueue, pointer, size)?);
+    let (kind, to, from) = match WRITE {
+        true => (CL_COMMAND_WRITE_BUFFER, variable, host),
+        false => (CL_COMMAND_READ_BUFFER, host, variable),
+    };
+    let work = if size == 0 { Work::Marker } else { Work::Copy { to, from, size } };
+    // The variable lives only as long as its module.
+    enqueue.submit_then(kind, work, move || drop(module))
+}
