@@ -41,7 +41,10 @@ pub fn zeCommandListAppendSignalEvent(list: List, event: Arc<Event>) -> Result {
 }
 
 pub fn zeCommandListAppendWaitOnEvents(list: List, count: u32, waits: Events) -> Result {
-    waits.required(count as usize)?;
+    // Unified Runtime passes null with a count of zero, and Intel's driver allows it.
+    if count > 0 {
+        waits.required(count as usize)?;
+    }
     append(&list, Action::NOTHING, None, count, waits)
 }
 
