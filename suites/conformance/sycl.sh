@@ -13,7 +13,8 @@ build() {
     say "building tests/sycl with $*"
     mkdir -p "$folder"
     sycl_compiler "$@" -shared -fPIC tests/sycl/library.cpp -o "$folder/libnothing.so"
-    sycl_compiler "$@" tests/sycl/{main,runtime,kernels}.cpp "$folder/libnothing.so" -o "$folder/tests"
+    sycl_compiler "$@" tests/sycl/{main,runtime,kernels,globals}.cpp "$folder/libnothing.so" \
+        -o "$folder/tests"
 }
 build optimised -O2
 build debug -O0 -g
@@ -33,7 +34,7 @@ for device in cpu cpu-as-gpu; do
     check $device UR_L0_USE_IMMEDIATE_COMMANDLISTS=1 "$out/optimised/tests"
     check $device SYCL_UR_USE_LEVEL_ZERO_V2=1 "$out/optimised/tests"
     check $device "$out/debug/tests"
-    check $device 'ONEAPI_DEVICE_SELECTOR=opencl:*' "$out/optimised/tests"
+    check $device ONEAPI_DEVICE_SELECTOR="opencl:${device: -3}" "$out/optimised/tests"
     listing=$(on_device $device "$TOOLS/dpcpp/bin/sycl-ls" --verbose)
     grep -m1 "\[level_zero:${device: -3}\]" <<<"$listing" || status=1
 done

@@ -159,27 +159,6 @@ TEST(kernel_bundles) {
   CHECK_EQUAL(out[0], 42);
 }
 
-experimental::device_global<int[4]> shared_by_images;
-experimental::device_global<long, decltype(experimental::properties(
-                                      experimental::device_image_scope))> in_one_image;
-
-TEST(device_globals) {
-  int numbers[4] = {1, 2, 3, 4};
-  long total = 100;
-  q.copy(numbers, shared_by_images).wait();
-  // Were the copy to come first, DPC++ would build the image twice and copy into the other one.
-  auto add = [] {
-    for (int i = 0; i < 4; i++) in_one_image.get() += shared_by_images[i]++;
-  };
-  q.single_task(add).wait();
-  q.copy(&total, in_one_image).wait();
-  q.single_task(add).wait();
-  q.copy(shared_by_images, numbers).wait();
-  q.copy(in_one_image, &total).wait();
-  CHECK_EQUAL(total, 114);
-  CHECK_EQUAL(numbers[3], 6);
-}
-
 TEST(free_memory) {
   sycl::device device = q.get_device();
   if (device.get_backend() != sycl::backend::ext_oneapi_level_zero) return;

@@ -132,7 +132,8 @@ fn a_small_module_cannot_ask_for_much() {
 
 #[test]
 fn a_unit_that_is_linked_with_no_other_skips_its_unused_exports() {
-    let declarations = "OpDecorate %spare LinkageAttributes \"spare\" Export %type = OpTypeFunction %void
+    let declarations =
+        "OpDecorate %spare LinkageAttributes \"spare\" Export %type = OpTypeFunction %void
         %spare = OpFunction %void None %type %start = OpLabel OpEmitVertex OpReturn OpFunctionEnd";
     let unit = Unit { spirv: kernel(declarations, "").assemble(), ..Unit::default() };
     assert!(zeolite_spirv::read(&unit, 0, &Options::default()).is_err());
