@@ -136,17 +136,16 @@ fn arithmetic(device: &Device, name: cl_device_info) -> Option<Answer> {
         | CL_DEVICE_ATOMIC_SCOPE_DEVICE
         | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
     let (module, has) = (&device.ze.module, device.has);
-    // Level Zero's floating-point flags have the values of OpenCL's.
-    let float_config =
-        |present, flags: u32| answer(if present { cl_bitfield::from(flags) } else { 0 });
     let float_atomics = |feature| {
         let global =
             ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX;
         let local =
             ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_MIN_MAX;
-        float_config(device.dialect.has(feature), global | local)
+        answer(if device.dialect.has(feature) { cl_bitfield::from(global | local) } else { 0 })
     };
-    let only_single = ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT;
+    let wider_or_narrower = |present, flags| {
+        answer(if present { float_config(flags) & !CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT } else { 0 })
+    };
     Some(match name {
         // The lanes of the hardware are work-items, so code need not be written in vectors.
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR..=CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT
@@ -159,9 +158,9 @@ fn arithmetic(device: &Device, name: cl_device_info) -> Option<Answer> {
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => {
             answer(cl_uint::from(has.fp16))
         }
-        CL_DEVICE_SINGLE_FP_CONFIG => float_config(true, module.fp32flags),
-        CL_DEVICE_DOUBLE_FP_CONFIG => float_config(has.fp64, module.fp64flags & !only_single),
-        CL_DEVICE_HALF_FP_CONFIG => float_config(has.fp16, module.fp16flags & !only_single),
+        CL_DEVICE_SINGLE_FP_CONFIG => answer(float_config(module.fp32flags)),
+        CL_DEVICE_DOUBLE_FP_CONFIG => wider_or_narrower(has.fp64, module.fp64flags),
+        CL_DEVICE_HALF_FP_CONFIG => wider_or_narrower(has.fp16, module.fp16flags),
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => answer(ORDERS_AND_SCOPES),
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => {
             answer(ORDERS_AND_SCOPES | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM)
@@ -180,11 +179,25 @@ fn arithmetic(device: &Device, name: cl_device_info) -> Option<Answer> {
                 | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED_KHR,
         ),
         CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT_KHR
-        | CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED_KHR => {
+        | opencl_sys::CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED_KHR => {
             Answer::list([false; 6])
         }
         _ => return None,
     })
+}
+
+fn float_config(flags: ze_device_fp_flags_t) -> cl_device_fp_config {
+    let pairs = [
+        (ZE_DEVICE_FP_FLAG_DENORM, CL_FP_DENORM),
+        (ZE_DEVICE_FP_FLAG_INF_NAN, CL_FP_INF_NAN),
+        (ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST, CL_FP_ROUND_TO_NEAREST),
+        (ZE_DEVICE_FP_FLAG_ROUND_TO_ZERO, CL_FP_ROUND_TO_ZERO),
+        (ZE_DEVICE_FP_FLAG_ROUND_TO_INF, CL_FP_ROUND_TO_INF),
+        (ZE_DEVICE_FP_FLAG_FMA, CL_FP_FMA),
+        (ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
+        (ZE_DEVICE_FP_FLAG_SOFT_FLOAT, CL_FP_SOFT_FLOAT),
+    ];
+    pairs.iter().filter(|(flag, _)| flags & flag != 0).map(|(_, config)| config).sum()
 }
 
 fn memory(device: &Device, name: cl_device_info) -> Option<Answer> {
@@ -198,7 +211,7 @@ fn memory(device: &Device, name: cl_device_info) -> Option<Answer> {
         CL_DEVICE_ADDRESS_BITS => answer::<cl_uint>(64),
         CL_DEVICE_ENDIAN_LITTLE => answer(true),
         CL_DEVICE_GLOBAL_MEM_SIZE => answer(ze.memory_bytes),
-        CL_DEVICE_MAX_MEM_ALLOC_SIZE => answer(ze.core.maxMemAllocSize),
+        CL_DEVICE_MAX_MEM_ALLOC_SIZE => answer(device.max_allocation() as cl_ulong),
         CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => answer(CL_READ_WRITE_CACHE),
         CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => answer(ze.cache_bytes),
         CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => answer::<cl_uint>(64),
@@ -243,6 +256,7 @@ fn language(device: &Device, name: cl_device_info) -> Option<Answer> {
         | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => answer(true),
         // The newest version that is supported in full: 2.0 has pipes and device-side enqueue.
         CL_DEVICE_OPENCL_C_VERSION => answer("OpenCL C 1.2 Zeolite"),
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => answer(make_version(1, 2, 0)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
             let versions = [(1, 0), (1, 1), (1, 2), (3, 0)];
             Answer::list(

@@ -78,8 +78,10 @@ impl Device {
         self.ze.compute.subGroupSizes.into_iter().take(self.ze.compute.numSubGroupSizes as usize)
     }
 
+    /// Programs fill a buffer of this size, so it leaves room where the memory is the host's.
     pub fn max_allocation(&self) -> usize {
-        self.ze.core.maxMemAllocSize as usize
+        let share = if self.ze.shares_host_memory { self.ze.memory_bytes / 2 } else { u64::MAX };
+        self.ze.core.maxMemAllocSize.min(share) as usize
     }
 
     /// Coarse-grained buffers are shared allocations, and fine-grained ones host allocations.

@@ -1,0 +1,91 @@
+use crate::rig::*;
+
+#[test]
+fn a_padded_structure_is_one_argument() {
+    #[repr(C)]
+    struct Padded(i32, i64);
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "typedef struct { int a; long b; } Padded;
+        kernel void t(global long *out, char c, Padded s, float3 v) { out[0] = c; out[1] = s.a; out[2] = s.b; out[3] = v.z; }",
+    );
+    assert_eq!(query!(clGetKernelInfo(kernel.0, CL_KERNEL_NUM_ARGS) as cl_uint), [4]);
+    assert_eq!(text(query!(clGetKernelArgInfo(kernel.0, 2, CL_KERNEL_ARG_TYPE_NAME) as u8)), "Padded");
+    check!(clSetKernelArg(kernel.0, 2, 12, from_ref(&Padded(0, 0)).cast()) => CL_INVALID_ARG_SIZE);
+    kernel.argument(1, -1i8).argument(2, Padded(7, 1 << 40));
+    assert_eq!(rig.try_launch(kernel, &[1], &[]), CL_INVALID_KERNEL_ARGS);
+    assert_eq!(rig.results::<i64>(kernel.argument(3, [1f32, 2., 3., 0.]), 4), [-1, 7, 1 << 40, 3]);
+}
+
+#[test]
+fn printf_prints_every_lane() {
+    let printed = isolated(&[], || {
+        let rig = Rig::new();
+        let kernel = rig.kernel(r#"kernel void t(ulong16 v) { printf("%s %v16lu %.1f\n", "lanes", v, 0.5f); }"#);
+        rig.launch(kernel.argument(0, std::array::from_fn::<u64, 16, _>(|i| u64::MAX - i as u64)), &[1], &[]);
+        check!(clFinish(rig.queue));
+    });
+    let lanes: Vec<_> = (0..16).map(|i| (u64::MAX - i).to_string()).collect();
+    assert!(printed.stdout.contains(&format!("lanes {} 0.5\n", lanes.join(","))), "{}", printed.stdout);
+}
+
+#[test]
+fn groups_may_be_non_uniform_from_opencl_c_2_on() {
+    let rig = Rig::new();
+    let source = "kernel void t(global int *p) { p[get_global_id(0)] = get_local_size(0) + 10 * get_work_dim(); }";
+    let out = rig.buffer(&[0; 6]);
+    for options in ["", "-cl-std=CL3.0 -cl-uniform-work-group-size"] {
+        let kernel = rig.build(rig.source(source), options).argument(0, out);
+        assert_eq!(rig.try_launch(kernel, &[6], &[4]), CL_INVALID_WORK_GROUP_SIZE);
+    }
+    rig.launch(rig.kernel(source).argument(0, out), &[6, 1], &[4, 1]);
+    assert_eq!(rig.read::<i32>(out), [24, 24, 24, 24, 22, 22]);
+}
+
+fn local_memory_offsets_and_clones() {
+    let rig = Rig::new();
+    let source = "kernel void t(global int *out, local int *tile, int add) {
+        tile[get_local_id(0)] = get_global_id(0) + add;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[get_global_id(0)] = tile[1 - get_local_id(0)];
+    }";
+    let from_il = |spirv: Vec<u8>| create!(clCreateProgramWithIL(rig.context, spirv.as_ptr().cast(), spirv.len()));
+    for program in [rig.source(source), from_il(zeolite_tests::compile::opencl_c(source))] {
+        let out = rig.buffer(&[0; 6]);
+        let kernel = rig.build(program, "").argument(0, out).argument(2, 10);
+        check!(clSetKernelArg(kernel.0, 1, 1 << 40, null()));
+        assert_eq!(rig.try_launch(kernel, &[2], &[2]), CL_OUT_OF_RESOURCES);
+        check!(clSetKernelArg(kernel.0, 1, 8, null()));
+        let clone = Kernel(create!(clCloneKernel(kernel.0))).argument(2, 20);
+        check!(clEnqueueNDRangeKernel(rig.queue, kernel.0, 1, &4, &2, &2, 0, null(), null_mut()));
+        rig.launch(kernel, &[4], &[2]);
+        rig.launch(clone, &[2], &[2]);
+        assert_eq!(rig.read::<i32>(out), [21, 20, 13, 12, 15, 14]);
+    }
+}
+
+#[test]
+fn launches_with_the_drivers_extensions() {
+    local_memory_offsets_and_clones();
+}
+
+#[test]
+fn launches_on_a_plain_driver() {
+    isolated(PLAIN_DRIVER, local_memory_offsets_and_clones);
+}
+
+#[test]
+fn required_sizes_are_reported_and_enforced() {
+    let rig = Rig::new();
+    let out = rig.buffer(&[0; 24]);
+    let kernel = rig.kernel(
+        "kernel __attribute__((reqd_work_group_size(24, 1, 1), intel_reqd_sub_group_size(16)))
+        void t(global int *p) { p[get_global_id(0)] = sub_group_reduce_add(1) + 100 * work_group_reduce_add(1); }",
+    );
+    let group = from_ref(&24usize).cast();
+    let count = query!(clGetKernelSubGroupInfo(kernel.0, rig.device, CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, 8, group) as usize);
+    assert_eq!(count, [2]);
+    assert_eq!(rig.try_launch(kernel.argument(0, out), &[24], &[12]), CL_INVALID_WORK_GROUP_SIZE);
+    rig.launch(kernel, &[24], &[]);
+    assert_eq!(rig.read::<i32>(out), [&[2416; 16][..], &[2408; 8]].concat());
+}

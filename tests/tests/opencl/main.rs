@@ -1,0 +1,14 @@
+//! The OpenCL layer through the system's ICD loader. `ZEOLITE_DEVICE` picks the device.
+
+#[macro_use]
+mod rig;
+
+mod buffers;
+mod built_ins;
+mod cases;
+mod events;
+mod handles;
+mod kernels;
+mod lifetime;
+mod programs;
+mod shared_memory;

@@ -1,0 +1,137 @@
+use crate::rig::*;
+use zeolite_tests::compile;
+
+const STORE_V: &str = "kernel void t(global int *p) { *p = V; }";
+
+fn binary_of(program: cl_program) -> Vec<u8> {
+    let mut binary = vec![0; query!(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES) as usize)[0]];
+    check!(clGetProgramInfo(program, CL_PROGRAM_BINARIES, 8, from_mut(&mut binary.as_mut_ptr()).cast(), null_mut()));
+    binary
+}
+
+fn from_binary(rig: &Rig, binary: &[u8], expected: cl_int) -> cl_program {
+    create!(clCreateProgramWithBinary(rig.context, 1, &rig.device, &binary.len(), &mut binary.as_ptr(), null_mut()) => expected)
+}
+
+fn compiled(rig: &Rig, source: &str) -> cl_program {
+    let (program, header) = (rig.source(source), rig.source("inline int twice(int x) { return 2 * x; }"));
+    let names = &mut c"lib/twice.h".as_ptr();
+    check!(clCompileProgram(program, 0, null(), c"-cl-std=CL3.0".as_ptr(), 1, &header, names, None, null_mut()));
+    program
+}
+
+fn link(rig: &Rig, options: &std::ffi::CStr, inputs: &[cl_program], expected: cl_int) -> cl_program {
+    let count = inputs.len() as cl_uint;
+    create!(clLinkProgram(rig.context, 0, null(), options.as_ptr(), count, inputs.as_ptr(), None, null_mut()) => expected)
+}
+
+#[test]
+fn options_stay_text() {
+    let (rig, root) = (Rig::new(), tempfile::tempdir().unwrap());
+    for (folder, name, text) in [("dir with spaces", "a.h", "#define f(x) (x + 1)"), ("lib-gpu", "b.h", "#define V M(6)")] {
+        std::fs::create_dir(root.path().join(folder)).unwrap();
+        std::fs::write(root.path().join(folder).join(name), text).unwrap();
+    }
+    let options = format!("-I \"{0}/dir with spaces\" -I{0}/lib-gpu -D M(x)=f(x)", root.path().display());
+    let program = rig.source(&format!("#include \"a.h\"\n#include <b.h>\n{STORE_V}"));
+    assert_eq!(rig.try_build(program, "-no-such-option"), CL_INVALID_BUILD_OPTIONS);
+    assert!(rig.log(program).contains("-no-such-option"));
+    assert_eq!(rig.results::<i32>(rig.build(program, &options), 1), [7]);
+    assert_eq!(rig.try_build(program, &options), CL_INVALID_OPERATION, "it has a kernel");
+}
+
+#[test]
+fn failures_are_explained() {
+    let rig = Rig::new();
+    let faults = [("\n\nkernel void t(void) { nope; }", ":3:23: error"), ("int absent(void); kernel void t(global int *p) { *p = absent(); }", "absent")];
+    for (source, words) in faults {
+        let program = rig.source(source);
+        assert_eq!(rig.try_build(program, ""), CL_BUILD_PROGRAM_FAILURE);
+        assert!(rig.log(program).contains(words), "{}", rig.log(program));
+        create!(clCreateKernel(program, c"t".as_ptr()) => CL_INVALID_PROGRAM_EXECUTABLE);
+    }
+}
+
+#[test]
+fn objects_and_libraries_link_through_their_binaries() {
+    let rig = Rig::new();
+    let helper = compiled(&rig, "#include \"lib/twice.h\"\nglobal int calls = 1; int helper(void) { return twice(++calls); }");
+    let main = compiled(&rig, "#include \"lib/twice.h\"\nint helper(void); kernel void t(global int *p) { *p = twice(helper()); }");
+    let failed = link(&rig, c"", &[main], CL_LINK_PROGRAM_FAILURE);
+    assert!(rig.log(failed).contains("helper"));
+    let library = link(&rig, c"-create-library", &[helper], CL_SUCCESS);
+    let inputs = [main, library].map(|program| from_binary(&rig, &binary_of(program), CL_SUCCESS));
+    let kernel = Kernel::of(link(&rig, c"", &inputs, CL_SUCCESS));
+    assert_eq!([rig.results::<i32>(kernel, 1), rig.results(kernel, 1)], [[8], [12]]);
+}
+
+#[test]
+fn without_clang_spirv_and_binaries_still_work() {
+    let stored = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("opencl-binary");
+    let rig = Rig::new();
+    let program = rig.source(STORE_V);
+    if rig.try_build(program, "-DV=5") == CL_SUCCESS {
+        std::fs::write(&stored, binary_of(program)).unwrap();
+    }
+    isolated(&[("ZEOLITE_CLANG", "/no/such/clang")], || {
+        assert!(rig.log(program).contains("install the package clang-22"));
+        let mut binary = std::fs::read(&stored).unwrap();
+        assert_eq!(rig.results::<i32>(rig.build(from_binary(&rig, &binary, CL_SUCCESS), ""), 1), [5]);
+        binary[100] ^= 1;
+        from_binary(&rig, &binary, CL_INVALID_BINARY);
+        let spirv = compile::clang_15(&STORE_V.replace('V', "6"), "spir64", "-O2");
+        let program = create!(clCreateProgramWithIL(rig.context, spirv.as_ptr().cast(), spirv.len()));
+        assert_eq!(rig.results::<i32>(rig.build(program, ""), 1), [6]);
+    });
+}
+
+#[test]
+fn specialization_constants_are_checked_and_applied() {
+    let spirv = compile::assemble(
+        r#"OpCapability Addresses
+        OpCapability Kernel
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %t "t"
+        OpDecorate %value SpecId 9
+        %int = OpTypeInt 32 0
+        %void = OpTypeVoid
+        %pointer = OpTypePointer CrossWorkgroup %int
+        %signature = OpTypeFunction %void %pointer
+        %value = OpSpecConstant %int 1
+        %t = OpFunction %void None %signature
+        %p = OpFunctionParameter %pointer
+        %entry = OpLabel
+        OpStore %p %value
+        OpReturn
+        OpFunctionEnd"#,
+    );
+    let rig = Rig::new();
+    let program = create!(clCreateProgramWithIL(rig.context, spirv.as_ptr().cast(), spirv.len()));
+    let set = |id, size| cl!(clSetProgramSpecializationConstant(program, id, size, from_ref(&42u64).cast()));
+    assert_eq!([set(8, 4), set(9, 8), set(9, 4)], [CL_INVALID_SPEC_ID, CL_INVALID_VALUE, CL_SUCCESS]);
+    assert_eq!(rig.results::<i32>(rig.build(program, ""), 1), [42]);
+}
+
+/// `TEST_ROUNDS` sets the number of rounds.
+#[test]
+fn many_threads_build_and_run_at_once() {
+    let rounds = std::env::var("TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    let shared = &Rig::new();
+    for round in 0..rounds {
+        std::thread::scope(|scope| {
+            for value in round * 64..(round + 1) * 64 {
+                scope.spawn(move || {
+                    let own = value % 2 == 1;
+                    let rig = if own { Rig::new() } else { shared.with_queue(0) };
+                    let kernel = rig.kernel(&STORE_V.replace('V', &value.to_string()));
+                    assert_eq!(rig.results::<i32>(kernel, 1), [value]);
+                    check!(clReleaseKernel(kernel.0));
+                    check!(clReleaseCommandQueue(rig.queue));
+                    if own {
+                        check!(clReleaseContext(rig.context));
+                    }
+                });
+            }
+        });
+    }
+}
