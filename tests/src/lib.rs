@@ -6,6 +6,7 @@
 //! | `TEST_ZE_LOADER` | the loader; the system's by default |
 //! | `ZE_ENABLE_ALT_DRIVERS` | the driver; the one that Cargo built by default |
 
+pub mod cases;
 pub mod compile;
 pub mod process;
 mod rig;

@@ -22,9 +22,12 @@ const FRONT_END: &str = "-emit-llvm -O1 -relaxed-aliasing -disable-lifetime-mark
 /// Ends the IR, and starts the list of included files.
 const RULE_START: &[u8] = b"\n;included:";
 
+/// No `printf` needs the last extension, but in a module of several functions the back end may
+/// look at the wrong format, and give up without it.
 const BACK_END: &str = "-emit-obj -O0 -x ir -mllvm --spirv-ext=+SPV_KHR_no_integer_wrap_decoration,\
     +SPV_KHR_linkonce_odr,+SPV_KHR_integer_dot_product,+SPV_KHR_subgroup_rotate,\
-    +SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups";
+    +SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups,\
+    +SPV_EXT_relaxed_printf_string_address_space";
 
 const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";

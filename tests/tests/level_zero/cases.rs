@@ -1,9 +1,9 @@
 //! The kernels in `tests/cases`, from other people's front ends and between guard pages.
 
 use std::ffi::c_void;
+use zeolite_tests::cases::{Case, INTS};
 use zeolite_tests::*;
 
-const INTS: usize = 4096;
 const BYTES: usize = 4 * INTS;
 
 /// Memory that ends, and starts, at a page that nothing may touch.
@@ -30,24 +30,9 @@ fn guarded(rig: &Rig) -> *mut c_void {
     start
 }
 
-fn expected(script: &str) -> Vec<i32> {
-    let printed =
-        compile::filter("python3", &["-"], format!("{script}\nprint(*expected())").as_bytes());
-    let values = String::from_utf8(printed).unwrap();
-    values
-        .split_whitespace()
-        .map(|value| value.parse().unwrap())
-        .chain([0; INTS])
-        .take(INTS)
-        .collect()
-}
-
-fn run_case(name: &str, source: &str, script: &str, other_group_sizes: &[u32]) {
-    let number = |key| {
-        source.split(key).nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok())
-    };
-    let (global, local): (u32, u32) = (number("global=").unwrap(), number("local=").unwrap());
-    let (rig, expected) = (Rig::default(), expected(script));
+fn run_case(name: &str, other_group_sizes: &[u32]) {
+    let (rig, Case { ref source, global, local, expected, .. }) =
+        (Rig::default(), Case::read(name));
     let (out, input) = (guarded(&rig), guarded(&rig));
     rig.copy(input, rig.buffer(0..INTS as i32).pointer(), BYTES);
     let mut modules = vec![
@@ -82,9 +67,7 @@ macro_rules! cases {
     ($($name:ident: $other_group_sizes:expr,)*) => {$(
         #[test]
         fn $name() {
-            let source = include_str!(concat!("../../cases/", stringify!($name), ".cl"));
-            let script = include_str!(concat!("../../cases/", stringify!($name), ".py"));
-            run_case(stringify!($name), source, script, &$other_group_sizes);
+            run_case(stringify!($name), &$other_group_sizes);
         }
     )*};
 }

@@ -2,14 +2,37 @@ use crate::rig::*;
 
 const INCREMENT: &str = "kernel void t(global uchar *p) { p[get_global_id(0)]++; }";
 
-fn map(rig: &Rig, buffer: cl_mem, flags: cl_map_flags, offset: usize, size: usize) -> &'static mut [u8] {
-    let start = create!(clEnqueueMapBuffer(rig.queue, buffer, CL_TRUE, flags, offset, size, 0, null(), null_mut()));
+fn map(
+    rig: &Rig,
+    buffer: cl_mem,
+    flags: cl_map_flags,
+    offset: usize,
+    size: usize,
+) -> &'static mut [u8] {
+    let start = create!(clEnqueueMapBuffer(
+        rig.queue,
+        buffer,
+        CL_TRUE,
+        flags,
+        offset,
+        size,
+        0,
+        null(),
+        null_mut()
+    ));
     // SAFETY: the tests use a mapping only until they unmap it.
     unsafe { std::slice::from_raw_parts_mut(start.cast(), size) }
 }
 
 fn unmap(rig: &Rig, buffer: cl_mem, mapping: &mut [u8]) -> cl_int {
-    cl!(clEnqueueUnmapMemObject(rig.queue, buffer, mapping.as_mut_ptr().cast(), 0, null(), null_mut()))
+    cl!(clEnqueueUnmapMemObject(
+        rig.queue,
+        buffer,
+        mapping.as_mut_ptr().cast(),
+        0,
+        null(),
+        null_mut()
+    ))
 }
 
 fn sub_buffer(parent: cl_mem, origin: usize, size: usize, expected: cl_int) -> cl_mem {
@@ -21,7 +44,9 @@ fn mappings_carry_data_both_ways() {
     let rig = Rig::new();
     let kernel = rig.kernel(INCREMENT);
     let host = vec![0u8; 512].leak().as_mut_ptr();
-    for (flags, pointer) in [(0, null_mut()), (CL_MEM_ALLOC_HOST_PTR, null_mut()), (CL_MEM_USE_HOST_PTR, host)] {
+    for (flags, pointer) in
+        [(0, null_mut()), (CL_MEM_ALLOC_HOST_PTR, null_mut()), (CL_MEM_USE_HOST_PTR, host)]
+    {
         let parent = create!(clCreateBuffer(rig.context, flags, 512, pointer.cast()));
         let whole = map(&rig, parent, CL_MAP_WRITE_INVALIDATE_REGION, 0, 512);
         whole.fill(7);
@@ -56,7 +81,12 @@ fn host_memory_is_used_in_place() {
     let unified = query!(clGetDeviceInfo(rig.device, CL_DEVICE_HOST_UNIFIED_MEMORY) as cl_bool);
     zeolite_tests::skip_unless!(unified == [CL_TRUE], "the device has memory of its own");
     let mut host = [1u8; 64];
-    let buffer = create!(clCreateBuffer(rig.context, CL_MEM_USE_HOST_PTR, 33, host[3..].as_mut_ptr().cast()));
+    let buffer = create!(clCreateBuffer(
+        rig.context,
+        CL_MEM_USE_HOST_PTR,
+        33,
+        host[3..].as_mut_ptr().cast()
+    ));
     rig.launch(rig.kernel(INCREMENT).argument(0, buffer), &[33], &[]);
     check!(clFinish(rig.queue));
     assert_eq!(host[..], [&[1; 3][..], &[2; 33], &[1; 28]].concat());
@@ -68,7 +98,8 @@ fn two_sub_buffers_of_one_parent_share_a_launch() {
     let parent = rig.buffer(&[0u8; 512]);
     sub_buffer(parent, 1, 16, CL_MISALIGNED_SUB_BUFFER_OFFSET);
     sub_buffer(parent, 384, 129, CL_INVALID_VALUE);
-    let (odd, even) = (sub_buffer(parent, 0, 127, CL_SUCCESS), sub_buffer(parent, 128, 128, CL_SUCCESS));
+    let (odd, even) =
+        (sub_buffer(parent, 0, 127, CL_SUCCESS), sub_buffer(parent, 128, 128, CL_SUCCESS));
     let source = "kernel void t(global uchar *a, global uchar *b) { a[get_global_id(0)] = 1; b[get_global_id(0)] = 2; }";
     rig.launch(rig.kernel(source).argument(0, odd).argument(1, even), &[127], &[]);
     assert_eq!(rig.read::<u8>(parent), [&[1; 127][..], &[0], &[2; 127], &[0; 257]].concat());
@@ -81,12 +112,36 @@ fn rectangles_and_fills_touch_only_their_bytes() {
     let buffer = rig.buffer(&numbers);
     let copy = |from: [usize; 3], to: [usize; 3]| {
         let (from, to, region) = (from.as_ptr(), to.as_ptr(), [2, 2, 2].as_ptr());
-        cl!(clEnqueueCopyBufferRect(queue, buffer, buffer, from, to, region, 8, 64, 8, 64, 0, null(), null_mut()))
+        cl!(clEnqueueCopyBufferRect(
+            queue,
+            buffer,
+            buffer,
+            from,
+            to,
+            region,
+            8,
+            64,
+            8,
+            64,
+            0,
+            null(),
+            null_mut()
+        ))
     };
     assert_eq!(copy([0, 0, 0], [1, 1, 1]), CL_MEM_COPY_OVERLAP);
     assert_eq!(copy([0, 0, 0], [0, 0, 3]), CL_INVALID_VALUE);
     assert_eq!(copy([0, 0, 0], [2, 1, 0]), CL_SUCCESS);
-    check!(clEnqueueFillBuffer(queue, buffer, [9u8, 8].as_ptr().cast(), 2, 200, 4, 0, null(), null_mut()));
+    check!(clEnqueueFillBuffer(
+        queue,
+        buffer,
+        [9u8, 8].as_ptr().cast(),
+        2,
+        200,
+        4,
+        0,
+        null(),
+        null_mut()
+    ));
     check!(clEnqueueFillBuffer(queue, buffer, [9u8, 8].as_ptr().cast(), 2, 1, 4, 0, null(), null_mut()) => CL_INVALID_VALUE);
     let mut expected = numbers;
     for at in [0, 1, 8, 9, 64, 65, 72, 73] {
@@ -104,7 +159,17 @@ fn bad_flags_and_sizes_are_refused() {
     create!(clCreateBuffer(rig.context, 0, usize::MAX, null_mut()) => CL_INVALID_BUFFER_SIZE);
     let hidden = create!(clCreateBuffer(rig.context, CL_MEM_HOST_NO_ACCESS, 4, null_mut()));
     let read = |buffer, offset| {
-        cl!(clEnqueueReadBuffer(rig.queue, buffer, CL_TRUE, offset, 4, from_mut(&mut 0).cast(), 0, null(), null_mut()))
+        cl!(clEnqueueReadBuffer(
+            rig.queue,
+            buffer,
+            CL_TRUE,
+            offset,
+            4,
+            from_mut(&mut 0).cast(),
+            0,
+            null(),
+            null_mut()
+        ))
     };
     assert_eq!(read(hidden, 0), CL_INVALID_OPERATION);
     assert_eq!(read(rig.buffer(&[0]), usize::MAX - 1), CL_INVALID_VALUE);

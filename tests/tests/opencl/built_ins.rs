@@ -16,7 +16,8 @@ const INTEGERS: [(&str, i128, i128); 8] = [
 /// Evaluates each expression of `x` for each input, as a `long`. The inputs come from memory, so
 /// that nothing is folded.
 fn evaluate<T>(input_type: &str, inputs: &[T], expressions: &[String]) -> Vec<Vec<i64>> {
-    let body: String = expressions.iter().map(|expression| format!("*out++ = {expression};\n")).collect();
+    let body: String =
+        expressions.iter().map(|expression| format!("*out++ = {expression};\n")).collect();
     let (rig, count) = (Rig::new(), expressions.len());
     let kernel = rig.kernel(&format!(
         "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
@@ -37,9 +38,14 @@ fn saturation_between_every_pair_of_integer_types() {
     let inputs: Vec<i64> = edges.map(|edge| edge as i64).collect();
     let pairs = || INTEGERS.iter().flat_map(|from| INTEGERS.iter().map(move |to| (from, to)));
     let expressions = pairs().flat_map(|((from, ..), (to, ..))| {
-        [format!("convert_{to}_sat(({from})x)"), format!("convert_{to}2_sat_rtp(({from}2)({from})x).y")]
+        [
+            format!("convert_{to}_sat(({from})x)"),
+            format!("convert_{to}2_sat_rtp(({from}2)({from})x).y"),
+        ]
     });
-    for (&x, results) in inputs.iter().zip(evaluate("long", &inputs, &expressions.collect::<Vec<_>>())) {
+    for (&x, results) in
+        inputs.iter().zip(evaluate("long", &inputs, &expressions.collect::<Vec<_>>()))
+    {
         for ((&(from, least, most), &(to, low, high)), got) in pairs().zip(results.chunks(2)) {
             let value = (i128::from(x) - least).rem_euclid(most - least + 1) + least;
             assert_eq!(got, [value.clamp(low, high) as i64; 2], "{from} {value} to {to}");
@@ -51,9 +57,15 @@ fn saturation_between_every_pair_of_integer_types() {
 fn floats_round_and_saturate_to_integers() {
     let inputs = [2.5f32, -2.5, 3.5, -0.2, 127.5, 255.5, -3e9, 5e9, 1e30, -1e30, f32::NAN];
     type Rounding = (&'static str, fn(f32) -> f32);
-    let modes: [Rounding; 4] = [("rte", f32::round_ties_even), ("rtz", f32::trunc), ("rtp", f32::ceil), ("rtn", f32::floor)];
+    let modes: [Rounding; 4] = [
+        ("rte", f32::round_ties_even),
+        ("rtz", f32::trunc),
+        ("rtp", f32::ceil),
+        ("rtn", f32::floor),
+    ];
     let cases = || INTEGERS.iter().flat_map(|to| modes.iter().map(move |mode| (to, mode)));
-    let expressions: Vec<_> = cases().map(|((to, ..), (mode, _))| format!("convert_{to}_sat_{mode}(x)")).collect();
+    let expressions: Vec<_> =
+        cases().map(|((to, ..), (mode, _))| format!("convert_{to}_sat_{mode}(x)")).collect();
     for (&x, results) in inputs.iter().zip(evaluate("float", &inputs, &expressions)) {
         for ((&(to, low, high), (mode, round)), got) in cases().zip(results) {
             assert_eq!(got, (round(x) as i128).clamp(low, high) as i64, "{x} to {to}, {mode}");
@@ -64,7 +76,12 @@ fn floats_round_and_saturate_to_integers() {
 #[test]
 fn conversions_to_floats_obey_their_rounding_mode() {
     // Each value lies a little above a number that the type holds: by a quarter of the spacing.
-    let cases = [("half", "short", 4096, 4), ("float", "int", 1 << 25, 4), ("double", "long", 1 << 54, 4), ("float", "double", 1 << 25, 4)];
+    let cases = [
+        ("half", "short", 4096, 4),
+        ("float", "int", 1 << 25, 4),
+        ("double", "long", 1 << 54, 4),
+        ("float", "double", 1 << 25, 4),
+    ];
     let modes = ["rte", "rtz", "rtp", "rtn"];
     let expressions = cases.iter().flat_map(|(to, from, base, _)| {
         modes.map(|mode| format!("(long)convert_{to}_{mode}(({from})(x * ({base}L + 1)))"))
@@ -81,7 +98,12 @@ fn conversions_to_floats_obey_their_rounding_mode() {
 
 #[test]
 fn any_all_and_ldexp() {
-    let expressions = ["any((char3)(1, 1, x))", "all((long2)(-1, x))", "any(x)", "ldexp((float4)(1, 2, 8, 4), x).z"];
+    let expressions = [
+        "any((char3)(1, 1, x))",
+        "all((long2)(-1, x))",
+        "any(x)",
+        "ldexp((float4)(1, 2, 8, 4), x).z",
+    ];
     let results = evaluate("int", &[-2, 2], &expressions.map(String::from));
     assert_eq!(results, [[1, 1, 1, 2], [0, 0, 0, 32]]);
 }
@@ -105,7 +127,20 @@ fn atomics_hold_across_groups() {
     let out = rig.buffer(&[0; 12]);
     rig.launch(kernel.argument(0, out), &[ITEMS as usize], &[64]);
     let bits = |value: f32| value.to_bits() as i32;
-    let expected = [ITEMS, -ITEMS, 1 - ITEMS, -1, 2 * ITEMS, ITEMS - 1, 3 * ITEMS, bits(-ITEMS as f32), 1, 1, 5, bits(1.5)];
+    let expected = [
+        ITEMS,
+        -ITEMS,
+        1 - ITEMS,
+        -1,
+        2 * ITEMS,
+        ITEMS - 1,
+        3 * ITEMS,
+        bits(-ITEMS as f32),
+        1,
+        1,
+        5,
+        bits(1.5),
+    ];
     assert_eq!(rig.read::<i32>(out), expected);
 }
 

@@ -43,7 +43,17 @@ fn held_commands_keep_their_order_arguments_and_buffers() {
     let first = rig.task(kernel.argument(1, 1), &[gate]);
     rig.task(kernel.argument(1, 2), &[]);
     let mut seen = 0;
-    check!(clEnqueueReadBuffer(rig.queue, number, CL_FALSE, 0, 4, from_mut(&mut seen).cast(), 0, null(), null_mut()));
+    check!(clEnqueueReadBuffer(
+        rig.queue,
+        number,
+        CL_FALSE,
+        0,
+        4,
+        from_mut(&mut seen).cast(),
+        0,
+        null(),
+        null_mut()
+    ));
     check!(clReleaseKernel(kernel.argument(1, 3).0));
     check!(clReleaseMemObject(number));
     assert_eq!(status(first), CL_QUEUED);
@@ -60,7 +70,8 @@ fn a_failed_user_event_calls_back_and_fails_its_dependants() {
     let gate = create!(clCreateUserEvent(rig.context));
     let direct = rig.task(kernel.argument(1, 1), &[gate]);
     let indirect = rig.with_queue(0).task(kernel, &[direct]);
-    let (of_gate, of_command) = (statuses(gate, &[CL_COMPLETE]), statuses(indirect, &[CL_COMPLETE]));
+    let (of_gate, of_command) =
+        (statuses(gate, &[CL_COMPLETE]), statuses(indirect, &[CL_COMPLETE]));
     check!(clSetUserEventStatus(gate, -5));
     assert_eq!(of_gate.recv_timeout(PATIENCE), Ok(-5));
     assert!(of_command.recv_timeout(PATIENCE).unwrap() < 0 && status(direct) < 0);
@@ -109,7 +120,9 @@ fn a_long_chain_between_two_queues_runs_in_order() {
     let (rigs, count) = ([rig, rig.with_queue(0)], rig.buffer(&[0]));
     let kernel = rig.kernel("kernel void t(global int *p, int turn) { if (*p == turn) ++*p; }");
     let gate = create!(clCreateUserEvent(rig.context));
-    let link = |before, turn| rigs[turn as usize % 2].task(kernel.argument(0, count).argument(1, turn), &[before]);
+    let link = |before, turn| {
+        rigs[turn as usize % 2].task(kernel.argument(0, count).argument(1, turn), &[before])
+    };
     let last = (0..LINKS).fold(gate, link);
     check!(clSetUserEventStatus(gate, CL_COMPLETE));
     check!(clWaitForEvents(1, &last));

@@ -43,19 +43,33 @@ fn a_released_program_lives_on_in_its_kernel() {
 
 #[test]
 fn a_missing_driver_leaves_no_devices_and_is_logged() {
-    let printed = isolated(&[("ZEOLITE_CL_DRIVER", "/no/such/driver.so"), ("ZEOLITE_LOG", "error")], || {
-        check!(clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, null_mut(), &mut 0) => CL_DEVICE_NOT_FOUND);
-    });
+    let printed = isolated(
+        &[("ZEOLITE_CL_DRIVER", "/no/such/driver.so"), ("ZEOLITE_LOG", "error")],
+        || {
+            check!(clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, null_mut(), &mut 0) => CL_DEVICE_NOT_FOUND);
+        },
+    );
     assert!(printed.stderr.contains("/no/such/driver.so"), "{}", printed.stderr);
 }
 
 /// The stock loader has a driver's exports too, and wraps every handle.
 #[test]
 fn the_layer_runs_on_another_level_zero_library() {
-    let (driver, loader) = (zeolite_tests::driver_path(), zeolite_tests::new_loader_path());
-    let variables = [("ZEOLITE_CL_DRIVER", loader.to_str().unwrap()), ("ZE_ENABLE_ALT_DRIVERS", driver.to_str().unwrap())];
+    let is_new = std::env::var_os("TEST_ZE_LOADER").is_some();
+    zeolite_tests::skip_unless!(
+        is_new,
+        "the system's loader is too old; the opencl suite sets a newer"
+    );
+    let (driver, loader) = (zeolite_tests::driver_path(), zeolite_tests::loader_path());
+    let variables = [
+        ("ZEOLITE_CL_DRIVER", loader.to_str().unwrap()),
+        ("ZE_ENABLE_ALT_DRIVERS", driver.to_str().unwrap()),
+    ];
     isolated(&variables, || {
         let rig = Rig::new();
-        assert_eq!(rig.results::<i32>(rig.kernel("kernel void t(global int *p) { *p = 4; }"), 1), [4]);
+        assert_eq!(
+            rig.results::<i32>(rig.kernel("kernel void t(global int *p) { *p = 4; }"), 1),
+            [4]
+        );
     });
 }

@@ -10,7 +10,10 @@ fn a_padded_structure_is_one_argument() {
         kernel void t(global long *out, char c, Padded s, float3 v) { out[0] = c; out[1] = s.a; out[2] = s.b; out[3] = v.z; }",
     );
     assert_eq!(query!(clGetKernelInfo(kernel.0, CL_KERNEL_NUM_ARGS) as cl_uint), [4]);
-    assert_eq!(text(query!(clGetKernelArgInfo(kernel.0, 2, CL_KERNEL_ARG_TYPE_NAME) as u8)), "Padded");
+    assert_eq!(
+        text(query!(clGetKernelArgInfo(kernel.0, 2, CL_KERNEL_ARG_TYPE_NAME) as u8)),
+        "Padded"
+    );
     check!(clSetKernelArg(kernel.0, 2, 12, from_ref(&Padded(0, 0)).cast()) => CL_INVALID_ARG_SIZE);
     kernel.argument(1, -1i8).argument(2, Padded(7, 1 << 40));
     assert_eq!(rig.try_launch(kernel, &[1], &[]), CL_INVALID_KERNEL_ARGS);
@@ -21,12 +24,22 @@ fn a_padded_structure_is_one_argument() {
 fn printf_prints_every_lane() {
     let printed = isolated(&[], || {
         let rig = Rig::new();
-        let kernel = rig.kernel(r#"kernel void t(ulong16 v) { printf("%s %v16lu %.1f\n", "lanes", v, 0.5f); }"#);
-        rig.launch(kernel.argument(0, std::array::from_fn::<u64, 16, _>(|i| u64::MAX - i as u64)), &[1], &[]);
+        let kernel = rig.kernel(
+            r#"kernel void t(ulong16 v) { printf("%s %v16lu %.1f\n", "lanes", v, 0.5f); }"#,
+        );
+        rig.launch(
+            kernel.argument(0, std::array::from_fn::<u64, 16, _>(|i| u64::MAX - i as u64)),
+            &[1],
+            &[],
+        );
         check!(clFinish(rig.queue));
     });
     let lanes: Vec<_> = (0..16).map(|i| (u64::MAX - i).to_string()).collect();
-    assert!(printed.stdout.contains(&format!("lanes {} 0.5\n", lanes.join(","))), "{}", printed.stdout);
+    assert!(
+        printed.stdout.contains(&format!("lanes {} 0.5\n", lanes.join(","))),
+        "{}",
+        printed.stdout
+    );
 }
 
 #[test]
@@ -49,7 +62,9 @@ fn local_memory_offsets_and_clones() {
         barrier(CLK_LOCAL_MEM_FENCE);
         out[get_global_id(0)] = tile[1 - get_local_id(0)];
     }";
-    let from_il = |spirv: Vec<u8>| create!(clCreateProgramWithIL(rig.context, spirv.as_ptr().cast(), spirv.len()));
+    let from_il = |spirv: Vec<u8>| {
+        create!(clCreateProgramWithIL(rig.context, spirv.as_ptr().cast(), spirv.len()))
+    };
     for program in [rig.source(source), from_il(zeolite_tests::compile::opencl_c(source))] {
         let out = rig.buffer(&[0; 6]);
         let kernel = rig.build(program, "").argument(0, out).argument(2, 10);
@@ -83,7 +98,13 @@ fn required_sizes_are_reported_and_enforced() {
         void t(global int *p) { p[get_global_id(0)] = sub_group_reduce_add(1) + 100 * work_group_reduce_add(1); }",
     );
     let group = from_ref(&24usize).cast();
-    let count = query!(clGetKernelSubGroupInfo(kernel.0, rig.device, CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, 8, group) as usize);
+    let count = query!(clGetKernelSubGroupInfo(
+        kernel.0,
+        rig.device,
+        CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE,
+        8,
+        group
+    ) as usize);
     assert_eq!(count, [2]);
     assert_eq!(rig.try_launch(kernel.argument(0, out), &[24], &[12]), CL_INVALID_WORK_GROUP_SIZE);
     rig.launch(kernel, &[24], &[]);

@@ -21,12 +21,26 @@ fn objects_outlive_their_commands_and_die_in_order() {
     const ROUNDS: i32 = 20_000_000;
     let (rig, (sender, receiver)) = (Rig::new(), channel());
     let (kernel, buffer, mut seen) = (rig.kernel(SLOW), rig.buffer(&[0]), 0);
-    check!(clSetContextDestructorCallback(rig.context, Some(send_name), notice(&sender, "context")));
+    check!(clSetContextDestructorCallback(
+        rig.context,
+        Some(send_name),
+        notice(&sender, "context")
+    ));
     for name in ["first", "second"] {
         check!(clSetMemObjectDestructorCallback(buffer, Some(send_name), notice(&sender, name)));
     }
     rig.launch(kernel.argument(0, buffer).argument(1, ROUNDS), &[1], &[]);
-    check!(clEnqueueReadBuffer(rig.queue, buffer, CL_FALSE, 0, 4, from_mut(&mut seen).cast(), 0, null(), null_mut()));
+    check!(clEnqueueReadBuffer(
+        rig.queue,
+        buffer,
+        CL_FALSE,
+        0,
+        4,
+        from_mut(&mut seen).cast(),
+        0,
+        null(),
+        null_mut()
+    ));
     check!(clReleaseKernel(kernel.0));
     check!(clReleaseMemObject(buffer));
     let next = || receiver.recv_timeout(Duration::from_secs(60)).unwrap();
@@ -66,13 +80,15 @@ fn launches_events_and_programs_leave_nothing_behind() {
 #[test]
 fn a_warm_cache_starts_no_process() {
     let folder = tempfile::tempdir().unwrap();
-    let expectations = [false, true].map(|warm| if warm { "children: 0" } else { "children: 1" });
-    for expected in expectations {
-        let printed = isolated(&[("ZEOLITE_CACHE", "1"), ("ZEOLITE_CACHE_DIR", folder.path().to_str().unwrap())], || {
-            let rig = Rig::new();
-            assert_eq!(rig.results::<i32>(rig.kernel(SLOW).argument(1, 3), 1), [3]);
-            println!("children: {}", children().len());
-        });
+    for expected in ["children: true", "children: false"] {
+        let printed = isolated(
+            &[("ZEOLITE_CACHE", "1"), ("ZEOLITE_CACHE_DIR", folder.path().to_str().unwrap())],
+            || {
+                let rig = Rig::new();
+                assert_eq!(rig.results::<i32>(rig.kernel(SLOW).argument(1, 3), 1), [3]);
+                println!("children: {}", !children().is_empty());
+            },
+        );
         assert!(printed.stdout.contains(expected), "{}", printed.stdout);
     }
 }

@@ -4,8 +4,15 @@ use zeolite_tests::compile;
 const STORE_V: &str = "kernel void t(global int *p) { *p = V; }";
 
 fn binary_of(program: cl_program) -> Vec<u8> {
-    let mut binary = vec![0; query!(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES) as usize)[0]];
-    check!(clGetProgramInfo(program, CL_PROGRAM_BINARIES, 8, from_mut(&mut binary.as_mut_ptr()).cast(), null_mut()));
+    let mut binary =
+        vec![0; query!(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES) as usize)[0]];
+    check!(clGetProgramInfo(
+        program,
+        CL_PROGRAM_BINARIES,
+        8,
+        from_mut(&mut binary.as_mut_ptr()).cast(),
+        null_mut()
+    ));
     binary
 }
 
@@ -14,13 +21,29 @@ fn from_binary(rig: &Rig, binary: &[u8], expected: cl_int) -> cl_program {
 }
 
 fn compiled(rig: &Rig, source: &str) -> cl_program {
-    let (program, header) = (rig.source(source), rig.source("inline int twice(int x) { return 2 * x; }"));
+    let (program, header) =
+        (rig.source(source), rig.source("inline int twice(int x) { return 2 * x; }"));
     let names = &mut c"lib/twice.h".as_ptr();
-    check!(clCompileProgram(program, 0, null(), c"-cl-std=CL3.0".as_ptr(), 1, &header, names, None, null_mut()));
+    check!(clCompileProgram(
+        program,
+        0,
+        null(),
+        c"-cl-std=CL3.0".as_ptr(),
+        1,
+        &header,
+        names,
+        None,
+        null_mut()
+    ));
     program
 }
 
-fn link(rig: &Rig, options: &std::ffi::CStr, inputs: &[cl_program], expected: cl_int) -> cl_program {
+fn link(
+    rig: &Rig,
+    options: &std::ffi::CStr,
+    inputs: &[cl_program],
+    expected: cl_int,
+) -> cl_program {
     let count = inputs.len() as cl_uint;
     create!(clLinkProgram(rig.context, 0, null(), options.as_ptr(), count, inputs.as_ptr(), None, null_mut()) => expected)
 }
@@ -28,11 +51,14 @@ fn link(rig: &Rig, options: &std::ffi::CStr, inputs: &[cl_program], expected: cl
 #[test]
 fn options_stay_text() {
     let (rig, root) = (Rig::new(), tempfile::tempdir().unwrap());
-    for (folder, name, text) in [("dir with spaces", "a.h", "#define f(x) (x + 1)"), ("lib-gpu", "b.h", "#define V M(6)")] {
+    for (folder, name, text) in
+        [("dir with spaces", "a.h", "#define f(x) (x + 1)"), ("lib-gpu", "b.h", "#define V M(6)")]
+    {
         std::fs::create_dir(root.path().join(folder)).unwrap();
         std::fs::write(root.path().join(folder).join(name), text).unwrap();
     }
-    let options = format!("-I \"{0}/dir with spaces\" -I{0}/lib-gpu -D M(x)=f(x)", root.path().display());
+    let options =
+        format!("-I \"{0}/dir with spaces\" -I{0}/lib-gpu -D M(x)=f(x)", root.path().display());
     let program = rig.source(&format!("#include \"a.h\"\n#include <b.h>\n{STORE_V}"));
     assert_eq!(rig.try_build(program, "-no-such-option"), CL_INVALID_BUILD_OPTIONS);
     assert!(rig.log(program).contains("-no-such-option"));
@@ -43,7 +69,10 @@ fn options_stay_text() {
 #[test]
 fn failures_are_explained() {
     let rig = Rig::new();
-    let faults = [("\n\nkernel void t(void) { nope; }", ":3:23: error"), ("int absent(void); kernel void t(global int *p) { *p = absent(); }", "absent")];
+    let faults = [
+        ("\n\nkernel void t(void) { nope; }", ":3:23: error"),
+        ("int absent(void); kernel void t(global int *p) { *p = absent(); }", "absent"),
+    ];
     for (source, words) in faults {
         let program = rig.source(source);
         assert_eq!(rig.try_build(program, ""), CL_BUILD_PROGRAM_FAILURE);
@@ -55,8 +84,14 @@ fn failures_are_explained() {
 #[test]
 fn objects_and_libraries_link_through_their_binaries() {
     let rig = Rig::new();
-    let helper = compiled(&rig, "#include \"lib/twice.h\"\nglobal int calls = 1; int helper(void) { return twice(++calls); }");
-    let main = compiled(&rig, "#include \"lib/twice.h\"\nint helper(void); kernel void t(global int *p) { *p = twice(helper()); }");
+    let helper = compiled(
+        &rig,
+        "#include \"lib/twice.h\"\nglobal int calls = 1; int helper(void) { return twice(++calls); }",
+    );
+    let main = compiled(
+        &rig,
+        "#include \"lib/twice.h\"\nint helper(void); kernel void t(global int *p) { *p = twice(helper()); }",
+    );
     let failed = link(&rig, c"", &[main], CL_LINK_PROGRAM_FAILURE);
     assert!(rig.log(failed).contains("helper"));
     let library = link(&rig, c"-create-library", &[helper], CL_SUCCESS);
@@ -76,11 +111,15 @@ fn without_clang_spirv_and_binaries_still_work() {
     isolated(&[("ZEOLITE_CLANG", "/no/such/clang")], || {
         assert!(rig.log(program).contains("install the package clang-22"));
         let mut binary = std::fs::read(&stored).unwrap();
-        assert_eq!(rig.results::<i32>(rig.build(from_binary(&rig, &binary, CL_SUCCESS), ""), 1), [5]);
+        assert_eq!(
+            rig.results::<i32>(rig.build(from_binary(&rig, &binary, CL_SUCCESS), ""), 1),
+            [5]
+        );
         binary[100] ^= 1;
         from_binary(&rig, &binary, CL_INVALID_BINARY);
         let spirv = compile::clang_15(&STORE_V.replace('V', "6"), "spir64", "-O2");
-        let program = create!(clCreateProgramWithIL(rig.context, spirv.as_ptr().cast(), spirv.len()));
+        let program =
+            create!(clCreateProgramWithIL(rig.context, spirv.as_ptr().cast(), spirv.len()));
         assert_eq!(rig.results::<i32>(rig.build(program, ""), 1), [6]);
     });
 }
@@ -107,8 +146,13 @@ fn specialization_constants_are_checked_and_applied() {
     );
     let rig = Rig::new();
     let program = create!(clCreateProgramWithIL(rig.context, spirv.as_ptr().cast(), spirv.len()));
-    let set = |id, size| cl!(clSetProgramSpecializationConstant(program, id, size, from_ref(&42u64).cast()));
-    assert_eq!([set(8, 4), set(9, 8), set(9, 4)], [CL_INVALID_SPEC_ID, CL_INVALID_VALUE, CL_SUCCESS]);
+    let set = |id, size| {
+        cl!(clSetProgramSpecializationConstant(program, id, size, from_ref(&42u64).cast()))
+    };
+    assert_eq!(
+        [set(8, 4), set(9, 8), set(9, 4)],
+        [CL_INVALID_SPEC_ID, CL_INVALID_VALUE, CL_SUCCESS]
+    );
     assert_eq!(rig.results::<i32>(rig.build(program, ""), 1), [42]);
 }
 

@@ -18,7 +18,10 @@ pub fn function<F: Copy>(name: &str, _field: fn(&cl_icd_dispatch) -> Option<F>) 
     static LOADER: OnceLock<Library> = OnceLock::new();
     let loader = LOADER.get_or_init(|| {
         let layer = zeolite_settings::install::private_folder().join("libcl_on_ze.so");
-        assert!(layer.exists(), "run `cargo build -p cl-on-ze -p ze-driver -p zeolite-worker` first");
+        assert!(
+            layer.exists(),
+            "run `cargo build -p cl-on-ze -p ze-driver -p zeolite-worker` first"
+        );
         // SAFETY: no C code reads the environment before the loader is open, and this is a loader.
         unsafe {
             std::env::set_var("OCL_ICD_VENDORS", layer);
@@ -33,6 +36,7 @@ pub fn function<F: Copy>(name: &str, _field: fn(&cl_icd_dispatch) -> Option<F>) 
 macro_rules! cl {
     ($function:ident($($argument:expr),* $(,)?)) => {{
         let function = $crate::rig::function(stringify!($function), |table| table.$function);
+        #[allow(unused_unsafe)]
         // SAFETY: a test passes valid arguments, or ones that the layer promises to refuse.
         unsafe { function($($argument),*) }
     }};
@@ -110,12 +114,27 @@ impl Rig {
         let size = query!(clGetMemObjectInfo(buffer, CL_MEM_SIZE) as usize)[0];
         let mut items = vec![T::default(); size / size_of::<T>()];
         let to = items.as_mut_ptr().cast();
-        check!(clEnqueueReadBuffer(self.queue, buffer, CL_TRUE, 0, size, to, 0, null(), null_mut()));
+        check!(clEnqueueReadBuffer(
+            self.queue,
+            buffer,
+            CL_TRUE,
+            0,
+            size,
+            to,
+            0,
+            null(),
+            null_mut()
+        ));
         items
     }
 
     pub fn source(&self, source: &str) -> cl_program {
-        create!(clCreateProgramWithSource(self.context, 1, &mut source.as_ptr().cast(), &source.len()))
+        create!(clCreateProgramWithSource(
+            self.context,
+            1,
+            &mut source.as_ptr().cast(),
+            &source.len()
+        ))
     }
 
     pub fn log(&self, program: cl_program) -> String {
@@ -144,7 +163,17 @@ impl Rig {
     pub fn try_launch(&self, kernel: Kernel, size: &[usize], group: &[usize]) -> cl_int {
         let (dimensions, size) = (size.len() as cl_uint, size.as_ptr());
         let group = group.first().map_or(null(), from_ref);
-        cl!(clEnqueueNDRangeKernel(self.queue, kernel.0, dimensions, null(), size, group, 0, null(), null_mut()))
+        cl!(clEnqueueNDRangeKernel(
+            self.queue,
+            kernel.0,
+            dimensions,
+            null(),
+            size,
+            group,
+            0,
+            null(),
+            null_mut()
+        ))
     }
 
     pub fn launch(&self, kernel: Kernel, size: &[usize], group: &[usize]) {
