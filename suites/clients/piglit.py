@@ -11,6 +11,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 
 ROOT = Path("/usr/lib/x86_64-linux-gnu/piglit")
@@ -24,7 +25,7 @@ def read_profile() -> dict[str, list[str]]:
     for test in ElementTree.fromstring(gzip.decompress((ROOT / "tests/cl.xml.gz").read_bytes())):
         options = {option.attrib["name"]: option.attrib["value"] for option in test}
         if "filename" in options:
-            command = ["cl-program-tester", ast.literal_eval(options["filename"])]
+            command = ["cl-program-tester", str(ROOT / ast.literal_eval(options["filename"]))]
         else:
             command = ast.literal_eval(options["command"])
         commands[test.attrib["name"]] = [str(ROOT / "bin" / command[0]), *command[1:]]
@@ -38,13 +39,13 @@ def read_exceptions() -> dict[str, str]:
     return {name: verdict for verdict, name in pairs}
 
 
-def run(command: list[str]) -> tuple[str, str]:
+def run(command: list[str], folder: str) -> tuple[str, str]:
     """The verdict and the output. Piglit exits with 0 for a skip too, so only the verdict counts."""
     environment = {**os.environ, "PIGLIT_SOURCE_DIR": str(ROOT)}
     try:
         result = subprocess.run(
             command,
-            cwd=ROOT,
+            cwd=folder,
             env=environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -69,8 +70,10 @@ def main() -> int:
     names = names[:: arguments.every]
     verdicts: Counter[str] = Counter()
     surprises = 0
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = pool.map(run, (commands[name] for name in names))
+    with TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        # Debian's package lacks the header that one test looks for in the working directory.
+        Path(folder, "include_test.h").write_text("#define BUILD_OPT 1\n")
+        results = pool.map(lambda name: run(commands[name], folder), names)
         for name, (verdict, output) in zip(names, results, strict=True):
             verdicts[verdict] += 1
             if verdict not in ("pass", exceptions.get(name)):

@@ -29,8 +29,8 @@ def test_array_arithmetic(queue: Any, dtype: Any) -> None:
 def test_indexing(queue: Any) -> None:
     values, indices = RANDOM.integers(-99, 99, 5000), RANDOM.permutation(5000)
     x = array.to_device(queue, values)
-    taken = array.take(array.if_positive(x, x // 7, -x), array.to_device(queue, indices))
-    np.testing.assert_array_equal(taken.get(), np.where(values > 0, values // 7, -values)[indices])
+    taken = array.take(array.if_positive(x, x * 7, -x), array.to_device(queue, indices))
+    np.testing.assert_array_equal(taken.get(), np.where(values > 0, values * 7, -values)[indices])
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -74,6 +74,7 @@ pub fn set_kernel_arg(kernel: cl_kernel, index: cl_uint, size: usize, value: In)
             Argument::image(&memory)?
         }
         ArgumentKind::Sampler => {
+            ensure(!value.is_null(), CL_INVALID_SAMPLER)?;
             Argument::sampler(&*Sampler::lookup(handle_argument(size, value)?)?)
         }
     };

@@ -38,7 +38,8 @@ pub fn get_kernel_arg_info(
     let definition = &Kernel::lookup(kernel)?.definition;
     ensure((index as usize) < definition.parameters.len(), CL_INVALID_ARG_INDEX)?;
     let argument = definition.info.as_ref().and_then(|info| info.arguments.get(index as usize));
-    let argument = argument.ok_or(CL_KERNEL_ARG_INFO_NOT_AVAILABLE)?;
+    let argument =
+        argument.filter(|_| definition.argument_info).ok_or(CL_KERNEL_ARG_INFO_NOT_AVAILABLE)?;
     let reply = match name {
         CL_KERNEL_ARG_NAME => answer(&*argument.name),
         CL_KERNEL_ARG_TYPE_NAME => answer(&*argument.type_name),

@@ -44,6 +44,8 @@ pub struct Unit {
     pub kernels: Option<Vec<KernelInfo>>,
     /// The group size of a launch must divide its global size.
     pub uniform_groups: bool,
+    /// The application may ask about its kernels' arguments.
+    pub argument_info: bool,
 }
 
 pub fn is_spirv(bytes: &[u8]) -> bool {
@@ -69,15 +71,15 @@ impl Artifact {
         (!artifact.units.is_empty()).then(|| (artifact, native.into_vec()))
     }
 
-    /// What the source said of a kernel, and whether its launches need uniform groups.
-    pub fn describe(&self, name: &str) -> (Option<&KernelInfo>, bool) {
+    /// The unit that defines a kernel, and what its source said of it. Units from SPIR-V do not
+    /// list their kernels, so the first of them stands for all.
+    pub fn describe(&self, name: &str) -> (&Unit, Option<&KernelInfo>) {
         let from_source = self.units.iter().find_map(|unit| {
             let info = unit.kernels.as_ref()?.iter().find(|kernel| kernel.name == name)?;
-            Some((Some(info), unit.uniform_groups))
+            Some((unit, Some(info)))
         });
-        let from_il =
-            || self.units.iter().any(|unit| unit.kernels.is_none() && unit.uniform_groups);
-        from_source.unwrap_or_else(|| (None, from_il()))
+        let from_il = self.units.iter().find(|unit| unit.kernels.is_none());
+        from_source.unwrap_or((from_il.unwrap_or(&self.units[0]), None))
     }
 }
 
@@ -100,14 +102,20 @@ mod tests {
         let kernel =
             KernelInfo { name: "k".into(), arguments: vec![argument], attributes: "a".into() };
         let (spirv, flags, constants) = (vec![7], "-f".into(), vec![(5, 6)]);
-        let unit =
-            Unit { spirv, flags, constants, kernels: Some(vec![kernel]), uniform_groups: true };
+        let unit = Unit {
+            spirv,
+            flags,
+            constants,
+            kernels: Some(vec![kernel]),
+            uniform_groups: true,
+            argument_info: false,
+        };
         Artifact { stage: Stage::Executable, units: vec![unit] }
     }
 
     #[test]
     fn version_1_keeps_its_layout() {
-        let body = b"\x02\x01\x01\x07\x02-f\x01\x05\x06\x01\x01\x01k\x01\x01p\x02T*\x04int*\x03\x01\x01\0\x01\x01a\x01\x01\x09";
+        let body = b"\x02\x01\x01\x07\x02-f\x01\x05\x06\x01\x01\x01k\x01\x01p\x02T*\x04int*\x03\x01\x01\0\x01\x01a\x01\0\x01\x09";
         let bytes = sample().encode(&[9]);
         assert_eq!(bytes[44..], body[..]);
         assert_eq!(Artifact::decode(&bytes), Some((sample(), vec![9])));

@@ -29,6 +29,8 @@ pub struct Definition {
     pub parameters: Vec<Parameter>,
     /// `None` unless it was compiled from source.
     pub info: Option<KernelInfo>,
+    /// The application may ask about the arguments.
+    pub argument_info: bool,
     pub uniform_groups: bool,
     /// One for each device that the program is built for.
     pub targets: Vec<Target>,
@@ -141,7 +143,7 @@ impl Kernel {
         let mut parameters = targets[0].properties.parameters.clone();
         let alike = targets.iter().all(|target| target.properties.parameters == parameters);
         ensure(alike, CL_INVALID_KERNEL_DEFINITION)?;
-        let (info, uniform_groups) = artifact.describe(name);
+        let (unit, info) = artifact.describe(name);
         for (parameter, info) in
             parameters.iter_mut().zip(info.iter().flat_map(|info| &info.arguments))
         {
@@ -153,7 +155,8 @@ impl Kernel {
             name: name.into(),
             parameters,
             info: info.cloned(),
-            uniform_groups: uniform_groups || !program.context.ze.driver.has.kernel_range,
+            argument_info: unit.argument_info,
+            uniform_groups: unit.uniform_groups || !program.context.ze.driver.has.kernel_range,
             targets,
             program,
         };

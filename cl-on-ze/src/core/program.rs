@@ -112,13 +112,29 @@ impl Program {
         Ok(lock(&self.state).builds[self.index_of(device)?].clone())
     }
 
+    /// Some applications take an executable binary to be built already.
+    fn load_binaries(&self) {
+        let is_loadable = |build: &Build| {
+            let stage = build.artifact.as_ref().map(|artifact| artifact.stage);
+            build.status == CL_BUILD_NONE && stage == Some(Stage::Executable)
+        };
+        for (device, build) in self.devices.iter().zip(self.builds()) {
+            if is_loadable(&build) {
+                // A failure leaves no executable, which is the caller's error.
+                let _ = self.build(&[device], b"");
+            }
+        }
+    }
+
     pub fn kernel_names(&self) -> Result<Vec<String>> {
+        self.load_binaries();
         let names = |build: &Arc<Build>| Some(build.executable.as_ref()?.kernel_names.clone());
         self.builds().iter().find_map(names).ok_or(CL_INVALID_PROGRAM_EXECUTABLE)
     }
 
     /// Fixes the builds for as long as the result lives.
     pub(super) fn attach(&self) -> (Arc<Attachment>, Vec<Arc<Build>>) {
+        self.load_binaries();
         let mut state = lock(&self.state);
         let attachment = state.attachment.upgrade().unwrap_or_else(|| Arc::new(Attachment));
         state.attachment = Arc::downgrade(&attachment);
@@ -245,6 +261,7 @@ impl Program {
         let unit = Unit {
             flags: options.driver_flags(),
             uniform_groups: options.uniform_groups,
+            argument_info: options.argument_info,
             ..Unit::default()
         };
         match &self.origin {

@@ -49,6 +49,8 @@ pub struct Options {
     pub standard: Standard,
     /// `-cl-uniform-work-group-size` was given.
     pub uniform_groups: bool,
+    /// `-cl-kernel-arg-info` was given.
+    pub argument_info: bool,
     pub create_library: bool,
     pub include_folders: Vec<OsString>,
     /// What clang gets as it stands.
@@ -68,7 +70,6 @@ const MATH_FLAGS: &[&str] = &[
 
 /// Options that allow something, or ask for what we always or never do.
 const IGNORED_FLAGS: &[&str] = &[
-    "-cl-kernel-arg-info",
     "-cl-no-subgroup-ifp",
     "-cl-strict-aliasing",
     "-enable-link-options",
@@ -137,6 +138,7 @@ impl Options {
         }
         match flag {
             "-cl-uniform-work-group-size" => self.uniform_groups = true,
+            "-cl-kernel-arg-info" => self.argument_info = true,
             "-cl-opt-disable" => self.driver_flags.push("-ze-opt-disable".into()),
             "-cl-denorms-are-zero" => self.driver_flags.push(flag.into()),
             // The specification spelled it this way among the link options.

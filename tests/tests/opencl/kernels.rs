@@ -110,3 +110,20 @@ fn required_sizes_are_reported_and_enforced() {
     rig.launch(kernel, &[24], &[]);
     assert_eq!(rig.read::<i32>(out), [&[2416; 16][..], &[2408; 8]].concat());
 }
+
+/// The specification leaves this undefined, but OpenVINO's transposition relies on it.
+#[test]
+fn a_sub_group_shares_local_memory_without_a_barrier() {
+    let rig = Rig::new();
+    let out = rig.buffer(&[0; 8]);
+    let kernel = rig.kernel(
+        "kernel void t(global int *out) {
+            local int tile[8][9];
+            int z = get_local_id(2);
+            for (int i = 0; i < 8; i++) tile[i][z] = z * i;
+            for (int i = 0; i < 8; i++) out[z] += tile[z][i];
+        }",
+    );
+    rig.launch(kernel.argument(0, out), &[1, 1, 8], &[1, 1, 8]);
+    assert_eq!(rig.read::<i32>(out), (0..8).map(|z| 28 * z).collect::<Vec<_>>());
+}

@@ -112,7 +112,7 @@ fn without_clang_spirv_and_binaries_still_work() {
         assert!(rig.log(program).contains("install the package clang-22"));
         let mut binary = std::fs::read(&stored).unwrap();
         assert_eq!(
-            rig.results::<i32>(rig.build(from_binary(&rig, &binary, CL_SUCCESS), ""), 1),
+            rig.results::<i32>(Kernel::of(from_binary(&rig, &binary, CL_SUCCESS)), 1),
             [5]
         );
         binary[100] ^= 1;

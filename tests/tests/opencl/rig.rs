@@ -154,7 +154,7 @@ impl Rig {
 
     pub fn kernel(&self, source: &str) -> Kernel {
         let program = self.source(source);
-        let kernel = self.build(program, "-cl-std=CL3.0");
+        let kernel = self.build(program, "-cl-std=CL3.0 -cl-kernel-arg-info");
         check!(clReleaseProgram(program));
         kernel
     }
