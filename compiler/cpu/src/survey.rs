@@ -21,6 +21,7 @@ impl Survey {
         let straight = !cfg.order.iter().any(goes_back);
         let straight_length = straight.then(|| cfg.insts(f).count() as u64);
         let mut survey = Self { straight_length, ..Self::default() };
+        let mut uses_local = false;
         for inst in cfg.insts(f) {
             match f.op(inst) {
                 Op::Barrier(Scope::SubGroup) | Op::Collective(..) | Op::Shuffle | Op::Ballot => {
@@ -34,9 +35,10 @@ impl Survey {
                 Op::Builtin(_) => survey.sees_groups = true,
                 _ => {}
             }
-            survey.sees_groups |=
-                f.args(inst).iter().any(|&arg| f.ty(arg) == Type::Ptr(Space::Local));
+            uses_local |= f.args(inst).iter().any(|&arg| f.ty(arg) == Type::Ptr(Space::Local));
         }
+        // Code written for GPUs counts on a sub-group's lock step in place of a barrier.
+        survey.sees_sub_groups |= uses_local && !survey.has_barriers;
         survey.sees_groups |= survey.has_barriers || survey.sees_sub_groups;
         survey
     }
