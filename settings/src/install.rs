@@ -19,7 +19,8 @@ use std::sync::OnceLock;
 const WORKER: &str = "zeolite-worker";
 const LLVM: &str = "libLLVM.so.22.1";
 /// Where distributions put shared libraries.
-pub const SYSTEM_LIBRARIES: [&str; 5] = [
+pub const PTX_ASSEMBLER: &str = "libnvidia-ptxjitcompiler.so.1";
+const SYSTEM_LIBRARIES: [&str; 5] = [
     "/usr/lib/x86_64-linux-gnu",
     "/usr/lib/llvm-22/lib",
     "/usr/lib64",
@@ -104,6 +105,16 @@ impl Settings {
                 bundled_llvm_libraries().into_iter().chain(SYSTEM_LIBRARIES.map(PathBuf::from));
             let found = folders.map(|folder| folder.join(LLVM)).find(|path| path.exists());
             found.unwrap_or_else(|| LLVM.into())
+        })
+    }
+
+    /// What to hand to `dlopen` in a worker, which lacks the application's library path.
+    pub fn ptx_assembler_path(&self) -> PathBuf {
+        self.ptx_assembler.clone().unwrap_or_else(|| {
+            let search = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+            let folders = std::env::split_paths(&search).filter(|folder| folder.is_absolute());
+            let found = folders.map(|folder| folder.join(PTX_ASSEMBLER)).find(|path| path.exists());
+            found.unwrap_or_else(|| PTX_ASSEMBLER.into())
         })
     }
 

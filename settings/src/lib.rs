@@ -107,6 +107,8 @@ settings! {
     ZEOLITE_LLVM => llvm: Option<PathBuf> = "";
     /// The clang that compiles OpenCL C. Unset, it is the bundled one, else the system's clang 22.
     ZEOLITE_CLANG => clang: Option<PathBuf> = "";
+    /// The NVIDIA driver's `libnvidia-ptxjitcompiler.so.1`. Unset, it is found as any library is.
+    ZEOLITE_PTX_ASSEMBLER => ptx_assembler: Option<PathBuf> = "";
 
     /// The Level Zero driver library that the OpenCL layer runs on. Unset, it is Zeolite's own.
     ZEOLITE_CL_DRIVER => cl_driver: Option<PathBuf> = "";

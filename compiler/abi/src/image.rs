@@ -112,6 +112,7 @@ pub struct KernelCode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum MachineCode {
     Cpu(CpuCode),
+    Nvidia(crate::NvidiaCode),
 }
 
 /// Position-independent x86-64 code and constants that import nothing.

@@ -5,6 +5,7 @@
 mod image;
 mod job;
 mod launch;
+mod nvidia;
 pub mod print;
 mod target;
 mod texture;
@@ -12,5 +13,6 @@ mod texture;
 pub use image::*;
 pub use job::*;
 pub use launch::*;
+pub use nvidia::*;
 pub use target::*;
 pub use texture::*;

@@ -42,6 +42,7 @@ impl Recipe {
         environment.extend([
             ("PATH", "/usr/local/bin:/usr/bin:/bin".into()),
             ("ZEOLITE_LLVM", llvm.clone().into()),
+            ("ZEOLITE_PTX_ASSEMBLER", settings.ptx_assembler_path().into()),
             ("ZEOLITE_COMPILE_MEMORY", settings.compile_memory.0.to_string().into()),
         ]);
         environment

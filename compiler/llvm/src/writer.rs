@@ -59,6 +59,13 @@ impl Writer {
         result
     }
 
+    /// Adds metadata, such as `!llvm.loop !0`, to the instruction that was written last.
+    pub fn attach(&mut self, metadata: &str) {
+        let current = self.current().0;
+        let text = &mut self.blocks[current].text;
+        text.insert_str(text.len() - 1, &format!(", {metadata}"));
+    }
+
     /// A stack slot in the entry block.
     pub fn alloca(&mut self, bytes: u64, align: u32) -> Operand {
         let slot = self.register(Ty::PTR);

@@ -2,14 +2,17 @@
 
 use crate::linked::in_kernel;
 use crate::{Linked, timed};
+use std::cell::OnceCell;
 use zeolite_abi::{KernelCode, Signature, Target, Variant};
 use zeolite_ir::{Function, Module};
 use zeolite_llvm::Llvm;
+use zeolite_nvptx as nvptx;
 
 #[derive(Default)]
 pub(crate) struct BackEnds {
     /// Loaded on first need.
     llvm: Option<Llvm>,
+    ptx_assembler: OnceCell<Option<nvptx::Assembler>>,
 }
 
 impl BackEnds {
@@ -24,6 +27,20 @@ impl BackEnds {
             Target::Cpu(cpu) => {
                 zeolite_cpu_codegen::compile(self.llvm()?, module, signature, body, cpu, variant)
             }
+            Target::Nvidia { sm } => {
+                let mut code = nvptx::compile(
+                    self.llvm()?,
+                    nvptx::Source { module, signature, sm, variant },
+                    body,
+                )?;
+                let load = || {
+                    nvptx::Assembler::load(zeolite_settings::get().ptx_assembler_path().as_os_str())
+                };
+                if let Some(assembler) = self.ptx_assembler.get_or_init(load) {
+                    timed("assembling", &signature.name, || assembler.assemble(&mut code, sm))?;
+                }
+                Ok(code)
+            }
             _ => Err(no_back_end(target)),
         })
     }
@@ -34,6 +51,11 @@ impl BackEnds {
             Target::Cpu(cpu) => {
                 zeolite_cpu_codegen::assembly(self.llvm()?, module, signature, body, cpu, variant)
             }
+            Target::Nvidia { sm } => nvptx::assembly(
+                self.llvm()?,
+                nvptx::Source { module, signature, sm, variant },
+                body,
+            ),
             _ => Err(no_back_end(target)),
         })
     }

@@ -110,7 +110,7 @@ impl StreamState {
     /// Runs operations until one needs the pool or none is left.
     fn advance(self: &Arc<Self>, mut work: Work, starter: Starter, arenas: &mut Arenas) {
         for run in 0.. {
-            let Work { operation, timed, done } = work;
+            let Work { operation, timed, done, .. } = work;
             let outcome = match Plan::new(operation, self.pool.threads()) {
                 Ok(plan)
                     if run < BRIEF_RUN

@@ -32,6 +32,9 @@ pub struct Work {
     pub operation: Operation,
     /// Measure the [`Span`]; otherwise it may be zero.
     pub timed: bool,
+    /// Something waits for this very operation. Otherwise `done` may be put off until operations
+    /// that are submitted before the next [`Stream::assist`] have finished too.
+    pub watched: bool,
     pub done: Completion,
 }
 

@@ -34,7 +34,9 @@ fn gpus(chosen: Option<DeviceName>) -> Vec<Found> {
         // SYCL would prefer any real GPU to the chosen device.
         Some(DeviceName::Cpu | DeviceName::CpuAsGpu) => Vec::new(),
         Some(DeviceName::Intel(_) | DeviceName::IntelSim) => Vec::new(),
-        Some(DeviceName::Nvidia(_)) | None => Vec::new(),
+        Some(DeviceName::Nvidia(_)) | None => {
+            (0..).map(DeviceName::Nvidia).zip(zeolite_nvidia::open()).collect()
+        }
     }
 }
 

@@ -176,6 +176,7 @@ impl Queue {
         let activity = Activity::of(&operation, kernel.as_deref());
         let timed =
             activity.is_some() || signal.as_ref().is_some_and(|e| e.pool.options.timestamps);
+        let watched = signal.is_some() || kernel.as_ref().is_some_and(|kernel| kernel.prints);
         let epilogue = Epilogue { point: self.point(ticket), signal, activity, kernel };
         if matches!(operation, Operation::Marker) && !timed && self.progress.has_reached(ticket - 1)
         {
@@ -183,7 +184,7 @@ impl Queue {
         }
         let done = Box::new(move |outcome: zeolite_hal::Result<Span>| epilogue.run(outcome));
         // SAFETY: the client answers for its addresses, and the epilogue keeps ours alive.
-        unsafe { self.stream.submit(Work { operation, timed, done }) };
+        unsafe { self.stream.submit(Work { operation, timed, watched, done }) };
     }
 
     fn lower(&self, action: Action) -> Result<(Operation, Option<Arc<LoadedKernel>>)> {

@@ -1,0 +1,40 @@
+//! How a kernel for an NVIDIA GPU is launched.
+//!
+//! Its parameters are the kernel's arguments, each as it lies in the argument block, and then a
+//! [`NvidiaSlice`]. CUDA's grids are limited in size and have groups of one size, so a launch may
+//! take several.
+
+use crate::LaunchHeader;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NvidiaCode {
+    pub entry: String,
+    pub ptx: String,
+    /// Empty if the worker found no assembler; the CUDA driver then assembles `ptx`.
+    #[serde(with = "serde_bytes")]
+    pub cubin: Vec<u8>,
+    /// Local variables too large for CUDA's static shared memory start its dynamic part.
+    pub dynamic_local_start: u32,
+    /// The code expects all of a group's work-items along CUDA's x.
+    pub flat_groups: bool,
+}
+
+/// Groups that reach further in z need the [`flat_groups`](NvidiaCode::flat_groups) of a variant
+/// for their size.
+pub const NVIDIA_MAX_GROUP_DEPTH: u32 = 64;
+
+/// The local memory that a group can have without asking for more.
+pub const NVIDIA_STATIC_LOCAL_BYTES: u32 = 48 << 10;
+
+/// A box of equal groups, which one CUDA grid runs.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NvidiaSlice {
+    pub header: LaunchHeader,
+    pub first_group: [u64; 3],
+    /// The global id of that group's first work-item.
+    pub first_id: [u64; 3],
+    /// The actual size of these groups.
+    pub group_size: [u32; 3],
+}

@@ -1,0 +1,125 @@
+//! A work-item's place in the launch, from CUDA's registers and the [`NvidiaSlice`].
+
+use super::{Emitter, lower_type};
+use std::mem::offset_of;
+use zeolite_abi::NvidiaSlice;
+use zeolite_ir::Builtin;
+use zeolite_llvm::{Operand, Ty};
+
+/// Loads a field of the slice, or one element of it.
+macro_rules! field {
+    ($self:ident, $ty:expr, $($path:ident).+ $([$index:expr])?) => {
+        $self.field($ty, offset_of!(NvidiaSlice, $($path).+), 0 $(+ $index)?)
+    };
+}
+
+impl Emitter<'_> {
+    fn field(&mut self, ty: Ty, offset: usize, index: u8) -> Operand {
+        let offset = offset as u64 + u64::from(index) * u64::from(ty.elem_bytes());
+        let address = self.w.index(self.slice, Ty::I64.constant(offset), 1);
+        self.w.load(ty, address, ty.elem_bytes())
+    }
+
+    fn register(&mut self, name: &str, dimension: u8) -> Operand {
+        let axis = ["x", "y", "z"][usize::from(dimension)];
+        self.w.call(Ty::I32, &format!("nvvm.read.ptx.sreg.{name}.{axis}"), &[])
+    }
+
+    fn group_size(&mut self, d: u8) -> Operand {
+        match self.source.group_size() {
+            Some(size) if self.source.variant.whole_groups => {
+                Ty::I32.constant(size[usize::from(d)].into())
+            }
+            _ if self.source.has_flat_groups() => field!(self, Ty::I32, group_size[d]),
+            _ => self.register("ntid", d),
+        }
+    }
+
+    fn local_id(&mut self, d: u8) -> Operand {
+        if !self.source.has_flat_groups() {
+            return self.register("tid", d);
+        }
+        let mut id = self.register("tid", 0);
+        for lower in 0..d {
+            let size = self.group_size(lower);
+            id = self.w.binary("udiv", id, size);
+        }
+        let size = self.group_size(d);
+        self.w.binary("urem", id, size)
+    }
+
+    /// `a * b + c`
+    fn multiply_add(&mut self, a: Operand, b: Operand, c: Operand) -> Operand {
+        let product = self.w.binary("mul nuw nsw", a, b);
+        self.w.binary("add nuw nsw", product, c)
+    }
+
+    fn linear_id(&mut self) -> Operand {
+        [1, 0].into_iter().fold(self.local_id(2), |outer, d| {
+            let (size, id) = (self.group_size(d), self.local_id(d));
+            self.multiply_add(outer, size, id)
+        })
+    }
+
+    fn group_items(&mut self) -> Operand {
+        let [x, y, z] = [0, 1, 2].map(|d| self.group_size(d));
+        let plane = self.w.binary("mul nuw nsw", x, y);
+        self.w.binary("mul nuw nsw", plane, z)
+    }
+
+    /// Warps are runs of linear local ids, as sub-groups are.
+    pub(super) fn lane_in_warp(&mut self) -> Operand {
+        self.w.call(Ty::I32, "nvvm.read.ptx.sreg.laneid", &[])
+    }
+
+    pub(super) fn variable_table(&mut self, ty: Ty) -> Operand {
+        field!(self, ty, header.variables)
+    }
+
+    pub(super) fn builtin(&mut self, builtin: Builtin) -> Operand {
+        let (ty, lanes) = (lower_type(builtin.ty()), u64::from(self.source.sub_group_size()));
+        let value = match builtin {
+            Builtin::GlobalId(d) => {
+                let parts = [self.register("ctaid", d), self.group_size(d), self.local_id(d)];
+                let [group, size, id] = parts.map(|part| self.w.resize(part, 64));
+                let (within, first) =
+                    (self.multiply_add(group, size, id), field!(self, ty, first_id[d]));
+                self.w.binary("add", within, first)
+            }
+            Builtin::GroupId(d) => {
+                let (within, first) = (self.register("ctaid", d), field!(self, ty, first_group[d]));
+                let within = self.w.resize(within, 64);
+                self.w.binary("add", within, first)
+            }
+            Builtin::LocalId(d) => self.local_id(d),
+            Builtin::GroupSize(d) => self.group_size(d),
+            Builtin::GlobalSize(d) => field!(self, ty, header.global_size[d]),
+            Builtin::GlobalOffset(d) => field!(self, ty, header.global_offset[d]),
+            Builtin::GroupCount(d) => field!(self, ty, header.group_count[d]),
+            Builtin::EnqueuedGroupSize(d) => field!(self, Ty::I32, header.group_size[d]),
+            Builtin::Dimensions => field!(self, ty, header.dimensions),
+            Builtin::PrintBuffer => return field!(self, ty, header.print_buffer),
+            Builtin::SubGroupMaxSize => ty.constant(lanes),
+            Builtin::SubGroupId => {
+                let id = self.linear_id();
+                self.w.binary_imm("udiv", id, lanes)
+            }
+            Builtin::SubGroupLocalId => {
+                let lane = self.lane_in_warp();
+                self.w.binary_imm("and", lane, lanes - 1)
+            }
+            Builtin::SubGroupSize => {
+                let (id, items) = (self.linear_id(), self.group_items());
+                let first = self.w.binary_imm("and", id, !(lanes - 1));
+                let left = self.w.binary("sub", items, first);
+                self.w.call(ty, "umin", &[left, ty.constant(lanes)])
+            }
+            Builtin::SubGroupCount => {
+                let items = self.group_items();
+                let padded = self.w.binary_imm("add", items, lanes - 1);
+                self.w.binary_imm("udiv", padded, lanes)
+            }
+        };
+        self.w.resize(value, ty.elem_bits())
+    }
+}

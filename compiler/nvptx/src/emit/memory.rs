@@ -1,0 +1,248 @@
+//! Addresses, accesses and atomics.
+
+use super::{Emitter, lower_type};
+use zeolite_ir::*;
+use zeolite_llvm::{Operand, Ty, ordering_name};
+
+/// Local pointers take 32 bits in registers, and 64 in memory as all others do.
+fn stored_type(ty: Type) -> Ty {
+    if ty == Type::Ptr(Space::Local) { Ty::I64 } else { lower_type(ty) }
+}
+
+fn scope_name(scope: Scope) -> &'static str {
+    match scope {
+        Scope::SubGroup | Scope::Group => r#"syncscope("block")"#,
+        Scope::Device => r#"syncscope("device")"#,
+        Scope::System => "",
+    }
+}
+
+/// LLVM's name for an update, and PTX's operation and kind of type where it has one.
+fn update_names(op: AtomicOp) -> (&'static str, Option<&'static str>) {
+    let AtomicOp::Update(op) = op else { return ("xchg", Some("exch.b")) };
+    match op {
+        BinOp::Add => ("add", Some("add.u")),
+        BinOp::Sub => ("sub", Some("add.u")),
+        BinOp::And => ("and", Some("and.b")),
+        BinOp::Or => ("or", Some("or.b")),
+        BinOp::Xor => ("xor", Some("xor.b")),
+        BinOp::UMin => ("umin", Some("min.u")),
+        BinOp::UMax => ("umax", Some("max.u")),
+        BinOp::SMin => ("min", Some("min.s")),
+        BinOp::SMax => ("max", Some("max.s")),
+        BinOp::FAdd => ("fadd", Some("add.f")),
+        BinOp::FMin => ("fmin", None),
+        _ => ("fmax", None),
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn dynamic_local(&mut self, offset: u64) -> Operand {
+        self.symbol("dynamic", offset)
+    }
+
+    fn symbol(&mut self, name: impl std::fmt::Display, offset: u64) -> Operand {
+        let ty = lower_type(Type::Ptr(Space::Local));
+        self.w.value(ty, format_args!("getelementptr i8, {ty} @{name}, i64 {offset}"))
+    }
+
+    pub(super) fn variable(&mut self, global: Global) -> Operand {
+        match self.locals.offsets.get(&global) {
+            Some(_) if self.locals.are_static() => return self.symbol(global, 0),
+            Some(&offset) => return self.dynamic_local(offset),
+            None => {}
+        }
+        let index = self.source.module.variables().take_while(|&other| other != global).count();
+        let ty = lower_type(Type::Ptr(Space::Global));
+        let table = self.variable_table(ty);
+        let entry = self.w.index(table, Ty::I64.constant(index as u64), 8);
+        let address = self.w.load(ty, entry, 8);
+        self.w.attach("!invariant.load !{}");
+        address
+    }
+
+    /// Whether a pointer is known to point into some object.
+    fn is_never_null(&self, mut pointer: Value) -> bool {
+        while let (Op::PtrAdd, &[base, _]) = self.f.view(pointer) {
+            pointer = base;
+        }
+        matches!(self.f.op(pointer), Op::Global(_)) || self.f.params().contains(&pointer)
+    }
+
+    /// The hardware adds the start of the shared window even to null.
+    pub(super) fn cast_space(&mut self, value: Value, pointer: Operand, to: Ty) -> Operand {
+        let cast = self.w.cast("addrspacecast", pointer, to);
+        let local = lower_type(Type::Ptr(Space::Local));
+        if ![pointer.ty, to].contains(&local) || self.is_never_null(value) {
+            return cast;
+        }
+        let is_null = self.w.compare("icmp eq", pointer, pointer.ty.constant(0));
+        self.w.select(is_null, to.constant(0), cast)
+    }
+
+    pub(super) fn in_space(&mut self, space: Space, pointer: Operand) -> Operand {
+        let test = match space {
+            Space::Private => "nvvm.isspacep.local",
+            Space::Local => "nvvm.isspacep.shared",
+            _ => "nvvm.isspacep.global",
+        };
+        self.w.call(Ty::BOOL, test, &[pointer])
+    }
+
+    pub(super) fn load(&mut self, inst: &Inst, access: Access, address: Operand) -> Operand {
+        let (ty, align) = (stored_type(inst.ty), access.align);
+        let volatile = if access.volatile { "volatile" } else { "" };
+        let value =
+            self.w.value(ty, format_args!("load {volatile} {ty}, {address}, align {align}"));
+        if self.f.ty(inst.args[0]) == Type::Ptr(Space::Constant) && !access.volatile {
+            self.w.attach("!invariant.load !{}");
+        }
+        self.w.reinterpret(value, lower_type(inst.ty))
+    }
+
+    /// A store, an atomic or a fence.
+    pub(super) fn update(&mut self, inst: &Inst, args: &[Operand]) -> Option<Operand> {
+        let ty = stored_type(inst.args.get(1).map_or(inst.ty, |&value| self.f.ty(value)));
+        let values: Vec<_> = args.iter().skip(1).map(|&arg| self.w.reinterpret(arg, ty)).collect();
+        match inst.op {
+            Op::Store(Access { align, volatile }) => {
+                let volatile = if volatile { "volatile" } else { "" };
+                self.w.effect(format_args!(
+                    "store {volatile} {}, {}, align {align}",
+                    values[0], args[0]
+                ));
+            }
+            Op::Fence(ordering, scope) => self.fence(ordering, scope),
+            Op::Atomic(op, ordering, scope) => {
+                let space = self.f.ty(inst.args[0]).space().expect("the address is a pointer");
+                let scope = if space == Space::Local { scope.min(Scope::Group) } else { scope };
+                let atomic = Atomic { op, ordering, scope, ty, address: args[0], values: &values };
+                let old = self.atomic(atomic, space);
+                return (op != AtomicOp::Store)
+                    .then(|| self.w.reinterpret(old, lower_type(inst.ty)));
+            }
+            op => unreachable!("{op} updates nothing"),
+        }
+        None
+    }
+
+    fn fence(&mut self, ordering: Ordering, scope: Scope) {
+        if ordering != Ordering::Relaxed {
+            self.w.effect(format_args!("fence {} {}", scope_name(scope), ordering_name(ordering)));
+        }
+    }
+
+    /// The hardware has no atomics on private memory, and none are needed there.
+    fn atomic(&mut self, atomic: Atomic, space: Space) -> Operand {
+        if space == Space::Private {
+            return self.plain_update(atomic);
+        }
+        if space != Space::Generic || self.f.slots.is_empty() {
+            return self.fenced_update(atomic);
+        }
+        let (private, shared) = (self.w.add_block(&[]), self.w.add_block(&[]));
+        let (join, is_private) =
+            (self.w.add_block(&[atomic.ty]), self.in_space(Space::Private, atomic.address));
+        self.w.biased_branch(is_private, (private, &[]), (shared, &[]), Some(false));
+        self.w.switch_to(private);
+        let old = self.plain_update(atomic);
+        self.w.jump(join, &[old]);
+        self.w.switch_to(shared);
+        let old = self.fenced_update(atomic);
+        self.w.jump(join, &[old]);
+        self.w.switch_to(join)[0]
+    }
+
+    fn plain_update(&mut self, Atomic { op, ty, address, values, .. }: Atomic) -> Operand {
+        let old = self.w.load(ty, address, ty.elem_bytes());
+        let new = match op {
+            AtomicOp::Load => return old,
+            AtomicOp::Store | AtomicOp::Exchange => values[0],
+            AtomicOp::Update(op) => self.w.binary_op(op, FloatFlags::default(), old, values[0]),
+            AtomicOp::CompareExchange => {
+                let matches = self.w.compare("icmp eq", old, values[0]);
+                self.w.select(matches, values[1], old)
+            }
+        };
+        self.w.store(address, new, ty.elem_bytes());
+        old
+    }
+
+    /// LLVM drops the ordering of most updates, so all are relaxed and stand between fences.
+    fn fenced_update(&mut self, atomic: Atomic) -> Operand {
+        let (before, after) = match (atomic.ordering, atomic.op) {
+            (Ordering::Sequential, AtomicOp::Store) => (Ordering::Sequential, Ordering::Relaxed),
+            (Ordering::Sequential, _) => (Ordering::Sequential, Ordering::Acquire),
+            (Ordering::AcquireRelease, _) => (Ordering::Release, Ordering::Acquire),
+            (Ordering::Release, _) => (Ordering::Release, Ordering::Relaxed),
+            (ordering, _) => (Ordering::Relaxed, ordering),
+        };
+        self.fence(before, atomic.scope);
+        let old = self.relaxed_update(atomic);
+        self.fence(after, atomic.scope);
+        old
+    }
+
+    fn relaxed_update(&mut self, atomic: Atomic) -> Operand {
+        let Atomic { op, scope, ty, address, values, .. } = atomic;
+        let (order, align) = (format!("{} monotonic", scope_name(scope)), ty.elem_bytes());
+        match (op, update_names(op)) {
+            (AtomicOp::Load, _) => {
+                self.w.value(ty, format_args!("load atomic {ty}, {address} {order}, align {align}"))
+            }
+            (AtomicOp::Store, _) => {
+                self.w.effect(format_args!(
+                    "store atomic {}, {address} {order}, align {align}",
+                    values[0]
+                ));
+                ty.undef()
+            }
+            (AtomicOp::CompareExchange, _) => {
+                let (expected, new) = (values[0], values[1]);
+                let text = format_args!("cmpxchg {address}, {expected}, {new} {order} monotonic");
+                let pair = self.w.value(ty, text).bare();
+                self.w.value(ty, format_args!("extractvalue {{{ty}, i1}} {pair}, 0"))
+            }
+            (_, (_, Some(name))) if scope == Scope::System && align >= 4 => {
+                self.system_update(atomic, name)
+            }
+            (_, (name, _)) => {
+                self.w.value(ty, format_args!("atomicrmw {name} {address}, {} {order}", values[0]))
+            }
+        }
+    }
+
+    /// LLVM would give these the device's scope.
+    fn system_update(
+        &mut self,
+        Atomic { op, ty, address, values, .. }: Atomic,
+        name: &str,
+    ) -> Operand {
+        let bits = ty.elem_bits();
+        let (address, mut value) =
+            (self.w.cast("addrspacecast", address, Ty::PTR), self.int(values[0], bits));
+        if op == AtomicOp::Update(BinOp::Sub) {
+            value = self.w.binary("sub", value.ty.constant(0), value);
+        }
+        let class = if bits == 64 { 'l' } else { 'r' };
+        let code = format!(
+            r#""atom.relaxed.sys.{name}{bits} $0, [$1], $2;", "={class},l,{class},~{{memory}}""#
+        );
+        let old = self.w.value(
+            value.ty,
+            format_args!("call {} asm sideeffect {code}({address}, {value})", value.ty),
+        );
+        self.typed(old, ty)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Atomic<'a> {
+    op: AtomicOp,
+    ordering: Ordering,
+    scope: Scope,
+    /// Of the cell and of `values`.
+    ty: Ty,
+    address: Operand,
+    values: &'a [Operand],
+}

@@ -1,0 +1,229 @@
+//! A kernel in LLVM's text form: its parameters, blocks and arithmetic.
+
+mod grid;
+mod memory;
+mod warp;
+
+use crate::Source;
+use crate::locals::{Locals, MIN_ALIGN};
+use zeolite_abi::{Argument, ArgumentKind, NvidiaSlice};
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+use zeolite_llvm::{Elem, Label, Operand, Ty, Writer};
+
+/// With these attributes LLVM reads a parameter in place, however its address is used.
+const BY_VALUE: &str = r#""nvvm.grid_constant""#;
+const LOOP_HINTS: &str = r#"!0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}
+!1 = distinct !{!1, !{!"llvm.loop.unroll.enable"}}
+"#;
+
+/// Private and argument pointers are generic here; LLVM finds their spaces from where they start.
+fn lower_type(ty: Type) -> Ty {
+    Ty::of(ty, |space| match space {
+        Space::Private | Space::Argument | Space::Generic => 0,
+        Space::Global | Space::Constant => 1,
+        Space::Local => 3,
+    })
+}
+
+struct Emitter<'a> {
+    source: Source<'a>,
+    f: &'a Function,
+    locals: &'a Locals,
+    w: Writer,
+    operands: SecondaryMap<Value, Option<Operand>>,
+    labels: SecondaryMap<Block, Option<Label>>,
+    /// The address of the [`NvidiaSlice`].
+    slice: Operand,
+}
+
+pub fn emit(source: Source, f: &Function, locals: &Locals) -> String {
+    let mut w = Writer::default();
+    let slice = w.register(Ty::PTR);
+    let (operands, labels) = (SecondaryMap::new(), SecondaryMap::new());
+    let mut emitter = Emitter { source, f, locals, w, operands, labels, slice };
+    let arguments = source.signature.arguments.iter().zip(f.params());
+    let mut params: Vec<_> = arguments.map(|(a, &param)| emitter.parameter(a, param)).collect();
+    let size = size_of::<NvidiaSlice>();
+    params.push(format!("ptr byval([{size} x i8]) align 8 {BY_VALUE} {}", slice.bare()));
+    emitter.blocks();
+    format!(
+        "{}define ptx_kernel void @{}({}) nounwind convergent \"no-builtins\" {} {{\n{}}}\n{LOOP_HINTS}",
+        local_declarations(source.module, locals),
+        source.entry(),
+        params.join(", "),
+        launch_bounds(source),
+        emitter.w.finish(),
+    )
+}
+
+fn local_declarations(module: &Module, locals: &Locals) -> String {
+    let mut text =
+        format!("@dynamic = external addrspace(3) global [0 x i8], align {}\n", locals.align);
+    for &global in locals.offsets.keys().filter(|_| locals.are_static()) {
+        let GlobalData { size, align, .. } = module.globals[global];
+        let (size, align) = (size.max(1), align.max(MIN_ALIGN));
+        text += &format!(
+            "@{global} = internal addrspace(3) global [{size} x i8] undef, align {align}\n"
+        );
+    }
+    text
+}
+
+/// With these, the assembler takes no more registers than such a group can have.
+fn launch_bounds(source: Source) -> String {
+    match source.group_size() {
+        Some([x, y, z]) if source.variant.whole_groups && !source.has_flat_groups() => {
+            format!(r#""nvvm.reqntid"="{x},{y},{z}""#)
+        }
+        Some([x, y, z]) => format!(r#""nvvm.maxntid"="{}""#, x * y * z),
+        None => String::new(),
+    }
+}
+
+impl Emitter<'_> {
+    /// Binds one of the function's parameters, and returns its declaration.
+    fn parameter(&mut self, argument: &Argument, param: Value) -> String {
+        let is_local = argument.kind == ArgumentKind::Local;
+        let passed = self.w.register(if is_local { Ty::I64 } else { lower_type(self.f.ty(param)) });
+        self.operands[param] = Some(passed);
+        let attributes = match argument.kind {
+            ArgumentKind::Value => {
+                let (size, align) = (argument.size.max(1), (argument.offset | 16).trailing_zeros());
+                let align = (1 << align).min(size.next_power_of_two());
+                format!("byval([{size} x i8]) align {align} {BY_VALUE}")
+            }
+            ArgumentKind::Local => {
+                let start = self.dynamic_local(self.locals.dynamic_start().into());
+                let aligned = !u64::from(zeolite_abi::LOCAL_ALIGN - 1);
+                let offset = self.w.binary_imm("and", passed, aligned);
+                self.operands[param] = Some(self.w.index(start, offset, 1));
+                String::new()
+            }
+            _ if argument.no_alias => "noalias".into(),
+            _ => String::new(),
+        };
+        format!("{} {attributes} {}", passed.ty, passed.bare())
+    }
+
+    fn label(&self, block: Block) -> Label {
+        self.labels[block].expect("every block has a label")
+    }
+
+    fn blocks(&mut self) {
+        let (f, cfg) = (self.f, Cfg::new(self.f));
+        for &block in &cfg.order[1..] {
+            let types: Vec<_> = f.param_types(block).into_iter().map(lower_type).collect();
+            self.labels[block] = Some(self.w.add_block(&types));
+        }
+        for &block in &cfg.order {
+            if block != f.entry() {
+                for (&param, operand) in
+                    f.blocks[block].params.iter().zip(self.w.switch_to(self.label(block)))
+                {
+                    self.operands[param] = Some(operand);
+                }
+            }
+            for &inst in &f.blocks[block].insts {
+                self.operands[inst] = self.inst(&f.values[inst]);
+            }
+            self.terminator(&f.blocks[block].terminator);
+            let headers = f.successors(block).filter(|&to| cfg.position(to) <= cfg.position(block));
+            match headers.map(|header| f.blocks[header].hint).next() {
+                Some(Hint::NoUnroll) => self.w.attach("!llvm.loop !0"),
+                Some(Hint::Unroll) => self.w.attach("!llvm.loop !1"),
+                _ => {}
+            }
+        }
+    }
+
+    fn terminator(&mut self, terminator: &Terminator) {
+        match terminator {
+            Terminator::Jump(edge) => {
+                let args = self.all(&edge.args);
+                self.w.jump(self.label(edge.target), &args);
+            }
+            Terminator::Branch(condition, [yes, no]) => {
+                let is_cold = |edge: &Edge| self.f.blocks[edge.target].hint == Hint::Cold;
+                let likely = (is_cold(yes) != is_cold(no)).then_some(is_cold(no));
+                let (condition, yes_args, no_args) =
+                    (self.get(*condition), self.all(&yes.args), self.all(&no.args));
+                let (yes, no) = (self.label(yes.target), self.label(no.target));
+                self.w.biased_branch(condition, (yes, &yes_args), (no, &no_args), likely);
+            }
+            _ => self.w.effect(format_args!("ret void")),
+        }
+    }
+
+    fn get(&mut self, value: Value) -> Operand {
+        let ty = lower_type(self.f.ty(value));
+        match self.f.op(value) {
+            Op::Const(bits) => ty.constant(bits),
+            Op::Undef => ty.undef(),
+            Op::Global(global) => self.variable(global),
+            Op::Slot(slot) => {
+                let SlotData { size, align } = self.f.slots[slot];
+                *self.operands[value].get_or_insert_with(|| self.w.alloca(size, align))
+            }
+            _ => self.operands[value].expect("a definition comes before its uses"),
+        }
+    }
+
+    fn all(&mut self, values: &[Value]) -> Vec<Operand> {
+        values.iter().map(|&value| self.get(value)).collect()
+    }
+
+    fn inst(&mut self, inst: &Inst) -> Option<Operand> {
+        let (args, ty) = (self.all(&inst.args), lower_type(inst.ty));
+        Some(match inst.op {
+            Op::Builtin(builtin) => self.builtin(builtin),
+            Op::Cast(CastOp::Space) => self.cast_space(inst.args[0], args[0], ty),
+            Op::InSpace(space) => self.in_space(space, args[0]),
+            Op::Load(access) => self.load(inst, access, args[0]),
+            Op::Store(_) | Op::Atomic(..) | Op::Fence(..) => return self.update(inst, &args),
+            Op::Barrier(scope) => {
+                self.barrier(scope);
+                return None;
+            }
+            Op::Shuffle => self.shuffle(args[0], args[1]),
+            Op::Ballot => self.ballot(args[0]),
+            Op::AnyLane => self.any_lane(args[0]),
+            _ => match native_name(inst) {
+                Some(name) => self.w.call(ty, name, &args),
+                None => self.w.pure(inst.op, inst.flags, ty, &args),
+            },
+        })
+    }
+
+    fn int(&mut self, value: Operand, bits: u32) -> Operand {
+        let value = self.w.reinterpret(value, value.ty.to_int());
+        self.w.resize(value, bits)
+    }
+
+    /// The inverse of [`int`](Self::int).
+    fn typed(&mut self, bits: Operand, ty: Ty) -> Operand {
+        let bits = self.w.resize(bits, ty.elem_bits());
+        self.w.reinterpret(bits, ty)
+    }
+}
+
+/// The intrinsic for an operation that the hardware does faster than LLVM's exact form.
+fn native_name(inst: &Inst) -> Option<&'static str> {
+    let FloatFlags { approximate, relaxed, .. } = inst.flags;
+    Some(match (inst.op, lower_type(inst.ty).elem) {
+        (Op::Fma, Elem::Float(16)) => "fma",
+        (Op::Binary(BinOp::FDiv), Elem::Float(32)) if relaxed => "nvvm.div.approx.f",
+        (Op::Binary(BinOp::FDiv), Elem::Float(32)) if approximate => "nvvm.div.full",
+        (Op::Unary(op), Elem::Float(32)) => match op {
+            UnOp::Sqrt if approximate || relaxed => "nvvm.sqrt.approx.f",
+            UnOp::ApproxRecip => "nvvm.rcp.approx.ftz.f",
+            UnOp::ApproxRsqrt => "nvvm.rsqrt.approx.ftz.f",
+            UnOp::ApproxExp2 => "nvvm.ex2.approx.ftz.f32",
+            UnOp::ApproxLog2 => "nvvm.lg2.approx.ftz.f",
+            UnOp::ApproxSin => "nvvm.sin.approx.ftz.f",
+            UnOp::ApproxCos => "nvvm.cos.approx.ftz.f",
+            _ => return None,
+        },
+        _ => return None,
+    })
+}

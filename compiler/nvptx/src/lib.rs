@@ -1,0 +1,126 @@
+//! The back end for NVIDIA GPUs: a work-item is a thread and a sub-group is a warp, or an aligned
+//! part of one. LLVM writes the PTX, and the display driver's own assembler the machine code.
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
+mod assembler;
+mod emit;
+mod locals;
+mod sub_groups;
+
+pub use assembler::Assembler;
+
+use locals::Locals;
+use std::sync::Once;
+use zeolite_abi::*;
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::{Builtin, Function, Module, Op};
+use zeolite_llvm::{Format, Level, Llvm, Machine};
+
+const WARP: u32 = 32;
+const MAX_PRIVATE_BYTES: u64 = 512 << 10;
+/// What a kernel's parameters may take, up to PTX 8.0 and from 8.1.
+const PARAMETER_BYTES: [usize; 2] = [4096, 32764];
+/// The compute capabilities that LLVM knows. Code for one also runs on those that follow.
+const KNOWN_SM: [u32; 14] = [70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121];
+
+/// One kernel, and what is known of its launches.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub module: &'a Module,
+    pub signature: &'a Signature,
+    /// The compute capability times ten.
+    pub sm: u32,
+    pub variant: Variant,
+}
+
+impl Source<'_> {
+    fn sub_group_size(&self) -> u32 {
+        self.signature.required_sub_group_size.unwrap_or(WARP)
+    }
+
+    fn group_size(&self) -> Option<[u32; 3]> {
+        self.variant.group_size.or(self.signature.required_group_size)
+    }
+
+    fn has_flat_groups(&self) -> bool {
+        self.group_size().is_some_and(|[_, _, depth]| depth > NVIDIA_MAX_GROUP_DEPTH)
+    }
+
+    /// Profilers show this name. The prefix keeps it apart from PTX's own words.
+    fn entry(&self) -> String {
+        format!("z_{}", self.signature.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+    }
+
+    fn machine(&self) -> Result<Machine, String> {
+        let sm = KNOWN_SM.iter().rfind(|&&known| known <= self.sm);
+        let sm = sm.ok_or_else(|| format!("sm_{} is too old; sm_70 is the oldest", self.sm))?;
+        let bytes = self.signature.argument_bytes() + size_of::<NvidiaSlice>() + 8;
+        if bytes > PARAMETER_BYTES[1] {
+            let bytes = self.signature.argument_bytes();
+            return Err(format!(
+                "its arguments take {bytes} bytes, more than an NVIDIA GPU accepts"
+            ));
+        }
+        // The oldest PTX that will do, for the sake of old drivers.
+        let version = match sm {
+            100.. => "",
+            _ if bytes > PARAMETER_BYTES[0] => "+ptx81",
+            88 => "",
+            _ => "+ptx78",
+        };
+        Ok(Machine {
+            backend: "NVPTX",
+            triple: "nvptx64-nvidia-cuda",
+            cpu: format!("sm_{sm}"),
+            features: version.into(),
+            level: Level::Aggressive,
+        })
+    }
+}
+
+/// Generates PTX for a body that [`zeolite_passes::optimize`] has been through.
+pub fn compile(llvm: &Llvm, source: Source, mut body: Function) -> Result<KernelCode, String> {
+    let (ptx, locals) = generate(llvm, source, &mut body)?;
+    let prints = |inst| body.op(inst) == Op::Builtin(Builtin::PrintBuffer);
+    Ok(KernelCode {
+        sub_group_size: source.sub_group_size(),
+        max_group_size: Target::Nvidia { sm: source.sm }.max_group_size(),
+        local_bytes: locals.bytes,
+        private_bytes: private_bytes(&body) as u32,
+        prints: Cfg::new(&body).insts(&body).any(prints),
+        machine: MachineCode::Nvidia(NvidiaCode {
+            entry: source.entry(),
+            ptx,
+            cubin: Vec::new(),
+            dynamic_local_start: locals.dynamic_start(),
+            flat_groups: source.has_flat_groups(),
+        }),
+    })
+}
+
+/// The PTX that [`compile`] gives.
+pub fn assembly(llvm: &Llvm, source: Source, mut body: Function) -> Result<String, String> {
+    generate(llvm, source, &mut body).map(|(ptx, _)| ptx)
+}
+
+fn private_bytes(body: &Function) -> u64 {
+    body.slots.values().fold(0, |sum, slot| sum.saturating_add(slot.size))
+}
+
+fn generate(llvm: &Llvm, source: Source, body: &mut Function) -> Result<(String, Locals), String> {
+    static OPTIONS: Once = Once::new();
+    OPTIONS.call_once(|| llvm.set_options(&[c"-nvptx-short-ptr"]));
+
+    if private_bytes(body) > MAX_PRIVATE_BYTES {
+        return Err(format!(
+            "each work-item needs {} bytes of private memory, and an NVIDIA GPU has {MAX_PRIVATE_BYTES}",
+            private_bytes(body)
+        ));
+    }
+    sub_groups::lower(body, source.sub_group_size());
+    let locals = Locals::of(body, source.module)?;
+    let text = emit::emit(source, body, &locals);
+    let ptx = llvm.compile(&text, &source.machine()?, "default<O3>", Format::Assembly)?;
+    Ok((String::from_utf8_lossy(&ptx).into_owned(), locals))
+}

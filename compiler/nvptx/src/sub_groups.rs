@@ -1,0 +1,89 @@
+//! Makes every sub-group operation one that the whole sub-group reaches.
+//!
+//! A warp operation must be told which threads take part, and the hardware does not promise that
+//! threads meet where their paths join. So a kernel that uses one under a divergent branch runs in
+//! lock step, with its accesses predicated. All other kernels keep their branches.
+
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+use zeolite_simd::{Layout, Uniformity};
+
+fn is_sub_group_operation(op: Op) -> bool {
+    matches!(op, Op::Shuffle | Op::Ballot | Op::Barrier(Scope::SubGroup))
+}
+
+pub fn lower(f: &mut Function, lanes: u32) {
+    zeolite_passes::lower_sub_group_collectives(f, lanes);
+    if !Cfg::new(f).insts(f).any(|inst| is_sub_group_operation(f.op(inst))) {
+        return;
+    }
+    join_ends(f);
+    zeolite_passes::canonicalize_loops(f);
+    let layout = Layout::new(f);
+    let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
+    let partial = layout.order.iter().filter(|&&block| uniformity.is_partial(block));
+    if partial.flat_map(|&b| &f.blocks[b].insts).any(|&inst| is_sub_group_operation(f.op(inst))) {
+        zeolite_simd::run_in_lockstep(f);
+        for block in Cfg::new(f).order {
+            predicate(f, block, &uniformity);
+        }
+    }
+}
+
+fn join_ends(f: &mut Function) {
+    let blocks = Cfg::new(f).order;
+    let end = f.add_block(&[]);
+    f.blocks[end].terminator = Terminator::Return(Values::new());
+    for block in blocks {
+        if f.blocks[block].terminator.edges().is_empty() {
+            f.blocks[block].terminator = Terminator::Jump(Edge::new(end, &[]));
+        }
+    }
+}
+
+/// Replaces a block's `SetMask` by a branch around each access.
+fn predicate(f: &mut Function, block: Block, uniformity: &Uniformity) {
+    let insts = std::mem::take(&mut f.blocks[block].insts);
+    let terminator = std::mem::take(&mut f.blocks[block].terminator);
+    let mut b = Builder::new(f, block);
+    let mut mask = b.bool(true);
+    for value in insts {
+        let inst = b.f.values[value].clone();
+        let is_read_only = |address| b.ty(address).space().is_some_and(Space::is_read_only);
+        match (inst.op, &inst.args[..]) {
+            (Op::SetMask, &[active]) => mask = active,
+            _ if b.f.as_const(mask) == Some(1) => b.keep(value),
+            (Op::Ballot, &[vote]) => {
+                b.f.values[value].args[0] = b.and(vote, mask);
+                b.keep(value);
+            }
+            (Op::Load(_), &[from]) if uniformity.is_uniform(value) && is_read_only(from) => {
+                b.keep(value)
+            }
+            (Op::Store(_), _) | (Op::Atomic(AtomicOp::Store, ..), _) => {
+                b.when(mask, &[], |b| {
+                    b.keep(value);
+                    Values::new()
+                });
+            }
+            (Op::Load(_) | Op::Atomic(..), _) => {
+                b.f.values[value] = masked_read(&mut b, mask, inst, uniformity.is_uniform(value));
+                b.keep(value);
+            }
+            _ => b.keep(value),
+        }
+    }
+    b.terminate(terminator);
+}
+
+/// Reads in the active lanes, and returns an instruction that gives the result. The others branch
+/// on a uniform value too, so they must get it as well.
+fn masked_read(b: &mut Builder, mask: Value, read: Inst, is_uniform: bool) -> Inst {
+    let (ty, zero) = (read.ty, b.constant(read.ty, 0));
+    let result = b.when(mask, &[zero], |b| Values::from_slice(&[b.append(read)]))[0];
+    if !is_uniform {
+        return Inst::new(Op::Select, ty, &[b.bool(true), result, zero]);
+    }
+    let active = b.inst(Op::Ballot, Type::I32, &[mask]);
+    Inst::new(Op::Shuffle, ty, &[result, b.unary(UnOp::TrailingZeros, active)])
+}

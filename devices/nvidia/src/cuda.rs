@@ -1,0 +1,180 @@
+//! The part of the CUDA driver API that the device uses, loaded at run time.
+
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
+use zeolite_hal::Error;
+
+/// A context, module, function, stream or event. CUDA lets any thread use them.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Handle(pub usize);
+
+#[must_use]
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status(c_int);
+
+impl Status {
+    pub const SUCCESS: Self = Self(0);
+    pub const OUT_OF_MEMORY: Self = Self(2);
+    pub const NOT_READY: Self = Self(600);
+    pub const ALREADY_REGISTERED: Self = Self(712);
+
+    /// After these, every call on the context fails.
+    fn is_fatal(self) -> bool {
+        matches!(self.0, 4 | 46 | 214 | 226 | 700 | 702 | 709 | 710 | 714..=719 | 999)
+    }
+}
+
+pub const STREAM_NON_BLOCKING: c_uint = 1;
+pub const EVENT_DISABLE_TIMING: c_uint = 2;
+pub const REGISTER_PORTABLE_AND_MAPPED: c_uint = 1 | 2;
+pub const REGISTER_READ_ONLY: c_uint = 8;
+pub const POINTER_MEMORY_TYPE: c_int = 2;
+pub const MEMORY_HOST: c_uint = 1;
+pub const MEMORY_DEVICE: c_uint = 2;
+pub const FUNCTION_MAX_THREADS: c_int = 0;
+pub const FUNCTION_STATIC_SHARED_BYTES: c_int = 1;
+pub const FUNCTION_MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub enum Attribute {
+    ClockKilohertz = 13,
+    Multiprocessors = 16,
+    ErrorCorrecting = 32,
+    PciBus = 33,
+    PciDevice = 34,
+    MemoryClockKilohertz = 36,
+    MemoryBusBits = 37,
+    CacheBytes = 38,
+    ThreadsPerMultiprocessor = 39,
+    PciDomain = 50,
+    CapabilityMajor = 75,
+    CapabilityMinor = 76,
+    AtomicWithHost = 86,
+    RegisteredMemoryKeepsItsAddress = 91,
+    MaxSharedBytes = 97,
+}
+
+/// One end of a `CUDA_MEMCPY2D`.
+#[repr(C)]
+#[derive(Default)]
+pub struct CopySide {
+    pub x: u64,
+    pub y: u64,
+    pub memory_type: c_uint,
+    pub host: u64,
+    pub device: u64,
+    pub array: Handle,
+    pub pitch: u64,
+}
+
+#[repr(C)]
+pub struct Copy2d {
+    pub from: CopySide,
+    pub to: CopySide,
+    pub row_bytes: u64,
+    pub rows: u64,
+}
+
+macro_rules! c_api {
+    ($($name:ident($($param:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        pub struct Cuda {
+            $(pub $name: unsafe extern "C" fn($($param),*) -> Status,)*
+        }
+
+        impl Cuda {
+            fn find(library: &libloading::Library) -> Result<Self, libloading::Error> {
+                // SAFETY: each type is the one that cuda.h declares.
+                Ok(Self { $($name: *unsafe { library.get(stringify!($name)) }?,)* })
+            }
+        }
+    };
+}
+
+c_api! {
+    cuInit(c_uint);
+    cuGetErrorString(Status, *mut *const c_char);
+    cuDeviceGetCount(*mut c_int);
+    cuDeviceGet(*mut c_int, c_int);
+    cuDeviceGetName(*mut u8, c_int, c_int);
+    cuDeviceGetUuid_v2(*mut [u8; 16], c_int);
+    cuDeviceTotalMem_v2(*mut u64, c_int);
+    cuDeviceGetAttribute(*mut c_uint, Attribute, c_int);
+    cuDevicePrimaryCtxRetain(*mut Handle, c_int);
+    cuCtxPushCurrent_v2(Handle);
+    cuCtxPopCurrent_v2(*mut Handle);
+    cuCtxSynchronize();
+    cuMemGetInfo_v2(*mut u64, *mut u64);
+    cuMemAlloc_v2(*mut u64, u64);
+    cuMemFree_v2(u64);
+    cuMemHostRegister_v2(u64, u64, c_uint);
+    cuMemHostUnregister(u64);
+    cuPointerGetAttribute(*mut c_uint, c_int, u64);
+    cuMemcpyAsync(u64, u64, u64, Handle);
+    cuMemcpy2DAsync_v2(*const Copy2d, Handle);
+    cuMemsetD8Async(u64, u8, u64, Handle);
+    cuMemsetD32Async(u64, u32, u64, Handle);
+    cuModuleLoadData(*mut Handle, *const u8);
+    cuModuleUnload(Handle);
+    cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+    cuFuncGetAttribute(*mut c_uint, c_int, Handle);
+    cuFuncSetAttribute(Handle, c_int, c_uint);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_uint, Handle, c_uint, u64);
+    cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8, *const c_void);
+    cuLaunchCooperativeKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8);
+    cuStreamCreate(*mut Handle, c_uint);
+    cuStreamDestroy_v2(Handle);
+    cuStreamSynchronize(Handle);
+    cuEventCreate(*mut Handle, c_uint);
+    cuEventDestroy_v2(Handle);
+    cuEventRecord(Handle, Handle);
+    cuEventQuery(Handle);
+    cuEventElapsedTime(*mut f32, Handle, Handle);
+}
+
+impl Cuda {
+    /// The library is never unloaded, as it starts threads of its own.
+    pub fn load(path: &OsStr) -> Result<Self, libloading::Error> {
+        // SAFETY: the display driver's initialisers are made to run in any process.
+        Self::find(Box::leak(Box::new(unsafe { libloading::Library::new(path) }?)))
+    }
+
+    pub fn check(&self, status: Status, function: &str) -> Result<(), Error> {
+        if status == Status::SUCCESS { Ok(()) } else { Err(self.explain(status, function)) }
+    }
+
+    #[cold]
+    fn explain(&self, status: Status, function: &str) -> Error {
+        let mut text = std::ptr::null();
+        // SAFETY: on success, `text` is a string that lives as long as the library.
+        let meaning = unsafe {
+            let is_known = (self.cuGetErrorString)(status, &mut text) == Status::SUCCESS;
+            if is_known { CStr::from_ptr(text).to_string_lossy() } else { "unknown error".into() }
+        };
+        let message = format!("{function}: {meaning} (CUDA error {})", status.0);
+        match status {
+            Status::OUT_OF_MEMORY => Error::OutOfDeviceMemory,
+            _ if status.is_fatal() => Error::Lost(message),
+            _ => Error::Code(message),
+        }
+    }
+}
+
+/// Calls a function, in an `unsafe` block of the caller's, and turns its status into a `Result`.
+macro_rules! call {
+    ($cuda:expr, $name:ident($($arg:expr),* $(,)?)) => {
+        $cuda.check(($cuda.$name)($($arg),*), stringify!($name))
+    };
+}
+
+/// As [`call`], for a function whose first parameter receives its result.
+macro_rules! fetch {
+    ($cuda:expr, $name:ident($($arg:expr),* $(,)?)) => {{
+        let mut result = Default::default();
+        $crate::cuda::call!($cuda, $name(&mut result, $($arg),*)).map(|()| result)
+    }};
+}
+
+pub(crate) use {call, fetch};

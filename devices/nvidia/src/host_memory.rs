@@ -1,0 +1,159 @@
+//! Host pages that are locked and mapped for the GPUs.
+//!
+//! CUDA registers a page once for all devices and only frees whole registrations, while mappings
+//! may overlap in any way. So the registrations are *segments* that together cover the mappings.
+
+use crate::cuda::{self, Status, call};
+use crate::gpu::{Current, Gpu};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use zeolite_guest::lock;
+use zeolite_hal::{Error, Memory, Result};
+
+type Pages = Range<u64>;
+
+/// The segments, by their start. They do not overlap.
+#[derive(Default)]
+pub struct Registry(Mutex<BTreeMap<u64, Segment>>);
+
+struct Segment {
+    end: u64,
+    /// The part of it that each mapping uses.
+    users: Vec<Pages>,
+    /// False if the application has registered these pages itself.
+    is_ours: bool,
+}
+
+impl Segment {
+    /// The other pages may since have been freed, and their addresses used again.
+    fn is_using(&self, pages: &Pages) -> bool {
+        let reach =
+            |at: u64| self.users.iter().filter(|user| user.contains(&at)).map(|u| u.end).max();
+        std::iter::successors(Some(pages.start), |&at| reach(at)).any(|at| at >= pages.end)
+    }
+}
+
+/// The part of `pages` in each segment that they touch, and that segment's start.
+fn overlaps(segments: &BTreeMap<u64, Segment>, pages: &Pages) -> Vec<(u64, Pages)> {
+    let touched = segments.range(..pages.end).rev().take_while(|(_, s)| s.end > pages.start);
+    let part =
+        |(&start, s): (&u64, &Segment)| (start, start.max(pages.start)..s.end.min(pages.end));
+    touched.map(part).collect()
+}
+
+impl Registry {
+    /// The first edge of a segment above `address`. One CUDA copy cannot cross it.
+    pub fn next_edge(&self, address: u64) -> u64 {
+        let segments = lock(&self.0);
+        let around = segments.range(..=address).next_back().map(|(_, segment)| segment.end);
+        let next = || segments.range(address + 1..).next().map(|(&start, _)| start);
+        around.filter(|&end| end > address).or_else(next).unwrap_or(u64::MAX)
+    }
+}
+
+/// Makes sure that segments cover `pages`, and counts one more user of them.
+unsafe fn cover(
+    cuda: &Current,
+    segments: &mut BTreeMap<u64, Segment>,
+    pages: &Pages,
+) -> Result<()> {
+    let mut end = pages.end;
+    let parts = overlaps(segments, pages).into_iter().map(|(_, part)| part);
+    for part in parts.chain(std::iter::once(pages.start..pages.start)) {
+        if part.end < end {
+            // SAFETY: the caller answers for the pages.
+            let is_ours = unsafe { register(cuda, part.end..end) }?;
+            segments.insert(part.end, Segment { end, users: vec![], is_ours });
+        }
+        end = part.start;
+    }
+    for (start, part) in overlaps(segments, pages) {
+        segments.entry(start).and_modify(|segment| segment.users.push(part));
+    }
+    Ok(())
+}
+
+/// Returns whether the registration is a new one.
+unsafe fn register(cuda: &Current, pages: Pages) -> Result<bool> {
+    // SAFETY: the caller answers for the pages.
+    let attempt = |flags| unsafe {
+        (cuda.cuMemHostRegister_v2)(
+            pages.start,
+            pages.end - pages.start,
+            cuda::REGISTER_PORTABLE_AND_MAPPED | flags,
+        )
+    };
+    match attempt(0) {
+        Status::SUCCESS => Ok(true),
+        Status::ALREADY_REGISTERED => Ok(false),
+        // The application may lend constant data.
+        _ if attempt(cuda::REGISTER_READ_ONLY) == Status::SUCCESS => Ok(true),
+        Status::OUT_OF_MEMORY => Err(Error::OutOfHostMemory),
+        status => cuda.check(status, "cuMemHostRegister").map(|()| true),
+    }
+}
+
+fn unregister(cuda: &Current, start: u64, segment: &Segment) -> Result<()> {
+    // SAFETY: we registered these pages, and no kernel is using them.
+    if segment.is_ours { unsafe { call!(cuda, cuMemHostUnregister(start)) } } else { Ok(()) }
+}
+
+/// Frees the segments around `pages` that have no user.
+fn sweep(cuda: &Current, segments: &mut BTreeMap<u64, Segment>, pages: &Pages) -> Result<()> {
+    for (start, _) in overlaps(segments, pages) {
+        if segments[&start].users.is_empty() {
+            segments.remove(&start).map_or(Ok(()), |segment| unregister(cuda, start, &segment))?;
+        }
+    }
+    Ok(())
+}
+
+pub struct Mapping {
+    gpu: Arc<Gpu>,
+    pages: Pages,
+}
+
+impl Mapping {
+    /// # Safety
+    /// The pages stay mapped in the process until the result is dropped.
+    pub unsafe fn new(gpu: Arc<Gpu>, pages: Pages) -> Result<Self> {
+        let cuda = gpu.enter()?;
+        let mut segments = lock(&gpu.registry.0);
+        for (start, part) in overlaps(&segments, &pages) {
+            if !segments[&start].is_using(&part) {
+                // SAFETY: no kernel runs while the segment is cut down to what mappings still use.
+                unsafe {
+                    call!(cuda, cuCtxSynchronize())?;
+                    let stale = segments.remove(&start).expect("it was just found");
+                    unregister(&cuda, start, &stale)?;
+                    stale.users.iter().try_for_each(|user| cover(&cuda, &mut segments, user))?;
+                }
+            }
+        }
+        // SAFETY: as the caller promises.
+        if let Err(error) = unsafe { cover(&cuda, &mut segments, &pages) } {
+            return sweep(&cuda, &mut segments, &pages).and(Err(error));
+        }
+        Ok(Self { gpu: gpu.clone(), pages })
+    }
+}
+
+impl Memory for Mapping {
+    fn address(&self) -> u64 {
+        self.pages.start
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        let mut segments = lock(&self.gpu.registry.0);
+        for (start, part) in overlaps(&segments, &self.pages) {
+            let users = &mut segments.get_mut(&start).expect("it was just found").users;
+            if let Some(index) = users.iter().position(|user| *user == part) {
+                users.swap_remove(index);
+            }
+        }
+        self.gpu.release(|cuda| sweep(cuda, &mut segments, &self.pages));
+    }
+}

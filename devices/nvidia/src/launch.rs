@@ -1,0 +1,94 @@
+//! Cuts a launch into CUDA grids, and starts them.
+
+use crate::cuda::{Handle, call};
+use crate::gpu::Current;
+use crate::kernel::Kernel;
+use smallvec::SmallVec;
+use zeolite_abi::{LaunchHeader, NvidiaSlice};
+use zeolite_hal::{Error, Launch, Result};
+
+const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
+
+/// Consecutive groups of one size, along one dimension.
+#[derive(Clone, Copy)]
+struct Run {
+    first: u64,
+    count: u32,
+    size: u32,
+}
+
+fn runs(header: &LaunchHeader, d: usize) -> impl Iterator<Item = Run> + use<> {
+    let (items, size) = (header.global_size[d], header.group_size[d]);
+    let (whole, rest) = (items / u64::from(size), (items % u64::from(size)) as u32);
+    let run = move |first| Run { first, count: (whole - first).min(MAX_GRID[d]) as u32, size };
+    let edge = (rest > 0).then_some(Run { first: whole, count: 1, size: rest });
+    (0..whole).step_by(MAX_GRID[d] as usize).map(run).chain(edge)
+}
+
+/// Each slice, with its number of groups.
+fn slices(header: &LaunchHeader) -> impl Iterator<Item = (NvidiaSlice, [u32; 3])> {
+    let planes = runs(header, 2).flat_map(|z| runs(header, 1).map(move |y| (y, z)));
+    planes.flat_map(|(y, z)| runs(header, 0).map(move |x| [x, y, z])).map(|runs| {
+        let first_id =
+            |d: usize| header.global_offset[d] + runs[d].first * u64::from(header.group_size[d]);
+        let slice = NvidiaSlice {
+            header: *header,
+            first_group: runs.map(|run| run.first),
+            first_id: [0, 1, 2].map(first_id),
+            group_size: runs.map(|run| run.size),
+        };
+        (slice, runs.map(|run| run.count))
+    })
+}
+
+/// # Safety
+/// The memory that the kernel reaches is valid, and the launch is kept, until it has finished.
+pub unsafe fn start(cuda: &Current, stream: Handle, launch: &Launch) -> Result<()> {
+    let kernel = launch
+        .kernel_as::<Kernel>()
+        .ok_or_else(|| Error::Code("the kernel is for another device".into()))?;
+    let function = kernel.choose(launch)?;
+    let (handle, shared) =
+        (function.handle, function.dynamic_local_start + launch.dynamic_local_bytes);
+    for (slice, [x, y, z]) in slices(&launch.header) {
+        let arguments = kernel.signature().arguments.iter();
+        let mut params: SmallVec<[*const u8; 16]> = arguments
+            .map(|argument| launch.arguments.bytes()[argument.offset as usize..].as_ptr())
+            .collect();
+        params.push((&raw const slice).cast());
+        let [width, height, depth] = match slice.group_size {
+            size if function.flat_groups => [size.iter().product(), 1, 1],
+            size => size,
+        };
+        let params = params.as_ptr();
+        // SAFETY: CUDA copies the parameters, which are those that the code declares.
+        unsafe {
+            if launch.cooperative {
+                call!(
+                    cuda,
+                    cuLaunchCooperativeKernel(
+                        handle, x, y, z, width, height, depth, shared, stream, params
+                    )
+                )
+            } else {
+                call!(
+                    cuda,
+                    cuLaunchKernel(
+                        handle,
+                        x,
+                        y,
+                        z,
+                        width,
+                        height,
+                        depth,
+                        shared,
+                        stream,
+                        params,
+                        std::ptr::null()
+                    )
+                )
+            }
+        }?;
+    }
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! Copies and fills.
+
+use crate::cuda::{self, Copy2d, CopySide, Handle, call};
+use crate::gpu::{Current, Residence};
+use zeolite_hal::{Operation, Pitched, Result, Transfer};
+
+/// CUDA takes this much from pageable memory at once, without waiting for the stream.
+const INLINE_BYTES: u64 = 64 << 10;
+const MAX_PITCH: u64 = i32::MAX as u64;
+
+/// From the first byte of a box to just past its last.
+fn span(place: Pitched, [row_bytes, rows, slices]: [u64; 3]) -> u64 {
+    (slices - 1) * place.slice_pitch + (rows - 1) * place.row_pitch + row_bytes
+}
+
+fn is_in_one_piece(cuda: &Current, place: Pitched, extent: [u64; 3]) -> bool {
+    cuda.gpu.registry.next_edge(place.address) - place.address >= span(place, extent)
+}
+
+/// Whether the processor must do the work, or take part in it. The stream then has to be idle, and
+/// the call blocks.
+pub fn needs_host(cuda: &Current, operation: &Operation) -> bool {
+    match *operation {
+        Operation::Copy(Transfer { to, from, extent }) => {
+            let is_locked = |place, residence| {
+                residence == Residence::PageLocked && is_in_one_piece(cuda, place, extent)
+            };
+            match [to, from].map(|place| cuda.residence(place.address)) {
+                [Residence::Device, Residence::Device] => false,
+                [Residence::Device, other] => !is_locked(from, other),
+                [other, Residence::Device] => !is_locked(to, other),
+                _ => true,
+            }
+        }
+        Operation::Fill { to, .. } => cuda.residence(to) != Residence::Device,
+        Operation::Marker | Operation::Launch(_) => false,
+    }
+}
+
+/// Whether the operation takes no longer than waking another thread would.
+pub fn is_brief(operation: &Operation) -> bool {
+    match operation {
+        Operation::Copy(transfer) => {
+            transfer.row_count() == 1 && transfer.extent[0] <= INLINE_BYTES
+        }
+        Operation::Fill { size, .. } => *size <= INLINE_BYTES,
+        Operation::Marker | Operation::Launch(_) => false,
+    }
+}
+
+/// # Safety
+/// Both boxes are valid until the stream has done the copy. If both are on the host, it is idle.
+pub unsafe fn copy(cuda: &Current, stream: Handle, transfer: &Transfer) -> Result<()> {
+    let Transfer { to, from, extent: extent @ [row_bytes, rows, slices] } = *transfer;
+    let on_device = [to, from].map(|place| cuda.residence(place.address) == Residence::Device);
+    let each_row = (0..transfer.row_count()).map(|row| transfer.row(row));
+    let suits = |place: Pitched| {
+        (row_bytes..=MAX_PITCH).contains(&place.row_pitch) && is_in_one_piece(cuda, place, extent)
+    };
+    // SAFETY: every range lies in one of the caller's boxes.
+    unsafe {
+        if on_device == [false; 2] {
+            for (to, from) in each_row {
+                std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, row_bytes as usize);
+            }
+        } else if rows > 1 && suits(to) && suits(from) {
+            for slice in 0..slices {
+                let (to, from) = (side(to, slice, on_device[0]), side(from, slice, on_device[1]));
+                call!(cuda, cuMemcpy2DAsync_v2(&Copy2d { from, to, row_bytes, rows }, stream))?;
+            }
+        } else {
+            for (to, from) in each_row {
+                copy_run(cuda, stream, to, from, row_bytes)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn side(place: Pitched, slice: u64, on_device: bool) -> CopySide {
+    let address = place.address + slice * place.slice_pitch;
+    let memory_type = if on_device { cuda::MEMORY_DEVICE } else { cuda::MEMORY_HOST };
+    CopySide {
+        memory_type,
+        host: address,
+        device: address,
+        pitch: place.row_pitch,
+        ..CopySide::default()
+    }
+}
+
+unsafe fn copy_run(cuda: &Current, stream: Handle, to: u64, from: u64, size: u64) -> Result<()> {
+    let mut done = 0;
+    while done < size {
+        let room = |start: u64| cuda.gpu.registry.next_edge(start + done) - (start + done);
+        let piece = (size - done).min(room(to)).min(room(from));
+        // SAFETY: the caller answers for both ranges.
+        unsafe { call!(cuda, cuMemcpyAsync(to + done, from + done, piece, stream)) }?;
+        done += piece;
+    }
+    Ok(())
+}
+
+/// # Safety
+/// The range is valid until the stream has done the fill. If it is on the host, the stream is idle.
+pub unsafe fn fill(
+    cuda: &Current,
+    stream: Handle,
+    to: u64,
+    size: u64,
+    mut pattern: &[u8],
+) -> Result<()> {
+    while let (first, second) = pattern.split_at(pattern.len() / 2)
+        && first == second
+    {
+        pattern = first;
+    }
+    let repeated = || pattern.repeat((size.min(INLINE_BYTES) as usize).div_ceil(pattern.len()));
+    if cuda.residence(to) != Residence::Device {
+        // SAFETY: the range is host memory that nothing else is using.
+        let (bytes, block) =
+            (unsafe { std::slice::from_raw_parts_mut(to as *mut u8, size as usize) }, repeated());
+        bytes.chunks_mut(block.len()).for_each(|part| part.copy_from_slice(&block[..part.len()]));
+        return Ok(());
+    }
+    // SAFETY: every range lies in the caller's. CUDA has read `block` when its copy returns.
+    unsafe {
+        match *pattern {
+            [byte] => call!(cuda, cuMemsetD8Async(to, byte, size, stream)),
+            _ if pattern.len() <= 4 && (to | size).is_multiple_of(4) => {
+                let word = u32::from_le_bytes(std::array::from_fn(|i| pattern[i % pattern.len()]));
+                call!(cuda, cuMemsetD32Async(to, word, size / 4, stream))
+            }
+            _ => {
+                let (block, mut done) = (repeated(), size.min(INLINE_BYTES));
+                copy_run(cuda, stream, to, block.as_ptr() as u64, done)?;
+                while done < size {
+                    call!(cuda, cuMemcpyAsync(to + done, to, done.min(size - done), stream))?;
+                    done *= 2;
+                }
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Short ways to compile IR, fill memory and run operations.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use zeolite_abi::{KernelCode, LaunchHeader, Signature, Target, Variant};
+use zeolite_hal::*;
+use zeolite_ir::{Global, Module};
+use zeolite_llvm::Llvm;
+use zeolite_nvptx::Assembler;
+use zeolite_passes::{Context, Inliner, add_group_scratch, optimize};
+
+pub const PAGE: usize = 4096;
+
+pub fn real_gpu() -> Arc<dyn Device> {
+    zeolite_nvidia::open().into_iter().next().expect("there is an NVIDIA GPU")
+}
+
+/// The first kernel of a module.
+pub struct Source {
+    pub module: Module,
+    group_scratch: Option<Global>,
+    target: Target,
+}
+
+impl Source {
+    pub fn new(mut module: Module, target: Target) -> Arc<Self> {
+        let group_scratch = Some(add_group_scratch(&mut module, target));
+        Arc::new(Self { module, group_scratch, target })
+    }
+}
+
+impl KernelSource for Source {
+    fn signature(&self) -> &Signature {
+        &self.module.kernels[0].signature
+    }
+
+    fn compile(&self, variant: Variant) -> Result<KernelCode> {
+        let settings = zeolite_settings::get();
+        thread_local!(static LLVM: Llvm = Llvm::load(zeolite_settings::get().llvm_path().as_os_str()).unwrap());
+        let (module, signature, Target::Nvidia { sm }) =
+            (&self.module, self.signature(), self.target)
+        else {
+            panic!("the target is an NVIDIA GPU")
+        };
+        let mut body =
+            Inliner::new(module).unwrap().flatten(module, module.kernels[0].function).unwrap();
+        let context = Context::new(signature, self.target, variant);
+        optimize(&mut body, module, &Context { group_scratch: self.group_scratch, ..context });
+        let source = zeolite_nvptx::Source { module, signature, sm, variant };
+        let mut code =
+            LLVM.with(|llvm| zeolite_nvptx::compile(llvm, source, body)).map_err(Error::Code)?;
+        if let Some(assembler) = Assembler::load(settings.ptx_assembler_path().as_os_str()) {
+            assembler.assemble(&mut code, sm).map_err(Error::Code)?;
+        }
+        Ok(code)
+    }
+
+    fn compile_later(&self, variant: Variant, done: Box<dyn FnOnce(Result<KernelCode>) + Send>) {
+        let code = self.compile(variant);
+        std::thread::spawn(move || done(code));
+    }
+}
+
+/// Loads the kernel `name(global data)`, whose text follows its entry block's label.
+pub fn load(device: &dyn Device, name: &str, body: &str) -> Arc<dyn Kernel> {
+    let text = format!(
+        "global big \"big\" internal local size 65536 align 4
+         kernel k \"{name}\" global:0:8
+         function k \"k\" export -> () {{\n entry(data:ptr.global):\n {body}\n return\n }}"
+    );
+    let source = Source::new(text.parse().unwrap(), device.info().target);
+    device.load(&source.compile(Variant::default()).unwrap(), source).unwrap()
+}
+
+pub fn launch(
+    kernel: &Arc<dyn Kernel>,
+    header: LaunchHeader,
+    arguments: &[u8],
+    local_bytes: u32,
+) -> Operation {
+    let mut block = ArgumentBlock::zeroed(arguments.len());
+    block.bytes_mut().copy_from_slice(arguments);
+    let launch = Launch {
+        kernel: kernel.clone(),
+        header,
+        arguments: Arc::new(block),
+        dynamic_local_bytes: local_bytes,
+        largest_allocation: 0,
+        cooperative: false,
+    };
+    kernel.prepare(&launch).unwrap();
+    Operation::Launch(launch)
+}
+
+pub struct Pending(mpsc::Receiver<Result<Span>>);
+
+impl Pending {
+    pub fn is_running(&self) -> bool {
+        self.0.recv_timeout(Duration::from_millis(30)).is_err()
+    }
+
+    /// Makes no call on the stream.
+    pub fn wait(self) -> Result<Span> {
+        self.0.recv_timeout(Duration::from_secs(20)).expect("the operation finishes")
+    }
+}
+
+pub fn submit(stream: &dyn Stream, operation: Operation, timed: bool) -> Pending {
+    let (sender, receiver) = mpsc::channel();
+    let done = Box::new(move |outcome| drop(sender.send(outcome)));
+    // SAFETY: each test keeps its memory until the operation has finished.
+    unsafe { stream.submit(Work { operation, timed, watched: timed, done }) };
+    Pending(receiver)
+}
+
+pub fn run(device: &dyn Device, operation: Operation) -> Result<Span> {
+    submit(&*device.create_stream()?, operation, false).wait()
+}
+
+pub fn write(device: &dyn Device, to: u64, bytes: &[u8]) {
+    // SAFETY: tests name memory of theirs that is large enough.
+    unsafe { device.copy_now(to, bytes.as_ptr() as u64, bytes.len() as u64) }.unwrap();
+}
+
+pub fn read(device: &dyn Device, from: u64, size: usize) -> Vec<u8> {
+    let mut bytes = vec![0; size];
+    // SAFETY: tests name memory of theirs that is large enough.
+    unsafe { device.copy_now(bytes.as_mut_ptr() as u64, from, size as u64) }.unwrap();
+    bytes
+}
+
+/// Zeroed host pages that are never freed.
+pub fn pages(count: usize) -> u64 {
+    (vec![0u8; (count + 1) * PAGE].leak().as_mut_ptr() as u64).next_multiple_of(PAGE as u64)
+}
+
+pub fn map(device: &dyn Device, address: u64, pages: std::ops::Range<usize>) -> Box<dyn Memory> {
+    // SAFETY: the address comes from `pages`.
+    unsafe { device.map_host(address + (pages.start * PAGE) as u64, (pages.len() * PAGE) as u64) }
+        .unwrap()
+}

@@ -1,0 +1,124 @@
+//! Launches beyond CUDA's own limits, and waiting for them, on a real GPU.
+
+use crate::harness::*;
+use zeolite_hal::{Device, Error, Operation};
+use zeolite_oracle::launch_header;
+
+/// Runs a body that leaves an `i64` in `value`, and sums that over the grid.
+fn sum(device: &dyn Device, body: &str, grid: &[u64], group: &[u32]) -> u64 {
+    let kernel = load(
+        device,
+        "sum",
+        &format!("{body}\n old:i64 = atomic.update.add.relaxed.device data, value"),
+    );
+    let total = device.allocate(8, 8).unwrap();
+    write(device, total.address(), &[0; 8]);
+    run(device, launch(&kernel, launch_header(grid, group), &total.address().to_le_bytes(), 0))
+        .unwrap();
+    u64::from_le_bytes(read(device, total.address(), 8).try_into().unwrap())
+}
+
+const LINEAR_ID: &str = "x:i64 = globalid.0\n y:i64 = globalid.1\n z:i64 = globalid.2
+    width:i64 = globalsize.0\n height:i64 = globalsize.1
+    a:i64 = mul z, height\n b:i64 = add a, y\n c:i64 = mul b, width\n value:i64 = add c, x";
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn every_work_item_of_a_tall_or_deep_grid_runs_once() {
+    let device = real_gpu();
+    for (grid, group) in
+        [([3, 140_001, 1], [2, 2, 1]), ([1, 2, 70_000], [1, 1, 1]), ([3, 3, 450], [2, 2, 200])]
+    {
+        let items: u64 = grid.iter().product();
+        assert_eq!(sum(&*device, LINEAR_ID, &grid, &group), items * (items - 1) / 2, "{grid:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn local_variables_may_exceed_48_kib() {
+    let body = "id:i64 = localid.0\n own:i64 = shl id, 10:i64\n other:i64 = sub 64512:i64, own
+        mine:ptr.local = ptradd big:ptr.local, own\n theirs:ptr.local = ptradd big:ptr.local, other
+        store.8 mine, id\n barrier.group\n seen:i64 = load.8 theirs\n value:i64 = mul seen, id";
+    assert_eq!(sum(&*real_gpu(), body, &[64], &[64]), (0..64).map(|id| id * (63 - id)).sum());
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_kernel_with_many_registers_runs_in_the_largest_group() {
+    let each = |line: fn(u32) -> String| (1..=100).map(line).collect::<String>();
+    let body = format!(
+        "s0:i64 = localid.0\n {} barrier.group\n {} value:i64 = and s100, 1:i64",
+        each(|i| format!("v{i}:i64 = load.8.volatile big:ptr.local\n")),
+        each(|i| format!("m{i}:i64 = mul s{}, v{}\n s{i}:i64 = or m{i}, 1:i64\n", i - 1, 101 - i)),
+    );
+    assert_eq!(sum(&*real_gpu(), &body, &[1024], &[1024]), 1024);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn atomics_on_bytes_and_halves_lose_no_update() {
+    let body = "a:i8 = atomic.update.add.relaxed.system data, 1:i8
+        p:ptr.global = ptradd data, 2:i64\n b:i16 = atomic.update.add.sequential.device p, 3:i16
+        q:ptr.global = ptradd data, 4:i64\n c:f16 = atomic.update.fadd.relaxed.device q, 1.0:f16";
+    let (device, header) = (real_gpu(), launch_header(&[1000], &[100]));
+    let cells = device.allocate(8, 8).unwrap();
+    write(&*device, cells.address(), &[0; 8]);
+    run(
+        &*device,
+        launch(&load(&*device, "narrow", body), header, &cells.address().to_le_bytes(), 0),
+    )
+    .unwrap();
+    assert_eq!(read(&*device, cells.address(), 6), [0xe8, 0, 0xb8, 0x0b, 0xd0, 0x63]);
+}
+
+/// The stand-in knows this kernel by its name.
+pub fn a_running_kernel_holds_up_only_what_follows_it(device: &dyn Device) {
+    let body = "jump spin()\n spin():\n flag:i32 = atomic.load.acquire.system data
+        clear:bool = eq flag, 0:i32\n branch clear, spin(), done()\n done():";
+    let (kernel, flag) = (load(device, "wait_for_flag", body), pages(1));
+    let (_mapping, memory) = (map(device, flag, 0..1), device.allocate(1 << 20, 8).unwrap());
+    let (stream, other) = (device.create_stream().unwrap(), device.create_stream().unwrap());
+    let fill =
+        |byte: u8| Operation::Fill { to: memory.address(), size: 1 << 20, pattern: [byte].into() };
+    let pageable = pages(256);
+    let download =
+        Operation::Copy(zeolite_hal::Transfer::linear(pageable, memory.address(), 1 << 20));
+
+    let issued = device.now().unwrap();
+    let before = submit(&*stream, fill(1), true);
+    let waiting =
+        submit(&*stream, launch(&kernel, launch_header(&[1], &[1]), &flag.to_le_bytes(), 0), true);
+    let after = submit(&*stream, download.clone(), true);
+    let before = before.wait().unwrap();
+    submit(&*other, download, false).wait().unwrap();
+    assert!(waiting.is_running() && after.is_running());
+
+    write(device, flag, &[1]);
+    let (waiting, after) = (waiting.wait().unwrap(), after.wait().unwrap());
+    assert!([issued, before.start, before.end, waiting.start, waiting.end].is_sorted());
+    assert!(waiting.end - waiting.start > 50_000_000 && after.end <= device.now().unwrap());
+    assert_eq!(read(device, pageable, 1 << 20), [1; 1 << 20]);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn waiting_on_a_gpu() {
+    a_running_kernel_holds_up_only_what_follows_it(&*real_gpu());
+}
+
+/// The stand-in knows this kernel by its name.
+pub fn a_fault_loses_the_device(device: &dyn Device) {
+    assert_eq!(device.allocate(1 << 50, 8).err(), Some(Error::OutOfDeviceMemory));
+    let kernel = load(device, "fault", "store.4 data, 1:i32");
+    let stream = device.create_stream().unwrap();
+    let faulty = submit(&*stream, launch(&kernel, launch_header(&[1], &[1]), &[0; 8], 0), false);
+    assert!(matches!(faulty.wait(), Err(Error::Lost(why)) if why.contains("700")));
+    assert!(matches!(submit(&*stream, Operation::Marker, false).wait(), Err(Error::Lost(_))));
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU, and a process of its own"]
+fn faulting_on_a_gpu() {
+    a_fault_loses_the_device(&*real_gpu());
+}

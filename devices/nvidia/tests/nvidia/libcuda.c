@@ -1,0 +1,198 @@
+/* A stand-in for libcuda with three GPUs, one of them too old. Device memory is host memory, and
+ * operations happen at once. It enforces the rules that the device must keep: a current context,
+ * the limits of a grid, no page registered twice, no copy across the edge of a registration.
+ * It runs no PTX, but acts out the kernels of the tests, which it knows by name. */
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { OK = 0, INVALID = 1, NO_MEMORY = 2, NO_CONTEXT = 201, NOT_READY = 600, FAULT = 700, REGISTERED = 712 };
+enum { PAGEABLE, HOST, DEVICE, MAX_RANGES = 4096 };
+
+typedef struct { char *start; size_t size; int kind; } Range;
+/* Work does not finish while the word at `gate` is zero. */
+typedef struct { volatile int *gate; } Stream;
+typedef struct { volatile int *gate; double milliseconds; } Event;
+typedef struct { size_t x, y; int kind; char *host, *device; void *array; size_t pitch; } Side;
+typedef struct { Side from, to; size_t row_bytes, rows; } Copy2d;
+
+static Range ranges[MAX_RANGES];
+static pthread_mutex_t ranges_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local int context_depth;
+static _Atomic int sticky_error;
+
+#define ENTER() do { if (!context_depth) return NO_CONTEXT; if (sticky_error) return sticky_error; } while (0)
+
+static Range find(const char *start, size_t size)
+{
+    Range found = {0};
+    pthread_mutex_lock(&ranges_lock);
+    for (int i = 0; i < MAX_RANGES; i++)
+        if (ranges[i].start < start + size && start < ranges[i].start + ranges[i].size)
+            found = ranges[i];
+    pthread_mutex_unlock(&ranges_lock);
+    return found;
+}
+
+static int replace(const char *old_start, Range range)
+{
+    int i = 0;
+    pthread_mutex_lock(&ranges_lock);
+    while (i < MAX_RANGES && ranges[i].start != old_start)
+        i++;
+    if (i < MAX_RANGES)
+        ranges[i] = range;
+    pthread_mutex_unlock(&ranges_lock);
+    return i < MAX_RANGES ? OK : INVALID;
+}
+
+static int crosses_an_edge(const char *start, size_t size)
+{
+    Range range = find(start, size);
+    return range.kind != PAGEABLE && (start < range.start || start + size > range.start + range.size);
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
+}
+
+int cuInit(unsigned flags) { return OK; }
+int cuGetErrorString(int status, const char **text) { *text = "an error of the stand-in"; return OK; }
+int cuDeviceGetCount(int *count) { *count = 3; return OK; }
+int cuDeviceGet(int *device, int index) { *device = index; return OK; }
+int cuDeviceGetName(char *name, int size, int device) { snprintf(name, size, "Stand-in %d", device); return OK; }
+int cuDeviceGetUuid_v2(char *uuid, int device) { memset(uuid, device + 1, 16); return OK; }
+int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = 1 << 30; return OK; }
+
+int cuDeviceGetAttribute(int *value, int attribute, int device)
+{
+    static const int capability[] = {90, 61, 75};
+    switch (attribute) {
+    case 39: *value = 2048; break;
+    case 75: *value = capability[device] / 10; break;
+    case 76: *value = capability[device] % 10; break;
+    case 97: *value = 96 << 10; break;
+    default: *value = 1;
+    }
+    return OK;
+}
+
+int cuDevicePrimaryCtxRetain(intptr_t *context, int device) { *context = device + 1; return OK; }
+int cuCtxPushCurrent_v2(void *context) { context_depth++; return OK; }
+int cuCtxPopCurrent_v2(void **context) { context_depth--; return OK; }
+int cuCtxSynchronize(void) { ENTER(); return OK; }
+
+int cuMemGetInfo_v2(size_t *left, size_t *total) { ENTER(); *left = *total = 1 << 30; return OK; }
+
+int cuMemAlloc_v2(char **address, size_t size)
+{
+    ENTER();
+    if (size > 1 << 30 || posix_memalign((void **)address, 256, size))
+        return NO_MEMORY;
+    return replace(NULL, (Range){*address, size, DEVICE});
+}
+
+int cuMemFree_v2(char *address) { ENTER(); int status = replace(address, (Range){0}); free(address); return status; }
+
+int cuMemHostRegister_v2(char *start, size_t size, unsigned flags)
+{
+    ENTER();
+    return find(start, size).kind != PAGEABLE ? REGISTERED : replace(NULL, (Range){start, size, HOST});
+}
+
+int cuMemHostUnregister(char *start) { ENTER(); return replace(start, (Range){0}); }
+int cuPointerGetAttribute(int *kind, int attribute, char *address) { return (*kind = find(address, 1).kind) ? OK : INVALID; }
+
+int cuStreamCreate(Stream **stream, unsigned flags) { ENTER(); *stream = calloc(1, sizeof **stream); return OK; }
+int cuStreamDestroy_v2(Stream *stream) { ENTER(); free(stream); return OK; }
+int cuStreamSynchronize(Stream *stream) { ENTER(); while (stream->gate && !*stream->gate) {} return OK; }
+
+int cuMemcpyAsync(char *to, const char *from, size_t size, Stream *stream)
+{
+    ENTER();
+    if (crosses_an_edge(to, size) || crosses_an_edge(from, size))
+        return INVALID;
+    if (find(to, 1).kind == PAGEABLE)
+        cuStreamSynchronize(stream);
+    memcpy(to, from, size);
+    return OK;
+}
+
+int cuMemcpy2DAsync_v2(const Copy2d *copy, Stream *stream)
+{
+    int status = OK;
+    for (size_t row = 0; row < copy->rows && status == OK; row++)
+        status = cuMemcpyAsync(copy->to.device + row * copy->to.pitch, copy->from.device + row * copy->from.pitch,
+                               copy->row_bytes, stream);
+    return status;
+}
+
+int cuMemsetD8Async(char *to, uint8_t byte, size_t count, Stream *stream) { ENTER(); memset(to, byte, count); return OK; }
+
+int cuMemsetD32Async(uint32_t *to, uint32_t word, size_t count, Stream *stream)
+{
+    ENTER();
+    if ((uintptr_t)to % 4)
+        return INVALID;
+    while (count--)
+        to[count] = word;
+    return OK;
+}
+
+int cuModuleLoadData(void **module, const void *image) { ENTER(); *module = NULL; return OK; }
+int cuModuleUnload(void *module) { ENTER(); return OK; }
+int cuModuleGetFunction(char **function, void *module, const char *name) { ENTER(); *function = strdup(name); return OK; }
+int cuFuncGetAttribute(int *value, int attribute, char *function) { ENTER(); *value = attribute ? 0 : 1024; return OK; }
+int cuFuncSetAttribute(char *function, int attribute, int value) { ENTER(); return OK; }
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *count, char *function, int threads, size_t shared) { ENTER(); *count = 1; return OK; }
+
+int cuLaunchKernel(char *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
+                   unsigned depth, unsigned shared, Stream *stream, void ***params, void **extra)
+{
+    ENTER();
+    if (x > INT32_MAX || y > 65535 || z > 65535 || depth > 64 || width * height * depth > 1024)
+        return INVALID;
+    void *data = *params[0];
+    if (strstr(function, "count_threads"))
+        *(uint64_t *)data += (uint64_t)x * y * z * width * height * depth;
+    else if (find(data, 1).kind == PAGEABLE)
+        sticky_error = FAULT;
+    else if (strstr(function, "wait_for_flag"))
+        stream->gate = data;
+    else if (strstr(function, "touch"))
+        *(char *)data = 7;
+    return OK;
+}
+
+int cuLaunchCooperativeKernel(char *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
+                              unsigned depth, unsigned shared, Stream *stream, void ***params)
+{
+    return cuLaunchKernel(function, x, y, z, width, height, depth, shared, stream, params, NULL);
+}
+
+int cuEventCreate(Event **event, unsigned flags) { ENTER(); *event = calloc(1, sizeof **event); return OK; }
+int cuEventDestroy_v2(Event *event) { ENTER(); free(event); return OK; }
+int cuEventRecord(Event *event, Stream *stream) { ENTER(); *event = (Event){stream->gate, now()}; return OK; }
+
+int cuEventQuery(Event *event)
+{
+    ENTER();
+    if (event->gate && !*event->gate)
+        return NOT_READY;
+    if (event->gate)
+        *event = (Event){NULL, now()};
+    return OK;
+}
+
+int cuEventElapsedTime(float *milliseconds, Event *start, Event *end)
+{
+    ENTER();
+    *milliseconds = end->milliseconds - start->milliseconds;
+    return OK;
+}

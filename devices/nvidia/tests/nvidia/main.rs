@@ -1,0 +1,7 @@
+//! The device against a stand-in for libcuda and, with `--ignored`, on a real GPU.
+
+mod harness;
+mod kernels;
+mod random;
+mod stand_in;
+mod transfers;

@@ -1,0 +1,68 @@
+//! Seeded random kernels.
+
+use crate::harness::*;
+use std::process::Command;
+use std::sync::Arc;
+use zeolite_abi::{KernelCode, MachineCode, Target, Variant};
+use zeolite_hal::KernelSource;
+use zeolite_oracle::{Case, Failure, Features, seeds};
+
+/// Goes through the sub-group sizes, and through general and specialised code.
+fn compile(case: &Case, target: Target) -> Result<(Arc<Source>, KernelCode), Failure> {
+    let mut module = case.module.clone();
+    module.kernels[0].signature.required_sub_group_size =
+        [None, Some(8), Some(16)][case.seed as usize % 3];
+    let is_whole =
+        |d: usize| case.header.global_size[d].is_multiple_of(case.header.group_size[d].into());
+    let special = Variant {
+        group_size: Some(case.header.group_size),
+        whole_groups: (0..3).all(is_whole),
+        huge: false,
+    };
+    let source = Source::new(module, target);
+    let code = source.compile(if case.seed % 4 == 3 { special } else { Variant::default() });
+    Ok((source, code.map_err(|error| case.fail(error))?))
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn on_a_gpu_they_match_the_interpreter() {
+    let device = real_gpu();
+    let check = |seed| {
+        let case = Case::generate(seed, Features::ALL);
+        let (source, code) = compile(&case, device.info().target)?;
+        let memory = device.allocate(case.memory_bytes() as u64, 256).unwrap();
+        let placed = case.place(&source.module, memory.address());
+        write(&*device, memory.address(), &placed.memory);
+        let kernel = device.load(&code, source).map_err(|error| case.fail(error))?;
+        let launch = launch(&kernel, placed.header, &placed.arguments, case.dynamic_local_bytes);
+        run(&*device, launch).map_err(|error| case.fail(error)).unwrap();
+        case.check(&read(&*device, memory.address(), placed.memory.len()), code.sub_group_size)
+    };
+    let failures =
+        seeds(500).filter_map(|seed| check(seed).err()).inspect(|why| eprintln!("{why}"));
+    assert_eq!(failures.count(), 0);
+}
+
+#[test]
+#[ignore = "needs ptxas, at the path in PTXAS"]
+fn ptxas_accepts_them() {
+    let folder = tempfile::tempdir().unwrap();
+    for seed in seeds(40) {
+        let (case, sm) =
+            (Case::generate(seed, Features::ALL), [70, 80, 90, 120, 90][seed as usize % 5]);
+        let MachineCode::Nvidia(code) = compile(&case, Target::Nvidia { sm }).unwrap().1.machine
+        else {
+            panic!("the code is for an NVIDIA GPU")
+        };
+        std::fs::write(folder.path().join("k.ptx"), code.ptx).unwrap();
+        let mut ptxas = Command::new(std::env::var_os("PTXAS").expect("PTXAS is set"));
+        let output = ptxas
+            .current_dir(&folder)
+            .arg(format!("-arch=sm_{sm}"))
+            .args(["-O0", "k.ptx"])
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}", case.fail(String::from_utf8_lossy(&output.stderr)));
+    }
+}
