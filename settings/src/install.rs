@@ -18,9 +18,9 @@ use std::sync::OnceLock;
 
 const WORKER: &str = "zeolite-worker";
 const LLVM: &str = "libLLVM.so.22.1";
+const PTX_ASSEMBLER: &str = "libnvidia-ptxjitcompiler.so.1";
 /// Where distributions put shared libraries.
-pub const PTX_ASSEMBLER: &str = "libnvidia-ptxjitcompiler.so.1";
-const SYSTEM_LIBRARIES: [&str; 5] = [
+pub const SYSTEM_LIBRARIES: [&str; 5] = [
     "/usr/lib/x86_64-linux-gnu",
     "/usr/lib/llvm-22/lib",
     "/usr/lib64",

@@ -136,6 +136,17 @@ impl Case {
         })
     }
 
+    /// Whether the case is valid, ends soon, and gives the same in either order.
+    pub(crate) fn is_sound(&self) -> bool {
+        let run = |backwards, junk| {
+            let mut interpreter = Interpreter::new(&self.module);
+            (interpreter.backwards, interpreter.junk, interpreter.block_limit) =
+                (backwards, junk, 100_000);
+            self.interpret(interpreter, 8)
+        };
+        self.module.verify().is_ok() && run(false, 0xa5).is_ok_and(|one| Ok(one) == run(true, 0x3e))
+    }
+
     /// Reports any trouble with this case, and writes its IR to a temporary file.
     pub fn fail(&self, why: impl fmt::Display) -> Failure {
         let LaunchHeader { global_size, group_size, global_offset, .. } = self.header;

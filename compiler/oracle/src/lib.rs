@@ -11,11 +11,14 @@
 //! /* copy run.memory there, launch with run.header and run.arguments, copy it back */
 //! case.check(&run.memory, code.sub_group_size)?;
 //! ```
+//!
+//! [`Case::reduce`] makes a failing case small.
 #![forbid(unsafe_code)]
 
 mod case;
 mod generate;
 mod interpret;
+mod reduce;
 
 pub use case::{Case, Failure, Run};
 pub use generate::Features;

@@ -120,3 +120,14 @@ fn a_run_that_does_nothing_fails_the_check() {
     assert!(failure.contains("bytes differ"), "{failure}");
     std::fs::remove_file(failure.rsplit_once("original: ").unwrap().1).unwrap();
 }
+
+#[test]
+fn a_case_shrinks_to_what_makes_it_fail() {
+    let has_popcount = |case: &Case| case.module.to_string().contains("popcount");
+    let mut case =
+        (0..).map(|seed| Case::generate(seed, Features::NONE)).find(has_popcount).unwrap();
+    let lines = |case: &Case| case.module.to_string().lines().count();
+    let before = lines(&case);
+    case.reduce(has_popcount);
+    assert!(has_popcount(&case) && lines(&case) < before / 3, "{}", case.module);
+}

@@ -28,9 +28,8 @@ fn compile(case: &Case, target: Target) -> Result<(Arc<Source>, KernelCode), Fai
 #[ignore = "needs an NVIDIA GPU"]
 fn on_a_gpu_they_match_the_interpreter() {
     let device = real_gpu();
-    let check = |seed| {
-        let case = Case::generate(seed, Features::ALL);
-        let (source, code) = compile(&case, device.info().target)?;
+    let check = |case: &Case| {
+        let (source, code) = compile(case, device.info().target)?;
         let memory = device.allocate(case.memory_bytes() as u64, 256).unwrap();
         let placed = case.place(&source.module, memory.address());
         write(&*device, memory.address(), &placed.memory);
@@ -39,9 +38,24 @@ fn on_a_gpu_they_match_the_interpreter() {
         run(&*device, launch).map_err(|error| case.fail(error)).unwrap();
         case.check(&read(&*device, memory.address(), placed.memory.len()), code.sub_group_size)
     };
-    let failures =
-        seeds(500).filter_map(|seed| check(seed).err()).inspect(|why| eprintln!("{why}"));
-    assert_eq!(failures.count(), 0);
+    let mut failures = 0;
+    for seed in seeds(500) {
+        let mut case = Case::generate(seed, Features::ALL);
+        if let Err(failure) = check(&case) {
+            eprintln!("{failure}");
+            case.reduce(|case| check(case).is_err());
+            eprintln!("reduced: {:?}\n{}", check(&case), ptx(&case, device.info().target));
+            failures += 1;
+        }
+    }
+    assert_eq!(failures, 0);
+}
+
+fn ptx(case: &Case, target: Target) -> String {
+    match compile(case, target).unwrap().1.machine {
+        MachineCode::Nvidia(code) => code.ptx,
+        _ => panic!("the code is for an NVIDIA GPU"),
+    }
 }
 
 #[test]
@@ -51,11 +65,7 @@ fn ptxas_accepts_them() {
     for seed in seeds(40) {
         let (case, sm) =
             (Case::generate(seed, Features::ALL), [70, 80, 90, 120, 90][seed as usize % 5]);
-        let MachineCode::Nvidia(code) = compile(&case, Target::Nvidia { sm }).unwrap().1.machine
-        else {
-            panic!("the code is for an NVIDIA GPU")
-        };
-        std::fs::write(folder.path().join("k.ptx"), code.ptx).unwrap();
+        std::fs::write(folder.path().join("k.ptx"), ptx(&case, Target::Nvidia { sm })).unwrap();
         let mut ptxas = Command::new(std::env::var_os("PTXAS").expect("PTXAS is set"));
         let output = ptxas
             .current_dir(&folder)
