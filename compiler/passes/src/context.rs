@@ -17,6 +17,8 @@ pub struct Context {
     pub allocation_limit: Option<u64>,
     /// What the function's first parameters stand for.
     pub arguments: Vec<Argument>,
+    /// Compile time counts for more than the last of the speed: unroll little.
+    pub quick: bool,
     /// From [`add_group_scratch`](crate::add_group_scratch). Without it, group operations stay.
     pub group_scratch: Option<Global>,
     /// Sees the function after each pass, with the pass's name.
@@ -38,6 +40,8 @@ impl Context {
             id_limit: bounded.then_some(Self::CPU_ID_LIMIT),
             allocation_limit: bounded.then_some(Self::CPU_ALLOCATION_LIMIT),
             arguments: signature.arguments.clone(),
+            // The CPU device asks for a variant once a kernel has proved to be hot.
+            quick: matches!(target, Target::Cpu(_)) && variant.group_size.is_none(),
             ..Self::default()
         }
     }

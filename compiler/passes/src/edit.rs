@@ -40,6 +40,20 @@ pub(crate) fn split_displacement(f: &Function, pointer: Value) -> (Value, i64) {
     }
 }
 
+/// The integer test that, with its operands swapped, holds exactly where this one does not.
+pub(crate) fn inverse(cond: Cond) -> Cond {
+    use Cond::*;
+    match cond {
+        Eq => Ne,
+        Ne => Eq,
+        ULt => ULe,
+        ULe => ULt,
+        SLt => SLe,
+        SLe => SLt,
+        float => float,
+    }
+}
+
 pub(crate) fn redirect(f: &mut Function, from: Block, old: Block, new: Block) {
     for edge in f.blocks[from].terminator.edges_mut() {
         if edge.target == old {
@@ -52,13 +66,13 @@ pub(crate) fn redirect(f: &mut Function, from: Block, old: Block, new: Block) {
 /// blocks. `expand` returns the value that stands for the instruction, if it has one.
 pub(crate) fn expand_each(
     f: &mut Function,
-    wanted: impl Fn(Op) -> bool,
+    wanted: impl Fn(&Function, Value) -> bool,
     mut expand: impl FnMut(&mut Builder, &Inst) -> Option<Value>,
 ) -> bool {
     let mut substitution = Substitution::default();
     let mut changed = false;
     for block in Cfg::new(f).order {
-        if !f.blocks[block].insts.iter().any(|&inst| wanted(f.op(inst))) {
+        if !f.blocks[block].insts.iter().any(|&inst| wanted(f, inst)) {
             continue;
         }
         changed = true;
@@ -66,7 +80,7 @@ pub(crate) fn expand_each(
         let terminator = std::mem::take(&mut f.blocks[block].terminator);
         let mut b = Builder::new(f, block);
         for value in insts {
-            if !wanted(b.f.op(value)) {
+            if !wanted(b.f, value) {
                 b.keep(value);
                 continue;
             }

@@ -13,10 +13,15 @@ use zeolite_ir::*;
 /// The most instructions in a function once its calls are inlined.
 pub const MAX_INLINED_SIZE: usize = 2_000_000;
 
+/// Code that is this many times larger before anything folds is refused without the work of trying.
+const HOPELESS_FACTOR: usize = 64;
+
 /// Serves one module, and keeps the functions that its kernels have needed so far.
 pub struct Inliner {
     callees: SecondaryMap<Func, Vec<Func>>,
     call_sites: SecondaryMap<Func, u32>,
+    /// With all calls inlined, and nothing folded.
+    raw_sizes: SecondaryMap<Func, usize>,
     ready: SecondaryMap<Func, Option<Ready>>,
 }
 
@@ -27,11 +32,12 @@ struct Ready {
 }
 
 impl Inliner {
-    /// Fails if a kernel reaches a recursive function.
+    /// Fails if a kernel reaches a recursive function, or is plainly too large.
     pub fn new(module: &Module) -> Result<Self, Error> {
         let mut inliner = Self {
             callees: SecondaryMap::new(),
             call_sites: SecondaryMap::new(),
+            raw_sizes: SecondaryMap::new(),
             ready: SecondaryMap::new(),
         };
         let mut seen = EntitySet::new();
@@ -65,11 +71,27 @@ impl Inliner {
                         path.push((func, 0));
                     }
                 }
-                None => _ = path.pop().map(|(func, _)| on_path.remove(func)),
+                None => {
+                    if let Some((func, _)) = path.pop() {
+                        on_path.remove(func);
+                        self.measure(module, func)?;
+                    }
+                }
             }
             let Some((func, visited)) = path.last_mut() else { return Ok(()) };
             next = self.callees[*func].get(*visited).copied();
             *visited += 1;
+        }
+    }
+
+    fn measure(&mut self, module: &Module, func: Func) -> Result<(), Error> {
+        let of_callees = self.callees[func].iter().map(|&callee| self.raw_sizes[callee]);
+        let size = of_callees.fold(module.functions[func].body.values.len(), usize::saturating_add);
+        self.raw_sizes[func] = size;
+        if size > HOPELESS_FACTOR * MAX_INLINED_SIZE {
+            Err(too_large(module, func))
+        } else {
+            Ok(())
         }
     }
 

@@ -41,6 +41,7 @@ pub use inline::{Inliner, MAX_INLINED_SIZE};
 pub use link::{link, undefined_imports};
 pub use loops::{
     canonicalize_loops, hoist_invariants, promote_loop_scalars, rotate_loops, unroll_loops,
+    unroll_partially,
 };
 pub use lower_copies::lower_copies;
 pub use lower_group::{add_group_scratch, lower_group_operations};
@@ -48,7 +49,7 @@ pub use lower_sub_group::lower_sub_group_collectives;
 pub use memory::{eliminate_dead_stores, forward_loads};
 pub use observe::observe;
 pub use pipeline::optimize;
-pub use promote::promote;
+pub use promote::{promote, select_array_elements, split_chosen_addresses};
 pub use reducible::make_reducible;
 pub use simplify::{simplify, simplify_with};
 pub use thread_jumps::thread_jumps;

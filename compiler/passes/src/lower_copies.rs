@@ -10,7 +10,7 @@ const MAX_STRAIGHT_ELEMENTS: u64 = 32;
 pub fn lower_copies(f: &mut Function) -> bool {
     expand_each(
         f,
-        |op| matches!(op, Op::Copy(_) | Op::Fill(_)),
+        |f, inst| matches!(f.op(inst), Op::Copy(_) | Op::Fill(_)),
         |b, inst| {
             if let (Op::Copy(access) | Op::Fill(access), &[to, source, size]) =
                 (inst.op, &inst.args[..])

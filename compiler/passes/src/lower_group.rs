@@ -28,7 +28,9 @@ pub fn add_group_scratch(module: &mut Module, target: Target) -> Global {
 }
 
 pub fn lower_group_operations(f: &mut Function, scratch: Global) -> bool {
-    let wanted = |op| matches!(op, Op::GroupBroadcast | Op::Collective(Scope::Group, ..));
+    let wanted = |f: &Function, inst| {
+        matches!(f.op(inst), Op::GroupBroadcast | Op::Collective(Scope::Group, ..))
+    };
     expand_each(f, wanted, |b, inst| {
         // Memory holds no `Bool`; as all ones or all zeros it combines in the same way.
         let ty = if inst.ty == Type::Bool { Type::I32 } else { inst.ty };

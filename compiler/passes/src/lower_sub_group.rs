@@ -8,7 +8,7 @@ use zeolite_ir::*;
 pub fn lower_sub_group_collectives(f: &mut Function, lanes: u32) -> bool {
     expand_each(
         f,
-        |op| matches!(op, Op::Collective(Scope::SubGroup, ..)),
+        |f, inst| matches!(f.op(inst), Op::Collective(Scope::SubGroup, ..)),
         |b, inst| {
             let Op::Collective(_, scan, op) = inst.op else { return None };
             let always = b.bool(true);

@@ -20,11 +20,18 @@ pub fn optimize(f: &mut Function, module: &Module, context: &Context) {
     if p.run("address_spaces", infer_address_spaces) | p.convert_branches() {
         p.simplify_and_promote();
     }
+    if p.run("split_addresses", split_chosen_addresses) {
+        p.promote_and_simplify();
+    }
     for _ in 0..MAX_UNROLLING_ROUNDS {
-        if !p.run("unroll", unroll_loops) {
+        if !p.run("unroll", |f| unroll_loops(f, context)) {
             break;
         }
         p.simplify_and_promote();
+    }
+
+    if p.run("select_elements", select_array_elements) {
+        p.promote_and_simplify();
     }
 
     // Spell out what back ends lack, and remove the accesses that remain needless.

@@ -2,7 +2,7 @@
 
 use super::form::{last_sure_block, preheader, shape_loops};
 use crate::Context;
-use crate::edit::{Shape, split_displacement};
+use crate::edit::{Shape, split_displacement, use_counts};
 use crate::memory::alias::{Aliases, Classes, Effect, Location, is_readable};
 use zeolite_ir::analysis::Loop;
 use zeolite_ir::*;
@@ -31,13 +31,14 @@ pub fn hoist_invariants(f: &mut Function, module: &Module, context: &Context) ->
     let writes = writes_by_loop(f, &shape, &aliases);
     let sure: Vec<Block> =
         shape.loops.all.keys().map(|id| last_sure_block(f, &shape, id)).collect();
-    let mut homes = shape.cfg.homes(f);
+    let (mut homes, uses) = (shape.cfg.homes(f), use_counts(f, &shape.cfg));
     let mut changed = false;
     for &block in &shape.cfg.order {
         if shape.loops.innermost(block).is_none() || f.blocks[block].hint == Hint::Cold {
             continue;
         }
         for inst in std::mem::take(&mut f.blocks[block].insts) {
+            changed |= gather_invariants(f, &shape, block, inst, &uses, &mut homes).is_some();
             let varies =
                 |id, value: Value| homes[value].is_some_and(|home| shape.loops.contains(id, home));
             let read = aliases.effect(f, inst);
@@ -70,6 +71,39 @@ pub fn hoist_invariants(f: &mut Function, module: &Module, context: &Context) ->
         }
     }
     changed
+}
+
+/// Rewrites `(varying + a) + b` as `varying + (a + b)`, with the second sum before the loop.
+fn gather_invariants(
+    f: &mut Function,
+    shape: &Shape,
+    block: Block,
+    inst: Value,
+    uses: &SecondaryMap<Value, u32>,
+    homes: &mut SecondaryMap<Value, Option<Block>>,
+) -> Option<()> {
+    let (Op::Binary(op @ (BinOp::Add | BinOp::Mul | BinOp::Xor)), id) =
+        (f.op(inst), shape.loops.innermost(block)?)
+    else {
+        return None;
+    };
+    let varies = |value: Value| homes[value].is_some_and(|home| shape.loops.contains(id, home));
+    // Constants stay outermost, where they may become displacements.
+    let split = |value: Value| match f.view(value) {
+        (found, &[x, y])
+            if found == Op::Binary(op) && f.as_const(y).is_none() && varies(x) != varies(y) =>
+        {
+            Some(if varies(x) { (x, y) } else { (y, x) })
+        }
+        _ => None,
+    };
+    let (inner, b) = split(inst).filter(|&(inner, _)| uses[inner] == 1)?;
+    let (varying, a) = split(inner)?;
+    let before = preheader(shape, id);
+    let fixed = Builder::new(f, before).binary(op, a, b);
+    homes[fixed] = Some(before);
+    f.values[inst].args = Values::from_slice(&[varying, fixed]);
+    Some(())
 }
 
 /// A constant offset costs nothing in an address, and would cost a register outside the loop.

@@ -1,14 +1,17 @@
 //! The loop passes. All of them need a reducible function.
 
+mod counters;
 mod form;
 mod hoist;
 mod rotate;
 mod scalars;
 mod trip_count;
 mod unroll;
+mod unroll_partially;
 
 pub use form::canonicalize_loops;
 pub use hoist::hoist_invariants;
 pub use rotate::rotate_loops;
 pub use scalars::promote_loop_scalars;
 pub use unroll::unroll_loops;
+pub use unroll_partially::unroll_partially;

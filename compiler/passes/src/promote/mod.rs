@@ -1,8 +1,11 @@
 //! Moves private memory into SSA values: scalar replacement of aggregates, then SSA construction.
 
 mod in_place;
+mod indirect;
 mod pieces;
 mod uses;
+
+pub use indirect::{select_array_elements, split_chosen_addresses};
 
 use crate::lower_copies::splat;
 use crate::ssa::Variables;

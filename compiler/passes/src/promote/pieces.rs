@@ -21,7 +21,7 @@ impl Piece {
 
 pub(super) fn is_promotable(uses: &SlotUses) -> bool {
     let short = uses.spans.iter().all(|&(_, size)| size <= MAX_SPAN);
-    uses.is_used() && !uses.escapes && !uses.irregular && short
+    uses.is_used() && !uses.escapes && !uses.irregular && uses.indexed.is_empty() && short
 }
 
 /// Hands each scalar access on through the copies between promotable slots, so that a structure

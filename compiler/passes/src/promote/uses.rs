@@ -12,9 +12,11 @@ pub(super) struct Place {
 
 #[derive(Clone, Default)]
 pub(super) struct SlotUses {
-    /// Its address goes where it cannot be followed, or an access is volatile or atomic.
+    /// Its address goes where it cannot be followed, or an access must stay as it is.
     pub escapes: bool,
-    /// Some access has an unknown offset or size, or lies outside the slot.
+    /// The size of each aligned load and store at an unknown offset, and whether it writes.
+    pub indexed: Vec<(u32, bool)>,
+    /// Some other access has an unknown offset or size, or lies outside the slot.
     pub irregular: bool,
     pub writes: u32,
     pub read: bool,
@@ -27,6 +29,11 @@ pub(super) struct SlotUses {
 impl SlotUses {
     pub fn is_used(&self) -> bool {
         self.read || self.writes > 0
+    }
+
+    fn count(&mut self, writes: bool) {
+        self.writes += u32::from(writes);
+        self.read |= !writes;
     }
 }
 
@@ -69,11 +76,9 @@ impl Uses {
                 });
             }
             (Op::Cast(CastOp::Space), &[pointer]) => self.derived[inst] = self.place(f, pointer),
-            (Op::Load(access), &[address]) if !access.volatile => {
-                self.scalar(f, address, f.ty(inst), false);
-            }
-            (Op::Store(access), &[address, value]) if !access.volatile => {
-                self.scalar(f, address, f.ty(value), true);
+            (Op::Load(access), &[address]) => self.scalar(f, access, address, f.ty(inst), false),
+            (Op::Store(access), &[address, value]) => {
+                self.scalar(f, access, address, f.ty(value), true);
                 self.escape(f, value);
             }
             (Op::Copy(access), &[to, from, size]) if !access.volatile => {
@@ -92,38 +97,36 @@ impl Uses {
         }
     }
 
-    fn scalar(&mut self, f: &Function, address: Value, ty: Type, writes: bool) {
-        if let Some((uses, offset)) = self.access(f, address, Some(ty.bytes().into()), writes)
-            && uses.scalars.last() != Some(&(offset, ty))
-        {
-            uses.scalars.push((offset, ty));
+    /// Nothing else can see a slot, so `volatile` matters only where it pins a float's rounding.
+    fn scalar(&mut self, f: &Function, access: Access, address: Value, ty: Type, writes: bool) {
+        let Some(Place { slot, offset }) = self.place(f, address) else { return };
+        let (uses, data, bytes) = (&mut self.slots[slot], f.slots[slot], ty.bytes());
+        uses.count(writes);
+        uses.escapes |= access.volatile && ty.is_float();
+        match offset {
+            Some(offset) if !holds(data, offset, bytes.into()) => uses.irregular = true,
+            Some(offset) if uses.scalars.last() == Some(&(offset, ty)) => {}
+            Some(offset) => uses.scalars.push((offset, ty)),
+            None if access.align.min(data.align) >= bytes && holds(data, 0, bytes.into()) => {
+                uses.indexed.push((bytes, writes));
+            }
+            None => uses.irregular = true,
         }
     }
 
     fn span(&mut self, f: &Function, address: Value, size: Value, writes: bool) {
-        let size = f.as_const(size);
-        if let Some((uses, offset)) = self.access(f, address, size, writes) {
-            uses.spans.extend(size.map(|size| (offset, size)));
-        }
-    }
-
-    /// Counts an access, and returns its offset if it is regular.
-    fn access(
-        &mut self,
-        f: &Function,
-        address: Value,
-        size: Option<u64>,
-        writes: bool,
-    ) -> Option<(&mut SlotUses, u64)> {
-        let Place { slot, offset } = self.place(f, address)?;
+        let Some(Place { slot, offset }) = self.place(f, address) else { return };
         let uses = &mut self.slots[slot];
-        uses.writes += u32::from(writes);
-        uses.read |= !writes;
-        let end = offset.zip(size).and_then(|(offset, size)| offset.checked_add(size));
-        if end.is_none_or(|end| end > f.slots[slot].size) {
-            uses.irregular = true;
-            return None;
+        uses.count(writes);
+        match offset.zip(f.as_const(size)) {
+            Some((offset, size)) if holds(f.slots[slot], offset, size) => {
+                uses.spans.push((offset, size))
+            }
+            _ => uses.irregular = true,
         }
-        Some((uses, offset?))
     }
+}
+
+fn holds(slot: SlotData, offset: u64, size: u64) -> bool {
+    offset.checked_add(size).is_some_and(|end| end <= slot.size)
 }

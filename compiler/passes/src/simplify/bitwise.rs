@@ -1,7 +1,7 @@
 //! Logic, shifts and rotations.
 
 use super::Simplifier;
-use super::compare::inverse;
+use crate::edit::inverse;
 use zeolite_ir::BinOp::*;
 use zeolite_ir::*;
 
@@ -67,6 +67,12 @@ impl Simplifier<'_> {
             And if (bits | facts.zeros) == ty.mask() => Some(a),
             Or if bits & !facts.ones == 0 => Some(a),
             And | Or if ty == Type::Bool => Some(self.constant(ty, bits)),
+            And if bits == 1
+                && let Some((x, count)) = self.as_shift(SShr, a)
+                && count + 1 == ty.bits().into() =>
+            {
+                Some(self.binary_imm(UShr, x, count))
+            }
             And => {
                 let x = self.without_unused_parts(a, bits)?;
                 Some(self.binary_imm(And, x, bits))
@@ -84,7 +90,16 @@ impl Simplifier<'_> {
     }
 
     /// A simpler value that agrees with this one in the `wanted` bits.
-    pub(super) fn without_unused_parts(&self, value: Value, wanted: u64) -> Option<Value> {
+    pub(super) fn without_unused_parts(&mut self, value: Value, wanted: u64) -> Option<Value> {
+        let Some((x, count)) = self.as_shift(UShr, value) else {
+            return self.needed_operand(value, wanted);
+        };
+        let x = self.needed_operand(x, wanted << count & self.ty(x).mask())?;
+        Some(self.binary_imm(UShr, x, count))
+    }
+
+    /// The operand that alone decides the `wanted` bits.
+    fn needed_operand(&self, value: Value, wanted: u64) -> Option<Value> {
         let (Op::Binary(op), &[a, b]) = self.f.view(value) else { return None };
         let with_carries = u64::MAX.checked_shr(wanted.leading_zeros()).unwrap_or(0);
         let is_neutral = |side: Value| match op {

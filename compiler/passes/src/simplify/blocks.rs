@@ -1,8 +1,8 @@
 //! The walk itself: which blocks can run, their parameters, and what their branches imply.
 
 use super::Simplifier;
-use super::compare::inverse;
 use super::facts::Facts;
+use crate::edit::inverse;
 use crate::scopes::preorder;
 use smallvec::SmallVec;
 use zeolite_ir::*;
@@ -135,6 +135,15 @@ impl Simplifier<'_> {
             if let Some(opposite) = self.as_not(*condition) {
                 *condition = opposite;
                 edges.swap(0, 1);
+            }
+            for (arm, edge) in (1..).zip(edges.iter_mut()) {
+                for arg in &mut edge.args {
+                    if let (Op::Select, args) = self.f.view(*arg)
+                        && args[0] == *condition
+                    {
+                        *arg = args[arm];
+                    }
+                }
             }
             let known = self.operand(*condition);
             taken = match self.f.op(known) {

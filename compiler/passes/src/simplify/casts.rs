@@ -23,7 +23,7 @@ impl Simplifier<'_> {
             Truncate => self.simplify_truncation(ty, a),
             ZeroExtend | SignExtend => self.simplify_extension(op, ty, a),
             Bits => {
-                let x = self.as_cast(Bits, a)?;
+                let Some(x) = self.as_cast(Bits, a) else { return self.pointer_from_host(ty, a) };
                 let between_spaces = ty.space().is_some() && self.ty(x).space().is_some();
                 let is_cast = ty.is_int() || self.ty(x).is_int();
                 (self.ty(x) == ty || (is_cast && !between_spaces)).then(|| self.cast(Bits, ty, x))

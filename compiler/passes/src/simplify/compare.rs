@@ -2,22 +2,9 @@
 
 use super::facts::Facts;
 use super::{Key, Simplifier};
-use crate::edit::split_displacement;
+use crate::edit::{inverse, split_displacement};
 use zeolite_ir::Cond::*;
 use zeolite_ir::*;
-
-/// The integer test that, with its operands swapped, holds exactly where this one does not.
-pub(super) fn inverse(cond: Cond) -> Cond {
-    match cond {
-        Eq => Ne,
-        Ne => Eq,
-        ULt => ULe,
-        ULe => ULt,
-        SLt => SLe,
-        SLe => SLt,
-        float => float,
-    }
-}
 
 impl Simplifier<'_> {
     pub(super) fn integer_compare(&mut self, cond: Cond, a: Value, b: Value) -> Option<Value> {

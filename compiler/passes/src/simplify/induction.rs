@@ -2,8 +2,8 @@
 
 use super::Simplifier;
 use super::blocks::EdgeId;
-use super::compare::inverse;
 use super::facts::Facts;
+use crate::edit::inverse;
 use zeolite_ir::*;
 
 impl Simplifier<'_> {

@@ -2,7 +2,7 @@
 
 use super::Simplifier;
 use crate::edit::split_displacement;
-use crate::memory::alias::is_readable;
+
 use zeolite_ir::*;
 
 impl Simplifier<'_> {
@@ -32,6 +32,16 @@ impl Simplifier<'_> {
             (Op::Copy(_) | Op::Fill(_), &[.., size]) => self.f.as_const(size) == Some(0),
             _ => false,
         }
+    }
+
+    /// A generic pointer that is made from an integer in the arguments.
+    pub(super) fn pointer_from_host(&mut self, ty: Type, bits: Value) -> Option<Value> {
+        let (Op::Load(_), &[address]) = self.f.view(bits) else { return None };
+        if (ty, self.ty(address)) != (Type::Ptr(Space::Generic), Type::Ptr(Space::Argument)) {
+            return None;
+        }
+        let global = self.cast(CastOp::Bits, Type::Ptr(Space::Global), bits);
+        Some(self.cast(CastOp::Space, ty, global))
     }
 
     pub(super) fn never_changes(&self, address: Value) -> bool {
@@ -64,33 +74,6 @@ impl Simplifier<'_> {
             }
             _ => op,
         }
-    }
-
-    /// Loads through both arms of a choice between addresses, as `std::max` makes, so that their
-    /// slots can be promoted.
-    pub(super) fn load_both_ways(
-        &mut self,
-        access: Access,
-        ty: Type,
-        address: Value,
-    ) -> Option<Value> {
-        let (base, displacement) = split_displacement(self.f, address);
-        let (Op::Select, &[condition, a, b]) = self.f.view(base) else { return None };
-        let arms = [a, b].map(|arm| {
-            let specific = self.as_generic_cast(arm).unwrap_or(arm);
-            self.displace(specific, displacement)
-        });
-        if !arms.iter().all(|&arm| is_readable(self.f, self.module, self.context, arm, ty)) {
-            return None;
-        }
-        // The arm that is not chosen need not be aligned as the other is.
-        let load = Op::Load(Access::aligned(access.align.min(ty.bytes())));
-        let [a, b] = arms.map(|arm| {
-            let value = self.f.values.push(Inst::new(load, ty, &[arm]));
-            self.append(value);
-            value
-        });
-        Some(self.select(condition, a, b))
     }
 
     pub(super) fn simplify_constant_load(

@@ -136,15 +136,8 @@ impl Simplifier<'_> {
             }
             op = self.copy_as_fill(op, &mut args);
         }
-        let reads_constant = match op {
-            Op::Load(access) if !access.volatile => {
-                if let Some(chosen) = self.load_both_ways(access, ty, args[0]) {
-                    return self.replace(value, chosen);
-                }
-                self.never_changes(args[0])
-            }
-            _ => false,
-        };
+        let reads_constant =
+            matches!(op, Op::Load(access) if !access.volatile) && self.never_changes(args[0]);
         if op.is_pure() || reads_constant {
             let new = self.number(op, ty, &mut args, Some(value));
             self.replace(value, new);

@@ -121,7 +121,7 @@ impl Simplifier<'_> {
             from == Type::I32 && bound.is_some_and(|b| b < (1 << 31) - MAX_DISPLACEMENT as u64);
         let signed = op == CastOp::SignExtend || is_small || self.is_non_negative(narrow);
         let (rest, term) = self.split_term(narrow, None, depth);
-        if !signed || rest == narrow {
+        if !signed || (rest, op) == (narrow, CastOp::SignExtend) {
             return None;
         }
         let (Facts { min, max, .. }, all) = (self.facts(rest), Facts::unknown(from));

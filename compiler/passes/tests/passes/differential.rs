@@ -1,5 +1,6 @@
 //! Random kernels must leave the same memory after each pass as before it.
 
+use crate::count_ops;
 use zeolite_abi::{Target, Variant};
 use zeolite_ir::analysis::{Cfg, Dominators, Loops};
 use zeolite_ir::*;
@@ -25,7 +26,7 @@ fn check(count: u64, transform: impl Fn(&mut Function, &Module, &Case, Global)) 
 }
 
 fn has_op(f: &Function, test: impl Fn(Op) -> bool) -> bool {
-    Cfg::new(f).insts(f).any(|inst| test(f.op(inst)))
+    count_ops(f, test) > 0
 }
 
 #[test]
@@ -50,6 +51,19 @@ fn loop_form() {
         canonicalize_loops(f);
         assert_canonical(f);
     });
+}
+
+#[test]
+fn partial_unrolling() {
+    let unrolled = std::cell::Cell::new(0);
+    check(80, |f, module, case, _| {
+        optimize(f, module, &Context { quick: true, ..Context::default() });
+        unrolled.set(
+            unrolled.get() + u32::from(unroll_partially(f, 2 + case.seed as u32 % 3, |_, _| true)),
+        );
+        simplify(f, module);
+    });
+    assert!(unrolled.get() > 0);
 }
 
 #[test]
