@@ -13,35 +13,38 @@ build() {
     say "building tests/sycl with $*"
     mkdir -p "$folder"
     sycl_compiler "$@" -shared -fPIC tests/sycl/library.cpp -o "$folder/libnothing.so"
-    sycl_compiler "$@" tests/sycl/{main,runtime,kernels,globals}.cpp "$folder/libnothing.so" \
-        -o "$folder/tests"
+    sycl_compiler "$@" -w -c tests/sycl/main.cpp -o "$folder/main.o"
+    sycl_compiler "$@" "$folder"/{main.o,libnothing.so} tests/sycl/{runtime,kernels}.cpp -o "$folder/tests"
+    sycl_compiler "$@" "$folder/main.o" tests/sycl/globals.cpp -o "$folder/globals"
 }
 build optimised -O2
 build debug -O0 -g
 sycl_compiler tests/sycl/assertion.cpp -o "$out/assertion"
 
 status=0
-# check DEVICE [VARIABLE=VALUE...] PROGRAM
+# check DEVICE BUILD [VARIABLE=VALUE...]
 check() {
     say "$*"
-    on_device "$1" env "${@:2}" || status=1
+    for program in "$out/$2"/{tests,globals}; do
+        on_device "$1" env "${@:3}" "$program" || status=1
+    done
 }
 persistent=$(mktemp -d)
 trap 'rm -rf "$persistent"' EXIT
 
 for device in cpu cpu-as-gpu; do
-    check $device UR_L0_USE_IMMEDIATE_COMMANDLISTS=0 "$out/optimised/tests"
-    check $device UR_L0_USE_IMMEDIATE_COMMANDLISTS=1 "$out/optimised/tests"
-    check $device SYCL_UR_USE_LEVEL_ZERO_V2=1 "$out/optimised/tests"
-    check $device "$out/debug/tests"
-    check $device ONEAPI_DEVICE_SELECTOR="opencl:${device: -3}" "$out/optimised/tests"
+    check $device optimised UR_L0_USE_IMMEDIATE_COMMANDLISTS=0
+    check $device optimised UR_L0_USE_IMMEDIATE_COMMANDLISTS=1
+    check $device optimised SYCL_UR_USE_LEVEL_ZERO_V2=1
+    check $device debug
+    check $device optimised ONEAPI_DEVICE_SELECTOR="opencl:${device: -3}"
     listing=$(on_device $device "$TOOLS/dpcpp/bin/sycl-ls" --verbose)
     grep -m1 "\[level_zero:${device: -3}\]" <<<"$listing" || status=1
 done
 
 # The second run loads the native binaries that the first one stores.
 for _ in store load; do
-    check cpu SYCL_CACHE_PERSISTENT=1 SYCL_CACHE_DIR="$persistent" "$out/optimised/tests"
+    check cpu optimised SYCL_CACHE_PERSISTENT=1 SYCL_CACHE_DIR="$persistent"
 done
 [ -n "$(find "$persistent" -name '*.bin')" ] || die "SYCL's persistent cache stayed empty"
 

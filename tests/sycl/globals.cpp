@@ -1,5 +1,5 @@
-// Device globals. They have a file, and so a device image, to themselves: DPC++ builds an image
-// with specialization constants twice, once for its kernels and once for copies to its globals.
+// Device globals. They have a program to themselves: DPC++ 2025.3 puts a copy of each into every
+// device image of a program, and then copies to and from the wrong one.
 #include "check.hpp"
 
 using namespace sycl::ext::oneapi::experimental;
