@@ -86,7 +86,7 @@ impl Reader<'_> {
         }
         let (ty, rest) = (self.ty(operands.word(0)?)?, operands.skip(2));
         let scalar = |bits: u64| match ty.shape {
-            Shape::Scalar => Ok(Contents::Atoms(smallvec![Atom::Bits(bits & ty.scalar()?.mask())])),
+            Shape::Scalar => Ok(Contents::Atoms(smallvec![Atom::Bits(bits & ty.mask()?)])),
             _ => refuse!(Invalid, "constant %{id} needs a scalar type"),
         };
         let contents = match op {

@@ -17,6 +17,7 @@ pub fn check_capability(number: u32) -> Result<()> {
     match capability {
         Kernel | Addresses | Linkage | GenericPointer | UntypedPointersKHR => {}
         Int8 | Int16 | Int64 | Float16 | Float16Buffer | Float64 | Vector16 => {}
+        ArbitraryPrecisionIntegersALTERA => {}
         Int64Atomics | AtomicFloat16AddEXT | AtomicFloat32AddEXT | AtomicFloat64AddEXT => {}
         AtomicFloat16MinMaxEXT | AtomicFloat32MinMaxEXT | AtomicFloat64MinMaxEXT => {}
         Groups | GroupUniformArithmeticKHR | SubgroupDispatch | GroupNonUniform => {}
@@ -32,7 +33,7 @@ pub fn check_capability(number: u32) -> Result<()> {
         SampledBuffer | ImageBuffer | SubgroupImageBlockIOINTEL => {}
         // Refused where they are used, so that a module which only declares them builds.
         Pipes | DeviceEnqueue => {}
-        FunctionPointersINTEL | IndirectReferencesINTEL | ArbitraryPrecisionIntegersALTERA => {}
+        FunctionPointersINTEL | IndirectReferencesINTEL => {}
         // Hints.
         ExpectAssumeKHR | FPFastMathModeINTEL | MemoryAccessAliasingINTEL | OptNoneEXT => {}
         UnstructuredLoopControlsINTEL | DebugInfoModuleINTEL | UniformDecoration => {}

@@ -22,6 +22,8 @@ pub struct Layout {
     /// A value is the address of bytes that do not change while the value is live.
     pub in_memory: bool,
     pub holds_pointers: bool,
+    /// How much narrower an integer is than its lane.
+    pub spare_bits: u32,
     pub depth: u32,
 }
 
@@ -65,6 +67,7 @@ impl Layout {
             lanes: Vec::new(),
             in_memory: false,
             holds_pointers: false,
+            spare_bits: 0,
             depth: 0,
         }
     }
@@ -114,6 +117,14 @@ impl Layout {
             (Shape::Scalar | Shape::Pointer(_) | Shape::Vector(_), Some(lane)) => Ok(lane.ty),
             _ => refuse!(Invalid, "a scalar or vector type is needed"),
         }
+    }
+
+    pub fn scalar_bits(&self) -> Result<u32> {
+        Ok(self.scalar()?.bits() - self.spare_bits)
+    }
+
+    pub fn mask(&self) -> Result<u64> {
+        Ok(self.scalar()?.mask() >> self.spare_bits)
     }
 
     pub fn int(&self) -> Result<Type> {
@@ -195,10 +206,15 @@ impl Reader<'_> {
         match op {
             Op::TypeVoid | Op::TypeOpaque => {}
             Op::TypeBool => layout = Layout::of_scalar(Type::Bool),
-            Op::TypeInt => match Type::int(operands.word(0)?) {
-                Some(ty) => layout = Layout::of_scalar(ty),
-                None => refuse!(Unsupported, "an integer type of {} bits", operands.word(0)?),
-            },
+            Op::TypeInt => {
+                let bits = operands.word(0)?;
+                let holders = [Type::I8, Type::I16, Type::I32, Type::I64];
+                let Some(ty) = holders.into_iter().find(|ty| (1..=ty.bits()).contains(&bits))
+                else {
+                    refuse!(Unsupported, "an integer type of {bits} bits");
+                };
+                layout = Layout { spare_bits: ty.bits() - bits, ..Layout::of_scalar(ty) };
+            }
             Op::TypeFloat => match (Type::float(operands.word(0)?), operands.get(1)) {
                 (Some(ty), None) => layout = Layout::of_scalar(ty),
                 _ => {
@@ -220,6 +236,9 @@ impl Reader<'_> {
                 let (element, count) = (self.ty(operands.word(0)?)?, operands.word(1)?);
                 if !matches!(element.shape, Shape::Scalar | Shape::Pointer(_)) {
                     refuse!(Invalid, "the components of vector type %{id} are not scalars");
+                }
+                if element.spare_bits > 0 {
+                    refuse!(Unsupported, "a vector of integers of {} bits", element.scalar_bits()?);
                 }
                 if !(1..=limits::VECTOR_LANES).contains(&count) {
                     refuse!(Unsupported, "a vector of {count} components");

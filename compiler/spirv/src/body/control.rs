@@ -212,7 +212,7 @@ impl<'m> Body<'_, 'm> {
 
     fn switch(&mut self, flow: &mut Flow<'m>, operands: Operands) -> Result<()> {
         let [selector, default] = operands.first()?;
-        let selector = self.scalar(selector)?;
+        let (mask, selector) = (self.operand(selector)?.ty.mask()?, self.scalar(selector)?);
         let ty = self.b.ty(selector);
         if !ty.is_int() {
             refuse!(Invalid, "the selector is not an integer");
@@ -236,7 +236,7 @@ impl<'m> Body<'_, 'm> {
         let mut cases = Vec::new();
         for case in operands.skip(2).0.chunks(2 + usize::from(wide)).map(Operands) {
             let label = case.word(1 + usize::from(wide))?;
-            cases.push((case.number(wide)? & ty.mask(), target(self, label)?));
+            cases.push((case.number(wide)? & mask, target(self, label)?));
         }
         cases.sort_by_key(|&(value, _)| value);
         self.search(selector, &cases, default);

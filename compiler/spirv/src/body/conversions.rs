@@ -1,6 +1,6 @@
 //! Numeric conversions and bit casts.
 
-use super::{Body, Expression, Rule};
+use super::{Body, Expression, Operand, Rule};
 use crate::error::{Result, refuse};
 use spirv::{FPRoundingMode, Op};
 use zeolite_ir::{BinOp, CastOp, Type, Value, Values};
@@ -116,24 +116,25 @@ impl Body<'_, '_> {
     }
 
     fn bitcast(&mut self, e: &Expression) -> Result<Values> {
-        let ((lanes, from), to) = (self.vector(e.arg(0)?)?, e.ty.scalar()?);
-        let (from_pointer, to_pointer) = (from.space().is_some(), to.space().is_some());
-        if from_pointer && to_pointer {
-            return Ok(lanes);
+        let Operand { ty, lanes } = self.operand(e.arg(0)?)?;
+        let (from, to) = (ty.scalar()?, e.ty.scalar()?);
+        match (from, to) {
+            (Type::Ptr(_), Type::Ptr(_)) => return Ok(lanes),
+            (Type::Ptr(_), _) if self.reader.index.narrow => {
+                return self.vector_as(e.arg(0)?, Type::I64, e.width());
+            }
+            (_, Type::Ptr(_)) if self.reader.index.narrow => {
+                return lanes.into_iter().map(|address| self.pointer_from(address, to)).collect();
+            }
+            _ => {}
         }
-        if to_pointer {
-            self.check_widened(&lanes)?;
-        }
-        if self.reader.index.narrow && (from_pointer || to_pointer) {
-            return self.vector_as(e.arg(0)?, Type::I64, e.width());
-        }
-        if lanes.len() * from.bits() as usize != e.width() * to.bits() as usize {
+        if lanes.len() * ty.scalar_bits()? as usize != e.width() * e.ty.scalar_bits()? as usize {
             refuse!(Invalid, "the two types differ in size");
         }
         if from.bits() == to.bits() {
             return Ok(lanes);
         }
-        Ok(self.regroup(&lanes, to.to_int()))
+        Ok(self.regroup(&lanes, to.to_int()).into_iter().take(e.width()).collect())
     }
 
     /// The same bits, low lanes first, as integers or truths of another size.

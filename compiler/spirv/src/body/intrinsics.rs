@@ -21,7 +21,7 @@ impl Body<'_, '_> {
         let name = self.reader.index.symbol(callee)?.0;
         // What follows the last dot is the type.
         let Some((stem, _)) = name.strip_prefix("llvm.").and_then(|n| n.rsplit_once('.')) else {
-            return Ok(None);
+            return self.opencl_c(&name, e);
         };
         let function = match stem {
             "is.fpclass" => return self.is_in_classes(e).map(Some),

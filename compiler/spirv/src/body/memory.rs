@@ -45,7 +45,11 @@ impl Body<'_, '_> {
 
     fn load_instruction(&mut self, e: &Expression) -> Result<Values> {
         let address = self.pointer(e.arg(0)?)?;
-        Ok(self.load(&e.ty, address, access(e.args.skip(1), e.ty.align).0))
+        let access = access(e.args.skip(1), e.ty.align).0;
+        if e.ty.spare_bits > 0 {
+            return self.load_odd(&e.ty, address, access);
+        }
+        Ok(self.load(&e.ty, address, access))
     }
 
     pub(super) fn store_instruction(&mut self, operands: Operands) -> Result<()> {
@@ -72,8 +76,12 @@ impl Body<'_, '_> {
                 return Ok(());
             }
         }
-        let Operand { ty, lanes } = self.operand(id)?;
-        self.store(&ty, address, &lanes, access(memory_operands, ty.align).0);
+        let value = self.operand(id)?;
+        let access = access(memory_operands, value.ty.align).0;
+        if value.ty.spare_bits > 0 {
+            return self.store_odd(&value, address, access);
+        }
+        self.store(&value.ty, address, &value.lanes, access);
         Ok(())
     }
 
@@ -92,7 +100,10 @@ impl Body<'_, '_> {
             both.align = both.align.min(source.align);
             both.volatile |= source.volatile;
         }
-        let args = [self.writable(to)?, self.pointer(from)?, bytes];
+        let args = match self.widened_copy(to, from, bytes)? {
+            Some(args) => args,
+            None => [self.writable(to)?, self.pointer(from)?, bytes],
+        };
         self.b.inst(ir::Op::Copy(both), Type::Void, &args);
         Ok(())
     }

@@ -10,13 +10,16 @@ mod conversions;
 mod groups;
 mod images;
 mod intrinsics;
+mod mangled;
 mod memory;
+mod odd_integers;
 mod opencl_std;
 mod operands;
 mod pointers;
 mod print;
 mod tasks;
 mod transfers;
+mod widening;
 
 use crate::binary::{Id, Instruction, Operands};
 use crate::error::{Result, refuse};
@@ -37,14 +40,15 @@ pub struct Body<'r, 'm> {
     /// The by-value parameters that one call may pass on without a copy.
     spare_copies: Vec<Id>,
     task_pool: Option<Value>,
+    operands_are_signed: bool,
 }
 
 /// What an id that the function defines stands for.
 enum Local {
     Value(Operand),
     Builtin(builtins::Place),
-    /// See [`Body::exposes_pointer_size`].
-    Unwidened,
+    /// The result of a [`Body::revealing_cast`], as the pointer that went in.
+    Unwidened(Operand),
 }
 
 #[derive(Clone)]
@@ -102,6 +106,7 @@ impl<'r, 'm> Body<'r, 'm> {
             flags: FloatFlags::default(),
             spare_copies: Vec::new(),
             task_pool: None,
+            operands_are_signed: false,
         }
     }
 
@@ -145,12 +150,11 @@ impl<'r, 'm> Body<'r, 'm> {
         let e = Expression { op, ty: self.reader.ty(ty)?, id, args: operands.skip(2) };
         let local = if let Some(local) = self.use_builtin(&e)? {
             local
-        } else if self.exposes_pointer_size(&e)? {
-            Local::Unwidened
+        } else if let Some(original) = self.revealing_cast(&e)? {
+            Local::Unwidened(original)
         } else {
             self.b.flags = self.reader.index.decorations(id).float_flags(self.flags);
-            let lanes = rule(self, &e)?;
-            Local::Value(Operand { lanes: self.fit(lanes, &e.ty)?, ty: e.ty })
+            Local::Value(Operand { lanes: self.apply(rule, &e)?, ty: e.ty })
         };
         self.define(id, local)
     }
@@ -163,8 +167,18 @@ impl<'r, 'm> Body<'r, 'm> {
             .or_else(|| composites::rule(op))
             .or_else(|| conversions::rule(op));
         let Some(rule) = rule else { refuse!(Unsupported, "OpSpecConstantOp of Op{op:?}") };
-        let lanes = rule(self, &e)?;
-        self.fit(lanes, &e.ty)
+        self.apply(rule, &e)
+    }
+
+    fn apply(&mut self, rule: Rule, e: &Expression) -> Result<Values> {
+        self.operands_are_signed = odd_integers::has_signed_operands(e.op);
+        let lanes = rule(self, e)?;
+        self.operands_are_signed = false;
+        let mut lanes = self.fit(lanes, &e.ty)?;
+        if e.ty.spare_bits > 0 {
+            self.clear_spare_bits(e, &mut lanes)?;
+        }
+        Ok(lanes)
     }
 
     fn define(&mut self, id: Id, local: Local) -> Result<()> {

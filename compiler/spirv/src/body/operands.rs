@@ -10,12 +10,12 @@ use zeolite_ir::{Access, Builder, CastOp, Cond, Global, Op, Space, Type, Value, 
 impl Body<'_, '_> {
     /// If the value is in memory, its address is in private or constant memory.
     pub(super) fn operand(&mut self, id: Id) -> Result<Operand> {
-        let operand = match self.locals.get(&id) {
+        let mut operand = match self.locals.get(&id) {
             Some(Local::Value(operand)) => operand.clone(),
             Some(Local::Builtin(_)) => {
                 refuse!(Unsupported, "a use of a builtin variable other than reading it")
             }
-            Some(Local::Unwidened) => refuse!(
+            Some(Local::Unwidened(_)) => refuse!(
                 Unsupported,
                 "%{id} views memory that holds pointers as another type (OpBitcast), \
                  which cannot be widened from 32-bit addressing"
@@ -23,6 +23,9 @@ impl Body<'_, '_> {
             None => self.constant(id)?,
         };
         self.reader.spend(operand.lanes.len())?;
+        if self.operands_are_signed && operand.ty.spare_bits > 0 {
+            self.extend_sign(&mut operand);
+        }
         Ok(operand)
     }
 

@@ -1,7 +1,4 @@
 //! Address arithmetic and casts of pointers.
-//!
-//! A module with 32-bit addressing is widened: its pointers take 64 bits, in memory too. That
-//! keeps its meaning unless it rebuilds a pointer from an integer or counts on a pointer's size.
 
 use super::{Body, Expression, Rule};
 use crate::binary::Operands;
@@ -23,12 +20,15 @@ pub fn rule(op: Op) -> Option<Rule> {
             |t, e| t.vector_as(e.arg(0)?, Type::Ptr(e.ty.space()?), e.width())
         }
         Op::GenericCastToPtrExplicit => |t, e| t.checked_cast(e),
-        Op::GenericPtrMemSemantics => |t, e| t.memory_semantics(e),
+        Op::GenericPtrMemSemantics => |t, e| {
+            let (local, global) =
+                (MemorySemantics::WORKGROUP_MEMORY, MemorySemantics::CROSS_WORKGROUP_MEMORY);
+            t.by_locality(e, local.bits(), global.bits())
+        },
         Op::ConvertPtrToU => |t, e| t.vector_as(e.arg(0)?, Type::I64, e.width()),
         Op::ConvertUToPtr => |t, e| {
-            let addresses = t.vector_as(e.arg(0)?, Type::I64, e.width())?;
-            t.check_widened(&addresses)?;
-            Ok(addresses)
+            let (addresses, ty) = (t.vector(e.arg(0)?)?.0, Type::Ptr(e.ty.space()?));
+            addresses.into_iter().map(|address| t.pointer_from(address, ty)).collect()
         },
         Op::PtrDiff => |t, e| t.pointer_difference(e),
         Op::SizeOf => |t, e| {
@@ -113,7 +113,7 @@ impl Body<'_, '_> {
         self.b.ptr_add(base, offset)
     }
 
-    fn checked_cast(&mut self, e: &Expression) -> Result<Values> {
+    pub(super) fn checked_cast(&mut self, e: &Expression) -> Result<Values> {
         let space = e.ty.space()?;
         if !matches!(space, Space::Private | Space::Local | Space::Global) {
             refuse!(Invalid, "a generic pointer is never in the {space:?} space");
@@ -126,12 +126,12 @@ impl Body<'_, '_> {
         })
     }
 
-    fn memory_semantics(&mut self, e: &Expression) -> Result<Values> {
+    /// One of two numbers, by whether a generic pointer points into local memory.
+    pub(super) fn by_locality(&mut self, e: &Expression, local: u32, other: u32) -> Result<Values> {
         self.lanewise(e, 1, Type::Ptr(Space::Generic), &|b, generic| {
             let is_local = b.inst(ir::Op::InSpace(Space::Local), Type::Bool, generic);
-            let local = b.i32(MemorySemantics::WORKGROUP_MEMORY.bits());
-            let global = b.i32(MemorySemantics::CROSS_WORKGROUP_MEMORY.bits());
-            b.select(is_local, local, global)
+            let (local, other) = (b.i32(local), b.i32(other));
+            b.select(is_local, local, other)
         })
     }
 
@@ -145,32 +145,6 @@ impl Body<'_, '_> {
             let bytes = b.sub(x[0], x[1]);
             b.binary_imm(BinOp::SDiv, bytes, stride)
         })
-    }
-
-    /// Refuses to make pointers of integers that have lost their upper half.
-    pub(super) fn check_widened(&self, addresses: &[Value]) -> Result<()> {
-        if self.reader.index.narrow && addresses.iter().any(|&a| self.b.f.as_const(a).is_none()) {
-            refuse!(
-                Unsupported,
-                "a pointer made from an integer cannot be widened from 32-bit addressing"
-            );
-        }
-        Ok(())
-    }
-
-    /// Whether a module with 32-bit addressing casts a pointer so that the size of stored pointers
-    /// would show. Lifetime markers take such casts, so only another use is an error.
-    pub(super) fn exposes_pointer_size(&mut self, e: &Expression) -> Result<bool> {
-        if !self.reader.index.narrow || e.op != Op::Bitcast {
-            return Ok(false);
-        }
-        let from = self.operand(e.arg(0)?)?.ty;
-        let (Shape::Pointer(Some(from)), Shape::Pointer(Some(to))) = (&from.shape, &e.ty.shape)
-        else {
-            return Ok(false);
-        };
-        let (from, to) = (self.reader.ty(*from)?, self.reader.ty(*to)?);
-        Ok(from.holds_pointers != to.holds_pointers)
     }
 }
 

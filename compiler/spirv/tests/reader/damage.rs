@@ -1,11 +1,11 @@
 //! Damaged copies of a module with a little of everything: each is read or refused, with no panic.
 
-use crate::harness::{kernel, read};
+use crate::harness::{Source, read};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 const DECLARATIONS: &str = "OpDecorate %p FuncParamAttr ByVal OpDecorate %n SpecId 1
-    %n = OpSpecConstant %i32 9 %length = OpSpecConstantOp %i32 IMul %n %n
+    %i24 = OpTypeInt 24 0 %n = OpSpecConstant %i32 9 %length = OpSpecConstantOp %i32 IMul %n %n
     %f32x4 = OpTypeVector %f32 4 %boolx4 = OpTypeVector %bool 4 %array = OpTypeArray %i32 %length
     %small = OpTypeStruct %i8 %i32x4 %global %large = OpTypeStruct %i32 %array
     %to_large = OpTypePointer Function %large %constant = OpTypePointer UniformConstant %large
@@ -24,6 +24,7 @@ const BODY: &str = "%slot = OpVariable %to_large Function OpCopyMemory %slot %ta
     %less = OpFOrdLessThan %boolx4 %x %y %any = OpAny %bool %less %s = OpSelect %i32x4 %less %v %mixed
     %cast = OpPtrCastToGeneric %generic %out %old = OpAtomicIAdd %i32 %cast %c1 %c0 %part
     %printed = OpExtInst %i32 %std printf %table %s %d %bits = OpBitcast %i32 %len
+    %odd = OpUConvert %i24 %bits %even = OpSConvert %i32 %odd OpStore %out %odd
     %sum = OpGroupIAdd %i32 %group InclusiveScan %bits OpControlBarrier %group %group %c0
     OpSwitch %sum %join 1 %one 2 %one %one = OpLabel OpBranchConditional %any %one %join
     %join = OpLabel %a = OpPhi %i32 %old %entry %printed %one
@@ -31,11 +32,15 @@ const BODY: &str = "%slot = OpVariable %to_large Function OpCopyMemory %slot %ta
 
 #[test]
 fn damaged_modules_give_errors() {
-    let original = kernel(DECLARATIONS, BODY).assemble();
-    read(original.clone()).unwrap();
-    let words = original.len() / 4;
+    let source = |narrow| Source { declarations: DECLARATIONS, body: BODY, narrow };
+    let originals = [false, true].map(|narrow| source(narrow).assemble());
+    for original in &originals {
+        read(original.clone()).unwrap();
+    }
     let mut refused = 0;
     for seed in zeolite_oracle::seeds(20_000) {
+        let original = &originals[seed as usize % 2];
+        let words = original.len() / 4;
         let (mut random, mut spirv) = (SmallRng::seed_from_u64(seed), original.clone());
         for _ in 0..random.random_range(1..4) {
             let (at, other) =

@@ -101,7 +101,7 @@ fn a_refusal_names_its_cause() {
         ("OpCapability VectorComputeINTEL", "", "ESIMD"),
         ("", "OpNop !0x0001fff0 OpNop", "unknown opcode 65520"),
         ("", "%x = OpDPdx %i32 %id", "OpDPdx, in function `t`"),
-        ("%i24 = OpTypeInt 24 0", "%x = OpUConvert %i24 %id", "24 bits"),
+        ("%i128 = OpTypeInt 128 0", "%x = OpUConvert %i128 %id", "128 bits"),
         ("", "%x = OpIAdd %i32 %x %x", "is not defined"),
     ] {
         let refusal = kernel(declarations, body).refusal();

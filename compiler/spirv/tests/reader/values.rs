@@ -177,7 +177,7 @@ fn pointers_of_32_bits_are_widened_in_memory_too() {
 fn what_cannot_be_widened_is_refused_by_name() {
     let declarations = "%to_global = OpTypePointer Function %global";
     for (body, name) in [
-        ("%n = OpConvertPtrToU %i32 %out %p = OpConvertUToPtr %global %n", "OpConvertUToPtr"),
+        ("%n = OpLoad %i32 %out %p = OpConvertUToPtr %global %n", "OpConvertUToPtr"),
         (
             "%v = OpVariable %to_global Function %p = OpBitcast %private %v OpStore %p %c0",
             "OpBitcast",
@@ -186,4 +186,51 @@ fn what_cannot_be_widened_is_refused_by_name() {
         let refusal = Source { declarations, body, narrow: true }.refusal();
         assert!(refusal.contains("32-bit addressing") && refusal.contains(name), "{refusal}");
     }
+}
+
+#[test]
+fn addresses_and_whole_copies_are_widened() {
+    let declarations = "%pair = OpTypeStruct %global %i32 %to_pair = OpTypePointer Function %pair
+        %bytes = OpTypePointer Function %i8 %to_global = OpTypePointer Function %global";
+    let body = "%v = OpVariable %to_pair Function %w = OpVariable %to_pair Function
+        %address = OpConvertPtrToU %i32 %out %after = OpIAdd %i32 %c4 %address
+        %second = OpConvertUToPtr %global %after %both = OpCompositeConstruct %pair %second %c7
+        OpStore %v %both %from = OpBitcast %bytes %v %to = OpBitcast %bytes %w
+        OpCopyMemorySized %to %from %c8
+        put %c1
+        put %c2
+        %copy = OpLoad %pair %w %p = OpCompositeExtract %global %copy 0
+        %n = OpCompositeExtract %i32 %copy 1 OpStore %p %n";
+    assert_eq!(Source { declarations, body, narrow: true }.run(1), [1, 7]);
+}
+
+#[test]
+fn integers_of_odd_widths_wrap_and_keep_their_sign() {
+    let declarations = "%i3 = OpTypeInt 3 0 %i24 = OpTypeInt 24 0 %three = OpConstant %i3 3
+        %boolx3 = OpTypeVector %bool 3 %false = OpConstantFalse %bool %ones = OpConstant %i32 0xffffffff
+        %truths = OpConstantComposite %boolx3 %true %false %true";
+    let body = "%v = OpVariable %private Function %ones
+        %five = OpBitcast %i3 %truths %sum = OpIAdd %i3 %five %five
+        %a = OpUConvert %i32 %sum %b = OpSConvert %i32 %five
+        %less = OpSLessThan %bool %five %three %c = OpSelect %i32 %less %c1 %c0
+        %short = OpUConvert %i24 %c9 OpStore %v %short %d = OpLoad %i32 %v
+        put %a\n put %b\n put %c\n put %d";
+    assert_eq!(kernel(declarations, body).run(1), [2, 0xffff_fffd, 1, 0xff00_0009]);
+}
+
+#[test]
+fn built_ins_that_clang_leaves_as_imports_are_known() {
+    let declarations = "OpDecorate %max LinkageAttributes \"_Z10atomic_maxPU3AS1Vjj\" Import
+        OpDecorate %convert LinkageAttributes \"_Z18convert_double_rtnj\" Import
+        %f64 = OpTypeFloat 64 %updater = OpTypeFunction %i32 %global %i32
+        %converter = OpTypeFunction %f64 %i32 %high = OpConstant %i32 0x80000000
+        %max = OpFunction %i32 None %updater %p = OpFunctionParameter %global
+        %x = OpFunctionParameter %i32 OpFunctionEnd
+        %convert = OpFunction %f64 None %converter %y = OpFunctionParameter %i32 OpFunctionEnd";
+    let body = "put %c5
+        %old = OpFunctionCall %i32 %max %out %high %real = OpFunctionCall %f64 %convert %high
+        %bits = OpBitcast %i64 %real %top = OpShiftRightLogical %i64 %bits %c63 %sign = OpUConvert %i32 %top
+        put %old\n put %sign";
+    let declarations = format!("%c63 = OpConstant %i32 63 {declarations}");
+    assert_eq!(kernel(&declarations, body).run(1), [0x8000_0000, 5, 0]);
 }
