@@ -1,6 +1,6 @@
 //! The requests that a compile worker serves.
 
-use crate::{KernelCode, ModuleImage, Target};
+use crate::{KernelCode, LaunchHeader, ModuleImage, Target};
 use serde::{Deserialize, Serialize};
 
 /// One SPIR-V module and how to build it.
@@ -26,10 +26,25 @@ pub struct Program {
 pub struct Variant {
     /// The enqueued size of every group.
     pub group_size: Option<[u32; 3]>,
-    /// No group at the edge of the grid is smaller than `group_size`.
+    /// No group at the edge of the grid is smaller than `group_size`, and the grid's offset is a
+    /// multiple of [`OFFSET_ALIGN`](Self::OFFSET_ALIGN).
     pub whole_groups: bool,
     /// Ids and allocations may be of any size; see [`CpuCode::serves`](crate::CpuCode::serves).
     pub huge: bool,
+}
+
+impl Variant {
+    /// The widest SIMD value.
+    pub const OFFSET_ALIGN: u64 = 64;
+
+    /// The most that can be said of launches like this one.
+    pub fn for_groups_of(launch: &LaunchHeader) -> Self {
+        let whole = |d: usize| {
+            launch.global_size[d].is_multiple_of(launch.group_size[d].into())
+                && launch.global_offset[d].is_multiple_of(Self::OFFSET_ALIGN)
+        };
+        Self { group_size: Some(launch.group_size), whole_groups: (0..3).all(whole), huge: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -20,8 +20,9 @@ pub struct LaunchHeader {
 
 /// Runs `count` work-groups, at least one, from number `first`; groups are numbered with x fastest.
 ///
-/// `local` and `private` are the calling thread's arenas, each aligned to a page. Code may read,
-/// but not write, up to [`CPU_ARENA_SLACK`] bytes on either side of each. Floating point must be
+/// `local` and `private` are the calling thread's arenas, each aligned to a page. The
+/// [`CPU_ARENA_SLACK`] bytes on either side of each are mapped, since GPU code often reads a little
+/// out of bounds. Floating point must be
 /// in its default state: round to nearest, denormals kept, exceptions masked.
 pub type CpuEntry = unsafe extern "C" fn(
     header: *const LaunchHeader,

@@ -31,21 +31,6 @@ impl Parts {
         }
     }
 
-    /// Moves `c` out of an index `i + c`. That is exact unless the index is extended and wraps.
-    pub fn without_added_constant(mut self, f: &Function) -> Self {
-        if let Some(index) = self.index
-            && let (Op::Binary(op), &[rest, added]) = f.view(index)
-            && let Some(added) = f.as_signed(added).filter(|added| added.unsigned_abs() < 1 << 20)
-            && (op == BinOp::Add
-                || op == BinOp::Or && added >= 0 && added >> low_zeros(f, rest) == 0)
-            && f.ty(index).bits() >= 32
-        {
-            self.index = Some(rest);
-            self.offset = self.offset.wrapping_add(added * i64::from(self.scale));
-        }
-        self
-    }
-
     fn take_index(&mut self, f: &Function, mut index: Value) {
         if let (Op::Binary(op @ (BinOp::Shl | BinOp::Mul)), &[scaled, by]) = f.view(index)
             && let Some(by) = f
@@ -63,18 +48,15 @@ impl Parts {
     }
 }
 
-/// Low bits that a multiplication or shift leaves zero; below 32.
-fn low_zeros(f: &Function, value: Value) -> u32 {
-    match f.view(value) {
-        (Op::Binary(BinOp::Shl), &[_, count]) => f.as_const(count).unwrap_or(0) as u32 % 32,
-        (Op::Binary(BinOp::Mul), &[_, factor]) => {
-            f.as_const(factor).unwrap_or(1).trailing_zeros() % 32
-        }
-        _ => 0,
-    }
-}
-
 /// The type that a load or a store moves.
 pub fn accessed_type(f: &Function, inst: Value) -> Type {
     f.ty(f.args(inst).get(1).copied().unwrap_or(inst))
+}
+
+/// The pointer that an address is an offset from.
+pub fn root(f: &Function, mut address: Value) -> Value {
+    while let (Op::PtrAdd | Op::Cast(CastOp::Space), &[base, ..]) = f.view(address) {
+        address = base;
+    }
+    address
 }

@@ -1,6 +1,7 @@
 //! Chooses the dimension of the grid that a SIMD value runs along.
 
 use crate::address::accessed_type;
+use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_simd::{Layout, Strides};
 
@@ -9,8 +10,8 @@ fn is_id(builtin: Builtin, axis: u8) -> bool {
 }
 
 /// An estimate of the strides in a work-item's code, were its neighbours along `axis` beside it.
-pub fn strides(f: &Function, layout: &Layout, axis: u8) -> Strides {
-    Strides::along(f, &layout.cfg, 16, |builtin| is_id(builtin, axis))
+pub fn strides(f: &Function, cfg: &Cfg, axis: u8) -> Strides {
+    Strides::along(f, cfg, 16, |builtin| is_id(builtin, axis))
 }
 
 /// Whether memory is accessed much better with neighbours in the second dimension side by side, as
@@ -18,7 +19,7 @@ pub fn strides(f: &Function, layout: &Layout, axis: u8) -> Strides {
 pub fn prefers_columns(f: &Function) -> bool {
     let layout = Layout::new(f);
     let cost_along = |axis: u8| {
-        let strides = strides(f, &layout, axis);
+        let strides = strides(f, &layout.cfg, axis);
         let cost_of = |inst: Value| match f.view(inst) {
             (Op::Load(_) | Op::Store(_), &[address, ..]) => {
                 let size = u64::from(accessed_type(f, inst).bytes());

@@ -1,5 +1,7 @@
 //! Finds the branches on a work-item's id that stand around most of a region, such as `id < n`.
 
+use crate::axis;
+use std::collections::BTreeSet;
 use zeolite_ir::analysis::{Cfg, Dominators, Loops};
 use zeolite_ir::*;
 
@@ -8,6 +10,9 @@ pub struct Guards {
     /// Conditions that are known at the region's start, with the value that whole runs of
     /// work-items give them on the way to most of the work.
     pub usual: Vec<(Value, bool)>,
+    /// Values that are known at the start and used in a loop, with the stride that they usually
+    /// have, as `id / width` and `id % width` do.
+    pub lines: Vec<(Value, i64)>,
     /// No work-item does anything unless its first local id is below this.
     pub bound: Option<Bound>,
 }
@@ -52,7 +57,20 @@ impl Guards {
             }
         }
 
-        let mut guards = Self::default();
+        let strides = axis::strides(f, &cfg, axis);
+        let looped = cfg.order.iter().filter(|&&block| loops.depth(block) > 0);
+        let late = looped
+            .flat_map(|&block| &f.blocks[block].insts)
+            .filter(|&&inst| courses[inst].is_none());
+        let early = late
+            .flat_map(|&inst| f.args(inst))
+            .filter(|&&arg| courses[arg] == Some(Course::Erratic));
+        let guessed = |&value: &Value| {
+            Some((value, strides.line(value).filter(|line| line.is_guess())?.stride))
+        };
+        let lines: BTreeSet<_> = early.filter_map(guessed).collect();
+
+        let mut guards = Self { lines: lines.into_iter().collect(), ..Self::default() };
         for &block in &cfg.order {
             let Terminator::Branch(condition, edges) = &f.blocks[block].terminator else {
                 continue;

@@ -13,6 +13,8 @@ mod image;
 mod mapping;
 mod private;
 mod regions;
+mod row_walks;
+mod steps;
 mod storage;
 mod survey;
 mod width;
@@ -68,7 +70,12 @@ fn prepare(
     let context = Context::new(signature, Target::Cpu(target), variant);
     passes::canonicalize_loops(&mut body);
     let survey = Survey::of(&body);
-    let mapping = Mapping::choose(&body, &survey, signature, target, variant);
+    let mut mapping = Mapping::choose(&body, &survey, signature, variant);
+    if mapping.tuned && row_walks::unroll(&mut body, mapping.axis.unwrap_or(0)) {
+        passes::simplify_with(&mut body, module, &context);
+        passes::canonicalize_loops(&mut body);
+    }
+    mapping.settle_lanes(&body, &survey, target.isa);
     let lanes = mapping.lanes;
     let context = Context { sub_group_size: Some(lanes), ..context };
 
@@ -79,7 +86,7 @@ fn prepare(
         regions.functions.iter_mut().for_each(|f| passes::simplify_with(f, module, &context));
     }
     let (mut f, arenas) = grid::build(module, signature, &regions, mapping)?;
-    tidy(&mut f, module, lanes);
+    tidy(&mut f, module, signature, lanes);
     observe("grid", &f, module);
     if lanes > 1 {
         zeolite_simd::run_in_lockstep(&mut f);
@@ -106,9 +113,7 @@ fn prepare(
         prefers_columns: mapping.prefers_columns,
         gathers: emitted.gathers,
         id_limit: context.id_limit.unwrap_or(u64::MAX),
-        allocation_limit: emitted
-            .allocation_limit
-            .min(context.allocation_limit.unwrap_or(u64::MAX)),
+        allocation_limit: context.allocation_limit.unwrap_or(u64::MAX),
         cost_bound: survey.straight_length,
         ..CpuCode::default()
     };
@@ -124,8 +129,18 @@ fn prepare(
 }
 
 /// Optimises across the loops of the grid, and gives the form that lock-step execution needs.
-fn tidy(f: &mut Function, module: &Module, lanes: u32) {
-    let context = Context { sub_group_size: Some(lanes), ..Context::default() };
+fn tidy(f: &mut Function, module: &Module, signature: &Signature, lanes: u32) {
+    // The first two parameters can be read anywhere, as arguments passed by value can.
+    let readable = |size: usize| Argument {
+        name: String::new(),
+        kind: ArgumentKind::Value,
+        offset: 0,
+        size: size as u32,
+        no_alias: false,
+        handle: None,
+    };
+    let arguments = [size_of::<LaunchHeader>(), signature.argument_bytes()].map(readable).into();
+    let context = Context { sub_group_size: Some(lanes), arguments, ..Context::default() };
     passes::make_reducible(f);
     passes::simplify_with(f, module, &context);
     passes::hoist_invariants(f, module, &context);

@@ -2,7 +2,7 @@
 
 use crate::survey::Survey;
 use crate::{axis, width};
-use zeolite_abi::{CpuTarget, Signature, Variant};
+use zeolite_abi::{CpuIsa, Signature, Variant};
 use zeolite_ir::Function;
 
 /// What a kernel that requires no size has, on every processor and in every variant. General code
@@ -10,6 +10,7 @@ use zeolite_ir::Function;
 const SUB_GROUP_SIZE: u32 = 16;
 /// Rows up to this long waste so many lanes that gathers across rows are faster.
 const SHORT_ROW: u32 = 4;
+const WARP: u32 = 32;
 
 #[derive(Clone, Copy)]
 pub struct Mapping {
@@ -27,11 +28,11 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    /// For a kernel that cannot see its sub-groups, `lanes` is the most that its groups can use.
     pub fn choose(
         body: &Function,
         survey: &Survey,
         signature: &Signature,
-        target: CpuTarget,
         variant: Variant,
     ) -> Self {
         let sub_group_size = signature.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE);
@@ -65,8 +66,20 @@ impl Mapping {
             };
             (mapping.axis, useful) = (axis, useful.min(lanes_to_fill(length)));
         }
-        mapping.lanes = width::best_lanes(body, target.isa, mapping.axis.unwrap_or(0)).min(useful);
+        mapping.lanes = useful;
         mapping
+    }
+
+    /// Picks the lanes for the code as it finally is, where the kernel leaves a choice.
+    pub fn settle_lanes(&mut self, body: &Function, survey: &Survey, isa: CpuIsa) {
+        if survey.sees_sub_groups {
+            return;
+        }
+        self.lanes = if survey.may_assume_warps {
+            WARP
+        } else {
+            self.lanes.min(width::best_lanes(body, isa, *self))
+        };
     }
 }
 

@@ -8,6 +8,9 @@ pub struct Survey {
     pub has_barriers: bool,
     pub sees_groups: bool,
     pub sees_sub_groups: bool,
+    /// It has volatile local memory, as old GPU code does where it counts on 32 work-items running
+    /// in step. OpenCL promises no such thing, but it costs us little.
+    pub may_assume_warps: bool,
     pub prints: bool,
     /// The number of instructions, if there is no loop.
     pub straight_length: Option<u64>,
@@ -26,6 +29,9 @@ impl Survey {
             match f.op(inst) {
                 Op::Barrier(Scope::SubGroup) | Op::Collective(..) | Op::Shuffle | Op::Ballot => {
                     survey.sees_sub_groups = true;
+                }
+                Op::Store(access) if access.volatile => {
+                    survey.may_assume_warps |= f.ty(f.args(inst)[0]) == Type::Ptr(Space::Local);
                 }
                 Op::Barrier(_) => survey.has_barriers = true,
                 Op::Builtin(GlobalId(_) | GlobalSize(_) | GlobalOffset(_) | Dimensions) => {}

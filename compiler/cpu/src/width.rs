@@ -5,6 +5,7 @@
 
 use crate::address::{Parts, accessed_type};
 use crate::axis;
+use crate::mapping::Mapping;
 use rustc_hash::FxHashSet;
 use zeolite_abi::CpuIsa;
 use zeolite_ir::analysis::Loop;
@@ -23,17 +24,17 @@ fn native_lanes(isa: CpuIsa) -> u32 {
     }
 }
 
-/// Cycles for 16 lanes of a gather or scatter: between the 14 of the fastest processors and the 55
-/// of those with the microcode against data sampling.
-const GATHER_CYCLES: u32 = 36;
+/// Cycles for 16 lanes of a gather or scatter, on a core that runs two threads.
+const GATHER_CYCLES: u32 = 30;
 
 /// The function's loops must be canonical. One lane is best where a loop does little but gather.
-pub fn best_lanes(f: &Function, isa: CpuIsa, axis: u8) -> u32 {
+pub fn best_lanes(f: &Function, isa: CpuIsa, mapping: Mapping) -> u32 {
     let layout = Layout::new(f);
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
     let (hottest, blocks) = hottest_blocks(f, &layout, &uniformity);
     let trip = Trip::measure(f, &uniformity, &blocks);
-    let accesses = Accesses::count(f, &axis::strides(f, &layout, axis), &blocks);
+    let accesses =
+        Accesses::count(f, &axis::strides(f, &layout.cfg, mapping.axis.unwrap_or(0)), &blocks);
     let native = native_lanes(isa);
 
     let diverges = hottest.is_some_and(|id| uniformity.is_divergent(id));
@@ -44,6 +45,11 @@ pub fn best_lanes(f: &Function, isa: CpuIsa, axis: u8) -> u32 {
         16 * ((trip.work / 2).max(trip.carried * 2 / 3) + blocks.iter().map(branches).sum::<u32>());
     if hottest.is_some() && 4 * scalar_cycles < 3 * vector_cycles {
         return 1;
+    }
+
+    // Eight 64-bit lanes fill a register, and LLVM takes twice as long over two.
+    if !mapping.tuned && is_mostly_long(f, &layout, &uniformity) {
+        return 8;
     }
 
     // A few spills cost less than waiting does.
@@ -59,6 +65,14 @@ pub fn best_lanes(f: &Function, isa: CpuIsa, axis: u8) -> u32 {
     native * [4, 2].into_iter().find(|&factor| pays(factor)).unwrap_or(1)
 }
 
+fn is_mostly_long(f: &Function, layout: &Layout, uniformity: &Uniformity) -> bool {
+    let vectors = layout.cfg.insts(f).filter(|&inst| !uniformity.is_uniform(inst));
+    vectors
+        .map(|inst| if f.ty(inst).bits() == 64 { 1 } else { -1 } * cost(f, inst).0 as i64)
+        .sum::<i64>()
+        > 0
+}
+
 #[derive(Default)]
 struct Accesses {
     gathers: u32,
@@ -72,7 +86,7 @@ impl Accesses {
         for &inst in blocks.iter().flat_map(|&block| &f.blocks[block].insts) {
             let (Op::Load(_) | Op::Store(_), &[address, ..]) = f.view(inst) else { continue };
             let size = accessed_type(f, inst).bytes();
-            let Parts { base, index, .. } = Parts::of(f, address).without_added_constant(f);
+            let Parts { base, index, .. } = Parts::of(f, address);
             match strides.line(address) {
                 Some(line) if line.stride == size.into() => {
                     accesses.narrowest = accesses.narrowest.min(Some(size)).or(Some(size));
@@ -116,6 +130,9 @@ fn hottest_blocks(
     (hottest, layout.order.iter().copied().filter(is_hot).collect())
 }
 
+/// How many of a loop's variables are followed round it.
+const TRACKED: usize = 12;
+
 /// One pass through the hot blocks, with values of one register.
 #[derive(Default)]
 struct Trip {
@@ -132,8 +149,8 @@ struct Trip {
 #[derive(Clone, Copy, Default)]
 struct Timing {
     ready: u32,
-    /// Cycles after the loop's variables, if it depends on them.
-    after_start: Option<u32>,
+    /// Cycles after each of the loop's first variables, if it depends on that one.
+    after_start: [Option<u16>; TRACKED],
     /// The steps that define it and last use it.
     span: Option<(usize, usize)>,
 }
@@ -153,8 +170,9 @@ impl Trip {
             for &arg in args {
                 let Timing { ready, after_start, span } = &mut timings[arg];
                 timing.ready = timing.ready.max(*ready + cycles);
-                timing.after_start =
-                    timing.after_start.max(after_start.map(|after| after + cycles));
+                for (own, theirs) in timing.after_start.iter_mut().zip(after_start) {
+                    *own = (*own).max(theirs.map(|after| after.saturating_add(cycles as u16)));
+                }
                 *span = span.map(|(defined, _)| (defined, step));
             }
             timing.span = timing.span.or(Some((step, step))).map(|(defined, _)| (defined, step));
@@ -162,9 +180,13 @@ impl Trip {
             timing
         };
         let is_vector = |&value: &Value| !uniformity.is_uniform(value);
-        for variable in f.blocks[header].params.iter().copied().filter(is_vector) {
-            timings[variable] = Timing { ready: 0, after_start: Some(0), span: Some((0, 0)) };
+        for (index, variable) in
+            f.blocks[header].params.iter().copied().filter(is_vector).enumerate()
+        {
+            let after_start = std::array::from_fn(|other| (other == index).then_some(0));
+            timings[variable] = Timing { ready: 0, after_start, span: Some((0, 0)) };
         }
+        let mut next_trip = Vec::new();
         for &block in blocks {
             for inst in f.blocks[block].insts.iter().copied().filter(is_vector) {
                 let (work, cycles) = cost(f, inst);
@@ -176,14 +198,23 @@ impl Trip {
                 let pairs = f.blocks[edge.target].params.iter().zip(&edge.args);
                 for (&param, &arg) in pairs.filter(|(param, _)| is_vector(param)) {
                     if edge.target == header {
-                        trip.carried = trip
-                            .carried
-                            .max(follow(&mut timings, arg, &[], 0).after_start.unwrap_or(0));
+                        next_trip.push(follow(&mut timings, arg, &[], 0).after_start);
                     } else {
                         follow(&mut timings, param, &[arg], 0);
                     }
                 }
             }
+        }
+
+        // Cycles through one variable or two; longer ones are rarely the slowest.
+        next_trip.truncate(TRACKED);
+        for (a, after) in next_trip.iter().enumerate() {
+            let round_trips = next_trip
+                .iter()
+                .zip(after)
+                .filter_map(|(back, there)| Some(u32::from(back[a]?) + u32::from((*there)?)));
+            trip.carried =
+                round_trips.fold(trip.carried, |longest, cycles| longest.max(cycles / 2));
         }
 
         let mut changes = vec![0i32; step + 1];

@@ -28,6 +28,11 @@ impl Line {
         self.exact_bits == 64
     }
 
+    /// Exact in fewer bits than an index has.
+    pub fn is_guess(self) -> bool {
+        self.exact_bits < 32
+    }
+
     pub fn is_uniform(self) -> bool {
         self.is_exact() && self.stride == 0
     }
@@ -221,7 +226,9 @@ impl Strides {
             (BinOp::URem | BinOp::SRem | BinOp::And, None) if b.stride == 0 => {
                 Some(Line::guess(a.stride))
             }
-            (BinOp::UDiv | BinOp::SDiv, None) if b.stride == 0 && a.stride == 1 => {
+            (BinOp::UDiv | BinOp::SDiv | BinOp::UMulHigh | BinOp::SMulHigh, _)
+                if b.stride == 0 && a.stride == 1 =>
+            {
                 Some(Line::guess(0))
             }
             _ => (a.stride == 0 && b.stride == 0).then_some(Line::guess(0)),

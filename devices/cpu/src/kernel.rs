@@ -129,12 +129,9 @@ impl CpuKernel {
     }
 
     fn specialized_variant(&self, launch: &Launch) -> Variant {
-        let header = &launch.header;
-        let whole = |d: usize| header.global_size[d].is_multiple_of(header.group_size[d].into());
         Variant {
-            group_size: Some(header.group_size),
-            whole_groups: (0..3).all(whole),
-            ..self.required_variant(launch)
+            huge: self.required_variant(launch).huge,
+            ..Variant::for_groups_of(&launch.header)
         }
     }
 

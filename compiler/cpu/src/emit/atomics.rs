@@ -50,7 +50,7 @@ impl Emitter<'_> {
         let varying: Vec<_> = varying.copied().collect();
         let inputs: Vec<_> =
             [at.index].into_iter().chain(varying.iter().map(|&v| self.vector(v))).collect();
-        self.for_each_lane(active, &inputs, wanted, |e, _, lane| {
+        let one_lane = |e: &mut Self, lane: &[Operand]| {
             let scalar = |operand: &Value| match varying.iter().position(|v| v == operand) {
                 Some(position) => lane[1 + position],
                 None => e.scalar(*operand),
@@ -58,7 +58,12 @@ impl Emitter<'_> {
             let operands: Vec<_> = operands.iter().map(scalar).collect();
             let address = e.w.index(at.base, lane[0], at.scale);
             e.one_atomic(atomic, address, &operands)
-        })
+        };
+        if own_memory && wanted.is_none() {
+            self.quickly_for_each_lane(active, &inputs, |e, lane| _ = one_lane(e, lane));
+            return None;
+        }
+        self.for_each_lane(active, &inputs, wanted, |e, _, lane| one_lane(e, lane))
     }
 
     /// One update for the whole SIMD value. Each lane gets what it would have seen in turn.

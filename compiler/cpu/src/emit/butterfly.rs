@@ -18,10 +18,15 @@ pub struct Butterfly {
 
 impl Emitter<'_> {
     pub fn butterfly(&mut self, address: Value, at: Indexed, ty: Ty) -> Option<Butterfly> {
-        let (Op::Binary(BinOp::Xor), &[a, b]) = self.f.view(Parts::of(self.f, address).index?)
-        else {
-            return None;
-        };
+        let mut index = Parts::of(self.f, address).index?;
+        while let (Op::Binary(BinOp::Add), &[a, b]) = self.f.view(index) {
+            index = if self.strides.is_uniform(a) {
+                b
+            } else {
+                Some(a).filter(|_| self.strides.is_uniform(b))?
+            };
+        }
+        let (Op::Binary(BinOp::Xor), &[a, b]) = self.f.view(index) else { return None };
         let strides = [a, b].map(|operand| self.strides.line(operand).map(|line| line.stride));
         let is_candidate = matches!(strides, [Some(1), Some(0)] | [Some(0), Some(1)]);
         if !is_candidate || at.scale != ty.elem_bytes() || !self.can_mask(ty) {

@@ -84,8 +84,8 @@ impl Emitter<'_> {
             let exact = e.for_each_lane(large, &[a, b], Some(a.ty), |e, _, lane| {
                 Some(e.w.binary_op(op, FloatFlags::default(), lane[0], lane[1]))
             });
-            vec![e.w.select(large, exact.expect("it was asked for"), small)]
+            e.w.select(large, exact.expect("it was asked for"), small)
         };
-        self.mostly(all_small, &[a.ty], |_| vec![small], slow)[0]
+        self.mostly(all_small, a.ty, |_| small, slow)
     }
 }

@@ -1,6 +1,6 @@
 //! A loop over the active lanes, for what has no vector instruction.
 
-use super::Emitter;
+use super::{Emitter, no_values};
 use zeolite_llvm::{Operand, Ty};
 
 impl Emitter<'_> {
@@ -41,6 +41,39 @@ impl Emitter<'_> {
 
         self.w.switch_to(done);
         result.zip(results).map(|(ty, array)| self.w.load(ty, array, 32))
+    }
+
+    /// As [`for_each_lane`](Self::for_each_lane), for a short body with no result. Tuned code has it
+    /// unrolled for a full mask, with the inputs in registers: where speculative store bypass is
+    /// off, a load of the next lane's input would wait for this lane's store address.
+    pub fn quickly_for_each_lane(
+        &mut self,
+        mask: Operand,
+        inputs: &[Operand],
+        body: impl Fn(&mut Self, &[Operand]),
+    ) {
+        let unrolled = |e: &mut Self| {
+            for lane in 0..e.lanes {
+                let lane = Ty::I32.constant(lane.into());
+                let scalars: Vec<_> =
+                    inputs.iter().map(|&input| e.w.extract(input, lane)).collect();
+                body(e, &scalars);
+            }
+        };
+        let looped = |e: &mut Self| {
+            e.for_each_lane(mask, inputs, None, |e, _, scalars| {
+                body(e, scalars);
+                None
+            });
+        };
+        match (self.tuned, self.mask) {
+            (false, _) => looped(self),
+            (true, None) => unrolled(self),
+            (true, Some(_)) => {
+                let full = self.is_full(mask);
+                self.either(full, None, &[], no_values(unrolled), no_values(looped));
+            }
+        }
     }
 
     fn scratch(&mut self, purpose: usize, ty: Ty) -> Operand {

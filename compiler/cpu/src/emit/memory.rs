@@ -7,9 +7,8 @@ use crate::address::Parts;
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
-/// Strides up to this are followed, and allocations stay this many lanes' worth below a wrap.
+/// The lanes of a longer stride could span a wrap and still be close enough for one allocation.
 const MAX_STRIDE: u64 = 1 << 19;
-const WRAP_MARGIN: u64 = MAX_STRIDE << 7;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pattern {
@@ -28,16 +27,9 @@ impl Emitter<'_> {
             Some(line) if line.is_exact() => Pattern::Strided(line.stride),
             Some(line) if line.stride.unsigned_abs() > MAX_STRIDE => Pattern::Scattered,
             // Lanes on both sides of a wrap would be too far apart for one allocation.
-            Some(line) if line.exact_bits >= 32 && !self.huge => Pattern::Strided(line.stride),
+            Some(line) if !line.is_guess() && !self.huge => Pattern::Strided(line.stride),
             Some(line) => Pattern::Guessed(line.stride),
             None => Pattern::Scattered,
-        }
-    }
-
-    /// Notes that the code is wrong for an allocation that spans a wrap at this bit.
-    pub fn assume_no_wrap_at(&mut self, bit: u32) {
-        if let Some(span) = 1u64.checked_shl(bit) {
-            self.allocation_limit = self.allocation_limit.min(span - WRAP_MARGIN);
         }
     }
 
@@ -47,7 +39,6 @@ impl Emitter<'_> {
         if line.is_exact() {
             return self.scalar(address);
         }
-        self.assume_no_wrap_at(line.exact_bits);
         let first = self.first_lane();
         let known = self.at_lane(address, first);
         self.advance(known, first, -line.stride)
@@ -122,15 +113,15 @@ impl Emitter<'_> {
                 let at = self.indexed(address);
                 let gather = |e: &mut Self| e.gather(ty, at, access.align);
                 if let Some(butterfly) = self.butterfly(address, at, ty) {
-                    let permuted = |e: &mut Self| vec![e.load_butterfly(&butterfly, ty)];
-                    return self.mostly(butterfly.holds, &[ty], permuted, |e| vec![gather(e)])[0];
+                    let permuted = |e: &mut Self| e.load_butterfly(&butterfly, ty);
+                    return self.mostly(butterfly.holds, ty, permuted, gather);
                 }
                 if let Pattern::Guessed(stride) = pattern
                     && (stride == 0 || stride == size)
                     && let Some((holds, start)) = self.test_stride(at, stride)
                 {
-                    let along = |e: &mut Self| vec![e.load_along(ty, start, stride)];
-                    return self.mostly(holds, &[ty], along, |e| vec![gather(e)])[0];
+                    let along = |e: &mut Self| e.load_along(ty, start, stride);
+                    return self.mostly(holds, ty, along, gather);
                 }
                 self.gathers += 1;
                 gather(self)
@@ -194,8 +185,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Accesses at constant distances are as fast one by one as the best gather, and three times as
-    /// fast as one with the microcode against data sampling.
+    /// Accesses at constant distances are faster one by one than as a gather, but make more code.
     fn unrolls_lanes(&self) -> bool {
         self.tuned && self.mask.is_none()
     }

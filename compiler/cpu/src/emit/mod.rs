@@ -10,12 +10,14 @@ mod lanes;
 mod memory;
 mod multiply;
 mod runs;
+mod streams;
 mod sub_group;
 mod values;
 mod vectors;
 
 use crate::mapping::Mapping;
 use rustc_hash::FxHashMap;
+use streams::Stream;
 use zeolite_abi::{CpuIsa, CpuTarget, CpuVendor};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -26,12 +28,10 @@ pub const ENTRY: &str = "zeolite_kernel";
 
 pub struct Emitted {
     pub text: String,
-    /// As [`zeolite_abi::CpuCode::allocation_limit`].
-    pub allocation_limit: u64,
     pub gathers: u32,
 }
 
-/// `huge` forbids assuming anything of the allocations' sizes.
+/// Unless `huge`, no allocation reaches 2 GiB.
 pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Emitted {
     let Mapping { lanes, tuned, .. } = mapping;
     let cfg = Cfg::new(f);
@@ -50,9 +50,12 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         derived_order: Vec::new(),
         scratch: FxHashMap::default(),
         mask: None,
+        streams: FxHashMap::default(),
+        stream: None,
+        launch_items: None,
         huge,
         tuned,
-        allocation_limit: u64::MAX,
+
         gathers: 0,
     };
 
@@ -61,6 +64,10 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         let register = e.w.register(e.held_type(param));
         e.values[param] = Some(register);
         params.push(register.to_string());
+    }
+    if tuned {
+        e.streams = e.find_streams(&cfg);
+        e.launch_items = Some(e.count_launch_items());
     }
     for &block in &cfg.order[1..] {
         let types: Vec<_> = f.blocks[block].params.iter().map(|&p| e.held_type(p)).collect();
@@ -79,7 +86,7 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
     );
     let (params, body) = (params.join(", "), e.w.finish());
     let text = format!("define void @{ENTRY}({params}) {attributes} {{\n{body}}}\n");
-    Emitted { text, allocation_limit: e.allocation_limit, gathers: e.gathers }
+    Emitted { text, gathers: e.gathers }
 }
 
 /// Another form of a value, made where it is first needed in a block.
@@ -109,9 +116,12 @@ struct Emitter<'a> {
     scratch: FxHashMap<(usize, u32), Operand>,
     /// The active lanes, of which there is at least one; `None` if all are.
     mask: Option<Value>,
+    streams: FxHashMap<Value, Stream>,
+    /// That of the current instruction.
+    stream: Option<Stream>,
+    launch_items: Option<Operand>,
     huge: bool,
     tuned: bool,
-    allocation_limit: u64,
     gathers: u32,
 }
 
@@ -126,6 +136,7 @@ impl Emitter<'_> {
         self.forget_derived(0);
         let runs = self.find_runs(&data.insts);
         for &inst in &data.insts {
+            self.stream = self.streams.get(&inst).copied();
             match runs.get(&inst) {
                 Some(Some(run)) => self.run(inst, run),
                 Some(None) => {}
@@ -145,7 +156,13 @@ impl Emitter<'_> {
                 let likely = (cold_yes != cold_no).then_some(cold_no);
                 self.w.biased_branch(condition, (yes.0, &yes.1), (no.0, &no.1), likely);
             }
-            _ => self.w.effect(format_args!("ret void")),
+            _ => {
+                // Stores that bypass the caches are not ordered with the one that reports the end.
+                if self.streams.values().any(|stream| stream.write_only) {
+                    self.w.call_void("x86.sse.sfence", &[]);
+                }
+                self.w.effect(format_args!("ret void"));
+            }
         }
     }
 
@@ -217,20 +234,32 @@ impl Emitter<'_> {
         }
     }
 
-    /// Branches on a scalar that nearly always holds. Both sides give values of `types`.
-    fn mostly(
+    /// Branches on a scalar, which may have a `likely` value. Both sides give values of `types`.
+    fn either(
         &mut self,
         condition: Operand,
+        likely: Option<bool>,
         types: &[Ty],
-        usual: impl FnOnce(&mut Self) -> Vec<Operand>,
-        rare: impl FnOnce(&mut Self) -> Vec<Operand>,
+        if_true: impl FnOnce(&mut Self) -> Vec<Operand>,
+        if_false: impl FnOnce(&mut Self) -> Vec<Operand>,
     ) -> Vec<Operand> {
         let (yes, no, join) =
             (self.w.add_block(&[]), self.w.add_block(&[]), self.w.add_block(types));
-        self.w.biased_branch(condition, (yes, &[]), (no, &[]), Some(true));
-        self.side(yes, join, usual);
-        self.side(no, join, rare);
+        self.w.biased_branch(condition, (yes, &[]), (no, &[]), likely);
+        self.side(yes, join, if_true);
+        self.side(no, join, if_false);
         self.w.switch_to(join)
+    }
+
+    /// Gives a value in one way if the condition holds, as it nearly always does, or in another.
+    fn mostly(
+        &mut self,
+        condition: Operand,
+        ty: Ty,
+        usual: impl FnOnce(&mut Self) -> Operand,
+        rare: impl FnOnce(&mut Self) -> Operand,
+    ) -> Operand {
+        self.either(condition, Some(true), &[ty], |e| vec![usual(e)], |e| vec![rare(e)])[0]
     }
 
     fn mostly_do(
@@ -239,8 +268,7 @@ impl Emitter<'_> {
         usual: impl FnOnce(&mut Self),
         rare: impl FnOnce(&mut Self),
     ) {
-        let nothing = |()| Vec::new();
-        self.mostly(condition, &[], |e| nothing(usual(e)), |e| nothing(rare(e)));
+        self.either(condition, Some(true), &[], no_values(usual), no_values(rare));
     }
 
     fn side(&mut self, label: Label, join: Label, body: impl FnOnce(&mut Self) -> Vec<Operand>) {
@@ -249,5 +277,12 @@ impl Emitter<'_> {
         let values = body(self);
         self.w.jump(join, &values);
         self.forget_derived(known);
+    }
+}
+
+fn no_values<E>(body: impl FnOnce(&mut E)) -> impl FnOnce(&mut E) -> Vec<Operand> {
+    |e| {
+        body(e);
+        Vec::new()
     }
 }

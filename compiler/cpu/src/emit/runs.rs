@@ -24,8 +24,6 @@ pub struct Run {
     fields: Option<i64>,
     /// Each access, and its distance in elements from the first.
     members: Vec<(Value, i64)>,
-    /// The distances hold only if a 32-bit index did not wrap between two members.
-    assumes_no_wrap: bool,
 }
 
 impl Run {
@@ -56,7 +54,6 @@ impl Run {
             && self.members.iter().all(|&(_, taken)| taken != at);
         if fits {
             self.members.push((other.members[0].0, at));
-            self.assumes_no_wrap |= other.assumes_no_wrap;
         }
         fits
     }
@@ -104,13 +101,9 @@ impl Emitter<'_> {
             }
             _ => None,
         };
-        // `a[3 * i]` and `a[3 * i + 1]` are neighbours, or too far apart for one allocation.
-        let exact = Parts::of(self.f, address);
-        let may_move = exact.extension.is_none() || !self.huge;
-        let parts = if may_move { exact.without_added_constant(self.f) } else { exact };
-        let assumes_no_wrap = parts != exact && exact.extension.is_some();
+        let parts = Parts::of(self.f, address);
         let is_store = self.f.ty(inst) == Type::Void;
-        Some(Run { parts, ty, is_store, fields, members: vec![(inst, 0)], assumes_no_wrap })
+        Some(Run { parts, ty, is_store, fields, members: vec![(inst, 0)] })
     }
 
     fn is_worth_it(&self, run: &Run) -> bool {
@@ -124,9 +117,6 @@ impl Emitter<'_> {
 
     /// Makes all of a run's accesses, at the member `here`.
     pub fn run(&mut self, here: Value, run: &Run) {
-        if run.assumes_no_wrap {
-            self.assume_no_wrap_at(32 + run.parts.scale.trailing_zeros());
-        }
         let (lowest, address) = (run.lowest(), self.f.args(here)[0]);
         let own = run.members.iter().find(|&&(member, _)| member == here).map_or(0, |&(_, at)| at);
         let back = Ty::I64.constant(((lowest - own) * i64::from(run.ty.bytes())) as u64);
@@ -141,7 +131,7 @@ impl Emitter<'_> {
             let start = self.w.index(start, back, 1);
             let mask = self.record_mask(&fields);
             if run.is_store {
-                let records = self.interleave(&fields, elem);
+                let records = self.interleave(&fields);
                 self.store_contiguous(start, records, mask);
             } else {
                 let records =
@@ -167,23 +157,69 @@ impl Emitter<'_> {
     }
 
     /// The stored values, record after record.
-    fn interleave(&mut self, fields: &[Option<Value>], elem: Ty) -> Operand {
+    fn interleave(&mut self, fields: &[Option<Value>]) -> Operand {
         let (count, lanes) = (fields.len() as u32, self.lanes);
-        let column = |field: &Option<Value>| match field {
-            Some(store) => self.vector(self.f.args(*store)[1]),
-            None => elem.with_lanes(lanes).undef(),
-        };
+        // A field that is not stored repeats one that is: LLVM 22 can abort on undefined lanes here.
+        let any = fields.iter().flatten().next().expect("a run has members");
+        let column = |field: &Option<Value>| self.vector(self.f.args(field.unwrap_or(*any))[1]);
         let columns: Vec<_> = fields.iter().map(column).collect();
-        let columns = self.w.concatenate(&columns);
-        self.w.permute(columns, (0..lanes * count).map(|n| n % count * lanes + n / count))
+        let records = if count.is_power_of_two() {
+            self.zip(&columns)
+        } else {
+            let columns = self.w.concatenate(&columns);
+            vec![self.w.permute(columns, (0..lanes * count).map(|n| n % count * lanes + n / count))]
+        };
+        self.w.concatenate(&records)
+    }
+
+    /// Interleaves in rounds, which takes `n log n` shuffles where LLVM would use `n * n`.
+    fn zip(&mut self, columns: &[Operand]) -> Vec<Operand> {
+        if columns.len() == 1 {
+            return columns.to_vec();
+        }
+        let [even, odd] = [0, 1].map(|first| {
+            self.zip(&columns[first..].iter().copied().step_by(2).collect::<Vec<_>>())
+        });
+        let lanes = self.lanes;
+        let halves = even.into_iter().zip(odd).flat_map(|pair| [(pair, 0), (pair, lanes / 2)]);
+        halves
+            .map(|((a, b), from)| {
+                self.w.shuffle(a, b, (0..lanes).map(|n| n % 2 * lanes + from + n / 2))
+            })
+            .collect()
+    }
+
+    /// The reverse of [`zip`](Self::zip).
+    fn unzip(&mut self, parts: &[Operand]) -> Vec<Operand> {
+        if parts.len() == 1 {
+            return parts.to_vec();
+        }
+        let lanes = self.lanes;
+        let [even, odd] = [0, 1].map(|first| {
+            let picked = |pair: &[Operand]| {
+                self.w.shuffle(pair[0], pair[1], (0..lanes).map(|n| 2 * n + first))
+            };
+            let picked: Vec<_> = parts.chunks(2).map(picked).collect();
+            self.unzip(&picked)
+        });
+        even.into_iter().zip(odd).flat_map(|(a, b)| [a, b]).collect()
     }
 
     /// Gives each load its field of records that are `pitch` elements apart.
     fn deinterleave(&mut self, records: Operand, fields: &[Option<Value>], pitch: u32) {
-        for (field, load) in (0..).zip(fields) {
+        let lanes = self.lanes;
+        let columns = if pitch.is_power_of_two() {
+            let parts: Vec<_> =
+                (0..pitch).map(|n| self.w.permute(records, n * lanes..(n + 1) * lanes)).collect();
+            self.unzip(&parts)
+        } else {
+            (0..pitch)
+                .map(|field| self.w.permute(records, (0..lanes).map(|n| n * pitch + field)))
+                .collect()
+        };
+        for (load, column) in fields.iter().zip(columns) {
             if let Some(load) = *load {
-                let picks = (0..self.lanes).map(|lane| lane * pitch + field);
-                self.values[load] = Some(self.w.permute(records, picks));
+                self.values[load] = Some(column);
             }
         }
     }
@@ -199,10 +235,14 @@ impl Emitter<'_> {
             at.index = self.w.select(active, at.index, valid);
         }
         let count = fields.len() as u32;
+        // Loading a lane's index costs less than extracting it.
+        let (indices, index_type) = (self.spill(0, at.index), at.index.ty.scalar());
         let pitch = count.next_power_of_two();
         let records: Vec<_> = (0..self.lanes)
             .map(|lane| {
-                let index = self.w.extract(at.index, Ty::I32.constant(lane.into()));
+                let place =
+                    self.w.index(indices, Ty::I64.constant(lane.into()), index_type.elem_bytes());
+                let index = self.w.load(index_type, place, index_type.elem_bytes());
                 let address = self.w.index(base, index, at.scale);
                 let record = self.w.load(elem.with_lanes(count), address, 1);
                 if pitch == count {
@@ -219,7 +259,7 @@ impl Emitter<'_> {
     fn store_records(&mut self, address: Value, back: Operand, fields: &[Option<Value>], elem: Ty) {
         let (at, active) = (self.indexed(address), self.active());
         let base = self.w.index(at.base, back, 1);
-        let records = self.interleave(fields, elem);
+        let records = self.interleave(fields);
         let records = self.spill(0, records);
         let record_type = elem.with_lanes(fields.len() as u32);
         self.for_each_lane(active, &[at.index], None, |e, lane, index| {

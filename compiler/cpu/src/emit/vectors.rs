@@ -18,13 +18,14 @@ impl Emitter<'_> {
         self.isa == CpuIsa::Avx512 || ty.elem_bits() >= 32
     }
 
-    fn is_full(&mut self, mask: Operand) -> Operand {
+    pub fn is_full(&mut self, mask: Operand) -> Operand {
         let bits = self.w.cast("bitcast", mask, Ty::int(mask.ty.lanes));
         let missing = self.w.value(bits.ty, format_args!("xor {bits}, -1"));
         self.w.compare("icmp eq", missing, bits.ty.constant(0))
     }
 
     pub fn load_contiguous(&mut self, ty: Ty, start: Operand, mask: Operand) -> Operand {
+        self.prefetch(start, ty);
         if mask.as_const().is_some() {
             return self.w.load(ty, start, 1);
         }
@@ -32,18 +33,19 @@ impl Emitter<'_> {
             return self.w.call(ty, "masked.load", &[start, mask, ty.constant(0)]);
         }
         let by_lane = |e: &mut Self| {
-            Vec::from_iter(e.for_each_lane(mask, &[], Some(ty), |e, lane, _| {
+            let loaded = e.for_each_lane(mask, &[], Some(ty), |e, lane, _| {
                 let address = e.w.index(start, lane, ty.elem_bytes());
                 Some(e.w.load(ty.scalar(), address, 1))
-            }))
+            });
+            loaded.expect("it was asked for")
         };
         let full = self.is_full(mask);
-        self.mostly(full, &[ty], |e| vec![e.w.load(ty, start, 1)], by_lane)[0]
+        self.mostly(full, ty, |e| e.w.load(ty, start, 1), by_lane)
     }
 
     pub fn store_contiguous(&mut self, start: Operand, values: Operand, mask: Operand) {
         if mask.as_const().is_some() {
-            return self.w.store(start, values, 1);
+            return self.store_whole(start, values);
         }
         let masked = |e: &mut Self| {
             if e.can_mask(values.ty) {
@@ -142,10 +144,9 @@ impl Emitter<'_> {
             let addresses = self.w.index(at.base, at.index, at.scale);
             return self.w.call_void("masked.scatter", &[values, addresses, mask]);
         }
-        self.for_each_lane(mask, &[at.index, values], None, |e, _, lane| {
+        self.quickly_for_each_lane(mask, &[at.index, values], |e, lane| {
             let address = e.w.index(at.base, lane[0], at.scale);
             e.w.store(address, lane[1], 1);
-            None
         });
     }
 }

@@ -3,7 +3,7 @@
 use crate::mapping::Mapping;
 use std::array::from_fn;
 use std::mem::offset_of;
-use zeolite_abi::LaunchHeader;
+use zeolite_abi::{LaunchHeader, Variant};
 use zeolite_ir::*;
 
 pub struct Launch {
@@ -58,6 +58,11 @@ impl Launch {
             Some(size) => size.map(|size| b.i64(size.into())),
             None => launch.group_size.map(|size| b.resize(Type::I64, size, false)),
         };
+        if mapping.whole_groups {
+            // It changes nothing, but shows that a SIMD value's ids differ only in their low bits.
+            let aligned = |offset| b.binary_imm(BinOp::And, offset, !(Variant::OFFSET_ALIGN - 1));
+            launch.global_offset = launch.global_offset.map(aligned);
+        }
         launch
     }
 

@@ -173,7 +173,10 @@ impl Sweep<'_> {
             item.left = b.i32(lanes);
         }
         let done = b.f.add_block(&[]);
-        if self.copy_unmasked && lanes > 1 && !(is_whole && self.guards.usual.is_empty()) {
+        if self.copy_unmasked
+            && lanes > 1
+            && !(is_whole && self.guards.usual.is_empty() && self.guards.lines.is_empty())
+        {
             self.unmasked_if_usual(b, item, exists, done);
         }
         enter_if(b, exists, done);
@@ -188,7 +191,7 @@ impl Sweep<'_> {
         b.block = done;
     }
 
-    /// A copy of the region for when every lane exists and passes the guards.
+    /// A copy of the region for when every lane exists, passes the guards and keeps to the lines.
     fn unmasked_if_usual(&self, b: &mut Builder, item: Item, exists: Value, done: Block) {
         let mut tests = Inliner::new(self, item);
         let mut unusual = b.not(exists);
@@ -199,6 +202,13 @@ impl Sweep<'_> {
             unusual = b.or(unusual, differs);
             inliner.assume(condition, b.bool(usual));
         }
+        for &(guessed, stride) in &self.guards.lines {
+            let value = tests.evaluate(b, guessed);
+            let exact = line_from_first_lane(b, value, stride);
+            let differs = b.compare(Cond::Ne, value, exact);
+            unusual = b.or(unusual, differs);
+            inliner.assume(guessed, exact);
+        }
         let any_unusual = b.inst(Op::AnyLane, Type::Bool, &[unusual]);
         let (masked, unmasked) = (b.f.add_block(&[]), b.f.add_block(&[]));
         b.f.blocks[masked].hint = Hint::Cold;
@@ -207,6 +217,14 @@ impl Sweep<'_> {
         inliner.inline(b, done);
         b.block = masked;
     }
+}
+
+fn line_from_first_lane(b: &mut Builder, value: Value, stride: i64) -> Value {
+    let (ty, zero, lane) = (b.ty(value), b.i32(0), b.builtin(Builtin::SubGroupLocalId));
+    let first = b.inst(Op::Shuffle, ty, &[value, zero]);
+    let lane = b.resize(ty.to_int(), lane, false);
+    let offset = b.binary_imm(BinOp::Mul, lane, stride as u64);
+    if ty.is_int() { b.add(first, offset) } else { b.ptr_add(first, offset) }
 }
 
 fn enter_if(b: &mut Builder, condition: Value, otherwise: Block) {

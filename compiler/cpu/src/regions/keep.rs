@@ -85,8 +85,8 @@ impl Keeping {
     }
 }
 
-/// Takes each value with the regions that it lives into. The values of one variable share a slot
-/// where they never live into the same region, so passing it on needs no copy.
+/// Takes each value with the regions that it lives into. Values that never live into the same
+/// one may share a slot. Those of one variable keep to their own, so passing it on needs no copy.
 fn assign_slots(
     f: &mut Function,
     cfg: &Cfg,
@@ -94,17 +94,20 @@ fn assign_slots(
     lanes: u32,
 ) -> impl Iterator<Item = (Value, Slot)> + use<> {
     let mut variables = Substitution::default();
+    let mut passed = FxHashSet::default();
     for edge in cfg.order.iter().flat_map(|&block| f.blocks[block].terminator.edges()) {
         for (&arg, &param) in edge.args.iter().zip(&f.blocks[edge.target].params) {
             if !f.op(arg).is_leaf() {
                 variables.replace(variables.resolve(arg), param);
+                passed.extend([arg, param]);
             }
         }
     }
-    let mut slots = FxHashMap::<Value, Vec<(Slot, Vec<usize>)>>::default();
+    let mut slots = FxHashMap::<_, Vec<(Slot, Vec<usize>)>>::default();
     let mut assigned = Vec::new();
     for (value, regions) in per_item {
-        let slots = slots.entry(variables.resolve(value)).or_default();
+        let variable = passed.contains(&value).then(|| variables.resolve(value));
+        let slots = slots.entry((variable, f.ty(value))).or_default();
         let free = slots
             .iter()
             .position(|(_, taken)| regions.iter().all(|region| !taken.contains(region)));

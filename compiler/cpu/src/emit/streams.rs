@@ -1,0 +1,118 @@
+//! Accesses that sweep through global memory, each SIMD value's right after the last one's.
+//!
+//! They are prefetched, since the hardware stops at each page. A large output that the kernel does
+//! not read is written past the caches, which saves reading each line before it is overwritten.
+
+use super::Emitter;
+use crate::address::{Parts, accessed_type, root};
+use crate::steps::step_per_trip;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::mem::offset_of;
+use zeolite_abi::LaunchHeader;
+use zeolite_ir::analysis::{Cfg, Dominators, Loops};
+use zeolite_ir::*;
+use zeolite_llvm::{Operand, Ty};
+
+const LINE: u32 = 64;
+const PREFETCH_DISTANCE: u32 = 2048;
+/// A smaller output may still be in a cache when the next kernel wants it.
+const UNCACHED_BYTES: u64 = 32 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Stream {
+    /// It is not right beside another access that prefetches.
+    prefetches: bool,
+    /// A store to memory that the kernel does not read.
+    pub write_only: bool,
+}
+
+impl Emitter<'_> {
+    pub fn find_streams(&self, cfg: &Cfg) -> FxHashMap<Value, Stream> {
+        let f = self.f;
+        let (loops, homes) = (Loops::new(cfg, &Dominators::new(cfg)), cfg.homes(f));
+        let loads = cfg.insts(f).filter(|&inst| matches!(f.op(inst), Op::Load(_)));
+        let read: FxHashSet<Value> = loads.map(|load| root(f, f.args(load)[0])).collect();
+        // A release does not order the stores that bypass the caches.
+        let synchronises =
+            cfg.insts(f).any(|inst| matches!(f.op(inst), Op::Atomic(..) | Op::Fence(..)));
+        let mut streams = FxHashMap::default();
+        for (&block, id) in
+            cfg.order.iter().filter_map(|block| Some((block, loops.innermost(*block)?)))
+        {
+            let mut prefetched = FxHashSet::default();
+            for &inst in &f.blocks[block].insts {
+                let (Op::Load(access) | Op::Store(access), &[address, ..]) = f.view(inst) else {
+                    continue;
+                };
+                let stride = self.strides.line(address).map_or(0, |line| line.stride);
+                let is_global = matches!(f.ty(address), Type::Ptr(Space::Global | Space::Generic));
+                if is_global
+                    && !access.volatile
+                    && stride >= accessed_type(f, inst).bytes().into()
+                    && step_per_trip(f, &loops, &homes, id, address)
+                        == stride.checked_mul(self.lanes.into())
+                {
+                    let Parts { base, index, .. } = Parts::of(f, address);
+                    // The last store of a run is the one that makes it.
+                    let prefetches = prefetched.insert((base, index)) || f.ty(inst) == Type::Void;
+                    streams.insert(
+                        inst,
+                        Stream {
+                            prefetches,
+                            write_only: !synchronises && !read.contains(&root(f, address)),
+                        },
+                    );
+                }
+            }
+        }
+        streams
+    }
+
+    /// Prefetches ahead of the current access, if it is a stream.
+    pub fn prefetch(&mut self, start: Operand, ty: Ty) {
+        if self.stream.is_some_and(|stream| stream.prefetches) {
+            for line in (0..ty.elem_bytes() * ty.lanes).step_by(LINE as usize) {
+                let ahead =
+                    self.w.index(start, Ty::I32.constant((PREFETCH_DISTANCE + line).into()), 1);
+                let [for_reading, into_level_two, data] = [0, 2, 1].map(|n| Ty::I32.constant(n));
+                self.w.call_void("prefetch", &[ahead, for_reading, into_level_two, data]);
+            }
+        }
+    }
+
+    /// Stores all the lanes.
+    pub fn store_whole(&mut self, start: Operand, values: Operand) {
+        let cached = |e: &mut Self| {
+            e.prefetch(start, values.ty);
+            e.w.store(start, values, 1);
+        };
+        let bytes = values.ty.elem_bytes() * values.ty.lanes;
+        if !self.stream.is_some_and(|stream| stream.write_only) || !bytes.is_multiple_of(LINE) {
+            return cached(self);
+        }
+        let items = self.launch_items.expect("only tuned code has streams");
+        let enough = UNCACHED_BYTES / u64::from(bytes / self.lanes);
+        let is_small = self.w.compare("icmp ult", items, items.ty.constant(enough));
+        let address = self.w.reinterpret(start, Ty::I64);
+        let within_line = self.w.binary_imm("and", address, u64::from(LINE) - 1);
+        let is_small = self.w.resize(is_small, 64);
+        let obstacles = self.w.binary("or", within_line, is_small);
+        let bypasses = self.w.compare("icmp eq", obstacles, obstacles.ty.constant(0));
+        let uncached = |e: &mut Self| {
+            e.w.store(start, values, LINE);
+            e.w.attach("!nontemporal !{i32 1}");
+        };
+        self.either(bypasses, None, &[], super::no_values(uncached), super::no_values(cached));
+    }
+
+    pub fn count_launch_items(&mut self) -> Operand {
+        let header = self.scalar(self.f.params()[0]);
+        (0..3).fold(Ty::I64.constant(1), |items, d| {
+            let offset = offset_of!(LaunchHeader, global_size) + 8 * d;
+            let address = self.w.index(header, Ty::I64.constant(offset as u64), 1);
+            let size = self.w.load(Ty::I64, address, 8);
+            self.w.attach("!invariant.load !{}");
+            self.w.binary("mul", size, items)
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! Compiles a module's first kernel and runs it in this process.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use zeolite_abi::*;
+use zeolite_ir::{Global, Module};
+use zeolite_llvm::Llvm;
+use zeolite_passes::{Context, Inliner, add_group_scratch, observe, optimize};
+
+const PAGE: usize = 4096;
+
+/// Whole pages between two that cannot be touched.
+pub struct Pages {
+    pub start: *mut u8,
+    bytes: usize,
+}
+
+impl Pages {
+    pub fn new(bytes: usize) -> Self {
+        let bytes = bytes.next_multiple_of(PAGE);
+        let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        // SAFETY: a new mapping disturbs nothing.
+        unsafe {
+            let all =
+                libc::mmap(std::ptr::null_mut(), bytes + 2 * PAGE, libc::PROT_NONE, kind, -1, 0);
+            assert_ne!(all, libc::MAP_FAILED);
+            let start = all.add(PAGE);
+            libc::mprotect(start, bytes, libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC);
+            Self { start: start.cast(), bytes }
+        }
+    }
+
+    pub fn holding(contents: &[u8]) -> Self {
+        let pages = Self::new(contents.len());
+        // SAFETY: the pages are new, and large enough.
+        unsafe { pages.start.copy_from(contents.as_ptr(), contents.len()) };
+        pages
+    }
+
+    pub fn contents(&self) -> &[u8] {
+        // SAFETY: the pages are mapped, and no kernel is running.
+        unsafe { std::slice::from_raw_parts(self.start, self.bytes) }
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is this value's own.
+        unsafe { libc::munmap(self.start.sub(PAGE).cast(), self.bytes + 2 * PAGE) };
+    }
+}
+
+pub struct Host {
+    llvm: Llvm,
+    target: CpuTarget,
+}
+
+pub struct Compiled {
+    pub code: CpuCode,
+    pub sub_group_size: u32,
+}
+
+impl Host {
+    pub fn with(isa: CpuIsa) -> Option<Self> {
+        let Some(host) = CpuTarget::host().filter(|host| host.isa >= isa) else {
+            eprintln!("skipped: this processor lacks {isa:?}");
+            return None;
+        };
+        let llvm = Llvm::load(zeolite_settings::get().llvm_path().as_os_str()).unwrap();
+        Some(Self { llvm, target: CpuTarget { isa, ..host } })
+    }
+
+    pub fn add_scratch(&self, module: &mut Module) -> Global {
+        add_group_scratch(module, Target::Cpu(self.target))
+    }
+
+    /// As the device does, it takes another variant if this one cannot serve the launch.
+    pub fn compile(
+        &self,
+        module: &Module,
+        scratch: Global,
+        header: &LaunchHeader,
+        variant: Variant,
+    ) -> Result<Compiled, String> {
+        let kernel = &module.kernels[0];
+        let compile = || {
+            let context = Context::new(&kernel.signature, Target::Cpu(self.target), variant);
+            let context =
+                Context { group_scratch: Some(scratch), observer: Some(observe), ..context };
+            let mut body = Inliner::new(module).unwrap().flatten(module, kernel.function).unwrap();
+            optimize(&mut body, module, &context);
+            zeolite_cpu_codegen::compile(
+                &self.llvm,
+                module,
+                &kernel.signature,
+                body,
+                self.target,
+                variant,
+            )
+        };
+        let compiled =
+            catch_unwind(AssertUnwindSafe(compile)).unwrap_or(Err("it panicked".into()))?;
+        let MachineCode::Cpu(code) = compiled.machine else { panic!("it is not CPU code") };
+        if !code.serves(header, 0) {
+            self.compile(module, scratch, header, Variant { huge: true, ..variant })
+        } else if !code.forms_sub_groups(header) {
+            self.compile(
+                module,
+                scratch,
+                header,
+                Variant { group_size: Some(header.group_size), ..variant },
+            )
+        } else {
+            Ok(Compiled { code, sub_group_size: compiled.sub_group_size })
+        }
+    }
+}
+
+impl Compiled {
+    pub fn run(&self, header: &LaunchHeader, arguments: *const u8) {
+        let text = Pages::holding(&self.code.image);
+        let local = Pages::new(CPU_LOCAL_BYTES as usize);
+        let private = Pages::new(self.code.arena_bytes(header.group_size) as usize);
+        let groups: u64 = header.group_count.iter().product();
+        // SAFETY: this is code for this processor with this entry, and the arenas are as it asks.
+        unsafe {
+            let entry: CpuEntry = std::mem::transmute(text.start.add(self.code.entry as usize));
+            // In two calls, so that one starts in the middle of the grid.
+            for (first, end) in [(groups / 2, groups), (0, groups / 2)] {
+                if first < end {
+                    entry(header, arguments, local.start, private.start, first, end - first);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Machine code must leave the same memory as the interpreter does.
+
+mod harness;
+mod patterns;
+mod random_kernels;

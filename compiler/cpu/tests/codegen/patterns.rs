@@ -1,0 +1,129 @@
+//! The shapes of ordinary GPU code that the back end has forms of its own for. Each buffer lies
+//! between guard pages.
+
+use crate::harness::{Host, Pages};
+use std::io::Write;
+use std::process::{Command, Stdio};
+use zeolite_abi::*;
+use zeolite_ir::{Module, Space};
+use zeolite_oracle::{Interpreter, Launch, launch_header};
+
+const WORDS: u32 = 4096;
+/// The kernels' argument `n`.
+const N: u32 = 37;
+
+struct Pattern {
+    /// The body of `t(global int *out, global const int *in, int n)`, given `g`, `l` and `y`.
+    body: &'static str,
+    grid: &'static [u64],
+    group: &'static [u32],
+    /// What must hold of the code for this group size.
+    expect: fn(&CpuCode) -> bool,
+}
+
+const NO_GATHER: fn(&CpuCode) -> bool = |code| code.gathers == 0 && code.lanes >= 8;
+const ANYTHING: fn(&CpuCode) -> bool = |_| true;
+
+const fn line(body: &'static str, expect: fn(&CpuCode) -> bool) -> Pattern {
+    Pattern { body, grid: &[256], group: &[128], expect }
+}
+
+const PATTERNS: &[Pattern] = &[
+    line("if (g < 5 * n) out[g] = in[4095 - g] + in[g + 4096 - 5 * n];", NO_GATHER),
+    // Lane 0 is inactive, and its index has wrapped.
+    line("uint j = g - 3u; if (g >= 3) out[j] = in[j];", NO_GATHER),
+    line("out[g] = in[(uchar)(g + 250)] + in[max(g - 3, 0)] + in[min(g + 3900, 4095)];", NO_GATHER),
+    line("if (g % 5) ((global int4 *)out)[g] = ((global int4 *)in)[768 + g].wzyx;", NO_GATHER),
+    line("if (g < 200) out[3 * g + 1] = in[3 * g + 3496] - in[3 * g + 3498];", NO_GATHER),
+    line("if (g < 200) out[4 * g] = as_int(fmax((float)in[g], -1.5f));", NO_GATHER),
+    line("local int bins[8]; if (l < 8) bins[l] = 0; barrier(1); if (g < 250) atomic_add(bins + (in[g] & 7), l); barrier(1); out[g] = bins[l & 7];", ANYTHING),
+    line("if (g != 7) ((global int4 *)out)[g * 9 % 256] = ((global int4 *)in)[in[g] & 1023];", NO_GATHER),
+    line("if (g & 6) ((global char *)out)[g] = ((global char *)in)[16383 - (in[g] & 7)];", ANYTHING),
+    line("out[g] = ((global short *)in)[8191 - (in[g] & 3) * n] + ((global uchar3 *)in)[g].y;", ANYTHING),
+    line("for (int d = 1; d < 3 * n; d *= 2) if (g % 3) out[256 * popcount(d - 1) + (g ^ d)] = in[g ^ d];", NO_GATHER),
+    line("int s = 0; for (int k = 0; k < n; k++) s += in[g / 48 * n + k] * in[k * n + g % 48]; out[g] = s;", NO_GATHER),
+    line("int s = 0; for (int k = 0; k < n - 24; k++) s += in[g * (n - 21) + 3 + k] >> k; out[g] = s;", ANYTHING),
+    line("int s = 0; for (int k = in[g] & 63; k < 70; k++) s += in[in[k] & 4095] ^ in[in[2 * k] & 4095]; out[g] = s;", |code| code.lanes == 1),
+    line("float x = g; for (int k = 0; k < n; k++) x = fma(x, 0.5f, 3.0f); out[g] = as_int(x);", |code| code.lanes >= 32),
+    line("long a = in[g] * (g & 1 ? 1L << 31 : 1); out[g] = a / (g + 1) + a % n + (uint)in[g] / n + in[g] % (g | 1);", NO_GATHER),
+    line("int a[12]; for (int k = 0; k < n - 25; k++) a[k] = in[g + k]; ((char *)a)[n] = g; out[g] = a[n / 4] + a[n - 30];", ANYTHING),
+    line(
+        "local int sums[128]; sums[l] = in[g]; barrier(1);
+         for (int step = get_local_size(0) / 2; step; step >>= 1) { if (l < step) sums[l] += sums[l + step]; barrier(1); }
+         if (l == 0) out[get_group_id(0)] = sums[0];",
+        NO_GATHER,
+    ),
+    line(
+        "local int t[128]; int v = in[g];
+         for (int k = 0; k < 6; k++) if (n >> k & 1) { t[l] = v; barrier(1); v += t[(l + k) % 128]; barrier(1); }
+         if (l > n) return; out[g] = v;",
+        NO_GATHER,
+    ),
+    Pattern { body: "out[g * n + y] = in[g * n + y] + y;", grid: &[6, 32], group: &[3, 32], expect: NO_GATHER },
+    Pattern { body: "out[y * 4 + g] = in[y * n + g];", grid: &[4, 60], group: &[2, 30], expect: ANYTHING },
+    Pattern {
+        body: "local int t[16][17]; int r = get_local_id(1); t[r][l] = in[y * 32 + g]; barrier(1); out[y * 32 + g] = t[l][r];",
+        grid: &[32, 32],
+        group: &[16, 16],
+        expect: NO_GATHER,
+    },
+];
+
+fn read(body: &str) -> Module {
+    let source = format!(
+        "kernel void t(global int *out, global const int *in, int n) {{
+            int g = get_global_id(0), l = get_local_id(0), y = get_global_id(1); {body} }}"
+    );
+    let arguments = ["--target=spirv64", "-O0", "-x", "cl", "-c", "-", "-o", "-"];
+    let mut clang = Command::new(zeolite_settings::get().clang_path());
+    let mut clang =
+        clang.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    clang.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
+    let unit = Unit { spirv: clang.wait_with_output().unwrap().stdout, ..Unit::default() };
+    zeolite_spirv::read(&unit, 0, &zeolite_spirv::Options::parse("")).unwrap()
+}
+
+fn arguments(out: u64, input: u64) -> Vec<u8> {
+    [out, input, N.into()].into_iter().flat_map(u64::to_le_bytes).collect()
+}
+
+#[test]
+fn patterns_are_right_and_take_their_forms() {
+    let hosts: Vec<_> = [CpuIsa::Avx2, CpuIsa::Avx512].into_iter().filter_map(Host::with).collect();
+    let input: Vec<u8> =
+        (0..WORDS).flat_map(|n| n.wrapping_mul(0x9e37_79b9).rotate_left(n).to_le_bytes()).collect();
+    let zeros = vec![0; input.len()];
+    for pattern in PATTERNS {
+        let (original, header) = (read(pattern.body), launch_header(pattern.grid, pattern.group));
+        let mut interpreter = Interpreter::new(&original);
+        let [out, source] =
+            [&zeros, &input].map(|bytes| interpreter.memory.allocate(Space::Global, bytes.clone()));
+        let launch = Launch {
+            kernel: 0,
+            header,
+            arguments: &arguments(out, source),
+            dynamic_local_bytes: 0,
+            sub_group_size: 16,
+        };
+        interpreter.launch(&launch).expect(pattern.body);
+        let expected = interpreter.memory.bytes(out);
+
+        for host in &hosts {
+            for variant in [Variant::default(), Variant::for_groups_of(&header)] {
+                let mut module = original.clone();
+                let scratch = host.add_scratch(&mut module);
+                let compiled =
+                    host.compile(&module, scratch, &header, variant).expect(pattern.body);
+                let (out, source) = (Pages::holding(&zeros), Pages::holding(&input));
+                compiled.run(
+                    &header,
+                    Pages::holding(&arguments(out.start as u64, source.start as u64)).start,
+                );
+                assert!(out.contents() == expected, "{variant:?} is wrong for: {}", pattern.body);
+                let CpuCode { lanes, gathers, .. } = compiled.code;
+                let as_expected = variant == Variant::default() || (pattern.expect)(&compiled.code);
+                assert!(as_expected, "{lanes} lanes and {gathers} gathers for: {}", pattern.body);
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+use crate::harness::Host;
+use zeolite_abi::{CpuIsa, Variant};
+use zeolite_oracle::{Case, Features, seeds};
+
+/// A kernel that sees less of its group has more ways to be compiled.
+fn features(seed: u64) -> Features {
+    let no_sub_groups = Features {
+        sub_groups: false,
+        divergent_sub_groups: false,
+        group_operations: false,
+        ..Features::ALL
+    };
+    match seed % 5 {
+        0 | 1 => Features::ALL,
+        2 => no_sub_groups,
+        3 => Features { local: false, ..no_sub_groups },
+        _ => Features { size: 12, local: seed.is_multiple_of(2), ..no_sub_groups },
+    }
+}
+
+fn check(isa: CpuIsa) {
+    let Some(host) = Host::with(isa) else { return };
+    for seed in seeds(84) {
+        let case = Case::generate(seed, features(seed));
+        let mut module = case.module.clone();
+        let scratch = host.add_scratch(&mut module);
+        module.kernels[0].signature.required_sub_group_size =
+            [None, Some(8), None, Some(32)][seed as usize / 2 % 4];
+        let variant = if seed.is_multiple_of(2) {
+            Variant::default()
+        } else {
+            Variant::for_groups_of(&case.header)
+        };
+        let variant = Variant { huge: seed.is_multiple_of(7), ..variant };
+        let compiled = host
+            .compile(&module, scratch, &case.header, variant)
+            .map_err(|why| case.fail(why))
+            .unwrap();
+        case.check_on_host(&module, compiled.sub_group_size, |header, arguments| {
+            compiled.run(header, arguments)
+        })
+        .unwrap();
+    }
+}
+
+#[test]
+fn with_avx2() {
+    check(CpuIsa::Avx2);
+}
+
+#[test]
+fn with_avx512() {
+    check(CpuIsa::Avx512);
+}
