@@ -1,6 +1,7 @@
 //! Copies regions of control flow, folding constants and leaving out the branches they decide.
 
 use std::collections::VecDeque;
+use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
 pub(crate) struct Cloner<'s> {
@@ -115,4 +116,14 @@ pub fn compact(f: &mut Function) {
     let params = new.params().to_vec();
     Cloner::from(f).copy(&mut new, (entry, &params), entry, |_| true);
     *f = new;
+}
+
+/// Every pass's tables are as long as the function has ever been, so much garbage slows them all.
+pub(crate) fn compact_if_sparse(f: &mut Function) {
+    const NEGLIGIBLE: usize = 1024;
+    let size_of = |&block: &Block| 1 + f.blocks[block].params.len() + f.blocks[block].insts.len();
+    let total = f.values.len() + f.blocks.len();
+    if total > NEGLIGIBLE && total > 2 * Cfg::new(f).order.iter().map(size_of).sum::<usize>() {
+        compact(f);
+    }
 }

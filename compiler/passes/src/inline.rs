@@ -5,7 +5,7 @@
 //! copied as it is and expanded in place, which keeps long chains of wrappers linear.
 
 use crate::clone::Cloner;
-use crate::pipeline::tidy;
+use crate::pipeline::{tidy, tidy_for_reuse};
 use crate::{Error, compact};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -122,10 +122,12 @@ impl Inliner {
         let mut body = data.body.clone();
         tidy(&mut body, module);
         let mut has_calls = !self.callees[func].is_empty();
-        if has_calls && self.call_sites[func] > 1 {
-            self.inline_calls(&mut body).ok_or_else(|| too_large(module, func))?;
-            tidy(&mut body, module);
-            has_calls = false;
+        if self.call_sites[func] > 1 {
+            if std::mem::take(&mut has_calls) {
+                self.inline_calls(&mut body).ok_or_else(|| too_large(module, func))?;
+                tidy(&mut body, module);
+            }
+            tidy_for_reuse(&mut body, module);
         }
         compact(&mut body);
         self.ready[func] = Some(Ready { body, has_calls });

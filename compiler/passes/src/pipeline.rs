@@ -1,5 +1,6 @@
 //! The order of the passes.
 
+use crate::clone::compact_if_sparse;
 use crate::simplify::{self, Stage};
 use crate::*;
 use zeolite_ir::{Function, Module};
@@ -38,6 +39,7 @@ pub fn optimize(f: &mut Function, module: &Module, context: &Context) {
     let scratch = context.group_scratch;
     if p.run("lower_group", |f| scratch.is_some_and(|scratch| lower_group_operations(f, scratch)))
         | p.run("lower_copies", lower_copies)
+        | p.run("address_spaces", infer_address_spaces)
     {
         p.simplify(Stage::Early);
     }
@@ -69,6 +71,14 @@ pub(crate) fn tidy(f: &mut Function, module: &Module) {
     Pipeline { f, module, context: &Context::default() }.promote_and_simplify();
 }
 
+/// What a function gets as well if it will be inlined several times.
+pub(crate) fn tidy_for_reuse(f: &mut Function, module: &Module) {
+    let mut p = Pipeline { f, module, context: &Context::default() };
+    if p.convert_branches() {
+        p.simplify(Stage::Early);
+    }
+}
+
 struct Pipeline<'a> {
     f: &'a mut Function,
     module: &'a Module,
@@ -95,6 +105,7 @@ impl Pipeline<'_> {
     fn simplify(&mut self, stage: Stage) {
         let (module, context) = (self.module, self.context);
         self.always("simplify", |f| simplify::run(f, module, context, stage));
+        compact_if_sparse(self.f);
     }
 
     fn convert_branches(&mut self) -> bool {

@@ -35,6 +35,11 @@ pub fn thread_jumps(f: &mut Function) -> bool {
         if params.iter().map(|&param| uses[param] as usize).sum::<usize>() != own_uses {
             continue;
         }
+        // Taking the other edges away from a loop's test would leave those that end the loop, and
+        // their sources would be in it no more: a lock's holder would wait for those who spin.
+        let exits =
+            |edge: &Edge| loops.innermost(join).is_some_and(|id| !loops.contains(id, edge.target));
+        let may_exit = terminator.edges().iter().any(exits);
         for &from in cfg
             .predecessors(join)
             .iter()
@@ -52,9 +57,7 @@ pub fn thread_jumps(f: &mut Function) -> bool {
                     (edge.target == join).then(|| f.as_const(passed(terminator.own_operands()[0])));
                 let Some(holds) = decided.flatten() else { continue };
                 let onward = &terminator.edges()[usize::from(holds == 0)];
-                let stays =
-                    loops.innermost(join).is_none_or(|id| loops.contains(id, onward.target));
-                if stays || loops.headed_by(from).is_some() {
+                if !may_exit || (exits(onward) && loops.headed_by(from).is_some()) {
                     let args = onward.args.iter().map(|&arg| passed(arg)).collect();
                     f.blocks[from].terminator.edges_mut()[index] =
                         Edge { target: onward.target, args };

@@ -58,6 +58,7 @@ pub(crate) fn run(f: &mut Function, module: &Module, context: &Context, stage: S
     for _ in 0..MAX_WALKS {
         let mut cfg = Cfg::new(f);
         let dominators = Dominators::new(&cfg);
+        let size = cfg.order.iter().map(|&block| f.blocks[block].insts.len()).sum();
         let mut simplifier = Simplifier {
             module,
             context,
@@ -68,7 +69,7 @@ pub(crate) fn run(f: &mut Function, module: &Module, context: &Context, stage: S
             facts: ScopedMap::with_capacity(f.values.len()),
             replaced: SecondaryMap::with_capacity(f.values.len()),
             homes: SecondaryMap::with_capacity(f.values.len()),
-            numbered: FxHashMap::default(),
+            numbered: FxHashMap::with_capacity_and_hasher(size, Default::default()),
             block: f.entry(),
             flags: FloatFlags::default(),
             depth: 0,
@@ -79,8 +80,14 @@ pub(crate) fn run(f: &mut Function, module: &Module, context: &Context, stage: S
             cfg = Cfg::new(f);
         }
         sweep(f, &cfg);
-        let unbranched = clean_control_flow(f, &cfg);
-        if !(outcome.decided_branch || outcome.constant_loop_param || unbranched) {
+        for _ in 0..MAX_WALKS {
+            if !clean_control_flow(f, &cfg) {
+                break;
+            }
+            cfg = Cfg::new(f);
+            sweep(f, &cfg);
+        }
+        if !(outcome.decided_branch || outcome.constant_loop_param) {
             break;
         }
     }

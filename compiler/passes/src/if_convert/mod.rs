@@ -1,13 +1,19 @@
 //! Replaces branches around a little pure code with selections, and joins short-circuit tests.
 
+mod twins;
+
 use crate::Context;
 use crate::edit::Shape;
 use crate::memory::alias::is_readable;
+use twins::{find_twins, interleave};
 use zeolite_ir::*;
 
 /// The most work, selections included, that is done in vain to save a branch.
 const BUDGET: u32 = 16;
-/// The same for the second test of `a && b`, which saves a branch but leaves one.
+/// What is saved when both arms make an access, and one is left.
+const TWIN_GAIN: u32 = 12;
+const MAX_ARM_SIZE: usize = 48;
+/// The budget for the second test of `a && b`, which saves a branch but leaves one.
 const TEST_BUDGET: u32 = 8;
 
 pub fn convert_branches(f: &mut Function, module: &Module, context: &Context) -> bool {
@@ -38,11 +44,19 @@ struct Converter<'a> {
     substitution: Substitution,
 }
 
-/// Where one edge of a branch leads, at once or through a block that could run unasked.
+/// Where one edge of a branch leads, at once or through a short block.
 struct Route {
     through: Option<Block>,
     edge: Edge,
+    arm: Arm,
+}
+
+#[derive(Default)]
+struct Arm {
+    /// Of the instructions that may run unasked.
     cost: u32,
+    /// The others.
+    pinned: Vec<Value>,
 }
 
 impl Converter<'_> {
@@ -54,20 +68,28 @@ impl Converter<'_> {
             || (0..2).any(|side| self.join_tests(block, condition, &edges, side))
     }
 
-    /// The cost of running a branch's target unasked, if that is possible.
-    fn speculation_cost(&self, from: Block, target: Block) -> Option<u32> {
+    /// A branch's target, if it is short and has no other way in.
+    fn arm(&self, from: Block, target: Block) -> Option<Arm> {
         let (data, loops) = (&self.f.blocks[target], &self.shape.loops);
         let is_plain =
             self.entries[target] == 1 && data.params.is_empty() && data.hint != Hint::Cold;
         if !is_plain
-            || data.insts.len() > 2 * BUDGET as usize
+            || data.insts.len() > MAX_ARM_SIZE
             || loops.innermost(target) != loops.innermost(from)
         {
             return None;
         }
-        data.insts.iter().map(|&inst| self.cost(inst)).sum()
+        let mut arm = Arm::default();
+        for &inst in &data.insts {
+            match self.cost(inst) {
+                Some(cost) => arm.cost += cost,
+                None => arm.pinned.push(inst),
+            }
+        }
+        Some(arm)
     }
 
+    /// `None` if the instruction must not run unasked.
     fn cost(&self, inst: Value) -> Option<u32> {
         use BinOp::*;
         Some(match self.f.view(inst) {
@@ -88,11 +110,11 @@ impl Converter<'_> {
     }
 
     fn routes(&self, from: Block, edge: &Edge) -> Vec<Route> {
-        let mut routes = vec![Route { through: None, edge: edge.clone(), cost: 0 }];
+        let mut routes = vec![Route { through: None, edge: edge.clone(), arm: Arm::default() }];
         if let Terminator::Jump(onward) = &self.f.blocks[edge.target].terminator
-            && let Some(cost) = self.speculation_cost(from, edge.target)
+            && let Some(arm) = self.arm(from, edge.target)
         {
-            routes.push(Route { through: Some(edge.target), edge: onward.clone(), cost });
+            routes.push(Route { through: Some(edge.target), edge: onward.clone(), arm });
         }
         routes
     }
@@ -104,12 +126,28 @@ impl Converter<'_> {
         let Some((first, second)) = pairs.find(|(a, b)| a.edge.target == b.edge.target) else {
             return false;
         };
+        let Some(twins) = find_twins(self.f, [&first.arm.pinned, &second.arm.pinned]) else {
+            return false;
+        };
         // With nothing to skip, a branch is never better than selections.
-        let work = first.cost + second.cost;
-        if work > 0 && work + differing_args(&first.edge, &second.edge) > BUDGET {
+        let work = first.arm.cost + second.arm.cost;
+        let budget = BUDGET + TWIN_GAIN * twins.len() as u32;
+        if work > 0 && work + differing_args(&first.edge, &second.edge) > budget {
             return false;
         }
-        first.through.into_iter().chain(second.through).for_each(|arm| self.absorb(block, arm));
+        let arms = [first, second].map(|route| {
+            route
+                .through
+                .map(|arm| std::mem::take(&mut self.f.blocks[arm]).insts)
+                .unwrap_or_default()
+        });
+        interleave(
+            &mut Builder::new(self.f, block),
+            condition,
+            arms,
+            &twins,
+            &mut self.substitution,
+        );
         let edge = self.merge_edges(block, condition, &first.edge, &second.edge);
 
         // The join is taken in at once, so that a branch around this one may be converted too.
@@ -137,7 +175,8 @@ impl Converter<'_> {
             return false;
         };
         let selections = differing_args(direct, &onward[shared]);
-        if self.speculation_cost(block, inner).is_none_or(|cost| cost + selections > TEST_BUDGET) {
+        let is_cheap = |arm: Arm| arm.pinned.is_empty() && arm.cost + selections <= TEST_BUDGET;
+        if !self.arm(block, inner).is_some_and(is_cheap) {
             return false;
         }
         self.absorb(block, inner);
