@@ -4,6 +4,8 @@ use crate::record::{Better, Figure};
 use crate::runtime::Run;
 use anyhow::Result;
 use std::io::ErrorKind;
+use std::path::Path;
+use std::process::Command;
 
 struct Client {
     figure: &'static str,
@@ -32,12 +34,6 @@ const CLIENTS: &[Client] = &[
         read: clpeak,
     },
     Client {
-        figure: "CLBlast SGEMM",
-        unit: "GFLOP/s",
-        command: "clblast_client_xgemm -m 1024 -n 1024 -k 1024 -num_steps 0 -runs 4 -warm_up -clblas 0 -cblas 0 -q",
-        read: clblast,
-    },
-    Client {
         figure: "hashcat MD5",
         unit: "MH/s",
         command: "hashcat -b -m 0 -D 1,2 --force --potfile-disable --backend-ignore-cuda --machine-readable --quiet",
@@ -52,31 +48,59 @@ fn clpeak(output: &str) -> Option<f64> {
     rates.filter_map(|(_, rate)| rate.trim().parse().ok()).reduce(f64::max)
 }
 
-/// A table with semicolons between its columns.
-fn clblast(output: &str) -> Option<f64> {
-    let mut rows = output.lines().skip_while(|line| !line.contains("GFLOPS_1"));
-    let column = rows.next()?.split(';').position(|title| title.trim() == "GFLOPS_1")?;
-    rows.next()?.split(';').nth(column)?.trim().parse().ok()
-}
-
 /// `device:mode:clock:memory clock:milliseconds:hashes per second`
 fn hashcat(output: &str) -> Option<f64> {
     let line = output.lines().find(|line| line.starts_with("1:0:"))?;
     Some(line.rsplit(':').next()?.parse::<f64>().ok()? / 1e6)
 }
 
-pub fn run_all(run: &mut Run) -> Result<()> {
-    for Client { figure, unit, command, read } in CLIENTS {
+const DPNP_OPERATIONS: [&str; 5] = ["arithmetic", "strided", "sum", "cumsum", "sort"];
+
+/// `python` has dpnp installed.
+pub fn run_all(run: &mut Run, python: Option<&Path>) -> Result<()> {
+    for &Client { figure, unit, command, read } in CLIENTS {
         let words: Vec<_> = command.split(' ').collect();
-        match run.command(words[0]).args(&words[1..]).output() {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                eprintln!("skipped {figure}: {} is not installed", words[0]);
-            }
-            output => match read(&String::from_utf8_lossy(&output?.stdout)) {
-                Some(value) => run.add(Figure::new(figure, value, unit, Better::Higher)),
-                None => run.fail(figure),
-            },
+        let mut command = run.command(words[0]);
+        measure(
+            run,
+            command.args(&words[1..]),
+            Figure::new(figure, 0.0, unit, Better::Higher),
+            read,
+        )?;
+    }
+    run.sgemm()?;
+    let Some(python) = python else {
+        eprintln!("skipped dpnp: no --python was given");
+        return Ok(());
+    };
+    for operation in DPNP_OPERATIONS {
+        let mut command = run.command(python);
+        command.args(["-c", include_str!("../dpnp_operation.py"), operation]);
+        let figure = Figure::new(&format!("dpnp {operation}"), 0.0, "ms", Better::Lower);
+        measure(run, &mut command, figure, |output| output.trim().parse().ok())?;
+    }
+    Ok(())
+}
+
+/// Fills in the figure's value from what the command prints.
+fn measure(
+    run: &mut Run,
+    command: &mut Command,
+    figure: Figure,
+    read: fn(&str) -> Option<f64>,
+) -> Result<()> {
+    match command.output() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            eprintln!(
+                "skipped {}: {} is not installed",
+                figure.name,
+                command.get_program().display()
+            );
         }
+        output => match read(&String::from_utf8_lossy(&output?.stdout)) {
+            Some(value) => run.add(Figure { value, ..figure }),
+            None => run.fail(&figure.name),
+        },
     }
     Ok(())
 }

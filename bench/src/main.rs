@@ -9,6 +9,7 @@ mod measure;
 mod record;
 mod runtime;
 mod session;
+mod sgemm;
 mod table;
 mod workloads;
 
@@ -27,7 +28,7 @@ enum Part {
     Launch,
     /// Build times and memory.
     Build,
-    /// clpeak, CLBlast and hashcat, where installed.
+    /// clpeak, CLBlast, hashcat and dpnp, where installed.
     Clients,
 }
 
@@ -57,6 +58,10 @@ struct Options {
     /// Where to write results.md and results.svg.
     #[arg(long, value_name = "FOLDER")]
     output: Option<PathBuf>,
+    /// A Python that has dpnp, for the clients
+    #[arg(long, value_name = "PROGRAM")]
+    python: Option<PathBuf>,
+
     /// What a child process is to measure.
     #[arg(long, hide = true)]
     task: Option<String>,
@@ -113,7 +118,7 @@ fn main() -> Result<()> {
             run.builds()?;
         }
         if options.wants(Part::Clients) {
-            clients::run_all(&mut run)?;
+            clients::run_all(&mut run, options.python.as_deref())?;
         }
         columns.push(run.column);
     }

@@ -53,6 +53,7 @@ pub enum Task {
     Launches(Size),
     FirstResult { cached: bool },
     Growth,
+    Sgemm,
 }
 
 impl Task {
@@ -68,6 +69,7 @@ impl Task {
                 figures::first_result(&session, cached, resident_before)
             }
             Self::Growth => figures::growth(&session),
+            Self::Sgemm => crate::sgemm::measure(&session),
         }
     }
 }

@@ -104,6 +104,10 @@ impl Run {
         self.require("launches", &Task::Launches(size))
     }
 
+    pub fn sgemm(&mut self) -> Result<()> {
+        self.require(crate::sgemm::FIGURE, &Task::Sgemm)
+    }
+
     pub fn builds(&mut self) -> Result<()> {
         self.cache = TempDir::new()?;
         self.require("cold build", &Task::FirstResult { cached: false })?;

@@ -51,6 +51,13 @@ impl Session {
         Ok(unsafe { Buffer::create(&self.context, flags, contents.len(), from.cast_mut().cast()) }?)
     }
 
+    pub fn read(&self, buffer: &Buffer<u8>) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; buffer.size()?];
+        // SAFETY: the read blocks, and `bytes` is as large as the buffer.
+        unsafe { self.queue.enqueue_read_buffer(buffer, 1, 0, &mut bytes, &[]) }?;
+        Ok(bytes)
+    }
+
     pub fn bind(&self, program: &Program, name: &str, problem: &Problem) -> Result<Bound<'_>> {
         let kernel = Kernel::create(program, name)?;
         let (mut buffers, mut check) = (vec![], Check::Exact);
@@ -105,9 +112,6 @@ impl Bound<'_> {
     }
 
     pub fn digest(&self) -> Result<Digest> {
-        let mut bytes = vec![0; self.buffers[0].size()?];
-        // SAFETY: the read blocks, and `bytes` is as large as the buffer.
-        unsafe { self.session.queue.enqueue_read_buffer(&self.buffers[0], 1, 0, &mut bytes, &[]) }?;
-        Ok(Digest::of(&bytes, self.check))
+        Ok(Digest::of(&self.session.read(&self.buffers[0])?, self.check))
     }
 }

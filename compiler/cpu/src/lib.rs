@@ -40,9 +40,12 @@ pub fn compile(
     target: CpuTarget,
     variant: Variant,
 ) -> Result<KernelCode, String> {
-    let (text, code) = prepare(module, signature, body, target, variant)?;
-    let (image, entry) = image::link(&generate(llvm, &text, target, Format::Object)?, emit::ENTRY)?;
-    Ok(code(image, entry))
+    let (text, mut code) = prepare(module, signature, body, target, variant)?;
+    let object = generate(llvm, &text, target, Format::Object)?;
+    if let MachineCode::Cpu(machine) = &mut code.machine {
+        (machine.image, machine.entry) = image::link(&object, emit::ENTRY)?;
+    }
+    Ok(code)
 }
 
 /// The code that [`compile`] gives, as text.
@@ -59,14 +62,14 @@ pub fn assembly(
     Ok(String::from_utf8_lossy(&assembly).into_owned())
 }
 
-/// Returns LLVM's input, and what makes the result from the image and its entry.
+/// Returns LLVM's input, and all of the result but its image.
 fn prepare(
     module: &Module,
     signature: &Signature,
     mut body: Function,
     target: CpuTarget,
     variant: Variant,
-) -> Result<(String, impl FnOnce(Vec<u8>, u32) -> KernelCode), String> {
+) -> Result<(String, KernelCode), String> {
     let context = Context::new(signature, Target::Cpu(target), variant);
     passes::canonicalize_loops(&mut body);
     let survey = Survey::of(&body);
@@ -117,13 +120,13 @@ fn prepare(
         cost_bound: survey.straight_length,
         ..CpuCode::default()
     };
-    let code = move |image, entry| KernelCode {
+    let code = KernelCode {
         sub_group_size: mapping.sub_group_size,
         max_group_size: 1 << (fitting * u64::from(lanes)).min(CPU_MAX_GROUP_SIZE.into()).ilog2(),
         local_bytes: arenas.local,
         private_bytes: private_bytes as u32,
         prints: survey.prints,
-        machine: MachineCode::Cpu(CpuCode { image, entry, ..machine }),
+        machine: MachineCode::Cpu(machine),
     };
     Ok((emitted.text, code))
 }
