@@ -234,7 +234,7 @@ pub fn fast_functions() -> Vec<Function> {
         relaxed(angle(unary("cos", "cos", 16.0))),
         relaxed(exponent(unary("exp", "exp", 23.0))),
         relaxed(positive(absolute(unary("log", "log", 4.0)))),
-        relaxed(positive(rsqrt("rsqrt", 2.0))),
+        relaxed(positive(rsqrt("rsqrt", 5.0))),
         relaxed(power(binary("pow", "pow", 256.0))),
     ]
 }

@@ -8,6 +8,7 @@ mod atomic;
 mod body;
 mod builtin;
 mod convert;
+mod image;
 mod other;
 mod sync;
 
@@ -35,7 +36,8 @@ enum Remedy {
 
 impl<'a> Fix<'a> {
     pub fn of(builtin: Builtin<'a>) -> Option<Self> {
-        let families = [convert::remedy, atomic::remedy, sync::remedy, other::remedy];
+        let families =
+            [convert::remedy, atomic::remedy, sync::remedy, image::remedy, other::remedy];
         let remedy = families.iter().find_map(|family| family(&builtin))?;
         Some(Self { builtin, remedy })
     }

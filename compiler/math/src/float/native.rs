@@ -38,11 +38,8 @@ pub fn relaxed<'a>(name: &str, args: &[Val<'a>]) -> Option<Vec<Val<'a>>> {
     let on_gpu = args.first()?.has_transcendentals();
     let result = match (name, args) {
         ("sincos", &[x]) => return Some(vec![sin(x), cos(x)]),
-        ("sin" | "cos" | "tan" | "sqrt", _) => native(name, args)?,
-        ("exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "rsqrt", _) if on_gpu => {
-            native(name, args)?
-        }
-        ("rsqrt", &[x]) => power::rsqrt_moderate(x),
+        ("sin" | "cos" | "tan" | "sqrt" | "rsqrt", _) => native(name, args)?,
+        ("exp" | "exp2" | "exp10" | "log" | "log2" | "log10", _) if on_gpu => native(name, args)?,
         ("powr", &[x, y]) => whole_range_powr(x, y),
         ("pow", &[x, y]) => {
             let magnitude = whole_range_powr(x.abs(), y).except(y.eq(0.0), 1.0);

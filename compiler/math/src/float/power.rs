@@ -88,7 +88,7 @@ pub fn cbrt(x: Val) -> Val {
 }
 
 /// `1 / √x`, for `x` in the normal range of single precision.
-pub fn rsqrt_moderate(x: Val) -> Val {
+fn rsqrt_moderate(x: Val) -> Val {
     let guess = x.to(Type::F32).unary(UnOp::ApproxRsqrt).to(x.ty());
     if x.has_precise_transcendentals() {
         return guess;
@@ -99,6 +99,16 @@ pub fn rsqrt_moderate(x: Val) -> Val {
 }
 
 pub fn rsqrt(x: Val) -> Val {
+    // Scaling by a power of four is exact, and brings a single's denormals into range.
+    let rescaled = |root: fn(Val) -> Val| {
+        let tiny = x.abs().lt(x.smallest_normal());
+        let result = root(x.except(tiny, x * two_to(24)));
+        result.except(tiny, result * two_to(12))
+    };
+    if x.has_precise_transcendentals() {
+        return rescaled(rsqrt_moderate);
+    }
+    // Were the rare path to take the root of `x` itself, LLVM would use that for the estimate too.
     let unusual = x.is_outside(two_to(-126), two_to(127));
-    unusual.rarely([rsqrt_moderate(x)], || [1.0 / x.sqrt()])[0]
+    unusual.rarely([rsqrt_moderate(x)], || [rescaled(|x| 1.0 / x.sqrt())])[0]
 }

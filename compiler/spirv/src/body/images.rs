@@ -78,21 +78,16 @@ impl Body<'_, '_> {
         lanes.iter().map(|&lane| self.coerce(lane, ty)).collect()
     }
 
-    fn call_image_function(
-        &mut self,
-        name: &str,
-        args: &[Value],
-        results: &[Type],
-    ) -> Result<Values> {
-        let params: Vec<_> = args.iter().map(|&arg| self.b.ty(arg)).collect();
-        let function = self.reader.library(&format!("image.{name}"), &params, results)?;
-        Ok(self.b.call(function, args, results))
-    }
-
     fn query_image(&mut self, e: &Expression, offset: usize) -> Result<Value> {
         let descriptor = self.image(e.arg(0)?)?.descriptor;
         let field = self.b.ptr_add_imm(descriptor, offset as u64);
         Ok(self.b.load(Type::I32, field))
+    }
+
+    /// OpenCL C's constant, which counts from `CLK_R`.
+    pub(super) fn channel_order_constant(&mut self, e: &Expression) -> Result<Values> {
+        let order = self.query_image(e, offset_of!(ImageDescriptor, channel_order))?;
+        Ok(smallvec![self.b.binary_imm(BinOp::Add, order, 0x10b0)])
     }
 
     fn read_image(&mut self, e: &Expression) -> Result<Values> {
@@ -100,8 +95,9 @@ impl Body<'_, '_> {
         let (result, coordinate) = (e.ty.scalar()?, word(self.vector(e.arg(1)?)?.1));
         let mut args: Values = smallvec![descriptor, sampler.unwrap_or_else(|| self.b.i64(0))];
         args.extend(self.leading(e.arg(1)?, axes, coordinate)?);
-        let name = format!("read.{shape}.{}.{}", type_name(word(result)), type_name(coordinate));
-        let mut colour = self.call_image_function(&name, &args, &[word(result); 4])?;
+        let name =
+            format!("image.read.{shape}.{}.{}", type_name(word(result)), type_name(coordinate));
+        let mut colour = self.call_library(&name, &args, &[word(result); 4])?;
         colour.truncate(e.width());
         if result == Type::F16 {
             colour.iter_mut().for_each(|x| *x = self.b.cast(CastOp::FloatResize, result, *x));
@@ -116,7 +112,7 @@ impl Body<'_, '_> {
         let mut args: Values = smallvec![descriptor];
         args.extend(self.leading(position, axes, Type::I32)?);
         args.extend(self.vector_as(colour, ty, 4)?);
-        self.call_image_function(&format!("write.{shape}.{}", type_name(ty)), &args, &[]).map(drop)
+        self.call_library(&format!("image.write.{shape}.{}", type_name(ty)), &args, &[]).map(drop)
     }
 
     /// The image, byte column and row of each of this work-item's elements in a sub-group's block.
@@ -138,17 +134,17 @@ impl Body<'_, '_> {
 
     fn read_image_block(&mut self, e: &Expression) -> Result<Values> {
         let ty = e.ty.int()?;
-        let name = format!("block_read.{}", type_name(ty));
+        let name = format!("image.block_read.{}", type_name(ty));
         let elements = self.image_block(e.args, ty, e.width())?;
-        elements.iter().map(|args| Ok(self.call_image_function(&name, args, &[ty])?[0])).collect()
+        elements.iter().map(|args| Ok(self.call_library(&name, args, &[ty])?[0])).collect()
     }
 
     pub(super) fn write_image_block(&mut self, operands: Operands) -> Result<()> {
         let (values, ty) = self.vector(operands.word(2)?)?;
-        let name = format!("block_write.{}", type_name(ty));
+        let name = format!("image.block_write.{}", type_name(ty));
         let elements = self.image_block(operands, ty, values.len())?;
         for ([descriptor, column, row], value) in elements.into_iter().zip(values) {
-            self.call_image_function(&name, &[descriptor, column, row, value], &[])?;
+            self.call_library(&name, &[descriptor, column, row, value], &[])?;
         }
         Ok(())
     }

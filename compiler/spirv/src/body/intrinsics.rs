@@ -19,6 +19,10 @@ impl Body<'_, '_> {
             return Ok(None);
         }
         let name = self.reader.index.symbol(callee)?.0;
+        // Clang 22 has no translation for this one.
+        if name.starts_with("_Z23get_image_channel_order") {
+            return self.channel_order_constant(e).map(Some);
+        }
         // What follows the last dot is the type.
         let Some((stem, _)) = name.strip_prefix("llvm.").and_then(|n| n.rsplit_once('.')) else {
             return self.opencl_c(&name, e);
