@@ -8,6 +8,7 @@ mod built_ins;
 mod cases;
 mod events;
 mod handles;
+mod images;
 mod kernels;
 mod lifetime;
 mod programs;

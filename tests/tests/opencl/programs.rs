@@ -111,10 +111,7 @@ fn without_clang_spirv_and_binaries_still_work() {
     isolated(&[("ZEOLITE_CLANG", "/no/such/clang")], || {
         assert!(rig.log(program).contains("install the package clang-22"));
         let mut binary = std::fs::read(&stored).unwrap();
-        assert_eq!(
-            rig.results::<i32>(Kernel::of(from_binary(&rig, &binary, CL_SUCCESS)), 1),
-            [5]
-        );
+        assert_eq!(rig.results::<i32>(Kernel::of(from_binary(&rig, &binary, CL_SUCCESS)), 1), [5]);
         binary[100] ^= 1;
         from_binary(&rig, &binary, CL_INVALID_BINARY);
         let spirv = compile::clang_15(&STORE_V.replace('V', "6"), "spir64", "-O2");

@@ -17,12 +17,12 @@ struct Angle<'a> {
 }
 
 impl<'a> Angle<'a> {
-    fn of_radians(a: Val<'a>) -> Self {
+    /// Applies `function` to `a` radians. The common path has no join before its result, so that
+    /// a sine and a cosine of one angle merge into little more than one of them.
+    fn apply<const N: usize>(a: Val<'a>, function: fn(Self) -> [Val<'a>; N]) -> [Val<'a>; N] {
         let (n, quadrant) = a.nearest_multiple(consts::FRAC_2_PI, 0);
-        let common = [quadrant, a.minus_multiple(n, &HALF_PI, 3)];
-        let huge = a.gt(two_to(a.by_precision(17, 40)));
-        let [quadrant, rest] = huge.rarely(common, || reduce_huge(a));
-        Self { quadrant, rest }
+        let common = function(Self { quadrant, rest: a.minus_multiple(n, &HALF_PI, 3) });
+        a.gt(two_to(a.by_precision(17, 40))).rarely(common, || function(reduce_huge(a)))
     }
 
     fn of_half_turns(a: Val<'a>) -> Self {
@@ -47,8 +47,8 @@ impl<'a> Angle<'a> {
 }
 
 /// Payne and Hanek's reduction: multiplies by 2/π one digit at a time, exactly, and drops whole
-/// turns as they appear. Gives `[quadrant, rest]`; the rest of infinity is NaN.
-fn reduce_huge(a: Val) -> [Val; 2] {
+/// turns as they appear. The rest of infinity is NaN.
+fn reduce_huge(a: Val) -> Angle {
     const DIGIT_BITS: i32 = 24;
     let x = a.to(Type::F64);
     let zero = x.lit(0.0);
@@ -75,24 +75,24 @@ fn reduce_huge(a: Val) -> [Val; 2] {
         ([count, x, quarters, hi, lo], count.lt(digits))
     });
     let rest = (Wide { hi, lo } * x.wide_constant(&HALF_PI)).rounded();
-    [quarters.to(a.ty()).nearest_multiple(1.0, 0).1, rest.to(a.ty())]
+    Angle { quadrant: quarters.to(a.ty()).nearest_multiple(1.0, 0).1, rest: rest.to(a.ty()) }
 }
 
 pub fn sincos(x: Val) -> [Val; 2] {
-    let angle = Angle::of_radians(x.abs());
-    [angle.sine(0).flip_sign(x.bits()), angle.sine(1)]
+    let [sin, cos] = Angle::apply(x.abs(), |angle| [angle.sine(0), angle.sine(1)]);
+    [sin.flip_sign(x.bits()), cos]
 }
 
 pub fn sin(x: Val) -> Val {
-    Angle::of_radians(x.abs()).sine(0).flip_sign(x.bits())
+    Angle::apply(x.abs(), |angle| [angle.sine(0)])[0].flip_sign(x.bits())
 }
 
 pub fn cos(x: Val) -> Val {
-    Angle::of_radians(x.abs()).sine(1)
+    Angle::apply(x.abs(), |angle| [angle.sine(1)])[0]
 }
 
 pub fn tan(x: Val) -> Val {
-    Angle::of_radians(x.abs()).tangent().flip_sign(x.bits())
+    Angle::apply(x.abs(), |angle| [angle.tangent()])[0].flip_sign(x.bits())
 }
 
 // Below, adding zero turns -0 into +0.
