@@ -181,8 +181,15 @@ fn report(image: &ModuleImage, out: &mut dyn Write) -> Result<()> {
         let Some(code) = code else { continue };
         let KernelCode { sub_group_size, local_bytes, private_bytes, .. } = code;
         let (width, detail) = match &code.machine {
-            MachineCode::Cpu(cpu) => (cpu.lanes, format!(", {} bytes of code", cpu.image.len())),
             MachineCode::Nvidia(gpu) => (32, format!(", {} bytes of PTX", gpu.ptx.len())),
+            MachineCode::Cpu(cpu) => (
+                cpu.lanes,
+                format!(
+                    ", {} gathers and scatters, {} bytes of code",
+                    cpu.gathers,
+                    cpu.image.len()
+                ),
+            ),
         };
         writeln!(
             out,

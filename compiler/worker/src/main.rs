@@ -48,8 +48,10 @@ fn run() -> io::Result<()> {
     }));
     let requests = socket.try_clone()?;
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        // The application sees the socket close, and reports what it can.
-        let _ = panic::catch_unwind(|| serve(requests));
+        // The application sees the socket close, and puts what was printed in the build log.
+        if let Ok(Err(error)) = panic::catch_unwind(|| serve(requests)) {
+            eprintln!("cannot take the request: {error}");
+        }
         confinement::leave();
     })?;
     confinement::leave_with_application(&socket)

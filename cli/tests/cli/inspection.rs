@@ -1,0 +1,47 @@
+use crate::*;
+
+#[test]
+fn info_lists_the_chosen_device_first() {
+    let user = User::new();
+    let mut command = user.zeolite(&["info", "--json"]);
+    let json = command.env("ZEOLITE_DEVICE", "cpu-as-gpu").env("ZEOLITE_CPU_THREADS", "3").exits(0);
+    let devices = &serde_json::from_str::<serde_json::Value>(&json).unwrap()["devices"];
+    assert_eq!(
+        [&devices[0]["id"], &devices[0]["type"], &devices[1]["id"]],
+        ["cpu-as-gpu", "gpu", "cpu"]
+    );
+    assert_eq!(devices[1]["compute_units"], 3);
+    assert_has(&user.zeolite(&["info"]).exits(0), "\ncpu: ");
+}
+
+#[test]
+fn the_doctor_finds_each_fault_and_gives_its_cure() {
+    let user = User::new();
+    assert_has(&user.zeolite(&["doctor"]).exits(0), "ran a kernel");
+    for (variable, value, code, words) in [
+        ("ZEOLITE_WORKER", "/nowhere", 1, "FAIL  compile worker"),
+        ("ZEOLITE_LLVM", "/nowhere", 1, "apt-get install libllvm22"),
+        ("ZEOLITE_CLANG", "/bin/false", 1, "apt-get install clang-22"),
+        ("ZEOLITE_CACHE_SIZE", "big", 1, "ZEOLITE_CACHE_SIZE"),
+        ("ZEOLITE_CACHE_DIR", "/tmp", 0, "warn  cache"),
+        ("SYCL_DEVICE_ALLOWLIST", "DeviceType:gpu", 0, "warn  SYCL allow-list"),
+    ] {
+        assert_has(&user.zeolite(&["doctor"]).env(variable, value).exits(code), words);
+    }
+}
+
+#[test]
+fn the_cache_is_shown_and_cleared() {
+    let user = User::new();
+    user.write("k.cl", "kernel void k() {}");
+    assert_has(&user.zeolite(&["cache", "info"]).exits(0), "entries  0");
+    user.zeolite(&["compile", "k.cl"]).exits(0);
+    assert_has(&user.zeolite(&["cache", "info"]).exits(0), "entries  2");
+    assert_has(&user.zeolite(&["cache", "clear"]).exits(0), "removed 2 entries");
+    assert_has(&user.zeolite(&["cache", "info"]).exits(0), "entries  0");
+}
+
+#[test]
+fn completions_know_the_subcommands() {
+    assert_has(&User::new().zeolite(&["completions", "bash"]).exits(0), "doctor");
+}
