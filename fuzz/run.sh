@@ -1,0 +1,34 @@
+#!/bin/bash
+# usage: fuzz/run.sh [SECONDS [TARGET...]]
+# Fuzzes each target for that long, 600 s by default. What it finds is left in fuzz/artifacts.
+source "$(dirname "$0")/../scripts/lib.sh"
+
+seconds=${1:-600}
+targets=("${@:2}")
+[ ${#targets[@]} != 0 ] || targets=(binary cache options printf protocol spirv)
+[ -x "$DIST/bin/zeolite" ] || die "run \`make dist\` first"
+need_apt g++
+PATH=$TOOLS/cargo-fuzz/bin:$PATH
+command -v cargo-fuzz >/dev/null || cargo install --debug --locked --root "$TOOLS/cargo-fuzz" cargo-fuzz
+
+if [ ! -d fuzz/corpus ]; then
+    say "making seeds of our own kernels"
+    mkdir -p fuzz/corpus/{binary,cache,options,printf,protocol,spirv}
+    while IFS= read -r kernel; do
+        name=${kernel//\//-}
+        "$DIST/bin/zeolite" compile "$kernel" --emit spirv -o "fuzz/corpus/spirv/$name" 2>/dev/null || true
+    done < <(git ls-files '*.cl')
+    "$DIST/bin/zeolite" compile --quiet examples/c/saxpy.cl -o fuzz/corpus/binary/saxpy
+    echo '-D A=1 -DB="x y" -I /a\ b -U C -cl-std=CL3.0 -cl-fast-relaxed-math -Werror' >fuzz/corpus/options/compile
+    echo '-create-library -enable-link-options -ze-opt-disable -g' >fuzz/corpus/options/link
+    printf '%s\0\1\4\0\0\0\0\0\0\7\0\0\0\0\0\0\0' '%-08.3d %#v4hlx %*.*f %s %c %p %a %%' >fuzz/corpus/printf/all
+fi
+
+# The parsers are safe Rust, so a sanitizer would only slow them down.
+options=(--sanitizer none --codegen-units 16)
+cargo fuzz build "${options[@]}"
+status=0
+for target in "${targets[@]}"; do
+    cargo fuzz run "${options[@]}" "$target" -- -max_total_time="$seconds" -max_len=16384 -timeout=30 || status=1
+done
+exit $status
