@@ -32,7 +32,8 @@ conformance: dist ## Run the long suites of real clients
 package: dist ## Build the tarball, the .deb and the wheel in dist/
 	@packaging/package.sh
 
-install: ## Install under PREFIX, building dist/ first if it is out of date
+# Under sudo, a build would leave root's files in the user's checkout.
+install: $(if $(and $(SUDO_USER),$(filter 0,$(shell id -u))),,dist) ## Build, and install under PREFIX
 	@packaging/install.sh
 
 uninstall: ## Remove what `make install` put under PREFIX

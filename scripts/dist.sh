@@ -8,8 +8,7 @@ command -v cc >/dev/null || need_apt gcc libc6-dev
 need_apt ca-certificates libllvm22 clang-22 libze1 ocl-icd-libopencl1 ||
     say "building all the same; \`zeolite doctor\` will say what is missing"
 
-products=(-p zeolite-cli -p zeolite-worker -p ze-driver)
-[ ! -d cl-on-ze ] || products+=(-p cl-on-ze)
+products=(-p zeolite-cli -p zeolite-worker -p ze-driver -p cl-on-ze)
 [ "${1:-}" != --with-tests ] || products=(--workspace --all-targets)
 cargo build --locked --profile "$PROFILE" "${products[@]}"
 
@@ -19,7 +18,7 @@ place() { install -C -D -m "$1" "$2" "$DIST/$3"; }
 place 755 "$BUILD/zeolite" bin/zeolite
 place 755 "$BUILD/zeolite-worker" lib/zeolite/zeolite-worker
 place 644 "$BUILD/libze_zeolite.so" lib/libze_zeolite.so.1
-[ ! -d cl-on-ze ] || place 644 "$BUILD/libcl_on_ze.so" lib/libcl_on_ze.so.1
+place 644 "$BUILD/libcl_on_ze.so" lib/libcl_on_ze.so.1
 place 644 LICENSE share/doc/zeolite/LICENSE
 for page in docs/*; do
     [ ! -f "$page" ] || place 644 "$page" "share/doc/zeolite/${page#docs/}"
@@ -38,13 +37,13 @@ if need_new_loader; then
         place 644 "$library" "lib/zeolite/loader/${library##*/}"
     done
     place 644 "$from/lib/libstdc++.so.6" lib/zeolite/libstdc++/libstdc++.so.6
-    for package in level-zero libstdcxx; do
-        for licence in "$TOOLS"/conda-packages/"$package"-[0-9]*/info/licenses/*; do
-            [ ! -f "$licence" ] || place 644 "$licence" "share/doc/zeolite/third-party/$package/${licence##*/}"
-        done
-    done
-    place 644 "$from/share/licenses/libstdc++/RUNTIME.LIBRARY.EXCEPTION" \
-        share/doc/zeolite/third-party/libstdcxx/RUNTIME.LIBRARY.EXCEPTION
+    # Its debugging information is nine tenths of it.
+    strip --strip-unneeded "$DIST/lib/zeolite/libstdc++/libstdc++.so.6"
+    # conda-forge's packages lack two of the texts, which Debian has for the same projects.
+    licence() { [ ! -f "$2" ] || place 644 "$2" "share/doc/zeolite/third-party/$1/${2##*/}"; }
+    licence level-zero /usr/share/doc/libze1/copyright
+    licence libstdc++ /usr/share/common-licenses/GPL-3
+    licence libstdc++ "$from/share/licenses/libstdc++/RUNTIME.LIBRARY.EXCEPTION"
 else
     say "no new Level Zero loader could be fetched; SYCL will need one (see \`zeolite doctor\`)"
 fi
