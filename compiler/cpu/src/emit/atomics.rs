@@ -18,7 +18,14 @@ impl Emitter<'_> {
     pub fn fence(&mut self, ordering: Ordering, scope: Scope) {
         if scope > Scope::Group && ordering != Ordering::Relaxed {
             self.w.effect(format_args!("fence {}", ordering_name(ordering)));
+        } else {
+            self.keep_order();
         }
+    }
+
+    /// No instruction, but LLVM moves no access across it.
+    pub fn keep_order(&mut self) {
+        self.w.effect(format_args!(r#"fence syncscope("singlethread") seq_cst"#));
     }
 
     pub fn atomic(&mut self, inst: Value, op: AtomicOp, ordering: Ordering) -> Option<Operand> {

@@ -71,6 +71,16 @@ impl Emitter<'_> {
         Indexed { base: self.w.index(self.scalar(base), Ty::I64.constant(offset), 1), index, scale }
     }
 
+    /// The stride that is worth a test. Arrays with strides of their own, which 64-bit indices
+    /// suggest, are mostly dense; and their gathers cost twice as much.
+    fn stride_to_test(&self, pattern: Pattern, at: Indexed, size: i64) -> Option<i64> {
+        match pattern {
+            Pattern::Guessed(stride) => Some(stride),
+            Pattern::Scattered if self.tuned && at.index.ty.elem_bits() == 64 => Some(size),
+            _ => None,
+        }
+    }
+
     /// Tests a guessed stride. Returns whether it holds, and lane 0's address.
     fn test_stride(&mut self, at: Indexed, stride: i64) -> Option<(Operand, Operand)> {
         let step = (stride % i64::from(at.scale) == 0).then(|| stride / i64::from(at.scale))?;
@@ -116,7 +126,7 @@ impl Emitter<'_> {
                     let permuted = |e: &mut Self| e.load_butterfly(&butterfly, ty);
                     return self.mostly(butterfly.holds, ty, permuted, gather);
                 }
-                if let Pattern::Guessed(stride) = pattern
+                if let Some(stride) = self.stride_to_test(pattern, at, size)
                     && (stride == 0 || stride == size)
                     && let Some((holds, start)) = self.test_stride(at, stride)
                 {
@@ -175,7 +185,7 @@ impl Emitter<'_> {
         let scatter = |e: &mut Self| e.scatter(at, values);
         if let Some(butterfly) = self.butterfly(address, at, values.ty) {
             self.mostly_do(butterfly.holds, |e| e.store_butterfly(&butterfly, values), scatter);
-        } else if pattern == Pattern::Guessed(size)
+        } else if self.stride_to_test(pattern, at, size) == Some(size)
             && let Some((holds, start)) = self.test_stride(at, size)
         {
             self.mostly_do(holds, |e| e.store_contiguous(start, values, mask), scatter);

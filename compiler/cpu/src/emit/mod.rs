@@ -16,7 +16,7 @@ mod values;
 mod vectors;
 
 use crate::mapping::Mapping;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use streams::Stream;
 use zeolite_abi::{CpuIsa, CpuTarget, CpuVendor};
 use zeolite_ir::analysis::Cfg;
@@ -44,6 +44,7 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         lanes,
         strides: Strides::new(f, &cfg, lanes),
         used,
+        loaded_records: FxHashSet::default(),
         values: SecondaryMap::with_capacity(f.values.len()),
         labels: SecondaryMap::new(),
         derived: FxHashMap::default(),
@@ -99,6 +100,8 @@ enum Derived {
     AtLane(Value, Operand),
     /// Dividend, divisor and whether they are signed.
     Quotient(Value, Value, bool),
+    /// What a run of loads read, by its first field, before it was taken apart.
+    Records(Value),
 }
 
 struct Emitter<'a> {
@@ -108,6 +111,8 @@ struct Emitter<'a> {
     lanes: u32,
     strides: Strides,
     used: EntitySet<Value>,
+    /// The fields of each run of loads that read whole records.
+    loaded_records: FxHashSet<Vec<Value>>,
     values: SecondaryMap<Value, Option<Operand>>,
     labels: SecondaryMap<Block, Option<Label>>,
     derived: FxHashMap<Derived, Operand>,
@@ -178,6 +183,12 @@ impl Emitter<'_> {
 
     fn inst(&mut self, inst: Value) -> Option<Operand> {
         let (op, args) = self.f.view(inst);
+        // Masked accesses have no volatile form.
+        if matches!(op, Op::Load(access) | Op::Store(access) if access.volatile)
+            && !self.strides.is_uniform(args[0])
+        {
+            self.keep_order();
+        }
         match op {
             // A uniform mask is not empty, so it is full.
             Op::SetMask => self.mask = Some(args[0]).filter(|&mask| !self.strides.is_uniform(mask)),

@@ -1,7 +1,7 @@
 //! Accesses to the fields of an array of records, such as `float4`, as wide accesses and shuffles.
 
-use super::Emitter;
 use super::memory::Pattern;
+use super::{Derived, Emitter};
 use crate::address::{Parts, accessed_type};
 use rustc_hash::FxHashMap;
 use zeolite_ir::*;
@@ -159,6 +159,13 @@ impl Emitter<'_> {
     /// The stored values, record after record.
     fn interleave(&mut self, fields: &[Option<Value>]) -> Operand {
         let (count, lanes) = (fields.len() as u32, self.lanes);
+        let stored: Option<Vec<_>> =
+            fields.iter().map(|store| Some(self.f.args((*store)?)[1])).collect();
+        if let Some(copied) = stored.filter(|values| self.loaded_records.contains(values))
+            && let Some(&records) = self.derived.get(&Derived::Records(copied[0]))
+        {
+            return records;
+        }
         // A field that is not stored repeats one that is: LLVM 22 can abort on undefined lanes here.
         let any = fields.iter().flatten().next().expect("a run has members");
         let column = |field: &Option<Value>| self.vector(self.f.args(field.unwrap_or(*any))[1]);
@@ -208,6 +215,11 @@ impl Emitter<'_> {
     /// Gives each load its field of records that are `pitch` elements apart.
     fn deinterleave(&mut self, records: Operand, fields: &[Option<Value>], pitch: u32) {
         let lanes = self.lanes;
+        let loads: Vec<_> = fields.iter().flatten().copied().collect();
+        if loads.len() == pitch as usize {
+            self.derive(Derived::Records(loads[0]), |_| records);
+            self.loaded_records.insert(loads);
+        }
         let columns = if pitch.is_power_of_two() {
             let parts: Vec<_> =
                 (0..pitch).map(|n| self.w.permute(records, n * lanes..(n + 1) * lanes)).collect();

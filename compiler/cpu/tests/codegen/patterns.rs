@@ -37,6 +37,8 @@ const PATTERNS: &[Pattern] = &[
     line("if (g < 200) out[3 * g + 1] = in[3 * g + 3496] - in[3 * g + 3498];", NO_GATHER),
     line("if (g < 200) out[4 * g] = as_int(fmax((float)in[g], -1.5f));", NO_GATHER),
     line("local int bins[8]; if (l < 8) bins[l] = 0; barrier(1); if (g < 250) atomic_add(bins + (in[g] & 7), l); barrier(1); out[g] = bins[l & 7];", ANYTHING),
+    line("if (g % 9) ((global int4 *)out)[g] = ((global int4 *)in)[g + n];", NO_GATHER),
+    line("out[g * (long)(n - 36)] = in[g * (long)(n - 36)] + in[g * (long)(n - 34)];", NO_GATHER),
     line("if (g != 7) ((global int4 *)out)[g * 9 % 256] = ((global int4 *)in)[in[g] & 1023];", NO_GATHER),
     line("if (g & 6) ((global char *)out)[g] = ((global char *)in)[16383 - (in[g] & 7)];", ANYTHING),
     line("out[g] = ((global short *)in)[8191 - (in[g] & 3) * n] + ((global uchar3 *)in)[g].y;", ANYTHING),
