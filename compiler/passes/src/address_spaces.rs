@@ -3,6 +3,7 @@
 //! Such a parameter becomes a cast of a specific one. `simplify` then moves the casts outwards
 //! through offsets and selections, until they cancel or reach an access.
 
+use crate::edit::retype_param;
 use crate::origins::{Origin, trace_origins};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -27,25 +28,13 @@ pub fn infer_address_spaces(f: &mut Function) -> bool {
             if let (GENERIC, Origin::One(space)) = (f.ty(param), origins[param])
                 && !space.is_read_only()
             {
-                retype(f, &cfg, block, position, Type::Ptr(space));
+                let ty = Type::Ptr(space);
+                let narrow = |b: &mut Builder, generic| b.cast(CastOp::Space, ty, generic);
+                let widen = |specific| Inst::new(Op::Cast(CastOp::Space), GENERIC, &[specific]);
+                retype_param(f, &cfg, (block, position), ty, narrow, widen);
                 changed = true;
             }
         }
     }
     changed
-}
-
-fn retype(f: &mut Function, cfg: &Cfg, block: Block, position: usize, ty: Type) {
-    let specific = f.values.push(Inst::new(Op::Param, ty, &[]));
-    let generic = std::mem::replace(&mut f.blocks[block].params[position], specific);
-    f.values[generic] = Inst::new(Op::Cast(CastOp::Space), GENERIC, &[specific]);
-    f.blocks[block].insts.insert(0, generic);
-    for &from in cfg.predecessors(block) {
-        let mut terminator = std::mem::take(&mut f.blocks[from].terminator);
-        for edge in terminator.edges_mut().iter_mut().filter(|edge| edge.target == block) {
-            edge.args[position] =
-                Builder::new(f, from).cast(CastOp::Space, ty, edge.args[position]);
-        }
-        f.blocks[from].terminator = terminator;
-    }
 }

@@ -62,6 +62,29 @@ pub(crate) fn redirect(f: &mut Function, from: Block, old: Block, new: Block) {
     }
 }
 
+/// Passes a block's parameter as another type: each edge `encode`s its argument, and the old
+/// parameter becomes the instruction that `decode`s the new one.
+pub(crate) fn retype_param(
+    f: &mut Function,
+    cfg: &Cfg,
+    (block, position): (Block, usize),
+    ty: Type,
+    encode: impl Fn(&mut Builder, Value) -> Value,
+    decode: impl Fn(Value) -> Inst,
+) {
+    let new = f.values.push(Inst::new(Op::Param, ty, &[]));
+    let old = std::mem::replace(&mut f.blocks[block].params[position], new);
+    f.values[old] = decode(new);
+    f.blocks[block].insts.insert(0, old);
+    for &from in cfg.predecessors(block) {
+        let mut terminator = std::mem::take(&mut f.blocks[from].terminator);
+        for edge in terminator.edges_mut().iter_mut().filter(|edge| edge.target == block) {
+            edge.args[position] = encode(&mut Builder::new(f, from), edge.args[position]);
+        }
+        f.blocks[from].terminator = terminator;
+    }
+}
+
 /// Replaces each instruction that is `wanted` with what `expand` builds, which may be several
 /// blocks. `expand` returns the value that stands for the instruction, if it has one.
 pub(crate) fn expand_each(

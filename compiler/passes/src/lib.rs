@@ -49,7 +49,7 @@ pub use lower_sub_group::lower_sub_group_collectives;
 pub use memory::{eliminate_dead_stores, forward_loads};
 pub use observe::observe;
 pub use pipeline::optimize;
-pub use promote::{promote, select_array_elements, split_chosen_addresses};
+pub use promote::{pass_slot_offsets, promote, select_array_elements, split_chosen_addresses};
 pub use reducible::make_reducible;
 pub use simplify::{simplify, simplify_with};
 pub use thread_jumps::thread_jumps;

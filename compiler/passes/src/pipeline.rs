@@ -1,6 +1,7 @@
 //! The order of the passes.
 
 use crate::clone::compact_if_sparse;
+use crate::promote::promote_typed;
 use crate::simplify::{self, Stage};
 use crate::*;
 use zeolite_ir::{Function, Module};
@@ -13,7 +14,7 @@ const MAX_UNROLLING_ROUNDS: usize = 8;
 /// Optimises a kernel's function from [`Inliner::flatten`]. The result is compact and reducible, and
 /// has no `Call`, `Copy` or `Fill`; with [`Context::group_scratch`], no operation over the group.
 pub fn optimize(f: &mut Function, module: &Module, context: &Context) {
-    let mut p = Pipeline { f, module, context };
+    let mut p = Pipeline { f, module, context, promote };
 
     // Get values out of memory.
     p.promote_and_simplify();
@@ -21,7 +22,7 @@ pub fn optimize(f: &mut Function, module: &Module, context: &Context) {
     if p.run("address_spaces", infer_address_spaces) | p.convert_branches() {
         p.simplify_and_promote();
     }
-    if p.run("split_addresses", split_chosen_addresses) {
+    if p.run("split_addresses", split_chosen_addresses) | p.run("slot_offsets", pass_slot_offsets) {
         p.promote_and_simplify();
     }
     for _ in 0..MAX_UNROLLING_ROUNDS {
@@ -68,12 +69,13 @@ pub fn optimize(f: &mut Function, module: &Module, context: &Context) {
 
 /// The cheap clean-up that every function gets before it is inlined.
 pub(crate) fn tidy(f: &mut Function, module: &Module) {
-    Pipeline { f, module, context: &Context::default() }.promote_and_simplify();
+    Pipeline { f, module, context: &Context::default(), promote: promote_typed }
+        .promote_and_simplify();
 }
 
 /// What a function gets as well if it will be inlined several times.
 pub(crate) fn tidy_for_reuse(f: &mut Function, module: &Module) {
-    let mut p = Pipeline { f, module, context: &Context::default() };
+    let mut p = Pipeline { f, module, context: &Context::default(), promote: promote_typed };
     if p.convert_branches() {
         p.simplify(Stage::Early);
     }
@@ -83,6 +85,7 @@ struct Pipeline<'a> {
     f: &'a mut Function,
     module: &'a Module,
     context: &'a Context,
+    promote: fn(&mut Function) -> bool,
 }
 
 impl Pipeline<'_> {
@@ -114,14 +117,14 @@ impl Pipeline<'_> {
     }
 
     fn promote_and_simplify(&mut self) {
-        self.run("promote", promote);
+        self.run("promote", self.promote);
         self.simplify_and_promote();
     }
 
     fn simplify_and_promote(&mut self) {
         self.simplify(Stage::Early);
         for _ in 0..MAX_PROMOTION_ROUNDS {
-            if !self.run("promote", promote) {
+            if !self.run("promote", self.promote) {
                 break;
             }
             self.simplify(Stage::Early);

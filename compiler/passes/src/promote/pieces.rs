@@ -11,6 +11,8 @@ const MAX_SPAN: u64 = 2048;
 pub(super) struct Piece {
     pub offset: u64,
     pub ty: Type,
+    /// No load or store has just this piece.
+    pub guessed: bool,
 }
 
 impl Piece {
@@ -65,7 +67,7 @@ pub(super) fn cut(uses: &mut SlotUses) -> Vec<Piece> {
     uses.scalars.sort_unstable_by_key(|&(offset, ty)| (offset, ty.bytes(), std::cmp::Reverse(ty)));
     uses.scalars.dedup();
     if let ([(offset, ty)], []) = (&uses.scalars[..], &uses.spans[..]) {
-        return vec![Piece { offset: *offset, ty: *ty }];
+        return vec![Piece { offset: *offset, ty: *ty, guessed: false }];
     }
     let scalars = uses.scalars.iter().map(|&(offset, ty)| (offset, u64::from(ty.bytes())));
     let ranges = scalars.chain(uses.spans.iter().copied());
@@ -84,7 +86,8 @@ pub(super) fn cut(uses: &mut SlotUses) -> Vec<Piece> {
                 .scalars
                 .get(first)
                 .filter(|&&(at, ty)| at == offset && offset + u64::from(ty.bytes()) == end);
-            let piece = Piece { offset, ty: accessed.map_or_else(|| filler(offset, end), |s| s.1) };
+            let ty = accessed.map_or_else(|| filler(offset, end), |&(_, ty)| ty);
+            let piece = Piece { offset, ty, guessed: accessed.is_none() };
             pieces.push(piece);
             offset = piece.end();
         }

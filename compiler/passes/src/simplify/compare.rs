@@ -19,6 +19,9 @@ impl Simplifier<'_> {
         if ty.space().is_some() {
             return self.pointer_compare(cond, a, b);
         }
+        if let Some((p, q)) = self.as_addresses(a, b) {
+            return Some(self.compare(cond, p, q));
+        }
         let known = Facts::compare(cond, ty, self.facts(a), self.facts(b));
         if let Some(holds) = known.or_else(|| self.is_refuted(cond, a, b)) {
             return Some(self.bool(holds));
@@ -111,16 +114,13 @@ impl Simplifier<'_> {
         {
             return Some(self.compare(cond, x, y));
         }
-        let ((x, first), (y, second)) =
-            (split_displacement(self.f, a), split_displacement(self.f, b));
-        if x == y {
-            let holds = match cond {
-                Eq => first == second,
-                Ne => first != second,
-                ULt | SLt => first < second,
-                _ => first <= second,
+        if let Some(distance) = self.distance(a, b) {
+            let signed = match cond {
+                ULt => SLt,
+                ULe => SLe,
+                _ => cond,
             };
-            return Some(self.bool(holds));
+            return Some(self.compare_imm(signed, distance, 0));
         }
         let object = split_displacement(self.f, self.as_generic_cast(a).unwrap_or(a)).0;
         let is_variable = matches!(self.f.op(object), Op::Slot(_) | Op::Global(_));

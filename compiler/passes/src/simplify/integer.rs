@@ -67,6 +67,9 @@ impl Simplifier<'_> {
         if let Some(bits) = self.f.as_const(b) {
             return Some(self.binary_imm(Add, a, bits.wrapping_neg()));
         }
+        if let Some((p, q)) = self.as_addresses(a, b) {
+            return self.distance(p, q);
+        }
         if let Some(negated) = self.as_negation(b) {
             return Some(self.binary(Add, a, negated));
         }

@@ -26,6 +26,33 @@ impl Simplifier<'_> {
         Some(self.bool(actual == space || (actual, space) == (Space::Constant, Space::Global)))
     }
 
+    /// Two integers that were made from pointers of one type.
+    pub(super) fn as_addresses(&self, a: Value, b: Value) -> Option<(Value, Value)> {
+        let (p, q) = (self.as_cast(CastOp::Bits, a)?, self.as_cast(CastOp::Bits, b)?);
+        (self.ty(p) == self.ty(q) && self.ty(p).space().is_some()).then_some((p, q))
+    }
+
+    /// `a - b` in bytes, if both are offsets from one pointer.
+    pub(super) fn distance(&mut self, a: Value, b: Value) -> Option<Value> {
+        let [a, b] = [a, b].map(|pointer| self.as_generic_cast(pointer).unwrap_or(pointer));
+        let bases = |pointer| {
+            let base_of = |&pointer: &Value| {
+                (self.f.op(pointer) == Op::PtrAdd).then(|| self.f.args(pointer)[0])
+            };
+            std::iter::successors(Some(pointer), base_of).take(MAX_TERM_DEPTH as usize)
+        };
+        let base = bases(a).find(|&base| bases(b).any(|other| other == base))?;
+        let [x, y] = [a, b].map(|mut pointer| {
+            let mut offset = self.constant(Type::I64, 0);
+            while pointer != base {
+                let step = self.f.args(pointer)[1];
+                (pointer, offset) = (self.f.args(pointer)[0], self.binary(Add, offset, step));
+            }
+            offset
+        });
+        Some(self.binary(Sub, x, y))
+    }
+
     fn ptr_add(&mut self, pointer: Value, offset: Value) -> Value {
         self.emit(Op::PtrAdd, self.ty(pointer), &[pointer, offset])
     }
