@@ -25,6 +25,10 @@ public:
     void *const loader;
 
     Host(const char *loader_path, const char *spirv_path) : loader(dlopen(loader_path, RTLD_NOW)) {
+        if (!loader) {
+            std::fprintf(stderr, "%s\n", dlerror());
+            std::_Exit(1);
+        }
         std::ifstream file(spirv_path, std::ios::binary);
         spirv.assign(std::istreambuf_iterator<char>(file), {});
         uint32_t one = 1;

@@ -30,6 +30,11 @@ pub fn driver_path() -> PathBuf {
     path
 }
 
+/// Whether the loader checks calls before the driver sees them.
+pub fn is_validated() -> bool {
+    std::env::var_os("ZE_ENABLE_VALIDATION_LAYER").is_some()
+}
+
 pub fn loader_path() -> PathBuf {
     std::env::var_os("TEST_ZE_LOADER").unwrap_or(SYSTEM_LOADER.into()).into()
 }

@@ -5,10 +5,6 @@ use zeolite_tests::*;
 
 const BAD: ze_result_t = ZE_RESULT_ERROR_INVALID_NULL_HANDLE;
 
-fn is_validated() -> bool {
-    std::env::var_os("ZE_ENABLE_VALIDATION_LAYER").is_some()
-}
-
 #[test]
 fn null_stale_and_mistaken_handles_are_refused() {
     skip_unless!(!is_validated(), "the validation layer answers in the driver's place");

@@ -73,7 +73,9 @@ fn fills_repeat_patterns_of_every_size() {
     let rig = Rig::default();
     let pattern: Vec<u8> = (1..=128).collect();
     for length in [1, 2, 4, 8, 16, 32, 64, 128] {
-        let (buffer, size) = (rig.buffer([0u8; 1100]), 1024 + length / 2);
+        // The validation layer takes only whole repeats.
+        let size = if is_validated() { 1024 } else { 1024 + length / 2 };
+        let buffer = rig.buffer([0u8; 1100]);
         let (to, from) = (buffer.pointer().wrapping_byte_add(1), pattern.as_ptr().cast());
         rig.run(|list| {
             check!(zeCommandListAppendMemoryFill(list, to, from, length, size, null_mut(), 0, null_mut()));
@@ -155,6 +157,7 @@ fn freed_memory_outlives_the_commands_that_use_it() {
 
 #[test]
 fn the_hosts_own_memory_can_be_lent() {
+    skip_unless!(!is_validated(), "the validation layer refuses structures that it does not know");
     let rig = Rig::default();
     let mut data = vec![1i32; 64];
     let mut lent =
@@ -175,7 +178,8 @@ fn physical_memory_shows_wherever_it_is_mapped() {
     let mut desc =
         typed!(ze_physical_mem_desc_t, ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, size: 2 * page);
     let physical = get!(zePhysicalMemCreate(rig.context, rig.device, &mut desc));
-    let start: *mut std::ffi::c_void = get!(zeVirtualMemReserve(rig.context, null(), 4 * page));
+    let hint = std::ptr::without_provenance(1 << 40);
+    let start: *mut std::ffi::c_void = get!(zeVirtualMemReserve(rig.context, hint, 4 * page));
     let at = |pages| start.wrapping_byte_add(pages * page);
     let map = |first, count, offset| {
         let access = ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE;

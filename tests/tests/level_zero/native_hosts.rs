@@ -34,6 +34,10 @@ fn run_host(triple: &str, scenario: &str, libraries: &[&str], variables: &[(&str
     host.env("ZE_ENABLE_ALT_DRIVERS", driver_path())
         .env("ZEOLITE_DEVICE", "cpu")
         .env("ZEOLITE_CACHE", "0");
+    // A newer loader needs the C++ runtime that lies beside it.
+    if let Some(folder) = loader_path().parent().filter(|folder| folder.is_absolute()) {
+        host.env("LD_LIBRARY_PATH", folder);
+    }
     let output = host.envs(variables.iter().copied()).output().unwrap();
     let sum = format!("{}\n", (1..=1 << 14).sum::<i64>());
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
