@@ -15,7 +15,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # The magic number, a version, three more words, and then OpCapability.
-HEADER = re.compile(rb"\x03\x02\x23\x07\x00[\x00-\x06]\x01\x00.{8}\x00{4}\x11\x00\x02\x00", re.S)
+HEADER = re.compile(
+    rb"\x03\x02\x23\x07\x00[\x00-\x06]\x01\x00.{8}\x00{4}\x11\x00\x02\x00", re.DOTALL
+)
 OP_LINE, OP_FUNCTION, OP_FUNCTION_END, OP_NO_LINE = 8, 54, 56, 317
 CONTEXT_DESC, MODULE_DESC, KERNEL_DESC = 0x0D, 0x1B, 0x1D
 

@@ -7,7 +7,8 @@ import faulthandler
 import json
 import random
 from pathlib import Path
-from typing import Any
+
+import pytest
 
 SEED = 1
 TIME_LIMIT_SECONDS = 600
@@ -31,7 +32,7 @@ class Journal:
         with self.path.open("a") as file:
             print(json.dumps([test, outcome]), file=file)
 
-    def pytest_collection_finish(self, session: Any) -> None:
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
         chosen = {item.nodeid for item in session.items}
         if self.only:
             chosen &= set(json.loads(self.only.read_text()))
@@ -45,7 +46,7 @@ class Journal:
         self.note(nodeid, "crashed")
         faulthandler.dump_traceback_later(TIME_LIMIT_SECONDS, exit=True)
 
-    def pytest_runtest_logreport(self, report: Any) -> None:
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.outcome == "passed":
             self.outcome = report.outcome
 
@@ -56,12 +57,12 @@ class Journal:
         self.note(END, END)
 
 
-def pytest_addoption(parser: Any) -> None:
+def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--journal", type=Path)
     parser.addoption("--sample", type=int)
     parser.addoption("--only", type=Path, help="a JSON list of the tests to run")
 
 
-def pytest_configure(config: Any) -> None:
+def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     config.pluginmanager.register(Journal(option.journal, option.sample, option.only))

@@ -27,7 +27,9 @@ def run(runner: list[str], stem: Path, arguments: list[str]) -> dict[str, str]:
     outcomes: dict[str, str] = {}
     with stem.with_suffix(".log").open("w") as log:
         while journal.END not in outcomes:
-            subprocess.run(command, stdout=log, stderr=log, env=environment, cwd=PACKAGES)
+            subprocess.run(
+                command, stdout=log, stderr=log, env=environment, cwd=PACKAGES, check=False
+            )
             before, outcomes = outcomes, journal.read(path)
             if outcomes == before:
                 sys.exit(f"pytest ran no test; see {log.name}")
