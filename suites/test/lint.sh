@@ -6,7 +6,7 @@ for component in fmt clippy; do
     cargo $component --version >/dev/null 2>&1 || skip "install the Rust components rustfmt and clippy"
 done
 need_apt shellcheck
-need_pip lint ruff mypy
+need_pip lint ruff==0.17.8 mypy==2.5.0
 
 sources() { git ls-files --cached --others --exclude-standard -z -- "$@"; }
 status=0

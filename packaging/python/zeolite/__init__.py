@@ -29,7 +29,7 @@ def activate(device: str | None = None) -> None:
     too_early = [name for name in ("dpctl", "pyopencl") if name in sys.modules]
     choice = ["--device", device] if device else []
     asked = subprocess.run(
-        [command(), "env", "--format", "json", *choice], capture_output=True, text=True
+        [command(), "env", "--format", "json", *choice], capture_output=True, text=True, check=False
     )
     if asked.returncode != 0:
         raise RuntimeError(asked.stderr.strip())
