@@ -4,6 +4,6 @@ def expected() -> list[int]:
         acc = list(range(base, base + 16))
         for step in (1, 2):
             acc = [a + step for a in acc]
-            acc = [a + b for a, b in zip(acc, acc[1:] + acc[:1])]
+            acc = [a + b for a, b in zip(acc, acc[1:] + acc[:1], strict=True)]
         out += [a + sum(range(3, 3 + l % 4)) for l, a in enumerate(acc)]
     return out

@@ -14,4 +14,5 @@ def expected() -> list[int]:
             if first is None:
                 break
         return x
+
     return [run(g) for g in range(64)]
