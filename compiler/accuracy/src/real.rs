@@ -1,7 +1,10 @@
 //! 128-bit floats from the MPFR library, which is loaded at run time.
 
-use libloading::{Library, Symbol};
+use libloading::Library;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ffi::{c_int, c_long, c_void};
+use std::mem::transmute;
 use std::sync::LazyLock;
 
 const PRECISION: c_long = 128;
@@ -12,14 +15,26 @@ static MPFR: LazyLock<Library> = LazyLock::new(|| {
     unsafe { Library::new("libmpfr.so.6") }.expect("MPFR 4.2 (Debian's libmpfr6) is installed")
 });
 
+/// The address of `mpfr_NAME`. Looking it up costs more than most calls, so it is kept.
+fn address(name: &'static str) -> *mut c_void {
+    thread_local! {
+        static KNOWN: RefCell<BTreeMap<&'static str, *mut c_void>> = RefCell::default();
+    }
+    // SAFETY: only the address is read.
+    let look_up = || unsafe { MPFR.get::<*mut c_void>(format!("mpfr_{name}").as_bytes()) };
+    KNOWN.with_borrow_mut(|known| {
+        *known.entry(name).or_insert_with(|| *look_up().expect("MPFR has the function"))
+    })
+}
+
 /// Calls `mpfr_NAME`, with the C types that are written at the call.
 macro_rules! mpfr {
     ($name:expr, $($arg:expr => $ty:ty),* ; $result:ty) => {{
         // SAFETY: each use spells out the prototype from mpfr.h, and passes initialised numbers.
         unsafe {
-            let function: Symbol<unsafe extern "C" fn($($ty),*) -> $result> =
-                MPFR.get(format!("mpfr_{}", $name).as_bytes()).expect("MPFR has the function");
-            function($($arg),*)
+            transmute::<*mut c_void, unsafe extern "C" fn($($ty),*) -> $result>(address($name))(
+                $($arg),*
+            )
         }
     }};
 }
@@ -56,19 +71,19 @@ impl Real {
         (mpfr!("regular_p", self => &Self; c_int) != 0).then(|| self.exponent - 1)
     }
 
-    pub fn unary(&self, name: &str) -> Self {
+    pub fn unary(&self, name: &'static str) -> Self {
         Self::computed(
             |out| mpfr!(name, out => *mut Self, self => &Self, TO_NEAREST => c_int; c_int),
         )
     }
 
-    pub fn binary(&self, name: &str, other: &Self) -> Self {
+    pub fn binary(&self, name: &'static str, other: &Self) -> Self {
         Self::computed(
             |out| mpfr!(name, out => *mut Self, self => &Self, other => &Self, TO_NEAREST => c_int; c_int),
         )
     }
 
-    pub fn with_integer(&self, name: &str, n: i64) -> Self {
+    pub fn with_integer(&self, name: &'static str, n: i64) -> Self {
         Self::computed(
             |out| mpfr!(name, out => *mut Self, self => &Self, n => c_long, TO_NEAREST => c_int; c_int),
         )
