@@ -46,6 +46,7 @@ def run(command: list[str], folder: str) -> tuple[str, str]:
         result = subprocess.run(
             command,
             cwd=folder,
+            check=False,
             env=environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -61,7 +61,9 @@ def test_operation(name: str) -> None:
         "ZEOLITE_LOG": "cl_on_ze=debug",
     }
     command = [sys.executable, "-B", __file__, name]
-    result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    result = subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, check=False
+    )
     assert result.returncode == 0, result.stderr[-2000:]
     assert "enqueue_nd_range_kernel\n" in result.stderr, result.stderr[-2000:]
     assert "a build failed" not in result.stderr
