@@ -9,7 +9,7 @@ need_apt ca-certificates libllvm22 clang-22 libze1 ocl-icd-libopencl1 ||
     say "building all the same; \`zeolite doctor\` will say what is missing"
 
 products=(-p zeolite-cli -p zeolite-worker -p ze-driver -p cl-on-ze)
-[ "${1:-}" != --with-tests ] || products=(--workspace --all-targets)
+[ "${1:-}" != --with-tests ] || products=(--workspace --lib --bins --tests)
 cargo build --locked --profile "$PROFILE" "${products[@]}"
 
 # `install` replaces a file rather than writing into it, so running programs are left alone.
