@@ -79,10 +79,25 @@ fn rates(session: &Session, size: Size) -> Result<()> {
         copy_rate = copy_rate.max(2.0 / host_copy(&contents, size)?);
     }
     let triad = &WORKLOADS[0];
-    let bound = session.bind(&session.build(triad.source)?, triad.name, &(triad.problem)(size))?;
-    bound.run(1)?;
-    let rate = report("Streaming kernel", 3, Clock::Wall.fastest(size, |count| bound.run(count))?);
-    Figure::new("Streaming over copy rate", 100.0 * rate / copy_rate, "%", Better::Neither).send();
+    let mut problem = (triad.problem)(size);
+    let in_vectors = triad.source.replace("float *", "float4 *");
+    let mut best_rate = 0.0f64;
+    for (name, source, width) in
+        [("Streaming kernel", triad.source, 1), ("Streaming kernel, float4", &in_vectors, 4)]
+    {
+        problem.grid = vec![size.stream() / width];
+        let bound = session.bind(&session.build(source)?, triad.name, &problem)?;
+        bound.run(1)?;
+        best_rate =
+            best_rate.max(report(name, 3, Clock::Wall.fastest(size, |count| bound.run(count))?));
+    }
+    Figure::new(
+        "Best streaming over copy rate",
+        100.0 * best_rate / copy_rate,
+        "%",
+        Better::Neither,
+    )
+    .send();
     Ok(())
 }
 

@@ -2,21 +2,28 @@
 //! part of one. LLVM writes the PTX, and the display driver's own assembler the machine code.
 #![deny(unsafe_code)]
 
+mod addresses;
 #[allow(unsafe_code)]
 mod assembler;
 mod emit;
 mod locals;
+mod narrow_stores;
+mod restrict;
 mod sub_groups;
 
 pub use assembler::Assembler;
 
 use locals::Locals;
+use std::ffi::CStr;
 use std::sync::Once;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::{Builtin, Function, Module, Op};
 use zeolite_llvm::{Format, Level, Llvm, Machine};
+use zeolite_passes::Context;
 
+/// Local pointers of 32 bits, and loops unrolled about as far as NVIDIA's own compiler goes.
+const LLVM_OPTIONS: [&CStr; 2] = [c"-nvptx-short-ptr", c"-unroll-partial-threshold=300"];
 const WARP: u32 = 32;
 const MAX_PRIVATE_BYTES: u64 = 512 << 10;
 /// What a kernel's parameters may take, up to PTX 8.0 and from 8.1.
@@ -43,6 +50,10 @@ impl Source<'_> {
         self.variant.group_size.or(self.signature.required_group_size)
     }
 
+    fn context(&self) -> Context {
+        Context::new(self.signature, Target::Nvidia { sm: self.sm }, self.variant)
+    }
+
     fn has_flat_groups(&self) -> bool {
         self.group_size().is_some_and(|[_, _, depth]| depth > NVIDIA_MAX_GROUP_DEPTH)
     }
@@ -64,9 +75,8 @@ impl Source<'_> {
         }
         // The oldest PTX that will do, for the sake of old drivers.
         let version = match sm {
-            100.. => "",
+            88 | 100.. => "",
             _ if bytes > PARAMETER_BYTES[0] => "+ptx81",
-            88 => "",
             _ => "+ptx78",
         };
         Ok(Machine {
@@ -110,7 +120,7 @@ fn private_bytes(body: &Function) -> u64 {
 
 fn generate(llvm: &Llvm, source: Source, body: &mut Function) -> Result<(String, Locals), String> {
     static OPTIONS: Once = Once::new();
-    OPTIONS.call_once(|| llvm.set_options(&[c"-nvptx-short-ptr"]));
+    OPTIONS.call_once(|| llvm.set_options(&LLVM_OPTIONS));
 
     if private_bytes(body) > MAX_PRIVATE_BYTES {
         return Err(format!(
@@ -118,9 +128,13 @@ fn generate(llvm: &Llvm, source: Source, body: &mut Function) -> Result<(String,
             private_bytes(body)
         ));
     }
+    let unaliased = restrict::unaliased(body, source.signature);
+    if source.context().allocation_limit.is_some() {
+        addresses::carry_pointers(body);
+    }
     sub_groups::lower(body, source.sub_group_size());
     let locals = Locals::of(body, source.module)?;
-    let text = emit::emit(source, body, &locals);
+    let text = emit::emit(source, body, &locals, &unaliased);
     let ptx = llvm.compile(&text, &source.machine()?, "default<O3>", Format::Assembly)?;
-    Ok((String::from_utf8_lossy(&ptx).into_owned(), locals))
+    Ok((narrow_stores::protect(&String::from_utf8_lossy(&ptx)), locals))
 }

@@ -111,7 +111,7 @@ c_api! {
     cuMemFree_v2(u64);
     cuMemHostRegister_v2(u64, u64, c_uint);
     cuMemHostUnregister(u64);
-    cuPointerGetAttribute(*mut c_uint, c_int, u64);
+    cuPointerGetAttributes(c_uint, *const c_int, *const *mut c_uint, u64);
     cuMemcpyAsync(u64, u64, u64, Handle);
     cuMemcpy2DAsync_v2(*const Copy2d, Handle);
     cuMemsetD8Async(u64, u8, u64, Handle);

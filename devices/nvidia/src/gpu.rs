@@ -76,9 +76,14 @@ impl Gpu {
 impl Current<'_> {
     pub fn residence(&self, address: u64) -> Residence {
         let mut memory_type = 0;
-        // SAFETY: any address may be asked about. An unknown one fails, and leaves the type zero.
+        // SAFETY: one attribute, with its place. An unknown address leaves the type zero.
         let _ = unsafe {
-            (self.cuPointerGetAttribute)(&mut memory_type, cuda::POINTER_MEMORY_TYPE, address)
+            (self.cuPointerGetAttributes)(
+                1,
+                &cuda::POINTER_MEMORY_TYPE,
+                &&raw mut memory_type,
+                address,
+            )
         };
         match memory_type {
             0 => Residence::Pageable,
@@ -105,8 +110,8 @@ impl Drop for Current<'_> {
 
 fn describe(cuda: &Cuda, device: c_int) -> Result<DeviceInfo> {
     use Attribute::*;
-    // SAFETY: takes numbers.
     let number = |attribute| -> Result<u32> {
+        // SAFETY: takes numbers.
         unsafe { fetch!(cuda, cuDeviceGetAttribute(attribute, device)) }
     };
     let mut name = [0; 256];

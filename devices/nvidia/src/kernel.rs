@@ -4,15 +4,15 @@ use crate::cuda::{self, Handle, call, fetch};
 use crate::gpu::Gpu;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex};
-use zeolite_abi::{
-    KernelCode, LaunchHeader, MachineCode, NVIDIA_MAX_GROUP_DEPTH, Signature, Variant,
-};
+use zeolite_abi::{KernelCode, MachineCode, NVIDIA_MAX_GROUP_DEPTH, Signature, Variant};
 use zeolite_guest::lock;
 use zeolite_hal::{self as hal, Error, KernelSource, Launch, Result};
 
 /// A kernel is compiled for its group size once it has run this many work-items in that size.
 const ITEMS_BEFORE_SPECIALIZING: u64 = 1 << 24;
 const MAX_TRACKED_VARIANTS: usize = 8;
+/// Larger ids or allocations need a [`Variant::huge`], or the general code.
+pub const HUGE_ABOVE: u64 = (1 << 31) - (1 << 20);
 
 pub struct Function {
     pub handle: Handle,
@@ -97,12 +97,13 @@ fn find(variants: &mut Vec<Tracked>, variant: Variant) -> &mut Tracked {
     &mut variants[index]
 }
 
-fn variant_for(header: &LaunchHeader) -> Variant {
+fn variant_for(Launch { header, largest_allocation, cooperative, .. }: &Launch) -> Variant {
     let is_whole = |d: usize| header.global_size[d].is_multiple_of(header.group_size[d].into());
+    let ends = (0..3).map(|d| header.global_offset[d].saturating_add(header.global_size[d]));
     Variant {
         group_size: Some(header.group_size),
         whole_groups: (0..3).all(is_whole),
-        ..Variant::default()
+        huge: *cooperative || ends.chain([*largest_allocation]).any(|size| size > HUGE_ABOVE),
     }
 }
 
@@ -133,7 +134,7 @@ impl Kernel {
 
     /// The best code that there is for a launch which is about to start.
     pub fn choose(&self, launch: &Launch) -> Result<Arc<Function>> {
-        let variant = variant_for(&launch.header);
+        let variant = variant_for(launch);
         let mut variants = lock(&self.variants);
         // How many groups can cooperate was worked out for the required code.
         let is_tracked = !launch.cooperative
@@ -172,8 +173,7 @@ impl Kernel {
     }
 
     fn resident_groups(&self, group_size: [u32; 3], dynamic_local_bytes: u32) -> Result<u32> {
-        let variant =
-            Variant { group_size: Some(group_size), whole_groups: true, ..Variant::default() };
+        let variant = Variant { group_size: Some(group_size), whole_groups: true, huge: true };
         let (function, cuda) = (self.required(variant)?, self.gpu().enter()?);
         let threads = group_size.iter().product();
         let shared = u64::from(function.dynamic_local_start) + u64::from(dynamic_local_bytes);
@@ -190,7 +190,7 @@ impl Kernel {
 
 impl hal::Kernel for Kernel {
     fn prepare(&self, launch: &Launch) -> Result<()> {
-        let variant = variant_for(&launch.header);
+        let variant = variant_for(launch);
         if launch.cooperative && !variant.whole_groups {
             return Err(Error::Unsupported("a cooperative launch of unequal groups".into()));
         }

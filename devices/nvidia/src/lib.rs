@@ -8,6 +8,8 @@ mod launch;
 mod stream;
 mod transfer;
 
+pub use kernel::HUGE_ABOVE;
+
 use cuda::{Cuda, Handle, call, fetch};
 use gpu::Gpu;
 use std::ffi::OsStr;

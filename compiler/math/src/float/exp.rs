@@ -5,6 +5,7 @@ use crate::expr::Val;
 use crate::numbers::{Numbers, two_to};
 use crate::wide::Wide;
 use std::f64::consts;
+use zeolite_abi::Target;
 use zeolite_ir::UnOp;
 
 /// `fraction * 2^n`, where `2^n` alone may be out of range.
@@ -61,8 +62,15 @@ pub fn exp(x: Val) -> Val {
     if x.has_precise_transcendentals() {
         return by_instruction(x, Some(&LOG2_E));
     }
-    let (fraction, exponent) = reduced_exp(limited(x, consts::LOG2_E), 2 * x.exponent_bias());
-    Scaled { fraction, exponent }.value()
+    let anywhere = || {
+        let (fraction, exponent) = reduced_exp(limited(x, consts::LOG2_E), 2 * x.exponent_bias());
+        Scaled { fraction, exponent }.value()
+    };
+    if x.is_single() || !matches!(x.target(), Target::Nvidia { .. }) {
+        return anywhere();
+    }
+    // Comparing and selecting doubles costs a GPU more than a branch does.
+    x.abs().ge(708.0).rarely([exp_moderate(x)], || [anywhere()])[0]
 }
 
 pub fn exp2(x: Val) -> Val {

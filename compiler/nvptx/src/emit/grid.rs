@@ -6,17 +6,17 @@ use zeolite_abi::NvidiaSlice;
 use zeolite_ir::Builtin;
 use zeolite_llvm::{Operand, Ty};
 
-/// Loads a field of the slice, or one element of it.
+/// Loads the low bits of a field of the slice, or of one of its three elements.
 macro_rules! field {
-    ($self:ident, $ty:expr, $($path:ident).+ $([$index:expr])?) => {
-        $self.field($ty, offset_of!(NvidiaSlice, $($path).+), 0 $(+ $index)?)
-    };
+    ($self:ident, $ty:expr, $($path:ident).+ $([$index:expr])?) => {{
+        let element = (0 $(+ usize::from($index))?) * size_of_val(&NvidiaSlice::default().$($path).+) / 3;
+        $self.field($ty, offset_of!(NvidiaSlice, $($path).+) + element)
+    }};
 }
 
 impl Emitter<'_> {
-    fn field(&mut self, ty: Ty, offset: usize, index: u8) -> Operand {
-        let offset = offset as u64 + u64::from(index) * u64::from(ty.elem_bytes());
-        let address = self.w.index(self.slice, Ty::I64.constant(offset), 1);
+    fn field(&mut self, ty: Ty, offset: usize) -> Operand {
+        let address = self.w.index(self.slice, Ty::I64.constant(offset as u64), 1);
         self.w.load(ty, address, ty.elem_bytes())
     }
 
@@ -78,18 +78,21 @@ impl Emitter<'_> {
 
     pub(super) fn builtin(&mut self, builtin: Builtin) -> Operand {
         let (ty, lanes) = (lower_type(builtin.ty()), u64::from(self.source.sub_group_size()));
+        let (id_ty, add) =
+            if self.has_int_ids { (Ty::I32, "add nuw nsw") } else { (Ty::I64, "add") };
         let value = match builtin {
             Builtin::GlobalId(d) => {
                 let parts = [self.register("ctaid", d), self.group_size(d), self.local_id(d)];
-                let [group, size, id] = parts.map(|part| self.w.resize(part, 64));
+                let [group, size, id] = parts.map(|part| self.w.resize(part, id_ty.elem_bits()));
                 let (within, first) =
-                    (self.multiply_add(group, size, id), field!(self, ty, first_id[d]));
-                self.w.binary("add", within, first)
+                    (self.multiply_add(group, size, id), field!(self, id_ty, first_id[d]));
+                self.w.binary(add, within, first)
             }
             Builtin::GroupId(d) => {
-                let (within, first) = (self.register("ctaid", d), field!(self, ty, first_group[d]));
-                let within = self.w.resize(within, 64);
-                self.w.binary("add", within, first)
+                let (within, first) =
+                    (self.register("ctaid", d), field!(self, id_ty, first_group[d]));
+                let within = self.w.resize(within, id_ty.elem_bits());
+                self.w.binary(add, within, first)
             }
             Builtin::LocalId(d) => self.local_id(d),
             Builtin::GroupSize(d) => self.group_size(d),

@@ -62,11 +62,11 @@ impl Emitter<'_> {
     }
 
     /// Whether a pointer is known to point into some object.
-    fn is_never_null(&self, mut pointer: Value) -> bool {
-        while let (Op::PtrAdd, &[base, _]) = self.f.view(pointer) {
-            pointer = base;
-        }
-        matches!(self.f.op(pointer), Op::Global(_)) || self.f.params().contains(&pointer)
+    fn is_never_null(&self, pointer: Value) -> bool {
+        let origin = crate::restrict::origin(self.f, pointer);
+        let is_local_argument =
+            self.f.params().contains(&origin) && self.f.ty(origin) == Type::Ptr(Space::Local);
+        is_local_argument || matches!(self.f.op(origin), Op::Global(_))
     }
 
     /// The hardware adds the start of the shared window even to null.

@@ -35,15 +35,19 @@ struct Emitter<'a> {
     labels: SecondaryMap<Block, Option<Label>>,
     /// The address of the [`NvidiaSlice`].
     slice: Operand,
+    has_int_ids: bool,
 }
 
-pub fn emit(source: Source, f: &Function, locals: &Locals) -> String {
+pub fn emit(source: Source, f: &Function, locals: &Locals, unaliased: &[Value]) -> String {
     let mut w = Writer::default();
     let slice = w.register(Ty::PTR);
     let (operands, labels) = (SecondaryMap::new(), SecondaryMap::new());
-    let mut emitter = Emitter { source, f, locals, w, operands, labels, slice };
+    let has_int_ids = source.context().id_limit.is_some();
+    let mut emitter = Emitter { source, f, locals, w, operands, labels, slice, has_int_ids };
     let arguments = source.signature.arguments.iter().zip(f.params());
-    let mut params: Vec<_> = arguments.map(|(a, &param)| emitter.parameter(a, param)).collect();
+    let mut params: Vec<_> = arguments
+        .map(|(a, &param)| emitter.parameter(a, param, unaliased.contains(&param)))
+        .collect();
     let size = size_of::<NvidiaSlice>();
     params.push(format!("ptr byval([{size} x i8]) align 8 {BY_VALUE} {}", slice.bare()));
     emitter.blocks();
@@ -83,7 +87,7 @@ fn launch_bounds(source: Source) -> String {
 
 impl Emitter<'_> {
     /// Binds one of the function's parameters, and returns its declaration.
-    fn parameter(&mut self, argument: &Argument, param: Value) -> String {
+    fn parameter(&mut self, argument: &Argument, param: Value, no_alias: bool) -> String {
         let is_local = argument.kind == ArgumentKind::Local;
         let passed = self.w.register(if is_local { Ty::I64 } else { lower_type(self.f.ty(param)) });
         self.operands[param] = Some(passed);
@@ -100,7 +104,7 @@ impl Emitter<'_> {
                 self.operands[param] = Some(self.w.index(start, offset, 1));
                 String::new()
             }
-            _ if argument.no_alias => "noalias".into(),
+            _ if no_alias => "noalias".into(),
             _ => String::new(),
         };
         format!("{} {attributes} {}", passed.ty, passed.bare())
@@ -212,6 +216,9 @@ fn native_name(inst: &Inst) -> Option<&'static str> {
     let FloatFlags { approximate, relaxed, .. } = inst.flags;
     Some(match (inst.op, lower_type(inst.ty).elem) {
         (Op::Fma, Elem::Float(16)) => "fma",
+        // The hardware orders zeros, so these need no flag that would let LLVM lose their signs.
+        (Op::Binary(BinOp::FMin), _) => "minimumnum",
+        (Op::Binary(BinOp::FMax), _) => "maximumnum",
         (Op::Binary(BinOp::FDiv), Elem::Float(32)) if relaxed => "nvvm.div.approx.f",
         (Op::Binary(BinOp::FDiv), Elem::Float(32)) if approximate => "nvvm.div.full",
         (Op::Unary(op), Elem::Float(32)) => match op {

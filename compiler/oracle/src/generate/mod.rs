@@ -188,6 +188,9 @@ struct Shared {
     statements_left: u32,
 }
 
+/// A kind of statement: its weight, whether it may stand here, and what builds it.
+type Statement<G> = (u32, bool, fn(&mut G));
+
 /// Builds one function.
 struct Generator<'a> {
     shared: &'a mut Shared,
@@ -293,7 +296,7 @@ impl<'a> Generator<'a> {
         let (features, context) = (self.shared.features, self.context);
         let nests = context.depth < 4 && self.shared.statements_left > 0;
         let sub_groups = context.converged || context.structured && features.divergent_sub_groups;
-        let kinds: [(u32, bool, fn(&mut Self)); 13] = [
+        let kinds: [Statement<Self>; 13] = [
             (8, true, Self::assignment),
             (4, true, Self::store),
             (2, true, Self::load_vector),

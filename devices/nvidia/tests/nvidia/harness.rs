@@ -6,8 +6,12 @@ use zeolite_abi::{KernelCode, LaunchHeader, Signature, Target, Variant};
 use zeolite_hal::*;
 use zeolite_ir::{Global, Module};
 use zeolite_llvm::Llvm;
+use zeolite_nvidia::HUGE_ABOVE;
 use zeolite_nvptx::Assembler;
 use zeolite_passes::{Context, Inliner, add_group_scratch, optimize};
+
+const _: () =
+    assert!(HUGE_ABOVE <= Context::CPU_ALLOCATION_LIMIT && HUGE_ABOVE <= Context::CPU_ID_LIMIT);
 
 pub const PAGE: usize = 4096;
 
@@ -65,7 +69,7 @@ impl KernelSource for Source {
 pub fn load(device: &dyn Device, name: &str, body: &str) -> Arc<dyn Kernel> {
     let text = format!(
         "global big \"big\" internal local size 65536 align 4
-         kernel k \"{name}\" global:0:8
+         kernel k \"{name}\" global:0:8:noalias
          function k \"k\" export -> () {{\n entry(data:ptr.global):\n {body}\n return\n }}"
     );
     let source = Source::new(text.parse().unwrap(), device.info().target);

@@ -57,6 +57,16 @@ fn a_kernel_with_many_registers_runs_in_the_largest_group() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
+fn a_restrict_pointer_shows_what_others_wrote_before_a_barrier() {
+    let body = "before:i64 = load.8 data\n barrier.group
+        id:i64 = localid.0\n last:bool = eq id, 63:i64\n branch last, write(), read()
+        write():\n store.8 data, 5:i64\n jump read()
+        read():\n barrier.group\n after:i64 = load.8 data\n barrier.group\n value:i64 = sub after, before";
+    assert_eq!(sum(&*real_gpu(), body, &[64], &[64]), 5 + 64 * 5);
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
 fn atomics_on_bytes_and_halves_lose_no_update() {
     let body = "a:i8 = atomic.update.add.relaxed.system data, 1:i8
         p:ptr.global = ptradd data, 2:i64\n b:i16 = atomic.update.add.sequential.device p, 3:i16

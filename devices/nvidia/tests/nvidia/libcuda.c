@@ -107,7 +107,7 @@ int cuMemHostRegister_v2(char *start, size_t size, unsigned flags)
 }
 
 int cuMemHostUnregister(char *start) { ENTER(); return replace(start, (Range){0}); }
-int cuPointerGetAttribute(int *kind, int attribute, char *address) { return (*kind = find(address, 1).kind) ? OK : INVALID; }
+int cuPointerGetAttributes(int count, int *which, int **kind, char *address) { **kind = find(address, 1).kind; return OK; }
 
 int cuStreamCreate(Stream **stream, unsigned flags) { ENTER(); *stream = calloc(1, sizeof **stream); return OK; }
 int cuStreamDestroy_v2(Stream *stream) { ENTER(); free(stream); return OK; }

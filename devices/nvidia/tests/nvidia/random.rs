@@ -20,7 +20,7 @@ fn compile(case: &Case, target: Target) -> Result<(Arc<Source>, KernelCode), Fai
         huge: false,
     };
     let source = Source::new(module, target);
-    let code = source.compile(if case.seed % 4 == 3 { special } else { Variant::default() });
+    let code = source.compile(if case.seed % 2 == 1 { special } else { Variant::default() });
     Ok((source, code.map_err(|error| case.fail(error))?))
 }
 
