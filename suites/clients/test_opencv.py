@@ -29,7 +29,7 @@ OPERATIONS: dict[str, tuple[Callable[[Any, Any], Any], float]] = {
     "flip": (lambda colour, _: cv2.flip(colour, -1), 0),
     "GaussianBlur": (lambda _, grey: cv2.GaussianBlur(grey, (7, 7), 1.5), 1),
     "integral": (lambda _, grey: cv2.integral(grey), 0),
-    "Laplacian": (lambda _, grey: cv2.Laplacian(grey, cv2.CV_32F), 0),
+    "Laplacian": (lambda _, grey: cv2.Laplacian(grey, cv2.CV_32F, ksize=5), 0),
     "medianBlur": (lambda _, grey: cv2.medianBlur(grey, 3), 0),
     "minMaxLoc": (lambda _, grey: cv2.minMaxLoc(grey)[:2], 0),
     "pyrDown": (lambda colour, _: cv2.pyrDown(colour), 1),

@@ -1,7 +1,7 @@
 //! Keeps results on disk. An entry is named after the request, and holds only while the files
 //! that the source includes are as they were.
 
-use crate::{Compiled, Request};
+use crate::{Compiled, Request, mentions};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -42,10 +42,7 @@ impl<'a> Entry<'a> {
 
     /// Stores the result of a compilation that began at `started`, if it is sure to be repeatable.
     pub fn store(&self, compiled: &Compiled, included: &[PathBuf], started: SystemTime) {
-        let Request { source, headers, options, .. } = self.request;
-        let mut texts = (headers.iter().map(|header| header.text).chain([*source]))
-            .chain(options.clang_flags.iter().map(|flag| flag.as_encoded_bytes()));
-        if texts.any(reads_the_world) {
+        if self.request.texts().any(reads_the_world) {
             return;
         }
         let stamp = |path: PathBuf| match std::fs::read(&path) {
@@ -55,7 +52,7 @@ impl<'a> Entry<'a> {
             }
             Err(_) => (!included.contains(&path)).then(|| Stamp(path.into(), None)),
         };
-        let paths = candidates(included, &options.include_folders);
+        let paths = candidates(included, &self.request.options.include_folders);
         if let Some(stamps) = paths.into_iter().map(stamp).collect::<Option<Vec<_>>>()
             && let Ok(bytes) = postcard::to_stdvec(&(stamps, compiled))
         {
@@ -66,10 +63,7 @@ impl<'a> Entry<'a> {
 
 /// Whether the text may depend on the clock, or on a file that it does not include.
 fn reads_the_world(text: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(text);
-    ["__DATE__", "__TIME__", "__TIMESTAMP__", "__has_include"]
-        .iter()
-        .any(|name| text.contains(name))
+    mentions(text, &["__DATE__", "__TIME__", "__TIMESTAMP__", "__has_include"])
 }
 
 /// The included files, and every place where a new file could hide one of them.

@@ -50,7 +50,7 @@ pub(crate) fn run(
     let mut tools = queue.start_tools(vec![front_end, tool(words(BACK_END))])?;
 
     let source = request.source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(request.source);
-    let front = tools.finish(0, &[prelude(request.dialect).as_bytes(), source].concat())?;
+    let front = tools.finish(0, &[prelude(request).as_bytes(), source].concat())?;
     let log = headers.as_ref().map_or(front.stderr.clone(), |h| h.hide_in(&front.stderr));
     if front.exit_code == 1 && log.ends_with(" generated.\n") {
         return Err(log);

@@ -37,6 +37,19 @@ pub struct Request<'a> {
     pub product: Product,
 }
 
+impl Request<'_> {
+    /// All the OpenCL C in the request: the source, the headers and the options' macros.
+    fn texts(&self) -> impl Iterator<Item = &[u8]> {
+        let flags = self.options.clang_flags.iter().map(|flag| flag.as_encoded_bytes());
+        self.headers.iter().map(|header| header.text).chain([self.source]).chain(flags)
+    }
+}
+
+fn mentions(text: &[u8], words: &[&str]) -> bool {
+    let text = String::from_utf8_lossy(text);
+    words.iter().any(|word| text.contains(word))
+}
+
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Header<'a> {
     #[serde(with = "serde_bytes")]

@@ -1,17 +1,20 @@
 //! Declarations of the `cl_intel_subgroups` functions. Clang has them only in its full header,
 //! which takes several times as long to parse as the rest of a small build.
 
-use crate::Dialect;
+use crate::{Dialect, Request, mentions};
 
 const WIDTHS: [&str; 6] = ["", "2", "3", "4", "8", "16"];
 const SMALL_INTEGERS: [&str; 4] = ["char", "uchar", "short", "ushort"];
 
 /// The text that goes before the user's source. It ends by restarting the line numbers.
-pub(crate) fn prelude(dialect: &Dialect) -> String {
-    let mut functions = Vec::new();
-    shuffles(dialect, &mut functions);
-    small_collectives(&mut functions);
-    blocks(dialect, &mut functions);
+pub(crate) fn prelude(request: &Request) -> String {
+    let (dialect, mut functions) = (request.dialect, Vec::new());
+    // Without these, no text can come to name one of the functions.
+    if request.texts().any(|text| mentions(text, &["intel_sub", "include", "##"])) {
+        shuffles(dialect, &mut functions);
+        small_collectives(&mut functions);
+        blocks(dialect, &mut functions);
+    }
 
     let mut text = String::new();
     for extension in ["cl_khr_fp16", "cl_khr_fp64"].into_iter().filter(|name| dialect.has(name)) {
