@@ -27,13 +27,11 @@ pub(crate) fn prelude(request: &Request) -> String {
 }
 
 fn shuffles(dialect: &Dialect, functions: &mut Vec<String>) {
-    let elements = SMALL_INTEGERS.into_iter().chain(["int", "uint", "float"]);
-    let mut types: Vec<String> =
-        elements.flat_map(|element| WIDTHS.map(|width| format!("{element}{width}"))).collect();
-    types.extend(["long".into(), "ulong".into()]);
-    types.extend(dialect.has("cl_khr_fp16").then(|| "half".into()));
-    types.extend(dialect.has("cl_khr_fp64").then(|| "double".into()));
-    for t in types {
+    // More vectors than the extensions list: Intel's compiler has them, and CLBlast uses them.
+    let elements = (SMALL_INTEGERS.into_iter().chain(["int", "uint", "long", "ulong", "float"]))
+        .chain(dialect.has("cl_khr_fp16").then_some("half"))
+        .chain(dialect.has("cl_khr_fp64").then_some("double"));
+    for t in elements.flat_map(|element| WIDTHS.map(|width| format!("{element}{width}"))) {
         functions.extend([
             format!("{t} intel_sub_group_shuffle({t}, uint)"),
             format!("{t} intel_sub_group_shuffle_xor({t}, uint)"),

@@ -164,3 +164,15 @@ fn generic_pointers_copies_and_large_alignments() {
     );
     assert_eq!(rig.results::<i32>(kernel, 10)[..6], [1, 2, 4, 1, 4, 0]);
 }
+
+#[test]
+fn aligned_half_triples_are_four_apart() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void t(global float *out, global half *scratch) {
+            for (int i = 0; i < 8; i++) vstore_half((float)i, i, scratch);
+            vstore3(vloada_half3(1, scratch), 0, out);
+        }",
+    );
+    assert_eq!(rig.results::<f32>(kernel.argument(1, rig.buffer(&[0u16; 8])), 3), [4., 5., 6.]);
+}

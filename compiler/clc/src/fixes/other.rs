@@ -21,6 +21,7 @@ pub(super) fn remedy(builtin: &Builtin) -> Option<Remedy> {
         ("any", [_]) if lanes.is_some() => |body| test_sign_bits(body, "or"),
         ("all", [_]) if lanes.is_some() => |body| test_sign_bits(body, "and"),
         ("ldexp", [_, "i32"]) if lanes > Some(1) => ldexp_by_scalar,
+        ("vloada_half3", [_, _]) => load_aligned_half3,
         ("async_work_group_copy", [_, _, _, _]) => async_copy,
         ("__to_global", [_]) => |body| to_named_space(body, GLOBAL),
         ("__to_local", [_]) => |body| to_named_space(body, LOCAL),
@@ -58,6 +59,16 @@ fn ldexp_by_scalar(body: &mut Body) {
         body.value(&ints, format!("shufflevector {first}, {ints} poison, {ints} zeroinitializer"));
     let symbol = mangle("ldexp", &format!("{}Dv{}_i", operand.mangled(), operand.lanes));
     let result = body.call(operand, &symbol, &[body.argument(0), exponents]);
+    body.ret(result);
+}
+
+/// The back end takes every `vloada_half` for a `vload_half`, whose triples have no gap.
+fn load_aligned_half3(body: &mut Body) {
+    let (offset, base) = (body.argument(0), body.argument(1));
+    let halves = body.value("i64", format!("shl {offset}, 2"));
+    let start = body.value(&base.ty, format!("getelementptr half, {base}, {halves}"));
+    let symbol = mangle("vload_half3", body.builtin.mangled);
+    let result = body.call(body.builtin.result, &symbol, &[Value::new("i64", 0), start]);
     body.ret(result);
 }
 

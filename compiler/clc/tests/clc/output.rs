@@ -33,7 +33,7 @@ fn the_fixed_built_ins_are_valid_and_import_nothing() {
         mem_fence(CLK_GLOBAL_MEM_FENCE); sub_group_barrier(p[0], p[1]); barrier(p[0]);
         p[4] = atomic_compare_exchange_weak_explicit(a, l, 1, p[0], p[1], p[2]);
         event_t event = async_work_group_copy(l, p, 4, 0); wait_group_events(1, &event);
-        p[5] = intel_sub_group_reduce_add((short)p[0]) + intel_sub_group_shuffle(p[0], 1);",
+        p[5] = intel_sub_group_reduce_add((short)p[0]) + intel_sub_group_shuffle((long2)p[0], 1).y;",
     );
     assert!(!text.contains("Import\n"), "{text}");
 }
