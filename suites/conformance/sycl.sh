@@ -42,9 +42,11 @@ for device in cpu cpu-as-gpu; do
     grep -m1 "\[level_zero:${device: -3}\]" <<<"$listing" || status=1
 done
 
-# The second run loads the native binaries that the first one stores.
+# The second run loads the native binaries that the first one stores. Not every test runs, because
+# DPC++ crashes in this cache on a kernel that needs its bfloat16 library.
 for _ in store load; do
-    check cpu optimised SYCL_CACHE_PERSISTENT=1 SYCL_CACHE_DIR="$persistent"
+    on_device cpu env SYCL_CACHE_PERSISTENT=1 SYCL_CACHE_DIR="$persistent" "$out/optimised/tests" \
+        group_algorithms kernel_bundles specialization_constants streams_and_printf || status=1
 done
 [ -n "$(find "$persistent" -name '*.bin')" ] || die "SYCL's persistent cache stayed empty"
 
