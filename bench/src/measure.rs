@@ -35,7 +35,7 @@ impl Clock {
     /// its end, and batches go on long enough for clocks to rise and for background compiles.
     pub fn fastest(self, size: Size, mut repeat: impl FnMut(u32) -> Result<()>) -> Result<f64> {
         const BATCH_SECONDS: f64 = 0.005;
-        let budget = Duration::from_millis([150, 1000, 400][size as usize]);
+        let budget = Duration::from_millis([150, 1000, 400, 0][size as usize]);
         let once = Self::Wall.time(|| repeat(1))?;
         let count = (BATCH_SECONDS / once).clamp(1.0, 1000.0) as u32;
         let (start, mut best, mut batches) = (Instant::now(), f64::INFINITY, 0);

@@ -10,29 +10,31 @@ pub enum Size {
     Small,
     Cpu,
     Gpu,
+    /// For the simulated Intel GPU.
+    Simulator,
 }
 
 impl Size {
-    fn pick(self, small: usize, cpu: usize, gpu: usize) -> usize {
-        [small, cpu, gpu][self as usize]
+    fn pick(self, small: usize, cpu: usize, gpu: usize, simulator: usize) -> usize {
+        [small, cpu, gpu, simulator][self as usize]
     }
 
     /// Elements of an array that outgrows the caches.
     pub fn stream(self) -> usize {
-        self.pick(1 << 20, 1 << 24, 1 << 26)
+        self.pick(1 << 20, 1 << 24, 1 << 26, 1 << 14)
     }
 
     /// Work-items of a kernel that is bound by arithmetic.
     fn compute(self) -> usize {
-        self.pick(1 << 16, 1 << 20, 1 << 25)
+        self.pick(1 << 16, 1 << 20, 1 << 25, 1 << 15)
     }
 
     fn image_side(self) -> usize {
-        self.pick(512, 2048, 8192)
+        self.pick(512, 2048, 8192, 64)
     }
 
     fn matrix_side(self) -> usize {
-        self.pick(256, 512, 2048)
+        self.pick(256, 512, 2048, 64)
     }
 }
 
@@ -155,7 +157,7 @@ pub const WORKLOADS: &[Workload] = workloads! {
         let (image, filter) = (floats(1, n * n), floats(2, 25));
         problem(&[n, n], [float_output(n * n), image, filter, Int(2), Int(n), Int(n)])
     },
-    nbody: |size| size.pick(1024, 4096, 65536) => |n| {
+    nbody: |size| size.pick(1024, 4096, 65536, 256) => |n| {
         problem(&[n], [float_output(4 * n), floats(1, 4 * n), Int(n)])
     },
     spmv: |size| size.stream() / 64 => spmv,

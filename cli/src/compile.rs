@@ -190,6 +190,10 @@ fn report(image: &ModuleImage, out: &mut dyn Write) -> Result<()> {
                     cpu.image.len()
                 ),
             ),
+            MachineCode::Gen(gen9) => {
+                let (code, spilled) = (gen9.instructions.len(), gen9.spill_bytes);
+                (*sub_group_size, format!(", {code} bytes of code, {spilled} bytes spilled"))
+            }
         };
         writeln!(
             out,

@@ -3,7 +3,7 @@
 //! ```text
 //! bin/zeolite
 //! lib/libze_zeolite.so.1, lib/libcl_on_ze.so.1
-//! lib/zeolite/zeolite-worker
+//! lib/zeolite/zeolite-worker, lib/zeolite/libzeolite_intel_sim.so
 //! lib/zeolite/loader/, lib/zeolite/libstdc++/          a Level Zero loader that SYCL accepts
 //! lib/zeolite/llvm/bin/clang, lib/zeolite/llvm/lib/    in the tarball and the wheel only
 //! ```
@@ -63,6 +63,11 @@ pub fn level_zero_driver() -> PathBuf {
 
 pub fn opencl_driver() -> PathBuf {
     library("libcl_on_ze.so")
+}
+
+/// The library that `zeolite run --device intel-sim` preloads.
+pub fn intel_simulator() -> PathBuf {
+    private_folder().join("libzeolite_intel_sim.so")
 }
 
 fn library(name: &str) -> PathBuf {

@@ -32,9 +32,9 @@ def read_profile() -> dict[str, list[str]]:
     return commands
 
 
-def read_exceptions() -> dict[str, str]:
+def read_exceptions(path: Path) -> dict[str, str]:
     """The verdict that each listed test gets."""
-    lines = EXCEPTIONS.read_text().splitlines()
+    lines = path.read_text().splitlines()
     pairs = (line.split(" ", 1) for line in lines if line and not line.startswith("#"))
     return {name: verdict for verdict, name in pairs}
 
@@ -64,9 +64,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only tests whose names match")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="only every Nth test")
+    parser.add_argument("--exceptions", type=Path, default=EXCEPTIONS, metavar="FILE")
     arguments = parser.parse_args()
 
-    commands, exceptions = read_profile(), read_exceptions()
+    commands, exceptions = read_profile(), read_exceptions(arguments.exceptions)
     names = sorted(name for name in commands if re.search(arguments.pattern, name))
     names = names[:: arguments.every]
     verdicts: Counter[str] = Counter()

@@ -46,6 +46,7 @@ impl Environment {
         let mut environment = Self::default();
         let has_gpu = match device {
             Some(DeviceName::Cpu | DeviceName::CpuAsGpu) => false,
+            Some(DeviceName::IntelSim) => environment.preload_simulator().map(|()| true)?,
             Some(gpu) => info::require(gpu).map(|()| true)?,
             None => {
                 info::ask(None).is_ok_and(|devices| devices.iter().any(info::Device::is_real_gpu))
@@ -62,6 +63,21 @@ impl Environment {
             sycl::Situation { device, has_gpu: has_gpu || has_foreign_gpu, has_new_loader };
         sycl::configure(&mut environment, &client, situation);
         Ok(environment)
+    }
+
+    fn preload_simulator(&mut self) -> Result<()> {
+        let simulator = install::intel_simulator();
+        ensure!(simulator.exists(), "{} is missing; install Zeolite again", simulator.display());
+        // The dynamic linker splits this list at spaces too, but not its search path.
+        let (folder, name) = (install::private_folder(), simulator.file_name().unwrap_or_default());
+        let has_space = simulator.as_os_str().as_bytes().contains(&b' ');
+        if has_space {
+            self.set_library_path(self.library_path().into_iter().chain([folder.into()]));
+        }
+        let entry = if has_space { name.into() } else { simulator.clone() };
+        let preloaded = self.list("LD_PRELOAD", b':');
+        self.set_list("LD_PRELOAD", b':', preloaded.into_iter().chain([entry]));
+        Ok(())
     }
 
     pub fn warn(&self) {

@@ -113,6 +113,7 @@ pub struct KernelCode {
 pub enum MachineCode {
     Cpu(CpuCode),
     Nvidia(crate::NvidiaCode),
+    Gen(crate::GenCode),
 }
 
 /// Position-independent x86-64 code and constants that import nothing.

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod image;
+mod intel;
 mod job;
 mod launch;
 mod nvidia;
@@ -11,6 +12,7 @@ mod target;
 mod texture;
 
 pub use image::*;
+pub use intel::*;
 pub use job::*;
 pub use launch::*;
 pub use nvidia::*;

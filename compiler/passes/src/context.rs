@@ -26,7 +26,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// The `id_limit` of CPU code, and of NVIDIA code for one group size, that is not
+    /// The `id_limit` of CPU and Gen9 code, and of NVIDIA code for one group size, that is not
     /// [`Variant::huge`]: ids and sizes fit an `int`.
     pub const CPU_ID_LIMIT: u64 = i32::MAX as u64;
     /// Its `allocation_limit`: a byte index fits an `int`, with room for small displacements.
@@ -35,7 +35,8 @@ impl Context {
     pub fn new(signature: &Signature, target: Target, variant: Variant) -> Self {
         let is_tuned_for_nvidia =
             matches!(target, Target::Nvidia { .. }) && variant.group_size.is_some();
-        let bounded = (matches!(target, Target::Cpu(_)) || is_tuned_for_nvidia) && !variant.huge;
+        let is_always_tuned = matches!(target, Target::Cpu(_) | Target::Gen9);
+        let bounded = (is_always_tuned || is_tuned_for_nvidia) && !variant.huge;
         Self {
             group_size: variant.group_size.or(signature.required_group_size),
             whole_groups: variant.whole_groups,

@@ -87,7 +87,7 @@ pub(crate) fn retype_param(
 
 /// Replaces each instruction that is `wanted` with what `expand` builds, which may be several
 /// blocks. `expand` returns the value that stands for the instruction, if it has one.
-pub(crate) fn expand_each(
+pub fn expand_each(
     f: &mut Function,
     wanted: impl Fn(&Function, Value) -> bool,
     mut expand: impl FnMut(&mut Builder, &Inst) -> Option<Value>,

@@ -35,6 +35,7 @@ pub use clone::compact;
 pub use context::Context;
 pub use contract::contract_multiplications;
 pub use dead_code::eliminate_dead_code;
+pub use edit::expand_each;
 pub use error::Error;
 pub use if_convert::convert_branches;
 pub use inline::{Inliner, MAX_INLINED_SIZE};

@@ -41,7 +41,7 @@ impl BackEnds {
                 }
                 Ok(code)
             }
-            _ => Err(no_back_end(target)),
+            Target::Gen9 => zeolite_gen_codegen::compile(module, signature, body, variant),
         })
     }
 
@@ -56,7 +56,7 @@ impl BackEnds {
                 nvptx::Source { module, signature, sm, variant },
                 body,
             ),
-            _ => Err(no_back_end(target)),
+            Target::Gen9 => zeolite_gen_codegen::assembly(module, signature, body, variant),
         })
     }
 
@@ -77,8 +77,4 @@ fn generate<T>(
     let kernel = &linked.module.kernels[index];
     let run = || back_end(&linked.module, &kernel.signature, body);
     timed("generating", &kernel.signature.name, run).map_err(|why| in_kernel(kernel, why))
-}
-
-fn no_back_end(target: Target) -> String {
-    format!("there is no code generator for {target:?}")
 }

@@ -1,6 +1,6 @@
 //! What commands program, and a context keeps from one batch to the next.
 
-use crate::memory::address_bits;
+use crate::memory::{AddressSpace, address_bits};
 use crate::{Fault, Result, bits, ensure};
 use std::collections::BTreeMap;
 
@@ -63,6 +63,13 @@ pub fn qword(dwords: &[u32]) -> u64 {
 }
 
 impl State {
+    /// The start of the surface state at an index of a binding table.
+    pub fn surface(&self, memory: &AddressSpace, table: u32, index: u8) -> Result<[u32; 10]> {
+        let entry = self.surfaces.address(u64::from(table) + 4 * u64::from(index), 4)?;
+        let [offset] = memory.dwords(entry)?;
+        memory.dwords(self.surfaces.address((offset & !0x3F).into(), 64)?)
+    }
+
     pub fn set_base_addresses(&mut self, command: &[u32]) {
         self.general.program(&command[1..], command[12]);
         self.stateless_mocs = bits(command[3], 22, 16);

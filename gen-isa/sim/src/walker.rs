@@ -153,7 +153,16 @@ impl Launch {
             .flat_map(move |(y, z)| x.clone().map(move |x| [x, y, z]))
     }
 
-    fn report(&self, state: &State, instructions: u64) -> serde_json::Value {
+    /// The first surface's state, without its address and size.
+    fn surface_modes(&self, state: &State, memory: &AddressSpace) -> Option<[u32; 6]> {
+        if bits(self.descriptor[4], 4, 0) == 0 {
+            return None;
+        }
+        let surface = state.surface(memory, self.binding_table(), 0).ok()?;
+        Some([0, 1, 4, 5, 6, 7].map(|index| surface[index]))
+    }
+
+    fn report(&self, state: &State, memory: &AddressSpace, instructions: u64) -> serde_json::Value {
         let registers = state.registers.iter();
         let registers: serde_json::Map<_, _> =
             registers.map(|(offset, value)| (format!("{offset:#x}"), json!(value))).collect();
@@ -166,7 +175,7 @@ impl Launch {
             "local_bytes": self.local_bytes(),
             "barrier": self.has_barrier(),
             "descriptor_modes": self.descriptor[2],
-            "binding_table_entries": bits(self.descriptor[4], 4, 0),
+            "surface_modes": self.surface_modes(state, memory),
             "cross_thread_bytes": self.cross_thread_bytes(),
             "per_thread_bytes": self.per_thread_bytes(),
             "scratch_code": self.scratch_code(),
@@ -207,7 +216,7 @@ pub fn run(
         instructions += threads.iter().map(Thread::instructions_executed).sum::<u64>();
     }
     if let Some(path) = &zeolite_settings::get().sim_report {
-        let line = format!("{}\n", launch.report(state, instructions));
+        let line = format!("{}\n", launch.report(state, memory, instructions));
         let file = std::fs::File::options().create(true).append(true).open(path);
         file.and_then(|mut file| file.write_all(line.as_bytes()))
             .map_err(|error| Fault(format!("cannot write {}: {error}", path.display())))?;

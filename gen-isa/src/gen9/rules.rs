@@ -168,7 +168,8 @@ fn check_destination(alu: &Alu, count: usize) -> Result {
         && (ty.bytes(), from.bytes()) == (1, 1)
         && !alu.saturate
         && !alu.sources[0].is_modified();
-    let packs_halves = ty == Type::HF && stride == 1 && count <= 8 && start % 16 == 0;
+    let packs_halves =
+        ty == Type::HF && (stride == 2 || (stride == 1 && count <= 8 && start % 16 == 0));
     let execution = execution_bytes(alu);
     require(
         execution <= ty.bytes()

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::sync::Arc;
 use zeolite_hal as hal;
+use zeolite_intel::Nodes;
 use zeolite_settings::DeviceName;
 
 type Found = (DeviceName, Arc<dyn hal::Device>);
@@ -33,9 +34,15 @@ fn gpus(chosen: Option<DeviceName>) -> Vec<Found> {
     match chosen {
         // SYCL would prefer any real GPU to the chosen device.
         Some(DeviceName::Cpu | DeviceName::CpuAsGpu) => Vec::new(),
-        Some(DeviceName::Intel(_) | DeviceName::IntelSim) => Vec::new(),
         Some(DeviceName::Nvidia(_)) | None => {
             (0..).map(DeviceName::Nvidia).zip(zeolite_nvidia::open()).collect()
+        }
+        // This back end has never met hardware, so it opens a GPU only when asked to.
+        Some(DeviceName::Intel(_)) => {
+            (0..).map(DeviceName::Intel).zip(zeolite_intel::open(Nodes::Hardware)).collect()
+        }
+        Some(name @ DeviceName::IntelSim) => {
+            zeolite_intel::open(Nodes::Simulated).into_iter().map(|gpu| (name, gpu)).collect()
         }
     }
 }

@@ -46,12 +46,9 @@ impl Group<'_> {
                 let offset = header.map_or(0, |header| element(header, 5, 4) & !0x3FF);
                 return Ok(Window::General { offset });
             }
-            Surface::Table(index) => u64::from(index),
+            Surface::Table(index) => index,
         };
-        let heap = &self.state.surfaces;
-        let [entry] =
-            self.memory.dwords(heap.address(u64::from(self.binding_table) + 4 * index, 4)?)?;
-        let surface: [u32; 10] = self.memory.dwords(heap.address((entry & !0x3F).into(), 64)?)?;
+        let surface = self.state.surface(self.memory, self.binding_table, index)?;
         let last =
             bits(surface[3], 31, 21) << 21 | bits(surface[2], 29, 16) << 7 | bits(surface[2], 6, 0);
         let size = match bits(surface[0], 31, 29) {

@@ -1,0 +1,96 @@
+//! Merges the two registers of a copy, unless one is written while the other is needed.
+
+use super::liveness::{Liveness, normalize};
+use crate::machine::{Inst, Kind, Program, Reg, View};
+use cranelift_entity::SecondaryMap;
+use std::ops::Range;
+
+/// Registers that have been merged.
+#[derive(Clone, Default)]
+struct Class {
+    ranges: Vec<Range<u32>>,
+    /// The position of each write, and its source if it is a copy.
+    writes: Vec<(u32, Option<Reg>)>,
+}
+
+impl Class {
+    fn is_live_at(&self, position: u32) -> bool {
+        let next = self.ranges.partition_point(|range| range.end <= position);
+        self.ranges.get(next).is_some_and(|range| range.start <= position)
+    }
+}
+
+/// The destination and source of a plain copy between registers of the same kind.
+fn copy_of(program: &Program, inst: &Inst) -> Option<(Reg, Reg)> {
+    let (to, from) = (inst.destination.view()?, inst.sources[0].view()?);
+    let (a, b) = (program.regs[to.reg], program.regs[from.reg]);
+    let plain = inst.kind == Kind::MOV && inst.is_edge_copy;
+    let alike = to.offset == 0 && to == View { reg: to.reg, ..from } && a.uniform == b.uniform;
+    // A longer register may hold several values, of which the copy is only the first.
+    let whole = match a.uniform {
+        true => a.bytes.max(b.bytes) <= gen_isa::GRF_BYTES as u16 && to.stride == 0,
+        false => {
+            a.bytes == b.bytes && a.bytes == u16::from(inst.channels.count) * u16::from(to.stride)
+        }
+    };
+    (plain && alike && whole && a.fixed.or(b.fixed).is_none()).then_some((to.reg, from.reg))
+}
+
+struct Merged(SecondaryMap<Reg, Option<Reg>>);
+
+impl Merged {
+    fn leader(&self, mut reg: Reg) -> Reg {
+        while let Some(next) = self.0[reg] {
+            reg = next;
+        }
+        reg
+    }
+}
+
+pub fn coalesce(program: &mut Program) {
+    let mut classes = SecondaryMap::<Reg, Class>::with_capacity(program.regs.len());
+    for (reg, life) in Liveness::of(program).0.iter_mut() {
+        classes[reg].ranges = std::mem::take(&mut life.ranges);
+    }
+    let mut copies = Vec::new();
+    let insts = program
+        .blocks
+        .iter()
+        .flat_map(|block| block.insts.iter().map(|inst| (inst, block.loop_depth)));
+    for (position, (inst, depth)) in (1..).step_by(2).zip(insts) {
+        let copy = copy_of(program, inst);
+        copies.extend(copy.map(|copy| (depth, copy)));
+        if let Some(reg) = inst.written() {
+            classes[reg].writes.push((position, copy.map(|(_, from)| from)));
+        }
+    }
+    copies.sort_by_key(|&(depth, _)| std::cmp::Reverse(depth));
+
+    let mut merged = Merged(SecondaryMap::new());
+    for (_, (to, from)) in copies {
+        let mut pair = [merged.leader(to), merged.leader(from)];
+        pair.sort_by_key(|&reg| classes[reg].writes.len());
+        let [small, large] = pair;
+        let spoils = |writer: Reg, other: Reg| {
+            classes[writer].writes.iter().any(|&(position, source)| {
+                classes[other].is_live_at(position)
+                    && source.is_none_or(|source| !pair.contains(&merged.leader(source)))
+            })
+        };
+        if small == large || spoils(small, large) || spoils(large, small) {
+            continue;
+        }
+        let Class { ranges, writes } = std::mem::take(&mut classes[small]);
+        classes[large].writes.extend(writes);
+        classes[large].ranges.extend(ranges);
+        normalize(&mut classes[large].ranges);
+        program.regs[large].bytes = program.regs[large].bytes.max(program.regs[small].bytes);
+        merged.0[small] = Some(large);
+    }
+    for block in &mut program.blocks {
+        block.insts.retain_mut(|inst| {
+            inst.views_mut().for_each(|view| view.reg = merged.leader(view.reg));
+            !inst.is_edge_copy || inst.destination != inst.sources[0]
+        });
+    }
+}

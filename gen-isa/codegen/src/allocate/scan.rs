@@ -1,0 +1,125 @@
+//! The linear scan. A register keeps one place for its whole span.
+
+use super::liveness::Liveness;
+use crate::machine::{Program, Reg, SCALAR_BYTES};
+use cranelift_entity::SecondaryMap;
+use gen_isa::{GRF_BYTES, GRF_COUNT};
+
+const SCALARS_PER_REGISTER: usize = GRF_BYTES / SCALAR_BYTES as usize;
+
+pub struct Outcome {
+    /// Meaningless unless there are no victims.
+    pub places: SecondaryMap<Reg, u16>,
+    pub victims: Vec<Reg>,
+}
+
+struct RegisterFile {
+    /// A bit for each register that is all free.
+    free: u128,
+    /// A bit for each register that has both scalars and room for more.
+    open: u128,
+    /// A bit for each scalar in use.
+    scalars: [u8; GRF_COUNT],
+}
+
+fn run(place: u16, bytes: u16) -> u128 {
+    ((1 << usize::from(bytes).div_ceil(GRF_BYTES)) - 1) << (usize::from(place) / GRF_BYTES)
+}
+
+impl RegisterFile {
+    /// Runs are taken from the bottom, single registers from the top: that keeps the gaps few.
+    fn take(&mut self, bytes: u16) -> Option<u16> {
+        if bytes == SCALAR_BYTES {
+            let register = self.open.checked_ilog2().or(self.free.checked_ilog2())? as usize;
+            let scalar = self.scalars[register].trailing_ones() as u16;
+            let place = (register * GRF_BYTES) as u16 + scalar * SCALAR_BYTES;
+            self.toggle_scalar(place);
+            return Some(place);
+        }
+        let count = usize::from(bytes).div_ceil(GRF_BYTES);
+        let starts = (0..count).fold(self.free, |starts, next| starts & self.free >> next);
+        let highest = starts.checked_ilog2()?;
+        let place = (if count == 1 { highest } else { starts.trailing_zeros() } as usize
+            * GRF_BYTES) as u16;
+        self.free &= !run(place, bytes);
+        Some(place)
+    }
+
+    fn release(&mut self, place: u16, bytes: u16) {
+        if bytes == SCALAR_BYTES {
+            self.toggle_scalar(place);
+        } else {
+            self.free |= run(place, bytes);
+        }
+    }
+
+    fn toggle_scalar(&mut self, place: u16) {
+        let (register, byte) = (usize::from(place) / GRF_BYTES, usize::from(place) % GRF_BYTES);
+        self.scalars[register] ^= 1 << (byte / usize::from(SCALAR_BYTES));
+        let used = self.scalars[register].count_ones() as usize;
+        let set = |mask: u128, on: bool| mask & !(1 << register) | u128::from(on) << register;
+        self.free = set(self.free, used == 0);
+        self.open = set(self.open, (1..SCALARS_PER_REGISTER).contains(&used));
+    }
+}
+
+/// Uses the registers below `end`, and names as victims only those before `spillable`. `None` if
+/// that is not enough.
+pub fn scan(
+    program: &Program,
+    liveness: &Liveness,
+    end: u8,
+    spillable: Option<Reg>,
+) -> Option<Outcome> {
+    let (regs, lives) = (&program.regs, &liveness.0);
+    // The header stays in `r0`: messages about scratch space need it at any time.
+    let mut file = RegisterFile { free: (1 << end) - 2, open: 0, scalars: [0; GRF_COUNT] };
+    let mut outcome =
+        Outcome { places: SecondaryMap::with_capacity(regs.len()), victims: Vec::new() };
+    let (mut active, mut waiting) = (Vec::new(), Vec::new());
+    for (reg, data) in regs.iter().filter(|&(reg, _)| !lives[reg].span.is_empty()) {
+        let Some(fixed) = data.fixed else {
+            waiting.push(reg);
+            continue;
+        };
+        outcome.places[reg] = u16::from(fixed) * GRF_BYTES as u16;
+        if (1..end).contains(&fixed) {
+            file.free &= !run(outcome.places[reg], data.bytes);
+            active.push(reg);
+        }
+    }
+    waiting.sort_by_key(|&reg| lives[reg].span.start);
+    for reg in waiting {
+        // What an instruction reads is not free for its result: one that is split writes its first
+        // half before it reads its second.
+        let start = lives[reg].span.start & !1;
+        for ended in active.extract_if(.., |other| lives[*other].span.end <= start) {
+            file.release(outcome.places[ended], regs[ended].bytes);
+        }
+        loop {
+            if let Some(place) = file.take(regs[reg].bytes) {
+                outcome.places[reg] = place;
+                active.push(reg);
+                break;
+            }
+            let limit = spillable?;
+            let gain = |reg: &Reg| {
+                (lives[*reg].span.end - start) as f32 * f32::from(regs[*reg].bytes)
+                    / lives[*reg].weight
+            };
+            let candidates = active
+                .iter()
+                .copied()
+                .chain([reg])
+                .filter(|&reg| reg < limit && regs[reg].fixed.is_none());
+            let victim = candidates.max_by(|a, b| gain(a).total_cmp(&gain(b)))?;
+            outcome.victims.push(victim);
+            if victim == reg {
+                break;
+            }
+            active.retain(|&other| other != victim);
+            file.release(outcome.places[victim], regs[victim].bytes);
+        }
+    }
+    Some(outcome)
+}

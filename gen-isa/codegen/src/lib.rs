@@ -1,0 +1,112 @@
+//! The Gen9 back end. One hardware thread runs one sub-group of 8, 16 or 32 work-items.
+//!
+//! [`lower`] rewrites the IR until each instruction has a short equivalent. [`select`] turns that
+//! into [`machine`] code on virtual registers, [`allocate`] places those, and [`emit`] encodes.
+#![forbid(unsafe_code)]
+
+mod allocate;
+mod emit;
+mod lower;
+mod machine;
+mod payload;
+mod select;
+
+use lower::Lowered;
+use zeolite_abi::*;
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::{Builtin, Function, Module, Op, Scope};
+use zeolite_passes::Context;
+use zeolite_simd::{Layout, Uniformity};
+
+/// The most scratch space that the hardware gives a thread.
+const MAX_SCRATCH_BYTES: u64 = 2 << 20;
+/// In a longer kernel, 32 channels save little and seldom fit the registers.
+const MAX_SIMD32_INSTRUCTIONS: usize = 3000;
+
+/// Generates code for a kernel that [`zeolite_passes::optimize`] has been through.
+pub fn compile(
+    module: &Module,
+    signature: &Signature,
+    body: Function,
+    variant: Variant,
+) -> Result<KernelCode, String> {
+    let context = Context::new(signature, Target::Gen9, variant);
+    let widths = widths(&body, &context);
+    let lowered = lower::lower(module, signature, body, &context, widths[0])?;
+    let layout = Layout::new(&lowered.f);
+    let uniformity = Uniformity::new(&lowered.f, &layout, Scope::SubGroup);
+    for (index, &lanes) in widths.iter().enumerate() {
+        let (mut program, payload) = select::select(&lowered, &layout, &uniformity, lanes);
+        let may_spill = index + 1 == widths.len();
+        let Some(allocation) = allocate::allocate(&mut program, may_spill)? else { continue };
+        let scratch_bytes =
+            u64::from(allocation.spill_bytes) + lowered.private_bytes * u64::from(lanes);
+        if scratch_bytes > MAX_SCRATCH_BYTES {
+            continue;
+        }
+        let code = GenCode {
+            instructions: emit::emit(&program, &allocation)?,
+            thread_inputs: payload.thread_inputs,
+            inputs: payload.inputs,
+            surfaces: lowered.surfaces.clone(),
+            spill_bytes: allocation.spill_bytes,
+            scratch_bytes: scratch_bytes as u32,
+            has_barrier: has(&lowered.f, |op| op == Op::Barrier(Scope::Group)),
+            id_limit: context.id_limit.unwrap_or(u64::MAX),
+            allocation_limit: context.allocation_limit.unwrap_or(u64::MAX),
+        };
+        return Ok(describe(&lowered, lanes, code));
+    }
+    let bytes = lowered.private_bytes;
+    Err(format!("each work-item needs {bytes} bytes of private memory, which is too much"))
+}
+
+/// The code that [`compile`] gives, in the syntax of Intel's assembler.
+pub fn assembly(
+    module: &Module,
+    signature: &Signature,
+    body: Function,
+    variant: Variant,
+) -> Result<String, String> {
+    let code = compile(module, signature, body, variant)?;
+    let MachineCode::Gen(machine) = &code.machine else { unreachable!("this is our own code") };
+    let text =
+        gen_isa::gen9::disassemble(&machine.instructions).map_err(|error| error.to_string())?;
+    let (name, lanes, spilled) = (&signature.name, code.sub_group_size, machine.spill_bytes);
+    Ok(format!("// {name}: SIMD{lanes}, {spilled} bytes spilled\n{text}"))
+}
+
+fn has(f: &Function, wanted: impl Fn(Op) -> bool) -> bool {
+    Cfg::new(f).insts(f).any(|inst| wanted(f.op(inst)))
+}
+
+/// The sub-group sizes to try, best first. A kernel that can tell gets the same in every variant.
+fn widths(f: &Function, context: &Context) -> Vec<u32> {
+    use Builtin::*;
+    let sees_sub_groups = has(f, |op| match op {
+        Op::Builtin(SubGroupId | SubGroupLocalId | SubGroupSize) => true,
+        Op::Builtin(SubGroupMaxSize | SubGroupCount) => true,
+        op => matches!(op, Op::Collective(..) | Op::Shuffle | Op::Ballot),
+    });
+    let items = context.group_size.map_or(u64::MAX, |size| size.map(u64::from).iter().product());
+    match context.sub_group_size {
+        Some(required) => vec![required],
+        None if sees_sub_groups => vec![16],
+        None if items <= 8 => vec![8],
+        None if items <= 16 || Cfg::new(f).insts(f).count() > MAX_SIMD32_INSTRUCTIONS => {
+            vec![16, 8]
+        }
+        None => vec![32, 16, 8],
+    }
+}
+
+fn describe(lowered: &Lowered, lanes: u32, code: GenCode) -> KernelCode {
+    KernelCode {
+        sub_group_size: lanes,
+        max_group_size: Target::Gen9.max_group_size(),
+        local_bytes: lowered.local_bytes,
+        private_bytes: lowered.private_bytes as u32,
+        prints: code.inputs.iter().any(|placed| placed.input == GenInput::PrintBuffer),
+        machine: MachineCode::Gen(code),
+    }
+}

@@ -1,0 +1,152 @@
+//! Rewrites a kernel into the subset of the IR that instruction selection knows.
+//!
+//! Every pointer's value is a 64-bit address that is good in any space: private memory has a
+//! window of GPU addresses, and local memory one that only marks its pointers. Most accesses then
+//! need just the low 32 bits of their address, which [`offsets`] computes on their own.
+
+mod arithmetic;
+mod atomics;
+mod launch;
+mod offsets;
+
+use gen_isa::Surface;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use zeolite_abi::*;
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+use zeolite_passes::{self as passes, Context, expand_each};
+
+/// Never mapped. Its size is 4 GiB, like that of [`GEN_PRIVATE_WINDOW`].
+const LOCAL_WINDOW: u64 = GEN_PRIVATE_WINDOW + (1 << 32);
+
+/// Where a parameter of the entry block comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Input {
+    Launch(GenInput),
+    /// A dword of `r0`.
+    Header(u8),
+    /// A dword of [`GenThreadInput::SubGroup`].
+    SubGroup(u8),
+}
+
+/// What an access reaches: `displacement` bytes past its first operand, which is an `I32` unless
+/// the surface is flat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub surface: Surface,
+    pub displacement: i64,
+}
+
+/// The only builtins left in `f` are `LocalId` and `SubGroupLocalId`, both as `I16`.
+pub struct Lowered {
+    pub f: Function,
+    pub inputs: FxHashMap<Value, Input>,
+    pub addresses: FxHashMap<Value, Address>,
+    pub surfaces: Vec<GenSurface>,
+    pub local_bytes: u32,
+    /// Per work-item.
+    pub private_bytes: u64,
+}
+
+/// Makes one parameter for each input and type.
+#[derive(Default)]
+struct Inputs(FxHashMap<(Input, Type), Value>);
+
+impl Inputs {
+    fn get(&mut self, f: &mut Function, input: Input, ty: Type) -> Value {
+        *self.0.entry((input, ty)).or_insert_with(|| f.add_param(f.entry(), ty))
+    }
+
+    fn launch(&mut self, f: &mut Function, input: GenInput, ty: Type) -> Value {
+        self.get(f, Input::Launch(input), ty)
+    }
+}
+
+/// `lanes` matters only to a kernel that sees sub-groups.
+pub fn lower(
+    module: &Module,
+    signature: &Signature,
+    mut f: Function,
+    context: &Context,
+    lanes: u32,
+) -> Result<Lowered, String> {
+    passes::lower_sub_group_collectives(&mut f, lanes);
+    split_generic_accesses(&mut f);
+    let mut local = launch::LocalMemory::of(module, &f)?;
+    atomics::expand(&mut f, &mut local);
+    split_unaligned_accesses(&mut f);
+    arithmetic::expand(&mut f);
+    passes::eliminate_dead_code(&mut f);
+
+    let mut inputs = Inputs::default();
+    let pointers = launch::bind_arguments(&mut f, signature, local.bytes());
+    let private_bytes = launch::place_variables(&mut f, module, &local, &mut inputs);
+    launch::expand_builtins(&mut f, context, lanes, &mut inputs);
+    let roots = if context.allocation_limit.is_some() { &pointers[..] } else { &[] };
+    let (addresses, surfaces) = offsets::narrow(&mut f, roots, &mut inputs);
+    passes::eliminate_dead_code(&mut f);
+
+    split_twin_edges(&mut f);
+    passes::canonicalize_loops(&mut f);
+    let inputs = inputs.0.into_iter().map(|((input, _), value)| (value, input)).collect();
+    Ok(Lowered { f, inputs, addresses, surfaces, local_bytes: local.bytes(), private_bytes })
+}
+
+fn is_access(op: Op) -> bool {
+    matches!(op, Op::Load(_) | Op::Store(_) | Op::Atomic(..))
+}
+
+/// Flat addresses reach private and global memory, but local memory has its own messages.
+fn split_generic_accesses(f: &mut Function) {
+    let is_generic = |f: &Function, value| {
+        is_access(f.op(value)) && f.ty(f.args(value)[0]) == Type::Ptr(Space::Generic)
+    };
+    expand_each(f, is_generic, |b, inst| {
+        let address = inst.args[0];
+        let results: SmallVec<[Type; 1]> =
+            Some(inst.ty).filter(|&ty| ty != Type::Void).into_iter().collect();
+        let (sides, join) = ([b.f.add_block(&[]), b.f.add_block(&[])], b.f.add_block(&results));
+        let is_local = b.inst(Op::InSpace(Space::Local), Type::Bool, &[address]);
+        b.branch(is_local, sides[0], sides[1]);
+        for (side, space) in sides.into_iter().zip([Space::Local, Space::Global]) {
+            b.block = side;
+            let mut access = inst.clone();
+            access.args[0] = b.cast(CastOp::Space, Type::Ptr(space), address);
+            let result = b.append(access);
+            b.jump(join, &[result][..results.len()]);
+        }
+        b.switch_to(join).first().copied()
+    });
+}
+
+/// Messages move at most four bytes of unknown alignment.
+fn split_unaligned_accesses(f: &mut Function) {
+    let unaligned = |f: &Function, value| matches!(f.op(value), Op::Load(access) | Op::Store(access) if access.align < 4);
+    expand_each(f, unaligned, |b, inst| {
+        let stored = inst.args.get(1).copied();
+        if stored.map_or(inst.ty, |value| b.ty(value)).bytes() < 8 {
+            return Some(b.append(inst.clone()));
+        }
+        let addresses = [inst.args[0], b.ptr_add_imm(inst.args[0], 4)];
+        let Some(stored) = stored else {
+            let [low, high] = addresses.map(|address| b.inst(inst.op, Type::I32, &[address]));
+            let whole = arithmetic::join(b, low, high);
+            return Some(b.cast(CastOp::Bits, inst.ty, whole));
+        };
+        let bits = b.cast(CastOp::Bits, Type::I64, stored);
+        for (address, half) in addresses.into_iter().zip(arithmetic::halves(b, bits)) {
+            b.inst(inst.op, Type::Void, &[address, half]);
+        }
+        None
+    });
+}
+
+/// Arguments are copied before a branch, which cannot work if both edges fill the same parameters.
+fn split_twin_edges(f: &mut Function) {
+    for block in Cfg::new(f).order {
+        if matches!(f.blocks[block].terminator.edges(), [a, b] if a.target == b.target) {
+            f.split_edge(block, 0);
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! Machine code before registers are assigned and wide instructions are split.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use gen_isa::*;
+
+/// A virtual register: a scalar, or a run of whole registers.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Reg(u32);
+entity_impl!(Reg, "%");
+
+/// Every scalar takes this much, which suits any type and any conversion into it.
+pub const SCALAR_BYTES: u16 = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct RegData {
+    pub bytes: u16,
+    /// Written whatever the execution mask says, so one channel's path can spoil another's value.
+    pub uniform: bool,
+    /// The register in which the thread receives it.
+    pub fixed: Option<u8>,
+}
+
+/// Elements of a virtual register, one per channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct View {
+    pub reg: Reg,
+    pub offset: u16,
+    /// In bytes; zero if all channels share one element.
+    pub stride: u8,
+    pub ty: Type,
+    pub negate: bool,
+    pub absolute: bool,
+}
+
+impl View {
+    pub fn new(reg: Reg, stride: u8, ty: Type) -> Self {
+        Self { reg, offset: 0, stride, ty, negate: false, absolute: false }
+    }
+
+    pub fn typed(self, ty: Type) -> Self {
+        Self { ty, ..self }
+    }
+
+    pub fn shifted(self, bytes: usize) -> Self {
+        Self { offset: self.offset + bytes as u16, ..self }
+    }
+
+    /// The view from a later channel on.
+    pub fn skip(self, channels: u8) -> Self {
+        self.shifted(usize::from(channels) * usize::from(self.stride))
+    }
+
+    /// The low or high dword of 64-bit elements.
+    pub fn half(self, index: usize) -> Self {
+        self.shifted(4 * index).typed(Type::UD)
+    }
+
+    pub fn is_modified(self) -> bool {
+        self.negate || self.absolute
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    View(View),
+    Immediate(Type, u64),
+    Architecture(Place, Type),
+}
+
+impl Operand {
+    pub const NONE: Self = Self::null(Type::UD);
+
+    pub const fn null(ty: Type) -> Self {
+        Self::Architecture(Place::NULL, ty)
+    }
+
+    pub fn dword(value: i32) -> Self {
+        Self::Immediate(Type::D, u64::from(value as u32))
+    }
+
+    pub fn ty(self) -> Type {
+        match self {
+            Self::View(View { ty, .. }) | Self::Immediate(ty, _) | Self::Architecture(_, ty) => ty,
+        }
+    }
+
+    pub fn view(self) -> Option<View> {
+        match self {
+            Self::View(view) => Some(view),
+            _ => None,
+        }
+    }
+
+    pub fn view_mut(&mut self) -> Option<&mut View> {
+        match self {
+            Self::View(view) => Some(view),
+            _ => None,
+        }
+    }
+}
+
+impl From<View> for Operand {
+    fn from(view: View) -> Self {
+        Self::View(view)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Label {
+    Block(usize),
+    NextInstruction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Alu {
+        op: AluOp,
+        saturate: bool,
+        condition: Option<Condition>,
+    },
+    /// With the exponent extensions of the destination and of the sources.
+    Macro(MacroOp, [Option<u8>; 4]),
+    /// From the addresses or header, and the data, to the response.
+    Send(Message),
+    /// Reads a dword of the first source at the byte offset in the second.
+    Gather,
+    /// Starts the life of a register whose contents do not matter. Takes no instruction.
+    Define,
+    Wait,
+    /// Parks the channels whose predicate fails at `uip`.
+    Goto {
+        jip: Label,
+        uip: Label,
+    },
+    /// Repeats with the channels whose predicate holds.
+    GotoBack(Label),
+    Join {
+        jip: Label,
+    },
+    Jump(Label),
+}
+
+impl Kind {
+    pub const MOV: Self = Self::alu(AluOp::Mov);
+
+    pub const fn alu(op: AluOp) -> Self {
+        Self::Alu { op, saturate: false, condition: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    pub kind: Kind,
+    pub channels: Channels,
+    pub flag: Flag,
+    /// The value that a channel's flag bit must have.
+    pub predicate: Option<bool>,
+    pub destination: Operand,
+    pub sources: [Operand; 3],
+    /// Nothing that the destination held for these channels is needed any more.
+    pub kills: bool,
+    /// It passes an argument to a block, and so is worth coalescing.
+    pub is_edge_copy: bool,
+    /// The instruction can go unless this register is read.
+    pub serves: Option<Reg>,
+}
+
+impl Inst {
+    pub fn new(kind: Kind, channels: Channels, destination: Operand, given: &[Operand]) -> Self {
+        let mut sources = [Operand::NONE; 3];
+        sources[..given.len()].copy_from_slice(given);
+        let flag = Flag(0);
+        Self {
+            kind,
+            channels,
+            flag,
+            predicate: None,
+            destination,
+            sources,
+            kills: false,
+            is_edge_copy: false,
+            serves: None,
+        }
+    }
+
+    pub fn when(&mut self, flag: Flag, value: bool) {
+        (self.flag, self.predicate) = (flag, Some(value));
+    }
+
+    pub fn written(&self) -> Option<Reg> {
+        self.destination.view().map(|view| view.reg)
+    }
+
+    pub fn read(&self) -> impl Iterator<Item = Reg> + use<> {
+        self.sources.into_iter().filter_map(|source| Some(source.view()?.reg))
+    }
+
+    pub fn views_mut(&mut self) -> impl Iterator<Item = &mut View> {
+        self.sources.iter_mut().chain([&mut self.destination]).filter_map(Operand::view_mut)
+    }
+}
+
+/// A way into a block, as one work-item sees the control flow.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    pub from: usize,
+    pub waiting: Waiting,
+}
+
+/// What the thread runs while the channels that took an edge wait at its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waiting {
+    Nothing,
+    BlocksBetween,
+    /// Those too, after more iterations of the loop with this header.
+    Loop(usize),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub insts: Vec<Inst>,
+    pub predecessors: Vec<Edge>,
+    pub loop_depth: u32,
+}
+
+/// Blocks are in the order of their addresses.
+pub struct Program {
+    pub blocks: Vec<Block>,
+    pub regs: PrimaryMap<Reg, RegData>,
+    /// `r0`
+    pub header: Reg,
+}
+
+impl Program {
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.blocks.iter().flat_map(|block| &block.insts)
+    }
+}

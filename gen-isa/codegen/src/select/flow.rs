@@ -1,0 +1,163 @@
+//! Control flow.
+//!
+//! `goto` parks some channels at a later block, whose `join` wakes them. Either goes straight on
+//! to the nearest block with parked channels if none is left active, so no block ever runs empty.
+//! A plain jump serves where all active channels agree and it skips no block that others wait at.
+
+use super::operands::raw_type;
+use super::{CONDITION_FLAG, SPARE_FLAG, Selector};
+use crate::machine::{Edge, Inst, Kind, Label, Operand, View, Waiting};
+use gen_isa::Channels;
+use zeolite_ir::{self as ir, Op, Terminator, Value};
+
+impl Selector<'_> {
+    pub(super) fn enter_block(&mut self, index: usize) {
+        (self.block, self.in_flag) = (index, [None; 2]);
+        if self.pending.remove(&index) {
+            self.join();
+        }
+        let Some(&block) = self.layout.order.get(index) else { return };
+        self.program.blocks[index].loop_depth = self.layout.loops.depth(block);
+        // From the second iteration on, channels may be waiting at any exit.
+        if let Some(id) =
+            self.layout.loops.headed_by(block).filter(|&id| self.uniformity.is_divergent(id))
+        {
+            let exits = self.layout.exits(self.f, id);
+            self.pending.extend(exits.into_iter().map(|exit| self.layout.position(exit)));
+        }
+    }
+
+    pub(super) fn leave_block(&mut self, block: ir::Block) {
+        let terminator = &self.f.blocks[block].terminator;
+        let position = |edge: &ir::Edge| self.layout.position(edge.target);
+        match terminator {
+            Terminator::Jump(edge) => {
+                let target = position(edge);
+                self.pass_arguments(edge);
+                self.go_to(target);
+            }
+            Terminator::Branch(condition, edges) => {
+                let targets = edges.each_ref().map(position);
+                // A back edge goes first if there is one, since it ends the loop; else the longer.
+                let first = usize::from(
+                    targets[1] <= self.block
+                        || (targets[0] > self.block && targets[1] > targets[0]),
+                );
+                let (target, other) = (targets[first], targets[1 - first]);
+                let together = self.is_uniform(*condition) && self.nearest_pending() >= target;
+                let mut taken = true;
+                self.in_each_part(together, |this| taken = this.test(*condition) == (first == 0));
+                // Arguments do no harm to channels that go the other way, if they are passed in
+                // this order: only a back edge writes parameters that another edge may read.
+                self.pass_arguments(&edges[1 - first]);
+                self.pass_arguments(&edges[first]);
+                self.branch(target, other, taken, together);
+                self.go_to(other);
+            }
+            Terminator::Return(_) | Terminator::Stop | Terminator::Unreachable => {
+                self.go_to(self.layout.order.len());
+            }
+        }
+    }
+
+    fn nearest_pending(&self) -> usize {
+        self.pending.first().copied().unwrap_or(usize::MAX)
+    }
+
+    fn control(&mut self, kind: Kind) -> &mut Inst {
+        let whole_thread = matches!(kind, Kind::Jump(_));
+        self.channels = if whole_thread { Channels::SCALAR } else { Channels::masked(self.lanes) };
+        self.push(kind, Operand::NONE, &[])
+    }
+
+    fn join(&mut self) {
+        let jip = self.pending.first().map_or(Label::NextInstruction, |&next| Label::Block(next));
+        self.control(Kind::Join { jip });
+    }
+
+    /// Parks the channels whose predicate fails.
+    fn park(&mut self, target: usize) -> &mut Inst {
+        self.pending.insert(target);
+        self.add_edge(target, true);
+        self.control(Kind::Goto {
+            jip: Label::Block(self.nearest_pending()),
+            uip: Label::Block(target),
+        })
+    }
+
+    /// Sends the channels whose flag is `taken` to `target`; the rest are bound for `other`.
+    fn branch(&mut self, target: usize, other: usize, taken: bool, together: bool) {
+        if together {
+            self.add_edge(target, false);
+            self.control(Kind::Jump(Label::Block(target))).when(CONDITION_FLAG, taken);
+        } else if target > self.block {
+            self.park(target).when(CONDITION_FLAG, !taken);
+        } else {
+            self.add_edge(target, false);
+            self.control(Kind::GotoBack(Label::Block(target))).when(CONDITION_FLAG, taken);
+            // The channels that leave wait right here.
+            if other != self.block + 1 || self.nearest_pending() != other {
+                self.join();
+            }
+        }
+    }
+
+    /// Sends all active channels to a block.
+    fn go_to(&mut self, target: usize) {
+        if self.nearest_pending() < target {
+            self.clear_spare_flag();
+            self.park(target).when(SPARE_FLAG, true);
+            return;
+        }
+        self.add_edge(target, false);
+        if target != self.block + 1 {
+            self.control(Kind::Jump(Label::Block(target)));
+        }
+    }
+
+    fn add_edge(&mut self, target: usize, parks: bool) {
+        let (loops, order) = (&self.layout.loops, &self.layout.order);
+        let stays_in = |id| order.get(target).is_some_and(|&block| loops.contains(id, block));
+        let left = loops.around(order[self.block]).take_while(|&id| !stays_in(id));
+        let waiting = match left.filter(|&id| self.uniformity.is_divergent(id)).last() {
+            Some(id) => Waiting::Loop(self.layout.position(loops.all[id].header)),
+            None if parks => Waiting::BlocksBetween,
+            None => Waiting::Nothing,
+        };
+        self.program.blocks[target].predecessors.push(Edge { from: self.block, waiting });
+    }
+
+    /// Copies all arguments at once: one that is also a parameter of the target is saved first.
+    fn pass_arguments(&mut self, edge: &ir::Edge) {
+        let params = &self.f.blocks[edge.target].params;
+        // Scalars last, since channels may read them too.
+        for uniform in [false, true] {
+            let pairs: Vec<(Value, Value)> =
+                (params.iter().copied().zip(edge.args.iter().copied()))
+                    .filter(|&(param, arg)| param != arg && self.is_uniform(param) == uniform)
+                    .collect();
+            self.in_each_part(uniform, |this| {
+                let places: Vec<View> =
+                    pairs.iter().map(|&(param, _)| this.location(param)).collect();
+                let overwritten: rustc_hash::FxHashSet<_> =
+                    places.iter().map(|place| place.reg).collect();
+                let mut sources = Vec::new();
+                for &(_, arg) in &pairs {
+                    let source = this.raw(arg);
+                    let endangered =
+                        source.view().is_some_and(|view| overwritten.contains(&view.reg));
+                    sources.push(if endangered { this.copy(source).into() } else { source });
+                }
+                for ((place, source), (_, arg)) in places.into_iter().zip(sources).zip(&pairs) {
+                    let ty = this.f.ty(*arg);
+                    // A `Bool` has bit patterns that it must not take.
+                    let inst = match this.f.op(*arg) == Op::Undef && ty != ir::Type::Bool {
+                        true => this.push(Kind::Define, place, &[]),
+                        false => this.mov(place.typed(raw_type(ty)), source),
+                    };
+                    (inst.kills, inst.is_edge_copy) = (true, true);
+                }
+            });
+        }
+    }
+}

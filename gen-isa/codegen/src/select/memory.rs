@@ -1,0 +1,167 @@
+//! Loads, stores and atomics.
+
+use super::Selector;
+use super::operands::{integer_type, raw_type};
+use super::runs::Run;
+use crate::lower::Address;
+use crate::machine::{Kind, Operand, View};
+use gen_isa::{Access, AluOp, AtomicOp, Channels, GRF_BYTES, Message, Shape, Surface, Type};
+use zeolite_ir::{self as ir, BinOp, Value};
+
+impl Selector<'_> {
+    /// A scalar uses the first channel of the narrowest message.
+    fn message_lanes(&self) -> u8 {
+        self.channels.count.max(8)
+    }
+
+    /// The registers that a message needs for a value of this type.
+    fn registers_for(&self, ty: Type) -> usize {
+        usize::from(self.message_lanes()) * ty.bytes().max(4) / GRF_BYTES
+    }
+
+    fn addresses(&mut self, base: Value, Address { surface, displacement }: Address) -> View {
+        let ty = integer_type(surface.address_bytes(), true);
+        let immediate =
+            |bits: u64| Operand::Immediate(ty, bits & u64::MAX >> (64 - 8 * ty.bytes()));
+        let address = match self.operand(base, ty) {
+            Operand::Immediate(_, bits) => immediate(bits.wrapping_add_signed(displacement)),
+            base if displacement == 0 => base,
+            base => self.result(AluOp::Add, ty, &[base, immediate(displacement as u64)]).into(),
+        };
+        self.in_whole_registers(address, self.registers_for(ty))
+    }
+
+    /// The data of a message that has one value; it must not share registers with the addresses.
+    fn lone_data(&mut self, operand: Operand, addresses: View) -> View {
+        let shared = operand.view().is_some_and(|view| view.reg == addresses.reg);
+        let operand = if shared { self.copy(operand).into() } else { operand };
+        self.in_whole_registers(operand, self.registers_for(operand.ty()))
+    }
+
+    fn buffer(&mut self, registers: usize, ty: Type) -> View {
+        View::new(self.new_reg(registers * GRF_BYTES), self.stride(ty), ty)
+    }
+
+    pub(super) fn transfer(&mut self, run: &Run) {
+        let (first, bytes, access) = (run.members[0], run.bytes(), run.access);
+        let (surface, lanes) = (first.address.surface, self.message_lanes());
+        let shape = match bytes {
+            8 if first.bytes == 8 && first.align >= 8 && surface == Surface::Flat => {
+                Shape::Qwords(1)
+            }
+            4.. if first.align >= 4 => Shape::Components((1 << (bytes / 4)) - 1),
+            _ => Shape::Bytes(bytes as u8),
+        };
+        let message = Message::Scattered { access, surface, lanes, shape };
+        let (addresses, lengths) = (self.addresses(run.base, first.address), message.lengths());
+        let in_one_piece = bytes <= 4 || shape == Shape::Qwords(1);
+        if access == Access::Write && in_one_piece && run.members.len() == 1 {
+            let data = self.raw(first.data);
+            let data = self.lone_data(data, addresses);
+            self.push(Kind::Send(message), Operand::NONE, &[addresses.into(), data.into()]);
+            return;
+        }
+        let element = if shape == Shape::Qwords(1) { Type::UQ } else { Type::UD };
+        let buffer = self.buffer(lengths.data + lengths.response, element);
+        if access == Access::Read {
+            self.push(Kind::Send(message), buffer, &[addresses.into()]);
+        }
+        // Each dword of the run has its own row of registers.
+        let place = |byte: usize| buffer.shifted(byte / 4 * 4 * usize::from(lanes) + byte % 4);
+        let mut byte = 0;
+        for member in &run.members {
+            let ty = raw_type(self.f.ty(member.data));
+            let is_split = ty.bytes() > element.bytes();
+            match access {
+                Access::Read if is_split => {
+                    let whole = self.temporary(ty);
+                    self.mov(whole.half(0), place(byte));
+                    self.mov(whole.half(1), place(byte + 4));
+                    self.set_location(member.data, whole);
+                }
+                Access::Read => self.set_location(member.data, place(byte)),
+                Access::Write if is_split => {
+                    let whole = self.raw(member.data);
+                    let whole = self.in_register(whole);
+                    self.mov(place(byte), whole.half(0));
+                    self.mov(place(byte + 4), whole.half(1));
+                }
+                Access::Write => {
+                    let data = self.raw(member.data);
+                    self.mov(place(byte).typed(ty), data);
+                }
+            }
+            byte += ty.bytes();
+        }
+        if access == Access::Write {
+            self.push(Kind::Send(message), Operand::NONE, &[addresses.into(), buffer.into()]);
+        }
+    }
+
+    pub(super) fn atomic(&mut self, value: Value, op: ir::AtomicOp) {
+        let (args, address) = (self.f.args(value), self.lowered.addresses[&value]);
+        let op = atomic_op(op, self.f.as_signed(args[1]));
+        let (ty, surface) = (raw_type(self.f.ty(value)), address.surface);
+        let addresses = self.addresses(args[0], address);
+        let operands: Vec<Operand> =
+            args[1..][..op.operands()].iter().map(|&arg| self.raw(arg)).collect();
+        let result = self.used.contains(value).then(|| self.temporary(ty));
+        let outer = self.channels;
+        let lanes = if surface == Surface::Flat { 8 } else { outer.count };
+        let message = Message::Atomic {
+            op,
+            surface,
+            lanes,
+            bytes: ty.bytes() as u8,
+            returns: result.is_some(),
+        };
+        for skipped in (0..outer.count).step_by(lanes.into()) {
+            let skip =
+                |operand: Operand| operand.view().map_or(operand, |view| view.skip(skipped).into());
+            self.on_channels(
+                Channels { count: lanes, first: outer.first + skipped, ..outer },
+                |this| {
+                    let data = match operands[..] {
+                        [only] => this.lone_data(skip(only), addresses).into(),
+                        [expected, new] => {
+                            let both = this.buffer(message.lengths().data, ty);
+                            this.mov(both, skip(expected));
+                            this.mov(both.skip(lanes), skip(new));
+                            both.into()
+                        }
+                        _ => Operand::NONE,
+                    };
+                    let response = result.map_or(Operand::NONE, |result| skip(result.into()));
+                    this.push(Kind::Send(message), response, &[skip(addresses.into()), data]);
+                },
+            );
+        }
+        if let Some(result) = result {
+            self.set_location(value, result);
+        }
+    }
+}
+
+fn atomic_op(op: ir::AtomicOp, constant: Option<i64>) -> AtomicOp {
+    let ir::AtomicOp::Update(update) = op else {
+        return if op == ir::AtomicOp::Exchange {
+            AtomicOp::Exchange
+        } else {
+            AtomicOp::CompareExchange
+        };
+    };
+    match (update, constant) {
+        (BinOp::Add, Some(1)) => AtomicOp::Increment,
+        (BinOp::Sub, Some(1)) | (BinOp::Add, Some(-1)) => AtomicOp::Decrement,
+        (BinOp::Add, _) => AtomicOp::Add,
+        (BinOp::Sub, _) => AtomicOp::Subtract,
+        (BinOp::And, _) => AtomicOp::And,
+        (BinOp::Or, _) => AtomicOp::Or,
+        (BinOp::Xor, _) => AtomicOp::Xor,
+        (BinOp::SMin, _) => AtomicOp::SignedMin,
+        (BinOp::SMax, _) => AtomicOp::SignedMax,
+        (BinOp::UMin, _) => AtomicOp::UnsignedMin,
+        (BinOp::UMax, _) => AtomicOp::UnsignedMax,
+        _ => unreachable!("{update:?} is lowered before instruction selection"),
+    }
+}

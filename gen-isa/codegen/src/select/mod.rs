@@ -1,0 +1,188 @@
+//! Instruction selection.
+//!
+//! - A uniform value is one scalar, computed by one unmasked channel.
+//! - Any other has a dword or a qword per channel. A narrower value lies in the low end of its
+//!   dword, and each instruction reads it as its own type, so truncation and extension are free.
+//! - A `Bool` is a dword of all zeros or all ones, but is mostly computed anew into the flag.
+//! - Thirty-two channels are two parts of sixteen, each with its own registers and instructions.
+
+mod arithmetic;
+mod conditions;
+mod flow;
+mod ieee;
+mod memory;
+mod operands;
+mod runs;
+mod threads;
+
+use crate::lower::Lowered;
+use crate::machine::{self, Inst, Kind, Operand, Program, Reg, View};
+use crate::payload::{self, Payload};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
+use gen_isa::{AluOp, Channels, Flag, GRF_BYTES};
+use std::collections::BTreeSet;
+use zeolite_ir::{self as ir, Function, Op, Value};
+use zeolite_simd::{Layout, Uniformity};
+
+/// Holds the condition of selects and branches, for as long as a block goes on using it.
+const CONDITION_FLAG: Flag = Flag(0);
+/// For use within the instructions of one operation.
+const SPARE_FLAG: Flag = Flag(2);
+const PART_LANES: u8 = 16;
+
+struct Selector<'a> {
+    lowered: &'a Lowered,
+    f: &'a Function,
+    layout: &'a Layout,
+    uniformity: &'a Uniformity,
+    used: EntitySet<Value>,
+    lanes: u8,
+    program: Program,
+    payload: Payload,
+    /// For each part.
+    locations: SecondaryMap<Value, [Option<View>; 2]>,
+    written: EntitySet<Reg>,
+    block: usize,
+    /// Those of the instructions being selected: a part, or one unmasked channel.
+    channels: Channels,
+    /// For each part, the `Bool` in [`CONDITION_FLAG`] and the channels that it was computed for.
+    in_flag: [Option<(Value, Channels)>; 2],
+    /// The blocks ahead at which channels may be waiting.
+    pending: BTreeSet<usize>,
+}
+
+pub fn select(
+    lowered: &Lowered,
+    layout: &Layout,
+    uniformity: &Uniformity,
+    lanes: u32,
+) -> (Program, Payload) {
+    let f = &lowered.f;
+    let mut regs = PrimaryMap::new();
+    let header = payload::new_fixed(&mut regs, GRF_BYTES);
+    let mut used = EntitySet::new();
+    used.extend(layout.order.iter().flat_map(|&block| f.operands(block)));
+    let mut selector = Selector {
+        lowered,
+        f,
+        layout,
+        uniformity,
+        used,
+        lanes: lanes as u8,
+        // All work-items end in one more block.
+        program: Program {
+            blocks: vec![machine::Block::default(); layout.order.len() + 1],
+            regs,
+            header,
+        },
+        payload: Payload::default(),
+        locations: SecondaryMap::new(),
+        written: EntitySet::new(),
+        block: 0,
+        channels: Channels::SCALAR,
+        in_flag: [None; 2],
+        pending: BTreeSet::new(),
+    };
+    for (index, &block) in layout.order.iter().enumerate() {
+        selector.enter_block(index);
+        selector.select_block(block);
+        selector.leave_block(block);
+    }
+    selector.enter_block(layout.order.len());
+    selector.end_thread();
+    let Selector { mut program, payload, .. } = selector;
+    payload.finish(&mut program.regs);
+    remove_unread(&mut program);
+    (program, payload)
+}
+
+/// Drops the instructions for values that all their users have folded or computed anew.
+fn remove_unread(program: &mut Program) {
+    let mut read = EntitySet::<Reg>::with_capacity(program.regs.len());
+    for block in program.blocks.iter_mut().rev() {
+        block.insts.reverse();
+        block.insts.retain(|inst| {
+            let needed = inst.serves.is_none_or(|reg| read.contains(reg));
+            if needed {
+                read.extend(inst.read());
+            }
+            needed
+        });
+        block.insts.reverse();
+    }
+}
+
+impl Selector<'_> {
+    fn select_block(&mut self, block: ir::Block) {
+        let f = self.f;
+        let mut runs = runs::find(self.lowered, self.uniformity, block);
+        for &value in &f.blocks[block].insts {
+            match f.op(value) {
+                Op::Load(_) | Op::Store(_) => {
+                    if let Some(run) = runs.remove(&value) {
+                        self.in_each_part(self.is_uniform(value), |this| this.transfer(&run));
+                    }
+                }
+                Op::Atomic(op, ..) => self.in_each_part(false, |this| this.atomic(value, op)),
+                Op::Fence(..) => self.fence(),
+                Op::Barrier(scope) => self.barrier(scope),
+                Op::Ballot => self.ballot(value),
+                Op::Shuffle => self.shuffle(value),
+                _ => self.in_each_part(self.is_uniform(value), |this| this.pure(value)),
+            }
+        }
+    }
+
+    fn pure(&mut self, value: Value) {
+        let (first_inst, first_reg) = (self.insts().len(), self.program.regs.next_key());
+        let result = self.compute(value);
+        self.set_location(value, result);
+        // A select leaves its condition in the flag, where later instructions may count on it.
+        if result.reg >= first_reg && self.f.op(value) != Op::Select {
+            self.insts()[first_inst..].iter_mut().for_each(|inst| inst.serves = Some(result.reg));
+        }
+    }
+
+    fn is_uniform(&self, value: Value) -> bool {
+        self.uniformity.is_uniform(value)
+    }
+
+    fn in_each_part(&mut self, uniform: bool, mut select: impl FnMut(&mut Self)) {
+        if uniform {
+            self.channels = Channels::SCALAR;
+            return select(self);
+        }
+        for first in (0..self.lanes).step_by(PART_LANES.into()) {
+            self.channels = Channels { count: self.lanes.min(PART_LANES), first, no_mask: false };
+            select(self);
+        }
+    }
+
+    fn is_scalar(&self) -> bool {
+        self.channels == Channels::SCALAR
+    }
+
+    fn part(&self) -> usize {
+        usize::from(self.channels.first / PART_LANES)
+    }
+
+    fn insts(&mut self) -> &mut Vec<Inst> {
+        &mut self.program.blocks[self.block].insts
+    }
+
+    /// Appends an instruction as it is given.
+    fn push(
+        &mut self,
+        kind: Kind,
+        destination: impl Into<Operand>,
+        sources: &[Operand],
+    ) -> &mut Inst {
+        let mut inst = Inst::new(kind, self.channels, destination.into(), sources);
+        inst.kills = inst.written().is_some_and(|reg| self.written.insert(reg));
+        self.insts().push_mut(inst)
+    }
+
+    fn mov(&mut self, destination: impl Into<Operand>, source: impl Into<Operand>) -> &mut Inst {
+        self.alu(AluOp::Mov, destination, &[source.into()])
+    }
+}

@@ -1,0 +1,245 @@
+//! Where values are, and how to get them into the forms that instructions accept.
+
+use super::Selector;
+use crate::lower::Input;
+use crate::machine::{Inst, Kind, Operand, Reg, RegData, SCALAR_BYTES, View};
+use gen_isa::{AluOp, Channels, Condition, GRF_BYTES, Type};
+use smallvec::SmallVec;
+use zeolite_abi::GenThreadInput;
+use zeolite_ir::{self as ir, CastOp, Op, UnOp, Value};
+
+pub fn integer_type(bytes: usize, signed: bool) -> Type {
+    use Type::*;
+    [[UB, B], [UW, W], [UD, D], [UQ, Q]][bytes.ilog2() as usize][usize::from(signed)]
+}
+
+pub fn machine_type(ty: ir::Type, signed: bool) -> Type {
+    match ty {
+        ir::Type::Bool => Type::D,
+        ir::Type::F16 => Type::HF,
+        ir::Type::F32 => Type::F,
+        ir::Type::F64 => Type::DF,
+        _ => integer_type(ty.bytes() as usize, signed),
+    }
+}
+
+/// The integer type that copies a value's bits.
+pub fn raw_type(ty: ir::Type) -> Type {
+    integer_type(machine_type(ty, false).bytes(), false)
+}
+
+/// The bytes per channel of a value of this type.
+pub fn slot(ty: Type) -> u8 {
+    ty.bytes().max(4) as u8
+}
+
+pub fn integer_value(ty: Type, bits: u64) -> i128 {
+    let unused = 64 - 8 * ty.bytes();
+    if ty.is_signed_integer() { ((bits << unused) as i64 >> unused).into() } else { bits.into() }
+}
+
+/// The same number as an immediate of `bytes` bytes, if it fits.
+pub fn shorten(operand: Operand, bytes: usize) -> Option<Operand> {
+    let Operand::Immediate(ty, bits) = operand else { return None };
+    let (value, mask) = (integer_value(ty, bits), u64::MAX >> (64 - 8 * bytes));
+    let fitting = [ty.is_signed_integer(), false]
+        .map(|signed| integer_type(bytes, signed))
+        .into_iter()
+        .find(|&short| !ty.is_float() && integer_value(short, value as u64 & mask) == value)?;
+    Some(Operand::Immediate(fitting, value as u64 & mask))
+}
+
+pub fn negated(operand: Operand) -> Operand {
+    match operand {
+        Operand::View(view) => View { negate: !view.negate, ..view }.into(),
+        Operand::Immediate(ty, bits) if ty.is_float() => {
+            Operand::Immediate(ty, bits ^ 1 << (8 * ty.bytes() - 1))
+        }
+        Operand::Immediate(ty, bits) => {
+            Operand::Immediate(ty, bits.wrapping_neg() & u64::MAX >> (64 - 8 * ty.bytes()))
+        }
+        Operand::Architecture(..) => unreachable!("no value lies in an architecture register"),
+    }
+}
+
+impl Selector<'_> {
+    pub(super) fn new_reg(&mut self, bytes: usize) -> Reg {
+        let uniform = self.channels.no_mask;
+        self.program.regs.push(RegData { bytes: bytes as u16, uniform, fixed: None })
+    }
+
+    /// The distance between the current channels' elements in a fresh register.
+    pub(super) fn stride(&self, ty: Type) -> u8 {
+        if self.is_scalar() { 0 } else { slot(ty) }
+    }
+
+    pub(super) fn temporary(&mut self, ty: Type) -> View {
+        let bytes = usize::from(self.channels.count) * usize::from(self.stride(ty));
+        View::new(self.new_reg(bytes.max(SCALAR_BYTES.into())), self.stride(ty), ty)
+    }
+
+    pub(super) fn set_location(&mut self, value: Value, view: View) {
+        let part = self.part();
+        self.locations[value][part] = Some(view);
+        if self.is_uniform(value) {
+            self.locations[value] = [Some(view); 2];
+        }
+    }
+
+    /// Inputs and parameters get their places when they are first asked for.
+    pub(super) fn location(&mut self, value: Value) -> View {
+        if let Some(view) = self.locations[value][self.part()] {
+            return view;
+        }
+        let ty = raw_type(self.f.ty(value));
+        let regs = &mut self.program.regs;
+        let dword = |reg, index: u8| View::new(reg, 0, ty).shifted(4 * usize::from(index));
+        let view = match self.lowered.inputs.get(&value) {
+            Some(&Input::Launch(input)) => self.payload.input(regs, input, ty),
+            Some(&Input::Header(index)) => dword(self.program.header, index),
+            Some(&Input::SubGroup(index)) => dword(
+                self.payload.thread_input(regs, GenThreadInput::SubGroup, self.lanes.into()),
+                index,
+            ),
+            None if self.is_uniform(value) => self.as_scalar(|this| this.temporary(ty)),
+            None => self.temporary(ty),
+        };
+        self.set_location(value, view);
+        view
+    }
+
+    pub(super) fn as_scalar<T>(&mut self, select: impl FnOnce(&mut Self) -> T) -> T {
+        self.on_channels(Channels::SCALAR, select)
+    }
+
+    pub(super) fn on_channels<T>(
+        &mut self,
+        channels: Channels,
+        select: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = std::mem::replace(&mut self.channels, channels);
+        let result = select(self);
+        self.channels = outer;
+        result
+    }
+
+    /// A value's bits, read as a type of its own size.
+    pub(super) fn operand(&mut self, value: Value, ty: Type) -> Operand {
+        match self.f.op(value) {
+            Op::Const(1) if self.f.ty(value) == ir::Type::Bool => {
+                Operand::Immediate(ty, u32::MAX.into())
+            }
+            Op::Const(bits) => Operand::Immediate(ty, bits),
+            Op::Undef => Operand::Immediate(ty, 0),
+            _ => self.location(value).typed(ty).into(),
+        }
+    }
+
+    pub(super) fn raw(&mut self, value: Value) -> Operand {
+        self.operand(value, raw_type(self.f.ty(value)))
+    }
+
+    pub(super) fn plain(&mut self, value: Value, signed: bool) -> Operand {
+        self.operand(value, machine_type(self.f.ty(value), signed))
+    }
+
+    /// A number equal to the value: a negation becomes a modifier, and an extension a narrower type.
+    pub(super) fn folded(&mut self, value: Value, signed: bool) -> Operand {
+        let f = self.f;
+        let (op, &[inner]) = f.view(value) else { return self.plain(value, signed) };
+        let widens =
+            f.ty(inner) != ir::Type::Bool && (f.ty(value).bytes() < 8 || f.ty(inner).bytes() == 4);
+        match op {
+            Op::Cast(CastOp::ZeroExtend) if widens => self.plain(inner, false),
+            Op::Cast(CastOp::SignExtend) if widens && signed => self.plain(inner, true),
+            Op::Unary(op @ (UnOp::FNeg | UnOp::FAbs)) => self.signed_float(op, inner).into(),
+            _ => self.plain(value, signed),
+        }
+    }
+
+    pub(super) fn signed_float(&mut self, op: UnOp, value: Value) -> View {
+        let operand = self.plain(value, true);
+        View { negate: op == UnOp::FNeg, absolute: op == UnOp::FAbs, ..self.in_register(operand) }
+    }
+
+    pub(super) fn in_register(&mut self, operand: Operand) -> View {
+        if let Operand::Immediate(ty, bits) = operand
+            && let Some(literal) = self.payload.literal(&mut self.program.regs, bits, ty)
+        {
+            return literal;
+        }
+        operand.view().unwrap_or_else(|| self.as_scalar(|this| this.copy(operand)))
+    }
+
+    pub(super) fn copy(&mut self, operand: Operand) -> View {
+        let copy = self.temporary(operand.ty());
+        self.mov(copy, operand);
+        copy
+    }
+
+    /// Whether the view has the layout of a fresh register.
+    pub(super) fn is_packed(&self, view: View) -> bool {
+        view.stride == self.stride(view.ty) && usize::from(view.offset).is_multiple_of(GRF_BYTES)
+    }
+
+    /// For the math unit and for three sources, which cannot broadcast a double.
+    pub(super) fn packed_or_scalar(&mut self, operand: Operand) -> Operand {
+        let view = self.in_register(operand);
+        let broadcasts = view.stride == 0 && (view.ty != Type::DF || self.is_scalar());
+        if broadcasts || self.is_packed(view) { view } else { self.copy(view.into()) }.into()
+    }
+
+    /// The operand at the start of at least `registers` whole registers, for a message or a macro.
+    pub(super) fn in_whole_registers(&mut self, operand: Operand, registers: usize) -> View {
+        let usable = |view: &View| {
+            let can_grow = view.offset == 0 && self.program.regs[view.reg].fixed.is_none();
+            self.is_packed(*view) && !view.is_modified() && (!self.is_scalar() || can_grow)
+        };
+        let view = operand.view().filter(usable).unwrap_or_else(|| self.copy(operand));
+        let bytes = &mut self.program.regs[view.reg].bytes;
+        *bytes = (*bytes).max((registers * GRF_BYTES) as u16);
+        view
+    }
+
+    pub(super) fn alu(
+        &mut self,
+        op: AluOp,
+        destination: impl Into<Operand>,
+        sources: &[Operand],
+    ) -> &mut Inst {
+        self.conditional(op, None, destination, sources)
+    }
+
+    /// Appends an instruction, with immediates moved to where the hardware allows them.
+    pub(super) fn conditional(
+        &mut self,
+        op: AluOp,
+        condition: Option<Condition>,
+        destination: impl Into<Operand>,
+        sources: &[Operand],
+    ) -> &mut Inst {
+        let mut sources = SmallVec::<[Operand; 3]>::from_slice(sources);
+        let last = sources.len() - 1;
+        for (index, source) in sources.iter_mut().enumerate() {
+            if op.is_math() || last == 2 {
+                *source = self.packed_or_scalar(*source);
+            } else if let Operand::Immediate(ty, _) = *source {
+                let allowed = match ty.bytes() {
+                    _ if index < last => None,
+                    1 => shorten(*source, 2),
+                    8 if last > 0 => shorten(*source, 4),
+                    _ => Some(*source),
+                };
+                *source = allowed.unwrap_or_else(|| self.in_register(*source).into());
+            }
+        }
+        self.push(Kind::Alu { op, saturate: false, condition }, destination, &sources)
+    }
+
+    /// An instruction that writes a fresh register.
+    pub(super) fn result(&mut self, op: AluOp, ty: Type, sources: &[Operand]) -> View {
+        let result = self.temporary(ty);
+        self.alu(op, result, sources);
+        result
+    }
+}

@@ -1,0 +1,118 @@
+//! What passes between channels, and between threads.
+
+use super::operands::{raw_type, slot};
+use super::{SPARE_FLAG, Selector};
+use crate::machine::{Kind, Operand, View};
+use gen_isa::{AluOp, Arf, Channels, GRF_BYTES, Message, Place, Type};
+use zeolite_ir::{Scope, Value};
+
+/// One whole register of dwords.
+const REGISTER: Channels = Channels::unmasked(8);
+/// The bits of `r0.2` that name the group's barrier.
+const BARRIER_ID_MASK: u64 = 0x8F00_0000;
+
+impl Selector<'_> {
+    pub(super) fn spare_flag(&self) -> Operand {
+        Operand::Architecture(
+            Place::Arf { kind: Arf::Flag, number: SPARE_FLAG.0 / 2, byte: 0 },
+            Type::UD,
+        )
+    }
+
+    pub(super) fn clear_spare_flag(&mut self) {
+        self.as_scalar(|this| {
+            this.mov(this.spare_flag(), Operand::Immediate(Type::UD, 0));
+        });
+    }
+
+    pub(super) fn ballot(&mut self, value: Value) {
+        let condition = self.f.args(value)[0];
+        self.clear_spare_flag();
+        self.in_each_part(false, |this| this.test_nonzero(condition).flag = SPARE_FLAG);
+        self.in_each_part(true, |this| {
+            let bits = this.copy(this.spare_flag());
+            this.set_location(value, bits);
+        });
+    }
+
+    pub(super) fn shuffle(&mut self, value: Value) {
+        let &[source, lane] = self.f.args(value) else {
+            unreachable!("a shuffle has two operands")
+        };
+        let (ty, lanes) = (raw_type(self.f.ty(value)), self.lanes);
+        if self.is_uniform(source) {
+            return self.in_each_part(self.is_uniform(value), |this| {
+                let source = this.raw(source);
+                let copy = this.copy(source);
+                this.set_location(value, copy);
+            });
+        }
+        // All channels' values in one run of registers.
+        let mut table = None;
+        self.in_each_part(false, |this| {
+            let part = this.raw(source);
+            if this.channels.count == lanes {
+                table = Some(this.in_whole_registers(part, 1));
+            } else {
+                let bytes = usize::from(lanes) * usize::from(slot(ty));
+                let whole =
+                    *table.get_or_insert_with(|| View::new(this.new_reg(bytes), slot(ty), ty));
+                this.mov(whole.skip(this.channels.first), part);
+            }
+        });
+        let Some(table) = table else { return };
+        self.in_each_part(self.is_uniform(value), |this| {
+            let result = this.temporary(ty);
+            this.set_location(value, result);
+            let lane = this.raw(lane);
+            if let Operand::Immediate(_, lane) = lane {
+                this.mov(result, View { stride: 0, ..table.skip(lane as u8 % lanes) });
+                return;
+            }
+            let lane =
+                this.result(AluOp::And, Type::UD, &[lane, Operand::dword((lanes - 1).into())]);
+            let shift = Operand::dword(slot(ty).ilog2() as i32);
+            let offsets = this.result(AluOp::Shl, Type::UD, &[lane.into(), shift]).typed(Type::UW);
+            for half in 0..usize::from(slot(ty)) / 4 {
+                this.push(
+                    Kind::Gather,
+                    result.half(half),
+                    &[table.half(half).into(), offsets.into()],
+                );
+            }
+        });
+    }
+
+    fn header(&self) -> View {
+        View::new(self.program.header, 4, Type::UD)
+    }
+
+    pub(super) fn fence(&mut self) {
+        self.channels = REGISTER;
+        let reply = self.temporary(Type::UD);
+        self.push(Kind::Send(Message::Fence { commit: true }), reply, &[self.header().into()]);
+        // Reading the reply is what makes the thread wait for it.
+        self.mov(Operand::NONE, reply);
+    }
+
+    pub(super) fn barrier(&mut self, scope: Scope) {
+        self.fence();
+        if scope == Scope::SubGroup {
+            return;
+        }
+        let id = View { stride: 0, ..self.header().skip(2) };
+        let mask = Operand::Immediate(Type::UD, BARRIER_ID_MASK);
+        let message = self.result(AluOp::And, Type::UD, &[id.into(), mask]);
+        self.channels = Channels::SCALAR;
+        self.push(Kind::Send(Message::Barrier), Operand::NONE, &[message.into()]);
+        self.push(Kind::Wait, Operand::NONE, &[]);
+    }
+
+    pub(super) fn end_thread(&mut self) {
+        self.channels = REGISTER;
+        let message = View::new(self.new_reg(GRF_BYTES), 4, Type::UD);
+        self.program.regs[message.reg].fixed = Some(crate::allocate::LAST_MESSAGE_REGISTER);
+        self.mov(message, self.header());
+        self.push(Kind::Send(Message::EndOfThread), Operand::NONE, &[message.into()]);
+    }
+}

@@ -1,0 +1,102 @@
+//! Compiles a random kernel, and launches it on the simulated GPU.
+
+use std::sync::{Arc, LazyLock, mpsc};
+use zeolite_abi::*;
+use zeolite_hal::{ArgumentBlock, Device, KernelSource, Launch, Operation, Work};
+use zeolite_intel::Nodes;
+use zeolite_ir::Module;
+use zeolite_oracle::Case;
+use zeolite_passes::{Context, Inliner, add_group_scratch, optimize};
+// Linking the simulator has the effect of preloading it.
+use zeolite_intel_sim as _;
+
+const PAGE_BYTES: usize = 4096;
+
+static DEVICE: LazyLock<Arc<dyn Device>> = LazyLock::new(|| {
+    zeolite_intel::open(Nodes::Simulated).pop().expect("the simulator is linked in")
+});
+
+pub struct Compiled {
+    pub module: Module,
+    pub signature: Signature,
+    pub code: KernelCode,
+}
+
+/// The seed also chooses the sub-group size and the variant.
+pub fn compile(case: &Case) -> Compiled {
+    let mut module = case.module.clone();
+    let scratch = add_group_scratch(&mut module, Target::Gen9);
+    let mut signature = module.kernels[0].signature.clone();
+    signature.required_sub_group_size = [None, Some(8), Some(16), Some(32)][case.seed as usize % 4];
+    let variant = Variant { huge: case.seed % 5 == 4, ..Variant::default() };
+    let context =
+        Context { group_scratch: Some(scratch), ..Context::new(&signature, Target::Gen9, variant) };
+    let mut body =
+        Inliner::new(&module).unwrap().flatten(&module, module.kernels[0].function).unwrap();
+    optimize(&mut body, &module, &context);
+    let code = zeolite_gen_codegen::compile(&module, &signature, body, variant);
+    Compiled { code: code.map_err(|why| case.fail(why)).unwrap(), module, signature }
+}
+
+impl Compiled {
+    pub fn machine(&self) -> &GenCode {
+        let MachineCode::Gen(machine) = &self.code.machine else { panic!("it is not Gen code") };
+        machine
+    }
+
+    /// Returns the case's memory after the launch.
+    pub fn run(&self, case: &Case) -> zeolite_hal::Result<Vec<u8>> {
+        let size = case.memory_bytes().next_multiple_of(PAGE_BYTES);
+        let mut storage = vec![0_u8; size + PAGE_BYTES];
+        let start = storage.as_ptr().align_offset(PAGE_BYTES);
+        let memory = &mut storage[start..][..size];
+        let run = case.place(&self.module, memory.as_ptr() as u64);
+        memory[..run.memory.len()].copy_from_slice(&run.memory);
+        let mut arguments = ArgumentBlock::zeroed(run.arguments.len());
+        arguments.bytes_mut().copy_from_slice(&run.arguments);
+
+        let launch = Launch {
+            kernel: DEVICE.load(&self.code, Arc::new(NoVariants(self.signature.clone())))?,
+            header: run.header,
+            arguments: Arc::new(arguments),
+            dynamic_local_bytes: case.dynamic_local_bytes,
+            largest_allocation: size as u64,
+            cooperative: false,
+        };
+        let (sender, receiver) = mpsc::channel();
+        let done = Box::new(move |outcome| sender.send(outcome).unwrap());
+        let stream = DEVICE.create_stream()?;
+        // SAFETY: the storage outlives the mapping, and the launch is waited for.
+        unsafe {
+            let _mapping = DEVICE.map_host(memory.as_mut_ptr() as u64, size as u64)?;
+            stream.submit(Work {
+                operation: Operation::Launch(launch),
+                timed: false,
+                watched: true,
+                done,
+            });
+            receiver.recv().unwrap()?;
+        }
+        Ok(memory.to_vec())
+    }
+}
+
+struct NoVariants(Signature);
+
+impl KernelSource for NoVariants {
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn compile(&self, variant: Variant) -> zeolite_hal::Result<KernelCode> {
+        panic!("a small launch asked for {variant:?}")
+    }
+
+    fn compile_later(
+        &self,
+        variant: Variant,
+        _: Box<dyn FnOnce(zeolite_hal::Result<KernelCode>) + Send>,
+    ) {
+        panic!("a small launch asked for {variant:?}")
+    }
+}

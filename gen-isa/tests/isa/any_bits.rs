@@ -1,0 +1,26 @@
+//! The simulator decodes whatever a program hands it, so no bits may cause a panic.
+
+use gen_isa::Operation;
+use gen_isa::gen9;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+#[test]
+fn what_passes_the_checker_survives_encoding() {
+    let mut rng = SmallRng::seed_from_u64(9);
+    let mut legal = 0;
+    for _ in 0..300_000 {
+        // Sparse bits make valid fields more likely.
+        let bits = rng.random::<u128>() & (rng.random::<u128>() | 0x7F);
+        let Ok(decoded) = gen9::decode(&bits.to_le_bytes()) else { continue };
+        let instruction = decoded.instruction;
+        if gen9::check(&instruction).is_ok()
+            && matches!(instruction.operation, Operation::Alu(_) | Operation::Send(_))
+        {
+            legal += 1;
+            let again = gen9::decode(&gen9::encode(&instruction)).unwrap();
+            assert_eq!(again.instruction, instruction, "{instruction}");
+        }
+    }
+    assert!(legal > 1000, "only {legal} instructions were legal");
+}

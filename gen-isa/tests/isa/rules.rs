@@ -1,0 +1,43 @@
+//! Instructions that assemble, but that hardware would not run as they read.
+
+use gen_isa::gen9::check;
+use gen_isa::{AluOp::*, Type::*, *};
+
+fn source(byte: u16, [vertical, width, horizontal]: [u8; 3], ty: Type) -> Source {
+    Source::new(Place::Grf(byte), Region::new(vertical, width, horizontal), ty)
+}
+
+fn alu(op: AluOp, count: u8, ty: Type, sources: &[Source]) -> Instruction {
+    let alu = Alu::new(op, Destination::new(Place::register(10), ty), sources);
+    Instruction::new(Channels::masked(count), Operation::Alu(alu))
+}
+
+#[test]
+fn each_broken_rule_is_named() {
+    let packed = |ty| source(64, [4, 4, 1], ty);
+    let scalar = |ty| source(64, [0, 1, 0], ty);
+    let immediate = |ty| Source::Immediate { ty, bits: 1 };
+    assert_eq!(check(&alu(Add, 16, D, &[packed(D), immediate(W)])), Ok(()));
+    let broken = [
+        (alu(Mov, 4, D, &[source(64, [8, 8, 1], D)]), "no wider than the execution size"),
+        (alu(Mov, 8, D, &[source(64, [4, 8, 1], D)]), "one row"),
+        (alu(Mov, 8, D, &[source(64, [1, 1, 1], D)]), "width 1"),
+        (alu(Mov, 8, D, &[source(80, [8, 8, 1], D)]), "within one register"),
+        (alu(Mov, 16, Q, &[packed(D)]), "at most two registers"),
+        (alu(Mov, 16, D, &[source(127 * 32, [8, 8, 1], D)]), "within the register file"),
+        (alu(Mov, 8, W, &[packed(D)]), "narrower destination"),
+        (alu(Mov, 8, Q, &[packed(B)]), "bytes and halves"),
+        (alu(Mov, 8, HF, &[packed(W)]), "halves and integers"),
+        (alu(Add, 8, D, &[immediate(D), packed(D)]), "the last of one or two"),
+        (alu(Add, 8, Q, &[packed(Q), immediate(Q)]), "64-bit immediate"),
+        (alu(Add, 8, F, &[packed(F), packed(D)]), "all integers or all floating-point"),
+        (alu(Mul, 8, Q, &[packed(Q), packed(D)]), "at most 32 bits"),
+        (alu(Mul, 8, D, &[packed(W), packed(D)]), "dword of a mixed product"),
+        (alu(Quotient, 16, D, &[packed(D), packed(D)]), "at most eight channels"),
+        (alu(Mad, 8, DF, &[packed(DF), packed(DF), scalar(DF)]), "broadcast a double"),
+    ];
+    for (instruction, rule) in broken {
+        let violation = check(&instruction).expect_err(rule).to_string();
+        assert!(violation.contains(rule), "{instruction}: {violation}");
+    }
+}
