@@ -5,6 +5,7 @@
 //! | `ZEOLITE_DEVICE` | the device under test, as for any program |
 //! | `TEST_ZE_LOADER` | the loader; the system's by default |
 //! | `ZE_ENABLE_ALT_DRIVERS` | the driver; the one that Cargo built by default |
+#![expect(clippy::not_unsafe_ptr_arg_deref, reason = "handles are pointers only in name")]
 
 pub mod cases;
 pub mod compile;
@@ -86,7 +87,11 @@ macro_rules! get {
 #[macro_export]
 macro_rules! typed {
     ($type:ident, $stype:ident $(, $field:ident: $value:expr)* $(,)?) => {
-        $type { stype: $stype, $($field: $value,)* ..Default::default() }
+        {
+            #[allow(clippy::needless_update)]
+            let filled = $type { stype: $stype, $($field: $value,)* ..Default::default() };
+            filled
+        }
     };
 }
 
@@ -116,8 +121,8 @@ pub fn last_error() -> String {
     let is_known = loader().zeDriverGetLastErrorDescription.is_some()
         && ze!(zeDriverGet(&mut count, &mut driver)) == ZE_RESULT_SUCCESS
         && ze!(zeDriverGetLastErrorDescription(driver, &mut text)) == ZE_RESULT_SUCCESS;
-    // SAFETY: the call has returned a C string.
     if is_known {
+        // SAFETY: the call has returned a C string.
         unsafe { std::ffi::CStr::from_ptr(text) }.to_string_lossy().into()
     } else {
         String::new()

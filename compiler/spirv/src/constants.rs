@@ -11,6 +11,8 @@ use std::rc::Rc;
 use zeolite_abi::SpecConstant;
 use zeolite_ir::{self as ir, BinOp, CastOp, Function, Global, Value};
 
+const MAX_COMPUTED_DEPTH: u32 = 8;
+
 pub struct Constant {
     pub ty: Ty,
     pub contents: Contents,
@@ -23,6 +25,13 @@ pub enum Contents {
     Atoms(SmallVec<[Atom; 1]>),
     /// The members of a type that is.
     Members(Vec<Rc<Constant>>),
+    /// Arithmetic on an address that no relocation can do, so each use does it. `depth` counts the
+    /// computed constants that it is nested from.
+    Computed {
+        op: Op,
+        operands: Vec<u32>,
+        depth: u32,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +48,7 @@ impl Constant {
         match &self.contents {
             Contents::Zero => Atom::Bits(0),
             Contents::Atoms(atoms) => atoms.get(lane).copied().unwrap_or(Atom::Undefined),
-            Contents::Undefined | Contents::Members(_) => Atom::Undefined,
+            _ => Atom::Undefined,
         }
     }
 }
@@ -130,6 +139,9 @@ impl Reader<'_> {
             {
                 refuse!(Invalid, "member {position} of constant %{id} has the wrong type");
             }
+            if let Contents::Computed { op, .. } = part.contents {
+                refuse!(Unsupported, "Op{op:?} of an address as a member of constant %{id}");
+            }
             members.push(part);
         }
         if ty.member(members.len() as u64).is_ok() {
@@ -149,8 +161,16 @@ impl Reader<'_> {
             Op::from_u32(opcode).ok_or_else(|| error!(Unsupported, "unknown opcode {opcode}"))?;
         let mut scratch = Function::new(&[], &[]);
         let lanes = Body::new(self, &mut scratch).evaluate(op, ty.clone(), id, operands.skip(1))?;
+        let depth_of = |word| match self.constants.get(word)?.contents {
+            Contents::Computed { depth, .. } => Some(depth),
+            _ => None,
+        };
+        let depth = 1 + operands.skip(1).0.iter().filter_map(depth_of).max().unwrap_or(0);
         match lanes.iter().map(|&lane| atom_of(&scratch, lane)).collect() {
             Some(atoms) if !ty.in_memory => Ok(Contents::Atoms(atoms)),
+            None if !ty.in_memory && depth <= MAX_COMPUTED_DEPTH => {
+                Ok(Contents::Computed { op, operands: operands.skip(1).0.to_vec(), depth })
+            }
             _ => refuse!(Unsupported, "OpSpecConstantOp %{id} of Op{op:?} on these operands"),
         }
     }

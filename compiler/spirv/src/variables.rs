@@ -137,6 +137,9 @@ fn table_data(size: u64, align: u32, initial: Vec<u8>) -> GlobalData {
 fn write(data: &mut GlobalData, constant: &Constant, at: u64, room: &mut u64) -> Result<()> {
     match &constant.contents {
         Contents::Zero | Contents::Undefined => {}
+        Contents::Computed { op, .. } => {
+            refuse!(Unsupported, "Op{op:?} of an address as an initial value")
+        }
         Contents::Members(members) => {
             for (position, member) in (0..).zip(members) {
                 take(room, 1)?;

@@ -39,6 +39,16 @@ fn structures_and_vectors_pass_by_value() {
 }
 
 #[test]
+fn a_constant_expression_may_compute_with_an_address() {
+    let rig = Rig::default();
+    let out = rig.buffer([1u32]);
+    let kernel = rig
+        .kernel("kernel void t(global uint *out) { local int4 v; *out = (uint)(size_t)&v % 16; }");
+    rig.launch(kernel.argument(0, out.pointer()), 1, 1);
+    assert_eq!(out[0], 0);
+}
+
+#[test]
 fn bad_arguments_and_sizes_have_their_own_codes() {
     let rig = Rig::default();
     let (add, value) = (rig.kernel(ADD).0, [0u64; 2].as_ptr().cast());

@@ -104,7 +104,8 @@ fn exit_does_not_wait_for_work_in_flight() {
         let list = rig.immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
         endless.argument(0, count.pointer()).append(list, [64, 1, 1]);
         endless.append_with(list, [1; 3], null_mut(), &mut [gate]);
-        while count[0] == 0 {
+        // SAFETY: the buffer is live; the kernel changes it behind our back.
+        while unsafe { count.as_ptr().read_volatile() } == 0 {
             std::thread::yield_now();
         }
     });

@@ -1,8 +1,8 @@
 //! Fetches operands as lanes of the types that a rule needs.
 
 use super::{Body, Expression, Local, Operand};
-use crate::binary::Id;
-use crate::constants::Atom;
+use crate::binary::{Id, Operands};
+use crate::constants::{Atom, Contents};
 use crate::error::{Result, refuse};
 use crate::types::Layout;
 use zeolite_ir::{Access, Builder, CastOp, Cond, Global, Op, Space, Type, Value, Values};
@@ -32,6 +32,12 @@ impl Body<'_, '_> {
     fn constant(&mut self, id: Id) -> Result<Operand> {
         let constant = self.reader.constant(id)?;
         let ty = constant.ty.clone();
+        if let Contents::Computed { op, operands, .. } = &constant.contents {
+            let signed = self.operands_are_signed;
+            let lanes = self.evaluate(*op, ty.clone(), id, Operands(operands))?;
+            self.operands_are_signed = signed;
+            return Ok(Operand { ty, lanes });
+        }
         let mut lanes = Values::new();
         if ty.in_memory {
             let table = self.reader.table(id, &ty);
