@@ -5,9 +5,9 @@
 mod addresses;
 #[allow(unsafe_code)]
 mod assembler;
+mod assembler_faults;
 mod emit;
 mod locals;
-mod narrow_stores;
 mod restrict;
 mod sub_groups;
 
@@ -136,5 +136,5 @@ fn generate(llvm: &Llvm, source: Source, body: &mut Function) -> Result<(String,
     let locals = Locals::of(body, source.module)?;
     let text = emit::emit(source, body, &locals, &unaliased);
     let ptx = llvm.compile(&text, &source.machine()?, "default<O3>", Format::Assembly)?;
-    Ok((narrow_stores::protect(&String::from_utf8_lossy(&ptx)), locals))
+    Ok((assembler_faults::avoid(&String::from_utf8_lossy(&ptx)), locals))
 }

@@ -25,6 +25,9 @@ impl Emitter<'_> {
         if scope == Scope::SubGroup {
             let members = self.members();
             self.w.call_void("nvvm.bar.warp.sync", &[members]);
+        } else if self.source.sub_group_size() < WARP {
+            // The parts of a warp vote in turns, and may get here apart.
+            self.w.call_void("nvvm.barrier.cta.sync.all", &[Ty::I32.constant(0)]);
         } else {
             self.w.call_void("nvvm.barrier.cta.sync.aligned.all", &[Ty::I32.constant(0)]);
         }

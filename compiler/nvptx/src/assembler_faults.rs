@@ -1,14 +1,11 @@
-//! Works around a fault in NVIDIA's assembler (12.9 and 13.0 at least).
-//!
-//! PTX says that a store from a wider register takes its low bits. If a floating-point instruction
-//! wrote the register, the assembler converts its value instead. A `mov` in between prevents that.
+//! Rewrites the PTX that NVIDIA's assembler gets wrong (12.9 and 13.0 at least).
 
 use std::fmt::Write;
 
-pub fn protect(ptx: &str) -> String {
+pub fn avoid(ptx: &str) -> String {
     let mut output = String::with_capacity(ptx.len());
     for line in ptx.lines() {
-        output += &with_moves(line).unwrap_or_else(|| line.into());
+        output += &with_moves(line).or_else(|| through_single(line)).unwrap_or_else(|| line.into());
         output.push('\n');
     }
     output
@@ -24,7 +21,21 @@ fn register_bits(operand: &str) -> Option<u32> {
     }
 }
 
-/// `None` unless the line is such a store.
+/// After `min.f16` and `max.f16` it may leave a copy of the result in a register's upper half, and
+/// take that half to be zero.
+fn through_single(line: &str) -> Option<String> {
+    let (opcode, operands) = line.trim_start().split_once(char::is_whitespace)?;
+    let op = opcode.strip_suffix(".f16").filter(|op| ["min", "max"].contains(op))?;
+    let (result, sources) = operands.trim().strip_suffix(';')?.split_once(',')?;
+    let (a, b) = sources.split_once(',')?;
+    Some(format!(
+        "\t{{ .reg .f32 %a, %b; cvt.f32.f16 %a,{a}; cvt.f32.f16 %b,{b}; {op}.f32 %a, %a, %b; \
+         cvt.rn.f16.f32 {result}, %a; }}"
+    ))
+}
+
+/// PTX says that a store from a wider register takes its low bits. If a floating-point instruction
+/// wrote the register, the assembler converts its value instead. A `mov` in between prevents that.
 fn with_moves(line: &str) -> Option<String> {
     let (opcode, operands) =
         line.trim_start().strip_prefix("st.")?.split_once(char::is_whitespace)?;
@@ -48,7 +59,15 @@ fn with_moves(line: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::with_moves;
+    use super::{through_single, with_moves};
+
+    #[test]
+    fn only_scalar_half_extremes_are_widened() {
+        assert_eq!(through_single("\tmax.f16x2 \t%r3, %r1, %r2;"), None);
+        assert_eq!(through_single("\tadd.rn.f16 \t%rs3, %rs1, %rs2;"), None);
+        let widened = through_single("\tmax.f16 \t%rs3, %rs1, %rs2;").unwrap();
+        assert!(widened.contains("%b, %rs2; max.f32 %a, %a, %b; cvt.rn.f16.f32 %rs3, %a;"));
+    }
 
     #[test]
     fn only_truncating_stores_change() {
