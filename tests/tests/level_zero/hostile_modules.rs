@@ -110,7 +110,13 @@ fn modules_past_the_limits_are_refused_under_tight_caps() {
             )
         };
         let array = "int a[1 << 28]; a[p[0]] = 1; barrier(CLK_LOCAL_MEM_FENCE); *p = a[p[1]];";
-        let header = "OpCapability Addresses OpCapability Kernel OpMemoryModel Physical64 OpenCL";
+        // A type that nothing uses is never read.
+        let deep = format!(
+            r#"OpCapability Addresses OpCapability Kernel OpCapability Linkage
+            OpMemoryModel Physical64 OpenCL OpDecorate %v LinkageAttributes "v" Export
+            %t0 = OpTypeInt 32 0 {nested}
+            %p = OpTypePointer CrossWorkgroup %t500 %v = OpVariable %p CrossWorkgroup"#
+        );
         let modules = [
             (
                 kernel(&format!("int f0(int x) {{ return x * x; }} {calls}"), "*p = f60(*p);"),
@@ -118,7 +124,7 @@ fn modules_past_the_limits_are_refused_under_tight_caps() {
             ),
             (kernel("", array), "private memory"),
             (kernel("", &format!("local {array}")), "local memory"),
-            (compile::assemble(&format!("{header} %t0 = OpTypeInt 32 0 {nested}")), "nested"),
+            (compile::assemble(&deep), "nested"),
         ];
         let rig = Rig::default();
         for (spirv, cause) in modules {
