@@ -125,6 +125,15 @@ fn read_tables(library: &Library) -> std::result::Result<Tables, String> {
         };
         (result == ZE_RESULT_SUCCESS).then_some(table).ok_or(format!("{name} gave {result:#x}"))
     }
+    // A loader has no tables until it has been initialised. If this fails, so does reading them.
+    // SAFETY: the specification gives the function this type.
+    unsafe {
+        if let Ok(init) =
+            library.get::<unsafe extern "C" fn(ze_init_flags_t) -> ze_result_t>("zeInit")
+        {
+            init(0);
+        }
+    }
     Ok(Tables {
         global: read(library, "Global")?,
         driver: read(library, "Driver")?,
