@@ -18,25 +18,25 @@ const CLIENTS: &[Client] = &[
     Client {
         figure: "clpeak bandwidth",
         unit: "GB/s",
-        command: "clpeak --global-bandwidth",
+        command: "clpeak -p 0 -d 0 --global-bandwidth",
         read: clpeak,
     },
     Client {
         figure: "clpeak float",
         unit: "GFLOP/s",
-        command: "clpeak --compute-sp",
+        command: "clpeak -p 0 -d 0 --compute-sp",
         read: clpeak,
     },
     Client {
         figure: "clpeak integer",
         unit: "GIOP/s",
-        command: "clpeak --compute-integer",
+        command: "clpeak -p 0 -d 0 --compute-integer",
         read: clpeak,
     },
     Client {
         figure: "hashcat MD5",
         unit: "MH/s",
-        command: "hashcat -b -m 0 -D 1,2 --force --potfile-disable --backend-ignore-cuda --machine-readable --quiet",
+        command: "hashcat -b -m 0 -D 1,2 -d 1 --force --potfile-disable --backend-ignore-cuda --machine-readable --quiet",
         read: hashcat,
     },
 ];
