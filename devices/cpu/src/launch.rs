@@ -15,6 +15,9 @@ use zeolite_hal::{Error, Launch, Result};
 pub struct PlannedLaunch {
     launch: Launch,
     code: Arc<Code>,
+    is_specialized: bool,
+    /// Code that was compiled while the launch ran, for the groups that are left.
+    successor: OnceLock<Arc<Code>>,
     /// An upper bound on the instructions of the whole launch.
     pub cost: Option<u64>,
 }
@@ -22,7 +25,7 @@ pub struct PlannedLaunch {
 impl PlannedLaunch {
     pub fn new(mut launch: Launch, threads: usize) -> Result<Self> {
         let kernel = CpuKernel::of(&launch)?;
-        let mut code = kernel.code_for(&launch)?;
+        let code = kernel.code_for(&launch)?;
         let regrouped = kernel.may_regroup(&launch);
         let row = if regrouped {
             launch.header.global_size[0]
@@ -39,10 +42,10 @@ impl PlannedLaunch {
             launch.header =
                 grid::recut(&launch.header, Preference { lanes, max_items, columns, threads });
         }
-        if !brief {
-            code = CpuKernel::of(&launch)?.faster_code_for(&launch).unwrap_or(code);
-        }
-        Ok(Self { launch, code, cost })
+        let faster = if brief { None } else { CpuKernel::of(&launch)?.faster_code_for(&launch) };
+        let is_specialized = faster.is_some();
+        let code = faster.unwrap_or(code);
+        Ok(Self { launch, code, is_specialized, successor: OnceLock::new(), cost })
     }
 
     pub fn units(&self) -> u64 {
@@ -67,10 +70,16 @@ impl PlannedLaunch {
         }
     }
 
-    /// Notes the processor time that the launch took.
+    /// Notes processor time that the launch has taken, and moves it on to faster code if there is
+    /// some by now.
     pub fn account(&self, time: Duration) {
-        if let Ok(kernel) = CpuKernel::of(&self.launch) {
-            kernel.account(&self.launch, time);
+        if self.is_specialized || self.successor.get().is_some() {
+            return;
+        }
+        let Ok(kernel) = CpuKernel::of(&self.launch) else { return };
+        kernel.account(&self.launch, time);
+        if let Some(code) = kernel.faster_code_for(&self.launch) {
+            self.successor.get_or_init(|| code);
         }
     }
 
@@ -79,8 +88,8 @@ impl PlannedLaunch {
     }
 
     #[inline]
-    fn reserve(&self, arenas: &mut Arenas) -> Result<(*mut u8, *mut u8)> {
-        let private = self.code.facts.arena_bytes(self.launch.header.group_size);
+    fn reserve(&self, code: &Code, arenas: &mut Arenas) -> Result<(*mut u8, *mut u8)> {
+        let private = code.facts.arena_bytes(self.launch.header.group_size);
         Ok((arenas.local.reserve(CPU_LOCAL_BYTES.into())?, arenas.private.reserve(private)?))
     }
 
@@ -88,13 +97,15 @@ impl PlannedLaunch {
     /// As for [`run`](Self::run).
     #[inline]
     unsafe fn run_groups(&self, groups: Range<u64>, arenas: &mut Arenas) -> Result<()> {
-        let (local, private) = self.reserve(arenas)?;
+        let successor = self.successor.get().filter(|code| thread::has_stack_for(code.stack_bound));
+        let code = successor.unwrap_or(&self.code);
+        let (local, private) = self.reserve(code, arenas)?;
         let arguments = self.launch.arguments.bytes().as_ptr();
         let count = groups.end - groups.start;
         let _floating_point = DefaultFloatingPoint::enter();
         // SAFETY: the code serves this header, and the arenas are of the sizes that it asks for.
         unsafe {
-            (self.code.entry)(&self.launch.header, arguments, local, private, groups.start, count)
+            (code.entry)(&self.launch.header, arguments, local, private, groups.start, count)
         };
         Ok(())
     }
@@ -109,7 +120,7 @@ impl PlannedLaunch {
         std::thread::scope(|scope| {
             let started = (0..self.groups()).try_for_each(|group| {
                 let mut arenas = Arenas::default();
-                self.reserve(&mut arenas)?;
+                self.reserve(&self.code, &mut arenas)?;
                 let body = move || {
                     if *all_started.wait() {
                         // SAFETY: the caller's promise. It cannot fail, with its arenas reserved.

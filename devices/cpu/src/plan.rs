@@ -75,7 +75,7 @@ impl Plan {
         Ok(())
     }
 
-    /// Notes the processor time that the operation took.
+    /// Notes processor time that the operation has taken.
     pub fn account(&self, time: Duration) {
         if let Self::Launch(launch) = self {
             launch.account(time);

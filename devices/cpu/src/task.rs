@@ -21,13 +21,15 @@ const CHUNK_NANOSECONDS: u64 = 50_000;
 const CHUNK_GROWTH: u64 = 16;
 /// Units that have been quick so far may be followed by slow ones, so no chunk is more of a share.
 const CHUNKS_PER_SHARE: u64 = 8;
+/// A thread reports its time this often, so that a long launch gets faster code while it runs.
+const ACCOUNT_NANOSECONDS: u64 = 1_000_000;
 
 pub struct Task {
     pub plan: Plan,
     pub stream: Arc<StreamState>,
     shares: Box<[Share]>,
     unfinished: AtomicU64,
-    busy_nanoseconds: AtomicU64,
+    unaccounted_nanoseconds: AtomicU64,
     start: AtomicU64,
     failure: OnceLock<Error>,
     done: Mutex<Option<Completion>>,
@@ -75,7 +77,7 @@ impl Task {
             stream,
             shares: (0..count).map(share).collect(),
             unfinished: units.into(),
-            busy_nanoseconds: 0.into(),
+            unaccounted_nanoseconds: 0.into(),
             start: u64::MAX.into(),
             failure: OnceLock::new(),
             done: Mutex::new(Some(done)),
@@ -96,7 +98,7 @@ impl Task {
     pub fn work(self: &Arc<Self>, seat: usize, arenas: &mut Arenas, enough: impl Fn(u64) -> bool) {
         let (before, after) = self.shares.split_at(seat % self.shares.len());
         let start = now();
-        let (mut end, mut wanted, mut units_run) = (start, 1, 0);
+        let (mut end, mut accounted, mut wanted, mut units_run) = (start, start, 1, 0);
         'shares: for share in after.iter().chain(before) {
             while let Some(units) = share.claim(wanted) {
                 let count = units.end - units.start;
@@ -109,6 +111,10 @@ impl Task {
                     count.saturating_mul(CHUNK_NANOSECONDS) / (end - chunk_start).max(1);
                 wanted = affordable.clamp(1, wanted.saturating_mul(CHUNK_GROWTH));
                 units_run += count;
+                if end - accounted >= ACCOUNT_NANOSECONDS {
+                    self.plan.account(Duration::from_nanos(end - accounted));
+                    accounted = end;
+                }
                 if enough(end - start) {
                     break 'shares;
                 }
@@ -119,7 +125,7 @@ impl Task {
         }
         arenas.trim();
         self.start.fetch_min(start, Relaxed);
-        self.busy_nanoseconds.fetch_add(end - start, Relaxed);
+        self.unaccounted_nanoseconds.fetch_add(end - accounted, Relaxed);
         if self.unfinished.fetch_sub(units_run, AcqRel) == units_run {
             self.finish(arenas);
         }
@@ -128,7 +134,7 @@ impl Task {
     fn finish(self: &Arc<Self>, arenas: &mut Arenas) {
         let span = Span { start: self.start.load(Relaxed), end: now() };
         let outcome = self.failure.get().cloned().map_or(Ok(span), Err);
-        self.plan.account(Duration::from_nanos(self.busy_nanoseconds.load(Relaxed)));
+        self.plan.account(Duration::from_nanos(self.unaccounted_nanoseconds.load(Relaxed)));
         let done = lock(&self.done).take().expect("a task finishes once");
         self.stream.finish(self, done, outcome, arenas);
     }

@@ -167,3 +167,16 @@ fn a_hot_kernel_is_specialised_for_its_group_size_only() {
     let expected = Variant { group_size: Some([8, 1, 1]), whole_groups: true, huge: false };
     assert_eq!(source.asked.lock().unwrap()[0], expected);
 }
+
+#[test]
+fn a_long_launch_goes_on_with_specialised_code() {
+    let device = open(1);
+    let (kernel, _) = load(&device, |_| {});
+    let tags = std::sync::Mutex::new(Vec::new());
+    let body = |group: Group<'_>| {
+        tags.lock().unwrap().push(group.tag);
+        std::thread::sleep(Duration::from_millis(4));
+    };
+    run(&device, Operation::Launch(launch(&kernel, [32, 1, 1], [8, 1, 1], &body))).unwrap();
+    assert_eq!(*tags.lock().unwrap(), [0, 2, 2, 2]);
+}
