@@ -18,13 +18,14 @@ mod steps;
 mod storage;
 mod survey;
 mod width;
+mod x86;
 
 use mapping::Mapping;
 use regions::Regions;
 use survey::Survey;
 use zeolite_abi::*;
 use zeolite_ir::{Function, Module, Scope};
-use zeolite_llvm::{Format, Level, Llvm, Machine};
+use zeolite_llvm::{Format, Llvm};
 use zeolite_passes::{self as passes, Context, observe};
 use zeolite_simd::{Layout, Uniformity};
 
@@ -41,7 +42,7 @@ pub fn compile(
     variant: Variant,
 ) -> Result<KernelCode, String> {
     let (text, mut code) = prepare(module, signature, body, target, variant)?;
-    let object = generate(llvm, &text, target, Format::Object)?;
+    let object = x86::generate(llvm, &text, target, variant, Format::Object)?;
     if let MachineCode::Cpu(machine) = &mut code.machine {
         (machine.image, machine.entry) = image::link(&object, emit::ENTRY)?;
     }
@@ -58,7 +59,7 @@ pub fn assembly(
     variant: Variant,
 ) -> Result<String, String> {
     let (text, _) = prepare(module, signature, body, target, variant)?;
-    let assembly = generate(llvm, &text, target, Format::Assembly)?;
+    let assembly = x86::generate(llvm, &text, target, variant, Format::Assembly)?;
     Ok(String::from_utf8_lossy(&assembly).into_owned())
 }
 
@@ -152,19 +153,4 @@ fn tidy(f: &mut Function, module: &Module, signature: &Signature, lanes: u32) {
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
     // A 64-bit variable that starts from a 32-bit index is otherwise a vector of addresses.
     zeolite_simd::split_inductions(f, &layout, &uniformity, |ty| ty.bits() == 64);
-}
-
-fn generate(llvm: &Llvm, text: &str, target: CpuTarget, format: Format) -> Result<Vec<u8>, String> {
-    let cpu = match target.isa {
-        CpuIsa::Avx2 => "x86-64-v3",
-        CpuIsa::Avx512 => "x86-64-v4",
-    };
-    let machine = Machine {
-        backend: "X86",
-        triple: "x86_64-unknown-linux-gnu",
-        cpu: cpu.into(),
-        features: String::new(),
-        level: Level::Default,
-    };
-    llvm.compile(text, &machine, "function(early-cse,dce)", format)
 }

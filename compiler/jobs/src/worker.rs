@@ -22,6 +22,11 @@ const STOPPED_GRACE: Duration = Duration::from_secs(2);
 /// How much of what a worker prints goes into the log of its death.
 const LAST_WORDS_BYTES: usize = 4096;
 
+/// LLVM and clang free and allocate small blocks all the time, and the heap should not shrink and
+/// grow again with each job.
+const MALLOC_TUNING: &str =
+    "glibc.malloc.tcache_count=1024:glibc.malloc.top_pad=4194304:glibc.malloc.trim_threshold=33554432:glibc.malloc.mmap_threshold=4194304";
+
 /// How workers are started, and their limits.
 pub(crate) struct Recipe {
     pub program: PathBuf,
@@ -41,6 +46,7 @@ impl Recipe {
             TABLE.iter().filter_map(|row| inherit(row.variable)).collect();
         environment.extend([
             ("PATH", "/usr/local/bin:/usr/bin:/bin".into()),
+            ("GLIBC_TUNABLES", MALLOC_TUNING.into()),
             ("ZEOLITE_LLVM", llvm.clone().into()),
             ("ZEOLITE_PTX_ASSEMBLER", settings.ptx_assembler_path().into()),
             ("ZEOLITE_COMPILE_MEMORY", settings.compile_memory.0.to_string().into()),

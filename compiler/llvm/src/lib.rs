@@ -9,7 +9,7 @@ mod operand;
 mod ops;
 mod writer;
 
-pub use library::{Format, Level, Llvm, Machine};
+pub use library::{Format, Level, Llvm, Machine, Setting};
 pub use operand::{Elem, Operand, Ty};
 pub use ops::ordering_name;
 pub use writer::{Label, Writer};

@@ -84,6 +84,26 @@ pub struct Machine {
     pub cpu: String,
     pub features: String,
     pub level: Level,
+    pub options: Vec<Setting>,
+}
+
+/// One of LLVM's command-line options.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Setting {
+    pub name: &'static str,
+    pub value: &'static str,
+    /// LLVM keeps options for the whole process, so this is put back for other machines.
+    pub default: &'static str,
+}
+
+impl Setting {
+    pub const fn on(name: &'static str) -> Self {
+        Self { name, value: "true", default: "false" }
+    }
+
+    pub const fn off(name: &'static str) -> Self {
+        Self { name, value: "false", default: "true" }
+    }
 }
 
 /// The loaded library. It is never unloaded, as it has static destructors.
@@ -92,6 +112,7 @@ pub struct Llvm {
     library: &'static libloading::Library,
     /// Making a target machine takes longer than compiling a small kernel with it.
     machines: RefCell<HashMap<Machine, Ref>>,
+    options_in_force: RefCell<Vec<Setting>>,
 }
 
 /// Owns every module of one compilation, and collects its errors.
@@ -168,12 +189,25 @@ impl Llvm {
         if major != MAJOR_VERSION {
             return Err(format!("it is version {major}.{minor}.{patch}, not {MAJOR_VERSION}"));
         }
-        Ok(Self { api, library, machines: RefCell::default() })
+        Ok(Self {
+            api,
+            library,
+            machines: RefCell::default(),
+            options_in_force: RefCell::default(),
+        })
     }
 
-    /// Sets options of LLVM's own, which hold for the whole process.
-    pub fn set_options(&self, options: &[&CStr]) {
-        let arguments: Vec<Text> = [c"zeolite"].iter().chain(options).map(|o| o.as_ptr()).collect();
+    fn set_options(&self, options: &[Setting]) {
+        if *self.options_in_force.borrow() == options {
+            return;
+        }
+        let old = self.options_in_force.replace(options.into());
+        let restored = old.iter().map(|option| (option.name, option.default));
+        let pairs = restored.chain(options.iter().map(|option| (option.name, option.value)));
+        let words: Vec<_> =
+            pairs.map(|(name, value)| c_string(&format!("-{name}={value}"))).collect();
+        let words = std::iter::once(c"zeolite").chain(words.iter().map(CString::as_c_str));
+        let arguments: Vec<Text> = words.map(CStr::as_ptr).collect();
         let count = arguments.len() as c_int;
         // SAFETY: `count` strings that outlive the call.
         unsafe { (self.api.LLVMParseCommandLineOptions)(count, arguments.as_ptr(), c"".as_ptr()) }
@@ -223,6 +257,7 @@ impl Llvm {
         passes: &str,
         format: Format,
     ) -> Result<Vec<u8>, String> {
+        self.set_options(&machine.options);
         let (api, target_machine) = (&self.api, self.target_machine(machine)?);
         // SAFETY: takes nothing.
         let raw = unsafe { (api.LLVMContextCreate)() };

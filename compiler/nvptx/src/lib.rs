@@ -14,16 +14,17 @@ mod sub_groups;
 pub use assembler::Assembler;
 
 use locals::Locals;
-use std::ffi::CStr;
-use std::sync::Once;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::{Builtin, Function, Module, Op};
-use zeolite_llvm::{Format, Level, Llvm, Machine};
+use zeolite_llvm::{Format, Level, Llvm, Machine, Setting};
 use zeolite_passes::Context;
 
 /// Local pointers of 32 bits, and loops unrolled about as far as NVIDIA's own compiler goes.
-const LLVM_OPTIONS: [&CStr; 2] = [c"-nvptx-short-ptr", c"-unroll-partial-threshold=300"];
+const LLVM_OPTIONS: [Setting; 2] = [
+    Setting::on("nvptx-short-ptr"),
+    Setting { name: "unroll-partial-threshold", value: "300", default: "150" },
+];
 const WARP: u32 = 32;
 const MAX_PRIVATE_BYTES: u64 = 512 << 10;
 /// What a kernel's parameters may take, up to PTX 8.0 and from 8.1.
@@ -85,6 +86,7 @@ impl Source<'_> {
             cpu: format!("sm_{sm}"),
             features: version.into(),
             level: Level::Aggressive,
+            options: LLVM_OPTIONS.into(),
         })
     }
 }
@@ -119,9 +121,6 @@ fn private_bytes(body: &Function) -> u64 {
 }
 
 fn generate(llvm: &Llvm, source: Source, body: &mut Function) -> Result<(String, Locals), String> {
-    static OPTIONS: Once = Once::new();
-    OPTIONS.call_once(|| llvm.set_options(&LLVM_OPTIONS));
-
     if private_bytes(body) > MAX_PRIVATE_BYTES {
         return Err(format!(
             "each work-item needs {} bytes of private memory, and an NVIDIA GPU has {MAX_PRIVATE_BYTES}",

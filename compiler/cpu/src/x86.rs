@@ -1,0 +1,55 @@
+//! How LLVM's x86 code generator is run. It takes most of a build's time.
+
+use zeolite_abi::{CpuIsa, CpuTarget, Variant};
+use zeolite_llvm::{Format, Level, Llvm, Machine, Setting};
+
+/// Passes for scalar C, which find next to nothing in our code.
+const NEEDLESS: [Setting; 12] = [
+    Setting::on("disable-constant-hoisting"),
+    Setting::on("disable-early-ifcvt"),
+    Setting::on("disable-mergeicmps"),
+    Setting::on("disable-partial-libcall-inlining"),
+    Setting::on("disable-postra-machine-licm"),
+    Setting::on("disable-postra-machine-sink"),
+    Setting::on("disable-replace-with-vec-lib"),
+    Setting::on("disable-x86-lea-opt"),
+    Setting::on("no-x86-call-frame-opt"),
+    Setting::on("x86-disable-avoid-SFB"),
+    Setting::off("x86-cmov-converter"),
+    Setting::off("enable-shrink-wrap"),
+];
+
+/// Passes that gain a few percent at most, which code that someone waits for does without.
+const SLOW: [Setting; 8] = [
+    Setting::on("disable-copyprop"),
+    Setting::on("disable-early-taildup"),
+    Setting::on("disable-lsr"),
+    Setting::on("disable-tail-duplicate"),
+    Setting::on("disable-x86-domain-reassignment"),
+    Setting::off("enable-misched"),
+    Setting::off("x86-machine-combiner"),
+    Setting { name: "grow-region-complexity-budget", value: "0", default: "10000" },
+];
+
+pub fn generate(
+    llvm: &Llvm,
+    text: &str,
+    target: CpuTarget,
+    variant: Variant,
+    format: Format,
+) -> Result<Vec<u8>, String> {
+    let cpu = match target.isa {
+        CpuIsa::Avx2 => "x86-64-v3",
+        CpuIsa::Avx512 => "x86-64-v4",
+    };
+    let left_out: &[Setting] = if variant.group_size.is_some() { &[] } else { &SLOW };
+    let machine = Machine {
+        backend: "X86",
+        triple: "x86_64-unknown-linux-gnu",
+        cpu: cpu.into(),
+        features: String::new(),
+        level: Level::Default,
+        options: [&NEEDLESS, left_out].concat(),
+    };
+    llvm.compile(text, &machine, "function(early-cse,dce)", format)
+}
