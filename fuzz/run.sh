@@ -14,11 +14,19 @@ command -v cargo-fuzz >/dev/null || cargo install --debug --locked --root "$TOOL
 if [ ! -d fuzz/corpus ]; then
     say "making seeds of our own kernels"
     mkdir -p fuzz/corpus/{binary,cache,options,printf,protocol,spirv}
+    cache=$(mktemp -d)
     while IFS= read -r kernel; do
-        name=${kernel//\//-}
-        "$DIST/bin/zeolite" compile "$kernel" --emit spirv -o "fuzz/corpus/spirv/$name" 2>/dev/null || true
+        name=${kernel//\//-}.spv
+        "$DIST/bin/zeolite" compile "$kernel" --emit spirv -o "fuzz/corpus/spirv/$name" 2>/dev/null || continue
+        ZEOLITE_CACHE_DIR=$cache "$DIST/bin/zeolite" compile --quiet "fuzz/corpus/spirv/$name" \
+            -o "fuzz/corpus/binary/$name" 2>/dev/null || true
     done < <(git ls-files '*.cl')
-    "$DIST/bin/zeolite" compile --quiet examples/c/saxpy.cl -o fuzz/corpus/binary/saxpy
+    # After its checksum, an entry is what follows the tag of a `Reply::Compiled`.
+    for entry in "$cache"/*.zeolite; do
+        cp "$entry" fuzz/corpus/cache
+        { printf '\3' && tail -c +33 "$entry"; } >"fuzz/corpus/protocol/${entry##*/}"
+    done
+    rm -r "$cache"
     echo '-D A=1 -DB="x y" -I /a\ b -U C -cl-std=CL3.0 -cl-fast-relaxed-math -Werror' >fuzz/corpus/options/compile
     echo '-create-library -enable-link-options -ze-opt-disable -g' >fuzz/corpus/options/link
     printf '%s\0\1\4\0\0\0\0\0\0\7\0\0\0\0\0\0\0' '%-08.3d %#v4hlx %*.*f %s %c %p %a %%' >fuzz/corpus/printf/all

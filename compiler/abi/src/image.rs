@@ -144,6 +144,7 @@ pub struct CpuCode {
     pub cost_bound: Option<u64>,
     /// The places in the code that gather or scatter, for want of a better access.
     pub gathers: u32,
+    pub pivots: [Option<crate::Pivot>; crate::MAX_PIVOTS],
 }
 
 impl CpuCode {

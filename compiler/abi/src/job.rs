@@ -31,6 +31,7 @@ pub struct Variant {
     pub whole_groups: bool,
     /// Ids and allocations may be of any size; see [`CpuCode::serves`](crate::CpuCode::serves).
     pub huge: bool,
+    pub arguments: crate::KnownArguments,
 }
 
 impl Variant {
@@ -43,7 +44,11 @@ impl Variant {
             launch.global_size[d].is_multiple_of(launch.group_size[d].into())
                 && launch.global_offset[d].is_multiple_of(Self::OFFSET_ALIGN)
         };
-        Self { group_size: Some(launch.group_size), whole_groups: (0..3).all(whole), huge: false }
+        Self {
+            group_size: Some(launch.group_size),
+            whole_groups: (0..3).all(whole),
+            ..Self::default()
+        }
     }
 }
 

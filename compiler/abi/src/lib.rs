@@ -5,6 +5,7 @@
 mod image;
 mod intel;
 mod job;
+mod known_arguments;
 mod launch;
 mod nvidia;
 pub mod print;
@@ -14,6 +15,7 @@ mod texture;
 pub use image::*;
 pub use intel::*;
 pub use job::*;
+pub use known_arguments::*;
 pub use launch::*;
 pub use nvidia::*;
 pub use target::*;

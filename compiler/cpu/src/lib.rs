@@ -11,6 +11,7 @@ mod grid;
 mod guards;
 mod image;
 mod mapping;
+mod pivots;
 mod private;
 mod regions;
 mod row_walks;
@@ -74,10 +75,10 @@ fn prepare(
     let context = Context::new(signature, Target::Cpu(target), variant);
     passes::canonicalize_loops(&mut body);
     let survey = Survey::of(&body);
+    let pivots = pivots::find(&body, &context);
     let mut mapping = Mapping::choose(&body, &survey, signature, variant);
-    if mapping.tuned && row_walks::unroll(&mut body, mapping.axis.unwrap_or(0)) {
-        passes::simplify_with(&mut body, module, &context);
-        passes::canonicalize_loops(&mut body);
+    if mapping.tuned {
+        row_walks::form_records(&mut body, module, &context, mapping, target.isa);
     }
     mapping.settle_lanes(&body, &survey, target.isa);
     let lanes = mapping.lanes;
@@ -118,6 +119,7 @@ fn prepare(
         gathers: emitted.gathers,
         id_limit: context.id_limit.unwrap_or(u64::MAX),
         allocation_limit: context.allocation_limit.unwrap_or(u64::MAX),
+        pivots,
         cost_bound: survey.straight_length,
         ..CpuCode::default()
     };

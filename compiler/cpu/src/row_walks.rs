@@ -1,34 +1,80 @@
-//! Unrolls loops in which each work-item walks along a row of its own, as in `a[id * n + k]`.
+//! Loops in which each work-item walks along a row of its own, as in `a[id * n + k]`.
 //!
 //! Each trip would be a gather. Several trips together read one record for each lane.
 
 use crate::address::accessed_type;
 use crate::axis;
-use crate::steps::step_per_trip;
+use crate::mapping::Mapping;
+use crate::steps::{Step, step_per_trip};
+use crate::width::native_lanes;
+use zeolite_abi::CpuIsa;
+use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
+use zeolite_passes::{self as passes, Context};
 use zeolite_simd::{Layout, Uniformity};
 
-const TRIPS: u32 = 4;
-/// Larger loops have enough else to do.
-const MAX_LOOP_INSTS: usize = 64;
+/// The trips for rows that may be short.
+const FEW_TRIPS: u32 = 4;
+/// The most instructions that a loop may become.
+const MAX_UNROLLED_INSTS: usize = 512;
 
-/// The function's loops must be canonical, and are no longer if this returns true.
-pub fn unroll(f: &mut Function, axis: u8) -> bool {
+/// Unrolls such loops, and brings the accesses to each record together. The function's loops must
+/// be canonical, and stay so.
+pub fn form_records(
+    f: &mut Function,
+    module: &Module,
+    context: &Context,
+    mapping: Mapping,
+    isa: CpuIsa,
+) {
+    let axis = mapping.axis.unwrap_or(0);
+    let trips = choose_trips(f, axis, native_lanes(isa));
+    let mut unrolled = false;
+    for factor in [16, 8, FEW_TRIPS] {
+        unrolled |= trips.values().any(|&trips| trips == factor)
+            && passes::unroll_partially(f, factor, |_, data| trips[data.header] == factor);
+    }
+    if unrolled {
+        passes::simplify_with(f, module, context);
+        if passes::forward_loads(f, context) {
+            passes::simplify_with(f, module, context);
+        }
+        passes::canonicalize_loops(f);
+    }
+    let strides = axis::strides(f, &Cfg::new(f), axis);
+    let is_apart = |address| strides.line(address).is_none_or(|line| line.stride.abs() > 8);
+    passes::cluster_accesses(f, context, is_apart);
+}
+
+/// How many trips to make at once, by each loop's header.
+fn choose_trips(f: &Function, axis: u8, lanes: u32) -> SecondaryMap<Block, u32> {
     let layout = Layout::new(f);
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
     let (strides, homes) = (axis::strides(f, &layout.cfg, axis), layout.cfg.homes(f));
-    let mut headers = EntitySet::new();
+    let mut trips = SecondaryMap::new();
     for (id, data) in layout.loops.all.iter().filter(|&(id, _)| !uniformity.is_divergent(id)) {
-        let walks_a_row = |inst: Value| {
-            let (Op::Load(_) | Op::Store(_), &[address, ..]) = f.view(inst) else { return false };
-            let size = i64::from(accessed_type(f, inst).bytes());
-            strides.line(address).is_none_or(|line| line.stride > size)
-                && step_per_trip(f, &layout.loops, &homes, id, address) == Some(size)
+        let trips_for = |inst: Value| {
+            let (Op::Load(_) | Op::Store(_), &[address, ..]) = f.view(inst) else { return None };
+            let size = accessed_type(f, inst).bytes();
+            let Step::Constant(step) = step_per_trip(f, &layout.loops, &homes, id, address)? else {
+                return None;
+            };
+            // Long rows may all fall in one set of the cache, so each line is used up at once.
+            let whole = (4 * lanes / size).clamp(FEW_TRIPS, 16);
+            match strides.line(address).map(|line| line.stride) {
+                _ if step.unsigned_abs() != size.into() => None,
+                Some(stride) if stride.abs() <= size.into() => None,
+                Some(stride) if stride.abs() >= (4 * whole * size).into() => Some(whole),
+                _ => Some(FEW_TRIPS),
+            }
         };
-        let mut insts = data.blocks.iter().flat_map(|&block| &f.blocks[block].insts).copied();
-        if insts.clone().count() <= MAX_LOOP_INSTS && insts.any(walks_a_row) {
-            headers.insert(data.header);
+        let insts = data.blocks.iter().flat_map(|&block| &f.blocks[block].insts).copied();
+        let affordable = MAX_UNROLLED_INSTS / insts.clone().count().max(1);
+        if let Some(wanted) = insts.filter_map(trips_for).max() {
+            let fits = |&trips: &u32| trips as usize <= affordable;
+            trips[data.header] =
+                [wanted, wanted / 2, wanted / 4].into_iter().find(fits).unwrap_or(0);
         }
     }
-    zeolite_passes::unroll_partially(f, TRIPS, |_, data| headers.contains(data.header))
+    trips
 }

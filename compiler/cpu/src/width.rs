@@ -17,7 +17,7 @@ const ISSUE_WIDTH: u32 = 2;
 /// About as many instructions as wait to start at once. Shorter trips overlap by themselves.
 const WINDOW: u32 = 96;
 
-fn native_lanes(isa: CpuIsa) -> u32 {
+pub fn native_lanes(isa: CpuIsa) -> u32 {
     match isa {
         CpuIsa::Avx2 => 8,
         CpuIsa::Avx512 => 16,

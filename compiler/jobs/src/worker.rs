@@ -24,8 +24,7 @@ const LAST_WORDS_BYTES: usize = 4096;
 
 /// LLVM and clang free and allocate small blocks all the time, and the heap should not shrink and
 /// grow again with each job.
-const MALLOC_TUNING: &str =
-    "glibc.malloc.tcache_count=1024:glibc.malloc.top_pad=4194304:glibc.malloc.trim_threshold=33554432:glibc.malloc.mmap_threshold=4194304";
+const MALLOC_TUNING: &str = "glibc.malloc.tcache_count=1024:glibc.malloc.top_pad=4194304:glibc.malloc.trim_threshold=33554432:glibc.malloc.mmap_threshold=4194304";
 
 /// How workers are started, and their limits.
 pub(crate) struct Recipe {

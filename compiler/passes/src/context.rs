@@ -1,7 +1,8 @@
 //! What the optimiser may assume about the launches of a kernel.
 
-use zeolite_abi::{Argument, CPU_MAX_GROUP_SIZE, Signature, Target, Variant};
-use zeolite_ir::{Builtin, Function, Global, Module};
+use crate::edit::split_displacement;
+use zeolite_abi::{Argument, CPU_MAX_GROUP_SIZE, KnownArguments, Signature, Target, Variant};
+use zeolite_ir::{Builtin, Function, Global, Module, Space, Type, Value};
 
 /// The default assumes nothing.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +18,7 @@ pub struct Context {
     pub allocation_limit: Option<u64>,
     /// What the function's first parameters stand for.
     pub arguments: Vec<Argument>,
+    pub known: KnownArguments,
     /// Compile time counts for more than the last of the speed: unroll little.
     pub quick: bool,
     /// From [`add_group_scratch`](crate::add_group_scratch). Without it, group operations stay.
@@ -44,10 +46,22 @@ impl Context {
             id_limit: bounded.then_some(Self::CPU_ID_LIMIT),
             allocation_limit: bounded.then_some(Self::CPU_ALLOCATION_LIMIT),
             arguments: signature.arguments.clone(),
+            known: variant.arguments,
             // The CPU device asks for a variant once a kernel has proved to be hot.
             quick: matches!(target, Target::Cpu(_)) && variant.group_size.is_none(),
             ..Self::default()
         }
+    }
+
+    /// Where in the argument block an address lies, if that is fixed.
+    pub fn argument_offset(&self, f: &Function, address: Value) -> Option<u32> {
+        if f.ty(address) != Type::Ptr(Space::Argument) {
+            return None;
+        }
+        let (base, offset) = split_displacement(f, address);
+        let argument = self.arguments.get(f.params().iter().position(|&param| param == base)?)?;
+        let offset = u32::try_from(offset).ok().filter(|&offset| offset < argument.size)?;
+        Some(argument.offset + offset)
     }
 
     /// The least and the greatest value of a builtin, if it is bounded.

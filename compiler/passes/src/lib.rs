@@ -47,7 +47,7 @@ pub use loops::{
 pub use lower_copies::lower_copies;
 pub use lower_group::{add_group_scratch, lower_group_operations};
 pub use lower_sub_group::lower_sub_group_collectives;
-pub use memory::{eliminate_dead_stores, forward_loads};
+pub use memory::{cluster_accesses, eliminate_dead_stores, forward_loads};
 pub use observe::observe;
 pub use pipeline::optimize;
 pub use promote::{pass_slot_offsets, promote, select_array_elements, split_chosen_addresses};

@@ -1,16 +1,11 @@
 //! A loaded kernel and its variants.
 
 use crate::code::Code;
+use crate::specialization::{Report, Specializations};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
-use zeolite_abi::{KernelCode, Variant};
+use zeolite_abi::{KernelCode, KnownArguments, Variant};
 use zeolite_guest::lock;
 use zeolite_hal::{Error, Kernel, KernelSource, Launch, Result};
-
-/// A kernel that has run for this long at one group size is worth compiling for that size.
-const HOT: Duration = Duration::from_millis(3);
-/// An application that tries many group sizes does not get code for each.
-const MAX_SPECIALIZATIONS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -26,14 +21,7 @@ pub struct CpuKernel {
     /// Variants for launches that the general code cannot serve.
     required: Mutex<Vec<(Variant, Arc<Code>)>>,
     /// Variants that are only faster.
-    specialized: Arc<Mutex<Vec<(Variant, Specialization)>>>,
-}
-
-enum Specialization {
-    Warming(Duration),
-    /// Being compiled, or failed.
-    Asked,
-    Ready(Arc<Code>),
+    specialized: Arc<Mutex<Specializations>>,
 }
 
 impl CpuKernel {
@@ -66,44 +54,30 @@ impl CpuKernel {
     #[inline]
     pub fn code_for(&self, launch: &Launch) -> Result<Arc<Code>> {
         match self.required_variant(launch) {
-            variant if variant == Variant::default() => Ok(Arc::clone(&self.general)),
-            variant => self.required_code(variant),
+            None => Ok(Arc::clone(&self.general)),
+            Some(variant) => self.required_code(variant),
         }
     }
 
-    /// Code for the launch's group size, if it has been compiled by now.
+    /// Code for launches like this one, if it has been compiled by now.
     pub fn faster_code_for(&self, launch: &Launch) -> Option<Arc<Code>> {
-        let wanted = self.specialized_variant(launch);
-        lock(&self.specialized).iter().find_map(|entry| match entry {
-            (variant, Specialization::Ready(code)) if *variant == wanted => {
-                let right = code.facts.serves(&launch.header, launch.largest_allocation);
-                right.then(|| Arc::clone(code))
-            }
-            _ => None,
-        })
+        let table = lock(&self.specialized);
+        let code = table.code_for(&self.describe(launch))?;
+        code.facts.serves(&launch.header, launch.largest_allocation).then(|| Arc::clone(code))
     }
 
-    /// Counts processor time towards specialising the kernel for this launch's group size.
-    pub fn account(&self, launch: &Launch, time: Duration) {
+    /// Counts processor time towards specialising the kernel for launches like this one.
+    pub fn account(&self, launch: &Launch, report: Report) {
         if !self.options.specialize {
             return;
         }
-        let wanted = self.specialized_variant(launch);
-        let mut table = lock(&self.specialized);
-        if table.len() < MAX_SPECIALIZATIONS && table.iter().all(|(known, _)| *known != wanted) {
-            table.push((wanted, Specialization::Warming(Duration::ZERO)));
-        }
-        let Some(index) = table.iter().position(|(known, _)| *known == wanted) else { return };
-        let Specialization::Warming(total) = &mut table[index].1 else { return };
-        *total += time;
-        if *total >= HOT {
-            table[index].1 = Specialization::Asked;
-            drop(table);
-            self.specialize(wanted, index);
+        let wanted = lock(&self.specialized).account(&self.describe(launch), report);
+        if let Some(variant) = wanted {
+            self.specialize(variant);
         }
     }
 
-    fn specialize(&self, variant: Variant, index: usize) {
+    fn specialize(&self, variant: Variant) {
         let table = Arc::downgrade(&self.specialized);
         let (name, perf_map) = (self.source.signature().name.clone(), self.options.perf_map);
         let install = move |compiled: Result<KernelCode>| {
@@ -111,7 +85,7 @@ impl CpuKernel {
             match compiled.and_then(|code| Code::load(&code, &name, perf_map)) {
                 Ok(code) => {
                     tracing::debug!("{name} is specialised for {variant:?}");
-                    lock(&table)[index].1 = Specialization::Ready(Arc::new(code));
+                    lock(&table).install(&variant, Arc::new(code));
                 }
                 Err(error) => tracing::warn!("{name} stays with its general code: {error}"),
             }
@@ -119,18 +93,20 @@ impl CpuKernel {
         self.source.compile_later(variant, Box::new(install));
     }
 
-    fn required_variant(&self, launch: &Launch) -> Variant {
+    #[inline]
+    fn required_variant(&self, launch: &Launch) -> Option<Variant> {
         let (facts, header) = (&self.general.facts, &launch.header);
-        Variant {
-            group_size: (!facts.forms_sub_groups(header)).then_some(header.group_size),
-            whole_groups: false,
-            huge: !facts.serves(header, launch.largest_allocation),
-        }
+        let group_size = (!facts.forms_sub_groups(header)).then_some(header.group_size);
+        let huge = !facts.serves(header, launch.largest_allocation);
+        (group_size.is_some() || huge).then(|| Variant { group_size, huge, ..Variant::default() })
     }
 
-    fn specialized_variant(&self, launch: &Launch) -> Variant {
+    /// All that a variant could assume of the launch.
+    fn describe(&self, launch: &Launch) -> Variant {
+        let (facts, block) = (&self.general.facts, launch.arguments.bytes());
         Variant {
-            huge: self.required_variant(launch).huge,
+            huge: !facts.serves(&launch.header, launch.largest_allocation),
+            arguments: KnownArguments::of(&facts.pivots, block, launch.unshared_arguments),
             ..Variant::for_groups_of(&launch.header)
         }
     }
@@ -156,10 +132,8 @@ impl CpuKernel {
 
 impl Kernel for CpuKernel {
     fn prepare(&self, launch: &Launch) -> Result<()> {
-        match self.required_variant(launch) {
-            variant if variant == Variant::default() => Ok(()),
-            variant => self.required_code(variant).map(drop),
-        }
+        self.required_variant(launch)
+            .map_or(Ok(()), |variant| self.required_code(variant).map(drop))
     }
 
     fn max_cooperative_groups(&self, _: [u32; 3], _: u32) -> u32 {

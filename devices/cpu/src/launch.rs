@@ -5,10 +5,10 @@ use crate::code::Code;
 use crate::grid::{self, Preference};
 use crate::kernel::CpuKernel;
 use crate::plan::BRIEF_COST;
+use crate::specialization::Report;
 use crate::thread::{self, DefaultFloatingPoint};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 use zeolite_abi::{CPU_LOCAL_BYTES, LaunchHeader};
 use zeolite_hal::{Error, Launch, Result};
 
@@ -72,12 +72,12 @@ impl PlannedLaunch {
 
     /// Notes processor time that the launch has taken, and moves it on to faster code if there is
     /// some by now.
-    pub fn account(&self, time: Duration) {
+    pub fn account(&self, report: Report) {
         if self.is_specialized || self.successor.get().is_some() {
             return;
         }
         let Ok(kernel) = CpuKernel::of(&self.launch) else { return };
-        kernel.account(&self.launch, time);
+        kernel.account(&self.launch, report);
         if let Some(code) = kernel.faster_code_for(&self.launch) {
             self.successor.get_or_init(|| code);
         }

@@ -13,6 +13,7 @@ mod launch;
 mod pages;
 mod plan;
 mod pool;
+mod specialization;
 mod stream;
 mod symbols;
 mod task;

@@ -2,10 +2,10 @@
 
 use crate::arena::Arenas;
 use crate::launch::PlannedLaunch;
+use crate::specialization::Report;
 use crate::transfer::{self, UNIT_BYTES};
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 use zeolite_hal::{Operation, Result, Transfer};
 
 /// Instructions that take about as long as waking another thread.
@@ -76,9 +76,9 @@ impl Plan {
     }
 
     /// Notes processor time that the operation has taken.
-    pub fn account(&self, time: Duration) {
+    pub fn account(&self, report: Report) {
         if let Self::Launch(launch) = self {
-            launch.account(time);
+            launch.account(report);
         }
     }
 

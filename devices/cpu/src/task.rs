@@ -6,6 +6,7 @@
 
 use crate::arena::Arenas;
 use crate::plan::Plan;
+use crate::specialization::Report;
 use crate::stream::StreamState;
 use crate::thread::now;
 use std::ops::Range;
@@ -112,7 +113,8 @@ impl Task {
                 wanted = affordable.clamp(1, wanted.saturating_mul(CHUNK_GROWTH));
                 units_run += count;
                 if end - accounted >= ACCOUNT_NANOSECONDS {
-                    self.plan.account(Duration::from_nanos(end - accounted));
+                    let time = Duration::from_nanos(end - accounted);
+                    self.plan.account(Report { time, ended: false });
                     accounted = end;
                 }
                 if enough(end - start) {
@@ -134,7 +136,8 @@ impl Task {
     fn finish(self: &Arc<Self>, arenas: &mut Arenas) {
         let span = Span { start: self.start.load(Relaxed), end: now() };
         let outcome = self.failure.get().cloned().map_or(Ok(span), Err);
-        self.plan.account(Duration::from_nanos(self.unaccounted_nanoseconds.load(Relaxed)));
+        let time = Duration::from_nanos(self.unaccounted_nanoseconds.load(Relaxed));
+        self.plan.account(Report { time, ended: true });
         let done = lock(&self.done).take().expect("a task finishes once");
         self.stream.finish(self, done, outcome, arenas);
     }

@@ -37,6 +37,8 @@ pub struct Launch {
     pub dynamic_local_bytes: u32,
     /// No allocation that the kernel can reach is larger.
     pub largest_allocation: u64,
+    /// As [`KnownArguments::unshared`](zeolite_abi::KnownArguments::unshared).
+    pub unshared_arguments: u64,
     /// All groups must run at the same time.
     pub cooperative: bool,
 }

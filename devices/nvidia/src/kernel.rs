@@ -104,6 +104,7 @@ fn variant_for(Launch { header, largest_allocation, cooperative, .. }: &Launch) 
         group_size: Some(header.group_size),
         whole_groups: (0..3).all(is_whole),
         huge: *cooperative || ends.chain([*largest_allocation]).any(|size| size > HUGE_ABOVE),
+        ..Variant::default()
     }
 }
 
@@ -173,7 +174,12 @@ impl Kernel {
     }
 
     fn resident_groups(&self, group_size: [u32; 3], dynamic_local_bytes: u32) -> Result<u32> {
-        let variant = Variant { group_size: Some(group_size), whole_groups: true, huge: true };
+        let variant = Variant {
+            group_size: Some(group_size),
+            whole_groups: true,
+            huge: true,
+            ..Variant::default()
+        };
         let (function, cuda) = (self.required(variant)?, self.gpu().enter()?);
         let threads = group_size.iter().product();
         let shared = u64::from(function.dynamic_local_start) + u64::from(dynamic_local_bytes);

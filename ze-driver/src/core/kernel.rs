@@ -258,6 +258,7 @@ impl Kernel {
             arguments: state.arguments.clone(),
             dynamic_local_bytes: state.dynamic_local_bytes as u32,
             largest_allocation: self.largest_reachable(&state).max(kernel.variables.largest),
+            unshared_arguments: 0,
             cooperative,
         };
         Ok((Launch { kernel: kernel.clone(), work }, state.range))

@@ -196,7 +196,7 @@ impl Emitter<'_> {
     }
 
     /// Accesses at constant distances are faster one by one than as a gather, but make more code.
-    fn unrolls_lanes(&self) -> bool {
+    pub fn unrolls_lanes(&self) -> bool {
         self.tuned && self.mask.is_none()
     }
 

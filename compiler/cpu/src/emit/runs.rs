@@ -238,24 +238,10 @@ impl Emitter<'_> {
 
     /// One vector load for each lane's record beats one gather for each field.
     fn load_records(&mut self, address: Value, back: Operand, fields: &[Option<Value>], elem: Ty) {
-        let mut at = self.indexed(address);
-        let base = self.w.index(at.base, back, 1);
-        if self.mask.is_some() {
-            let (first, active) = (self.first_lane(), self.active());
-            let valid = self.w.extract(at.index, first);
-            let valid = self.w.splat(valid, self.lanes);
-            at.index = self.w.select(active, at.index, valid);
-        }
         let count = fields.len() as u32;
-        // Loading a lane's index costs less than extracting it.
-        let (indices, index_type) = (self.spill(0, at.index), at.index.ty.scalar());
         let pitch = count.next_power_of_two();
-        let records: Vec<_> = (0..self.lanes)
-            .map(|lane| {
-                let place =
-                    self.w.index(indices, Ty::I64.constant(lane.into()), index_type.elem_bytes());
-                let index = self.w.load(index_type, place, index_type.elem_bytes());
-                let address = self.w.index(base, index, at.scale);
+        let records: Vec<_> = (self.lane_addresses(address, back).into_iter())
+            .map(|address| {
                 let record = self.w.load(elem.with_lanes(count), address, 1);
                 if pitch == count {
                     record
@@ -268,10 +254,45 @@ impl Emitter<'_> {
         self.deinterleave(records, fields, pitch);
     }
 
+    /// Each lane's address, moved by `back`. An inactive lane gets an active one's.
+    fn lane_addresses(&mut self, address: Value, back: Operand) -> Vec<Operand> {
+        if let (Pattern::Strided(stride), None) = (self.pattern(address), self.mask) {
+            let start = self.strided_start(address);
+            let start = self.w.index(start, back, 1);
+            let offset = |lane: u32| Ty::I64.constant((stride as u64).wrapping_mul(lane.into()));
+            return (0..self.lanes).map(|lane| self.w.index(start, offset(lane), 1)).collect();
+        }
+        let mut at = self.indexed(address);
+        let base = self.w.index(at.base, back, 1);
+        if self.mask.is_some() {
+            let (first, active) = (self.first_lane(), self.active());
+            let valid = self.w.extract(at.index, first);
+            let valid = self.w.splat(valid, self.lanes);
+            at.index = self.w.select(active, at.index, valid);
+        }
+        // Loading a lane's index costs less than extracting it.
+        let (indices, ty) = (self.spill(0, at.index), at.index.ty.scalar());
+        (0..self.lanes)
+            .map(|lane| {
+                let place = self.w.index(indices, Ty::I64.constant(lane.into()), ty.elem_bytes());
+                let index = self.w.load(ty, place, ty.elem_bytes());
+                self.w.index(base, index, at.scale)
+            })
+            .collect()
+    }
+
     fn store_records(&mut self, address: Value, back: Operand, fields: &[Option<Value>], elem: Ty) {
+        let records = self.interleave(fields);
+        if self.unrolls_lanes() {
+            let count = fields.len() as u32;
+            for (lane, address) in (0..).zip(self.lane_addresses(address, back)) {
+                let record = self.w.permute(records, lane * count..(lane + 1) * count);
+                self.w.store(address, record, 1);
+            }
+            return;
+        }
         let (at, active) = (self.indexed(address), self.active());
         let base = self.w.index(at.base, back, 1);
-        let records = self.interleave(fields);
         let records = self.spill(0, records);
         let record_type = elem.with_lanes(fields.len() as u32);
         self.for_each_lane(active, &[at.index], None, |e, lane, index| {

@@ -2,10 +2,12 @@
 //!
 //! They are prefetched, since the hardware stops at each page. A large output that the kernel does
 //! not read is written past the caches, which saves reading each line before it is overwritten.
+//!
+//! Loads that leap to another page on each trip, as in `i += get_global_size(0)`, are prefetched too.
 
 use super::Emitter;
 use crate::address::{Parts, accessed_type, root};
-use crate::steps::step_per_trip;
+use crate::steps::{Step, step_per_trip};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::mem::offset_of;
 use zeolite_abi::LaunchHeader;
@@ -15,6 +17,11 @@ use zeolite_llvm::{Operand, Ty};
 
 const LINE: u32 = 64;
 const PREFETCH_DISTANCE: u32 = 2048;
+const PAGE: u64 = 4096;
+/// How many leaps ahead a prefetch goes. Lines a power of two apart share a set of 8 or more ways.
+const LEAPS_AHEAD: u64 = 8;
+/// After so many equal leaps the loop is taken for a long one.
+const LONG_RUN: u64 = 3;
 /// A smaller output may still be in a cache when the next kernel wants it.
 const UNCACHED_BYTES: u64 = 32 << 20;
 
@@ -24,6 +31,7 @@ pub struct Stream {
     prefetches: bool,
     /// A store to memory that the kernel does not read.
     pub write_only: bool,
+    leaps: bool,
 }
 
 impl Emitter<'_> {
@@ -46,23 +54,26 @@ impl Emitter<'_> {
                 };
                 let stride = self.strides.line(address).map_or(0, |line| line.stride);
                 let is_global = matches!(f.ty(address), Type::Ptr(Space::Global | Space::Generic));
-                if is_global
-                    && !access.volatile
-                    && stride >= accessed_type(f, inst).bytes().into()
-                    && step_per_trip(f, &loops, &homes, id, address)
-                        == stride.checked_mul(self.lanes.into())
-                {
-                    let Parts { base, index, .. } = Parts::of(f, address);
-                    // The last store of a run is the one that makes it.
-                    let prefetches = prefetched.insert((base, index)) || f.ty(inst) == Type::Void;
-                    streams.insert(
-                        inst,
-                        Stream {
-                            prefetches,
-                            write_only: !synchronises && !read.contains(&root(f, address)),
-                        },
-                    );
+                if !is_global || access.volatile || stride < accessed_type(f, inst).bytes().into() {
+                    continue;
                 }
+                let is_store = f.ty(inst) == Type::Void;
+                let leaps = match step_per_trip(f, &loops, &homes, id, address) {
+                    Some(Step::Constant(step))
+                        if Some(step) == stride.checked_mul(self.lanes.into()) =>
+                    {
+                        false
+                    }
+                    Some(Step::Constant(step)) if step.unsigned_abs() < PAGE => continue,
+                    Some(_) if !is_store => true,
+                    _ => continue,
+                };
+                let Parts { base, index, offset, .. } = Parts::of(f, address);
+                // The last store of a run is the one that makes it.
+                let prefetches =
+                    prefetched.insert((base, index, offset >> PAGE.ilog2())) || is_store;
+                let write_only = !synchronises && !read.contains(&root(f, address));
+                streams.insert(inst, Stream { prefetches, write_only, leaps });
             }
         }
         streams
@@ -70,14 +81,37 @@ impl Emitter<'_> {
 
     /// Prefetches ahead of the current access, if it is a stream.
     pub fn prefetch(&mut self, start: Operand, ty: Ty) {
-        if self.stream.is_some_and(|stream| stream.prefetches) {
-            for line in (0..ty.elem_bytes() * ty.lanes).step_by(LINE as usize) {
-                let ahead =
-                    self.w.index(start, Ty::I32.constant((PREFETCH_DISTANCE + line).into()), 1);
-                let [for_reading, into_level_two, data] = [0, 2, 1].map(|n| Ty::I32.constant(n));
-                self.w.call_void("prefetch", &[ahead, for_reading, into_level_two, data]);
-            }
+        let Some(stream) = self.stream.filter(|stream| stream.prefetches) else { return };
+        let onward = Ty::I64.constant(PREFETCH_DISTANCE.into());
+        let distance = if stream.leaps { self.leap_distance(start, onward) } else { onward };
+        let ahead = self.w.index(start, distance, 1);
+        for line in (0..ty.elem_bytes() * ty.lanes).step_by(LINE as usize) {
+            let address = self.w.index(ahead, Ty::I32.constant(line.into()), 1);
+            let [for_reading, into_level_two, data] = [0, 2, 1].map(|n| Ty::I32.constant(n));
+            self.w.call_void("prefetch", &[address, for_reading, into_level_two, data]);
         }
+    }
+
+    /// Watches the addresses as the hardware would. In a short loop it is the next SIMD values,
+    /// `onward`, whose data is needed soonest.
+    fn leap_distance(&mut self, start: Operand, onward: Operand) -> Operand {
+        let history = self.w.alloca(24, 8);
+        let cells = [0, 8, 16].map(|offset| self.w.index(history, Ty::I64.constant(offset), 1));
+        let [last_address, last_leap, run] = cells.map(|cell| {
+            let value = self.w.load(Ty::I64, cell, 8);
+            self.w.value(Ty::I64, format_args!("freeze {value}"))
+        });
+        let address = self.w.reinterpret(start, Ty::I64);
+        let leap = self.w.binary("sub", address, last_address);
+        let repeats = self.w.compare("icmp eq", leap, last_leap);
+        let longer = self.w.binary_imm("add", run, 1);
+        let run = self.w.select(repeats, longer, Ty::I64.constant(0));
+        for (cell, value) in cells.into_iter().zip([address, leap, run]) {
+            self.w.store(cell, value, 8);
+        }
+        let is_long = self.w.compare("icmp uge", run, Ty::I64.constant(LONG_RUN));
+        let far = self.w.binary_imm("mul", leap, LEAPS_AHEAD);
+        self.w.select(is_long, far, onward)
     }
 
     /// Stores all the lanes.

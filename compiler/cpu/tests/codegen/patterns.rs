@@ -45,6 +45,11 @@ const PATTERNS: &[Pattern] = &[
     line("for (int d = 1; d < 3 * n; d *= 2) if (g % 3) out[256 * popcount(d - 1) + (g ^ d)] = in[g ^ d];", NO_GATHER),
     line("int s = 0; for (int k = 0; k < n; k++) s += in[g / 48 * n + k] * in[k * n + g % 48]; out[g] = s;", NO_GATHER),
     line("int s = 0; for (int k = 0; k < n - 24; k++) s += in[g * (n - 21) + 3 + k] >> k; out[g] = s;", ANYTHING),
+    // Long rows, read and written in both directions, with and without a mask.
+    Pattern { body: "for (int k = 0; k < 2 * n; k++) out[g] += in[g * (2 * n + 5) + k] * in[k];", grid: &[48], group: &[48], expect: ANYTHING },
+    Pattern { body: "if (g < n) for (int k = 1; k < 2 * n; k++) out[g * 2 * n + k] = out[g * 2 * n + k - 1] ^ in[g * 2 * n + k];", grid: &[48], group: &[16], expect: ANYTHING },
+    Pattern { body: "for (int k = 0; k < 99; k++) out[g * 100 + 98 - k] = out[g * 100 + 99 - k] + in[g * 100 + 98 - k] / n;", grid: &[32], group: &[32], expect: ANYTHING },
+    line("for (int k = 0; k < 4; k++) out[4 * g + k] += in[4 * g + 3 - k] + out[4 * g];", ANYTHING),
     line("int s = 0; for (int k = in[g] & 63; k < 70; k++) s += in[in[k] & 4095] ^ in[in[2 * k] & 4095]; out[g] = s;", |code| code.lanes == 1),
     line("float x = g; for (int k = 0; k < n; k++) x = fma(x, 0.5f, 3.0f); out[g] = as_int(x);", |code| code.lanes >= 32),
     line("long a = in[g] * (g & 1 ? 1L << 31 : 1); out[g] = a / (g + 1) + a % n + (uint)in[g] / n + in[g] % (g | 1);", NO_GATHER),
@@ -111,7 +116,10 @@ fn patterns_are_right_and_take_their_forms() {
         let expected = interpreter.memory.bytes(out);
 
         for host in &hosts {
-            for variant in [Variant::default(), Variant::for_groups_of(&header)] {
+            let mut known = KnownArguments::default();
+            let tuned = Variant::for_groups_of(&header);
+            for variant in [Variant::default(), tuned, tuned] {
+                let variant = Variant { arguments: known, ..variant };
                 let mut module = original.clone();
                 let scratch = host.add_scratch(&mut module);
                 let compiled =
@@ -125,6 +133,9 @@ fn patterns_are_right_and_take_their_forms() {
                 let CpuCode { lanes, gathers, .. } = compiled.code;
                 let as_expected = variant == Variant::default() || (pattern.expect)(&compiled.code);
                 assert!(as_expected, "{lanes} lanes and {gathers} gathers for: {}", pattern.body);
+                if variant == tuned {
+                    known = KnownArguments::of(&compiled.code.pivots, &arguments(0, 0), 0b11);
+                }
             }
         }
     }

@@ -1,5 +1,5 @@
 use crate::harness::Host;
-use zeolite_abi::{CpuIsa, Variant};
+use zeolite_abi::{CpuIsa, KnownArguments, Variant};
 use zeolite_oracle::{Case, Features, seeds};
 
 /// A kernel that sees less of its group has more ways to be compiled.
@@ -32,10 +32,17 @@ fn check(isa: CpuIsa) {
             Variant::for_groups_of(&case.header)
         };
         let variant = Variant { huge: seed.is_multiple_of(7), ..variant };
-        let compiled = host
-            .compile(&module, scratch, &case.header, variant)
-            .map_err(|why| case.fail(why))
-            .unwrap();
+        let compile = |variant| {
+            host.compile(&module, scratch, &case.header, variant)
+                .map_err(|why| case.fail(why))
+                .unwrap()
+        };
+        let mut compiled = compile(variant);
+        if seed % 6 == 1 {
+            let block = case.place(&module, 0).arguments;
+            let arguments = KnownArguments::of(&compiled.code.pivots, &block, u64::MAX);
+            compiled = compile(Variant { arguments, ..variant });
+        }
         case.check_on_host(&module, compiled.sub_group_size, |header, arguments| {
             compiled.run(header, arguments)
         })

@@ -91,7 +91,9 @@ impl Aliases {
         for (index, (&param, argument)) in f.params().iter().zip(&context.arguments).enumerate() {
             objects[param] = match f.ty(param).space() {
                 Some(Space::Local) => one_of(LOCAL, index),
-                Some(Space::Global) if argument.no_alias => one_of(RESTRICTED, index),
+                Some(Space::Global) if argument.no_alias || context.known.is_unshared(index) => {
+                    one_of(RESTRICTED, index)
+                }
                 _ => 0,
             };
         }

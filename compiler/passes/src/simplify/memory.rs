@@ -87,7 +87,13 @@ impl Simplifier<'_> {
             let global = self.emit(Op::Load(access), Type::Ptr(Space::Global), &[address]);
             return Some(self.cast(CastOp::Space, ty, global));
         }
-        self.fold_load(ty, address)
+        self.known_argument(ty, address).or_else(|| self.fold_load(ty, address))
+    }
+
+    fn known_argument(&mut self, ty: Type, address: Value) -> Option<Value> {
+        let offset = self.context.argument_offset(self.f, address).filter(|_| ty.is_int())?;
+        let value = self.context.known.value_at(offset, ty.bytes())?;
+        Some(self.constant(ty, value))
     }
 
     fn fold_load(&mut self, ty: Type, address: Value) -> Option<Value> {

@@ -101,6 +101,9 @@ impl Simplifier<'_> {
         bound: Option<u64>,
         depth: u32,
     ) -> Option<(Value, i64)> {
+        if let Some(term) = self.f.as_signed(value).filter(|&term| term != 0) {
+            return Some((self.constant(self.ty(value), 0), term));
+        }
         if let Some((op, narrow)) = self.as_extension(value) {
             return self.split_extended_term(op, self.ty(value), narrow, bound, depth);
         }

@@ -85,7 +85,8 @@ fn specialised_code() {
         let header = &case.header;
         let is_whole = |d: usize| header.global_size[d].is_multiple_of(header.group_size[d].into());
         let whole_groups = (0..3).all(is_whole);
-        let variant = Variant { group_size: Some(header.group_size), whole_groups, huge: false };
+        let variant =
+            Variant { group_size: Some(header.group_size), whole_groups, ..Variant::default() };
         let context = Context {
             observer: Some(verify),
             sub_group_size: Some(sub_group_size(case)),

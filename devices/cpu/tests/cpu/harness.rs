@@ -9,8 +9,18 @@ use zeolite_settings::Settings;
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+/// It keeps to the code that a test loads, however long a launch takes.
 pub fn open(threads: usize) -> Arc<dyn Device> {
-    let settings = Settings { cpu_threads: NonZeroUsize::new(threads), ..Settings::default() };
+    open_with(threads, false)
+}
+
+pub fn open_specializing(threads: usize) -> Arc<dyn Device> {
+    open_with(threads, true)
+}
+
+fn open_with(threads: usize, cpu_specialize: bool) -> Arc<dyn Device> {
+    let cpu_threads = NonZeroUsize::new(threads);
+    let settings = Settings { cpu_threads, cpu_specialize, ..Settings::default() };
     zeolite_cpu::open(&settings).expect("this processor has AVX2")
 }
 
@@ -116,6 +126,7 @@ pub fn launch(
         arguments: Arc::new(arguments),
         dynamic_local_bytes: 0,
         largest_allocation: 0,
+        unshared_arguments: 0,
         cooperative: false,
     }
 }

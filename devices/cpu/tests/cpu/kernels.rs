@@ -155,7 +155,7 @@ fn launches_get_the_variants_that_they_need_and_each_is_compiled_once() {
 
 #[test]
 fn a_hot_kernel_is_specialised_for_its_group_size_only() {
-    let device = open(2);
+    let device = open_specializing(2);
     let (kernel, source) = load(&device, |_| {});
     for (group, tag, milliseconds) in [(8, 0, 4), (8, 2, 4), (4, 0, 0)] {
         let body = |group: Group<'_>| {
@@ -164,13 +164,14 @@ fn a_hot_kernel_is_specialised_for_its_group_size_only() {
         };
         run(&device, Operation::Launch(launch(&kernel, [8, 1, 1], [group, 1, 1], &body))).unwrap();
     }
-    let expected = Variant { group_size: Some([8, 1, 1]), whole_groups: true, huge: false };
+    let expected =
+        Variant { group_size: Some([8, 1, 1]), whole_groups: true, ..Variant::default() };
     assert_eq!(source.asked.lock().unwrap()[0], expected);
 }
 
 #[test]
 fn a_long_launch_goes_on_with_specialised_code() {
-    let device = open(1);
+    let device = open_specializing(1);
     let (kernel, _) = load(&device, |_| {});
     let tags = std::sync::Mutex::new(Vec::new());
     let body = |group: Group<'_>| {
@@ -179,4 +180,30 @@ fn a_long_launch_goes_on_with_specialised_code() {
     };
     run(&device, Operation::Launch(launch(&kernel, [32, 1, 1], [8, 1, 1], &body))).unwrap();
     assert_eq!(*tags.lock().unwrap(), [0, 2, 2, 2]);
+}
+
+#[test]
+fn a_variant_assumes_only_what_all_launches_have_in_common() {
+    let device = open_specializing(1);
+    let pivot = zeolite_abi::Pivot { offset: 16, bytes: 4, only_if_small: false };
+    let (kernel, source) = load(&device, |code| code.pivots[0] = Some(pivot));
+    let launches = [(5, 3, 0), (5, 3, 0), (5, 3, 2), (5, 1, 0), (5, 3, 2), (6, 1, 0), (7, 1, 2)];
+    for (value, unshared, tag) in launches {
+        let body = |group: Group<'_>| {
+            assert_eq!(group.tag, tag);
+            std::thread::sleep(Duration::from_millis(4));
+        };
+        let mut launch = launch(&kernel, [8, 1, 1], [8, 1, 1], &body);
+        let mut block = zeolite_hal::ArgumentBlock::zeroed(32);
+        block.bytes_mut()[..16].copy_from_slice(launch.arguments.bytes());
+        block.bytes_mut()[16] = value;
+        (launch.arguments, launch.unshared_arguments) = (block.into(), unshared);
+        run(&device, Operation::Launch(launch)).unwrap();
+    }
+    let asked = source.asked.lock().unwrap();
+    let assumed = |v: &Variant| (v.arguments.value_at(16, 4), v.arguments.unshared);
+    assert_eq!(
+        asked.iter().map(assumed).collect::<Vec<_>>(),
+        [(Some(5), 3), (Some(5), 1), (None, 1)]
+    );
 }

@@ -90,6 +90,7 @@ pub fn launch(
         arguments: Arc::new(block),
         dynamic_local_bytes: local_bytes,
         largest_allocation: 0,
+        unshared_arguments: 0,
         cooperative: false,
     };
     kernel.prepare(&launch).unwrap();

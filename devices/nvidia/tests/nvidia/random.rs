@@ -17,7 +17,7 @@ fn compile(case: &Case, target: Target) -> Result<(Arc<Source>, KernelCode), Fai
     let special = Variant {
         group_size: Some(case.header.group_size),
         whole_groups: (0..3).all(is_whole),
-        huge: false,
+        ..Variant::default()
     };
     let source = Source::new(module, target);
     let code = source.compile(if case.seed % 2 == 1 { special } else { Variant::default() });

@@ -61,6 +61,7 @@ impl Compiled {
             arguments: Arc::new(arguments),
             dynamic_local_bytes: case.dynamic_local_bytes,
             largest_allocation: size as u64,
+            unshared_arguments: 0,
             cooperative: false,
         };
         let (sender, receiver) = mpsc::channel();
