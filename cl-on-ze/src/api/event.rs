@@ -27,7 +27,9 @@ fn lookup_events(count: cl_uint, list: In<cl_event>) -> Result<Vec<Arc<Event>>> 
 
 pub fn wait_for_events(count: cl_uint, list: In<cl_event>) -> Result<()> {
     // The last is likely to end last, and then the others need no wait.
-    let worst = lookup_events(count, list)?.iter().rev().map(|event| event.wait()).min();
+    let events = lookup_events(count, list)?;
+    let worst = events.iter().rev().map(|event| event.wait()).min();
+    events.iter().for_each(|event| event.await_callbacks());
     ensure(worst == Some(CL_COMPLETE), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
 }
 

@@ -32,6 +32,7 @@ struct State {
     /// In device ticks, if the queue profiles.
     times: Option<Times>,
     has_sleepers: bool,
+    has_had_callbacks: bool,
 }
 
 #[derive(Clone)]
@@ -68,6 +69,22 @@ impl Agenda {
         self.0.push_back((CL_COMPLETE, Action::Drop(Box::new(garbage))));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Moves the callbacks to the end of `other`. Returns whether there were any.
+    pub fn hand_callbacks_to(&mut self, other: &mut Self) -> bool {
+        let is_callback = |(_, action): &(cl_int, Action)| matches!(action, Action::Callback(_));
+        if !self.0.iter().any(is_callback) {
+            return false;
+        }
+        let callbacks: VecDeque<_>;
+        (callbacks, self.0) = std::mem::take(&mut self.0).into_iter().partition(is_callback);
+        other.0.extend(callbacks);
+        true
+    }
+
     pub fn run(mut self) {
         while let Some((status, action)) = self.0.pop_front() {
             match action {
@@ -97,8 +114,14 @@ impl Event {
         status: cl_int,
         times: Option<Times>,
     ) -> Arc<Self> {
-        let state =
-            State { status, submission: None, actions: Vec::new(), times, has_sleepers: false };
+        let state = State {
+            status,
+            submission: None,
+            actions: Vec::new(),
+            times,
+            has_sleepers: false,
+            has_had_callbacks: false,
+        };
         let (state, changed) = (Mutex::new(state), Condvar::new());
         Arc::new(Self { handle: Handle::new(), context, queue, command, state, changed })
     }
@@ -153,6 +176,13 @@ impl Event {
         lock(&self.state).status
     }
 
+    /// Gives the event's callbacks a moment to run, after a wait for it.
+    pub fn await_callbacks(&self) {
+        if let Some(queue) = self.queue.as_ref().filter(|_| lock(&self.state).has_had_callbacks) {
+            queue.await_callbacks();
+        }
+    }
+
     /// In nanoseconds, once the command is complete.
     pub fn times(&self) -> Option<Times> {
         let device = &self.queue.as_ref().filter(|_| self.status() == CL_COMPLETE)?.device.ze;
@@ -172,6 +202,7 @@ impl Event {
             return callback(status);
         }
         state.actions.push((trigger, Action::Callback(Box::new(callback))));
+        state.has_had_callbacks = true;
         let number = state.submission.as_ref().map(|submission| submission.number);
         drop(state);
         if let (Some(queue), Some(number)) = (&self.queue, number) {
@@ -201,9 +232,14 @@ impl Event {
         }
     }
 
-    /// The event must not be complete yet.
-    pub(super) fn keep(&self, garbage: Arc<dyn Send + Sync>) {
-        lock(&self.state).actions.push((CL_COMPLETE, Action::Drop(Box::new(garbage))));
+    /// The event must not be complete yet. Dropping `urgent` garbage counts as a callback, since it
+    /// may call the application's destructors.
+    pub(super) fn keep(&self, garbage: Arc<dyn Send + Sync>, urgent: bool) {
+        let action = match urgent {
+            true => Action::Callback(Box::new(|_| drop(garbage))),
+            false => Action::Drop(Box::new(garbage)),
+        };
+        lock(&self.state).actions.push((CL_COMPLETE, action));
     }
 
     /// Returns whether a callback waits for the rest.

@@ -1,5 +1,6 @@
 use crate::rig::*;
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// Appends a decimal digit, so the number shows which commands ran, and in what order.
@@ -98,6 +99,36 @@ fn callbacks_need_no_further_call_and_may_release_and_complete_events() {
     seen.sort();
     assert_eq!(seen, [CL_COMPLETE, CL_RUNNING, CL_SUBMITTED]);
     assert_eq!(rig.read::<i32>(number), [12]);
+}
+
+#[test]
+fn a_thread_may_poll_and_wait_under_a_lock_that_a_callback_takes() {
+    let rig = Rig::new();
+    let kernel = rig
+        .kernel("kernel void t(global volatile int *p) { for (int i = 0; i < 50000; i++) ++*p; }");
+    let (kernel, shared) = (kernel.argument(0, rig.buffer(&[0])), Arc::new(Mutex::new(())));
+    for round in 0..40 {
+        let gate = create!(clCreateUserEvent(rig.context));
+        let (event, (sender, receiver)) = (rig.task(kernel, &[gate]), channel());
+        let (guard, theirs) = (shared.lock().unwrap(), shared.clone());
+        let waiter = std::thread::current().id();
+        on(event, CL_COMPLETE, move |_, _| {
+            let is_apart = std::thread::current().id() != waiter && theirs.lock().is_ok();
+            sender.send(is_apart).unwrap();
+        });
+        check!(clSetUserEventStatus(gate, CL_COMPLETE));
+        match round {
+            0 => check!(clFinish(rig.queue)),
+            1 => check!(clWaitForEvents(1, &event)),
+            _ => {
+                while status(event) != CL_COMPLETE {
+                    std::thread::yield_now();
+                }
+            }
+        }
+        drop(guard);
+        assert_eq!(receiver.recv_timeout(PATIENCE), Ok(true));
+    }
 }
 
 #[test]

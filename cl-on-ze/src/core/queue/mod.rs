@@ -3,10 +3,12 @@
 //! A queue is one in-order immediate list. The calling thread appends a command at once, with no
 //! event unless one is asked for. The exception is a command that depends on a user event, which
 //! is held back ([`held`]). Commands with events stay in flight until some call notices that they
-//! are over ([`flight`]). Out-of-order queues differ only in that a held command lets others pass.
+//! are over ([`flight`]), or the thread that runs their callbacks does ([`watcher`]). Out-of-order
+//! queues differ only in that a held command lets others pass.
 
 mod flight;
 mod held;
+mod watcher;
 
 use super::event::{Agenda, Readiness, Submission};
 use super::{Context, Device, Event, Work};
@@ -19,6 +21,7 @@ use opencl_sys::*;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
+use watcher::Watcher;
 use zeolite_guest::lock;
 
 pub struct Queue {
@@ -32,6 +35,7 @@ pub struct Queue {
     signals: [Arc<SignalPool>; 2],
     state: Mutex<State>,
     watcher_wakes: Condvar,
+    called_back: Condvar,
     pub context: Arc<Context>,
 }
 
@@ -46,9 +50,7 @@ struct State {
     held: VecDeque<Held>,
     /// How many held commands let nothing pass.
     fences: usize,
-    /// A thread retires the commands up to this number as they end.
-    watched: u64,
-    has_watcher: bool,
+    watcher: Watcher,
     /// The application has released the queue, so no call of its will retire anything.
     abandoned: bool,
 }
@@ -77,6 +79,7 @@ impl Queue {
             properties: properties.into(),
             state: Mutex::default(),
             watcher_wakes: Condvar::new(),
+            called_back: Condvar::new(),
             context,
         });
         queue.context.add_queue(&queue);
@@ -87,7 +90,7 @@ impl Queue {
         self.properties.load(Ordering::Relaxed)
     }
 
-    pub fn set_properties(&self, properties: cl_command_queue_properties) -> Result<()> {
+    pub fn set_properties(self: &Arc<Self>, properties: cl_command_queue_properties) -> Result<()> {
         self.finish()?;
         self.properties.store(properties, Ordering::Relaxed);
         Ok(())
@@ -176,16 +179,18 @@ impl Queue {
     }
 
     /// Waits for all commands so far.
-    pub fn finish(&self) -> Result<()> {
+    pub fn finish(self: &Arc<Self>) -> Result<()> {
         let held: Vec<_> = lock(&self.state).held.iter().map(|held| held.event.clone()).collect();
         for event in held.iter().rev() {
             event.wait();
         }
-        self.synchronize()
+        let outcome = self.synchronize();
+        self.await_callbacks();
+        outcome
     }
 
     /// Waits for the commands that the list has.
-    fn synchronize(&self) -> Result<()> {
+    fn synchronize(self: &Arc<Self>) -> Result<()> {
         let State { submitted, completed, .. } = *lock(&self.state);
         if submitted == completed {
             return Ok(());
@@ -196,13 +201,10 @@ impl Queue {
     }
 
     /// For when the application has given up its last reference. Held commands run later.
-    pub fn abandon(&self) {
-        let mut state = lock(&self.state);
-        state.abandoned = true;
-        if state.has_watcher {
-            self.watcher_wakes.notify_one();
-        }
-        drop(state);
+    pub fn abandon(self: &Arc<Self>) {
+        lock(&self.state).abandoned = true;
+        self.watcher_wakes.notify_one();
         let _ = self.synchronize();
+        self.await_callbacks();
     }
 }
