@@ -11,7 +11,7 @@ use zeolite_settings::Settings;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// SPIR-V, OpenCL C (.cl), or a Zeolite binary to build again
+    /// SPIR-V, OpenCL C, or a Zeolite binary to build again
     file: PathBuf,
     /// host, avx2, avx512, sm_NN (such as sm_90) or gen9
     #[arg(short, long, default_value = "host")]
@@ -31,7 +31,7 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Emit {
-    /// A native binary, for zeModuleCreate
+    /// A native binary, for zeModuleCreate or clCreateProgramWithBinary
     Binary,
     /// The target's assembly language
     Asm,
@@ -91,8 +91,9 @@ fn parse_target(name: &str, settings: &Settings) -> Result<Target> {
 }
 
 fn produce(arguments: &Arguments, target: Target, out: &mut dyn Write) -> Result<Vec<u8>> {
-    let is_source = arguments.file.extension().is_some_and(|extension| extension == "cl");
-    let program = Program { target, units: read_units(arguments, is_source)? };
+    let bytes = read(&arguments.file)?;
+    let is_source = is_source(&arguments.file, &bytes);
+    let program = Program { target, units: units(arguments, bytes, is_source)? };
     if arguments.emit == Emit::Spirv {
         let [unit] = &program.units[..] else { bail!("the binary holds several modules") };
         return Ok(unit.spirv.clone());
@@ -119,15 +120,25 @@ fn produce(arguments: &Arguments, target: Target, out: &mut dyn Write) -> Result
     }
 }
 
-fn read_units(arguments: &Arguments, is_source: bool) -> Result<Vec<Unit>> {
+fn read(file: &Path) -> Result<Vec<u8>> {
     /// Far above the compiler's own limit; this only keeps an endless file from filling memory.
     const MAX_BYTES: u64 = 1 << 30;
-    let Arguments { file, options, .. } = arguments;
     let mut bytes = Vec::new();
     let read =
         std::fs::File::open(file).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
     let length = read.with_context(|| format!("cannot read {}", file.display()))?;
     ensure!((length as u64) < MAX_BYTES, "{} is larger than 1 GiB", file.display());
+    Ok(bytes)
+}
+
+/// Where the name does not tell, the contents do: SPIR-V and binaries always hold a zero byte.
+fn is_source(file: &Path, bytes: &[u8]) -> bool {
+    let ends = |ending| file.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
+    ends("cl") || !ends("spv") && !bytes.is_empty() && !bytes.contains(&0)
+}
+
+fn units(arguments: &Arguments, bytes: Vec<u8>, is_source: bool) -> Result<Vec<Unit>> {
+    let Arguments { file, options, .. } = arguments;
     if bytes.starts_with(binary::MAGIC) {
         return Ok(binary::read(&bytes).with_context(|| file.display().to_string())?.0);
     }

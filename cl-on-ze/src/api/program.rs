@@ -3,6 +3,7 @@
 use super::prelude::*;
 use crate::core::binary::{Artifact, Stage, is_spirv};
 use crate::core::{Context, Origin, Program};
+use crate::ze::Module;
 use std::ffi::c_char;
 use std::sync::Arc;
 
@@ -50,10 +51,15 @@ pub fn create_program_with_binary(
     let context = Context::lookup(context)?;
     let devices = devices.items(count as usize).filter(|_| count > 0).ok_or(CL_INVALID_VALUE)?;
     let devices = devices.map(|device| context.device(device)).collect::<Result<Vec<_>>>()?;
-    let decode = |index| {
+    let decode = |index: usize| {
         let (size, binary) = sizes.get(index).zip(binaries.get(index)).ok_or(CL_INVALID_VALUE)?;
         let bytes = binary.bytes(size).filter(|_| size > 0).ok_or(CL_INVALID_VALUE)?;
-        let (artifact, native) = Artifact::decode(bytes).ok_or(CL_INVALID_BINARY)?;
+        let as_native = || {
+            let is_loadable = Module::load(&context.ze, &devices[index].ze, bytes).is_ok();
+            is_loadable.then(|| (Artifact::native_only(), bytes.into()))
+        };
+        let (artifact, native) =
+            Artifact::decode(bytes).or_else(as_native).ok_or(CL_INVALID_BINARY)?;
         Ok((Arc::new(artifact), native))
     };
     let decoded: Vec<Result<_>> = (0..devices.len()).map(decode).collect();

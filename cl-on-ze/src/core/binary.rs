@@ -7,8 +7,8 @@
 //! | 32 | a hash of the rest |
 //! | | an [`Artifact`] and the driver's native binary, in postcard |
 //!
-//! The native binary only saves time. The SPIR-V is always there, so a binary stays usable on
-//! another device and by a later release. A change to any type in it needs a new version.
+//! The native binary only saves time. The SPIR-V is there too, so a binary stays usable on another
+//! device and by a later release. A change to any type in it needs a new version.
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
@@ -54,6 +54,11 @@ pub fn is_spirv(bytes: &[u8]) -> bool {
 }
 
 impl Artifact {
+    /// For a binary of the driver's own, as `zeolite compile` writes: nothing is known of its units.
+    pub fn native_only() -> Self {
+        Self { stage: Stage::Executable, units: vec![Unit::default()] }
+    }
+
     pub fn encode(&self, native: &[u8]) -> Vec<u8> {
         let body = postcard::to_stdvec(&(self, Bytes::new(native))).expect("plain data serialises");
         [&HEADER[..], &Key::of(&Bytes::new(&body)).0, &body].concat()

@@ -42,6 +42,15 @@ fn source_becomes_spirv_and_that_a_binary_which_builds_again() {
 }
 
 #[test]
+fn source_is_recognised_under_any_name() {
+    let user = User::new();
+    for name in ["K.CL", "k.ocl", "kernels"] {
+        user.write(name, "kernel void k() {}");
+        assert_has(&user.zeolite(&["compile", name]).exits(0), "k: SIMD width");
+    }
+}
+
+#[test]
 fn a_failure_names_its_cause_and_harms_no_file() {
     let user = author();
     user.write("out", "earlier");

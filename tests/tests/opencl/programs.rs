@@ -122,6 +122,21 @@ fn without_clang_spirv_and_binaries_still_work() {
 }
 
 #[test]
+fn a_binary_that_was_compiled_ahead_of_time_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("t.cl");
+    std::fs::write(&source, STORE_V).unwrap();
+    let command = zeolite_settings::install::private_folder().join("zeolite");
+    let arguments = ["compile", source.to_str().unwrap(), "--options", "-DV=9", "-o", "-"];
+    let (rig, binary) = (Rig::new(), compile::filter(command.to_str().unwrap(), &arguments, &[]));
+    let program = from_binary(&rig, &binary, CL_SUCCESS);
+    assert_eq!(rig.results::<i32>(rig.build(program, ""), 1), [9]);
+    let saved = from_binary(&rig, &binary_of(program), CL_SUCCESS);
+    assert_eq!(rig.results::<i32>(rig.build(saved, ""), 1), [9]);
+    from_binary(&rig, &binary[..binary.len() - 1], CL_INVALID_BINARY);
+}
+
+#[test]
 fn specialization_constants_are_checked_and_applied() {
     let spirv = compile::assemble(
         r#"OpCapability Addresses
