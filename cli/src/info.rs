@@ -1,6 +1,6 @@
 //! `zeolite info`
 
-use crate::driver::{Driver, call, text};
+use crate::driver::{Driver, call};
 use anyhow::{Result, bail};
 use level_zero_sys::zeolite::ze_zeolite_device_properties_t;
 use level_zero_sys::*;
@@ -117,8 +117,8 @@ fn describe(driver: &Driver, handle: ze_device_handle_t) -> Result<Device> {
         call!(driver.device.pfnGetMemoryProperties(handle, &mut 1, &mut memory))?;
     }
     Ok(Device {
-        id: text(&extra.selector),
-        name: text(&plain.name),
+        id: array_text(&extra.selector),
+        name: array_text(&plain.name),
         kind: if plain.type_ == ZE_DEVICE_TYPE_GPU { "gpu" } else { "cpu" }.into(),
         alias: extra.isAlias != 0,
         vendor_id: plain.vendorId,

@@ -3,7 +3,6 @@
 use crate::environment::{Environment, Selection};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
-use std::fs::OpenOptions;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -35,12 +34,8 @@ pub fn run(arguments: Arguments, settings: &Settings) -> Result<ExitCode> {
     command.args(rest).envs(environment.variables);
     if let Some(trace) = arguments.trace {
         // Better to learn this now than when a long run has ended.
-        let existed = trace.exists();
-        let opened = OpenOptions::new().append(true).create(true).open(&trace);
-        opened.with_context(|| format!("cannot write the trace to {}", trace.display()))?;
-        if !existed {
-            std::fs::remove_file(&trace)?;
-        }
+        zeolite_timeline::check_appendable(&trace)
+            .with_context(|| format!("cannot write the trace to {}", trace.display()))?;
         command.env("ZEOLITE_TRACE", std::path::absolute(trace)?);
     }
     if arguments.stats {

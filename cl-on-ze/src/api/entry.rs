@@ -7,16 +7,27 @@ use opencl_sys::{CL_OUT_OF_HOST_MEMORY, CL_SUCCESS, cl_int};
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
+use zeolite_timeline as timeline;
 
-/// A function item that can stand behind the C function type `C`. `Shape` is its own signature.
-pub trait Entry<C, Shape>: Copy {
+/// A function item that can stand behind the C function type `C`. `Shape` is its own signature, and
+/// `Name` a type that is named as the C function is.
+pub trait Entry<Name, C, Shape>: Copy {
     const C_FUNCTION: C;
 }
 
-/// A table entry that calls `function`. The table's type checks the parameters.
-pub const fn entry<C, Shape, F: Entry<C, Shape>>(_function: F) -> Option<C> {
-    Some(F::C_FUNCTION)
+pub const fn c_function<Name, C, Shape, F: Entry<Name, C, Shape>>(_function: F) -> C {
+    F::C_FUNCTION
 }
+
+/// The table entry `name`, which calls `function`. The table's type checks the parameters.
+macro_rules! entry {
+    ($name:ident = $function:expr) => {{
+        #[allow(non_camel_case_types)]
+        enum $name {}
+        Some($crate::api::entry::c_function::<$name, _, _, _>($function))
+    }};
+}
+pub(super) use entry;
 
 /// A C function type with a function that always fails.
 pub trait Refusal<const CODE: cl_int> {
@@ -29,23 +40,28 @@ pub const fn refuse<const CODE: cl_int, C: Refusal<CODE>>() -> Option<C> {
 }
 
 #[inline]
-fn guard<F: Copy, T>(call: impl FnOnce(F) -> Result<T>) -> Result<T> {
+fn guard<Name, F: Copy, T>(call: impl FnOnce(F) -> Result<T>) -> Result<T> {
     const { assert!(size_of::<F>() == 0, "an entry point is a function item") };
-    // SAFETY: the type has no bytes, and `entry` was given a value of it.
+    // SAFETY: the type has no bytes, and `c_function` was given a value of it.
     let function = unsafe { std::mem::zeroed() };
+    let start = timeline::is_on().then(timeline::now);
     let result =
         catch_unwind(AssertUnwindSafe(|| call(function))).unwrap_or(Err(CL_OUT_OF_HOST_MEMORY));
-    if result.is_err() || tracing::level_enabled!(tracing::Level::DEBUG) {
-        log(std::any::type_name::<F>(), code(&result));
+    if result.is_err() || start.is_some() || tracing::level_enabled!(tracing::Level::DEBUG) {
+        report(std::any::type_name::<Name>(), start, code(&result));
     }
     result
 }
 
 #[cold]
-fn log(function: &str, code: cl_int) {
+fn report(path: &str, start: Option<u64>, code: cl_int) {
+    let name = path.rsplit("::").next().unwrap_or_default();
+    if let Some(start) = start {
+        timeline::record_call(name, start);
+    }
     match code {
-        CL_SUCCESS => tracing::debug!("{function}"),
-        _ => tracing::warn!("{function} returned {code}"),
+        CL_SUCCESS => tracing::debug!("{name}"),
+        _ => tracing::warn!("{name} returned {code}"),
     }
 }
 
@@ -68,24 +84,24 @@ macro_rules! shape {
         ($($extra:ident: $extra_type:ty)?) -> $c_result:ty,
         |$outcome:ident| $finish:expr
     ) => {
-        impl<F, $($c, $rust: FromC<$c>),*>
-            Entry<unsafe extern "C" fn($($c,)* $($extra_type)?) -> $c_result, fn($($rust),*) -> $result>
+        impl<Name, F, $($c, $rust: FromC<$c>),*>
+            Entry<Name, unsafe extern "C" fn($($c,)* $($extra_type)?) -> $c_result, fn($($rust),*) -> $result>
             for F
         where
             F: Fn($($rust),*) -> $result + Copy,
         {
             const C_FUNCTION: unsafe extern "C" fn($($c,)* $($extra_type)?) -> $c_result = {
-                unsafe extern "C" fn shim<F: Fn($($rust),*) -> $result + Copy, $($c, $rust: FromC<$c>),*>(
+                unsafe extern "C" fn shim<Name, F: Fn($($rust),*) -> $result + Copy, $($c, $rust: FromC<$c>),*>(
                     $($value: $c,)* $($extra: $extra_type)?
                 ) -> $c_result {
                     // SAFETY: these are the arguments of an OpenCL call.
                     #[allow(unused_unsafe)]
                     unsafe {
-                        let $outcome = guard(|function: F| function($($rust::from_c($value)),*));
+                        let $outcome = guard::<Name, _, _>(|function: F| function($($rust::from_c($value)),*));
                         $finish
                     }
                 }
-                shim::<F, $($c, $rust),*>
+                shim::<Name, F, $($c, $rust),*>
             };
         }
     };

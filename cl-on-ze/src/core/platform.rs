@@ -17,6 +17,7 @@ impl Platform {
         static PLATFORM: OnceLock<Platform> = OnceLock::new();
         PLATFORM.get_or_init(|| {
             zeolite_settings::init_logging();
+            zeolite_timeline::start("OpenCL C builds");
             let devices = find_devices().inspect_err(|error| tracing::error!("{error}"));
             Self { header: Header::new(), devices: devices.unwrap_or_default() }
         })

@@ -1,6 +1,6 @@
 //! A device, and its properties as read once.
 
-use super::{Driver, Raw, array_text, chain_if, list_of, typed};
+use super::{Driver, Raw, chain_if, list_of, typed};
 use crate::Result;
 use level_zero_sys::zeolite::ze_zeolite_device_properties_t;
 use level_zero_sys::*;

@@ -1,13 +1,12 @@
 //! Finds and loads the Level Zero driver.
 
-use super::{Device, Raw, TABLES, Tables, array_text, list_of, pointer_text, typed};
+use super::{Device, Raw, TABLES, Tables, list_of, tables, typed};
 use crate::Result;
 use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
-use libloading::Library;
 use std::ffi::CStr;
 use std::path::PathBuf;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 /// As installed, and as Cargo names it.
 const LIBRARY_NAMES: [&str; 2] = ["libze_zeolite.so.1", "libze_zeolite.so"];
@@ -35,9 +34,7 @@ impl Driver {
         let path = library_path();
         let fault = |error: String| format!("cannot use the driver {}: {error}", path.display());
         // SAFETY: the library is a Level Zero driver, which is made to be loaded like this.
-        let library = unsafe { Library::new(&path) }.map_err(|error| fault(describe(&error)))?;
-        let tables = read_tables(&library).map_err(fault)?;
-        std::mem::forget(library);
+        let tables = unsafe { Tables::open(&path) }.map_err(fault)?;
         TABLES.get_or_init(|| tables);
         Self::first().ok().flatten().ok_or_else(|| fault("it does not initialise".into()))
     }
@@ -68,13 +65,8 @@ impl Driver {
 
     /// What the driver says of this thread's last failed call.
     pub fn last_error(&self) -> String {
-        let mut text = null();
-        // SAFETY: the driver leaves `text` null, or points it at a string that lasts until this
-        // thread's next call.
-        unsafe {
-            let _ = call!(driver.pfnGetLastErrorDescription(self.raw.0, &mut text));
-            pointer_text(text)
-        }
+        // SAFETY: the handle is the driver's.
+        unsafe { tables().last_error(self.raw.0) }
     }
 }
 
@@ -107,47 +99,4 @@ fn library_path() -> PathBuf {
     };
     let chosen = zeolite_settings::get().cl_driver.clone();
     chosen.or_else(beside_us).unwrap_or_else(|| LIBRARY_NAMES[0].into())
-}
-
-fn describe(error: &libloading::Error) -> String {
-    std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string)
-}
-
-fn read_tables(library: &Library) -> std::result::Result<Tables, String> {
-    fn read<T: Default>(library: &Library, name: &str) -> std::result::Result<T, String> {
-        type Getter<T> = unsafe extern "C" fn(ze_api_version_t, *mut T) -> ze_result_t;
-        let (name, mut table) = (format!("zeGet{name}ProcAddrTable"), T::default());
-        // SAFETY: the specification gives the function this type, and `T` is its table as of the
-        // version that we ask for.
-        let result = unsafe {
-            let get = library.get::<Getter<T>>(name.as_str()).map_err(|error| describe(&error))?;
-            get(ZE_API_VERSION_CURRENT, &mut table)
-        };
-        (result == ZE_RESULT_SUCCESS).then_some(table).ok_or(format!("{name} gave {result:#x}"))
-    }
-    // A loader has no tables until it has been initialised. If this fails, so does reading them.
-    // SAFETY: the specification gives the function this type.
-    unsafe {
-        if let Ok(init) =
-            library.get::<unsafe extern "C" fn(ze_init_flags_t) -> ze_result_t>("zeInit")
-        {
-            init(0);
-        }
-    }
-    Ok(Tables {
-        global: read(library, "Global")?,
-        driver: read(library, "Driver")?,
-        device: read(library, "Device")?,
-        context: read(library, "Context")?,
-        memory: read(library, "Mem")?,
-        list: read(library, "CommandList")?,
-        event_pool: read(library, "EventPool")?,
-        event: read(library, "Event")?,
-        module: read(library, "Module")?,
-        log: read(library, "ModuleBuildLog")?,
-        kernel: read(library, "Kernel")?,
-        image: read(library, "Image")?,
-        sampler: read(library, "Sampler")?,
-        kernel_exp: read(library, "KernelExp").unwrap_or_default(),
-    })
 }

@@ -35,29 +35,11 @@ pub use module::{Module, Unit, specialization_constants};
 pub use signal::{Signal, SignalPool};
 
 use crate::Result;
+use level_zero_sys::tables::Tables;
 use level_zero_sys::*;
 use opencl_sys as cl;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::c_void;
 use std::sync::OnceLock;
-
-/// The parts of the API that the layer uses.
-#[derive(Default)]
-struct Tables {
-    global: ze_global_dditable_t,
-    driver: ze_driver_dditable_t,
-    device: ze_device_dditable_t,
-    context: ze_context_dditable_t,
-    memory: ze_mem_dditable_t,
-    list: ze_command_list_dditable_t,
-    event_pool: ze_event_pool_dditable_t,
-    event: ze_event_dditable_t,
-    module: ze_module_dditable_t,
-    log: ze_module_build_log_dditable_t,
-    kernel: ze_kernel_dditable_t,
-    kernel_exp: ze_kernel_exp_dditable_t,
-    image: ze_image_dditable_t,
-    sampler: ze_sampler_dditable_t,
-}
 
 static TABLES: OnceLock<Tables> = OnceLock::new();
 
@@ -108,20 +90,6 @@ fn list_of<T: Clone>(blank: T, query: impl Fn(&mut u32, *mut T) -> Result<()>) -
 /// A `pNext` value that points at `structure`, or null.
 fn chain_if<T>(present: bool, structure: &mut T) -> *mut c_void {
     if present { std::ptr::from_mut(structure).cast() } else { std::ptr::null_mut() }
-}
-
-/// The text in a character array, up to its first zero.
-fn array_text(array: &[c_char]) -> String {
-    let bytes: Vec<u8> = array.iter().map(|&c| c as u8).take_while(|&byte| byte != 0).collect();
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
-/// # Safety
-/// `text` is null or a C string.
-unsafe fn pointer_text(text: *const c_char) -> String {
-    // SAFETY: as the caller promises.
-    let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) });
-    text.unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// A structure that is zero but for its `stype` and the given fields.

@@ -1,6 +1,6 @@
 //! Modules.
 
-use super::{Context, Device, Raw, chain_if, list_of, pointer_text, typed};
+use super::{Context, Device, Raw, chain_if, list_of, typed};
 use crate::Result;
 use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
@@ -82,7 +82,8 @@ impl Module {
     /// Loads what [`native_binary`](Self::native_binary) returned.
     pub fn load(context: &Arc<Context>, device: &Device, binary: &[u8]) -> Result<Self> {
         let description = description(ZE_MODULE_FORMAT_NATIVE, binary);
-        Self::create(context, device, &description, &mut String::new())
+        let module = Self::create(context, device, &description, &mut String::new())?;
+        module.refuse_imports(&mut String::new()).map(|()| module)
     }
 
     fn create(

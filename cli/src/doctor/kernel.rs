@@ -1,6 +1,6 @@
 //! Runs a kernel on the first device. The kernel is spelled out in SPIR-V, so that no clang is needed.
 
-use crate::driver::{Driver, call, text};
+use crate::driver::{Driver, call};
 use anyhow::{Context, Result, ensure};
 use level_zero_sys::*;
 use spirv::{
@@ -109,7 +109,7 @@ pub fn run() -> Result<String> {
                     &mut characters.len(),
                     characters.as_mut_ptr()
                 ))?;
-                Err(error.context(text(&characters)))
+                Err(error.context(array_text(&characters)))
             })?;
         call!(driver.kernel.pfnCreate(module, &kernel_desc, &mut kernel))?;
         call!(driver.memory.pfnAllocHost(context, &host_desc, ITEMS * 8, 8, &mut memory))?;

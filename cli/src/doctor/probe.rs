@@ -1,6 +1,5 @@
 //! Checks that load foreign code, and so run in a child with the variables of `zeolite run`.
 
-use crate::driver::text;
 use crate::environment::Environment;
 use crate::environment::level_zero::LOADER;
 use anyhow::{Result, anyhow, ensure};
@@ -74,7 +73,7 @@ fn opencl() -> Result<String> {
         for &platform in platforms.iter().take(count as usize) {
             let mut name = [0; 256];
             get_info(platform, CL_PLATFORM_NAME, name.len(), name.as_mut_ptr(), null_mut());
-            names.push(text(&name));
+            names.push(array_text(&name));
         }
     }
     ensure!(

@@ -33,6 +33,8 @@ fn mistakes_stop_the_run_before_it_starts() {
         "no device `nvidia:99`",
     );
     assert_has(&user.zeolite(&["run", "--trace", "no/folder", "true"]).exits(1), "no/folder");
+    user.write("notes", "mine");
+    assert_has(&user.zeolite(&["run", "--trace", "notes", "true"]).exits(1), "is not a trace");
     assert_has(
         &user.zeolite(&["run", "true"]).env("ZEOLITE_CPU_THREADS", "0").exits(1),
         "ZEOLITE_CPU_THREADS",

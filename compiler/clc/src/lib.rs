@@ -25,6 +25,7 @@ use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::time::SystemTime;
 use zeolite_jobs::Queue;
+use zeolite_timeline::Build;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Request<'a> {
@@ -94,13 +95,21 @@ pub fn compile_program(source: impl AsRef<[u8]>, options: &str) -> Result<Compil
 
 /// Compiles with a given clang, under the workers and the cache of `queue`.
 pub fn compile_with(queue: &Queue, clang: &Path, request: &Request) -> Result<Compiled, String> {
+    let start = zeolite_timeline::now();
+    let record = |was_cached| {
+        let build = Build { subject: "OpenCL C", was_cached, in_background: false };
+        zeolite_timeline::record_build(build, start);
+    };
     let entry = queue.cache().map(|cache| cache::Entry::new(cache, clang, request));
     if let Some(compiled) = entry.as_ref().and_then(cache::Entry::load) {
         tracing::debug!("OpenCL C was found in the cache");
+        record(true);
         return Ok(compiled);
     }
     let started = SystemTime::now();
-    let (compiled, included) = clang::run(queue, clang, request)?;
+    let outcome = clang::run(queue, clang, request);
+    record(false);
+    let (compiled, included) = outcome?;
     if let Some(entry) = entry {
         entry.store(&compiled, &included, started);
     }

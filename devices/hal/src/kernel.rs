@@ -4,6 +4,7 @@ use crate::Result;
 use std::any::Any;
 use std::sync::Arc;
 use zeolite_abi::{ARGUMENT_BLOCK_ALIGN, KernelCode, LaunchHeader, Signature, Variant};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The driver's side of a loaded kernel, from which a device gets more code. It remembers nothing,
 /// so a device asks for each variant once.
@@ -37,7 +38,8 @@ pub struct Launch {
     pub dynamic_local_bytes: u32,
     /// No allocation that the kernel can reach is larger.
     pub largest_allocation: u64,
-    /// As [`KnownArguments::unshared`](zeolite_abi::KnownArguments::unshared).
+    /// Bit `i` is set if argument `i` points into memory that no other pointer argument can reach.
+    /// That says nothing of pointers that the kernel finds in memory or in arguments by value.
     pub unshared_arguments: u64,
     /// All groups must run at the same time.
     pub cooperative: bool,
@@ -56,7 +58,7 @@ pub struct ArgumentBlock {
     len: usize,
 }
 
-#[derive(Clone)]
+#[derive(Clone, FromBytes, Immutable, IntoBytes)]
 #[repr(C, align(128))]
 struct Line([u8; ARGUMENT_BLOCK_ALIGN]);
 
@@ -69,12 +71,10 @@ impl ArgumentBlock {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        // SAFETY: the lines are at least `len` initialised bytes with no padding.
-        unsafe { std::slice::from_raw_parts(self.lines.as_ptr().cast(), self.len) }
+        &self.lines.as_bytes()[..self.len]
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as in `bytes`, and the borrow is exclusive.
-        unsafe { std::slice::from_raw_parts_mut(self.lines.as_mut_ptr().cast(), self.len) }
+        &mut self.lines.as_mut_bytes()[..self.len]
     }
 }

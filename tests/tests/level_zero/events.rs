@@ -122,3 +122,67 @@ fn timestamps_follow_the_device_clock() {
     let queried: ze_kernel_timestamp_result_t = get!(zeEventQueryKernelTimestamp(timed[1]));
     assert_eq!([queried.global.kernelStart, queried.context.kernelEnd], [stamps[4], stamps[7]]);
 }
+
+#[test]
+fn synchronized_timestamps_are_on_the_hosts_clock() {
+    skip_unless!(loader().zeEventQueryKernelTimestampsExt.is_some(), "the loader is too old");
+    let rig = Rig::default();
+    let [event] = rig.events_with(ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP, null());
+    let host_now = || {
+        let mut host = 0;
+        check!(zeDeviceGetGlobalTimestamps(rig.device, &mut host, &mut 0));
+        host
+    };
+    let before = host_now();
+    rig.run(|list| check!(zeCommandListAppendBarrier(list, event, 0, null_mut())));
+    let mut own = ze_kernel_timestamp_result_t::default();
+    let mut times = ze_synchronized_timestamp_result_ext_t::default();
+    let mut results = typed!(
+        ze_event_query_kernel_timestamps_results_ext_properties_t,
+        ZE_STRUCTURE_TYPE_EVENT_QUERY_KERNEL_TIMESTAMPS_RESULTS_EXT_PROPERTIES,
+        pKernelTimestampsBuffer: &mut own,
+        pSynchronizedTimestampsBuffer: &mut times,
+    );
+    check!(zeEventQueryKernelTimestampsExt(event, rig.device, &mut 1, &mut results));
+    // The clocks are matched by reading one after the other.
+    let slack = 1_000_000_000;
+    assert!((before - slack..host_now() + slack).contains(&times.global.kernelStart));
+    assert_eq!(
+        times.global.kernelEnd - times.global.kernelStart,
+        own.global.kernelEnd - own.global.kernelStart
+    );
+}
+
+#[test]
+fn a_timeout_never_ends_early() {
+    let rig = Rig::default();
+    let ([mut never], queue) = (rig.events(), rig.queue(ASYNCHRONOUS));
+    let mut waiting =
+        rig.record(|list| check!(zeCommandListAppendWaitOnEvents(list, 1, &mut never)));
+    check!(zeCommandQueueExecuteCommandLists(queue, 1, &mut waiting, null_mut()));
+    for timeout in [1, 100_000, 5_000_000] {
+        let start = std::time::Instant::now();
+        check!(zeEventHostSynchronize(never, timeout) => ZE_RESULT_NOT_READY);
+        check!(zeCommandQueueSynchronize(queue, timeout) => ZE_RESULT_NOT_READY);
+        assert!(start.elapsed().as_nanos() >= u128::from(2 * timeout));
+    }
+}
+
+#[test]
+fn of_the_queues_that_an_event_lets_go_the_most_urgent_starts_first() {
+    let rig = Rig::default();
+    let ([mut gate], order) = (rig.events(), rig.buffer([0u64; 3]));
+    let priorities = [
+        ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW,
+        ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+        ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH,
+    ];
+    for (index, priority) in priorities.into_iter().enumerate() {
+        let desc = typed!(ze_command_queue_desc_t, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, mode: ASYNCHRONOUS, priority: priority);
+        let list = get!(zeCommandListCreateImmediate(rig.context, rig.device, &desc));
+        let place = order.pointer().cast::<u64>().wrapping_add(index);
+        check!(zeCommandListAppendWriteGlobalTimestamp(list, place, null_mut(), 1, &mut gate));
+    }
+    check!(zeEventHostSignal(gate));
+    assert!(order[0] >= order[1] && order[1] >= order[2] && order[2] > 0, "{:?}", &order[..]);
+}

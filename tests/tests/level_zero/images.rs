@@ -346,3 +346,33 @@ fn bad_descriptions_and_handles_are_refused() {
     );
     check!(zeKernelSetArgumentValue(kernel.0, 0, 8, stale) => ZE_RESULT_ERROR_INVALID_NULL_HANDLE);
 }
+
+#[test]
+fn images_are_resident_and_have_ids_of_their_own() {
+    let rig = Rig::default();
+    let [first, second] = [(); 2].map(|()| {
+        let image = image_of(&rig, &bytes_2d([1, 1]), &[0u8]);
+        check!(zeContextMakeImageResident(rig.context, rig.device, image));
+        let properties: ze_image_allocation_ext_properties_t =
+            get!(zeImageGetAllocPropertiesExt(rig.context, image));
+        properties.id
+    });
+    assert_ne!(first, second);
+}
+
+#[test]
+fn a_launch_with_an_unset_or_destroyed_image_is_refused() {
+    let rig = Rig::default();
+    let list = rig.immediate_list(ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS);
+    let kernel = rig
+        .kernel("kernel void t(write_only image2d_t to) { write_imageui(to, (int2)0, (uint4)1); }");
+    let one = groups([1; 3]);
+    let launch =
+        || ze!(zeCommandListAppendLaunchKernel(list, kernel.0, &one, null_mut(), 0, null_mut()));
+    assert_eq!(launch(), ZE_RESULT_ERROR_INVALID_ARGUMENT);
+    let image = image_of(&rig, &bytes_2d([1, 1]), &[0u8]);
+    kernel.argument(0, image);
+    assert_eq!(launch(), ZE_RESULT_SUCCESS);
+    check!(zeImageDestroy(image));
+    assert_eq!(launch(), ZE_RESULT_ERROR_INVALID_ARGUMENT);
+}

@@ -49,6 +49,15 @@ fn a_constant_expression_may_compute_with_an_address() {
 }
 
 #[test]
+fn an_int_may_stand_for_a_long() {
+    let rig = Rig::default();
+    let out = rig.buffer([0u64]);
+    let kernel = rig.kernel("kernel void t(global ulong *out, ulong n) { *out = n; }");
+    rig.launch(kernel.argument(0, out.pointer()).argument(1, u64::MAX).argument(1, 7u32), 1, 1);
+    assert_eq!(out[0], 7);
+}
+
+#[test]
 fn bad_arguments_and_sizes_have_their_own_codes() {
     let rig = Rig::default();
     let (add, value) = (rig.kernel(ADD).0, [0u64; 2].as_ptr().cast());

@@ -209,3 +209,27 @@ fn physical_memory_shows_wherever_it_is_mapped() {
     check!(zeVirtualMemFree(rig.context, start, 4 * page));
     check!(zePhysicalMemDestroy(rig.context, physical));
 }
+
+#[test]
+fn a_kernel_may_read_just_outside_its_array() {
+    let rig = Rig::default();
+    skip_unless!(rig.is_cpu(), "only the CPU's allocations have margins");
+    let peek = "kernel void t(global volatile int *p, int n) { p[0] = 1 | p[-1] | p[n]; }";
+    let kernel = rig.kernel(peek);
+    for count in [1 << 10, 1 << 20] {
+        let data = rig.buffer(vec![0; count]);
+        rig.launch(kernel.argument(0, data.pointer()).argument(1, count as i32), 1, 1);
+        assert_eq!(data[0], 1);
+    }
+}
+
+#[test]
+fn an_atomic_attribute_is_given_back() {
+    skip_unless!(loader().zeMemSetAtomicAccessAttributeExp.is_some(), "the loader is too old");
+    let rig = Rig::default();
+    let (memory, asked) =
+        (rig.allocate(ZE_MEMORY_TYPE_SHARED, 64), ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_DEVICE_ATOMICS);
+    check!(zeMemSetAtomicAccessAttributeExp(rig.context, rig.device, memory, 64, asked));
+    let kept: u32 = get!(zeMemGetAtomicAccessAttributeExp(rig.context, rig.device, memory, 64));
+    assert_eq!(kept, asked);
+}

@@ -175,3 +175,15 @@ fn bad_flags_and_sizes_are_refused() {
     assert_eq!(read(rig.buffer(&[0]), usize::MAX - 1), CL_INVALID_VALUE);
     assert_eq!(read(Rig::new().buffer(&[0]), 0), CL_INVALID_CONTEXT);
 }
+
+#[test]
+fn a_host_pointer_needs_only_the_alignment_of_a_scalar() {
+    let (rig, mut floats) = (Rig::new(), vec![1f32; 1 + 16 * 64]);
+    let start = floats[1..].as_mut_ptr().cast();
+    let buffer = create!(clCreateBuffer(rig.context, CL_MEM_USE_HOST_PTR, 64 * 64, start));
+    let kernel = rig.kernel("kernel void t(global float16 *p) { p[get_global_id(0)] *= 2; }");
+    for size in [1, 64] {
+        rig.launch(kernel.argument(0, buffer), &[size], &[]);
+    }
+    assert_eq!(rig.read::<f32>(buffer)[15..17], [4.0, 2.0]);
+}

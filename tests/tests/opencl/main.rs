@@ -13,3 +13,4 @@ mod kernels;
 mod lifetime;
 mod programs;
 mod shared_memory;
+mod timeline;

@@ -50,7 +50,7 @@ pub fn zeContextSystemBarrier(context: Arc<Context>, device: &'static Device) ->
     Ok(context.check_has(device)?)
 }
 
-/// Every allocation is always resident.
+/// Serves eviction too: that only permits the driver to move memory, which it never does.
 pub fn zeContextMakeMemoryResident(
     context: Arc<Context>,
     device: &'static Device,
@@ -60,12 +60,11 @@ pub fn zeContextMakeMemoryResident(
     Ok(context.check_has(device)?)
 }
 
-/// Eviction only permits the driver to move memory, which it never does.
-pub fn zeContextEvictMemory(
+/// As for memory.
+pub fn zeContextMakeImageResident(
     context: Arc<Context>,
     device: &'static Device,
-    _: Address,
-    _: usize,
+    _: Arc<Image>,
 ) -> Result {
     Ok(context.check_has(device)?)
 }

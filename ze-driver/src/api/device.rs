@@ -83,6 +83,10 @@ pub fn zeDeviceGetProperties(
     if let Some(count) = out.extension::<ze_eu_count_ext_t>() {
         count.numTotalEUs = device.info.compute_units;
     }
+    if let Some(query) = out.extension::<ze_event_query_kernel_timestamps_ext_properties_t>() {
+        query.flags = ZE_EVENT_QUERY_KERNEL_TIMESTAMPS_EXT_FLAG_KERNEL
+            | ZE_EVENT_QUERY_KERNEL_TIMESTAMPS_EXT_FLAG_SYNCHRONIZED;
+    }
     if let Some(own) = out.extension::<ze_zeolite_device_properties_t>() {
         own.selector = fixed_text(device.name.to_string());
         own.deviceMemoryIsHostMemory = device.info.memory.is_host.into();
@@ -252,7 +256,7 @@ pub fn zeDeviceGetGlobalTimestamps(
     host: &mut u64,
     own: &mut u64,
 ) -> Result {
-    (*own, *host) = (device.now()?, timeline::host_now());
+    (*own, *host) = (device.now()?, zeolite_timeline::now());
     Ok(())
 }
 

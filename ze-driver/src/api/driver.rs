@@ -13,11 +13,13 @@ const EXTENSIONS: &[&[u8]] = &[
     ZE_COMMAND_LIST_CLONE_EXP_NAME,
     ZE_EU_COUNT_EXT_NAME,
     ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME,
+    ZE_EVENT_QUERY_KERNEL_TIMESTAMPS_EXT_NAME,
     ZE_EVENT_QUERY_TIMESTAMPS_EXP_NAME,
     ZE_FLOAT_ATOMICS_EXT_NAME,
     ZE_GLOBAL_OFFSET_EXP_NAME,
     ZE_IMAGE_COPY_EXT_NAME,
     ZE_IMAGE_MEMORY_PROPERTIES_EXP_NAME,
+    ZE_IMAGE_QUERY_ALLOC_PROPERTIES_EXT_NAME,
     ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME,
     ZE_KERNEL_MAX_GROUP_SIZE_PROPERTIES_EXT_NAME,
     ZE_LINKAGE_INSPECTION_EXT_NAME,
@@ -38,7 +40,7 @@ const EXTENSIONS: &[&[u8]] = &[
 /// Clients initialise many times over, and again after `fork`.
 pub fn initialise() -> Result {
     zeolite_settings::init_logging();
-    timeline::start();
+    zeolite_timeline::start("statistics");
     ensure(!Driver::get().devices.is_empty(), ZE_RESULT_ERROR_UNINITIALIZED, "there is no device")
 }
 

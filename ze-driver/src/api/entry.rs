@@ -4,10 +4,10 @@
 //! every function against the headers.
 
 use super::status::{Failure, Result};
-use crate::core::timeline;
 use level_zero_sys::*;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use tracing::Level;
+use zeolite_timeline as timeline;
 
 /// A parameter type that can stand for the C type `C`.
 pub trait FromC<C>: Sized {
@@ -109,7 +109,7 @@ struct Call {
 impl Call {
     #[inline]
     fn begin(path: &'static str) -> Self {
-        Self { path, start: timeline::is_on().then(timeline::host_now) }
+        Self { path, start: timeline::is_on().then(timeline::now) }
     }
 
     #[inline]

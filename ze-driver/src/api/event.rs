@@ -1,8 +1,8 @@
 //! Event pools and events.
 
+use super::entry::FromC;
 use super::handle::find_device;
 use super::prelude::*;
-use super::queue::deadline;
 
 pub fn pool_options(flags: ze_event_pool_flags_t) -> PoolOptions {
     let timed = ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP;
@@ -70,7 +70,7 @@ pub fn zeEventHostReset(event: Arc<Event>) -> Result {
 }
 
 pub fn zeEventHostSynchronize(event: Arc<Event>, timeout: u64) -> Result {
-    Ok(event.wait(deadline(timeout))?)
+    Ok(event.wait(Deadline::after(timeout))?)
 }
 
 pub fn zeEventQueryStatus(event: Arc<Event>) -> Result {
@@ -84,7 +84,7 @@ pub fn check_has_timestamps(event: &Event) -> Result {
 
 fn timestamps(event: &Event) -> Result<ze_kernel_timestamp_result_t> {
     check_has_timestamps(event)?;
-    event.wait(deadline(0))?;
+    event.wait(Deadline::after(0))?;
     let span = event.span();
     let times = ze_kernel_timestamp_data_t { kernelStart: span.start, kernelEnd: span.end };
     Ok(ze_kernel_timestamp_result_t { global: times, context: times })
@@ -106,6 +106,27 @@ pub fn zeEventQueryTimestampsExp(
 ) -> Result {
     let times = if *count == 0 { Default::default() } else { timestamps(&event)? };
     out.answer(count, &[times]);
+    Ok(())
+}
+
+pub fn zeEventQueryKernelTimestampsExt(
+    event: Arc<Event>,
+    device: &'static Device,
+    count: &mut u32,
+    results: Option<&mut ze_event_query_kernel_timestamps_results_ext_properties_t>,
+) -> Result {
+    if let Some(results) = results.filter(|_| *count != 0) {
+        let (own, span) = (timestamps(&event)?, device.on_host_clock(event.span()));
+        let times =
+            ze_synchronized_timestamp_data_ext_t { kernelStart: span.start, kernelEnd: span.end };
+        let synchronized = ze_synchronized_timestamp_result_ext_t { global: times, context: times };
+        // SAFETY: each buffer is null or has `count` places.
+        unsafe {
+            OutArray::from_c(results.pKernelTimestampsBuffer)?.fill(1, &[own]);
+            OutArray::from_c(results.pSynchronizedTimestampsBuffer)?.fill(1, &[synchronized]);
+        }
+    }
+    *count = 1;
     Ok(())
 }
 

@@ -151,6 +151,16 @@ pub fn zeImageGetMemoryPropertiesExp(
     Ok(())
 }
 
+pub fn zeImageGetAllocPropertiesExt(
+    context: Arc<Context>,
+    image: Arc<Image>,
+    mut out: Properties<ze_image_allocation_ext_properties_t>,
+) -> Result {
+    let id = super::memory::find(&context, Address(image.argument()))?.id;
+    out.set(ze_image_allocation_ext_properties_t { id, ..Default::default() });
+    Ok(())
+}
+
 pub fn zeSamplerCreate(
     context: Arc<Context>,
     device: &'static Device,
@@ -192,21 +202,13 @@ pub fn set_argument(
     }
     handle.copy_from_slice(value.required(size)?);
     let handle = u64::from_ne_bytes(handle);
-    let bits = match kind {
-        HandleKind::Sampler => Sampler::find(handle as _)?.bits(),
-        HandleKind::Image => {
-            let image = Image::find(handle as _)?;
-            let is_reachable = kernel.loaded.device.reaches(image.device);
-            ensure(
-                is_reachable,
-                ZE_RESULT_ERROR_INVALID_ARGUMENT,
-                "the image is another device's",
-            )?;
-            image.argument()
+    match kind {
+        HandleKind::Image => Ok(kernel.set_image(index, &Image::find(handle as _)?)?),
+        HandleKind::Sampler => {
+            let bytes = Sampler::find(handle as _)?.bits().to_ne_bytes();
+            Ok(kernel.set_argument(index, size, || Some(&bytes))?)
         }
-    };
-    let bytes = bits.to_ne_bytes();
-    Ok(kernel.set_argument(index, size, || Some(&bytes))?)
+    }
 }
 
 type Region<'a> = Option<&'a ze_image_region_t>;

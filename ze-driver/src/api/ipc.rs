@@ -5,13 +5,14 @@
 use super::event::pool_options;
 use super::memory;
 use super::prelude::*;
+use zerocopy::{FromBytes, IntoBytes, transmute};
 
 const MEMORY_MAGIC: u64 = u64::from_le_bytes(*b"zeo mem1");
 const POOL_MAGIC: u64 = u64::from_le_bytes(*b"zeo evt1");
 
 type Bytes = [c_char; ZE_MAX_IPC_HANDLE_SIZE as usize];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromBytes, IntoBytes)]
 #[repr(C)]
 struct Contents {
     /// Intel's handles start with a descriptor, which some clients send over a socket and replace.
@@ -30,13 +31,11 @@ impl Contents {
         let descriptor = name.descriptor as u64;
         let contents =
             Self { descriptor, magic, name, length, detail: detail.into(), unused: [0; 2] };
-        // SAFETY: the structure is integers with no padding.
-        unsafe { std::mem::transmute(contents) }
+        transmute!(contents)
     }
 
     fn unpack(magic: u64, bytes: Bytes) -> Result<Self> {
-        // SAFETY: the structure is integers, so any bytes are one.
-        let contents: Self = unsafe { std::mem::transmute(bytes) };
+        let contents: Self = transmute!(bytes);
         let is_ours = contents.magic == magic;
         ensure(
             is_ours,

@@ -2,6 +2,7 @@
 
 use super::handle::device_handle;
 use super::prelude::*;
+use std::sync::atomic::Ordering;
 
 type HostDescriptor = Descriptor<ze_host_mem_alloc_desc_t>;
 type DeviceDescriptor = Descriptor<ze_device_mem_alloc_desc_t>;
@@ -151,5 +152,36 @@ pub fn zeMemGetAddressRange(
     let allocation = find(&context, address)?;
     store(base, allocation.address as _);
     store(size, allocation.size as usize);
+    Ok(())
+}
+
+/// Nothing migrates, so the attribute changes nothing. It is only checked, and kept to be given back.
+pub fn zeMemSetAtomicAccessAttributeExp(
+    context: Arc<Context>,
+    device: Option<&'static Device>,
+    address: Address,
+    _: usize,
+    attribute: ze_memory_atomic_attr_exp_flags_t,
+) -> Result {
+    check_flags(attribute, ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_SYSTEM_ATOMICS)?;
+    let users = device.as_ref().map_or(&context.devices[..], std::slice::from_ref);
+    ensure(
+        attribute & ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_SYSTEM_ATOMICS == 0
+            || users.iter().all(|device| device.info.memory.atomic_with_host),
+        ZE_RESULT_ERROR_INVALID_ARGUMENT,
+        "the device's atomics are not atomic to the host",
+    )?;
+    find(&context, address)?.atomic_attribute.store(attribute, Ordering::Relaxed);
+    Ok(())
+}
+
+pub fn zeMemGetAtomicAccessAttributeExp(
+    context: Arc<Context>,
+    _: Option<&'static Device>,
+    address: Address,
+    _: usize,
+    out: &mut ze_memory_atomic_attr_exp_flags_t,
+) -> Result {
+    *out = find(&context, address)?.atomic_attribute.load(Ordering::Relaxed);
     Ok(())
 }

@@ -3,11 +3,6 @@
 use super::device::QUEUE_COUNT;
 use super::handle::device_handle;
 use super::prelude::*;
-use std::time::{Duration, Instant};
-
-pub fn deadline(timeout: u64) -> Deadline {
-    (timeout != u64::MAX).then(Instant::now)?.checked_add(Duration::from_nanos(timeout))
-}
 
 fn check_group(context: &Context, device: &Device, ordinal: u32) -> Result {
     context.check_has(device)?;
@@ -29,7 +24,13 @@ fn new_queue(
         "the group has no such queue",
     )?;
     let synchronous = desc.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
-    Ok(CommandQueue::new(context, device, QueueOptions { index: desc.index, synchronous })?)
+    let priority = match desc.priority {
+        ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW => Priority::Low,
+        ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH => Priority::High,
+        _ => Priority::Normal,
+    };
+    let options = QueueOptions { index: desc.index, synchronous, priority };
+    Ok(CommandQueue::new(context, device, options)?)
 }
 
 pub fn zeCommandQueueCreate(
@@ -72,7 +73,7 @@ pub fn zeCommandQueueExecuteCommandLists(
 }
 
 pub fn zeCommandQueueSynchronize(queue: Arc<CommandQueue>, timeout: u64) -> Result {
-    Ok(queue.synchronize(deadline(timeout))?)
+    Ok(queue.synchronize(Deadline::after(timeout))?)
 }
 
 pub fn zeCommandQueueGetOrdinal(_: Arc<CommandQueue>, out: &mut u32) -> Result {
@@ -104,7 +105,7 @@ pub fn zeFenceDestroy(fence: Handle<Fence>) -> Result {
 }
 
 pub fn zeFenceHostSynchronize(fence: Arc<Fence>, timeout: u64) -> Result {
-    Ok(fence.event.wait(deadline(timeout))?)
+    Ok(fence.event.wait(Deadline::after(timeout))?)
 }
 
 pub fn zeFenceQueryStatus(fence: Arc<Fence>) -> Result {
@@ -161,7 +162,7 @@ pub fn zeCommandListReset(list: Arc<CommandList>) -> Result {
 }
 
 pub fn zeCommandListHostSynchronize(list: Arc<CommandList>, timeout: u64) -> Result {
-    Ok(list.queue()?.synchronize(deadline(timeout))?)
+    Ok(list.queue()?.synchronize(Deadline::after(timeout))?)
 }
 
 pub fn zeCommandListImmediateAppendCommandListsExp(

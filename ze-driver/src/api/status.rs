@@ -71,7 +71,7 @@ impl From<Error> for Failure {
             Error::Device(hal::Error::Unsupported(_)) | Error::Unsupported(_) => {
                 ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
             }
-            Error::Invalid(_) => ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            Error::Invalid(_) | Error::NoImage(_) => ZE_RESULT_ERROR_INVALID_ARGUMENT,
             Error::TooLarge(_) => ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
             Error::Link(_) => ZE_RESULT_ERROR_MODULE_LINK_FAILURE,
             Error::NativeBinary(_) => ZE_RESULT_ERROR_INVALID_NATIVE_BINARY,

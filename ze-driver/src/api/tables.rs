@@ -106,7 +106,9 @@ tables! {
         pfnGetStatus = context::zeContextGetStatus,
         pfnSystemBarrier = context::zeContextSystemBarrier,
         pfnMakeMemoryResident = context::zeContextMakeMemoryResident,
-        pfnEvictMemory = context::zeContextEvictMemory,
+        pfnEvictMemory = context::zeContextMakeMemoryResident,
+        pfnMakeImageResident = context::zeContextMakeImageResident,
+        pfnEvictImage = context::zeContextMakeImageResident,
         pfnCreateEx = context::zeContextCreateEx,
     }, grew {
         1: pfnCreateEx,
@@ -197,6 +199,7 @@ tables! {
         pfnQueryStatus = event::zeEventQueryStatus,
         pfnHostReset = event::zeEventHostReset,
         pfnQueryKernelTimestamp = event::zeEventQueryKernelTimestamp,
+        pfnQueryKernelTimestampsExt = event::zeEventQueryKernelTimestampsExt,
         pfnGetEventPool = event::zeEventGetEventPool,
         pfnGetSignalScope = event::zeEventGetSignalScope,
         pfnGetWaitScope = event::zeEventGetWaitScope,
@@ -213,6 +216,7 @@ tables! {
         pfnGetProperties = image::zeImageGetProperties,
         pfnCreate = image::zeImageCreate,
         pfnDestroy = image::zeImageDestroy,
+        pfnGetAllocPropertiesExt = image::zeImageGetAllocPropertiesExt,
     }, grew {
         3: pfnGetAllocPropertiesExt,
         5: pfnViewCreateExt,
@@ -243,6 +247,13 @@ tables! {
         3: pfnFreeExt,
         6: pfnPutIpcHandle,
         9: pfnGetPitchFor2dImage,
+    }
+    zeGetMemExpProcAddrTable: ze_mem_exp_dditable_t {
+        pfnSetAtomicAccessAttributeExp = memory::zeMemSetAtomicAccessAttributeExp,
+        pfnGetAtomicAccessAttributeExp = memory::zeMemGetAtomicAccessAttributeExp,
+    }, grew {
+        6: pfnGetIpcHandleFromFileDescriptorExp,
+        7: pfnSetAtomicAccessAttributeExp,
     }
     zeGetPhysicalMemProcAddrTable: ze_physical_mem_dditable_t {
         pfnCreate = virtual_memory::zePhysicalMemCreate,

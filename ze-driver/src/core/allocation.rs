@@ -1,9 +1,11 @@
 //! One allocation, wherever its memory lies.
 
-use super::pages::{PAGE_BYTES, Pages, SharedName};
-use super::{Device, Error, Result};
+use super::pages::{PAGE_BYTES, Pages};
+use super::reach::Extent;
+use super::{Device, Error, Result, SharedName};
+use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use zeolite_guest::lock;
 use zeolite_hal as hal;
 
@@ -23,6 +25,8 @@ pub struct Allocation {
     pub size: u64,
     pub kind: MemoryKind,
     pub device: Option<&'static Device>,
+    /// The API's flags, to be given back.
+    pub atomic_attribute: AtomicU32,
     mappings: Mutex<Vec<Box<dyn hal::Memory>>>,
     backing: Backing,
 }
@@ -46,7 +50,8 @@ impl Allocation {
     ) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Self { id, address, size, kind, device, mappings: Mutex::default(), backing }
+        let (atomic_attribute, mappings) = Default::default();
+        Self { id, address, size, kind, device, atomic_attribute, mappings, backing }
     }
 
     pub(super) fn in_pages(
@@ -112,9 +117,18 @@ impl Allocation {
         !matches!(self.backing, Backing::Device { .. })
     }
 
-    /// The size of the array that it holds, unless that may go on in neighbouring memory.
-    pub(super) fn extent(&self) -> Option<u64> {
-        (!matches!(self.backing, Backing::Borrowed)).then_some(self.size)
+    pub(super) fn addresses(&self) -> Range<u64> {
+        self.address..self.address + self.size
+    }
+
+    /// Borrowed memory is taken to be a mapping in a reservation.
+    pub(super) fn extent(&self) -> Extent {
+        let (is_bounded, has_aliases) = match &self.backing {
+            Backing::Pages(pages) => (true, pages.is_imported()),
+            Backing::Device { .. } => (true, false),
+            Backing::Borrowed => (false, true),
+        };
+        Extent { addresses: self.addresses(), is_bounded, has_aliases }
     }
 
     /// Makes the allocation reachable by `device`, if it is meant to be and is not already.

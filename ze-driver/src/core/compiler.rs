@@ -1,10 +1,11 @@
 //! The driver's requests to the compile queue.
 
-use super::kernel::Source;
-use super::{Error, Result, timeline};
+use super::loaded_kernel::Source;
+use super::{Error, Result};
 use zeolite_abi::{Job, KernelCode, ModuleImage, Output, Program, SpecConstant, Target, Variant};
 use zeolite_hal::{self as hal, KernelSource};
 use zeolite_jobs::Queue;
+use zeolite_timeline::{self as timeline, Build};
 
 type Outcome = std::result::Result<Output, String>;
 
@@ -15,11 +16,11 @@ fn run(job: &Job, name: &str) -> Outcome {
     if !timeline::is_on() {
         return queue.run(job);
     }
-    let start = timeline::host_now();
+    let start = timeline::now();
     let cached = queue.cached(job);
     let was_cached = cached.is_some();
     let outcome = cached.map_or_else(|| queue.run(job), Ok);
-    timeline::record_build(name, start, was_cached, false);
+    timeline::record_build(Build { subject: name, was_cached, in_background: false }, start);
     outcome
 }
 
@@ -59,10 +60,10 @@ pub(super) fn kernel_later(
     done: Box<dyn FnOnce(hal::Result<KernelCode>) + Send>,
 ) {
     let (queue, job) = (Queue::shared(), kernel_job(source, variant));
-    let (name, start) = (source.signature().name.clone(), timeline::host_now());
+    let (name, start) = (source.signature().name.clone(), timeline::now());
     let was_cached = timeline::is_on() && queue.cached(&job).is_some();
     let finish = move |outcome| {
-        timeline::record_build(&name, start, was_cached, true);
+        timeline::record_build(Build { subject: &name, was_cached, in_background: true }, start);
         done(kernel_code(outcome));
     };
     queue.run_later(job, Box::new(finish));

@@ -2,8 +2,9 @@
 
 use super::pages::Pages;
 use super::queue::Queue;
+use super::reach::Extent;
 use super::virtual_memory::AddressSpace;
-use super::{Allocation, Device, Error, MemoryKind, Result, SharedName};
+use super::{Allocation, Deadline, Device, Error, MemoryKind, Result, SharedName};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -14,6 +15,8 @@ pub struct Context {
     memory: Mutex<Memory>,
     /// The last of `Memory::sizes`, which every launch reads.
     largest: AtomicU64,
+    /// Changes whenever an address may have got another [`Extent`].
+    version: AtomicU64,
     queues: Mutex<Vec<Weak<Queue>>>,
     pub(super) address_space: Mutex<AddressSpace>,
 }
@@ -23,6 +26,8 @@ struct Memory {
     allocations: BTreeMap<u64, Arc<Allocation>>,
     /// The application's own memory, by address and id: loans may overlap anything.
     loans: BTreeMap<(u64, u64), Arc<Allocation>>,
+    /// The size of the largest that there has been.
+    largest_loan: u64,
     /// The size and address or id of everything that a kernel could index.
     sizes: BTreeSet<(u64, u64)>,
     /// The devices that host memory is mapped to. A context usually spans all devices, and one
@@ -45,6 +50,7 @@ impl Context {
             devices,
             memory: Mutex::default(),
             largest: AtomicU64::new(0),
+            version: AtomicU64::new(0),
             queues: Mutex::default(),
             address_space: Mutex::default(),
         }
@@ -114,6 +120,7 @@ impl Context {
         self.devices.iter().try_for_each(|device| loan.map_to(device))?;
         let mut memory = lock(&self.memory);
         self.count_size(&mut memory, (size, loan.id), true);
+        memory.largest_loan = memory.largest_loan.max(size);
         memory.loans.insert((address, loan.id), Arc::new(loan));
         Ok(())
     }
@@ -124,6 +131,7 @@ impl Context {
             false => memory.sizes.remove(&entry),
         };
         self.largest.store(memory.sizes.last().map_or(0, |&(size, _)| size), Ordering::Relaxed);
+        self.version.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Counts a reservation as one allocation, since an array may span its mappings.
@@ -135,15 +143,21 @@ impl Context {
         self.largest.load(Ordering::Relaxed)
     }
 
-    /// The allocation that holds `address`.
-    pub fn find(&self, address: u64) -> Option<Arc<Allocation>> {
-        lock(&self.memory).find(address).cloned()
+    pub(super) fn memory_version(&self) -> u64 {
+        self.version.load(Ordering::Relaxed)
     }
 
-    /// Whether `address` is in, or just past, something that [`Self::largest_allocation`] counts.
-    pub(super) fn knows_extent(&self, address: u64) -> bool {
+    /// The allocation that holds `address`.
+    pub fn find(&self, address: u64) -> Option<Arc<Allocation>> {
         let memory = lock(&self.memory);
-        memory.find(address).or_else(|| memory.find(address.wrapping_sub(1))).is_some()
+        memory.allocation_at(address).or_else(|| memory.loans_at(address).next()).cloned()
+    }
+
+    /// `None` unless `address` is in, or just past, something that [`Self::largest_allocation`]
+    /// counts.
+    pub(super) fn extent(&self, address: u64) -> Option<Extent> {
+        let memory = lock(&self.memory);
+        memory.extent(address).or_else(|| memory.extent(address.checked_sub(1)?))
     }
 
     /// The device whose memory holds `address`, if `user` cannot reach it there.
@@ -161,7 +175,7 @@ impl Context {
         for queue in self.live_queues() {
             if policy == FreePolicy::Block {
                 // A failure is for the queue's own calls to report.
-                queue.last_started().wait_until_reached(None);
+                queue.last_started().wait_until_reached(Deadline::NEVER);
             }
             queue.keep_alive(&allocation);
         }
@@ -170,7 +184,9 @@ impl Context {
 
     pub(super) fn remove(&self, address: u64) -> Result<Arc<Allocation>> {
         let mut memory = lock(&self.memory);
-        let loan = memory.loans.range((address, 0)..=(address, u64::MAX)).next_back();
+        // Loans of one address cannot be told apart, and the largest covers whichever is still used.
+        let loans = memory.loans.range((address, 0)..=(address, u64::MAX));
+        let loan = loans.min_by_key(|(_, loan)| loan.size);
         let allocation = match loan.map(|(&key, _)| key) {
             Some(key) => memory.loans.remove(&key),
             None => memory.allocations.remove(&address),
@@ -197,11 +213,27 @@ impl Context {
 }
 
 impl Memory {
-    fn find(&self, address: u64) -> Option<&Arc<Allocation>> {
-        let holds = |allocation: &&Arc<Allocation>| address - allocation.address < allocation.size;
+    fn allocation_at(&self, address: u64) -> Option<&Arc<Allocation>> {
         let nearest = self.allocations.range(..=address).next_back().map(|(_, nearest)| nearest);
-        nearest.filter(holds).or_else(|| {
-            self.loans.range(..=(address, u64::MAX)).rev().map(|(_, loan)| loan).find(holds)
+        nearest.filter(|nearest| nearest.addresses().contains(&address))
+    }
+
+    fn loans_at(&self, address: u64) -> impl Iterator<Item = &Arc<Allocation>> {
+        // No loan that starts earlier is large enough, so an application may have any number.
+        let earliest = address.saturating_sub(self.largest_loan);
+        let near = self.loans.range((earliest, 0)..=(address, u64::MAX)).rev();
+        near.map(|(_, loan)| loan).filter(move |loan| loan.addresses().contains(&address))
+    }
+
+    /// All that holds `address`, taken together.
+    fn extent(&self, address: u64) -> Option<Extent> {
+        let own = self.allocation_at(address).map(|allocation| allocation.extent());
+        self.loans_at(address).fold(own, |so_far, loan| {
+            let (lent, has_aliases) =
+                (loan.addresses(), so_far.as_ref().is_some_and(|own| own.has_aliases));
+            let other = so_far.map_or(lent.clone(), |own| own.addresses);
+            let addresses = lent.start.min(other.start)..lent.end.max(other.end);
+            Some(Extent { addresses, is_bounded: false, has_aliases })
         })
     }
 }

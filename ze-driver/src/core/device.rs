@@ -1,9 +1,10 @@
 //! The driver and its devices, of which each process has its own.
 
 use super::{Error, Result, discover};
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use zeolite_guest::PerProcess;
-use zeolite_hal::{self as hal, DeviceInfo, DeviceKind};
+use zeolite_hal::{self as hal, DeviceInfo, DeviceKind, Span};
 use zeolite_settings::DeviceName;
 
 pub struct Driver {
@@ -30,6 +31,8 @@ pub struct Device {
     pub info: DeviceInfo,
     pub(super) hal: Arc<dyn hal::Device>,
     lost: OnceLock<Error>,
+    /// What to add to the device's clock to get the host's.
+    clock_offset: OnceLock<u64>,
 }
 
 impl Device {
@@ -42,7 +45,7 @@ impl Device {
             // Clients take the ids of a GPU as a promise of that vendor's GPU features.
             (info.vendor_id, info.device_id) = (0, 0);
         }
-        Self { index, name, info, hal, lost: OnceLock::new() }
+        Self { index, name, info, hal, lost: OnceLock::new(), clock_offset: OnceLock::new() }
     }
 
     pub fn is_same_hardware(&self, other: &Self) -> bool {
@@ -68,6 +71,13 @@ impl Device {
     /// The clock of timestamps, in nanoseconds.
     pub fn now(&self) -> Result<u64> {
         Ok(self.hal.now()?)
+    }
+
+    /// A span of this device's clock, on the host's.
+    pub fn on_host_clock(&self, span: Span) -> Range<u64> {
+        let measure = || self.now().map_or(0, |now| zeolite_timeline::now().wrapping_sub(now));
+        let offset = *self.clock_offset.get_or_init(measure);
+        span.start.wrapping_add(offset)..span.end.wrapping_add(offset)
     }
 
     pub fn free_memory(&self) -> Result<u64> {

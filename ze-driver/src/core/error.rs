@@ -30,6 +30,8 @@ pub enum Error {
     ArgumentIndex(u32),
     #[error("argument {index} takes {expected} bytes, not {given}")]
     ArgumentSize { index: u32, expected: u32, given: usize },
+    #[error("the image of argument {0} was never set, or has been destroyed")]
+    NoImage(u32),
     #[error("{0}")]
     GroupSize(String),
     #[error("the grid has more work-items than 64 bits can count")]

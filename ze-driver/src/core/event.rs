@@ -5,12 +5,11 @@
 
 use super::pages::Pages;
 use super::progress::Callback;
-use super::queue::{Point, Queue};
+use super::queue::{Point, Priority, Queue};
 use super::{Context, Deadline, Error, Result, SharedName};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
-use zeolite_guest::lock;
+use zeolite_guest::{futex, lock};
 use zeolite_hal::Span;
 
 const SIGNALLED: u32 = 1;
@@ -36,27 +35,14 @@ impl Slot {
         self.state.fetch_or(WATCHED, AcqRel) & SIGNALLED == 0
     }
 
-    fn futex(&self, operation: i32, value: u32, timeout: Option<libc::timespec>) {
-        let timeout = timeout.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
-        // SAFETY: waiting and waking only read the word and the timeout.
-        unsafe { libc::syscall(libc::SYS_futex, self.state.as_ptr(), operation, value, timeout) };
-    }
-
     /// Returns whether the signal came in time.
     fn sleep_until_signalled(&self, deadline: Deadline) -> bool {
-        while !self.is_signalled() {
-            let timeout = match deadline.map(|end| end.checked_duration_since(Instant::now())) {
-                Some(None) => return false,
-                left => left.flatten().map(|left| libc::timespec {
-                    tv_sec: left.as_secs() as _,
-                    tv_nsec: left.subsec_nanos().into(),
-                }),
-            };
+        let sleep = |timeout| {
             if self.watch() {
-                self.futex(libc::FUTEX_WAIT, WATCHED, timeout);
+                futex::wait_shared(&self.state, WATCHED, timeout);
             }
-        }
-        true
+        };
+        deadline.wait(|| self.is_signalled(), sleep)
     }
 }
 
@@ -76,8 +62,15 @@ pub struct EventPool {
     pub options: PoolOptions,
     is_imported: bool,
     slots: Pages,
-    /// What to call when the event with each index is signalled.
-    callbacks: Mutex<Vec<(u32, Callback)>>,
+    /// In the order in which they are to be called.
+    waiters: Mutex<Vec<Waiter>>,
+}
+
+/// What to call when the event with this index is signalled.
+struct Waiter {
+    index: u32,
+    priority: Priority,
+    callback: Callback,
 }
 
 impl EventPool {
@@ -94,8 +87,8 @@ impl EventPool {
         if options.shared && name.is_none() {
             slots.export()?;
         }
-        let (is_imported, callbacks) = (name.is_some(), Mutex::default());
-        Ok(Self { context, count, options, is_imported, slots, callbacks })
+        let (is_imported, waiters) = (name.is_some(), Mutex::default());
+        Ok(Self { context, count, options, is_imported, slots, waiters })
     }
 
     pub fn export(&self) -> Result<SharedName> {
@@ -162,16 +155,16 @@ impl Event {
             return Vec::new();
         }
         // Under the lock, so that no callback is taken that waits for a later signal.
-        let mut callbacks = lock(&self.pool.callbacks);
+        let mut waiters = lock(&self.pool.waiters);
         if state.swap(SIGNALLED, AcqRel) & WATCHED != 0 {
-            self.slot().futex(libc::FUTEX_WAKE, i32::MAX as u32, None);
+            futex::wake_shared(state);
         }
-        self.take_own(&mut callbacks)
+        self.take_own(&mut waiters)
     }
 
-    fn take_own(&self, callbacks: &mut Vec<(u32, Callback)>) -> Vec<Callback> {
-        let own = callbacks.extract_if(.., |(index, _)| *index == self.index);
-        own.map(|(_, callback)| callback).collect()
+    fn take_own(&self, waiters: &mut Vec<Waiter>) -> Vec<Callback> {
+        let own = waiters.extract_if(.., |waiter| waiter.index == self.index);
+        own.map(|waiter| waiter.callback).collect()
     }
 
     pub fn reset(&self) {
@@ -228,12 +221,13 @@ impl Event {
         }
     }
 
-    fn call_when_signalled(self: &Arc<Self>, callback: Callback) -> bool {
-        let mut callbacks = lock(&self.pool.callbacks);
+    fn call_when_signalled(self: &Arc<Self>, priority: Priority, callback: Callback) -> bool {
+        let mut waiters = lock(&self.pool.waiters);
         if !self.slot().watch() {
             return false;
         }
-        callbacks.push((self.index, callback));
+        let place = waiters.partition_point(|waiter| waiter.priority >= priority);
+        waiters.insert(place, Waiter { index: self.index, priority, callback });
         if self.pool.options.shared {
             // Another process can wake a thread here, but cannot call back.
             let event = self.clone();
@@ -250,12 +244,12 @@ impl Event {
     /// Returns the callbacks that are due, or none if a signal from this process has taken them.
     fn await_foreign_signal(&self) -> Vec<Callback> {
         loop {
-            let mut callbacks = lock(&self.pool.callbacks);
-            if callbacks.iter().all(|(index, _)| *index != self.index) || !self.slot().watch() {
-                return self.take_own(&mut callbacks);
+            let mut waiters = lock(&self.pool.waiters);
+            if waiters.iter().all(|waiter| waiter.index != self.index) || !self.slot().watch() {
+                return self.take_own(&mut waiters);
             }
-            drop(callbacks);
-            self.slot().futex(libc::FUTEX_WAIT, WATCHED, None);
+            drop(waiters);
+            futex::wait_shared(&self.slot().state, WATCHED, None);
         }
     }
 }
@@ -269,9 +263,9 @@ impl Dependency {
     }
 
     /// Calls `callback` when the dependency is met. If it has been, drops it and returns false.
-    pub fn call_when_met(&self, callback: Callback) -> bool {
+    pub fn call_when_met(&self, priority: Priority, callback: Callback) -> bool {
         match self {
-            Self::Signal(event) => event.call_when_signalled(callback),
+            Self::Signal(event) => event.call_when_signalled(priority, callback),
             Self::Point(point) => point.call_when_reached(callback),
         }
     }

@@ -1,110 +1,13 @@
-//! Kernels: their loaded code, and the arguments and shape that the client sets for a launch.
+//! Kernel objects: the arguments and shape that the client sets for a launch.
 
-use super::geometry::{Range, choose_group_size};
-use super::variables::Variables;
-use super::{Action, Context, Device, Error, IndirectGroups, Module, Result, compiler};
-use std::ffi::CString;
-use std::sync::{Arc, Mutex};
-use zeolite_abi::{
-    Argument, ArgumentKind, KernelCode, LOCAL_ALIGN, ModuleImage, Program, Signature, Variant,
-};
+use super::geometry::Range;
+use super::loaded_kernel::LoadedKernel;
+use super::reach::Reach;
+use super::{Action, Context, Error, Image, IndirectGroups, Module, Result};
+use std::sync::{Arc, Mutex, Weak};
+use zeolite_abi::{ArgumentKind, HandleKind, LOCAL_ALIGN, Signature};
 use zeolite_guest::lock;
-use zeolite_hal::{self as hal, ArgumentBlock, KernelSource};
-
-/// Code for allocations of about this size is slower, so it pays to see which ones a launch uses.
-const LARGE_ALLOCATION: u64 = 1 << 30;
-
-/// One kernel of a linked program, from which any variant can be compiled.
-pub(super) struct Source {
-    pub program: Arc<Program>,
-    pub image: Arc<ModuleImage>,
-    pub index: usize,
-}
-
-impl KernelSource for Source {
-    fn signature(&self) -> &Signature {
-        &self.image.kernels[self.index].signature
-    }
-
-    fn compile(&self, variant: Variant) -> hal::Result<KernelCode> {
-        compiler::kernel(self, variant)
-    }
-
-    fn compile_later(
-        &self,
-        variant: Variant,
-        done: Box<dyn FnOnce(hal::Result<KernelCode>) + Send>,
-    ) {
-        compiler::kernel_later(self, variant, done);
-    }
-}
-
-/// A kernel's code on its device, which all kernel objects of that name share.
-pub struct LoadedKernel {
-    source: Arc<Source>,
-    code: Arc<dyn hal::Kernel>,
-    pub(super) variables: Arc<Variables>,
-    pub(super) prints: bool,
-    pub device: &'static Device,
-    pub argument_names: Vec<CString>,
-    pub sub_group_size: u32,
-    pub max_group_size: u32,
-    pub private_bytes: u32,
-    static_local_bytes: u32,
-}
-
-impl LoadedKernel {
-    pub(super) fn new(
-        device: &'static Device,
-        source: Source,
-        variables: Arc<Variables>,
-    ) -> Result<Self> {
-        let source = Arc::new(source);
-        let compiled;
-        let general = match &source.image.kernels[source.index].code {
-            Some(code) => code,
-            None => {
-                compiled = source.compile(Variant::default())?;
-                &compiled
-            }
-        };
-        let names = source.signature().arguments.iter().map(|argument| argument.name.as_str());
-        Ok(Self {
-            code: device.hal.load(general, source.clone())?,
-            variables,
-            prints: general.prints,
-            device,
-            argument_names: names.map(|name| CString::new(name).unwrap_or_default()).collect(),
-            sub_group_size: general.sub_group_size,
-            max_group_size: general.max_group_size,
-            private_bytes: general.private_bytes,
-            static_local_bytes: general.local_bytes,
-            source,
-        })
-    }
-
-    pub fn signature(&self) -> &Signature {
-        self.source.signature()
-    }
-
-    fn check_group_size(&self, size: [u32; 3]) -> Result {
-        let (name, max) = (&self.signature().name, self.max_group_size);
-        let items = size.iter().fold(1u32, |items, &size| items.saturating_mul(size));
-        let fault = match self.signature().required_group_size {
-            Some(required) if required != size => format!("requires groups of {required:?}"),
-            _ if items == 0 || items > max => format!("takes groups of 1 to {max} work-items"),
-            _ => return Ok(()),
-        };
-        Err(Error::GroupSize(format!("the kernel `{name}` {fault}, not {size:?}")))
-    }
-
-    pub fn suggest_group_size(&self, size: [u64; 3]) -> [u32; 3] {
-        self.signature().required_group_size.unwrap_or_else(|| {
-            let units = self.device.info.compute_units;
-            choose_group_size(size, self.max_group_size, self.sub_group_size, units)
-        })
-    }
-}
+use zeolite_hal::{self as hal, ArgumentBlock};
 
 pub struct Kernel {
     pub loaded: Arc<LoadedKernel>,
@@ -118,8 +21,9 @@ struct State {
     /// The size that was asked for each local argument, by index.
     local_sizes: Vec<u64>,
     dynamic_local_bytes: u64,
-    /// The indices of the pointer arguments that point into no allocation of the context.
-    unknown_pointers: Vec<u32>,
+    reach: Reach,
+    /// Each image argument, by index. The code follows these, so a launch needs them all.
+    images: Vec<(u32, Weak<Image>)>,
     group_size: [u32; 3],
     offset: [u64; 3],
     /// Takes the place of a direct launch's group counts and of `offset`.
@@ -139,11 +43,14 @@ impl Kernel {
     pub fn new(module: &Module, name: &str) -> Result<Self> {
         let loaded = module.kernel(name)?;
         let signature = loaded.signature();
+        let arguments = (0..).zip(&signature.arguments);
+        let images = arguments.filter(|(_, argument)| argument.handle == Some(HandleKind::Image));
         let state = State {
             arguments: Arc::new(ArgumentBlock::zeroed(signature.argument_bytes())),
             local_sizes: vec![0; signature.arguments.len()],
             dynamic_local_bytes: 0,
-            unknown_pointers: Vec::new(),
+            reach: Reach::new(signature),
+            images: images.map(|(index, _)| (index, Weak::new())).collect(),
             group_size: signature.required_group_size.unwrap_or([1; 3]),
             offset: [0; 3],
             range: None,
@@ -170,21 +77,27 @@ impl Kernel {
             return Ok(());
         }
         let is_pointer = matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant);
-        // A vector of three may come with or without its padding.
-        let is_unpadded =
-            !is_pointer && expected.is_power_of_two() && size == expected - expected / 4;
         let value = match size {
             0 if is_pointer => None,
-            _ if size == expected || is_unpadded => value(),
+            _ if size == expected || !is_pointer && is_short_form(size, expected) => value(),
             _ => return Err(Error::ArgumentSize { index, expected: argument.size, given: size }),
         };
         let changed = state.write(offset..offset + expected, value.unwrap_or_default());
         if is_pointer && changed {
             let address = value.and_then(|v| v.try_into().ok()).map_or(0, u64::from_ne_bytes);
-            state.unknown_pointers.retain(|&unknown| unknown != index);
-            if address != 0 && !self.context.knows_extent(address) {
-                state.unknown_pointers.push(index);
-            }
+            state.reach.set(&self.context, index, address);
+        }
+        Ok(())
+    }
+
+    pub fn set_image(&self, index: u32, image: &Arc<Image>) -> Result {
+        if !self.loaded.device.reaches(image.device) {
+            return Err(Error::Invalid("the image is another device's"));
+        }
+        let bytes = image.argument().to_ne_bytes();
+        self.set_argument(index, bytes.len(), || Some(&bytes))?;
+        if let Some((_, set)) = lock(&self.state).images.iter_mut().find(|(at, _)| *at == index) {
+            *set = Arc::downgrade(image);
         }
         Ok(())
     }
@@ -241,13 +154,18 @@ impl Kernel {
 
     /// A launch that lacks only its grid.
     fn snapshot(&self, cooperative: bool) -> Result<(Launch, Option<Range>)> {
-        let (state, kernel) = (lock(&self.state), &self.loaded);
+        let (mut state, kernel) = (lock(&self.state), &self.loaded);
         let local_bytes =
             state.dynamic_local_bytes.saturating_add(kernel.static_local_bytes.into());
         let (name, max) = (&kernel.signature().name, kernel.device.info.max_local_bytes);
         if local_bytes > max.into() {
             return Err(Error::LocalMemory { kernel: name.clone(), needed: local_bytes, max });
         }
+        if let Some(&(index, _)) = state.images.iter().find(|(_, set)| set.strong_count() == 0) {
+            return Err(Error::NoImage(index));
+        }
+        let is_indirect = state.indirect_access != 0;
+        let (largest, unshared_arguments) = state.reach.of_launch(&self.context, is_indirect);
         let work = hal::Launch {
             kernel: kernel.code.clone(),
             header: zeolite_abi::LaunchHeader {
@@ -257,37 +175,18 @@ impl Kernel {
             },
             arguments: state.arguments.clone(),
             dynamic_local_bytes: state.dynamic_local_bytes as u32,
-            largest_allocation: self.largest_reachable(&state).max(kernel.variables.largest),
-            unshared_arguments: 0,
+            largest_allocation: largest.max(kernel.variables.largest),
+            unshared_arguments,
             cooperative,
         };
         Ok((Launch { kernel: kernel.clone(), work }, state.range))
     }
+}
 
-    /// A bound on the size of the allocations that a launch can reach.
-    fn largest_reachable(&self, state: &State) -> u64 {
-        let largest = self.context.largest_allocation();
-        if !state.unknown_pointers.is_empty() {
-            return u64::MAX;
-        }
-        if largest < LARGE_ALLOCATION || state.indirect_access != 0 {
-            return largest;
-        }
-        let reach = |argument: &Argument| match argument.kind {
-            // An image's argument points at its description, not its pixels.
-            _ if argument.handle.is_some() => None,
-            ArgumentKind::Global | ArgumentKind::Constant => {
-                let bytes = state.arguments.bytes()[argument.offset as usize..].first_chunk()?;
-                match u64::from_ne_bytes(*bytes) {
-                    0 => Some(0),
-                    address => self.context.find(address)?.extent(),
-                }
-            }
-            _ => Some(0),
-        };
-        let arguments = self.loaded.signature().arguments.iter();
-        arguments.map(|argument| reach(argument).unwrap_or(largest)).max().unwrap_or(0)
-    }
+/// Whether clients pass `given` bytes for a value of `expected`, to be padded with zeros: a vector of
+/// three without its padding, or an `int` for a `size_t`.
+fn is_short_form(given: usize, expected: usize) -> bool {
+    expected.is_power_of_two() && given == expected - expected / 4 || (given, expected) == (4, 8)
 }
 
 impl State {

@@ -1,6 +1,6 @@
 //! Command queues, fences and command lists. All of them run their commands in order.
 
-use super::queue::Queue;
+use super::queue::{Priority, Queue};
 use super::{
     Action, Command, Context, Deadline, Device, Error, Event, EventPool, PoolOptions, Result,
 };
@@ -13,6 +13,7 @@ pub struct QueueOptions {
     pub index: u32,
     /// Submitting waits for the work to finish.
     pub synchronous: bool,
+    pub priority: Priority,
 }
 
 pub struct CommandQueue {
@@ -27,13 +28,13 @@ impl CommandQueue {
         device: &'static Device,
         options: QueueOptions,
     ) -> Result<Self> {
-        Ok(Self { queue: Queue::new(&context, device)?, context, options })
+        Ok(Self { queue: Queue::new(&context, device, options.priority)?, context, options })
     }
 
     fn submit(&self, commands: impl IntoIterator<Item = Command>) -> Result {
         self.queue.device.status()?;
         self.queue.submit(commands);
-        if self.options.synchronous { self.synchronize(None) } else { Ok(()) }
+        if self.options.synchronous { self.synchronize(Deadline::NEVER) } else { Ok(()) }
     }
 
     /// Submits closed lists, after `waits` and before `signal`.

@@ -1,6 +1,6 @@
 //! Modules, and linking them to each other.
 
-use super::kernel::{LoadedKernel, Source};
+use super::loaded_kernel::{LoadedKernel, Source};
 use super::variables::{UnitVariables, Variables};
 use super::{Context, Device, Error, Result, compiler};
 use std::ffi::CString;

@@ -1,11 +1,10 @@
 //! Host memory, in whole pages from the system.
 
+use super::shared_file::{SharedFile, SharedName};
 use super::{Error, Result};
-use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::fd::AsRawFd;
 use std::sync::Mutex;
-use zeolite_guest::{Descriptor, PerProcess, lock};
+use zeolite_guest::{PerProcess, lock};
 
 pub const PAGE_BYTES: u64 = 4096;
 const HUGE_PAGE_BYTES: u64 = 2 << 20;
@@ -14,6 +13,11 @@ const HUGE_PAGE_BYTES: u64 = 2 << 20;
 /// and over, and faulting pages in costs more than the kernels that fill them.
 const SPARE_BYTES: u64 = 256 << 20;
 const SPARE_COUNT: usize = 64;
+
+/// Kernels that were written for GPUs often touch an element or a row just outside their arrays,
+/// and get away with it there. So new pages have a margin of up to this much on either side, which
+/// costs nothing until it is touched.
+const MAX_MARGIN_BYTES: u64 = 64 << 10;
 
 static SPARE: PerProcess<Mutex<Vec<Pages>>> = PerProcess::new();
 
@@ -38,6 +42,7 @@ impl Access {
 pub struct Pages {
     address: u64,
     size: u64,
+    margin: u64,
     sharing: Mutex<Sharing>,
 }
 
@@ -61,7 +66,7 @@ const NO_FILE: (i32, u64) = (-1, 0);
 
 impl Pages {
     fn own(address: u64, size: u64) -> Self {
-        Self { address, size, sharing: Mutex::new(Sharing::Private) }
+        Self { address, size, margin: 0, sharing: Mutex::new(Sharing::Private) }
     }
 
     /// The size and alignment of the mapping that serves a request.
@@ -73,17 +78,20 @@ impl Pages {
 
     pub fn zeroed(size: u64, align: u64) -> Result<Self> {
         let (size, align) = Self::layout(size, align)?;
-        let padded = size.checked_add(align - PAGE_BYTES).ok_or(Error::OUT_OF_HOST_MEMORY)?;
+        let margin = (size / 16).next_multiple_of(PAGE_BYTES).min(MAX_MARGIN_BYTES);
+        let padded = size.checked_add(2 * margin + align - PAGE_BYTES);
+        let padded = padded.ok_or(Error::OUT_OF_HOST_MEMORY)?;
         // SAFETY: the mapping is not fixed.
         let start = unsafe { map(0, padded, Access::ReadWrite, ANONYMOUS, NO_FILE)? };
-        let address = start.next_multiple_of(align);
-        drop(Self::own(start, address - start));
-        drop(Self::own(address + size, start + padded - (address + size)));
+        let address = (start + margin).next_multiple_of(align);
+        let (first, end) = (address - margin, address + size + margin);
+        drop(Self::own(start, first - start));
+        drop(Self::own(end, start + padded - end));
         if size >= HUGE_PAGE_BYTES {
             // SAFETY: the advice changes no contents.
             unsafe { libc::madvise(address as _, size as _, libc::MADV_HUGEPAGE) };
         }
-        Ok(Self::own(address, size))
+        Ok(Self { address, size, margin, sharing: Mutex::new(Sharing::Private) })
     }
 
     /// Pages with any contents.
@@ -123,6 +131,10 @@ impl Pages {
 
     pub fn size(&self) -> u64 {
         self.size
+    }
+
+    pub fn is_imported(&self) -> bool {
+        matches!(*lock(&self.sharing), Sharing::Imported)
     }
 
     fn check_inside(&self, address: u64, size: u64) -> Result {
@@ -183,80 +195,21 @@ impl Pages {
 
     /// Maps what another process has exported, if it has at least `size` bytes.
     pub fn import(name: SharedName, size: u64) -> Result<Self> {
-        const GONE: Error =
-            Error::Invalid("the IPC handle names nothing that this process can open");
-        let path = format!("/proc/{}/fd/{}", name.process, name.descriptor);
-        // The number may stand for another file by now, which must not even be opened.
-        let is_named = |file: std::io::Result<std::fs::Metadata>| {
-            file.is_ok_and(|file| file.is_file() && file.ino() == name.inode && file.len() >= size)
-        };
-        if size == 0 || !is_named(std::fs::metadata(&path)) {
-            return Err(GONE);
-        }
-        let file = File::options().read(true).write(true).open(path).map_err(|_| GONE)?;
-        if !is_named(file.metadata()) {
-            return Err(GONE);
-        }
+        let file = name.open(size)?;
         let size = size.next_multiple_of(PAGE_BYTES);
         // SAFETY: the mapping is not fixed.
         let address =
             unsafe { map(0, size, Access::ReadWrite, libc::MAP_SHARED, (file.as_raw_fd(), 0))? };
-        Ok(Self { address, size, sharing: Mutex::new(Sharing::Imported) })
+        Ok(Self { address, size, margin: 0, sharing: Mutex::new(Sharing::Imported) })
     }
 }
 
 impl Drop for Pages {
     fn drop(&mut self) {
         if self.size != 0 {
+            let (start, size) = (self.address - self.margin, self.size + 2 * self.margin);
             // SAFETY: the range is ours, and nothing borrows it any more.
-            unsafe { libc::munmap(self.address as _, self.size as _) };
+            unsafe { libc::munmap(start as _, size as _) };
         }
-    }
-}
-
-/// Memory that can be mapped more than once.
-pub struct SharedFile {
-    descriptor: Descriptor,
-    inode: u64,
-}
-
-/// How another process of the same user finds a [`SharedFile`].
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct SharedName {
-    process: u32,
-    pub descriptor: i32,
-    inode: u64,
-}
-
-impl SharedFile {
-    /// A file that starts with `contents`, and is zero after that.
-    pub fn new(size: u64, contents: &[u8]) -> Result<Self> {
-        let create = || {
-            // SAFETY: the name is a C string.
-            let fd = unsafe { libc::memfd_create(c"zeolite".as_ptr(), libc::MFD_CLOEXEC) };
-            if fd < 0 {
-                return Err(std::io::Error::last_os_error());
-            }
-            // SAFETY: the descriptor is new, and so ours.
-            let file = unsafe { File::from_raw_fd(fd) };
-            file.set_len(size)?;
-            file.write_all_at(contents, 0)?;
-            Ok(Self { inode: file.metadata()?.ino(), descriptor: Descriptor::new(file)? })
-        };
-        create().map_err(|_| Error::OUT_OF_HOST_MEMORY)
-    }
-
-    fn raw_fd(&self) -> Result<i32> {
-        let fd = self.descriptor.get().map(|fd| fd.as_raw_fd());
-        fd.map_err(|_| Error::Invalid("the application has closed this memory's descriptor"))
-    }
-
-    fn name(&self) -> Result<SharedName> {
-        Ok(SharedName {
-            process: std::process::id(),
-            descriptor: self.raw_fd()?,
-            inode: self.inode,
-        })
     }
 }

@@ -3,7 +3,7 @@
 use super::{Deadline, Error, Result};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::Duration;
 use zeolite_guest::lock;
 use zeolite_hal as hal;
 
@@ -80,25 +80,17 @@ impl Progress {
 
     /// Returns whether `ticket` was reached in time.
     pub fn sleep_until(&self, ticket: u64, deadline: Deadline) -> bool {
-        if self.has_reached(ticket) || deadline.is_some_and(|end| end <= Instant::now()) {
-            return self.has_reached(ticket);
-        }
+        deadline.wait(|| self.has_reached(ticket), |timeout| self.sleep(ticket, timeout))
+    }
+
+    /// May return before `ticket` is reached.
+    fn sleep(&self, ticket: u64, timeout: Option<Duration>) {
         let mut watchers = lock(&self.watchers);
-        watchers.sleepers += 1;
-        while self.want(ticket) {
-            watchers = match deadline.map(|end| end.checked_duration_since(Instant::now())) {
-                None => self.advanced.wait(watchers).unwrap_or_else(PoisonError::into_inner),
-                Some(None) => break,
-                Some(Some(left)) => {
-                    self.advanced
-                        .wait_timeout(watchers, left)
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .0
-                }
-            };
+        if self.want(ticket) {
+            watchers.sleepers += 1;
+            let woken = self.advanced.wait_timeout(watchers, timeout.unwrap_or(Duration::MAX));
+            woken.unwrap_or_else(PoisonError::into_inner).0.sleepers -= 1;
         }
-        watchers.sleepers -= 1;
-        self.has_reached(ticket)
     }
 
     /// Records that a command failed, unless an earlier failure is still to be reported.

@@ -4,19 +4,28 @@
 //! whoever submits a command or meets a dependency moves the ready ones on to the device's stream.
 
 use super::event::Dependency;
-use super::kernel::LoadedKernel;
+use super::loaded_kernel::LoadedKernel;
 use super::print_buffer::PrintBuffer;
 use super::progress::{Callback, Progress};
-use super::timeline::{self, Activity};
 use super::{Action, Command, Context, Deadline, Device, Error, Event, Result};
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use zeolite_guest::lock;
 use zeolite_hal::{Operation, Span, Stream, Work};
+use zeolite_timeline::{self as timeline, Activity};
+
+/// Of the queues that one event lets go, those of higher priority start first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    Low,
+    Normal,
+    High,
+}
 
 pub struct Queue {
     pub device: &'static Device,
+    priority: Priority,
     id: u64,
     stream: Box<dyn Stream>,
     backlog: Mutex<Backlog>,
@@ -62,10 +71,15 @@ struct Epilogue {
 }
 
 impl Queue {
-    pub fn new(context: &Context, device: &'static Device) -> Result<Arc<Self>> {
+    pub fn new(
+        context: &Context,
+        device: &'static Device,
+        priority: Priority,
+    ) -> Result<Arc<Self>> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let queue = Arc::new(Self {
             device,
+            priority,
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             stream: device.hal.create_stream()?,
             backlog: Mutex::default(),
@@ -150,7 +164,7 @@ impl Queue {
         }
         // A dependency is forgotten here, so a reset that follows its signal cannot undo it.
         while let Some(dependency) = backlog.commands.front_mut()?.dependencies.pop() {
-            if !dependency.is_met() && dependency.call_when_met(self.resumption()) {
+            if !dependency.is_met() && dependency.call_when_met(self.priority, self.resumption()) {
                 backlog.is_parked = true;
                 return None;
             }
@@ -173,7 +187,7 @@ impl Queue {
             self.fail(ticket, error);
             (Operation::Marker, None)
         });
-        let activity = Activity::of(&operation, kernel.as_deref());
+        let activity = activity(&operation, kernel.as_deref());
         let timed =
             activity.is_some() || signal.as_ref().is_some_and(|e| e.pool.options.timestamps);
         let watched = signal.is_some() || kernel.as_ref().is_some_and(|kernel| kernel.prints);
@@ -216,6 +230,17 @@ impl Queue {
     }
 }
 
+/// `None` unless the operation is to be recorded.
+fn activity(operation: &Operation, kernel: Option<&LoadedKernel>) -> Option<Activity> {
+    Some(match operation {
+        _ if !timeline::is_on() => return None,
+        Operation::Marker => return None,
+        Operation::Launch(_) => Activity::Kernel(kernel?.signature().name.clone()),
+        Operation::Copy(transfer) => Activity::Copy { bytes: transfer.extent.iter().product() },
+        Operation::Fill { size, .. } => Activity::Fill { bytes: *size },
+    })
+}
+
 impl Epilogue {
     fn run(self, outcome: zeolite_hal::Result<Span>) {
         let Point { queue, ticket } = &self.point;
@@ -231,7 +256,8 @@ impl Epilogue {
             Span::default()
         });
         if let Some(activity) = self.activity {
-            timeline::record_activity(activity, queue.device, queue.id, span);
+            let span = queue.device.on_host_clock(span);
+            timeline::record_activity(activity, queue.device.name, queue.id, span);
         }
         // Whoever sees the queue finished must see the event signalled.
         let due = self.signal.map(|event| {
@@ -262,7 +288,7 @@ impl Point {
     pub fn assist(&self, is_over: impl Fn() -> bool, deadline: Deadline) {
         let is_over = || self.is_reached() || is_over();
         if !is_over() {
-            self.queue.stream.assist(&is_over, deadline);
+            self.queue.stream.assist(&is_over, deadline.instant());
         }
     }
 

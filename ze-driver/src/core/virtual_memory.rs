@@ -1,6 +1,7 @@
 //! Reserved address ranges, and the physical memory that is mapped into them.
 
-use super::pages::{Pages, SharedFile};
+use super::pages::Pages;
+use super::shared_file::SharedFile;
 use super::{Access, Allocation, Context, Device, Error, MemoryKind, Result};
 use std::collections::BTreeMap;
 use zeolite_guest::lock;

@@ -2,12 +2,13 @@
 //!
 //! Any number of processes add to one file. It is a whole JSON array after each addition.
 
+use nix::unistd::{AccessFlags, access};
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use zeolite_hal::Span;
 use zeolite_settings::DeviceName;
 
 const FLUSH_BYTES: usize = 1 << 20;
@@ -41,7 +42,7 @@ impl Trace {
         }
     }
 
-    pub fn add(&mut self, track: Track, category: &str, name: &str, span: Span) {
+    pub fn add(&mut self, track: Track, category: &str, name: &str, span: &Range<u64>) {
         let track = match track {
             Track::ThisThread => nix::unistd::gettid().as_raw() as u64,
             Track::Background => self.own_track(0, || "background builds".into()),
@@ -89,17 +90,32 @@ impl Trace {
     }
 }
 
-fn append(path: &Path, mut events: Vec<u8>) -> io::Result<()> {
+/// Fails as adding to the trace at `path` would, and leaves no new file behind.
+pub fn check_appendable(path: &Path) -> io::Result<()> {
+    let folder = std::path::absolute(path)?.with_file_name("");
+    match path.exists() {
+        true => open_locked(path).map(drop),
+        false => Ok(access(&folder, AccessFlags::W_OK)?),
+    }
+}
+
+/// The file, and where its ending starts if it has events.
+fn open_locked(path: &Path) -> io::Result<(File, Option<u64>)> {
     let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
     file.lock()?;
     let length = file.metadata()?.len();
-    let position = length.saturating_sub(ENDING.len() as u64);
-    let mut ending = [0; ENDING.len()];
-    if length == 0 {
-        events[0] = b'[';
-    } else if file.read_exact_at(&mut ending, position).is_err() || ending != *ENDING {
+    let (position, mut ending) = (length.saturating_sub(ENDING.len() as u64), [0; ENDING.len()]);
+    if length != 0 && (file.read_exact_at(&mut ending, position).is_err() || ending != *ENDING) {
         return Err(io::Error::other("the file exists and is not a trace"));
     }
+    Ok((file, (length != 0).then_some(position)))
+}
+
+fn append(path: &Path, mut events: Vec<u8>) -> io::Result<()> {
+    let (file, ending) = open_locked(path)?;
+    if ending.is_none() {
+        events[0] = b'[';
+    }
     events.extend(ENDING);
-    file.write_all_at(&events, position)
+    file.write_all_at(&events, ending.unwrap_or(0))
 }

@@ -1,9 +1,9 @@
 //! The totals that are printed at exit.
 
-use super::Activity;
+use crate::Activity;
 use std::collections::HashMap;
 use std::io::Write;
-use zeolite_hal::Span;
+use std::ops::Range;
 
 #[derive(Default)]
 pub struct Stats {
@@ -21,7 +21,7 @@ struct Total {
 }
 
 impl Total {
-    fn add(&mut self, span: Span) {
+    fn add(&mut self, span: &Range<u64>) {
         self.count += 1;
         self.nanoseconds += span.end.saturating_sub(span.start);
     }
@@ -37,11 +37,11 @@ impl Total {
 }
 
 impl Stats {
-    pub fn add_build(&mut self, span: Span, was_cached: bool) {
+    pub fn add_build(&mut self, span: &Range<u64>, was_cached: bool) {
         if was_cached { &mut self.cached } else { &mut self.compiled }.add(span);
     }
 
-    pub fn add_activity(&mut self, activity: Activity, span: Span) {
+    pub fn add_activity(&mut self, activity: Activity, span: &Range<u64>) {
         match activity {
             Activity::Kernel(name) => self.kernels.entry(name).or_default().add(span),
             Activity::Copy { .. } => self.copies.add(span),
@@ -49,14 +49,19 @@ impl Stats {
         }
     }
 
-    pub fn print(&self) {
+    /// Prints nothing for a process that did nothing, such as the child of a `fork`.
+    pub fn print(&self, title: &str) {
         let mut kernels: Vec<_> = self.kernels.iter().collect();
         kernels.sort_by_key(|(name, total)| (std::cmp::Reverse(total.nanoseconds), *name));
-        let mut table = format!("zeolite: statistics of process {}\n", std::process::id());
-        table += &format!("{:>9} {:>12} {:>12}\n", "count", "total ms", "mean ms");
-        table.extend(kernels.into_iter().map(|(name, total)| total.row(&format!("kernel {name}"))));
-        table += &self.copies.row("copies");
-        table += &self.fills.row("fills");
+        let kernels = kernels.into_iter().map(|(name, total)| (format!("kernel {name}"), *total));
+        let transfers = [("copies".into(), self.copies), ("fills".into(), self.fills)];
+        let work = kernels.chain(transfers).filter(|(_, total)| total.count != 0);
+        let work: String = work.map(|(name, total)| total.row(&name)).collect();
+        if work.is_empty() && self.compiled.count + self.cached.count == 0 {
+            return;
+        }
+        let mut table = format!("zeolite: {title} of process {}\n", std::process::id());
+        table += &format!("{:>9} {:>12} {:>12}\n{work}", "count", "total ms", "mean ms");
         table += &self.compiled.row("compiles");
         table += &self.cached.row("cache hits");
         let _ = std::io::stderr().write_all(table.as_bytes());

@@ -1,0 +1,101 @@
+//! A kernel's code on its device.
+
+use super::geometry::choose_group_size;
+use super::variables::Variables;
+use super::{Device, Error, Result, compiler};
+use std::ffi::CString;
+use std::sync::Arc;
+use zeolite_abi::{KernelCode, ModuleImage, Program, Signature, Variant};
+use zeolite_hal::{self as hal, KernelSource};
+
+/// One kernel of a linked program, from which any variant can be compiled.
+pub(super) struct Source {
+    pub program: Arc<Program>,
+    pub image: Arc<ModuleImage>,
+    pub index: usize,
+}
+
+impl KernelSource for Source {
+    fn signature(&self) -> &Signature {
+        &self.image.kernels[self.index].signature
+    }
+
+    fn compile(&self, variant: Variant) -> hal::Result<KernelCode> {
+        compiler::kernel(self, variant)
+    }
+
+    fn compile_later(
+        &self,
+        variant: Variant,
+        done: Box<dyn FnOnce(hal::Result<KernelCode>) + Send>,
+    ) {
+        compiler::kernel_later(self, variant, done);
+    }
+}
+
+/// All kernel objects of one name share this.
+pub struct LoadedKernel {
+    source: Arc<Source>,
+    pub(super) code: Arc<dyn hal::Kernel>,
+    pub(super) variables: Arc<Variables>,
+    pub(super) prints: bool,
+    pub device: &'static Device,
+    pub argument_names: Vec<CString>,
+    pub sub_group_size: u32,
+    pub max_group_size: u32,
+    pub private_bytes: u32,
+    pub(super) static_local_bytes: u32,
+}
+
+impl LoadedKernel {
+    pub(super) fn new(
+        device: &'static Device,
+        source: Source,
+        variables: Arc<Variables>,
+    ) -> Result<Self> {
+        let source = Arc::new(source);
+        let compiled;
+        let general = match &source.image.kernels[source.index].code {
+            Some(code) => code,
+            None => {
+                compiled = source.compile(Variant::default())?;
+                &compiled
+            }
+        };
+        let names = source.signature().arguments.iter().map(|argument| argument.name.as_str());
+        Ok(Self {
+            code: device.hal.load(general, source.clone())?,
+            variables,
+            prints: general.prints,
+            device,
+            argument_names: names.map(|name| CString::new(name).unwrap_or_default()).collect(),
+            sub_group_size: general.sub_group_size,
+            max_group_size: general.max_group_size,
+            private_bytes: general.private_bytes,
+            static_local_bytes: general.local_bytes,
+            source,
+        })
+    }
+
+    pub fn signature(&self) -> &Signature {
+        self.source.signature()
+    }
+
+    pub(super) fn check_group_size(&self, size: [u32; 3]) -> Result {
+        let (name, max) = (&self.signature().name, self.max_group_size);
+        let items = size.iter().fold(1u32, |items, &size| items.saturating_mul(size));
+        let fault = match self.signature().required_group_size {
+            Some(required) if required != size => format!("requires groups of {required:?}"),
+            _ if items == 0 || items > max => format!("takes groups of 1 to {max} work-items"),
+            _ => return Ok(()),
+        };
+        Err(Error::GroupSize(format!("the kernel `{name}` {fault}, not {size:?}")))
+    }
+
+    pub fn suggest_group_size(&self, size: [u64; 3]) -> [u32; 3] {
+        self.signature().required_group_size.unwrap_or_else(|| {
+            let units = self.device.info.compute_units;
+            choose_group_size(size, self.max_group_size, self.sub_group_size, units)
+        })
+    }
+}
