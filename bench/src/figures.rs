@@ -18,15 +18,25 @@ const LONG: &str = "kernel void chain(global uint *out, int turns) {
 const DOZEN: &[Workload] = WORKLOADS.split_at(12).0;
 
 pub fn resident_mib() -> Result<f64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
+    status_mib("self", "VmRSS:")
+}
+
+fn status_mib(process: &str, field: &str) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }
 
-fn child_processes() -> Result<usize> {
+fn child_processes() -> Result<Vec<String>> {
     let threads = std::fs::read_dir("/proc/self/task")?.flatten();
     let lists = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("children")));
-    Ok(lists.map(|list| list.split_whitespace().count()).sum())
+    Ok(lists.collect::<String>().split_whitespace().map(String::from).collect())
+}
+
+/// Of this process and its children together.
+fn peak_mib() -> Result<f64> {
+    let children = child_processes()?;
+    children.iter().map(String::as_str).chain(["self"]).map(|id| status_mib(id, "VmHWM:")).sum()
 }
 
 fn busy_cores(action: impl FnOnce() -> Result<()>) -> Result<f64> {
@@ -134,8 +144,13 @@ pub fn first_result(session: &Session, cached: bool, resident_before: f64) -> Re
     let milliseconds = (Clock::Wall.seconds()? - start) * 1e3;
     if cached {
         Figure::new("Warm build to first result", milliseconds, "ms", Better::Lower).send();
-        Figure::new("Children after a warm build", child_processes()? as f64, "", Better::Neither)
-            .send();
+        Figure::new(
+            "Children after a warm build",
+            child_processes()?.len() as f64,
+            "",
+            Better::Neither,
+        )
+        .send();
     } else {
         Figure::new("Cold build to first result", milliseconds, "ms", Better::Lower).send();
         Figure::new("Memory added", resident_mib()? - resident_before, "MiB", Better::Lower).send();
@@ -143,7 +158,7 @@ pub fn first_result(session: &Session, cached: bool, resident_before: f64) -> Re
     Ok(())
 }
 
-/// How the time to build a program and create its kernels grows from 12 kernels to 120.
+/// How the time and memory to build a program and create its kernels grow from 12 kernels to 120.
 pub fn growth(session: &Session) -> Result<()> {
     session.build(TINY)?;
     let time = |copies: std::ops::Range<u32>| {
@@ -155,7 +170,14 @@ pub fn growth(session: &Session) -> Result<()> {
             .collect();
         Clock::Wall.time(|| Ok(create_program_kernels(&session.build(&source)?).map(drop)?))
     };
-    let factor = time(1..11)? / time(0..1)?;
-    Figure::new("Build time of ten times the code", factor, "×", Better::Neither).send();
+    let before = peak_mib()?;
+    let (small_time, small_memory) = (time(0..1)?, peak_mib()? - before);
+    let (large_time, large_memory) = (time(1..11)?, peak_mib()? - before);
+    for (name, factor) in [
+        ("Build time of ten times the code", large_time / small_time),
+        ("Build memory of ten times the code", large_memory / small_memory),
+    ] {
+        Figure::new(name, factor, "×", Better::Neither).send();
+    }
     Ok(())
 }

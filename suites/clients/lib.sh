@@ -26,17 +26,25 @@ check_clinfo() {
     ! grep -E '<.*error|size mismatch|BUILD_LOG' <<<"$report" || die "clinfo shows errors"
 }
 
+# The half-precision tests of CLBlast 1.5.3 that no device can pass; docs/conformance.md says why.
+CLBLAST_FAULTS='iHAMAX HAXPYBATCHED HGEMMBATCHED'
+
 # check_clblast ROUTINE...: each must pass some cases and fail none.
 check_clblast() {
     need_apt clblast-tests
-    local routine report passed failed status=0
+    local routine status=0
     for routine; do
-        report=$(on cpu "clblast_test_$routine" -q 2>&1) || status=1
-        passed=$(count_cases passed <<<"$report") failed=$(count_cases failed <<<"$report")
-        echo "$routine: $passed passed, $failed failed, $(count_cases skipped <<<"$report") skipped"
-        [ "$passed" -gt 0 ] && [ "$failed" = 0 ] || status=1
+        # A failed case also makes the program fail, so a crash is told by its missing results.
+        { on cpu "clblast_test_$routine" -q 2>&1 || [ $? = 1 ]; } | sed 's/\x1b\[[0-9;]*m//g' |
+            awk -v routine="$routine" -v faults=" $CLBLAST_FAULTS " '
+            /^\* Starting tests for the/ { name = substr($6, 2, length($6) - 2); unfinished++ }
+            /^\* (Completed all|All tests skipped)/ { unfinished-- }
+            $2 == "test(s)" { n[$3 == "failed" && index(faults, " " name " ") ? "excused" : $3] += $1 }
+            END {
+                printf "%s: %d passed, %d failed, %d skipped, %d failed by a fault of the test\n",
+                    routine, n["passed"], n["failed"], n["skipped"], n["excused"]
+                exit !n["passed"] || n["failed"] || unfinished
+            }' || status=1
     done
     return $status
 }
-
-count_cases() { sed 's/\x1b\[[0-9;]*m//g' | awk -v verdict="$1" '$2 == "test(s)" && $3 == verdict { n += $1 } END { print n + 0 }'; }

@@ -31,6 +31,10 @@ const SLOW: [Setting; 8] = [
     Setting { name: "grow-region-complexity-budget", value: "0", default: "10000" },
 ];
 
+/// Passes whose time grows with the square of the code, and the size from which that shows.
+const QUADRATIC: [Setting; 1] = [Setting::on("disable-machine-sink")];
+const LARGE_TEXT_BYTES: usize = 256 << 10;
+
 pub fn generate(
     llvm: &Llvm,
     text: &str,
@@ -42,14 +46,18 @@ pub fn generate(
         CpuIsa::Avx2 => "x86-64-v3",
         CpuIsa::Avx512 => "x86-64-v4",
     };
-    let left_out: &[Setting] = if variant.group_size.is_some() { &[] } else { &SLOW };
+    let mut options = NEEDLESS.to_vec();
+    if variant.group_size.is_none() {
+        options.extend(SLOW);
+        options.extend(QUADRATIC.iter().filter(|_| text.len() > LARGE_TEXT_BYTES));
+    }
     let machine = Machine {
         backend: "X86",
         triple: "x86_64-unknown-linux-gnu",
         cpu: cpu.into(),
         features: String::new(),
         level: Level::Default,
-        options: [&NEEDLESS, left_out].concat(),
+        options,
     };
     llvm.compile(text, &machine, "function(early-cse,dce)", format)
 }
