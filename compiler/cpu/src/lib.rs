@@ -18,12 +18,14 @@ mod row_walks;
 mod steps;
 mod storage;
 mod survey;
+mod tally;
 mod width;
 mod x86;
 
 use mapping::Mapping;
 use regions::Regions;
 use survey::Survey;
+use tally::Tally;
 use zeolite_abi::*;
 use zeolite_ir::{Function, Module, Scope};
 use zeolite_llvm::{Format, Llvm};
@@ -84,13 +86,18 @@ fn prepare(
     let lanes = mapping.lanes;
     let context = Context { sub_group_size: Some(lanes), ..context };
 
+    let tally = Tally::introduce(&mut body, module, &context);
+    if tally.is_some() {
+        passes::simplify_with(&mut body, module, &context);
+        passes::canonicalize_loops(&mut body);
+    }
     let private_bytes = private::widen_slots(&mut body, lanes)?;
     let mut regions =
         if survey.has_barriers { Regions::split(body, mapping) } else { Regions::whole(body) };
     if survey.has_barriers {
         regions.functions.iter_mut().for_each(|f| passes::simplify_with(f, module, &context));
     }
-    let (mut f, arenas) = grid::build(module, signature, &regions, mapping)?;
+    let (mut f, arenas) = grid::build(module, signature, &regions, mapping, tally)?;
     tidy(&mut f, module, signature, lanes);
     observe("grid", &f, module);
     if lanes > 1 {

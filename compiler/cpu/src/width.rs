@@ -47,8 +47,9 @@ pub fn best_lanes(f: &Function, isa: CpuIsa, mapping: Mapping) -> u32 {
         return 1;
     }
 
+    let is_long = is_mostly_long(f, &layout, &uniformity);
     // Eight 64-bit lanes fill a register, and LLVM takes twice as long over two.
-    if !mapping.tuned && is_mostly_long(f, &layout, &uniformity) {
+    if !mapping.tuned && is_long {
         return 8;
     }
 
@@ -60,7 +61,9 @@ pub fn best_lanes(f: &Function, isa: CpuIsa, mapping: Mapping) -> u32 {
         // A loop that strides through memory should use all of each cache line that it fetches.
         let fills_lines = hottest.is_some()
             && accesses.narrowest.is_some_and(|size| size * native * factor <= 64);
-        (hides_latency || fills_lines) && factor * trip.pressure <= registers
+        // A mask would be pieced together from eight registers' comparisons on every trip.
+        let has_long_masks = is_long && diverges && factor > 2;
+        (hides_latency || fills_lines) && !has_long_masks && factor * trip.pressure <= registers
     };
     native * [4, 2].into_iter().find(|&factor| pays(factor)).unwrap_or(1)
 }

@@ -45,7 +45,7 @@ pub use loops::{
     unroll_partially,
 };
 pub use lower_copies::lower_copies;
-pub use lower_group::{add_group_scratch, lower_group_operations};
+pub use lower_group::{GROUP_SCRATCH, add_group_scratch, lower_group_operations};
 pub use lower_sub_group::lower_sub_group_collectives;
 pub use memory::{cluster_accesses, eliminate_dead_stores, forward_loads};
 pub use observe::observe;

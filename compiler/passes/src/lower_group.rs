@@ -9,13 +9,15 @@ use smallvec::smallvec;
 use zeolite_abi::Target;
 use zeolite_ir::*;
 
+/// The name of the variable that [`add_group_scratch`] adds.
+pub const GROUP_SCRATCH: &str = "group.scratch";
 const CELL_BYTES: u64 = 8;
 
 /// Adds the local variable that [`lower_group_operations`] works in.
 pub fn add_group_scratch(module: &mut Module, target: Target) -> Global {
     let narrowest = target.sub_group_sizes().iter().min().copied().unwrap_or(1);
     module.globals.push(GlobalData {
-        name: "group.scratch".into(),
+        name: GROUP_SCRATCH.into(),
         linkage: Linkage::Internal,
         space: Space::Local,
         size: CELL_BYTES * u64::from(1 + target.max_group_size() / narrowest),

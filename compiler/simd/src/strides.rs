@@ -155,6 +155,11 @@ impl Strides {
         (line.is_exact() && bits <= line.zeros).then_some(bits)
     }
 
+    /// From the first lane's value to the last one's.
+    fn span(&self, line: Line) -> u64 {
+        line.stride.unsigned_abs().saturating_mul(u64::from(self.lanes) - 1)
+    }
+
     fn derive(&self, f: &Function, inst: Value) -> Option<Line> {
         let (op, args) = f.view(inst);
         let line = match op {
@@ -214,7 +219,10 @@ impl Strides {
             (BinOp::Shl, Some(bits)) => Some(a.times(1 << count(bits))),
             (BinOp::UShr | BinOp::SShr, Some(bits)) => self.shift_right(a, count(bits), width),
             (BinOp::And, Some(kept)) => {
+                // Rounding down to a multiple of more than the lanes span mostly gives one value.
+                let rounds = self.span(a).checked_shr(kept.trailing_zeros()) == Some(0);
                 self.change_bits(a, !kept as u64, a.zeros.max(b.zeros), width)
+                    .or(rounds.then_some(Line::guess(0)))
             }
             (BinOp::Or | BinOp::Xor, Some(set)) => {
                 self.change_bits(a, set as u64, a.zeros.min(b.zeros), width)
@@ -255,11 +263,10 @@ impl Strides {
         // Bits below the stride's lowest are the same in every lane.
         let shared = a.stride.trailing_zeros().min(63);
         let lowest_changed = (changed >> shared << shared).trailing_zeros();
-        let span = a.stride.unsigned_abs().saturating_mul(u64::from(self.lanes) - 1);
         if self.lane_bits(a).is_some_and(|bits| bits <= lowest_changed && bits < width) {
             Some(Line { zeros, ..a })
         } else {
-            let worth_a_test = span.checked_shr(lowest_changed).unwrap_or(0) == 0;
+            let worth_a_test = self.span(a).checked_shr(lowest_changed).unwrap_or(0) == 0;
             worth_a_test.then_some(Line { zeros, ..a.exact_in(lowest_changed) })
         }
     }

@@ -82,7 +82,7 @@ impl Emitter<'_> {
     }
 
     /// Tests a guessed stride. Returns whether it holds, and lane 0's address.
-    fn test_stride(&mut self, at: Indexed, stride: i64) -> Option<(Operand, Operand)> {
+    pub fn test_stride(&mut self, at: Indexed, stride: i64) -> Option<(Operand, Operand)> {
         let step = (stride % i64::from(at.scale) == 0).then(|| stride / i64::from(at.scale))?;
         let first = self.w.extract(at.index, LANE_ZERO);
         let all_first = self.w.splat(first, self.lanes);
@@ -132,6 +132,11 @@ impl Emitter<'_> {
                 {
                     let along = |e: &mut Self| e.load_along(ty, start, stride);
                     return self.mostly(holds, ty, along, gather);
+                }
+                if let Some(window) = self.window(address, at, ty) {
+                    let permuted = |e: &mut Self| vec![e.load_window(&window, ty)];
+                    return self.either(window.holds, None, &[ty], permuted, |e| vec![gather(e)])
+                        [0];
                 }
                 self.gathers += 1;
                 gather(self)

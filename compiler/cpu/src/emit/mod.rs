@@ -14,6 +14,7 @@ mod streams;
 mod sub_group;
 mod values;
 mod vectors;
+mod window;
 
 use crate::mapping::Mapping;
 use rustc_hash::{FxHashMap, FxHashSet};

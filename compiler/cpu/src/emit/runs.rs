@@ -141,7 +141,8 @@ impl Emitter<'_> {
         } else if run.is_store {
             self.store_records(address, back, &fields, elem);
         } else {
-            self.load_records(address, back, &fields, elem);
+            let records = self.load_guessed_records(address, back, &fields, elem);
+            self.deinterleave(records, &fields, count.next_power_of_two());
         }
     }
 
@@ -236,9 +237,37 @@ impl Emitter<'_> {
         }
     }
 
-    /// One vector load for each lane's record beats one gather for each field.
-    fn load_records(&mut self, address: Value, back: Operand, fields: &[Option<Value>], elem: Ty) {
+    /// Records that often lie side by side, as under `clamp(x, 0, n - 1)`, are worth a test.
+    fn load_guessed_records(
+        &mut self,
+        address: Value,
+        back: Operand,
+        fields: &[Option<Value>],
+        elem: Ty,
+    ) -> Operand {
         let count = fields.len() as u32;
+        let (bytes, ty) =
+            (i64::from(count * elem.elem_bytes()), elem.with_lanes(self.lanes * count));
+        let apart = |e: &mut Self| e.load_records(address, back, count, elem);
+        if self.tuned && count.is_power_of_two() && self.pattern(address) == Pattern::Guessed(bytes)
+        {
+            let at = self.indexed(address);
+            if let Some((holds, start)) = self.test_stride(at, bytes) {
+                let together = |e: &mut Self| {
+                    let (start, mask) = (e.w.index(start, back, 1), e.record_mask(fields));
+                    e.load_contiguous(ty, start, mask)
+                };
+                if self.mask.is_none() || self.can_mask(ty) {
+                    return self.mostly(holds, ty, together, apart);
+                }
+            }
+        }
+        apart(self)
+    }
+
+    /// One load for each lane's record beats one gather for each field. Each record is padded to a
+    /// power of two.
+    fn load_records(&mut self, address: Value, back: Operand, count: u32, elem: Ty) -> Operand {
         let pitch = count.next_power_of_two();
         let records: Vec<_> = (self.lane_addresses(address, back).into_iter())
             .map(|address| {
@@ -250,8 +279,7 @@ impl Emitter<'_> {
                 }
             })
             .collect();
-        let records = self.w.concatenate(&records);
-        self.deinterleave(records, fields, pitch);
+        self.w.concatenate(&records)
     }
 
     /// Each lane's address, moved by `back`. An inactive lane gets an active one's.

@@ -11,6 +11,7 @@ pub use arenas::Arenas;
 use crate::mapping::Mapping;
 use crate::regions::{END, Regions};
 use crate::storage::{load_value, store_value};
+use crate::tally::Tally;
 use ids::{Group, Launch};
 use zeolite_abi::{ArgumentKind, Signature};
 use zeolite_ir::*;
@@ -21,6 +22,7 @@ pub fn build(
     signature: &Signature,
     regions: &Regions,
     mapping: Mapping,
+    tally: Option<Tally>,
 ) -> Result<(Function, Arenas), String> {
     let arenas = Arenas::lay_out(module, regions)?;
     let [argument, local, private] = [Space::Argument, Space::Local, Space::Private].map(Type::Ptr);
@@ -32,6 +34,10 @@ pub fn build(
     let arguments = read_arguments(&mut b, signature, arguments, dynamic_local);
     let globals = arenas.addresses(&mut b, module, launch.variables, local);
 
+    let tally = tally.and_then(|tally| Some((tally, globals[tally.table]?)));
+    if let Some((tally, table)) = tally {
+        tally.clear(&mut b, table, mapping.lanes);
+    }
     let [x, y, z] = launch.group_numbered(&mut b, first);
     b.repeat(&[count, x, y, z], |b, state| {
         let group = launch.group(b, [state[1], state[2], state[3]], mapping);
@@ -42,6 +48,9 @@ pub fn build(
         let [x, y, z] = launch.group_after(b, group.id);
         (Values::from_slice(&[left, x, y, z]), b.compare_imm(Cond::Ne, left, 0))
     });
+    if let Some((tally, table)) = tally {
+        tally.add_in(&mut b, table, arguments[tally.argument], mapping.lanes);
+    }
     b.ret(&[]);
     Ok((f, arenas))
 }

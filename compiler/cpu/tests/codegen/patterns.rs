@@ -45,6 +45,16 @@ const PATTERNS: &[Pattern] = &[
     line("for (int d = 1; d < 3 * n; d *= 2) if (g % 3) out[256 * popcount(d - 1) + (g ^ d)] = in[g ^ d];", NO_GATHER),
     line("int s = 0; for (int k = 0; k < n; k++) s += in[g / 48 * n + k] * in[k * n + g % 48]; out[g] = s;", NO_GATHER),
     line("int s = 0; for (int k = 0; k < n - 24; k++) s += in[g * (n - 21) + 3 + k] >> k; out[g] = s;", ANYTHING),
+    line("out[g] = in[(int)(g * 0.7f) + 3917] + in[g / 3 + 4010] - in[(g + n) % 64];", NO_GATHER),
+    line("if (g % 7 > 1) out[g] = in[(int)(g * 1.1f)] + ((global char *)in)[16383 - 127 + g / 2];", ANYTHING),
+    line("if (g != 9) ((global char4 *)out)[g] = ((global char4 *)in)[min(g + 3900, 4095)].wzyx;", NO_GATHER),
+    line("for (int s = 1; s < 9 * n; s *= 2) if (g % (2 * s) == 0) out[g] += g / s + (uint)in[g] / s;", NO_GATHER),
+    line("ulong a = ((global ulong *)in)[g], b = ((global ulong *)in)[g + 256] >> g % 61 | 1;
+          ((global ulong *)out)[g] = a / b ^ (a - a % b) / b * 3 ^ (a - a % b - 1) / b * 5 ^ (long)a / (long)b * 7 ^ (long)a % (n - 50) ^ -1UL / b;", NO_GATHER),
+    // Counters on both sides of the end of a thread's own table.
+    line("atomic_add(out + (in[g] & 2047), l); if (g & 3) atomic_add(out + 5, n);", ANYTHING),
+    line("for (int k = 0; k < n; k++) atomic_max(out + (in[g + k] & 63), in[k]);", ANYTHING),
+    line("atomic_sub(out + 1000 + (g & 63), g); barrier(2); atomic_sub(out, 1);", ANYTHING),
     // Long rows, read and written in both directions, with and without a mask.
     Pattern { body: "for (int k = 0; k < 2 * n; k++) out[g] += in[g * (2 * n + 5) + k] * in[k];", grid: &[48], group: &[48], expect: ANYTHING },
     Pattern { body: "if (g < n) for (int k = 1; k < 2 * n; k++) out[g * 2 * n + k] = out[g * 2 * n + k - 1] ^ in[g * 2 * n + k];", grid: &[48], group: &[16], expect: ANYTHING },

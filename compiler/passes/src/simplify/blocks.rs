@@ -87,6 +87,14 @@ impl Simplifier<'_> {
             if !self.ty(param).is_int() || sideways {
                 continue;
             }
+            if !passed.is_empty()
+                && passed
+                    .iter()
+                    .all(|&edge| self.has_one_bit_at_most(self.edge_arg(edge, position)))
+                && ahead.iter().all(|&edge| self.is_shift_of(self.edge_arg(edge, position), param))
+            {
+                self.doubling.insert(param);
+            }
             let incoming = passed.iter().map(|&edge| self.facts(self.edge_arg(edge, position)));
             let facts = incoming.reduce(Facts::either).and_then(|initial| match ahead {
                 _ if invariant => Some(initial),

@@ -36,6 +36,24 @@ impl Simplifier<'_> {
         Some(if is_remainder { self.remainder(a, b, quotient) } else { quotient })
     }
 
+    pub(super) fn has_one_bit_at_most(&self, value: Value) -> bool {
+        const MAX_SHIFTS: usize = 4;
+        let shifted = |&value: &Value| match self.f.view(value) {
+            (Op::Binary(Shl | UShr) | Op::Cast(CastOp::ZeroExtend | CastOp::Truncate), args) => {
+                Some(args[0])
+            }
+            _ => None,
+        };
+        std::iter::successors(Some(value), shifted).take(MAX_SHIFTS).any(|source| {
+            self.doubling.contains(source)
+                || self.f.as_const(source).is_some_and(u64::is_power_of_two)
+        })
+    }
+
+    pub(super) fn is_shift_of(&self, value: Value, source: Value) -> bool {
+        matches!(self.f.view(value), (Op::Binary(Shl | UShr), &[a, _]) if a == source)
+    }
+
     fn remainder(&mut self, a: Value, b: Value, quotient: Value) -> Value {
         let multiple = self.binary(Mul, quotient, b);
         self.binary(Sub, a, multiple)
@@ -43,15 +61,17 @@ impl Simplifier<'_> {
 
     fn divide_by_variable(&mut self, op: BinOp, a: Value, b: Value) -> Option<Value> {
         let ty = self.ty(a);
-        if let (UDiv | URem, Some((one, count))) = (op, self.as_binary(Shl, b))
-            && self.f.as_const(one) == Some(1)
-        {
-            let mask = self.binary_imm(Add, b, u64::MAX);
-            return Some(if op == UDiv {
-                self.binary(UShr, a, count)
-            } else {
-                self.binary(And, a, mask)
-            });
+        // Division by zero may give anything.
+        if self.has_one_bit_at_most(b) && (matches!(op, UDiv | URem) || self.is_non_negative(a)) {
+            if matches!(op, URem | SRem) {
+                let mask = self.binary_imm(Add, b, u64::MAX);
+                return Some(self.binary(And, a, mask));
+            }
+            let count = match self.as_binary(Shl, b) {
+                Some((one, count)) if self.f.as_const(one) == Some(1) => count,
+                _ => self.emit(Op::Unary(UnOp::TrailingZeros), ty, &[b]),
+            };
+            return Some(self.binary(UShr, a, count));
         }
         // Every device divides 32 bits several times as fast as 64.
         let is_narrow = |value| self.facts(value).fits(Type::I32, false);

@@ -69,6 +69,7 @@ pub(crate) fn run(f: &mut Function, module: &Module, context: &Context, stage: S
             facts: ScopedMap::with_capacity(f.values.len()),
             replaced: SecondaryMap::with_capacity(f.values.len()),
             homes: SecondaryMap::with_capacity(f.values.len()),
+            doubling: EntitySet::new(),
             numbered: FxHashMap::with_capacity_and_hasher(size, Default::default()),
             block: f.entry(),
             flags: FloatFlags::default(),
@@ -123,6 +124,8 @@ struct Simplifier<'a> {
     replaced: SecondaryMap<Value, Option<Value>>,
     /// The block of each value that the walk has passed.
     homes: SecondaryMap<Value, Option<Block>>,
+    /// Loop counters that start as a power of two and are only shifted.
+    doubling: EntitySet<Value>,
     numbered: FxHashMap<Key, Value>,
     block: Block,
     /// Of the instruction that is being rewritten.

@@ -1,0 +1,160 @@
+//! Counters in global memory that a kernel only adds to, as the bins of a histogram.
+//!
+//! Atomic instructions are slow, and slower where threads share lines. So each thread keeps the
+//! buffer's first counters in its local memory, and adds them in after each run of groups. The
+//! kernel cannot tell, as it never reads the buffer and has no means to wait for another that does.
+
+use crate::address::root;
+use zeolite_abi::ArgumentKind;
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+use zeolite_passes::{Context, GROUP_SCRATCH, expand_each};
+
+/// More counters would take too long to add in.
+const TABLE_BYTES: u64 = 4096;
+
+#[derive(Clone, Copy)]
+pub struct Tally {
+    pub argument: usize,
+    pub table: Global,
+    op: BinOp,
+    ty: Type,
+    scope: Scope,
+}
+
+impl Tally {
+    /// Redirects the updates of a kernel that has such counters.
+    pub fn introduce(f: &mut Function, module: &Module, context: &Context) -> Option<Self> {
+        let tally = Self::find(f, module, context)?;
+        let buffer = f.params()[tally.argument];
+        expand_each(f, is_shared_atomic, |b, inst| {
+            let [address, start] =
+                [inst.args[0], buffer].map(|p| b.cast(CastOp::Bits, Type::I64, p));
+            let offset = b.sub(address, start);
+            let is_near = b.compare_imm(Cond::ULt, offset, TABLE_BYTES);
+            let [near, far, done] = [(); 3].map(|()| b.f.add_block(&[]));
+            b.branch(is_near, near, far);
+            b.block = near;
+            let table = b.f.leaf(Op::Global(tally.table), Type::Ptr(Space::Local));
+            let counter = b.ptr_add(table, offset);
+            b.inst(inst.op, inst.ty, &[counter, inst.args[1]]);
+            b.jump(done, &[]);
+            b.block = far;
+            b.append(inst.clone());
+            b.jump(done, &[]);
+            b.block = done;
+            None
+        });
+        Some(tally)
+    }
+
+    fn find(f: &Function, module: &Module, context: &Context) -> Option<Self> {
+        let cfg = Cfg::new(f);
+        let first = cfg.insts(f).find(|&inst| is_shared_atomic(f, inst))?;
+        let Op::Atomic(AtomicOp::Update(op), Ordering::Relaxed, scope) = f.op(first) else {
+            return None;
+        };
+        let (buffer, ty) = (root(f, f.args(first)[0]), f.ty(first));
+        let argument = f.params().iter().position(|&param| param == buffer)?;
+        let (table, data) = module.globals.iter().rfind(|(_, data)| data.name == GROUP_SCRATCH)?;
+        let tally = Self { argument, table, op, ty, scope };
+        tally.identity()?;
+
+        let mut used = EntitySet::new();
+        used.extend(cfg.order.iter().flat_map(|&block| f.operands(block)));
+        let is_elsewhere = |address: Value| match f.ty(address) {
+            Type::Ptr(Space::Global | Space::Generic | Space::Constant) => {
+                let object = root(f, address);
+                object != buffer
+                    && (f.params().contains(&object) || matches!(f.op(object), Op::Global(_)))
+            }
+            _ => true,
+        };
+        let allows = |inst: Value| match f.view(inst) {
+            (op, &[address, _]) if is_shared_atomic(f, inst) => {
+                (op, f.ty(inst), root(f, address)) == (f.op(first), ty, buffer)
+                    && !used.contains(inst)
+            }
+            _ if is_shared_atomic(f, inst) => false,
+            (Op::Load(access) | Op::Store(access), args) => {
+                is_elsewhere(args[0]) && (!access.volatile || is_own(f, args[0]))
+            }
+            (Op::Fence(_, scope), _) => scope <= Scope::Group,
+            _ => true,
+        };
+        // The table takes no room from local arguments, whose size is not known here.
+        let table_is_free = data.size >= TABLE_BYTES
+            && !used.iter().any(|value| f.op(value) == Op::Global(table))
+            && context.arguments.iter().all(|argument| argument.kind != ArgumentKind::Local);
+        (context.known.is_unshared(argument) && table_is_free && cfg.insts(f).all(allows))
+            .then_some(tally)
+    }
+
+    /// What combines a thread's counter with the buffer's.
+    fn merging_op(&self) -> BinOp {
+        if self.op == BinOp::Sub { BinOp::Add } else { self.op }
+    }
+
+    fn identity(&self) -> Option<u64> {
+        self.merging_op().identity(self.ty)
+    }
+
+    pub fn clear(&self, b: &mut Builder, table: Value, lanes: u32) {
+        self.for_each_counter(b, lanes, |b, offset, identity| {
+            let counter = b.ptr_add(table, offset);
+            b.store(counter, identity);
+        });
+    }
+
+    pub fn add_in(&self, b: &mut Builder, table: Value, buffer: Value, lanes: u32) {
+        self.for_each_counter(b, lanes, |b, offset, identity| {
+            let counter = b.ptr_add(table, offset);
+            let bits = b.load(self.ty.to_int(), counter);
+            let changed = b.compare(Cond::Ne, bits, identity);
+            b.when(changed, &[], |b| {
+                let (address, amount) =
+                    (b.ptr_add(buffer, offset), b.cast(CastOp::Bits, self.ty, bits));
+                let update = AtomicOp::Update(self.merging_op());
+                b.inst(
+                    Op::Atomic(update, Ordering::Relaxed, self.scope),
+                    self.ty,
+                    &[address, amount],
+                );
+                Values::new()
+            });
+        });
+    }
+
+    /// `body` gets a counter's offset, and the bits of one that is untouched.
+    fn for_each_counter(
+        &self,
+        b: &mut Builder,
+        lanes: u32,
+        body: impl Fn(&mut Builder, Value, Value),
+    ) {
+        let (size, zero) = (u64::from(self.ty.bytes()), b.i64(0));
+        let identity =
+            b.constant(self.ty.to_int(), self.identity().expect("`find` has checked it"));
+        // To the optimiser this is one lane's program: tell it that others use the table.
+        b.inst(Op::Barrier(Scope::SubGroup), Type::Void, &[]);
+        b.repeat(&[zero], |b, state| {
+            let lane = b.builtin(Builtin::SubGroupLocalId);
+            let lane = b.resize(Type::I64, lane, false);
+            let own = b.binary_imm(BinOp::Mul, lane, size);
+            let offset = b.add(state[0], own);
+            body(b, offset, identity);
+            let next = b.binary_imm(BinOp::Add, state[0], size * u64::from(lanes));
+            (Values::from_slice(&[next]), b.compare_imm(Cond::ULt, next, TABLE_BYTES))
+        });
+        b.inst(Op::Barrier(Scope::SubGroup), Type::Void, &[]);
+    }
+}
+
+/// Only one thread can reach the address.
+fn is_own(f: &Function, address: Value) -> bool {
+    matches!(f.ty(address), Type::Ptr(Space::Local | Space::Private))
+}
+
+fn is_shared_atomic(f: &Function, inst: Value) -> bool {
+    matches!(f.op(inst), Op::Atomic(..)) && !is_own(f, f.args(inst)[0])
+}
