@@ -14,7 +14,7 @@ use zeolite_settings::DeviceName;
 const FLUSH_BYTES: usize = 1 << 20;
 const ENDING: &[u8; 3] = b"\n]\n";
 /// Above every thread id that Linux gives.
-const FIRST_OWN_TRACK: u64 = 1 << 23;
+const FIRST_QUEUE_TRACK: u64 = 1 << 23;
 
 pub enum Track {
     ThisThread,
@@ -43,30 +43,39 @@ impl Trace {
     }
 
     pub fn add(&mut self, track: Track, category: &str, name: &str, span: &Range<u64>) {
-        let track = match track {
-            Track::ThisThread => nix::unistd::gettid().as_raw() as u64,
-            Track::Background => self.own_track(0, || "background builds".into()),
-            Track::Queue(device, id) => self.own_track(id, || format!("{device} queue {id}")),
-        };
-        let microseconds = |nanoseconds: u64| nanoseconds as f64 / 1000.0;
-        let (start, time) =
-            (microseconds(span.start), microseconds(span.end.saturating_sub(span.start)));
         let name = serde_json::Value::from(name);
-        let fields =
-            format!(r#""ph":"X","cat":"{category}","name":{name},"ts":{start:.3},"dur":{time:.3}"#);
-        self.push(track, &fields);
+        let event = |phase: char, time: u64| {
+            format!(
+                r#""ph":"{phase}","cat":"{category}","name":{name},"ts":{:.3}"#,
+                microseconds(time)
+            )
+        };
+        let duration = microseconds(span.end.saturating_sub(span.start));
+        let complete = || format!(r#"{},"dur":{duration:.3}"#, event('X', span.start));
+        let thread = nix::unistd::gettid().as_raw() as u64;
+        match track {
+            Track::ThisThread => self.push(thread, &complete()),
+            Track::Queue(device, id) => {
+                let track = self.queue_track(device, id);
+                self.push(track, &complete());
+            }
+            // These overlap, and complete events of one track have to nest.
+            Track::Background => {
+                let id = format!(r#""id2":{{"local":"{:#x}"}}"#, span.start);
+                self.push(thread, &format!("{},{id}", event('b', span.start)));
+                self.push(thread, &format!("{},{id}", event('e', span.end)));
+            }
+        }
         if self.unwritten.len() >= FLUSH_BYTES {
             self.flush();
         }
     }
 
-    fn own_track(&mut self, number: u64, name: impl FnOnce() -> String) -> u64 {
-        let track = FIRST_OWN_TRACK + number;
+    fn queue_track(&mut self, device: DeviceName, id: u64) -> u64 {
+        let track = FIRST_QUEUE_TRACK + id;
         if self.named_tracks.insert(track) {
-            self.push(
-                track,
-                &format!(r#""ph":"M","name":"thread_name","args":{{"name":"{}"}}"#, name()),
-            );
+            let name = format!(r#""args":{{"name":"{device} queue {id}"}}"#);
+            self.push(track, &format!(r#""ph":"M","name":"thread_name",{name}"#));
         }
         track
     }
@@ -88,6 +97,10 @@ impl Trace {
             self.path = None;
         }
     }
+}
+
+fn microseconds(nanoseconds: u64) -> f64 {
+    nanoseconds as f64 / 1000.0
 }
 
 /// Fails as adding to the trace at `path` would, and leaves no new file behind.
