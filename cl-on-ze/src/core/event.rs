@@ -178,8 +178,8 @@ impl Event {
 
     /// Gives the event's callbacks a moment to run, after a wait for it.
     pub fn await_callbacks(&self) {
-        if let Some(queue) = self.queue.as_ref().filter(|_| lock(&self.state).has_had_callbacks) {
-            queue.await_callbacks();
+        if let Some(queue) = &self.queue {
+            queue.await_callbacks(|| lock(&self.state).has_had_callbacks);
         }
     }
 

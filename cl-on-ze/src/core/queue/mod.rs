@@ -19,7 +19,7 @@ use flight::InFlight;
 use held::Held;
 use opencl_sys::*;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use watcher::Watcher;
 use zeolite_guest::lock;
@@ -36,6 +36,8 @@ pub struct Queue {
     state: Mutex<State>,
     watcher_wakes: Condvar,
     called_back: Condvar,
+    /// Until it is set, a wait need not look for callbacks.
+    has_had_watcher: AtomicBool,
     pub context: Arc<Context>,
 }
 
@@ -80,6 +82,7 @@ impl Queue {
             state: Mutex::default(),
             watcher_wakes: Condvar::new(),
             called_back: Condvar::new(),
+            has_had_watcher: false.into(),
             context,
         });
         queue.context.add_queue(&queue);
@@ -185,7 +188,7 @@ impl Queue {
             event.wait();
         }
         let outcome = self.synchronize();
-        self.await_callbacks();
+        self.await_callbacks(|| true);
         outcome
     }
 
@@ -205,6 +208,6 @@ impl Queue {
         lock(&self.state).abandoned = true;
         self.watcher_wakes.notify_one();
         let _ = self.synchronize();
-        self.await_callbacks();
+        self.await_callbacks(|| true);
     }
 }

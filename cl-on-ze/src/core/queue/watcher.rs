@@ -6,6 +6,7 @@
 
 use super::{Agenda, Queue, State};
 use std::cell::Cell;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::Duration;
 use zeolite_guest::lock;
@@ -58,8 +59,9 @@ impl Queue {
         }
     }
 
-    pub(in crate::core) fn await_callbacks(&self) {
-        if !IS_WATCHER.get() {
+    /// Waits a moment for the callbacks that are due, if they `matter`.
+    pub(in crate::core) fn await_callbacks(&self, matter: impl FnOnce() -> bool) {
+        if self.has_had_watcher.load(Ordering::Relaxed) && !IS_WATCHER.get() && matter() {
             let is_behind = |state: &mut State| state.watcher.has_callbacks();
             drop(self.called_back.wait_timeout_while(lock(&self.state), GRACE, is_behind));
         }
@@ -71,6 +73,7 @@ impl Queue {
             self.watcher_wakes.notify_one();
             return true;
         }
+        self.has_had_watcher.store(true, Ordering::Relaxed);
         let queue = self.clone();
         watcher.is_running =
             zeolite_guest::spawn("zeolite-cl", STACK_BYTES, move || queue.run_watcher())
