@@ -184,6 +184,7 @@ functions! {
     zeVirtualMemReserve: ze_pfnVirtualMemReserve_t,
     zeVirtualMemSetAccessAttribute: ze_pfnVirtualMemSetAccessAttribute_t,
     zeVirtualMemUnmap: ze_pfnVirtualMemUnmap_t,
+    zesDeviceEnumFans: zes_pfnDeviceEnumFans_t,
     zesDeviceEnumMemoryModules: zes_pfnDeviceEnumMemoryModules_t,
     zesDeviceGet: zes_pfnDeviceGet_t,
     zesDeviceGetProperties: zes_pfnDeviceGetProperties_t,

@@ -74,7 +74,7 @@ fn what_is_missing_says_unsupported() {
 }
 
 #[test]
-fn sysman_reports_free_memory() {
+fn sysman_reports_free_memory_and_no_fans() {
     let mut device = devices().1[0];
     if loader().zesInit.is_some() {
         check!(zesInit(0));
@@ -83,4 +83,20 @@ fn sysman_reports_free_memory() {
     let mut state = typed!(zes_mem_state_t, ZES_STRUCTURE_TYPE_MEM_STATE);
     check!(zesMemoryGetState(get!(zesDeviceEnumMemoryModules(device, &mut 1)), &mut state));
     assert!((1..=state.size).contains(&state.free));
+    let mut fans = 9;
+    check!(zesDeviceEnumFans(device, &mut fans, null_mut()));
+    assert_eq!(fans, 0);
+}
+
+#[test]
+fn the_hosts_timestamp_is_its_raw_clock() {
+    let raw = || {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the result has room.
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut time) };
+        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    };
+    let (device, before, mut host) = (devices().1[0], raw(), 0);
+    check!(zeDeviceGetGlobalTimestamps(device, &mut host, &mut 0));
+    assert!((before..=raw()).contains(&host));
 }

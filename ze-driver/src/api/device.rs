@@ -256,7 +256,7 @@ pub fn zeDeviceGetGlobalTimestamps(
     host: &mut u64,
     own: &mut u64,
 ) -> Result {
-    (*own, *host) = (device.now()?, zeolite_timeline::now());
+    (*host, *own) = device.clocks()?;
     Ok(())
 }
 

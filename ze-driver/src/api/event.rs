@@ -116,9 +116,10 @@ pub fn zeEventQueryKernelTimestampsExt(
     results: Option<&mut ze_event_query_kernel_timestamps_results_ext_properties_t>,
 ) -> Result {
     if let Some(results) = results.filter(|_| *count != 0) {
-        let (own, span) = (timestamps(&event)?, device.on_host_clock(event.span()));
-        let times =
-            ze_synchronized_timestamp_data_ext_t { kernelStart: span.start, kernelEnd: span.end };
+        let (own, (host_now, device_now)) = (timestamps(&event)?, device.clocks()?);
+        let [kernelStart, kernelEnd] = [own.global.kernelStart, own.global.kernelEnd]
+            .map(|time| time.wrapping_add(host_now).wrapping_sub(device_now));
+        let times = ze_synchronized_timestamp_data_ext_t { kernelStart, kernelEnd };
         let synchronized = ze_synchronized_timestamp_result_ext_t { global: times, context: times };
         // SAFETY: each buffer is null or has `count` places.
         unsafe {

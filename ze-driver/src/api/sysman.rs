@@ -65,6 +65,12 @@ pub fn zesDeviceEnumMemoryModules(
     Ok(())
 }
 
+/// For fans, sensors, engines and every other kind of component.
+pub fn zesDeviceEnumNothing<T>(_: &'static Device, count: &mut u32, _: *mut T) -> Result {
+    *count = 0;
+    Ok(())
+}
+
 pub fn zesMemoryGetProperties(
     device: &'static Device,
     mut out: Properties<zes_mem_properties_t>,

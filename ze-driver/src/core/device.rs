@@ -1,8 +1,10 @@
 //! The driver and its devices, of which each process has its own.
 
 use super::{Error, Result, discover};
+use nix::time::ClockId;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 use zeolite_guest::PerProcess;
 use zeolite_hal::{self as hal, DeviceInfo, DeviceKind, Span};
 use zeolite_settings::DeviceName;
@@ -31,7 +33,7 @@ pub struct Device {
     pub info: DeviceInfo,
     pub(super) hal: Arc<dyn hal::Device>,
     lost: OnceLock<Error>,
-    /// What to add to the device's clock to get the host's.
+    /// What to add to the device's clock to get the timeline's.
     clock_offset: OnceLock<u64>,
 }
 
@@ -73,8 +75,15 @@ impl Device {
         Ok(self.hal.now()?)
     }
 
-    /// A span of this device's clock, on the host's.
-    pub fn on_host_clock(&self, span: Span) -> Range<u64> {
+    /// The host's clock and the device's, at about one moment. Clients read the host's raw clock
+    /// themselves, and compare.
+    pub fn clocks(&self) -> Result<(u64, u64)> {
+        let (own, host) = (self.now()?, ClockId::CLOCK_MONOTONIC_RAW.now());
+        Ok((host.map_or(0, |host| Duration::from(host).as_nanos() as u64), own))
+    }
+
+    /// A span of this device's clock, on the timeline's.
+    pub(super) fn on_timeline(&self, span: Span) -> Range<u64> {
         let measure = || self.now().map_or(0, |now| zeolite_timeline::now().wrapping_sub(now));
         let offset = *self.clock_offset.get_or_init(measure);
         span.start.wrapping_add(offset)..span.end.wrapping_add(offset)

@@ -256,7 +256,7 @@ impl Epilogue {
             Span::default()
         });
         if let Some(activity) = self.activity {
-            let span = queue.device.on_host_clock(span);
+            let span = queue.device.on_timeline(span);
             timeline::record_activity(activity, queue.device.name, queue.id, span);
         }
         // Whoever sees the queue finished must see the event signalled.
