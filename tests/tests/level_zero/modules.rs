@@ -192,6 +192,15 @@ fn a_native_binary_loads_again_unless_it_is_damaged() {
 }
 
 #[test]
+fn a_released_native_binary_still_runs() {
+    let (rig, binary) = (Rig::default(), include_bytes!("../../released/0.1.0/module.bin"));
+    let module = rig.try_build(&module_desc(ZE_MODULE_FORMAT_NATIVE, binary)).unwrap();
+    let data = rig.buffer([0; 4]);
+    rig.launch(Kernel::new(module, "t").argument(0, data.pointer()), 4, 4);
+    assert_eq!(data[..], [42; 4]);
+}
+
+#[test]
 fn every_kernel_of_a_large_module_runs() {
     let rig = Rig::default();
     let kernel = |n| {

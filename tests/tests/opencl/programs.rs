@@ -137,6 +137,36 @@ fn a_binary_that_was_compiled_ahead_of_time_runs() {
 }
 
 #[test]
+fn a_released_program_binary_still_runs() {
+    let rig = Rig::new();
+    let program = from_binary(&rig, include_bytes!("../../released/0.1.0/program.bin"), CL_SUCCESS);
+    assert_eq!(rig.results::<i32>(rig.build(program, ""), 1), [42]);
+}
+
+#[test]
+fn a_hot_kernel_takes_other_arguments() {
+    const ITEMS: usize = 1 << 14;
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void t(global int *to, global const int *from, int n) {
+            int i = get_global_id(0);
+            to[i] = 1;
+            for (int k = 0; k < n; k++) to[i] += from[i];
+        }",
+    );
+    let (to, ones) = (rig.buffer(&[0; ITEMS]), rig.buffer(&[1; ITEMS]));
+    for (from, n, expected) in [(ones, 20, 21), (to, 20, 1 << 20), (ones, 9, 10), (to, 5, 32)] {
+        kernel.argument(0, to).argument(1, from).argument(2, n);
+        // Long enough for the device to compile it again for these arguments.
+        let start = std::time::Instant::now();
+        while start.elapsed().as_millis() < 400 {
+            rig.launch(kernel, &[ITEMS], &[64]);
+            assert_eq!(rig.read::<i32>(to), [expected; ITEMS]);
+        }
+    }
+}
+
+#[test]
 fn specialization_constants_are_checked_and_applied() {
     let spirv = compile::assemble(
         r#"OpCapability Addresses
