@@ -48,7 +48,7 @@ for _ in store load; do
     on_device cpu env SYCL_CACHE_PERSISTENT=1 SYCL_CACHE_DIR="$persistent" "$out/optimised/tests" \
         group_algorithms kernel_bundles specialization_constants streams_and_printf || status=1
 done
-[ -n "$(find "$persistent" -name '*.bin')" ] || die "SYCL's persistent cache stayed empty"
+grep -rqa ZEOLITE --include '*.bin' "$persistent" || die "SYCL's persistent cache holds none of our binaries"
 
 if report=$(on_device cpu "$out/assertion" 2>&1); then die "a failed assertion went unnoticed"; fi
 grep 'global id: \[5,0,0\].* Assertion `i != 5` failed' <<<"$report" || status=1

@@ -173,7 +173,8 @@ fn a_native_binary_loads_again_unless_it_is_damaged() {
     let (module, mut size) = (rig.module(&compile::opencl_c(ADD)), 0);
     check!(zeModuleGetNativeBinary(module, &mut size, null_mut()));
     let mut binary = vec![0; size];
-    check!(zeModuleGetNativeBinary(module, &mut size, binary.as_mut_ptr()));
+    // As Unified Runtime does, give no true size with the buffer.
+    check!(zeModuleGetNativeBinary(module, &mut 0, binary.as_mut_ptr()));
     let load = |binary: &[u8]| rig.try_build(&module_desc(ZE_MODULE_FORMAT_NATIVE, binary));
 
     let data = rig.buffer([1; 4]);

@@ -188,14 +188,11 @@ pub fn zeModuleInspectLinkageExt(
 }
 
 pub fn zeModuleGetNativeBinary(module: Arc<Module>, size: &mut usize, out: OutArray<u8>) -> Result {
-    let (binary, capacity) = (module.native_binary(), *size);
+    // The size is not read: Unified Runtime passes an uninitialised one with the buffer.
+    let binary = module.native_binary();
     *size = binary.len();
-    let filled = out.fill(capacity, binary);
-    ensure(
-        filled == 0 || filled == binary.len(),
-        ZE_RESULT_ERROR_INVALID_SIZE,
-        "the buffer is too small",
-    )
+    out.fill(binary.len(), binary);
+    Ok(())
 }
 
 pub fn zeModuleGetGlobalPointer(
