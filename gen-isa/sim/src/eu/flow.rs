@@ -90,7 +90,7 @@ impl Thread {
         channels: Channels,
         lanes: u32,
     ) -> Result<()> {
-        let mut words = [0; 32];
+        let mut words = [0; 2];
         let flow = &mut self.flow;
         let taking = match channels.count {
             1 if lanes != 0 => flow.active,
@@ -113,7 +113,7 @@ impl Thread {
             }
             return Ok(());
         }
-        self.registers.read(jump.target, 1, &mut words)?;
+        self.registers.read(jump.target, 1, &mut words[..1])?;
         let target = words[0] as u32;
         if jump.op == JumpOp::Jmpi {
             if lanes != 0 {

@@ -3,7 +3,7 @@
 //! Intel does not publish the estimates. These have 23 bits, so that a sequence which skips a
 //! refinement gives wrong results here, too.
 
-use super::float::{Format, Real};
+use super::format::{Format, Real};
 use super::{Thread, lanes_of};
 use gen_isa::*;
 

@@ -2,8 +2,8 @@
 
 mod alu;
 mod atomic;
-mod float;
 mod flow;
+mod format;
 mod macros;
 mod messages;
 mod registers;
@@ -102,6 +102,8 @@ pub enum Status {
 pub struct Thread {
     registers: Registers,
     flow: flow::Flow,
+    /// Where the ALU latches its sources.
+    sources: Box<[Lanes; 3]>,
     /// The exponents that math macros keep apart from their registers.
     exponents: [[i32; 8]; 8],
     status: Status,
@@ -115,6 +117,7 @@ impl Thread {
         Self {
             registers: Registers::new(&start),
             flow: flow::Flow::new(start.channels),
+            sources: Box::default(),
             exponents: Default::default(),
             status: Status::Running,
             at_barrier: false,

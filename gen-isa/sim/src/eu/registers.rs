@@ -8,6 +8,18 @@ const GRF_FILE_BYTES: usize = GRF_BYTES * GRF_COUNT;
 /// The room for each kind of architecture register, after the general ones.
 const ARF_BYTES: usize = 64;
 
+/// Calls the instance of a method that is made for the size of a type.
+macro_rules! with_size {
+    ($ty:expr, $this:ident.$method:ident $arguments:tt) => {
+        match $ty.bytes() {
+            1 => $this.$method::<1> $arguments,
+            2 => $this.$method::<2> $arguments,
+            4 => $this.$method::<4> $arguments,
+            _ => $this.$method::<8> $arguments,
+        }
+    };
+}
+
 pub struct Registers {
     bytes: Box<[u8; GRF_FILE_BYTES + 16 * ARF_BYTES]>,
     /// By element, as an integer here keeps more bits than its type has.
@@ -47,15 +59,16 @@ impl Registers {
         registers
     }
 
+    #[inline]
     pub fn load(&self, offset: usize, bytes: usize) -> u64 {
-        let word = self.bytes[offset..].first_chunk().expect("unused registers come last");
-        u64::from_le_bytes(*word) & u64::MAX >> (64 - 8 * bytes)
+        let mut word = [0; 8];
+        word[..bytes].copy_from_slice(&self.bytes[offset..offset + bytes]);
+        u64::from_le_bytes(word)
     }
 
+    #[inline]
     pub fn store(&mut self, offset: usize, bytes: usize, value: u64) {
-        let mask = u64::MAX >> (64 - 8 * bytes);
-        let merged = self.load(offset, 8) & !mask | value & mask;
-        self.bytes[offset..offset + 8].copy_from_slice(&merged.to_le_bytes());
+        self.bytes[offset..offset + bytes].copy_from_slice(&value.to_le_bytes()[..bytes]);
     }
 
     /// A run of general registers.
@@ -111,8 +124,8 @@ impl Registers {
         Ok(())
     }
 
-    /// The bits that `lanes` read, before any modifier.
-    pub fn read(&self, source: Source, lanes: u32, values: &mut Lanes) -> Result<()> {
+    /// The bits that each channel reads, before any modifier. Only those of `lanes` are meant.
+    pub fn read(&self, source: Source, lanes: u32, values: &mut [u64]) -> Result<()> {
         let (place, region, ty) = match source {
             Source::Register { place, region, ty, .. } => (place, region, ty),
             Source::Immediate { bits, .. } => {
@@ -120,39 +133,54 @@ impl Registers {
                 return Ok(());
             }
         };
-        if let Some(first) = accumulator_element(place, ty) {
+        if let Place::Grf(start) = place {
+            with_size!(ty, self.read_region(start.into(), region, values));
+        } else if let Some(first) = accumulator_element(place, ty) {
             for lane in lanes_of(lanes) {
                 values[lane] = self.accumulator[(first + region.element(lane)) % 32] & mask_of(ty);
             }
-            return Ok(());
-        }
-        let (mut start, bytes) = (self.start(place, 0), ty.bytes());
-        for lane in lanes_of(lanes) {
-            if region.vertical.is_none() {
-                start = self.start(place, lane / usize::from(region.width));
+        } else {
+            for lane in lanes_of(lanes) {
+                let row = region.vertical.map_or(lane / usize::from(region.width), |_| 0);
+                let offset = self.start(place, row) + region.element(lane) * ty.bytes();
+                Self::check_indirect(place, offset, ty)?;
+                values[lane] = self.load(offset, ty.bytes());
             }
-            let offset = start + region.element(lane) * bytes;
-            Self::check_indirect(place, offset, ty)?;
-            values[lane] = self.load(offset, bytes);
         }
         Ok(())
     }
 
-    pub fn write(&mut self, destination: Destination, lanes: u32, values: &Lanes) -> Result<()> {
+    fn read_region<const BYTES: usize>(&self, start: usize, region: Region, values: &mut [u64]) {
+        if region == Region::SCALAR {
+            return values.fill(self.load(start, BYTES));
+        }
+        let is_packed = region.horizontal == 1 && region.vertical == Some(region.width);
+        for (lane, value) in values.iter_mut().enumerate() {
+            let element = if is_packed { lane } else { region.element(lane) };
+            *value = self.load(start + element * BYTES, BYTES);
+        }
+    }
+
+    pub fn write(&mut self, destination: Destination, lanes: u32, values: &[u64]) -> Result<()> {
         let Destination { place, stride, ty } = destination;
         let stride = usize::from(stride);
         if let Some(first) = accumulator_element(place, ty) {
             for lane in lanes_of(lanes) {
                 self.accumulator[(first + lane * stride) % 32] = values[lane];
             }
-        } else if !matches!(place, Place::Arf { kind: Arf::Null, .. }) {
-            let (start, bytes) = (self.start(place, 0), ty.bytes());
-            for lane in lanes_of(lanes) {
-                let offset = start + lane * stride * bytes;
-                Self::check_indirect(place, offset, ty)?;
-                self.store(offset, bytes, values[lane]);
-            }
+        } else if let Some(last) = lanes.checked_ilog2()
+            && !matches!(place, Place::Arf { kind: Arf::Null, .. })
+        {
+            let start = self.start(place, 0);
+            Self::check_indirect(place, start + last as usize * stride * ty.bytes(), ty)?;
+            with_size!(ty, self.write_row(start, stride, lanes, values));
         }
         Ok(())
+    }
+
+    fn write_row<const BYTES: usize>(&mut self, start: usize, stride: usize, lanes: u32, values: &[u64]) {
+        for lane in lanes_of(lanes) {
+            self.store(start + lane * stride * BYTES, BYTES, values[lane]);
+        }
     }
 }

@@ -43,6 +43,7 @@ impl Format {
         if flushed { 0_f64.copysign(value) } else { value }
     }
 
+    #[inline]
     pub fn value(self, bits: u64) -> f64 {
         self.flush(match self.ty {
             Type::HF => f16::from_bits(bits as u16).to_f64(),
@@ -52,27 +53,54 @@ impl Format {
     }
 
     /// Rounds a value to this format.
+    #[inline]
     pub fn bits(self, value: f64) -> u64 {
-        let host_rounds =
-            self.ty == Type::DF || (self.ty, self.rounding) == (Type::F, Rounding::Nearest);
-        let value = match Real::new(value) {
-            Some(real) if !host_rounds => self.round(real),
-            _ => value,
-        };
+        match (self.ty, self.rounding) {
+            (Type::DF, _) => self.flush(value).to_bits(),
+            (Type::F, Rounding::Nearest) if self.keeps_denormals => (value as f32).to_bits().into(),
+            (Type::F, Rounding::Nearest) => self.narrow_bits((value as f32).into()),
+            _ => self.narrow_bits(Real::new(value).map_or(value, |real| self.round(real))),
+        }
+    }
+
+    /// Of a single or a half that is already rounded.
+    fn narrow_bits(self, value: f64) -> u64 {
         match self.ty {
             Type::HF => f16::from_f64(self.flush(value)).to_bits().into(),
-            Type::DF => self.flush(value).to_bits(),
-            _ => (self.flush((value as f32).into()) as f32).to_bits().into(),
+            _ => (self.flush(value) as f32).to_bits().into(),
+        }
+    }
+
+    #[inline]
+    pub fn sum(self, a: f64, b: f64) -> f64 {
+        self.on_host(a + b).unwrap_or_else(|| self.fused_in_software(a, 1.0, b))
+    }
+
+    #[inline]
+    pub fn product(self, a: f64, b: f64) -> f64 {
+        self.on_host(a * b).unwrap_or_else(|| self.fused_in_software(a, b, 0_f64.copysign(a * b)))
+    }
+
+    /// A double has enough bits that rounding a sum or product of singles twice does no harm.
+    fn on_host(self, result: f64) -> Option<f64> {
+        match (self.ty, self.rounding) {
+            (Type::DF, Rounding::Nearest) => Some(result),
+            (Type::F, Rounding::Nearest) => Some((result as f32).into()),
+            _ => None,
         }
     }
 
     /// `a * b + c`, rounded once.
+    #[inline]
     pub fn fused(self, a: f64, b: f64, c: f64) -> f64 {
         match (self.ty, self.rounding) {
-            (Type::DF, Rounding::Nearest) => return a.mul_add(b, c),
-            (Type::F, Rounding::Nearest) => return (a as f32).mul_add(b as f32, c as f32).into(),
-            _ => {}
+            (Type::DF, Rounding::Nearest) => a.mul_add(b, c),
+            (Type::F, Rounding::Nearest) => (a as f32).mul_add(b as f32, c as f32).into(),
+            _ => self.fused_in_software(a, b, c),
         }
+    }
+
+    fn fused_in_software(self, a: f64, b: f64, c: f64) -> f64 {
         let (Some(x), Some(y), Some(z)) = (Real::new(a), Real::new(b), Real::new(c)) else {
             return a.mul_add(b, c);
         };
@@ -85,9 +113,6 @@ impl Format {
         }
     }
 
-    pub fn product(self, a: f64, b: f64) -> f64 {
-        self.fused(a, b, 0_f64.copysign(a * b))
-    }
 
     /// Rounds to the format's precision, with no bit below `2^lowest`.
     fn round_mantissa(self, real: Real, lowest: i32) -> Real {
