@@ -63,6 +63,7 @@ pub fn get_device_info(
     let groups = [
         identity,
         execution,
+        intel_attributes,
         arithmetic,
         memory,
         language,
@@ -124,6 +125,22 @@ fn execution(device: &Device, name: cl_device_info) -> Option<Answer> {
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => answer(QUEUE_PROPERTIES),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => answer(core.timerResolution as usize),
         CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => answer(true),
+        _ => return None,
+    })
+}
+
+fn intel_attributes(device: &Device, name: cl_device_info) -> Option<Answer> {
+    let core = &device.ze.core;
+    Some(match name {
+        _ if !device.is_intel_gpu() => return None,
+        CL_DEVICE_ID_INTEL => answer(core.deviceId),
+        // Its meaning is ours to define; zero names no architecture.
+        CL_DEVICE_IP_VERSION_INTEL => answer::<cl_uint>(0),
+        CL_DEVICE_NUM_SLICES_INTEL => answer(core.numSlices),
+        CL_DEVICE_NUM_SUB_SLICES_PER_SLICE_INTEL => answer(core.numSubslicesPerSlice),
+        CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL => answer(core.numEUsPerSubslice),
+        CL_DEVICE_NUM_THREADS_PER_EU_INTEL => answer(core.numThreadsPerEU),
+        CL_DEVICE_FEATURE_CAPABILITIES_INTEL => answer::<cl_bitfield>(0),
         _ => return None,
     })
 }

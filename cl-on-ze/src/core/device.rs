@@ -50,7 +50,16 @@ impl Device {
         let mut dialect = Dialect::new(has);
         dialect.extensions.extend(EXTENSIONS);
         dialect.extensions.extend(has.images.then_some("cl_khr_image2d_from_buffer"));
-        Self { header: Header::new(), driver, ze, has, dialect }
+        let mut device = Self { header: Header::new(), driver, ze, has, dialect };
+        if device.is_intel_gpu() {
+            device.dialect.extensions.push("cl_intel_device_attribute_query");
+        }
+        device
+    }
+
+    /// DPC++ runs nothing on such a device unless it can ask for its id.
+    pub fn is_intel_gpu(&self) -> bool {
+        self.ze.core.vendorId == 0x8086 && self.kind() == CL_DEVICE_TYPE_GPU
     }
 
     pub fn lookup(raw: Raw) -> Result<&'static Self> {

@@ -30,6 +30,7 @@ pub fn describe(target: CpuTarget, threads: usize) -> DeviceInfo {
         clock_mhz: clock_mhz.unwrap_or(0) as u32,
         compute_units: threads as u32,
         threads_per_unit: 1,
+        cores_per_unit: 1,
         simd_width: match target.isa {
             CpuIsa::Avx2 => 8,
             CpuIsa::Avx512 => 16,

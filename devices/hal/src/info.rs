@@ -18,6 +18,8 @@ pub struct DeviceInfo {
     pub compute_units: u32,
     /// The sub-groups that one compute unit holds at once.
     pub threads_per_unit: u32,
+    /// The execution units among which those are divided, where the device tells them apart.
+    pub cores_per_unit: u32,
     /// 32-bit lanes of the hardware's SIMD unit.
     pub simd_width: u32,
     /// Static and dynamic local memory of one group together.

@@ -65,7 +65,8 @@ impl Gpu {
         }
         let slices = ask(I915_PARAM_SLICE_MASK, "the slices")?.ilog2() + 1;
         let subslices = ask(I915_PARAM_SUBSLICE_TOTAL, "the subslices")?;
-        let threads = ask(I915_PARAM_EU_TOTAL, "the execution units")? * THREADS_PER_EU;
+        let execution_units = ask(I915_PARAM_EU_TOTAL, "the execution units")?;
+        let cores_per_unit = execution_units.div_ceil(subslices);
         let frequency =
             i915.parameter(I915_PARAM_CS_TIMESTAMP_FREQUENCY).ok().filter(|&hertz| hertz > 0);
         let ticks =
@@ -88,7 +89,8 @@ impl Gpu {
             pci_address: None,
             clock_mhz: 0,
             compute_units: subslices,
-            threads_per_unit: threads / subslices,
+            threads_per_unit: cores_per_unit * THREADS_PER_EU,
+            cores_per_unit,
             simd_width: 8,
             max_local_bytes: GEN_LOCAL_BYTES,
             memory: MemoryInfo {
@@ -102,7 +104,7 @@ impl Gpu {
         Ok(Self {
             i915: Arc::new(i915),
             info,
-            threads,
+            threads: execution_units * THREADS_PER_EU,
             thread_ids: slices * THREAD_IDS_PER_SLICE,
             residency: Mutex::default(),
             ticks_per_second: frequency.unwrap_or(DEFAULT_TICKS_PER_SECOND) as u64,

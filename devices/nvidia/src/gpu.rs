@@ -149,6 +149,7 @@ fn describe(cuda: &Cuda, device: c_int) -> Result<DeviceInfo> {
         clock_mhz: number(ClockKilohertz).unwrap_or(0) / 1000,
         compute_units: number(Multiprocessors)?,
         threads_per_unit: number(ThreadsPerMultiprocessor)? / WARP,
+        cores_per_unit: 1,
         simd_width: WARP,
         max_local_bytes: number(MaxSharedBytes)?,
         memory: MemoryInfo {

@@ -127,3 +127,18 @@ fn a_sub_group_shares_local_memory_without_a_barrier() {
     rig.launch(kernel.argument(0, out), &[1, 1, 8], &[1, 1, 8]);
     assert_eq!(rig.read::<i32>(out), (0..8).map(|z| 28 * z).collect::<Vec<_>>());
 }
+
+#[test]
+fn an_intel_gpu_and_no_other_device_tells_its_id() {
+    let device = Rig::new().device;
+    let is_gpu = query!(clGetDeviceInfo(device, CL_DEVICE_TYPE) as u64) == [CL_DEVICE_TYPE_GPU];
+    let is_intel = query!(clGetDeviceInfo(device, CL_DEVICE_VENDOR_ID) as u32) == [0x8086];
+    let extensions = text(query!(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS) as u8));
+    assert_eq!(extensions.contains("cl_intel_device_attribute_query"), is_gpu && is_intel);
+    if is_gpu && is_intel {
+        assert_ne!(query!(clGetDeviceInfo(device, CL_DEVICE_ID_INTEL) as u32), [0]);
+        assert_eq!(query!(clGetDeviceInfo(device, CL_DEVICE_NUM_THREADS_PER_EU_INTEL) as u32), [7]);
+    } else {
+        check!(clGetDeviceInfo(device, CL_DEVICE_ID_INTEL, 0, null_mut(), &mut 0) => CL_INVALID_VALUE);
+    }
+}

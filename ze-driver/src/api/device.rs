@@ -56,9 +56,9 @@ pub fn properties(device: &Device, stype: ze_structure_type_t) -> ze_device_prop
         coreClockRate: info.clock_mhz,
         maxMemAllocSize: memory.max_allocation,
         maxHardwareContexts: u32::MAX,
-        numThreadsPerEU: info.threads_per_unit,
+        numThreadsPerEU: info.threads_per_unit / info.cores_per_unit,
         physicalEUSimdWidth: info.simd_width,
-        numEUsPerSubslice: 1,
+        numEUsPerSubslice: info.cores_per_unit,
         numSubslicesPerSlice: info.compute_units,
         numSlices: 1,
         // Ticks per second since version 1.2; before that, nanoseconds per tick.
@@ -81,7 +81,7 @@ pub fn zeDeviceGetProperties(
 ) -> Result {
     out.set(properties(device, out.stype()));
     if let Some(count) = out.extension::<ze_eu_count_ext_t>() {
-        count.numTotalEUs = device.info.compute_units;
+        count.numTotalEUs = device.info.compute_units * device.info.cores_per_unit;
     }
     if let Some(query) = out.extension::<ze_event_query_kernel_timestamps_ext_properties_t>() {
         query.flags = ZE_EVENT_QUERY_KERNEL_TIMESTAMPS_EXT_FLAG_KERNEL
