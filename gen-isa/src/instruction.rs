@@ -133,6 +133,8 @@ coded_enum! {
         Xor = 0x07 "xor",
         Shr = 0x08 "shr",
         Shl = 0x09 "shl",
+        /// A `mov` in the channels whose bit is set in the second source, an immediate.
+        Smov = 0x0A "smov",
         Asr = 0x0C "asr",
         Cmp = 0x10 "cmp",
         Csel = 0x12 "csel",

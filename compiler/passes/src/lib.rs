@@ -46,7 +46,7 @@ pub use loops::{
 };
 pub use lower_copies::lower_copies;
 pub use lower_group::{GROUP_SCRATCH, add_group_scratch, lower_group_operations};
-pub use lower_sub_group::lower_sub_group_collectives;
+pub use lower_sub_group::{lower_sub_group_collectives, lower_sub_group_collectives_unless};
 pub use memory::{cluster_accesses, eliminate_dead_stores, forward_loads};
 pub use observe::observe;
 pub use pipeline::optimize;

@@ -6,9 +6,18 @@ use zeolite_ir::*;
 
 /// `lanes` is the sub-group size that the kernel will run with.
 pub fn lower_sub_group_collectives(f: &mut Function, lanes: u32) -> bool {
+    lower_sub_group_collectives_unless(f, lanes, |_, _| false)
+}
+
+/// Leaves those for which the back end has instructions.
+pub fn lower_sub_group_collectives_unless(
+    f: &mut Function,
+    lanes: u32,
+    is_native: fn(&Function, Value) -> bool,
+) -> bool {
     expand_each(
         f,
-        |f, inst| matches!(f.op(inst), Op::Collective(Scope::SubGroup, ..)),
+        |f, inst| matches!(f.op(inst), Op::Collective(Scope::SubGroup, ..)) && !is_native(f, inst),
         |b, inst| {
             let Op::Collective(_, scan, op) = inst.op else { return None };
             let always = b.bool(true);

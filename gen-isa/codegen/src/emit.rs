@@ -12,17 +12,20 @@ const BRANCH_BYTES: usize = 16;
 
 struct Emitter<'a> {
     allocation: &'a Allocation,
+    workarounds: gen9::Workarounds,
     code: Vec<u8>,
 }
 
 pub fn emit(program: &Program, allocation: &Allocation) -> Result<Vec<u8>, String> {
-    let mut emitter = Emitter { allocation, code: Vec::new() };
+    let mut emitter = Emitter { allocation, workarounds: Default::default(), code: Vec::new() };
     emitter.append(keep_denormals())?;
     let (mut starts, mut branches) = (Vec::new(), Vec::new());
     for block in &program.blocks {
         starts.push(emitter.code.len());
+        emitter.workarounds.start_block();
         for inst in &block.insts {
-            if branch(inst, |_| 0).is_some() {
+            if let Some(operation) = branch(inst, |_| 0) {
+                emitter.prepare_for(&instruction(inst, operation));
                 branches.push((emitter.code.len(), inst));
                 emitter.code.extend([0; BRANCH_BYTES]);
             } else {
@@ -80,11 +83,22 @@ impl Emitter<'_> {
     fn append(&mut self, instruction: Instruction) -> Result<(), String> {
         gen9::check(&instruction)
             .map_err(|rule| format!("internal error: `{instruction}` breaks the rule: {rule}"))?;
-        match gen9::encode_compact(&instruction) {
-            Some(short) => self.code.extend(short),
-            None => self.code.extend(gen9::encode(&instruction)),
-        }
+        self.prepare_for(&instruction);
+        self.encode(&instruction);
         Ok(())
+    }
+
+    fn prepare_for(&mut self, next: &Instruction) {
+        for workaround in self.workarounds.before(next) {
+            self.encode(&workaround);
+        }
+    }
+
+    fn encode(&mut self, instruction: &Instruction) {
+        match gen9::encode_compact(instruction) {
+            Some(short) => self.code.extend(short),
+            None => self.code.extend(gen9::encode(instruction)),
+        }
     }
 
     /// No operand of an ALU instruction spans more than two registers.
@@ -96,7 +110,9 @@ impl Emitter<'_> {
                 .map_or(operand.ty().bytes(), |view| view.ty.bytes().max(view.stride.into()))
         };
         let widest = inst.sources.iter().chain([&inst.destination]).map(stride).fold(1, usize::max);
+        let types = (inst.sources[0].ty(), inst.destination.ty());
         let count = all.min(match inst.kind {
+            Kind::Alu { .. } if matches!(types, (Type::HF, Type::F) | (Type::F, Type::HF)) => 8,
             Kind::Alu { op: AluOp::Quotient | AluOp::Remainder, .. } => 8,
             Kind::Alu { .. } | Kind::Gather => (2 * GRF_BYTES / widest) as u8,
             _ => all,

@@ -35,6 +35,7 @@ pub fn compile(
     let lowered = lower::lower(module, signature, body, &context, widths[0])?;
     let layout = Layout::new(&lowered.f);
     let uniformity = Uniformity::new(&lowered.f, &layout, Scope::SubGroup);
+    let mut bytes = 0;
     for (index, &lanes) in widths.iter().enumerate() {
         let (mut program, payload) = select::select(&lowered, &layout, &uniformity, lanes);
         let may_spill = index + 1 == widths.len();
@@ -42,6 +43,7 @@ pub fn compile(
         let scratch_bytes =
             u64::from(allocation.spill_bytes) + lowered.private_bytes * u64::from(lanes);
         if scratch_bytes > MAX_SCRATCH_BYTES {
+            bytes = scratch_bytes.div_ceil(lanes.into());
             continue;
         }
         let code = GenCode {
@@ -57,8 +59,8 @@ pub fn compile(
         };
         return Ok(describe(&lowered, lanes, code));
     }
-    let bytes = lowered.private_bytes;
-    Err(format!("each work-item needs {bytes} bytes of private memory, which is too much"))
+    let limit = MAX_SCRATCH_BYTES / u64::from(widths[widths.len() - 1]);
+    Err(format!("each work-item needs {bytes} bytes of private memory, and can have {limit}"))
 }
 
 /// The code that [`compile`] gives, in the syntax of Intel's assembler.

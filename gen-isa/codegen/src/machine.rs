@@ -221,6 +221,8 @@ pub struct Block {
     pub insts: Vec<Inst>,
     pub predecessors: Vec<Edge>,
     pub loop_depth: u32,
+    /// While it runs, some channels may be waiting to run later blocks.
+    pub is_partial: bool,
 }
 
 /// Blocks are in the order of their addresses.

@@ -6,6 +6,10 @@ use gen_isa::{GRF_BYTES, Type};
 use rustc_hash::FxHashMap;
 use zeolite_abi::{GenInput, GenThreadInput, PlacedGenInput};
 
+/// The dwords of `r0` that hold the group's id.
+pub const GROUP_ID_DWORDS: [u8; 3] = [1, 6, 7];
+/// The dword of `r0` whose upper 22 bits locate the thread's scratch space.
+pub const SCRATCH_DWORD: u8 = 5;
 /// Past this size of the inputs, a constant is made by an instruction instead.
 const MAX_BYTES_WITH_LITERALS: usize = 12 * GRF_BYTES;
 

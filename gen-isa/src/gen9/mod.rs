@@ -4,12 +4,14 @@ mod compact;
 mod decode;
 mod descriptor;
 mod encode;
+mod errata;
 mod fields;
 mod rules;
 
 pub use decode::{DecodeError, Decoded, decode};
 pub use descriptor::{Descriptor, UnknownMessage};
 pub use encode::{encode, encode_compact};
+pub use errata::{Workarounds, may_follow};
 pub use rules::{Violation, check};
 
 use crate::display::Line;

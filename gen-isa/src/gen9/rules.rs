@@ -49,7 +49,7 @@ pub fn check(instruction: &Instruction) -> Result {
 }
 
 fn check_alu(alu: &Alu, count: usize, predicated: bool) -> Result {
-    check_types(alu)?;
+    check_types(alu, count)?;
     check_opcode(alu, count, predicated)?;
     check_destination(alu, count)?;
     for (index, source) in alu.sources().iter().enumerate() {
@@ -79,12 +79,12 @@ fn execution_bytes(alu: &Alu) -> usize {
     alu.sources().iter().map(|source| source.ty().bytes()).fold(2, usize::max)
 }
 
-fn check_types(alu: &Alu) -> Result {
+fn check_types(alu: &Alu, count: usize) -> Result {
     let to = alu.destination.ty;
     require(!to.is_packed(), "only immediates have packed types")?;
     for from in alu.sources().iter().map(|source| source.ty()) {
         require(
-            from.is_float() == alu.sources[0].ty().is_float(),
+            from.is_float() == alu.sources[0].ty().is_float() || alu.op == AluOp::Smov,
             "sources are all integers or all floating-point",
         )?;
         let too_far = |wide: Type, narrow: Type| {
@@ -93,6 +93,10 @@ fn check_types(alu: &Alu) -> Result {
         require(
             !too_far(from, to) && !too_far(to, from),
             "64-bit types do not convert to or from bytes and halves",
+        )?;
+        require(
+            (from, to) != (Type::HF, Type::F) || count <= 8,
+            "halves give singles in at most eight channels",
         )?;
     }
     Ok(())
@@ -133,6 +137,10 @@ fn check_opcode(alu: &Alu, count: usize, predicated: bool) -> Result {
         Lzd | Fbh | Fbl | Cbit => {
             require(!float && execution_bytes(alu) <= 4, "bits are counted in at most a dword")
         }
+        Smov => require(
+            matches!(alu.sources[1], Source::Immediate { .. }),
+            "smov takes its channels from an immediate",
+        ),
         Mov | Add | Mul | Mac => Ok(()),
     }
 }

@@ -27,6 +27,7 @@ fn each_broken_rule_is_named() {
         (alu(Mov, 16, D, &[source(127 * 32, [8, 8, 1], D)]), "within the register file"),
         (alu(Mov, 8, W, &[packed(D)]), "narrower destination"),
         (alu(Mov, 8, Q, &[packed(B)]), "bytes and halves"),
+        (alu(Mov, 16, F, &[packed(HF)]), "halves give singles"),
         (alu(Mov, 8, HF, &[packed(W)]), "halves and integers"),
         (alu(Add, 8, D, &[immediate(D), packed(D)]), "the last of one or two"),
         (alu(Add, 8, Q, &[packed(Q), immediate(Q)]), "64-bit immediate"),

@@ -41,6 +41,6 @@ pub fn allocate(program: &mut Program, may_spill: bool) -> Result<Option<Allocat
         if spill_bytes == 0 {
             outcome = place(LAST_MESSAGE_REGISTER - RELOAD_REGISTERS).unwrap_or(outcome);
         }
-        spill::spill(program, &liveness, &outcome.victims, &mut spill_bytes)?;
+        spill::spill(program, &liveness, &outcome.victims, &mut spill_bytes);
     }
 }

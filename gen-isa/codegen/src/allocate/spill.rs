@@ -1,13 +1,19 @@
-//! Keeps registers in scratch space: each use loads them, and each write stores them.
+//! Keeps registers in scratch space: each write stores them, and a use loads them unless one of the
+//! last few instructions had them.
 
+use super::RELOAD_REGISTERS;
 use super::liveness::Liveness;
 use crate::machine::{Inst, Kind, Operand, Program, Reg, RegData, View};
+use crate::payload::SCRATCH_DWORD;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use gen_isa::{Access, Channels, GRF_BYTES, Message, Type};
+use gen_isa::{Access, AluOp, Channels, GRF_BYTES, Message, Type};
 use std::ops::Range;
 
-/// What the offset in a scratch message can reach.
-const MAX_SPILL_REGISTERS: usize = 4096;
+/// The registers that the offset in a scratch message can reach.
+const MESSAGE_REACH: usize = 4096;
+/// For how many instructions a register that was loaded or stored is kept.
+const KEPT_INSTRUCTIONS: usize = 16;
+const WHOLE_REGISTER: Channels = Channels::unmasked(8);
 
 fn registers(bytes: u16) -> usize {
     usize::from(bytes).div_ceil(GRF_BYTES)
@@ -39,18 +45,8 @@ fn assign_homes(
     homes
 }
 
-pub fn spill(
-    program: &mut Program,
-    liveness: &Liveness,
-    victims: &[Reg],
-    spill_bytes: &mut u32,
-) -> Result<(), String> {
+pub fn spill(program: &mut Program, liveness: &Liveness, victims: &[Reg], spill_bytes: &mut u32) {
     let homes = assign_homes(program, liveness, victims, spill_bytes);
-    if *spill_bytes as usize > MAX_SPILL_REGISTERS * GRF_BYTES {
-        return Err(format!(
-            "it keeps too many values at once: {spill_bytes} bytes do not fit the registers"
-        ));
-    }
     let mut kills = SecondaryMap::<Reg, u32>::new();
     for reg in program.insts().filter(|inst| inst.kills).filter_map(Inst::written) {
         kills[reg] += 1;
@@ -58,13 +54,14 @@ pub fn spill(
     let Program { blocks, regs, header } = program;
     for block in blocks {
         let insts = std::mem::take(&mut block.insts);
-        let mut writer = Writer { insts: &mut block.insts, regs, header: *header };
+        let mut writer =
+            Writer { insts: &mut block.insts, regs, header: *header, recent: Vec::new() };
         for mut inst in insts {
             let original = inst;
             for view in inst.sources.iter_mut().filter_map(Operand::view_mut) {
                 if let Some(home) = homes[view.reg] {
-                    let (stand_in, place) = writer.stand_in(&original, view, home);
-                    writer.transfer(Access::Read, stand_in, place);
+                    let place = writer.locate(&original, view, home);
+                    view.reg = writer.load(view.reg, place);
                 }
             }
             let spilled =
@@ -76,27 +73,40 @@ pub fn spill(
             // Whole registers are stored, so what the instruction does not write must be loaded,
             // unless no channel has anything there.
             let only_value = kills[view.reg] == 1 && !liveness.0[view.reg].outlasts_iterations;
-            let overwrites = original.kills && (only_value || writer.regs[view.reg].uniform);
-            let (stand_in, place) = writer.stand_in(&original, view, home);
+            let is_shared = block.is_partial && !only_value && !writer.regs[view.reg].uniform;
+            let overwrites = original.kills && !is_shared;
+            let place = writer.locate(&original, view, home);
+            let stand_in = writer.stand_in(view.reg, &place);
+            view.reg = stand_in;
             if !overwrites {
                 writer.transfer(Access::Read, stand_in, place.clone());
             }
             writer.insts.push(Inst { kills: overwrites, ..inst });
-            writer.transfer(Access::Write, stand_in, place);
+            writer.transfer(Access::Write, stand_in, place.clone());
+            writer.remember(stand_in, place);
         }
     }
-    Ok(())
+}
+
+/// A register that has the same contents as some scratch registers.
+struct Mirror {
+    reg: Reg,
+    place: Range<usize>,
+    /// The length of the block when it was last used.
+    used_at: usize,
 }
 
 struct Writer<'a> {
     insts: &'a mut Vec<Inst>,
     regs: &'a mut PrimaryMap<Reg, RegData>,
     header: Reg,
+    /// The oldest first.
+    recent: Vec<Mirror>,
 }
 
 impl Writer<'_> {
-    /// Points the view at a new register. Returns that, and the scratch registers that it stands for.
-    fn stand_in(&mut self, inst: &Inst, view: &mut View, home: usize) -> (Reg, Range<usize>) {
+    /// The scratch registers that the instruction touches. The view then counts from their start.
+    fn locate(&self, inst: &Inst, view: &mut View, home: usize) -> Range<usize> {
         let touched = match inst.kind {
             Kind::Alu { .. } | Kind::Macro(..) => {
                 usize::from(view.offset) / GRF_BYTES
@@ -104,31 +114,74 @@ impl Writer<'_> {
             }
             _ => 0..registers(self.regs[view.reg].bytes),
         };
-        view.reg = self
-            .regs
-            .push(RegData { bytes: (touched.len() * GRF_BYTES) as u16, ..self.regs[view.reg] });
         view.offset -= (touched.start * GRF_BYTES) as u16;
-        (view.reg, home + touched.start..home + touched.end)
+        home + touched.start..home + touched.end
+    }
+
+    fn stand_in(&mut self, spilled: Reg, place: &Range<usize>) -> Reg {
+        self.regs.push(RegData { bytes: (place.len() * GRF_BYTES) as u16, ..self.regs[spilled] })
+    }
+
+    fn load(&mut self, spilled: Reg, place: Range<usize>) -> Reg {
+        let now = self.insts.len();
+        let serves =
+            |kept: &&Mirror| kept.place == place && now <= kept.used_at + KEPT_INSTRUCTIONS;
+        let reg = self.recent.iter().find(serves).map(|kept| kept.reg).unwrap_or_else(|| {
+            let reg = self.stand_in(spilled, &place);
+            self.transfer(Access::Read, reg, place.clone());
+            reg
+        });
+        self.remember(reg, place);
+        reg
+    }
+
+    fn remember(&mut self, reg: Reg, place: Range<usize>) {
+        self.recent.retain(|kept| kept.place.end <= place.start || place.end <= kept.place.start);
+        self.recent.push(Mirror { reg, place, used_at: self.insts.len() });
+        let held = |recent: &[Mirror]| recent.iter().map(|kept| kept.place.len()).sum::<usize>();
+        while held(&self.recent) > RELOAD_REGISTERS.into() {
+            self.recent.remove(0);
+        }
+    }
+
+    /// The header of a message whose offsets count from this register of the scratch space.
+    fn header_from(&mut self, first: usize) -> View {
+        let own = View::new(self.header, 4, Type::UD);
+        if first == 0 {
+            return own;
+        }
+        let reg = self.regs.push(RegData { fixed: None, ..self.regs[self.header] });
+        let moved = View { reg, ..own };
+        let base = View { stride: 0, ..moved.skip(SCRATCH_DWORD) }.into();
+        let sources = [base, Operand::dword((first * GRF_BYTES) as i32)];
+        self.insts.extend([
+            Inst {
+                kills: true,
+                ..Inst::new(Kind::MOV, WHOLE_REGISTER, moved.into(), &[own.into()])
+            },
+            Inst::new(Kind::alu(AluOp::Add), Channels::SCALAR, base, &sources),
+        ]);
+        moved
     }
 
     fn transfer(&mut self, access: Access, reg: Reg, place: Range<usize>) {
-        let header = View::new(self.header, 4, Type::UD).into();
         let mut next = place.start;
         while next < place.end {
             let count = 1 << (place.end - next).ilog2().min(2);
+            let offset = next % MESSAGE_REACH;
+            let header = self.header_from(next - offset).into();
             let kind = Kind::Send(Message::Scratch {
                 access,
-                offset: next as u16,
+                offset: offset as u16,
                 registers: count as u8,
             });
             let data = View::new(reg, 4, Type::UD).shifted((next - place.start) * GRF_BYTES).into();
-            let channels = Channels::unmasked(8);
             self.insts.push(match access {
                 Access::Read => Inst {
                     kills: next == place.start,
-                    ..Inst::new(kind, channels, data, &[header])
+                    ..Inst::new(kind, WHOLE_REGISTER, data, &[header])
                 },
-                Access::Write => Inst::new(kind, channels, Operand::NONE, &[header, data]),
+                Access::Write => Inst::new(kind, WHOLE_REGISTER, Operand::NONE, &[header, data]),
             });
             next += count;
         }

@@ -28,8 +28,9 @@ pub fn expand(f: &mut Function) {
     });
 }
 
-/// The low and high halves of an `I64`.
+/// The low and high halves of a 64-bit value.
 pub fn halves(b: &mut Builder, value: Value) -> [Value; 2] {
+    let value = b.cast(CastOp::Bits, I64, value);
     let high = b.binary_imm(UShr, value, 32);
     [value, high].map(|part| b.resize(I32, part, false))
 }
@@ -41,8 +42,7 @@ pub fn join(b: &mut Builder, low: Value, high: Value) -> Value {
 }
 
 fn in_space(b: &mut Builder, space: Space, pointer: Value) -> Value {
-    let bits = b.cast(CastOp::Bits, I64, pointer);
-    let [_, window] = halves(b, bits);
+    let [_, window] = halves(b, pointer);
     match space {
         Space::Private => b.compare_imm(Cond::Eq, window, GEN_PRIVATE_WINDOW >> 32),
         Space::Local => b.compare_imm(Cond::Eq, window, LOCAL_WINDOW >> 32),

@@ -1,15 +1,11 @@
 //! Expresses arguments, variables and builtins in terms of what a thread starts with.
 
 use super::{Input, Inputs, LOCAL_WINDOW};
+use crate::payload::{GROUP_ID_DWORDS, SCRATCH_DWORD};
 use rustc_hash::FxHashMap;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::{Type::*, *};
-
-/// The dwords of `r0` that hold the group's id.
-const GROUP_ID_DWORDS: [u8; 3] = [1, 6, 7];
-/// The dword of `r0` whose upper 22 bits locate the thread's scratch space.
-const SCRATCH_DWORD: u8 = 5;
 
 /// Builds instructions at the start of the function.
 pub fn prepend<T>(f: &mut Function, build: impl FnOnce(&mut Builder) -> T) -> T {

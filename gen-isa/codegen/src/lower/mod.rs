@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod atomics;
+mod doubles;
 mod launch;
 mod offsets;
 
@@ -71,11 +72,12 @@ pub fn lower(
     context: &Context,
     lanes: u32,
 ) -> Result<Lowered, String> {
-    passes::lower_sub_group_collectives(&mut f, lanes);
+    passes::lower_sub_group_collectives_unless(&mut f, lanes, is_plain_reduction);
     split_generic_accesses(&mut f);
     let mut local = launch::LocalMemory::of(module, &f)?;
     atomics::expand(&mut f, &mut local);
     split_unaligned_accesses(&mut f);
+    doubles::expand(&mut f);
     arithmetic::expand(&mut f);
     passes::eliminate_dead_code(&mut f);
 
@@ -91,6 +93,12 @@ pub fn lower(
     passes::canonicalize_loops(&mut f);
     let inputs = inputs.0.into_iter().map(|((input, _), value)| (value, input)).collect();
     Ok(Lowered { f, inputs, addresses, surfaces, local_bytes: local.bytes(), private_bytes })
+}
+
+/// Whether each step of it is one instruction, on values that fill their dwords.
+fn is_plain_reduction(f: &Function, value: Value) -> bool {
+    matches!(f.op(value), Op::Collective(_, Scan::Reduce, op) if op != BinOp::Mul)
+        && f.ty(value).bytes() >= 4
 }
 
 fn is_access(op: Op) -> bool {
@@ -134,8 +142,7 @@ fn split_unaligned_accesses(f: &mut Function) {
             let whole = arithmetic::join(b, low, high);
             return Some(b.cast(CastOp::Bits, inst.ty, whole));
         };
-        let bits = b.cast(CastOp::Bits, Type::I64, stored);
-        for (address, half) in addresses.into_iter().zip(arithmetic::halves(b, bits)) {
+        for (address, half) in addresses.into_iter().zip(arithmetic::halves(b, stored)) {
             b.inst(inst.op, Type::Void, &[address, half]);
         }
         None

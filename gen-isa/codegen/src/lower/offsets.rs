@@ -67,11 +67,37 @@ fn find_roots(f: &Function, cfg: &Cfg, arguments: &[(Value, u32)]) -> SecondaryM
     roots
 }
 
+/// Whether the low half of the result depends on the low halves of the operands alone.
+fn is_modular(f: &Function, value: Value) -> bool {
+    use BinOp::*;
+    match f.view(value) {
+        (Op::Binary(Shl), &[_, count]) => f.as_const(count).is_some(),
+        (op, _) => matches!(op, Op::Binary(Add | Sub | Mul | And | Or | Xor)),
+    }
+}
+
+/// The integers whose high halves matter, other than for addresses.
+fn find_wide(f: &Function, cfg: &Cfg) -> EntitySet<Value> {
+    let mut wide = EntitySet::new();
+    for &block in cfg.order.iter().rev() {
+        let data = &f.blocks[block];
+        wide.extend(data.terminator.edges().iter().flat_map(|edge| edge.args.iter().copied()));
+        for &inst in data.insts.iter().rev() {
+            let narrows = matches!(f.op(inst), Op::PtrAdd | Op::Cast(CastOp::Truncate));
+            if !narrows && (wide.contains(inst) || !is_modular(f, inst)) {
+                wide.extend(f.args(inst).iter().copied());
+            }
+        }
+    }
+    wide
+}
+
 struct Narrower<'a> {
     b: Builder<'a>,
     dominators: Dominators,
     inputs: &'a mut Inputs,
     roots: SecondaryMap<Value, Root>,
+    wide: EntitySet<Value>,
     lows: SecondaryMap<Value, Option<Low>>,
     /// The latest instruction of each form, to be used again where it dominates.
     available: FxHashMap<(Op, Values), (Value, Block)>,
@@ -90,6 +116,7 @@ pub fn narrow(
     let cfg = Cfg::new(f);
     let mut this = Narrower {
         roots: find_roots(f, &cfg, arguments),
+        wide: find_wide(f, &cfg),
         b: Builder::at_entry(f),
         dominators: Dominators::new(&cfg),
         inputs,
@@ -167,6 +194,12 @@ impl Narrower<'_> {
                 let a = self.substitution.resolve(a);
                 let dword = self.b.resize(I32, a, op == CastOp::SignExtend);
                 self.split(dword)
+            }
+            // The twin would repeat work that is done anyway. A constant term costs none.
+            (Op::Binary(op), _)
+                if self.wide.contains(value) && (op != BinOp::Add || constant.is_none()) =>
+            {
+                return None;
             }
             (Op::Cast(CastOp::Space), &[a]) => self.low(a),
             (Op::Cast(CastOp::Bits), &[a]) if is_pointer => self.low(a),

@@ -14,7 +14,8 @@ impl Selector<'_> {
     pub(super) fn enter_block(&mut self, index: usize) {
         (self.block, self.in_flag) = (index, [None; 2]);
         if self.pending.remove(&index) {
-            self.join();
+            let jip = self.pending.first().map_or(Label::NextInstruction, |&at| Label::Block(at));
+            self.control(Kind::Join { jip });
         }
         let Some(&block) = self.layout.order.get(index) else { return };
         self.program.blocks[index].loop_depth = self.layout.loops.depth(block);
@@ -25,6 +26,7 @@ impl Selector<'_> {
             let exits = self.layout.exits(self.f, id);
             self.pending.extend(exits.into_iter().map(|exit| self.layout.position(exit)));
         }
+        self.program.blocks[index].is_partial = self.nearest_pending() < self.layout.order.len();
     }
 
     pub(super) fn leave_block(&mut self, block: ir::Block) {
@@ -52,7 +54,6 @@ impl Selector<'_> {
                 self.pass_arguments(&edges[1 - first]);
                 self.pass_arguments(&edges[first]);
                 self.branch(target, other, taken, together);
-                self.go_to(other);
             }
             Terminator::Return(_) | Terminator::Stop | Terminator::Unreachable => {
                 self.go_to(self.layout.order.len());
@@ -70,11 +71,6 @@ impl Selector<'_> {
         self.push(kind, Operand::NONE, &[])
     }
 
-    fn join(&mut self) {
-        let jip = self.pending.first().map_or(Label::NextInstruction, |&next| Label::Block(next));
-        self.control(Kind::Join { jip });
-    }
-
     /// Parks the channels whose predicate fails.
     fn park(&mut self, target: usize) -> &mut Inst {
         self.pending.insert(target);
@@ -85,21 +81,23 @@ impl Selector<'_> {
         })
     }
 
-    /// Sends the channels whose flag is `taken` to `target`; the rest are bound for `other`.
+    /// Sends the channels whose flag is `taken` to `target`, and the rest to `other`.
     fn branch(&mut self, target: usize, other: usize, taken: bool, together: bool) {
         if together {
             self.add_edge(target, false);
             self.control(Kind::Jump(Label::Block(target))).when(CONDITION_FLAG, taken);
         } else if target > self.block {
             self.park(target).when(CONDITION_FLAG, !taken);
-        } else {
+        } else if other == self.block + 1 {
             self.add_edge(target, false);
             self.control(Kind::GotoBack(Label::Block(target))).when(CONDITION_FLAG, taken);
-            // The channels that leave wait right here.
-            if other != self.block + 1 || self.nearest_pending() != other {
-                self.join();
-            }
+        } else {
+            // A backward `goto` parks the channels that leave right behind itself, where the loop's
+            // other exits would not look for them.
+            self.park(other).when(CONDITION_FLAG, taken);
+            return self.go_to(target);
         }
+        self.go_to(other);
     }
 
     /// Sends all active channels to a block.

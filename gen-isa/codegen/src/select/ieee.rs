@@ -1,14 +1,15 @@
-//! Correctly rounded division and square root: an estimate, refined by Newton's method.
+//! Correctly rounded division and square root of singles, by the math unit's macros: an estimate,
+//! refined by Newton's method.
 
 use super::{SPARE_FLAG, Selector};
 use crate::machine::{Kind, Operand, View};
 use gen_isa::{Channels, GRF_BYTES, MacroOp, Type};
 use rustc_hash::FxHashMap;
-use zeolite_ir::{Value, eval};
+use zeolite_ir::Value;
 
 #[derive(Clone, Copy)]
 enum Term {
-    Constant(f64),
+    Constant(f32),
     /// The dividend or the radicand.
     A,
     MinusB,
@@ -25,7 +26,7 @@ const ZERO: Term = Constant(0.0);
 const HALF: Term = Constant(0.5);
 const ONE: Term = Constant(1.0);
 
-const DIVIDE_SINGLE: &[Step] = &[
+const DIVIDE: &[Step] = &[
     (1, [ZERO, A, S(0)]),
     (2, [ONE, MinusB, S(0)]),
     (3, [S(0), S(2), S(0)]),
@@ -34,19 +35,7 @@ const DIVIDE_SINGLE: &[Step] = &[
     (6, [A, MinusB, S(5)]),
     (0, [S(5), S(6), S(3)]),
 ];
-const DIVIDE_DOUBLE: &[Step] = &[
-    (1, [ZERO, A, S(0)]),
-    (2, [ONE, MinusB, S(0)]),
-    (3, [A, MinusB, S(1)]),
-    (4, [S(0), S(2), S(0)]),
-    (5, [ONE, MinusB, S(4)]),
-    (6, [S(0), S(2), S(4)]),
-    (7, [S(1), S(3), S(4)]),
-    (0, [S(4), S(6), S(5)]),
-    (1, [A, MinusB, S(7)]),
-    (0, [S(7), S(9), S(8)]),
-];
-const ROOT_SINGLE: &[Step] = &[
+const ROOT: &[Step] = &[
     (1, [ZERO, HALF, S(0)]),
     (2, [ZERO, A, S(0)]),
     (3, [HALF, MinusS(2), S(1)]),
@@ -55,42 +44,28 @@ const ROOT_SINGLE: &[Step] = &[
     (6, [A, MinusS(5), S(5)]),
     (0, [S(5), S(4), S(6)]),
 ];
-const ROOT_DOUBLE: &[Step] = &[
-    (1, [ZERO, HALF, S(0)]),
-    (2, [ZERO, A, S(0)]),
-    (3, [HALF, MinusS(2), S(1)]),
-    (5, [ONE, Constant(1.5), S(3)]),
-    (6, [ZERO, S(3), S(2)]),
-    (7, [ZERO, S(3), S(1)]),
-    (6, [S(2), S(4), S(5)]),
-    (5, [S(1), S(4), S(6)]),
-    (1, [A, MinusS(7), S(7)]),
-    (0, [S(7), S(9), S(8)]),
-];
 
 impl Selector<'_> {
     pub(super) fn divide(&mut self, a: Value, b: Value) -> View {
-        self.refine(MacroOp::Invm, &[a, b], [DIVIDE_SINGLE, DIVIDE_DOUBLE])
+        self.refine(MacroOp::Invm, &[a, b], DIVIDE)
     }
 
     pub(super) fn square_root(&mut self, a: Value) -> View {
-        self.refine(MacroOp::Rsqrtm, &[a], [ROOT_SINGLE, ROOT_DOUBLE])
+        self.refine(MacroOp::Rsqrtm, &[a], ROOT)
     }
 
-    fn refine(&mut self, estimate: MacroOp, values: &[Value], sequences: [&[Step]; 2]) -> View {
-        let ir_type = self.f.ty(values[0]);
+    fn refine(&mut self, estimate: MacroOp, values: &[Value], steps: &[Step]) -> View {
         let operands: Vec<View> = (values.iter())
             .map(|&value| {
                 let operand = self.plain(value, true);
                 self.in_whole_registers(operand, 1)
             })
             .collect();
-        let ty = operands[0].ty;
-        let steps = sequences[usize::from(ty == Type::DF)];
+        let ty = Type::F;
         let mut constants = FxHashMap::default();
         for term in steps.iter().flat_map(|step| step.1) {
             if let Constant(value) = term {
-                let constant = Operand::Immediate(ty, eval::float_bits(ir_type, value));
+                let constant = Operand::Immediate(ty, value.to_bits().into());
                 constants
                     .entry(value.to_bits())
                     .or_insert_with(|| self.in_whole_registers(constant, 1));

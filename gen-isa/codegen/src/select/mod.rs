@@ -8,6 +8,7 @@
 
 mod arithmetic;
 mod conditions;
+mod fences;
 mod flow;
 mod ieee;
 mod memory;
@@ -36,6 +37,7 @@ struct Selector<'a> {
     layout: &'a Layout,
     uniformity: &'a Uniformity,
     used: EntitySet<Value>,
+    fenced_barriers: EntitySet<Value>,
     lanes: u8,
     program: Program,
     payload: Payload,
@@ -68,6 +70,7 @@ pub fn select(
         layout,
         uniformity,
         used,
+        fenced_barriers: fences::fenced_barriers(lowered, layout),
         lanes: lanes as u8,
         // All work-items end in one more block.
         program: Program {
@@ -125,7 +128,8 @@ impl Selector<'_> {
                 }
                 Op::Atomic(op, ..) => self.in_each_part(false, |this| this.atomic(value, op)),
                 Op::Fence(..) => self.fence(),
-                Op::Barrier(scope) => self.barrier(scope),
+                Op::Barrier(scope) => self.barrier(value, scope),
+                Op::Collective(.., op) => self.reduce(value, op),
                 Op::Ballot => self.ballot(value),
                 Op::Shuffle => self.shuffle(value),
                 _ => self.in_each_part(self.is_uniform(value), |this| this.pure(value)),

@@ -8,6 +8,7 @@ use zeolite_simd::Uniformity;
 
 /// Four dwords.
 const MAX_RUN_BYTES: i64 = 16;
+const MAX_UNALIGNED_BYTES: i64 = 4;
 
 #[derive(Clone, Copy)]
 pub struct Member {
@@ -20,7 +21,7 @@ pub struct Member {
     position: usize,
 }
 
-/// Accesses to consecutive bytes, in their order in memory. Several cover whole, aligned dwords.
+/// Accesses to consecutive bytes, in their order in memory. Several cover a word or whole dwords.
 pub struct Run {
     pub access: Access,
     pub base: Value,
@@ -108,14 +109,13 @@ fn cut(Run { access, base, mut members }: Run, runs: &mut FxHashMap<Value, Run>)
             let follows =
                 member.address.displacement == first.address.displacement.wrapping_add(bytes);
             let has_own_message = member.bytes == 8 && member.address.surface == Surface::Flat;
-            let fits = first.align >= 4
-                && bytes % member.bytes.min(4) == 0
-                && bytes + member.bytes <= MAX_RUN_BYTES;
+            let limit = if first.align >= 4 { MAX_RUN_BYTES } else { MAX_UNALIGNED_BYTES };
+            let fits = bytes % member.bytes.min(4) == 0 && bytes + member.bytes <= limit;
             if !follows || !fits || has_own_message {
                 break;
             }
             bytes += member.bytes;
-            if bytes % 4 == 0 {
+            if bytes == 2 || bytes % 4 == 0 {
                 length = index + 1;
             }
         }

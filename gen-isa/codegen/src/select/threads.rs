@@ -1,10 +1,10 @@
 //! What passes between channels, and between threads.
 
-use super::operands::{raw_type, slot};
+use super::operands::{machine_type, raw_type, slot};
 use super::{SPARE_FLAG, Selector};
 use crate::machine::{Kind, Operand, View};
-use gen_isa::{AluOp, Arf, Channels, GRF_BYTES, Message, Place, Type};
-use zeolite_ir::{Scope, Value};
+use gen_isa::{AluOp, Arf, Channels, Condition, GRF_BYTES, Message, Place, Type};
+use zeolite_ir::{BinOp, Scope, Value};
 
 /// One whole register of dwords.
 const REGISTER: Channels = Channels::unmasked(8);
@@ -83,6 +83,36 @@ impl Selector<'_> {
         });
     }
 
+    /// Gives the channels that are off the identity, and then halves the row until one is left.
+    pub(super) fn reduce(&mut self, value: Value, op: BinOp) {
+        use BinOp::*;
+        let (source, ir_type) = (self.f.args(value)[0], self.f.ty(value));
+        let (ty, raw) = (machine_type(ir_type, !matches!(op, UMin | UMax)), raw_type(ir_type));
+        self.channels = Channels::unmasked(self.lanes);
+        let mut row = self.copy(Operand::Immediate(raw, op.identity(ir_type).unwrap_or(0)));
+        self.in_each_part(false, |this| {
+            let part = this.raw(source);
+            this.mov(row.skip(this.channels.first), part);
+        });
+        let (op, condition) = match op {
+            Add | FAdd => (AluOp::Add, None),
+            FMul => (AluOp::Mul, None),
+            And => (AluOp::And, None),
+            Or => (AluOp::Or, None),
+            Xor => (AluOp::Xor, None),
+            UMin | SMin | FMin => (AluOp::Sel, Some(Condition::Less)),
+            _ => (AluOp::Sel, Some(Condition::GreaterEqual)),
+        };
+        row = row.typed(ty);
+        for count in (0..self.lanes.ilog2()).rev().map(|step| 1 << step) {
+            self.channels = Channels::unmasked(count);
+            let half = if count == 1 { self.temporary(ty) } else { row };
+            self.conditional(op, condition, half, &[row.into(), row.skip(count).into()]);
+            row = half;
+        }
+        self.set_location(value, row);
+    }
+
     fn header(&self) -> View {
         View::new(self.program.header, 4, Type::UD)
     }
@@ -95,11 +125,14 @@ impl Selector<'_> {
         self.mov(Operand::NONE, reply);
     }
 
-    pub(super) fn barrier(&mut self, scope: Scope) {
-        self.fence();
+    pub(super) fn barrier(&mut self, value: Value, scope: Scope) {
+        if self.fenced_barriers.contains(value) {
+            self.fence();
+        }
         if scope == Scope::SubGroup {
             return;
         }
+        self.channels = REGISTER;
         let id = View { stride: 0, ..self.header().skip(2) };
         let mask = Operand::Immediate(Type::UD, BARRIER_ID_MASK);
         let message = self.result(AluOp::And, Type::UD, &[id.into(), mask]);

@@ -113,7 +113,6 @@ impl Format {
         }
     }
 
-
     /// Rounds to the format's precision, with no bit below `2^lowest`.
     fn round_mantissa(self, real: Real, lowest: i32) -> Real {
         let Real { negative, mantissa, exponent } = real;

@@ -63,17 +63,27 @@ impl Program {
         Self { entry: entry as u32, decoded: Vec::new() }
     }
 
+    fn decode(ip: u32, group: &Group) -> Result<Decoded> {
+        let mut bytes = [0; 16];
+        group.memory.read(group.state.instructions.address(ip.into(), 16)?, &mut bytes)?;
+        gen9::decode(&bytes).map_err(Fault::new)
+    }
+
     fn fetch(&mut self, ip: u32, group: &Group) -> Result<Decoded> {
         let index = ip.wrapping_sub(self.entry) as usize / 8;
         ensure!(ip.is_multiple_of(8), "a jump leads into the middle of an instruction");
         if let Some(Some(decoded)) = self.decoded.get(index) {
             return Ok(*decoded);
         }
-        let mut bytes = [0; 16];
-        group.memory.read(group.state.instructions.address(ip.into(), 16)?, &mut bytes)?;
-        let decoded = gen9::decode(&bytes).map_err(Fault::new)?;
-        gen9::check(&decoded.instruction)
-            .map_err(|rule| Fault(format!("`{}` breaks the rule: {rule}", decoded.instruction)))?;
+        let decoded = Self::decode(ip, group)?;
+        let instruction = &decoded.instruction;
+        gen9::check(instruction)
+            .map_err(|rule| Fault(format!("`{instruction}` breaks the rule: {rule}")))?;
+        // What follows the last instruction need not be one.
+        if let Ok(next) = Self::decode(ip.wrapping_add(decoded.bytes() as u32), group) {
+            let next = &next.instruction;
+            ensure!(gen9::may_follow(instruction, next), "`{next}` may not follow `{instruction}`");
+        }
         if index < Self::REMEMBERED {
             self.decoded.resize(self.decoded.len().max(index + 1), None);
             self.decoded[index] = Some(decoded);

@@ -178,7 +178,13 @@ impl Registers {
         Ok(())
     }
 
-    fn write_row<const BYTES: usize>(&mut self, start: usize, stride: usize, lanes: u32, values: &[u64]) {
+    fn write_row<const BYTES: usize>(
+        &mut self,
+        start: usize,
+        stride: usize,
+        lanes: u32,
+        values: &[u64],
+    ) {
         for lane in lanes_of(lanes) {
             self.store(start + lane * stride * BYTES, BYTES, values[lane]);
         }

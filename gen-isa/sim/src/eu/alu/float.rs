@@ -15,10 +15,13 @@ impl Unit<'_> {
         }
         match alu.op {
             Cmp => self.compare(|lane| values[0][lane].partial_cmp(&values[1][lane])),
-            Mov => self.copy_floats(&values, u32::MAX),
+            Mov | Smov => self.copy_floats(&values, u32::MAX),
             Sel if alu.condition.is_none() => self.copy_floats(&values, self.chosen),
             Csel => {
-                self.copy_floats(&values, self.satisfying(|lane| values[2][lane].partial_cmp(&0.0)));
+                self.copy_floats(
+                    &values,
+                    self.satisfying(|lane| values[2][lane].partial_cmp(&0.0)),
+                );
             }
             _ => {
                 let [first, second, third] = &mut values;
@@ -44,7 +47,8 @@ impl Unit<'_> {
     /// Gives the channels in `firsts` the first source, and the others the second.
     fn copy_floats(&mut self, values: &[Lanes<f64>; 3], firsts: u32) {
         let (alu, index) = (self.alu, |lane: usize| (!firsts >> lane & 1) as usize);
-        let keeps_bits = [0, 1].map(|at| alu.sources[at].ty() == alu.destination.ty && !alu.saturate);
+        let keeps_bits =
+            [0, 1].map(|at| alu.sources[at].ty() == alu.destination.ty && !alu.saturate);
         if (0..self.results.len()).any(|lane| !keeps_bits[index(lane)]) {
             self.store_floats(|lane| values[index(lane)][lane]);
         }

@@ -126,7 +126,7 @@ impl Unit<'_> {
                     ((field & ((1 << width) - 1)) ^ sign) - sign
                 });
             }
-            // The checker leaves no other instruction with integer sources than `mov`.
+            // The checker leaves no other instruction with integer sources than the moves.
             _ => {}
         }
     }

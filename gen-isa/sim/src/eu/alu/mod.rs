@@ -57,7 +57,11 @@ impl Thread {
         enabled: u32,
         chosen: u32,
     ) -> Result<()> {
-        let lanes = if alu.op == AluOp::Sel { enabled } else { enabled & chosen };
+        let lanes = match (alu.op, alu.sources[1]) {
+            (AluOp::Sel, _) => enabled,
+            (AluOp::Smov, Source::Immediate { bits, .. }) => enabled & chosen & bits as u32,
+            _ => enabled & chosen,
+        };
         let count = usize::from(instruction.channels.count);
         let Self { registers, sources, .. } = self;
         for (source, values) in alu.sources().iter().zip(&mut **sources) {
@@ -83,7 +87,11 @@ impl Thread {
             results,
             flags: None,
         };
-        if alu.sources[0].ty().is_float() { unit.float() } else { unit.integer() }
+        if alu.sources[0].ty().is_float() {
+            unit.float()
+        } else {
+            unit.integer()
+        }
         unit.accumulator.write(|lane| unit.results[lane]);
         let sets_flag = alu.condition.is_some() && !matches!(alu.op, AluOp::Sel | AluOp::Csel);
         let flags = sets_flag.then(|| unit.flags.unwrap_or_else(|| unit.test_results()));
@@ -96,7 +104,6 @@ impl Thread {
 }
 
 impl Unit<'_> {
-
     /// A bit for each channel in which the test holds.
     fn mask(&self, test: impl Fn(usize) -> bool) -> u32 {
         (0..self.results.len()).fold(0, |mask, lane| mask | u32::from(test(lane)) << lane)

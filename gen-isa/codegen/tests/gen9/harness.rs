@@ -1,11 +1,11 @@
-//! Compiles a random kernel, and launches it on the simulated GPU.
+//! Compiles a kernel, and launches it on the simulated GPU.
 
 use std::sync::{Arc, LazyLock, mpsc};
 use zeolite_abi::*;
 use zeolite_hal::{ArgumentBlock, Device, KernelSource, Launch, Operation, Work};
 use zeolite_intel::Nodes;
 use zeolite_ir::Module;
-use zeolite_oracle::Case;
+use zeolite_oracle::{Case, Run};
 use zeolite_passes::{Context, Inliner, add_group_scratch, optimize};
 // Linking the simulator has the effect of preloading it.
 use zeolite_intel_sim as _;
@@ -24,21 +24,36 @@ pub struct Compiled {
 
 /// The seed also chooses the sub-group size and the variant.
 pub fn compile(case: &Case) -> Compiled {
-    let mut module = case.module.clone();
-    let scratch = add_group_scratch(&mut module, Target::Gen9);
-    let mut signature = module.kernels[0].signature.clone();
-    signature.required_sub_group_size = [None, Some(8), Some(16), Some(32)][case.seed as usize % 4];
+    let sub_group_size = [None, Some(8), Some(16), Some(32)][case.seed as usize % 4];
     let variant = Variant { huge: case.seed % 5 == 4, ..Variant::default() };
-    let context =
-        Context { group_scratch: Some(scratch), ..Context::new(&signature, Target::Gen9, variant) };
-    let mut body =
-        Inliner::new(&module).unwrap().flatten(&module, module.kernels[0].function).unwrap();
-    optimize(&mut body, &module, &context);
-    let code = zeolite_gen_codegen::compile(&module, &signature, body, variant);
-    Compiled { code: code.map_err(|why| case.fail(why)).unwrap(), module, signature }
+    Compiled::new(&case.module, sub_group_size, variant).map_err(|why| case.fail(why)).unwrap()
 }
 
 impl Compiled {
+    pub fn new(
+        module: &Module,
+        sub_group_size: Option<u32>,
+        variant: Variant,
+    ) -> Result<Self, String> {
+        let mut module = module.clone();
+        let scratch = add_group_scratch(&mut module, Target::Gen9);
+        let mut signature = module.kernels[0].signature.clone();
+        signature.required_sub_group_size = sub_group_size;
+        let context = Context {
+            group_scratch: Some(scratch),
+            ..Context::new(&signature, Target::Gen9, variant)
+        };
+        let mut body =
+            Inliner::new(&module).unwrap().flatten(&module, module.kernels[0].function).unwrap();
+        optimize(&mut body, &module, &context);
+        let code = zeolite_gen_codegen::compile(&module, &signature, body, variant)?;
+        Ok(Self { code, module, signature })
+    }
+
+    pub fn listing(&self) -> String {
+        gen_isa::gen9::disassemble(&self.machine().instructions).unwrap()
+    }
+
     pub fn machine(&self) -> &GenCode {
         let MachineCode::Gen(machine) = &self.code.machine else { panic!("it is not Gen code") };
         machine
@@ -46,11 +61,22 @@ impl Compiled {
 
     /// Returns the case's memory after the launch.
     pub fn run(&self, case: &Case) -> zeolite_hal::Result<Vec<u8>> {
-        let size = case.memory_bytes().next_multiple_of(PAGE_BYTES);
+        let place = |base| case.place(&self.module, base);
+        self.launch(case.memory_bytes(), case.dynamic_local_bytes, place)
+    }
+
+    /// `place` lays the launch out in `bytes` of memory, given their address.
+    pub fn launch(
+        &self,
+        bytes: usize,
+        dynamic_local_bytes: u32,
+        place: impl FnOnce(u64) -> Run,
+    ) -> zeolite_hal::Result<Vec<u8>> {
+        let size = bytes.next_multiple_of(PAGE_BYTES);
         let mut storage = vec![0_u8; size + PAGE_BYTES];
         let start = storage.as_ptr().align_offset(PAGE_BYTES);
         let memory = &mut storage[start..][..size];
-        let run = case.place(&self.module, memory.as_ptr() as u64);
+        let run = place(memory.as_ptr() as u64);
         memory[..run.memory.len()].copy_from_slice(&run.memory);
         let mut arguments = ArgumentBlock::zeroed(run.arguments.len());
         arguments.bytes_mut().copy_from_slice(&run.arguments);
@@ -59,7 +85,7 @@ impl Compiled {
             kernel: DEVICE.load(&self.code, Arc::new(NoVariants(self.signature.clone())))?,
             header: run.header,
             arguments: Arc::new(arguments),
-            dynamic_local_bytes: case.dynamic_local_bytes,
+            dynamic_local_bytes,
             largest_allocation: size as u64,
             unshared_arguments: 0,
             cooperative: false,

@@ -31,13 +31,13 @@ fn arithmetic() {
 #[test]
 fn control_flow() {
     check(
-        40,
+        200,
         Features { size: 24, branches: true, loops: true, irreducible: true, ..Features::NONE },
     );
 }
 
 #[test]
 fn everything() {
-    let spilled = check(20, Features::ALL);
+    let spilled = check(120, Features::ALL);
     assert!(spilled > 0 || std::env::var_os("ORACLE_SEEDS").is_some(), "no kernel tested spilling");
 }

@@ -37,6 +37,14 @@ fn faulty_kernel(name: &str) -> Vec<Instruction> {
             descriptor: Some(descriptor.bits),
             end_of_thread: false,
         })),
+        "erratum" => {
+            let row = Source::new(Place::register(20), Region::new(8, 8, 1), Type::F);
+            let to = Destination::new(Place::register(30), Type::F);
+            let wide = |op| {
+                Instruction::new(Channels::masked(16), Operation::Alu(Alu::new(op, to, &[row; 2])))
+            };
+            return vec![first, wide(AluOp::Fdiv), wide(AluOp::Add)];
+        }
         "barrier" => scalar(Operation::Wait),
         "loop" => scalar(Operation::Jump(Jump::jmpi(-16))),
         _ => return vec![first],
@@ -57,6 +65,7 @@ fn a_fault_is_reported_and_loses_the_device() {
     let expectations = [
         ("region", ["no wider than the execution size", "at offset 16"]),
         ("address", ["0x1000 is not mapped", "at offset 16"]),
+        ("erratum", ["may not follow", "at offset 16"]),
         ("no end", ["unknown opcode", "at offset 16"]),
         ("barrier", ["wait at a barrier", "group [0, 0, 0]"]),
         ("loop", ["the batch hangs", "the command at"]),

@@ -1,0 +1,63 @@
+//! Kernels in OpenCL C, as the body of `t(global uint *out, global const uint *in, int n)`.
+
+use crate::harness::Compiled;
+use zeolite_abi::{LaunchHeader, Target, Unit, Variant};
+use zeolite_ir::{Module, Space};
+use zeolite_oracle::{Interpreter, Launch, Run, launch_header};
+
+/// The argument `n`.
+const N: u64 = 37;
+const GROUP_SIZE: u32 = 64;
+
+/// The output is as long as the input, and starts as zeros.
+pub struct Source<'a> {
+    module: Module,
+    header: LaunchHeader,
+    input: &'a [u8],
+}
+
+fn arguments(out: u64, input: u64) -> Vec<u8> {
+    [out, input, N].into_iter().flat_map(u64::to_le_bytes).collect()
+}
+
+impl<'a> Source<'a> {
+    /// The body is given its global id as `g`, and its local id as `l`.
+    pub fn new(body: &str, items: u64, input: &'a [u8]) -> Self {
+        let text = format!(
+            "kernel void t(global uint *out, global const uint *in, int n) {{
+                int g = get_global_id(0), l = get_local_id(0); {body} }}"
+        );
+        let spirv = zeolite_clc::compile_program(&text, "-cl-std=CL3.0").unwrap().spirv;
+        let (unit, options) =
+            (Unit { spirv, ..Unit::default() }, zeolite_spirv::Options::parse(""));
+        let mut module = zeolite_spirv::read(&unit, 0, &options).unwrap();
+        zeolite_math::provide(&mut module, Target::Gen9);
+        Self { module, header: launch_header(&[items], &[GROUP_SIZE]), input }
+    }
+
+    pub fn compile(&self, sub_group_size: Option<u32>) -> Compiled {
+        Compiled::new(&self.module, sub_group_size, Variant::default()).unwrap()
+    }
+
+    pub fn simulate(&self, compiled: &Compiled) -> Vec<u8> {
+        let length = self.input.len();
+        let place = |base| Run {
+            header: self.header,
+            arguments: arguments(base, base + length as u64),
+            memory: [&vec![0; length], self.input].concat(),
+        };
+        compiled.launch(2 * length, 0, place).unwrap()[..length].to_vec()
+    }
+
+    pub fn interpret(&self, sub_group_size: u32) -> Vec<u8> {
+        let mut interpreter = Interpreter::new(&self.module);
+        let [out, input] = [vec![0; self.input.len()], self.input.to_vec()]
+            .map(|bytes| interpreter.memory.allocate(Space::Global, bytes));
+        let arguments = &arguments(out, input);
+        let header = self.header;
+        let launch =
+            Launch { kernel: 0, header, arguments, dynamic_local_bytes: 0, sub_group_size };
+        interpreter.launch(&launch).unwrap();
+        interpreter.memory.bytes(out).to_vec()
+    }
+}
