@@ -2,6 +2,6 @@
 # Our Gen9 compiler beside Intel's: instructions executed on the simulator, and compile time.
 source "$(dirname "$0")/../intel/lib.sh"
 
-[ "$DEVICE" = intel-sim ] || skip "only the simulator counts instructions"
+is_simulated || skip "only the simulator counts instructions"
 cargo build --locked --profile "$PROFILE" -p zeolite-bench
 on_our_driver python3 suites/intel/compare_compilers.py "$DIST" "$BUILD/zeolite-bench" "$(cat "$INTEL_ICD")"

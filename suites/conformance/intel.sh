@@ -1,21 +1,27 @@
 #!/bin/bash
-# The Intel back end in full. INTEL_DEVICE=intel runs the drivers' part on a real GPU.
+# The Intel back end in full. INTEL_DEVICE=intel runs our driver's part on a real GPU.
 source "$(dirname "$0")/../intel/lib.sh"
 source scripts/sycl.sh
 
 status=0
-check_level_zero cases:: events:: kernels:: memory:: queues:: || status=1
-check_piglit || status=1
+check_api level_zero cases:: events:: images:: kernels:: memory:: queues:: || status=1
+check_api opencl buffers:: cases:: images:: kernels:: shared_memory:: || status=1
 
 need_dpcpp
+say "building tests/sycl"
 mkdir -p "$BUILD/intel"
 sycl_compiler -O2 -shared -fPIC tests/sycl/library.cpp -o "$BUILD/intel/libnothing.so"
 sycl_compiler -O2 tests/sycl/{main,runtime,kernels}.cpp "$BUILD/intel/libnothing.so" -o "$BUILD/intel/sycl"
-on_device "$DEVICE" "$BUILD/intel/sycl" || status=1
+for route in SYCL_UR_USE_LEVEL_ZERO_V2={0,1} ONEAPI_DEVICE_SELECTOR=opencl:gpu; do
+    on_our_driver env "$route" "$BUILD/intel/sycl" || status=1
+done
 
-if [ "$DEVICE" = intel-sim ]; then
+check_piglit '' || status=1
+
+if is_simulated; then
+    check_state || status=1
     cargo=(cargo test --quiet --locked --profile "$PROFILE" --workspace --test)
     ALL_PIGLIT_KERNELS=1 "${cargo[@]}" isa -- --nocapture || status=1
-    ORACLE_SEEDS=0..1000 "${cargo[@]}" codegen || status=1
+    ORACLE_SEEDS=0..500 "${cargo[@]}" gen9 || status=1
 fi
 exit $status
