@@ -1,6 +1,7 @@
 """Makes an environment of conda-forge packages, with no conda: PREFIX SPEC..."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -20,3 +21,5 @@ async def create(prefix: Path, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(create(Path(sys.argv[1]), sys.argv[2:]))
+    # The installer's threads can outlive the interpreter's shutdown, and crash in it.
+    os._exit(0)
