@@ -48,3 +48,23 @@ fn another_process_shares_memory_and_events() {
         check!(zeMemOpenIpcHandle(rig.context, rig.device, handle, 0, &mut null_mut()) => ZE_RESULT_ERROR_INVALID_ARGUMENT);
     }
 }
+
+#[test]
+fn a_mapping_of_physical_memory_is_shared_from_its_offset() {
+    let rig = Rig::default();
+    skip_unless!(rig.is_cpu(), "only the CPU has virtual memory");
+    let page: usize = get!(zeVirtualMemQueryPageSize(rig.context, rig.device, 1));
+    let mut desc =
+        typed!(ze_physical_mem_desc_t, ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, size: 2 * page);
+    let physical = get!(zePhysicalMemCreate(rig.context, rig.device, &mut desc));
+    let start: *mut std::ffi::c_void = get!(zeVirtualMemReserve(rig.context, null(), page));
+    let access = ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE;
+    check!(zeVirtualMemMap(rig.context, start, page, physical, page, access));
+    let handle = get!(zeMemGetIpcHandle(rig.context, start));
+    let opened: *mut std::ffi::c_void =
+        get!(zeMemOpenIpcHandle(rig.context, rig.device, handle, 0));
+    let [written, seen] = [7, 0].map(|value| rig.buffer([value]));
+    rig.copy(start, written.pointer(), 4);
+    rig.copy(seen.pointer(), opened, 4);
+    assert_eq!(seen[0], 7);
+}

@@ -214,7 +214,8 @@ fn physical_memory_shows_wherever_it_is_mapped() {
 fn a_kernel_may_read_just_outside_its_array() {
     let rig = Rig::default();
     skip_unless!(rig.is_cpu(), "only the CPU's allocations have margins");
-    let peek = "kernel void t(global volatile int *p, int n) { p[0] = 1 | p[-1] | p[n]; }";
+    let peek =
+        "kernel void t(global volatile int *p, int n) { p[0] = 1 | p[-1] | p[n] | p[n + 16000]; }";
     let kernel = rig.kernel(peek);
     for count in [1 << 10, 1 << 20] {
         let data = rig.buffer(vec![0; count]);

@@ -209,3 +209,22 @@ fn an_immediate_list_runs_recorded_ones() {
     check!(zeCommandListHostSynchronize(immediate, FOREVER));
     assert_eq!((data[0], get!(zeCommandListGetContextHandle(immediate))), (2, rig.context));
 }
+
+#[test]
+fn a_destroyed_immediate_list_is_done_with_the_clients_memory() {
+    let rig = Rig::default();
+    let list = rig.immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
+    let (from, mut to) = (vec![1u8; 32 << 20], vec![0u8; 32 << 20]);
+    let (target, source) = (to.as_mut_ptr().cast(), from.as_ptr().cast());
+    check!(zeCommandListAppendMemoryCopy(
+        list,
+        target,
+        source,
+        to.len(),
+        null_mut(),
+        0,
+        null_mut()
+    ));
+    check!(zeCommandListDestroy(list));
+    assert!(to.last() == Some(&1) && to == from);
+}

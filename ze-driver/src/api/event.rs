@@ -5,9 +5,10 @@ use super::handle::find_device;
 use super::prelude::*;
 
 pub fn pool_options(flags: ze_event_pool_flags_t) -> PoolOptions {
-    let timed = ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP;
+    let synchronized = flags & ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP != 0;
+    let timestamps = synchronized || flags & ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP != 0;
     let shared = flags & ZE_EVENT_POOL_FLAG_IPC != 0;
-    PoolOptions { flags, timestamps: flags & timed != 0, counter_based: false, shared }
+    PoolOptions { flags, timestamps, synchronized, counter_based: false, shared }
 }
 
 pub fn zeEventPoolCreate(
@@ -111,20 +112,24 @@ pub fn zeEventQueryTimestampsExp(
 
 pub fn zeEventQueryKernelTimestampsExt(
     event: Arc<Event>,
-    device: &'static Device,
+    _: &'static Device,
     count: &mut u32,
     results: Option<&mut ze_event_query_kernel_timestamps_results_ext_properties_t>,
 ) -> Result {
     if let Some(results) = results.filter(|_| *count != 0) {
-        let (own, (host_now, device_now)) = (timestamps(&event)?, device.clocks()?);
-        let [kernelStart, kernelEnd] = [own.global.kernelStart, own.global.kernelEnd]
-            .map(|time| time.wrapping_add(host_now).wrapping_sub(device_now));
-        let times = ze_synchronized_timestamp_data_ext_t { kernelStart, kernelEnd };
-        let synchronized = ze_synchronized_timestamp_result_ext_t { global: times, context: times };
+        let own = timestamps(&event)?;
+        let synchronized = event.host_span().map(|span| {
+            let times = ze_synchronized_timestamp_data_ext_t {
+                kernelStart: span.start,
+                kernelEnd: span.end,
+            };
+            ze_synchronized_timestamp_result_ext_t { global: times, context: times }
+        });
         // SAFETY: each buffer is null or has `count` places.
         unsafe {
             OutArray::from_c(results.pKernelTimestampsBuffer)?.fill(1, &[own]);
-            OutArray::from_c(results.pSynchronizedTimestampsBuffer)?.fill(1, &[synchronized]);
+            OutArray::from_c(results.pSynchronizedTimestampsBuffer)?
+                .fill(1, synchronized.as_slice());
         }
     }
     *count = 1;

@@ -7,8 +7,8 @@ use super::memory;
 use super::prelude::*;
 use zerocopy::{FromBytes, IntoBytes, transmute};
 
-const MEMORY_MAGIC: u64 = u64::from_le_bytes(*b"zeo mem1");
-const POOL_MAGIC: u64 = u64::from_le_bytes(*b"zeo evt1");
+const MEMORY_MAGIC: u64 = u64::from_le_bytes(*b"zeo mem2");
+const POOL_MAGIC: u64 = u64::from_le_bytes(*b"zeo evt2");
 
 type Bytes = [c_char; ZE_MAX_IPC_HANDLE_SIZE as usize];
 
@@ -23,14 +23,13 @@ struct Contents {
     length: u64,
     /// The memory's type, or the pool's flags.
     detail: u64,
-    unused: [u64; 2],
+    unused: u64,
 }
 
 impl Contents {
     fn pack(magic: u64, name: SharedName, length: u64, detail: u32) -> Bytes {
         let descriptor = name.descriptor as u64;
-        let contents =
-            Self { descriptor, magic, name, length, detail: detail.into(), unused: [0; 2] };
+        let contents = Self { descriptor, magic, name, length, detail: detail.into(), unused: 0 };
         transmute!(contents)
     }
 

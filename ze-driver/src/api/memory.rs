@@ -7,15 +7,15 @@ use std::sync::atomic::Ordering;
 type HostDescriptor = Descriptor<ze_host_mem_alloc_desc_t>;
 type DeviceDescriptor = Descriptor<ze_device_mem_alloc_desc_t>;
 
+fn refuse_external(is_asked: bool) -> Result {
+    ensure(!is_asked, ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION, "external memory is not supported")
+}
+
 /// Checks a descriptor's chain, and returns whether it lifts the limit on size.
 fn check_chain<T>(desc: &Descriptor<T>) -> Result<bool> {
     let is_external = desc.extension::<ze_external_memory_export_desc_t>().is_some()
         || desc.extension::<ze_external_memory_import_fd_t>().is_some();
-    ensure(
-        !is_external,
-        ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION,
-        "external memory is not supported",
-    )?;
+    refuse_external(is_external)?;
     let limits = desc.extension::<ze_relaxed_allocation_limits_exp_desc_t>();
     Ok(limits
         .is_some_and(|limits| limits.flags & ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE != 0))
@@ -120,6 +120,7 @@ pub fn zeMemGetAllocProperties(
     mut out: Properties<ze_memory_allocation_properties_t>,
     device: Option<&mut ze_device_handle_t>,
 ) -> Result {
+    refuse_external(out.extension::<ze_external_memory_export_fd_t>().is_some())?;
     let found = context.find(address);
     out.set(found.as_ref().map_or_else(Default::default, |allocation| {
         ze_memory_allocation_properties_t {

@@ -147,8 +147,12 @@ pub fn zeCommandListCreateCloneExp(
     Ok(())
 }
 
+/// Clients free their own memory next, and rely on an immediate list being done with it.
 pub fn zeCommandListDestroy(list: Handle<CommandList>) -> Result {
-    CommandList::destroy(list).map(drop)
+    if let Ok(queue) = CommandList::destroy(list)?.queue() {
+        queue.outwait_running();
+    }
+    Ok(())
 }
 
 pub fn zeCommandListClose(list: Arc<CommandList>) -> Result {

@@ -2,10 +2,11 @@
 
 use super::pages::{PAGE_BYTES, Pages};
 use super::reach::Extent;
-use super::{Device, Error, Result, SharedName};
+use super::shared_file::SharedFile;
+use super::{Device, Error, PhysicalMemory, Result, SharedName};
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use zeolite_guest::lock;
 use zeolite_hal as hal;
 
@@ -36,8 +37,10 @@ enum Backing {
     Device {
         _memory: Box<dyn hal::Memory>,
     },
-    /// The application, or a reservation, owns the memory.
-    Borrowed,
+    /// Physical memory from this offset on, in pages that a reservation owns.
+    Mapped(Arc<SharedFile>, u64),
+    /// The application's own memory.
+    Lent,
 }
 
 impl Allocation {
@@ -64,13 +67,13 @@ impl Allocation {
         Self::over(Backing::Pages(pages), address, size, kind, device)
     }
 
-    pub(super) fn borrowed(
-        address: u64,
-        size: u64,
-        kind: MemoryKind,
-        device: Option<&'static Device>,
-    ) -> Self {
-        Self::over(Backing::Borrowed, address, size, kind, device)
+    pub(super) fn lent(address: u64, size: u64) -> Self {
+        Self::over(Backing::Lent, address, size, MemoryKind::Host, None)
+    }
+
+    pub(super) fn mapped(address: u64, size: u64, memory: &PhysicalMemory, offset: u64) -> Self {
+        let backing = Backing::Mapped(memory.file.clone(), offset);
+        Self::over(backing, address, size, memory.kind, Some(memory.device))
     }
 
     /// Memory with any contents. Pages of the host are not yet mapped to any device.
@@ -121,12 +124,12 @@ impl Allocation {
         self.address..self.address + self.size
     }
 
-    /// Borrowed memory is taken to be a mapping in a reservation.
     pub(super) fn extent(&self) -> Extent {
         let (is_bounded, has_aliases) = match &self.backing {
             Backing::Pages(pages) => (true, pages.is_imported()),
             Backing::Device { .. } => (true, false),
-            Backing::Borrowed => (false, true),
+            Backing::Mapped(..) => (false, true),
+            Backing::Lent => (false, false),
         };
         Extent { addresses: self.addresses(), is_bounded, has_aliases }
     }
@@ -149,7 +152,8 @@ impl Allocation {
         match &self.backing {
             // Exporting replaces the pages, and a GPU would go on using the old ones.
             Backing::Pages(pages) if lock(&self.mappings).is_empty() => pages.export(),
-            Backing::Borrowed => Err(Error::Unsupported("sharing lent or virtual memory")),
+            Backing::Mapped(file, offset) => file.name(*offset),
+            Backing::Lent => Err(Error::Unsupported("sharing lent memory")),
             _ => Err(Error::Unsupported("sharing a GPU's memory between processes")),
         }
     }
@@ -158,7 +162,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         lock(&self.mappings).clear();
-        if let Backing::Pages(pages) = std::mem::replace(&mut self.backing, Backing::Borrowed) {
+        if let Backing::Pages(pages) = std::mem::replace(&mut self.backing, Backing::Lent) {
             pages.recycle();
         }
     }

@@ -4,7 +4,7 @@ use super::pages::Pages;
 use super::queue::Queue;
 use super::reach::Extent;
 use super::virtual_memory::AddressSpace;
-use super::{Allocation, Deadline, Device, Error, MemoryKind, Result, SharedName};
+use super::{Allocation, Device, Error, MemoryKind, Result, SharedName};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -39,8 +39,7 @@ struct Memory {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FreePolicy {
     Defer,
-    /// Also waits for the commands that are running. Those that wait for an event may be waiting
-    /// for the caller.
+    /// Also waits for the commands that are running.
     Block,
 }
 
@@ -116,7 +115,7 @@ impl Context {
         if address == 0 || address.checked_add(size).is_none_or(|end| end > i64::MAX as u64) {
             return Err(Error::Invalid("the host pointer is null, or its range is no memory"));
         }
-        let loan = Allocation::borrowed(address, size, MemoryKind::Host, None);
+        let loan = Allocation::lent(address, size);
         self.devices.iter().try_for_each(|device| loan.map_to(device))?;
         let mut memory = lock(&self.memory);
         self.count_size(&mut memory, (size, loan.id), true);
@@ -174,8 +173,7 @@ impl Context {
         let allocation = self.remove(address)?;
         for queue in self.live_queues() {
             if policy == FreePolicy::Block {
-                // A failure is for the queue's own calls to report.
-                queue.last_started().wait_until_reached(Deadline::NEVER);
+                queue.outwait_running();
             }
             queue.keep_alive(&allocation);
         }
@@ -227,13 +225,7 @@ impl Memory {
 
     /// All that holds `address`, taken together.
     fn extent(&self, address: u64) -> Option<Extent> {
-        let own = self.allocation_at(address).map(|allocation| allocation.extent());
-        self.loans_at(address).fold(own, |so_far, loan| {
-            let (lent, has_aliases) =
-                (loan.addresses(), so_far.as_ref().is_some_and(|own| own.has_aliases));
-            let other = so_far.map_or(lent.clone(), |own| own.addresses);
-            let addresses = lent.start.min(other.start)..lent.end.max(other.end);
-            Some(Extent { addresses, is_bounded: false, has_aliases })
-        })
+        let holders = self.allocation_at(address).into_iter().chain(self.loans_at(address));
+        holders.map(|holder| holder.extent()).reduce(Extent::join)
     }
 }

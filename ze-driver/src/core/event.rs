@@ -6,7 +6,7 @@
 use super::pages::Pages;
 use super::progress::Callback;
 use super::queue::{Point, Priority, Queue};
-use super::{Context, Deadline, Error, Result, SharedName};
+use super::{Context, Deadline, Device, Error, Result, SharedName};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex};
 use zeolite_guest::{futex, lock};
@@ -23,6 +23,8 @@ struct Slot {
     state: AtomicU32,
     start: AtomicU64,
     end: AtomicU64,
+    /// What to add to both to get the host's clock. Kept, so that all queries agree.
+    host_offset: AtomicU64,
 }
 
 impl Slot {
@@ -51,6 +53,8 @@ pub struct PoolOptions {
     /// The API's flags, to be given back.
     pub flags: u32,
     pub timestamps: bool,
+    /// Timestamps are wanted on the host's clock too.
+    pub synchronized: bool,
     pub counter_based: bool,
     /// Other processes may open the pool.
     pub shared: bool,
@@ -186,15 +190,27 @@ impl Event {
     }
 
     /// Records when the command at `point` ran, unless the event stands for another by now.
-    pub(super) fn stamp(&self, point: &Point, span: Span) {
+    pub(super) fn stamp(&self, point: &Point, span: Span, device: &Device) {
         if !self.pool.options.counter_based || lock(&self.producer).as_ref() == Some(point) {
             self.slot().start.store(span.start, Relaxed);
             self.slot().end.store(span.end, Relaxed);
+            if self.pool.options.synchronized
+                && let Ok((host, own)) = device.clocks()
+            {
+                self.slot().host_offset.store(host.wrapping_sub(own), Relaxed);
+            }
         }
     }
 
     pub fn span(&self) -> Span {
         Span { start: self.slot().start.load(Relaxed), end: self.slot().end.load(Relaxed) }
+    }
+
+    /// `None` unless the pool was created for it.
+    pub fn host_span(&self) -> Option<Span> {
+        let (Span { start, end }, offset) = (self.span(), self.slot().host_offset.load(Relaxed));
+        let moved = Span { start: start.wrapping_add(offset), end: end.wrapping_add(offset) };
+        self.pool.options.synchronized.then_some(moved)
     }
 
     pub fn wait(&self, deadline: Deadline) -> Result {

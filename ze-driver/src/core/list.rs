@@ -60,6 +60,10 @@ impl CommandQueue {
         self.submit(commands)
     }
 
+    pub fn outwait_running(&self) {
+        self.queue.outwait_running();
+    }
+
     pub fn synchronize(&self, deadline: Deadline) -> Result {
         self.queue.last_submitted().wait(deadline)
     }

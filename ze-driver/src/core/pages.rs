@@ -2,6 +2,7 @@
 
 use super::shared_file::{SharedFile, SharedName};
 use super::{Error, Result};
+use libc::{MADV_HUGEPAGE, MADV_NOHUGEPAGE};
 use std::os::fd::AsRawFd;
 use std::sync::Mutex;
 use zeolite_guest::{PerProcess, lock};
@@ -14,10 +15,10 @@ const HUGE_PAGE_BYTES: u64 = 2 << 20;
 const SPARE_BYTES: u64 = 256 << 20;
 const SPARE_COUNT: usize = 64;
 
-/// Kernels that were written for GPUs often touch an element or a row just outside their arrays,
-/// and get away with it there. So new pages have a margin of up to this much on either side, which
-/// costs nothing until it is touched.
-const MAX_MARGIN_BYTES: u64 = 64 << 10;
+/// Kernels that were written for GPUs often touch memory just outside their arrays, and get away
+/// with it there, where allocations come in pages of this size. So an array has margins, which cost
+/// nothing until they are touched.
+const MARGIN_BYTES: u64 = 64 << 10;
 
 static SPARE: PerProcess<Mutex<Vec<Pages>>> = PerProcess::new();
 
@@ -42,7 +43,8 @@ impl Access {
 pub struct Pages {
     address: u64,
     size: u64,
-    margin: u64,
+    /// Before and after the pages.
+    margins: [u64; 2],
     sharing: Mutex<Sharing>,
 }
 
@@ -66,7 +68,7 @@ const NO_FILE: (i32, u64) = (-1, 0);
 
 impl Pages {
     fn own(address: u64, size: u64) -> Self {
-        Self { address, size, margin: 0, sharing: Mutex::new(Sharing::Private) }
+        Self { address, size, margins: [0; 2], sharing: Mutex::new(Sharing::Private) }
     }
 
     /// The size and alignment of the mapping that serves a request.
@@ -78,23 +80,26 @@ impl Pages {
 
     pub fn zeroed(size: u64, align: u64) -> Result<Self> {
         let (size, align) = Self::layout(size, align)?;
-        let margin = (size / 16).next_multiple_of(PAGE_BYTES).min(MAX_MARGIN_BYTES);
-        let padded = size.checked_add(2 * margin + align - PAGE_BYTES);
+        Self::with_margins(size, align, [0; 2])
+    }
+
+    fn with_margins(size: u64, align: u64, margins @ [before, after]: [u64; 2]) -> Result<Self> {
+        let padded = size.checked_add(before + after + align - PAGE_BYTES);
         let padded = padded.ok_or(Error::OUT_OF_HOST_MEMORY)?;
         // SAFETY: the mapping is not fixed.
         let start = unsafe { map(0, padded, Access::ReadWrite, ANONYMOUS, NO_FILE)? };
-        let address = (start + margin).next_multiple_of(align);
-        let (first, end) = (address - margin, address + size + margin);
+        let address = (start + before).next_multiple_of(align);
+        let (first, end) = (address - before, address + size + after);
         drop(Self::own(start, first - start));
         drop(Self::own(end, start + padded - end));
-        if size >= HUGE_PAGE_BYTES {
-            // SAFETY: the advice changes no contents.
-            unsafe { libc::madvise(address as _, size as _, libc::MADV_HUGEPAGE) };
-        }
-        Ok(Self { address, size, margin, sharing: Mutex::new(Sharing::Private) })
+        // Small neighbours must not be joined into huge pages, which would fill their margins.
+        let advice = if size < HUGE_PAGE_BYTES { MADV_NOHUGEPAGE } else { MADV_HUGEPAGE };
+        // SAFETY: the advice changes no contents.
+        unsafe { libc::madvise(first as _, (end - first) as _, advice) };
+        Ok(Self { address, size, margins, sharing: Mutex::new(Sharing::Private) })
     }
 
-    /// Pages with any contents.
+    /// Pages for an array, with any contents.
     pub fn recycled(size: u64, align: u64) -> Result<Self> {
         let (size, align) = Self::layout(size, align)?;
         let mut spare = lock(SPARE.get_or_init(Mutex::default));
@@ -102,14 +107,16 @@ impl Pages {
         if let Some(place) = spare.iter().rposition(fits) {
             return Ok(spare.remove(place));
         }
-        Self::zeroed(size, align).or_else(|_| {
+        let margins = [(size / 16).next_multiple_of(PAGE_BYTES).min(MARGIN_BYTES), MARGIN_BYTES];
+        Self::with_margins(size, align, margins).or_else(|_| {
             spare.clear();
-            Self::zeroed(size, align)
+            Self::with_margins(size, align, margins)
         })
     }
 
     pub fn recycle(self) {
-        if self.size > SPARE_BYTES || !matches!(*lock(&self.sharing), Sharing::Private) {
+        let is_private = matches!(*lock(&self.sharing), Sharing::Private);
+        if self.size > SPARE_BYTES || !is_private || self.margins == [0; 2] {
             return;
         }
         let mut spare = lock(SPARE.get_or_init(Mutex::default));
@@ -188,7 +195,7 @@ impl Pages {
             *sharing = Sharing::Exported(file);
         }
         match &*sharing {
-            Sharing::Exported(file) => file.name(),
+            Sharing::Exported(file) => file.name(0),
             _ => Err(Error::Invalid("only the process that made this memory can share it")),
         }
     }
@@ -198,16 +205,18 @@ impl Pages {
         let file = name.open(size)?;
         let size = size.next_multiple_of(PAGE_BYTES);
         // SAFETY: the mapping is not fixed.
-        let address =
-            unsafe { map(0, size, Access::ReadWrite, libc::MAP_SHARED, (file.as_raw_fd(), 0))? };
-        Ok(Self { address, size, margin: 0, sharing: Mutex::new(Sharing::Imported) })
+        let address = unsafe {
+            map(0, size, Access::ReadWrite, libc::MAP_SHARED, (file.as_raw_fd(), name.offset))?
+        };
+        Ok(Self { address, size, margins: [0; 2], sharing: Mutex::new(Sharing::Imported) })
     }
 }
 
 impl Drop for Pages {
     fn drop(&mut self) {
         if self.size != 0 {
-            let (start, size) = (self.address - self.margin, self.size + 2 * self.margin);
+            let [before, after] = self.margins;
+            let (start, size) = (self.address - before, before + self.size + after);
             // SAFETY: the range is ours, and nothing borrows it any more.
             unsafe { libc::munmap(start as _, size as _) };
         }

@@ -99,8 +99,10 @@ impl Queue {
         self.point(lock(&self.backlog).last_ticket)
     }
 
-    pub fn last_started(self: &Arc<Self>) -> Point {
-        self.point(self.started.load(Ordering::Acquire))
+    /// Waits for the commands that the device has, and leaves any failure for a later wait to
+    /// report. Those that wait for an event may be waiting for the caller.
+    pub fn outwait_running(self: &Arc<Self>) {
+        self.point(self.started.load(Ordering::Acquire)).wait_until_reached(Deadline::NEVER);
     }
 
     /// Holds `value` until all that has been submitted is finished.
@@ -262,7 +264,7 @@ impl Epilogue {
         // Whoever sees the queue finished must see the event signalled.
         let due = self.signal.map(|event| {
             if event.pool.options.timestamps {
-                event.stamp(&self.point, span);
+                event.stamp(&self.point, span, queue.device);
             }
             event.set()
         });

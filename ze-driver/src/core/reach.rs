@@ -16,6 +16,17 @@ pub(super) struct Extent {
     pub has_aliases: bool,
 }
 
+impl Extent {
+    pub fn join(self, other: Self) -> Self {
+        let (own, others) = (self.addresses, other.addresses);
+        Self {
+            addresses: own.start.min(others.start)..own.end.max(others.end),
+            is_bounded: self.is_bounded && other.is_bounded,
+            has_aliases: self.has_aliases || other.has_aliases,
+        }
+    }
+}
+
 pub(super) struct Reach {
     /// Each pointer argument, in order.
     pointers: Vec<Pointer>,

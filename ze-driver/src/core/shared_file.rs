@@ -13,13 +13,14 @@ pub struct SharedFile {
     inode: u64,
 }
 
-/// How another process of the same user finds a [`SharedFile`].
+/// How another process of the same user finds a place in a [`SharedFile`].
 #[derive(Clone, Copy, FromBytes, IntoBytes)]
 #[repr(C)]
 pub struct SharedName {
     process: u32,
     pub descriptor: i32,
     inode: u64,
+    pub(super) offset: u64,
 }
 
 impl SharedFile {
@@ -39,24 +40,26 @@ impl SharedFile {
         fd.map_err(|_| Error::Invalid("the application has closed this memory's descriptor"))
     }
 
-    pub fn name(&self) -> Result<SharedName> {
+    pub fn name(&self, offset: u64) -> Result<SharedName> {
         Ok(SharedName {
             process: std::process::id(),
             descriptor: self.raw_fd()?,
             inode: self.inode,
+            offset,
         })
     }
 }
 
 impl SharedName {
-    /// Opens the file, if it is still there and has at least `size` bytes.
+    /// Opens the file, if it is still there and has `size` bytes from the place on.
     pub(super) fn open(self, size: u64) -> Result<File> {
         const GONE: Error =
             Error::Invalid("the IPC handle names nothing that this process can open");
         let path = format!("/proc/{}/fd/{}", self.process, self.descriptor);
+        let end = self.offset.saturating_add(size);
         // The number may stand for another file by now, which must not even be opened.
         let is_named = |file: std::io::Result<std::fs::Metadata>| {
-            file.is_ok_and(|file| file.is_file() && file.ino() == self.inode && file.len() >= size)
+            file.is_ok_and(|file| file.is_file() && file.ino() == self.inode && file.len() >= end)
         };
         if size == 0 || !is_named(std::fs::metadata(&path)) {
             return Err(GONE);

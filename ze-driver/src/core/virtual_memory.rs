@@ -4,14 +4,15 @@ use super::pages::Pages;
 use super::shared_file::SharedFile;
 use super::{Access, Allocation, Context, Device, Error, MemoryKind, Result};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use zeolite_guest::lock;
 use zeolite_hal as hal;
 
 pub struct PhysicalMemory {
-    file: SharedFile,
+    pub(super) file: Arc<SharedFile>,
     size: u64,
-    kind: MemoryKind,
-    device: &'static Device,
+    pub(super) kind: MemoryKind,
+    pub(super) device: &'static Device,
 }
 
 impl PhysicalMemory {
@@ -22,7 +23,7 @@ impl PhysicalMemory {
         if size > device.info.memory.bytes {
             return Err(hal::Error::OutOfDeviceMemory.into());
         }
-        Ok(Self { file: SharedFile::new(size, &[])?, size, kind, device })
+        Ok(Self { file: SharedFile::new(size, &[])?.into(), size, kind, device })
     }
 }
 
@@ -111,7 +112,7 @@ impl Context {
         reservation.pages.map_file(address, size, &memory.file, offset, access)?;
         reservation.mappings.insert(address, address + size);
         reservation.record_access(address, address + size, access);
-        self.insert(Allocation::borrowed(address, size, memory.kind, Some(memory.device))).map(drop)
+        self.insert(Allocation::mapped(address, size, memory, offset)).map(drop)
     }
 
     pub fn unmap(&self, address: u64, size: u64) -> Result {
