@@ -71,18 +71,18 @@ fn copies_pass_through_every_kind_of_memory() {
 #[test]
 fn fills_repeat_patterns_of_every_size() {
     let rig = Rig::default();
-    let pattern: Vec<u8> = (1..=128).collect();
-    for length in [1, 2, 4, 8, 16, 32, 64, 128] {
+    let pattern: Vec<u8> = (1..=251).cycle().take(1024).collect();
+    for length in [1, 2, 4, 8, 16, 32, 64, 128, 256, 1024] {
         // The validation layer takes only whole repeats.
         let size = if is_validated() { 1024 } else { 1024 + length / 2 };
-        let buffer = rig.buffer([0u8; 1100]);
+        let buffer = rig.buffer([0u8; 1600]);
         let (to, from) = (buffer.pointer().wrapping_byte_add(1), pattern.as_ptr().cast());
         rig.run(|list| {
             check!(zeCommandListAppendMemoryFill(list, to, from, length, size, null_mut(), 0, null_mut()));
             check!(zeCommandListAppendMemoryFill(list, to, from, 3, 9, null_mut(), 0, null_mut()) => ZE_RESULT_ERROR_INVALID_SIZE);
         });
         let expected =
-            (0..1100).map(|i| if (1..=size).contains(&i) { pattern[(i - 1) % length] } else { 0 });
+            (0..1600).map(|i| if (1..=size).contains(&i) { pattern[(i - 1) % length] } else { 0 });
         assert!(buffer.iter().copied().eq(expected), "a pattern of {length} bytes");
     }
 }

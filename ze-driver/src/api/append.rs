@@ -2,7 +2,7 @@
 
 use super::event::check_has_timestamps;
 use super::prelude::*;
-use zeolite_hal::{MAX_PATTERN_BYTES, Operation, Pitched, Transfer};
+use zeolite_hal::{Operation, Pitched, Transfer};
 
 pub type List = Arc<CommandList>;
 pub type Signal = Option<Arc<Event>>;
@@ -195,20 +195,23 @@ pub fn zeCommandListAppendMemoryFill(
     count: u32,
     waits: Events,
 ) -> Result {
-    let is_allowed = pattern_size.is_power_of_two() && pattern_size <= MAX_PATTERN_BYTES;
-    let pattern = pattern.required(pattern_size.min(MAX_PATTERN_BYTES))?;
+    let is_allowed = pattern_size.is_power_of_two() && pattern_size <= fill::MAX_PATTERN_BYTES;
+    let pattern = pattern.required(pattern_size.min(fill::MAX_PATTERN_BYTES))?;
     ensure(
         is_allowed,
         ZE_RESULT_ERROR_INVALID_SIZE,
-        "a pattern is a power of two of up to 128 bytes",
+        "a pattern is a power of two of up to 16 KiB",
     )?;
     let is_reachable = list.context.foreign_owner(list.device, to).is_none();
     ensure(is_reachable, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the memory is another device's")?;
-    let action = match size as u64 {
-        0 => Action::NOTHING,
-        size => Action::Device(Operation::Fill { to, size, pattern: pattern.into() }),
-    };
-    append(&list, action, signal, count, waits)
+    let mut actions: Vec<_> =
+        fill::operations(to, size as u64, pattern).map(Action::Device).collect();
+    let last = actions.pop().unwrap_or(Action::NOTHING);
+    let mut waits = Event::find_all(waits.counted(count)?)?;
+    for action in actions {
+        list.append(Command { waits: std::mem::take(&mut waits), action, signal: None })?;
+    }
+    Ok(list.append(Command { waits, action: last, signal })?)
 }
 
 /// Shared memory never moves, so there is nothing to fetch.
@@ -216,15 +219,16 @@ pub fn zeCommandListAppendMemoryPrefetch(_: List, _: Address, _: usize) -> Resul
     Ok(())
 }
 
-/// Shared memory never moves, so no advice applies.
+/// Shared memory never moves, so no advice applies. Unknown values pass too: Unified Runtime gives
+/// its own flags here, and after an error would never signal its event.
 pub fn zeCommandListAppendMemAdvise(
     _: List,
     _: &'static Device,
     _: Address,
     _: usize,
-    advice: ze_memory_advice_t,
+    _: ze_memory_advice_t,
 ) -> Result {
-    check_enum(advice, ZE_MEMORY_ADVICE_CLEAR_SYSTEM_MEMORY_PREFERRED_LOCATION)
+    Ok(())
 }
 
 fn check_device(list: &CommandList, kernel: &Kernel) -> Result {

@@ -2,7 +2,7 @@
 
 use super::handle::device_handle;
 use super::prelude::*;
-use zeolite_hal::{DeviceKind, MAX_PATTERN_BYTES};
+use zeolite_hal::DeviceKind;
 use zeolite_settings::DeviceName;
 
 /// Any number would do: every queue has a stream of its own, whatever its index.
@@ -162,7 +162,7 @@ pub fn zeDeviceGetCommandQueueGroupProperties(
         flags: ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE
             | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY
             | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS,
-        maxMemoryFillPatternSize: MAX_PATTERN_BYTES,
+        maxMemoryFillPatternSize: crate::core::fill::MAX_PATTERN_BYTES,
         numQueues: QUEUE_COUNT,
         ..Default::default()
     };

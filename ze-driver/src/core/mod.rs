@@ -10,6 +10,7 @@ mod device;
 mod discover;
 mod error;
 mod event;
+pub mod fill;
 mod geometry;
 mod image;
 mod image_format;
