@@ -3,7 +3,7 @@
 # device and the narrower instruction set. The `rust` suite runs all tests in the default set-up.
 source "$(dirname "$0")/../../scripts/lib.sh"
 
-need_apt clang-15 llvm-spirv-15 spirv-tools g++ libze-dev python3
+need_apt clang-15 llvm-spirv-15 spirv-tools g++ libze-dev python3 pocl-opencl-icd
 need_new_loader || skip "no new Level Zero loader could be fetched"
 
 # variation TITLE "FILTER..." VARIABLE=VALUE...
