@@ -22,7 +22,7 @@ pub fn generate<'a>(name: &str, width: usize, args: &[Val<'a>]) -> Option<Vec<Va
         "normalize" if width <= 4 => normalize(p),
         "fast_length" => vec![fast_length(p)],
         "fast_distance" => vec![fast_length(&difference())],
-        "fast_normalize" => over_root(p, sum_of_squares(p)),
+        "fast_normalize" => scaled(p, inverse_root(sum_of_squares(p))),
         "cross" if matches!(width, 3 | 4) => cross(p, q),
         _ => return None,
     })
@@ -72,23 +72,25 @@ fn fast_length<'a>(p: &[Val<'a>]) -> Val<'a> {
     sum_of_squares(p).sqrt().allowing(APPROXIMATE)
 }
 
-/// `p / √sum`, but `p` where the sum is zero.
-fn over_root<'a>(p: &[Val<'a>], sum: Val<'a>) -> Vec<Val<'a>> {
-    scaled(p, rsqrt(sum.except(sum.eq(0.0), 1.0)))
+/// `1 / √sum`, but 1 where the sum is zero.
+fn inverse_root(sum: Val) -> Val {
+    rsqrt(sum.except(sum.eq(0.0), 1.0))
 }
 
 fn normalize<'a>(p: &[Val<'a>]) -> Vec<Val<'a>> {
     // A branch carries a fixed number of values, so short vectors repeat a component.
-    let padded: [Val; 4] = std::array::from_fn(|index| p[index % p.len()]);
-    let [x, y, z, w] = padded;
+    let padded = |p: Vec<Val<'a>>| -> [Val; 4] { std::array::from_fn(|index| p[index % p.len()]) };
     let sum = sum_of_squares(p);
-    let [x, y, z, w, sum] = needs_scaling(sum).rarely([x, y, z, w, sum], || {
-        let (factor, infinite) = (rescue(sum).0, any_infinite(p));
+    let unit = needs_scaling(sum).rarely(padded(scaled(p, rsqrt(sum))), || {
+        let infinite = any_infinite(p);
         let direction = |x: Val<'a>| is_infinite(x).select(x.lit(1.0).copysign(x), x * 0.0);
-        let [x, y, z, w] = padded.map(|x| infinite.select(direction(x), x * factor));
-        [x, y, z, w, sum_of_squares(&[x, y, z, w][..p.len()])]
+        let p: Vec<_> = p.iter().map(|&x| x.except(infinite, direction(x))).collect();
+        let factor = rescue(sum).0.except(infinite, 1.0);
+        let inverse = inverse_root(sum_of_squares(&scaled(&p, factor)));
+        // Shrinking comes last, or a huge vector would lose its small components.
+        padded(p.iter().map(|&x| x * factor.max(1.0) * inverse * factor.min(1.0)).collect())
     });
-    over_root(&[x, y, z, w][..p.len()], sum)
+    unit[..p.len()].to_vec()
 }
 
 fn cross<'a>(p: &[Val<'a>], q: &[Val<'a>]) -> Vec<Val<'a>> {

@@ -200,6 +200,24 @@ fn specialization_constants_are_checked_and_applied() {
 
 /// `TEST_ROUNDS` sets the number of rounds.
 #[test]
+fn a_variable_may_start_as_the_address_of_an_element() {
+    let rig = Rig::new();
+    let source = "global int numbers[3] = {1, 2, 3};
+        global struct { int tag; long parts[3]; } record = {4, {5, 6, 7}};
+        constant short table[4] = {8, 9, 10, 11};
+        global int *global number = &numbers[1];
+        global long *global parts[2] = {&record.parts[1], &record.parts[2]};
+        constant short *constant entry = table + 2;
+        kernel void t(global int *out) {
+            *number += 20;
+            vstore4((int4)(numbers[1], (int)*parts[0], (int)*parts[1], *entry), 0, out);
+        }";
+    let out = rig.buffer(&[0; 4]);
+    rig.launch(rig.build(rig.source(source), "-cl-std=CL3.0").argument(0, out), &[1], &[1]);
+    assert_eq!(rig.read::<i32>(out), [22, 6, 7, 10]);
+}
+
+#[test]
 fn many_threads_build_and_run_at_once() {
     let rounds = std::env::var("TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
     let shared = &Rig::new();

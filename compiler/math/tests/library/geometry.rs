@@ -29,6 +29,14 @@ fn lengths_and_directions_hold_over_the_whole_range() {
 }
 
 #[test]
+fn a_huge_vector_keeps_its_small_components() {
+    for (ty, huge, small) in [(Type::F32, 66, -39), (Type::F32, 127, 5), (Type::F64, 600, -400)] {
+        let [x, y] = [huge, small].map(|exponent| 2f64.powi(exponent));
+        check(ty, "normalize", 2, &[x, y / 3.0], &[1.0, y / 3.0 / x]);
+    }
+}
+
+#[test]
 fn zero_and_infinite_vectors_have_the_specified_directions() {
     for ty in [Type::F32, Type::F64] {
         check(ty, "normalize", 2, &[0.0, -0.0], &[0.0, -0.0]);

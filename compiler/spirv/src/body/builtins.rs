@@ -162,7 +162,11 @@ impl Body<'_, '_> {
 
     /// A bit for each work-item of the sub-group.
     pub(super) fn whole_sub_group(&mut self) -> Value {
-        let (bits, size) = (self.b.i32(32), self.b.builtin(Builtin::SubGroupSize));
+        self.lanes_below(Builtin::SubGroupSize)
+    }
+
+    pub(super) fn lanes_below(&mut self, size: Builtin) -> Value {
+        let (bits, size) = (self.b.i32(32), self.b.builtin(size));
         let (ones, absent) = (self.b.i32(u32::MAX), self.b.sub(bits, size));
         self.b.binary(BinOp::UShr, ones, absent)
     }

@@ -240,9 +240,10 @@ impl Body<'_, '_> {
         self.b.unary(UnOp::TrailingZeros, active)
     }
 
-    /// The bits of a ballot that stand for work-items.
+    /// The bits of a ballot that count. OpenCL says that these are the same in a short sub-group.
     fn ballot_operand(&mut self, id: Id) -> Result<Value> {
-        let (bits, present) = (self.vector_as(id, Type::I32, 4)?[0], self.whole_sub_group());
+        let (bits, present) =
+            (self.vector_as(id, Type::I32, 4)?[0], self.lanes_below(Builtin::SubGroupMaxSize));
         Ok(self.b.and(bits, present))
     }
 

@@ -162,7 +162,8 @@ impl<'r, 'm> Body<'r, 'm> {
     /// Translates the operation of an `OpSpecConstantOp`.
     pub fn evaluate(&mut self, op: Op, ty: Ty, id: Id, args: Operands) -> Result<Values> {
         let e = Expression { op, ty, id, args };
-        let rule = pointers::rule(op)
+        let rule = (self.byte_offset_rule(&e)?)
+            .or_else(|| pointers::rule(op))
             .or_else(|| arithmetic::rule(op))
             .or_else(|| composites::rule(op))
             .or_else(|| conversions::rule(op));

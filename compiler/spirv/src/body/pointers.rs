@@ -98,6 +98,26 @@ impl Body<'_, '_> {
         })
     }
 
+    /// In an initialiser, clang 22 writes `&array[1]` as a chain of a zero and a 64-bit offset in
+    /// bytes, which gives a pointer to bytes. Where such a chain is valid, it means the same.
+    pub(super) fn byte_offset_rule(&mut self, e: &Expression) -> Result<Option<Rule>> {
+        let (Op::PtrAccessChain | Op::InBoundsPtrAccessChain, &[_, element, offset]) =
+            (e.op, e.args.0)
+        else {
+            return Ok(None);
+        };
+        let element = self.index(element)?;
+        let is_in_bytes = self.b.f.as_const(element) == Some(0)
+            && self.operand(offset)?.ty.size == 8
+            && self.reader.pointee(&e.ty).is_ok_and(|pointee| pointee.size == 1);
+        let rule: Rule = |t, e| {
+            let (base, offset) = (t.operand(e.arg(0)?)?, t.index(e.arg(2)?)?);
+            base.ty.space()?;
+            Ok(base.lanes.iter().map(|&lane| t.b.ptr_add(lane, offset)).collect())
+        };
+        Ok(is_in_bytes.then_some(rule))
+    }
+
     fn add_scaled(&mut self, offset: &mut Offset, index: Value, stride: u64) {
         if let Some(index) = self.b.f.as_const(index) {
             offset.constant = offset.constant.wrapping_add(index.wrapping_mul(stride));

@@ -12,7 +12,7 @@ fn intel_shuffles_read_across_two_values() {
 }
 
 #[test]
-fn ballots_see_only_a_short_sub_group() {
+fn ballots_have_the_same_width_in_a_short_sub_group() {
     let declarations = "%ones = OpConstant %i32 0xffffffff
         %all = OpConstantComposite %i32x4 %ones %ones %ones %ones";
     let body = "%low = OpBitwiseAnd %i32 %id %c1 %odd = OpIEqual %bool %low %c1
@@ -20,7 +20,7 @@ fn ballots_see_only_a_short_sub_group() {
         %a = OpGroupNonUniformBallotBitCount %i32 %sub_group ExclusiveScan %bits
         %b = OpGroupNonUniformBallotFindMSB %i32 %sub_group %all
         put %a\n put %b";
-    let expected = (0..11).flat_map(|id| [id % 8 / 2, if id < 8 { 7 } else { 2 }]);
+    let expected = (0..11).flat_map(|id| [id % 8 / 2, 7]);
     assert_eq!(kernel(declarations, body).run(11), expected.collect::<Vec<_>>());
 }
 
