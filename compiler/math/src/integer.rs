@@ -1,6 +1,7 @@
 //! The integer functions, by name.
 
 use crate::expr::Val;
+use zeolite_abi::Target;
 use zeolite_ir::{BinOp, Type, UnOp};
 
 pub fn generate<'a>(name: &str, args: &[Val<'a>]) -> Option<Val<'a>> {
@@ -29,6 +30,12 @@ fn with_signedness<'a>(name: &str, signed: bool, args: &[Val<'a>]) -> Option<Val
     Some(match (name, args) {
         ("abs", &[x]) if signed => x.abs(),
         ("abs", &[x]) => x,
+        // An NVIDIA GPU has no narrow minimum, and would extend the operands for each of the two.
+        ("abs_diff", &[x, y])
+            if x.ty() < Type::I32 && matches!(x.target(), Target::Nvidia { .. }) =>
+        {
+            (x.resize(Type::I32, signed) - y.resize(Type::I32, signed)).abs().resize(x.ty(), signed)
+        }
         ("abs_diff", &[x, y]) => x.binary(max, y) - x.binary(min, y),
         ("add_sat", &[x, y]) => x.binary(pick(SAddSat, UAddSat), y),
         ("sub_sat", &[x, y]) => x.binary(pick(SSubSat, USubSat), y),

@@ -132,6 +132,16 @@ impl<'a> Val<'a> {
         (-quotient).fma(divisor, self).fma(recip, quotient)
     }
 
+    /// The square root, almost always correctly rounded, of zero or a number above 2⁻⁷⁰.
+    pub fn moderate_sqrt(self) -> Self {
+        if !self.has_precise_transcendentals() {
+            return self.sqrt();
+        }
+        let inverse = (self + two_to(-100)).unary(UnOp::ApproxRsqrt);
+        let root = self * inverse;
+        (-root).fma(root, self).fma(inverse * 0.5, root)
+    }
+
     /// The numbers in this value's precision.
     pub fn numbers(self, numbers: &Numbers) -> Vec<Self> {
         if self.is_single() {

@@ -14,7 +14,7 @@ fn turned<'a>(quarters: Val<'a>, angle: Val<'a>) -> Val<'a> {
 fn smaller_arc(a: Val) -> (Val, Val) {
     let near_one = a.gt(0.5625);
     let square = near_one.select(a.fma(-0.5, 0.5), a * a);
-    let arc = near_one.select(square.sqrt(), a).odd_series(square, &ASIN);
+    let arc = near_one.select(square.moderate_sqrt(), a).odd_series(square, &ASIN);
     (near_one, arc.except(near_one, arc + arc))
 }
 

@@ -50,8 +50,9 @@ fn reduced_exp(x: Val, bias: i32) -> (Val, Val) {
 fn by_instruction<'a>(x: Val<'a>, log2_base: Option<&Numbers>) -> Val<'a> {
     let log2_base = log2_base.map(|constant| x.wide_constant(constant));
     let shifter = x.shifter(x.exponent_bias());
-    let shifted = log2_base.map_or_else(|| x + shifter, |factor| x.fma(factor.hi, shifter));
-    let shifted = shifted.clamp(shifter - 126.0, shifter + 127.0);
+    // The power's place between -126 and 126. Clamping to the range from 0 to 1 is free.
+    let slope = log2_base.map_or(x.lit(1.0), |factor| factor.hi) * (1.0 / 252.0);
+    let shifted = x.fma(slope, 0.5).clamp(0.0, 1.0).fma(252.0, shifter - 126.0);
     let minus_n = shifter - shifted;
     let rest =
         log2_base.map_or_else(|| x + minus_n, |factor| x.fma(factor.lo, x.fma(factor.hi, minus_n)));

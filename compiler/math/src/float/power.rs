@@ -70,7 +70,20 @@ pub fn rootn<'a>(x: Val<'a>, n: Val<'a>) -> Val<'a> {
     integer_power(x, n, y).except(n.eq(0) | (x.lt(0.0) & !n.has(1)), NAN)
 }
 
+/// One Newton step from what the instructions give.
+fn cbrt_by_instruction(x: Val) -> Val {
+    let tiny = x.abs().lt(two_to(-90));
+    let a = x.abs().except(tiny, x.abs() * two_to(72));
+    let guess = (a.unary(UnOp::ApproxLog2) * (1.0 / 3.0)).unary(UnOp::ApproxExp2);
+    let square = guess * guess;
+    let root = (-square).fma(guess, a).fma(square.rough_recip() * (1.0 / 3.0), guess);
+    root.is_nan().select(x, root.except(tiny, root * two_to(-24)).copysign(x))
+}
+
 pub fn cbrt(x: Val) -> Val {
+    if x.has_precise_transcendentals() {
+        return cbrt_by_instruction(x);
+    }
     let [f, e] = split_positive(x.abs());
     let (third, scale) = e.nearest_multiple(1.0 / 3.0, x.exponent_bias());
     let (_, rest) = third.fma(-3.0, e).nearest_multiple(1.0, x.exponent_bias());
