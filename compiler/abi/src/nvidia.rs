@@ -18,6 +18,15 @@ pub struct NvidiaCode {
     pub dynamic_local_start: u32,
     /// The code expects all of a group's work-items along CUDA's x.
     pub flat_groups: bool,
+    pub interleaved: Option<NvidiaInterleaved>,
+}
+
+/// A second entry for large grids, in which a block runs several groups that follow one another
+/// in x. It needs the grid's whole width in one slice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NvidiaInterleaved {
+    pub entry: String,
+    pub groups: u32,
 }
 
 /// Groups that reach further in z need the [`flat_groups`](NvidiaCode::flat_groups) of a variant

@@ -7,9 +7,12 @@ mod addresses;
 mod assembler;
 mod assembler_faults;
 mod emit;
+mod guards;
+mod interleave;
 mod locals;
 mod restrict;
 mod sub_groups;
+mod unroll;
 
 pub use assembler::Assembler;
 
@@ -20,8 +23,10 @@ use zeolite_ir::{Builtin, Function, Module, Op};
 use zeolite_llvm::{Format, Level, Llvm, Machine, Setting};
 use zeolite_passes::Context;
 
-/// Local pointers of 32 bits, and loops unrolled about as far as NVIDIA's own compiler goes.
-const LLVM_OPTIONS: [Setting; 2] = [
+/// Local pointers of 32 bits, and loops unrolled four times. The assembler goes further with a
+/// loop that is still short, and then also runs the rest of its trips in unrolled pieces.
+const LLVM_OPTIONS: [Setting; 3] = [
+    Setting { name: "unroll-max-count", value: "4", default: "4294967295" },
     Setting::on("nvptx-short-ptr"),
     Setting { name: "unroll-partial-threshold", value: "300", default: "150" },
 ];
@@ -93,7 +98,7 @@ impl Source<'_> {
 
 /// Generates PTX for a body that [`zeolite_passes::optimize`] has been through.
 pub fn compile(llvm: &Llvm, source: Source, mut body: Function) -> Result<KernelCode, String> {
-    let (ptx, locals) = generate(llvm, source, &mut body)?;
+    let (code, locals) = generate(llvm, source, &mut body)?;
     let prints = |inst| body.op(inst) == Op::Builtin(Builtin::PrintBuffer);
     Ok(KernelCode {
         sub_group_size: source.sub_group_size(),
@@ -101,39 +106,57 @@ pub fn compile(llvm: &Llvm, source: Source, mut body: Function) -> Result<Kernel
         local_bytes: locals.bytes,
         private_bytes: private_bytes(&body) as u32,
         prints: Cfg::new(&body).insts(&body).any(prints),
-        machine: MachineCode::Nvidia(NvidiaCode {
-            entry: source.entry(),
-            ptx,
-            cubin: Vec::new(),
-            dynamic_local_start: locals.dynamic_start(),
-            flat_groups: source.has_flat_groups(),
-        }),
+        machine: MachineCode::Nvidia(code),
     })
 }
 
 /// The PTX that [`compile`] gives.
 pub fn assembly(llvm: &Llvm, source: Source, mut body: Function) -> Result<String, String> {
-    generate(llvm, source, &mut body).map(|(ptx, _)| ptx)
+    generate(llvm, source, &mut body).map(|(code, _)| code.ptx)
 }
 
 fn private_bytes(body: &Function) -> u64 {
     body.slots.values().fold(0, |sum, slot| sum.saturating_add(slot.size))
 }
 
-fn generate(llvm: &Llvm, source: Source, body: &mut Function) -> Result<(String, Locals), String> {
+fn generate(
+    llvm: &Llvm,
+    source: Source,
+    body: &mut Function,
+) -> Result<(NvidiaCode, Locals), String> {
     if private_bytes(body) > MAX_PRIVATE_BYTES {
         return Err(format!(
             "each work-item needs {} bytes of private memory, and an NVIDIA GPU has {MAX_PRIVATE_BYTES}",
             private_bytes(body)
         ));
     }
-    let unaliased = restrict::unaliased(body, source.signature);
-    if source.context().allocation_limit.is_some() {
+    let unaliased = restrict::unaliased(body, source);
+    let is_bounded = !source.variant.huge;
+    if is_bounded {
         addresses::carry_pointers(body);
     }
+    guards::hoist_addresses(body);
+    unroll::unroll_uncounted_loops(body);
     sub_groups::lower(body, source.sub_group_size());
     let locals = Locals::of(body, source.module)?;
-    let text = emit::emit(source, body, &locals, &unaliased);
+    let mut text = emit::declarations(source.module, &locals);
+    let mut define = |name: &str, f: &Function| {
+        text += &emit::kernel(source, name, f, &locals, &unaliased);
+    };
+    define(&source.entry(), body);
+    let interleaved = interleave::factor(body).filter(|_| is_bounded).map(|groups| {
+        let entry = format!("{}_x{groups}", source.entry());
+        define(&entry, &interleave::interleave(body, groups));
+        NvidiaInterleaved { entry, groups }
+    });
     let ptx = llvm.compile(&text, &source.machine()?, "default<O3>", Format::Assembly)?;
-    Ok((assembler_faults::avoid(&String::from_utf8_lossy(&ptx)), locals))
+    let code = NvidiaCode {
+        entry: source.entry(),
+        ptx: assembler_faults::avoid(&String::from_utf8_lossy(&ptx)),
+        cubin: Vec::new(),
+        dynamic_local_start: locals.dynamic_start(),
+        flat_groups: source.has_flat_groups(),
+        interleaved,
+    };
+    Ok((code, locals))
 }

@@ -1,29 +1,42 @@
-//! Which `restrict` arguments LLVM may be told about.
+//! Which pointer arguments LLVM may be told that nothing else overlaps.
 //!
 //! To LLVM, `noalias` means that nothing but this thread changes the memory, not even across a
 //! barrier. So in a kernel that synchronises, only arguments that are just read keep it.
 
-use zeolite_abi::Signature;
+use crate::Source;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
 /// The parameters to declare `noalias`.
-pub fn unaliased(f: &Function, signature: &Signature) -> Vec<Value> {
+pub fn unaliased(f: &Function, source: Source) -> Vec<Value> {
+    let is_traced = |root: &Value| f.params().contains(root) || f.op(*root).is_leaf();
     let (mut synchronises, mut changing) = (false, Vec::new());
+    // The kernel reaches memory only by its arguments, and hears nothing from outside its group.
+    let mut is_closed = true;
     for inst in Cfg::new(f).insts(f) {
         let (op, args) = f.view(inst);
-        synchronises |= op.has_effect() && !matches!(op, Op::Store(_)) || op.is_convergent();
-        if let Some(&address) = args.first().filter(|_| op.has_effect())
+        let signals = op.has_effect() && !matches!(op, Op::Store(_) | Op::Barrier(_));
+        synchronises |= signals || op.is_convergent();
+        is_closed &= !signals;
+        if let Some(&address) = args.first().filter(|_| !op.is_pure())
             && matches!(f.ty(address), Type::Ptr(Space::Global | Space::Generic))
         {
-            changing.push(origin(f, address));
+            let root = origin(f, address);
+            is_closed &= is_traced(&root);
+            changing.extend(op.has_effect().then_some(root));
         }
     }
-    let is_traced = |&root: &Value| f.params().contains(&root) || f.op(root).is_leaf();
     let all_traced = changing.iter().all(is_traced);
     let is_safe = |param: &Value| !synchronises || all_traced && !changing.contains(param);
-    let declared = f.params().iter().zip(&signature.arguments).filter(|(_, a)| a.no_alias);
-    declared.map(|(&param, _)| param).filter(is_safe).collect()
+    let is_alone = |index: usize| {
+        source.signature.arguments[index].no_alias
+            || is_closed && source.variant.arguments.is_unshared(index)
+    };
+    let params = f.params().iter().take(source.signature.arguments.len()).enumerate();
+    params
+        .filter(|&(index, param)| is_alone(index) && is_safe(param))
+        .map(|(_, &param)| param)
+        .collect()
 }
 
 /// What a pointer is computed from.

@@ -28,17 +28,13 @@ pub struct Context {
 }
 
 impl Context {
-    /// The `id_limit` of CPU and Gen9 code, and of NVIDIA code for one group size, that is not
-    /// [`Variant::huge`]: ids and sizes fit an `int`.
+    /// The `id_limit` of code that is not [`Variant::huge`]: ids and sizes fit an `int`.
     pub const CPU_ID_LIMIT: u64 = i32::MAX as u64;
     /// Its `allocation_limit`: a byte index fits an `int`, with room for small displacements.
     pub const CPU_ALLOCATION_LIMIT: u64 = (1 << 31) - (1 << 20);
 
     pub fn new(signature: &Signature, target: Target, variant: Variant) -> Self {
-        let is_tuned_for_nvidia =
-            matches!(target, Target::Nvidia { .. }) && variant.group_size.is_some();
-        let is_always_tuned = matches!(target, Target::Cpu(_) | Target::Gen9);
-        let bounded = (is_always_tuned || is_tuned_for_nvidia) && !variant.huge;
+        let bounded = !variant.huge;
         Self {
             group_size: variant.group_size.or(signature.required_group_size),
             whole_groups: variant.whole_groups,

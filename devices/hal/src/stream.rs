@@ -12,7 +12,7 @@ pub trait Stream: Send + Sync {
     /// on one stream from two threads at once, nor from inside itself.
     ///
     /// If the stream is idle and the operation is sure to be brief, the device may run it, and its
-    /// completion, before it returns.
+    /// completion, before it returns. It may also call the completions of earlier operations.
     ///
     /// # Safety
     /// The memory that the operation names, or that its kernel reaches, is valid until `done` is

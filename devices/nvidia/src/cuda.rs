@@ -56,25 +56,26 @@ pub enum Attribute {
     MaxSharedBytes = 97,
 }
 
-/// One end of a `CUDA_MEMCPY2D`.
+/// One end of a `CUDA_MEMCPY3D`.
 #[repr(C)]
 #[derive(Default)]
 pub struct CopySide {
-    pub x: u64,
-    pub y: u64,
+    pub origin: [u64; 3],
+    pub level: u64,
     pub memory_type: c_uint,
     pub host: u64,
     pub device: u64,
     pub array: Handle,
-    pub pitch: u64,
+    pub reserved: u64,
+    pub row_pitch: u64,
+    pub rows_per_slice: u64,
 }
 
 #[repr(C)]
-pub struct Copy2d {
+pub struct Copy3d {
     pub from: CopySide,
     pub to: CopySide,
-    pub row_bytes: u64,
-    pub rows: u64,
+    pub extent: [u64; 3],
 }
 
 macro_rules! c_api {
@@ -109,11 +110,12 @@ c_api! {
     cuMemGetInfo_v2(*mut u64, *mut u64);
     cuMemAlloc_v2(*mut u64, u64);
     cuMemFree_v2(u64);
+    cuMemAllocHost_v2(*mut u64, u64);
     cuMemHostRegister_v2(u64, u64, c_uint);
     cuMemHostUnregister(u64);
     cuPointerGetAttributes(c_uint, *const c_int, *const *mut c_uint, u64);
     cuMemcpyAsync(u64, u64, u64, Handle);
-    cuMemcpy2DAsync_v2(*const Copy2d, Handle);
+    cuMemcpy3DAsync_v2(*const Copy3d, Handle);
     cuMemsetD8Async(u64, u8, u64, Handle);
     cuMemsetD32Async(u64, u32, u64, Handle);
     cuModuleLoadData(*mut Handle, *const u8);

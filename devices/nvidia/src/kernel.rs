@@ -4,23 +4,32 @@ use crate::cuda::{self, Handle, call, fetch};
 use crate::gpu::Gpu;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex};
-use zeolite_abi::{KernelCode, MachineCode, NVIDIA_MAX_GROUP_DEPTH, Signature, Variant};
+use zeolite_abi::{
+    KernelCode, KnownArguments, LaunchHeader, MachineCode, NVIDIA_MAX_GROUP_DEPTH, Signature,
+    Variant,
+};
 use zeolite_guest::lock;
 use zeolite_hal::{self as hal, Error, KernelSource, Launch, Result};
 
 /// A kernel is compiled for its group size once it has run this many work-items in that size.
 const ITEMS_BEFORE_SPECIALIZING: u64 = 1 << 24;
 const MAX_TRACKED_VARIANTS: usize = 8;
-/// Larger ids or allocations need a [`Variant::huge`], or the general code.
+/// Larger ids or allocations need a [`Variant::huge`].
 pub const HUGE_ABOVE: u64 = (1 << 31) - (1 << 20);
 
 pub struct Function {
-    pub handle: Handle,
+    plain: Entry,
+    interleaved: Option<Entry>,
     pub dynamic_local_start: u32,
     pub flat_groups: bool,
+    module: Module,
+}
+
+pub struct Entry {
+    pub handle: Handle,
+    pub groups_per_block: u32,
     /// What its registers allow.
     max_group_size: u32,
-    module: Module,
 }
 
 struct Module {
@@ -54,24 +63,46 @@ impl Function {
                 Some(loaded) => loaded?,
             };
             let module = Module { gpu: gpu.clone(), handle };
-            let handle = fetch!(cuda, cuModuleGetFunction(handle, text(&code.entry)?.as_ptr()))?;
-            let attribute = |which| fetch!(cuda, cuFuncGetAttribute(which, handle));
-            let taken = attribute(cuda::FUNCTION_STATIC_SHARED_BYTES)?;
-            let room = gpu.info.max_local_bytes.saturating_sub(taken);
-            call!(cuda, cuFuncSetAttribute(handle, cuda::FUNCTION_MAX_DYNAMIC_SHARED_BYTES, room))?;
+            let entry = |name: &str, groups_per_block| {
+                let handle = fetch!(cuda, cuModuleGetFunction(handle, text(name)?.as_ptr()))?;
+                let attribute = |which| fetch!(cuda, cuFuncGetAttribute(which, handle));
+                let taken = attribute(cuda::FUNCTION_STATIC_SHARED_BYTES)?;
+                let room = gpu.info.max_local_bytes.saturating_sub(taken);
+                call!(
+                    cuda,
+                    cuFuncSetAttribute(handle, cuda::FUNCTION_MAX_DYNAMIC_SHARED_BYTES, room)
+                )?;
+                let max_group_size = attribute(cuda::FUNCTION_MAX_THREADS)?;
+                Ok(Entry { handle, groups_per_block, max_group_size })
+            };
+            let interleaved = code.interleaved.as_ref().map(|it| entry(&it.entry, it.groups));
             Ok(Arc::new(Self {
-                handle,
+                plain: entry(&code.entry, 1)?,
+                interleaved: interleaved.transpose()?,
                 dynamic_local_start: code.dynamic_local_start,
                 flat_groups: code.flat_groups,
-                max_group_size: attribute(cuda::FUNCTION_MAX_THREADS)?,
                 module,
             }))
         }
     }
 
     fn can_run(&self, size: [u32; 3]) -> bool {
-        size.iter().product::<u32>() <= self.max_group_size
+        size.iter().product::<u32>() <= self.plain.max_group_size
             && (self.flat_groups || size[2] <= NVIDIA_MAX_GROUP_DEPTH)
+    }
+
+    /// The interleaved entry is for grids that still fill the GPU with it.
+    pub fn entry_for(&self, header: &LaunchHeader) -> &Entry {
+        let info = &self.module.gpu.info;
+        let resident = u64::from(info.compute_units * info.threads_per_unit * info.simd_width);
+        let suits = |entry: &&Entry| {
+            let groups = u64::from(entry.groups_per_block);
+            header.global_size.iter().product::<u64>() >= groups * resident
+                && header.group_count[0] >= groups
+                && header.global_size[0].is_multiple_of(header.group_size[0].into())
+                && header.group_size.iter().product::<u32>() <= entry.max_group_size
+        };
+        self.interleaved.as_ref().filter(suits).unwrap_or(&self.plain)
     }
 }
 
@@ -97,14 +128,18 @@ fn find(variants: &mut Vec<Tracked>, variant: Variant) -> &mut Tracked {
     &mut variants[index]
 }
 
-fn variant_for(Launch { header, largest_allocation, cooperative, .. }: &Launch) -> Variant {
+fn variant_for(launch: &Launch) -> Variant {
+    let Launch { header, largest_allocation, cooperative, .. } = launch;
     let is_whole = |d: usize| header.global_size[d].is_multiple_of(header.group_size[d].into());
     let ends = (0..3).map(|d| header.global_offset[d].saturating_add(header.global_size[d]));
     Variant {
         group_size: Some(header.group_size),
         whole_groups: (0..3).all(is_whole),
         huge: *cooperative || ends.chain([*largest_allocation]).any(|size| size > HUGE_ABOVE),
-        ..Variant::default()
+        arguments: KnownArguments {
+            unshared: launch.unshared_arguments,
+            ..KnownArguments::default()
+        },
     }
 }
 
@@ -121,11 +156,21 @@ impl Kernel {
         &self.general.module.gpu
     }
 
-    /// Code that can run such groups, compiled now if the general code cannot.
+    /// Code that can run such launches, compiled now if the general code cannot.
     fn required(&self, variant: Variant) -> Result<Arc<Function>> {
-        if variant.group_size.is_none_or(|size| self.general.can_run(size)) {
-            return Ok(self.general.clone());
+        let general = match variant.huge {
+            true => self.compiled(Variant { huge: true, ..Variant::default() })?,
+            false => self.general.clone(),
+        };
+        match variant.group_size {
+            Some(size) if !general.can_run(size) => {
+                self.compiled(Variant { arguments: KnownArguments::default(), ..variant })
+            }
+            _ => Ok(general),
         }
+    }
+
+    fn compiled(&self, variant: Variant) -> Result<Arc<Function>> {
         if let Some(function) = find(&mut lock(&self.variants), variant).function.clone() {
             return Ok(function);
         }
@@ -187,7 +232,7 @@ impl Kernel {
         let per_unit: u32 = unsafe {
             fetch!(
                 cuda,
-                cuOccupancyMaxActiveBlocksPerMultiprocessor(function.handle, threads, shared)
+                cuOccupancyMaxActiveBlocksPerMultiprocessor(function.plain.handle, threads, shared)
             )
         }?;
         Ok(per_unit * self.gpu().info.compute_units)

@@ -2,7 +2,7 @@
 
 use crate::cuda::{Handle, call};
 use crate::gpu::Current;
-use crate::kernel::Kernel;
+use crate::kernel::{Entry, Kernel};
 use smallvec::SmallVec;
 use zeolite_abi::{LaunchHeader, NvidiaSlice};
 use zeolite_hal::{Error, Launch, Result};
@@ -48,9 +48,10 @@ pub unsafe fn start(cuda: &Current, stream: Handle, launch: &Launch) -> Result<(
         .kernel_as::<Kernel>()
         .ok_or_else(|| Error::Code("the kernel is for another device".into()))?;
     let function = kernel.choose(launch)?;
-    let (handle, shared) =
-        (function.handle, function.dynamic_local_start + launch.dynamic_local_bytes);
-    for (slice, [x, y, z]) in slices(&launch.header) {
+    let &Entry { handle, groups_per_block, .. } = function.entry_for(&launch.header);
+    let shared = function.dynamic_local_start + launch.dynamic_local_bytes;
+    for (slice, [groups_in_x, y, z]) in slices(&launch.header) {
+        let x = groups_in_x.div_ceil(groups_per_block);
         let arguments = kernel.signature().arguments.iter();
         let mut params: SmallVec<[*const u8; 16]> = arguments
             .map(|argument| launch.arguments.bytes()[argument.offset as usize..].as_ptr())

@@ -1,6 +1,7 @@
 //! NVIDIA GPUs, through the display driver's `libcuda.so.1`.
 
 mod cuda;
+mod device_memory;
 mod gpu;
 mod host_memory;
 mod kernel;
@@ -11,16 +12,12 @@ mod transfer;
 pub use kernel::HUGE_ABOVE;
 
 use cuda::{Cuda, Handle, call, fetch};
+use device_memory::Heap;
 use gpu::Gpu;
 use std::ffi::OsStr;
 use std::sync::{Arc, OnceLock};
 use zeolite_abi::KernelCode;
-use zeolite_hal::{
-    Device, DeviceInfo, Error, Kernel, KernelSource, Memory, Result, Stream, Transfer,
-};
-
-/// What `cuMemAlloc` promises.
-const ALLOCATION_ALIGN: u64 = 256;
+use zeolite_hal::{Device, DeviceInfo, Kernel, KernelSource, Memory, Result, Stream, Transfer};
 
 /// The GPUs that can be used, in CUDA's order. Without a driver there are none.
 pub fn open() -> Vec<Arc<dyn Device>> {
@@ -39,13 +36,21 @@ pub fn open_library(path: &OsStr) -> Vec<Arc<dyn Device>> {
     let open = |index| -> Option<Arc<dyn Device>> {
         let gpu = Gpu::new(cuda.clone(), Arc::clone(&registry), index);
         let gpu = gpu.inspect_err(|error| tracing::warn!("CUDA device {index}: {error}")).ok()?;
-        Some(Arc::new(Nvidia { gpu: Arc::new(gpu), side_stream: OnceLock::new() }))
+        let (gpu, side_stream) = (Arc::new(gpu), OnceLock::new());
+        Some(Arc::new(Nvidia {
+            heap: Heap::new(gpu.clone()),
+            gpu,
+            streams: Arc::default(),
+            side_stream,
+        }))
     };
     (0..count).filter_map(open).collect()
 }
 
 struct Nvidia {
     gpu: Arc<Gpu>,
+    heap: Arc<Heap>,
+    streams: Arc<stream::Family>,
     /// For copies that wait for no other work.
     side_stream: OnceLock<Result<Handle>>,
 }
@@ -56,12 +61,7 @@ impl Device for Nvidia {
     }
 
     fn allocate(&self, size: u64, align: u64) -> Result<Box<dyn Memory>> {
-        let padded = size.max(1).checked_add(align.saturating_sub(ALLOCATION_ALIGN));
-        let (cuda, padded) = (self.gpu.enter()?, padded.ok_or(Error::OutOfDeviceMemory)?);
-        // SAFETY: takes a number.
-        let start: u64 = unsafe { fetch!(cuda, cuMemAlloc_v2(padded)) }?;
-        let address = start.next_multiple_of(align);
-        Ok(Box::new(DeviceMemory { gpu: self.gpu.clone(), start, address }))
+        Ok(Box::new(self.heap.allocate(size, align)?))
     }
 
     unsafe fn map_host(&self, address: u64, size: u64) -> Result<Box<dyn Memory>> {
@@ -83,9 +83,7 @@ impl Device for Nvidia {
     }
 
     fn free_memory(&self) -> Result<u64> {
-        let cuda = self.gpu.enter()?;
-        // SAFETY: both results have a place.
-        unsafe { fetch!(cuda, cuMemGetInfo_v2(&mut 0)) }
+        self.heap.free_bytes()
     }
 
     fn now(&self) -> Result<u64> {
@@ -97,25 +95,6 @@ impl Device for Nvidia {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(stream::Stream::new(self.gpu.clone())?))
-    }
-}
-
-struct DeviceMemory {
-    gpu: Arc<Gpu>,
-    start: u64,
-    address: u64,
-}
-
-impl Memory for DeviceMemory {
-    fn address(&self) -> u64 {
-        self.address
-    }
-}
-
-impl Drop for DeviceMemory {
-    fn drop(&mut self) {
-        // SAFETY: the allocation is ours, and nothing uses it any more.
-        self.gpu.release(|cuda| unsafe { call!(cuda, cuMemFree_v2(self.start)) });
+        Ok(Box::new(stream::Stream::new(self.gpu.clone(), self.streams.clone())?))
     }
 }

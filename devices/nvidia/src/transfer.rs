@@ -1,7 +1,8 @@
 //! Copies and fills.
 
-use crate::cuda::{self, Copy2d, CopySide, Handle, call};
+use crate::cuda::{self, Copy3d, CopySide, Handle, call};
 use crate::gpu::{Current, Residence};
+use std::ops::Range;
 use zeolite_hal::{Operation, Pitched, Result, Transfer};
 
 /// CUDA takes this much from pageable memory at once, without waiting for the stream.
@@ -17,23 +18,37 @@ fn is_in_one_piece(cuda: &Current, place: Pitched, extent: [u64; 3]) -> bool {
     cuda.gpu.registry.next_edge(place.address) - place.address >= span(place, extent)
 }
 
-/// Whether the processor must do the work, or take part in it. The stream then has to be idle, and
-/// the call blocks.
-pub fn needs_host(cuda: &Current, operation: &Operation) -> bool {
-    match *operation {
-        Operation::Copy(Transfer { to, from, extent }) => {
-            let is_locked = |place, residence| {
-                residence == Residence::PageLocked && is_in_one_piece(cuda, place, extent)
-            };
-            match [to, from].map(|place| cuda.residence(place.address)) {
-                [Residence::Device, Residence::Device] => false,
-                [Residence::Device, other] => !is_locked(from, other),
-                [other, Residence::Device] => !is_locked(to, other),
-                _ => true,
-            }
+/// What an operation needs of the host.
+pub enum Route {
+    /// Nothing: the GPU does it in its turn.
+    Direct,
+    /// A few pageable bytes, which CUDA reads during the call.
+    Upload(Range<u64>),
+    /// A few bytes of device memory, which are bound for pageable memory.
+    Download { to: u64, from: u64, size: u64 },
+    /// The processor does the work, or takes part in it. The stream has to be idle, and the call blocks.
+    Host,
+}
+
+pub fn route(cuda: &Current, operation: &Operation) -> Route {
+    use Residence::*;
+    let Transfer { to, from, extent: extent @ [size, ..] } = match *operation {
+        Operation::Copy(transfer) => transfer,
+        Operation::Fill { to, .. } if cuda.residence(to) != Device => return Route::Host,
+        _ => return Route::Direct,
+    };
+    let is_uniform = |place| is_in_one_piece(cuda, place, extent);
+    match [to, from].map(|place| cuda.residence(place.address)) {
+        [Device, Device] => Route::Direct,
+        [Device, PageLocked] if is_uniform(from) => Route::Direct,
+        [PageLocked, Device] if is_uniform(to) => Route::Direct,
+        [Device, Pageable] if is_brief(operation) && is_uniform(from) => {
+            Route::Upload(from.address..from.address + size)
         }
-        Operation::Fill { to, .. } => cuda.residence(to) != Residence::Device,
-        Operation::Marker | Operation::Launch(_) => false,
+        [Pageable, Device] if is_brief(operation) && is_uniform(to) => {
+            Route::Download { to: to.address, from: from.address, size }
+        }
+        _ => Route::Host,
     }
 }
 
@@ -48,10 +63,24 @@ pub fn is_brief(operation: &Operation) -> bool {
     }
 }
 
+/// The same copy in the fewest dimensions.
+fn flattened(mut transfer: Transfer) -> Transfer {
+    for _ in 0..2 {
+        let Transfer { to, from, extent: [row_bytes, rows, slices] } = transfer;
+        if rows == 1 || [to.row_pitch, from.row_pitch] == [row_bytes; 2] {
+            let [to, from] =
+                [to, from].map(|place| Pitched { row_pitch: place.slice_pitch, ..place });
+            transfer = Transfer { to, from, extent: [row_bytes * rows, slices, 1] };
+        }
+    }
+    transfer
+}
+
 /// # Safety
 /// Both boxes are valid until the stream has done the copy. If both are on the host, it is idle.
 pub unsafe fn copy(cuda: &Current, stream: Handle, transfer: &Transfer) -> Result<()> {
-    let Transfer { to, from, extent: extent @ [row_bytes, rows, slices] } = *transfer;
+    let transfer = flattened(*transfer);
+    let Transfer { to, from, extent: extent @ [row_bytes, rows, slices] } = transfer;
     let on_device = [to, from].map(|place| cuda.residence(place.address) == Residence::Device);
     let each_row = (0..transfer.row_count()).map(|row| transfer.row(row));
     let suits = |place: Pitched| {
@@ -64,9 +93,17 @@ pub unsafe fn copy(cuda: &Current, stream: Handle, transfer: &Transfer) -> Resul
                 std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, row_bytes as usize);
             }
         } else if rows > 1 && suits(to) && suits(from) {
-            for slice in 0..slices {
-                let (to, from) = (side(to, slice, on_device[0]), side(from, slice, on_device[1]));
-                call!(cuda, cuMemcpy2DAsync_v2(&Copy2d { from, to, row_bytes, rows }, stream))?;
+            // CUDA counts the distance between slices in rows.
+            let is_stacked = |place: Pitched| {
+                place.slice_pitch.is_multiple_of(place.row_pitch)
+                    && place.slice_pitch / place.row_pitch >= rows
+            };
+            let depth = if is_stacked(to) && is_stacked(from) { slices } else { 1 };
+            for slice in (0..slices).step_by(depth as usize) {
+                let (to, from) =
+                    (side(to, slice, rows, on_device[0]), side(from, slice, rows, on_device[1]));
+                let copy = Copy3d { from, to, extent: [row_bytes, rows, depth] };
+                call!(cuda, cuMemcpy3DAsync_v2(&copy, stream))?;
             }
         } else {
             for (to, from) in each_row {
@@ -77,14 +114,15 @@ pub unsafe fn copy(cuda: &Current, stream: Handle, transfer: &Transfer) -> Resul
     Ok(())
 }
 
-fn side(place: Pitched, slice: u64, on_device: bool) -> CopySide {
+fn side(place: Pitched, slice: u64, rows: u64, on_device: bool) -> CopySide {
     let address = place.address + slice * place.slice_pitch;
     let memory_type = if on_device { cuda::MEMORY_DEVICE } else { cuda::MEMORY_HOST };
     CopySide {
         memory_type,
         host: address,
         device: address,
-        pitch: place.row_pitch,
+        row_pitch: place.row_pitch,
+        rows_per_slice: rows.max(place.slice_pitch / place.row_pitch),
         ..CopySide::default()
     }
 }

@@ -17,23 +17,22 @@ fn scope_name(scope: Scope) -> &'static str {
     }
 }
 
-/// LLVM's name for an update, and PTX's operation and kind of type where it has one.
-fn update_names(op: AtomicOp) -> (&'static str, Option<&'static str>) {
-    let AtomicOp::Update(op) = op else { return ("xchg", Some("exch.b")) };
-    match op {
-        BinOp::Add => ("add", Some("add.u")),
-        BinOp::Sub => ("sub", Some("add.u")),
-        BinOp::And => ("and", Some("and.b")),
-        BinOp::Or => ("or", Some("or.b")),
-        BinOp::Xor => ("xor", Some("xor.b")),
-        BinOp::UMin => ("umin", Some("min.u")),
-        BinOp::UMax => ("umax", Some("max.u")),
-        BinOp::SMin => ("min", Some("min.s")),
-        BinOp::SMax => ("max", Some("max.s")),
-        BinOp::FAdd => ("fadd", Some("add.f")),
-        BinOp::FMin => ("fmin", None),
-        _ => ("fmax", None),
-    }
+/// LLVM's name for an update, and PTX's operation and kind of type, if the hardware has it.
+fn update_names(op: AtomicOp) -> Option<(&'static str, &'static str)> {
+    let AtomicOp::Update(op) = op else { return Some(("xchg", "exch.b")) };
+    Some(match op {
+        BinOp::Add => ("add", "add.u"),
+        BinOp::Sub => ("sub", "add.u"),
+        BinOp::And => ("and", "and.b"),
+        BinOp::Or => ("or", "or.b"),
+        BinOp::Xor => ("xor", "xor.b"),
+        BinOp::UMin => ("umin", "min.u"),
+        BinOp::UMax => ("umax", "max.u"),
+        BinOp::SMin => ("min", "min.s"),
+        BinOp::SMax => ("max", "max.s"),
+        BinOp::FAdd => ("fadd", "add.f"),
+        _ => return None,
+    })
 }
 
 impl Emitter<'_> {
@@ -203,13 +202,40 @@ impl Emitter<'_> {
                 let pair = self.w.value(ty, text).bare();
                 self.w.value(ty, format_args!("extractvalue {{{ty}, i1}} {pair}, 0"))
             }
-            (_, (_, Some(name))) if scope == Scope::System && align >= 4 => {
+            (_, Some((_, name))) if scope == Scope::System && align >= 4 => {
                 self.system_update(atomic, name)
             }
-            (_, (name, _)) => {
+            (_, Some((name, _))) => {
                 self.w.value(ty, format_args!("atomicrmw {name} {address}, {} {order}", values[0]))
             }
+            (_, None) => self.float_extreme(atomic),
         }
+    }
+
+    /// LLVM's loop would write even a value that changes nothing, so that each of many threads
+    /// would try again for each of the others.
+    fn float_extreme(&mut self, atomic: Atomic) -> Operand {
+        let (ty, int) = (atomic.ty, atomic.ty.to_int());
+        let name =
+            if atomic.op == AtomicOp::Update(BinOp::FMin) { "minimumnum" } else { "maximumnum" };
+        let first = self.relaxed_update(Atomic { op: AtomicOp::Load, ty: int, ..atomic });
+        let (test, swap, done) =
+            (self.w.add_block(&[int]), self.w.add_block(&[]), self.w.add_block(&[]));
+        self.w.jump(test, &[first]);
+        let seen = self.w.switch_to(test)[0];
+        let old = self.w.reinterpret(seen, ty);
+        let new = self.w.call(ty, name, &[old, atomic.values[0]]);
+        let new = self.w.reinterpret(new, int);
+        let stays = self.w.compare("icmp eq", new, seen);
+        self.w.branch(stays, (done, &[]), (swap, &[]));
+        self.w.switch_to(swap);
+        let exchange =
+            Atomic { op: AtomicOp::CompareExchange, ty: int, values: &[seen, new], ..atomic };
+        let found = self.relaxed_update(exchange);
+        let was_swapped = self.w.compare("icmp eq", found, seen);
+        self.w.branch(was_swapped, (done, &[]), (test, &[found]));
+        self.w.switch_to(done);
+        old
     }
 
     /// LLVM would give these the device's scope.

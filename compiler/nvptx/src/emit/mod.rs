@@ -1,5 +1,6 @@
 //! A kernel in LLVM's text form: its parameters, blocks and arithmetic.
 
+mod arithmetic;
 mod grid;
 mod memory;
 mod warp;
@@ -9,7 +10,7 @@ use crate::locals::{Locals, MIN_ALIGN};
 use zeolite_abi::{Argument, ArgumentKind, NvidiaSlice};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
-use zeolite_llvm::{Elem, Label, Operand, Ty, Writer};
+use zeolite_llvm::{Label, Operand, Ty, Writer};
 
 /// With these attributes LLVM reads a parameter in place, however its address is used.
 const BY_VALUE: &str = r#""nvvm.grid_constant""#;
@@ -38,7 +39,13 @@ struct Emitter<'a> {
     has_int_ids: bool,
 }
 
-pub fn emit(source: Source, f: &Function, locals: &Locals, unaliased: &[Value]) -> String {
+pub fn kernel(
+    source: Source,
+    name: &str,
+    f: &Function,
+    locals: &Locals,
+    unaliased: &[Value],
+) -> String {
     let mut w = Writer::default();
     let slice = w.register(Ty::PTR);
     let (operands, labels) = (SecondaryMap::new(), SecondaryMap::new());
@@ -52,18 +59,19 @@ pub fn emit(source: Source, f: &Function, locals: &Locals, unaliased: &[Value]) 
     params.push(format!("ptr byval([{size} x i8]) align 8 {BY_VALUE} {}", slice.bare()));
     emitter.blocks();
     format!(
-        "{}define ptx_kernel void @{}({}) nounwind convergent \"no-builtins\" {} {{\n{}}}\n{LOOP_HINTS}",
-        local_declarations(source.module, locals),
-        source.entry(),
+        "define ptx_kernel void @{name}({}) nounwind convergent \"no-builtins\" {} {{\n{}}}\n",
         params.join(", "),
         launch_bounds(source),
         emitter.w.finish(),
     )
 }
 
-fn local_declarations(module: &Module, locals: &Locals) -> String {
-    let mut text =
-        format!("@dynamic = external addrspace(3) global [0 x i8], align {}\n", locals.align);
+/// What the kernels of a module share.
+pub fn declarations(module: &Module, locals: &Locals) -> String {
+    let mut text = format!(
+        "{LOOP_HINTS}@dynamic = external addrspace(3) global [0 x i8], align {}\n",
+        locals.align
+    );
     for &global in locals.offsets.keys().filter(|_| locals.are_static()) {
         let GlobalData { size, align, .. } = module.globals[global];
         let (size, align) = (size.max(1), align.max(MIN_ALIGN));
@@ -192,10 +200,7 @@ impl Emitter<'_> {
             Op::Shuffle => self.shuffle(args[0], args[1]),
             Op::Ballot => self.ballot(args[0]),
             Op::AnyLane => self.any_lane(args[0]),
-            _ => match native_name(inst) {
-                Some(name) => self.w.call(ty, name, &args),
-                None => self.w.pure(inst.op, inst.flags, ty, &args),
-            },
+            _ => self.arithmetic(inst, &args),
         })
     }
 
@@ -209,28 +214,4 @@ impl Emitter<'_> {
         let bits = self.w.resize(bits, ty.elem_bits());
         self.w.reinterpret(bits, ty)
     }
-}
-
-/// The intrinsic for an operation that the hardware does faster than LLVM's exact form.
-fn native_name(inst: &Inst) -> Option<&'static str> {
-    let FloatFlags { approximate, relaxed, .. } = inst.flags;
-    Some(match (inst.op, lower_type(inst.ty).elem) {
-        (Op::Fma, Elem::Float(16)) => "fma",
-        // The hardware orders zeros, so these need no flag that would let LLVM lose their signs.
-        (Op::Binary(BinOp::FMin), _) => "minimumnum",
-        (Op::Binary(BinOp::FMax), _) => "maximumnum",
-        (Op::Binary(BinOp::FDiv), Elem::Float(32)) if relaxed => "nvvm.div.approx.f",
-        (Op::Binary(BinOp::FDiv), Elem::Float(32)) if approximate => "nvvm.div.full",
-        (Op::Unary(op), Elem::Float(32)) => match op {
-            UnOp::Sqrt if approximate || relaxed => "nvvm.sqrt.approx.f",
-            UnOp::ApproxRecip => "nvvm.rcp.approx.ftz.f",
-            UnOp::ApproxRsqrt => "nvvm.rsqrt.approx.ftz.f",
-            UnOp::ApproxExp2 => "nvvm.ex2.approx.ftz.f32",
-            UnOp::ApproxLog2 => "nvvm.lg2.approx.ftz.f",
-            UnOp::ApproxSin => "nvvm.sin.approx.ftz.f",
-            UnOp::ApproxCos => "nvvm.cos.approx.ftz.f",
-            _ => return None,
-        },
-        _ => return None,
-    })
 }

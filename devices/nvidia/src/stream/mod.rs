@@ -1,21 +1,24 @@
 //! In-order streams.
 //!
 //! Operations go straight to a CUDA stream, and events tell when they are over; [`watch`] says who
-//! looks. One that [`needs the host`](transfer::needs_host) would block the caller inside CUDA, so
-//! it waits in a backlog, with all that follows it, until the GPU has finished what came before.
+//! looks. One that [needs the host](Route::Host) would block the caller inside CUDA, so it waits in
+//! a backlog, with all that follows it, until the GPU has finished what came before.
 
 mod events;
+mod staging;
 mod watch;
 
 pub use events::now;
 
 use crate::cuda::{self, Handle, call, fetch};
 use crate::gpu::{Current, Gpu};
-use crate::{launch, transfer};
+use crate::launch;
+use crate::transfer::{self, Route};
 use events::{Event, Events, Start};
 use smallvec::SmallVec;
+use staging::{Staged, Staging};
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Instant;
 use watch::Watch;
 use zeolite_guest::lock;
@@ -23,11 +26,19 @@ use zeolite_hal::{self as hal, Operation, Result, Span, Work};
 
 pub struct Stream(Arc<Shared>);
 
+/// What the streams of one GPU have in common.
+#[derive(Default)]
+pub struct Family {
+    members: Mutex<Vec<Weak<Shared>>>,
+    staging: staging::Pool,
+}
+
 struct Shared {
     gpu: Arc<Gpu>,
+    family: Arc<Family>,
     handle: Handle,
     state: Mutex<State>,
-    wake_monitor: Condvar,
+    watch: Watch,
 }
 
 #[derive(Default)]
@@ -39,13 +50,17 @@ struct State {
     is_advancing: bool,
     /// An operation has left the backlog, and the host is doing it.
     host_is_busy: bool,
+    /// When the events were last looked at.
+    last_look: Option<Instant>,
     events: Events,
-    watch: Watch,
+    staging: Staging,
 }
 
 struct Issued {
     work: Work,
     status: Result<()>,
+    /// Where a download lands, for the host to take further.
+    staged: Option<Staged>,
     start: Option<Start>,
     /// Without one, the next event in the stream speaks for this operation too.
     end: Option<Event>,
@@ -67,12 +82,17 @@ impl State {
 }
 
 impl Stream {
-    pub fn new(gpu: Arc<Gpu>) -> Result<Self> {
+    pub fn new(gpu: Arc<Gpu>, family: Arc<Family>) -> Result<Self> {
         let cuda = gpu.enter()?;
         // SAFETY: takes a number.
         let handle = unsafe { fetch!(cuda, cuStreamCreate(cuda::STREAM_NON_BLOCKING)) }?;
-        let (gpu, state) = (gpu.clone(), Mutex::default());
-        Ok(Self(Arc::new(Shared { gpu, handle, state, wake_monitor: Condvar::new() })))
+        let (gpu, state, watch) = (gpu.clone(), Mutex::default(), Watch::default());
+        let shared = Arc::new(Shared { gpu, family, handle, state, watch });
+        let mut members = lock(&shared.family.members);
+        members.retain(|member| member.strong_count() > 0);
+        members.push(Arc::downgrade(&shared));
+        drop(members);
+        Ok(Self(shared))
     }
 }
 
@@ -83,14 +103,21 @@ impl hal::Stream for Stream {
         let mut state = lock(&shared.state);
         let (was_idle, is_watched) = (state.is_idle(), work.watched);
         state.backlog.push_back(work);
-        if state.backlog.len() == 1 && !state.host_is_busy {
+        let is_next = state.backlog.len() == 1 && !state.host_is_busy;
+        if is_next {
             shared.issue_backlog(&mut state);
         }
-        if was_idle && !state.backlog.is_empty() {
+        if was_idle {
+            state.last_look = Some(Instant::now());
+        }
+        let is_overdue = state.last_look.is_some_and(|look| look.elapsed() > watch::LOOK_INTERVAL);
+        if is_overdue || was_idle && !state.backlog.is_empty() {
             state = shared.advance(state, Patience::Brief);
         }
         if !state.is_idle() {
-            shared.alert_monitor(state, is_watched);
+            let is_urgent = is_watched || !state.backlog.is_empty();
+            drop(state);
+            shared.alert_monitor(is_urgent, is_next);
         }
     }
 
@@ -101,12 +128,13 @@ impl hal::Stream for Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        self.0.dismiss_monitor();
+        self.0.watch.dismiss();
     }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        std::mem::take(&mut lock(&self.state).staging).give_back(&self.family.staging);
         self.gpu.release(|cuda| {
             lock(&self.state).events.destroy(cuda)?;
             // SAFETY: all its operations have finished.
@@ -134,10 +162,20 @@ impl Shared {
     /// Hands operations to CUDA, up to the first that needs the host.
     fn issue_backlog(&self, state: &mut State) {
         let Ok(cuda) = self.gpu.enter() else { return };
-        while let Some(work) =
-            state.backlog.pop_front_if(|work| !transfer::needs_host(&cuda, &work.operation))
-        {
-            let mut issued = Issued { work, status: Ok(()), start: None, end: None };
+        while let Some(work) = state.backlog.pop_front() {
+            let (can_start, staged) = match transfer::route(&cuda, &work.operation) {
+                Route::Direct => (true, None),
+                Route::Upload(source) => (!state.staging.is_bound_for(&source), None),
+                Route::Download { to, from, size } => {
+                    let staged = state.staging.reserve(&cuda, &self.family.staging, to, from, size);
+                    (staged.is_some(), staged)
+                }
+                Route::Host => (false, None),
+            };
+            if !can_start {
+                return state.backlog.push_front(work);
+            }
+            let mut issued = Issued { work, status: Ok(()), staged, start: None, end: None };
             issued.status = self.issue(&cuda, state, &mut issued);
             state.flight.push_back(issued);
         }
@@ -150,7 +188,10 @@ impl Shared {
             let event = state.events.record(cuda, self.handle, true)?;
             issued.start = Some(Start { event, issued: now, was_first });
         }
-        self.start(cuda, operation)?;
+        self.start(
+            cuda,
+            issued.staged.as_ref().map(Staged::first_leg).as_ref().unwrap_or(operation),
+        )?;
         if *timed || *watched {
             issued.end = Some(state.events.record(cuda, self.handle, *timed)?);
         }
@@ -185,14 +226,19 @@ impl Shared {
     fn take_finished(&self, state: &mut State) -> SmallVec<[(Work, Result<Span>); 2]> {
         let count =
             self.gpu.enter().and_then(|cuda| Ok((self.count_finished(&cuda, state)?, cuda)));
-        let State { flight, events, .. } = state;
+        let State { flight, events, staging, .. } = state;
         let (count, cuda) = match count {
             Ok(counted) => counted,
             Err(error) => {
+                staging.abandon();
                 return flight.drain(..).map(|issued| (issued.work, Err(error.clone()))).collect();
             }
         };
-        let finish = |Issued { work, status, start, end }| {
+        let finish = |Issued { work, status, staged, start, end }| {
+            if let Some(staged) = staged {
+                // SAFETY: the GPU is done with it, and the completion has not been called.
+                unsafe { staging.finish(staged, status.is_ok()) };
+            }
             let span = match (status, start, &end) {
                 (Ok(()), Some(start), Some(end)) => events.span(&cuda, start, end),
                 (status, ..) => status.map(|()| Span::default()),
@@ -216,6 +262,7 @@ impl Shared {
         if std::mem::replace(&mut state.is_advancing, true) {
             return state;
         }
+        state.last_look = Some(Instant::now());
         let finished = self.take_finished(&mut state);
         if !finished.is_empty() {
             drop(state);

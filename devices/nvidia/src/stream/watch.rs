@@ -1,124 +1,185 @@
-//! Who looks at a stream's events: a thread that waits for it or, failing that, a monitor thread.
+//! Who looks at a stream's events: a thread that waits for it, one that keeps submitting to it or,
+//! failing those, a monitor thread.
 //!
-//! Both poll. CUDA's own waits cannot be cut short, and its host callbacks stall the stream. The
-//! monitor keeps ticking for a while after work, so that a submit seldom has to wake it.
+//! All poll. CUDA's own waits cannot be cut short, and its host callbacks stall the stream. The
+//! monitor keeps ticking for a while after work, so that a submit seldom has to wake it. It leaves
+//! the stream's lock alone while others attend to it: a sleeper on that lock would cost each of
+//! their launches a system call.
 
-use super::{Guard, Patience, Shared};
-use std::sync::{Arc, PoisonError};
+use super::{Patience, Shared};
+use smallvec::SmallVec;
+use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 use zeolite_guest::lock;
 
+/// How often a thread that keeps submitting looks.
+pub const LOOK_INTERVAL: Duration = Duration::from_micros(100);
 /// After this long, a waiting thread sleeps between looks for a small part of the time so far.
 const SPIN: Duration = Duration::from_millis(10);
 const SLEEP_SHARE: u32 = 128;
+/// The monitor's tick is a part of the time since the last urgent work, within these bounds.
 const QUICK_TICK: Duration = Duration::from_micros(50);
 const SLOW_TICK: Duration = Duration::from_millis(1);
-/// How long the monitor ticks quickly after watched work, and slowly after any.
-const QUICK_SPELL: Duration = Duration::from_millis(5);
-const SLOW_SPELL: Duration = Duration::from_millis(50);
+const TICK_SHARE: u32 = 64;
+/// How long the monitor goes on ticking when there is no work.
+const LINGER: Duration = Duration::from_millis(50);
 const STACK_BYTES: usize = 1 << 20;
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Pace {
-    #[default]
-    Unborn,
-    Asleep,
-    Slow,
-    Quick,
-}
 
 #[derive(Default)]
 pub struct Watch {
-    pace: Pace,
-    /// The pace that work has called for since the monitor last looked.
-    wanted: Pace,
+    duty: Mutex<Duty>,
+    wake_monitor: Condvar,
+}
+
+#[derive(Default)]
+struct Duty {
+    /// How long the monitor sleeps, if there is one.
+    tick: Option<Duration>,
+    news: News,
+    /// Another thread has seen to the stream since the last tick.
+    was_attended: bool,
+    /// The waiting threads that will do all that the monitor would.
     assistants: u32,
     is_dismissed: bool,
 }
 
+/// What has been submitted since the monitor last looked.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum News {
+    #[default]
+    Nothing,
+    Work,
+    UrgentWork,
+}
+
+impl Watch {
+    pub fn dismiss(&self) {
+        lock(&self.duty).is_dismissed = true;
+        self.wake_monitor.notify_one();
+    }
+}
+
 impl Shared {
     pub(super) fn assist(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>) {
-        let mut state = lock(&self.state);
         // A failure here shows again in `advance`.
-        let _ = self.gpu.enter().and_then(|cuda| self.seal(&cuda, &mut state));
-        // Without a helper of unlimited patience, long copies are the monitor's.
-        let patience = if deadline.is_none() { Patience::Unlimited } else { Patience::Brief };
-        let relieves = u32::from(patience == Patience::Unlimited);
-        state.watch.assistants += relieves;
+        let _ = self.gpu.enter().and_then(|cuda| self.seal(&cuda, &mut lock(&self.state)));
+        if deadline.is_some() {
+            return self.poll_until(is_over, deadline, Patience::Brief);
+        }
+        lock(&self.watch.duty).assistants += 1;
+        self.poll_until(is_over, None, Patience::Unlimited);
+        lock(&self.watch.duty).assistants -= 1;
+    }
+
+    fn poll_until(
+        &self,
+        is_over: &dyn Fn() -> bool,
+        deadline: Option<Instant>,
+        patience: Patience,
+    ) {
         let start = Instant::now();
         loop {
-            let is_idle = self.advance(state, patience).is_idle();
-            let now = Instant::now();
-            if is_idle || is_over() || deadline.is_some_and(|deadline| now >= deadline) {
-                break;
+            let is_idle = self.advance(lock(&self.state), patience).is_idle();
+            if is_over() || is_idle && !self.advance_others() {
+                return;
             }
-            if now - start < SPIN {
-                (0..8).for_each(|_| std::hint::spin_loop());
+            let now = Instant::now();
+            if deadline.is_some_and(|deadline| now >= deadline) {
+                return;
+            } else if now - start < SPIN {
+                (0..4).for_each(|_| std::hint::spin_loop());
             } else {
                 let left = deadline.map_or(SLOW_TICK, |deadline| deadline - now);
                 std::thread::sleep(((now - start) / SLEEP_SHARE).min(left).min(SLOW_TICK));
             }
-            state = lock(&self.state);
         }
-        lock(&self.state).watch.assistants -= relieves;
     }
 
-    /// Makes sure that the work which was just submitted finishes with no further call.
-    pub(super) fn alert_monitor(self: &Arc<Self>, mut state: Guard, is_watched: bool) {
-        let needed = if is_watched || !state.backlog.is_empty() { Pace::Quick } else { Pace::Slow };
-        let Watch { pace, wanted, .. } = &mut state.watch;
-        *wanted = needed.max(*wanted);
-        let before = std::mem::replace(pace, needed.max(*pace));
-        drop(state);
-        if before == Pace::Unborn {
-            let shared = self.clone();
-            if let Err(error) =
-                zeolite_guest::spawn("zeolite-nvidia", STACK_BYTES, move || shared.monitor())
-            {
-                tracing::warn!("cannot start a thread, so this launch is waited for: {error}");
-                lock(&self.state).watch.pace = Pace::Unborn;
-                self.assist(&|| false, Some(Instant::now() + SLOW_SPELL));
+    /// A thread that waits for an idle stream waits for work that the driver is holding back, most
+    /// likely until another stream has got further. Returns whether any stream had work.
+    fn advance_others(&self) -> bool {
+        let all: SmallVec<[_; 8]> =
+            lock(&self.family.members).iter().filter_map(Weak::upgrade).collect();
+        let advance = |stream: &Arc<Self>| match stream.state.try_lock() {
+            Ok(state) if state.is_idle() => false,
+            Ok(state) => {
+                drop(stream.advance(state, Patience::Brief));
+                true
             }
-        } else if before < needed {
-            self.wake_monitor.notify_one();
+            Err(_) => true,
+        };
+        all.iter().map(advance).fold(false, |any, had_work| any | had_work)
+    }
+
+    /// Makes sure that the work which was just submitted finishes with no further call. The stream
+    /// is `attended` unless the host has older work to do.
+    pub(super) fn alert_monitor(self: &Arc<Self>, is_urgent: bool, is_attended: bool) {
+        let (news, needed) =
+            if is_urgent { (News::UrgentWork, QUICK_TICK) } else { (News::Work, SLOW_TICK) };
+        let mut duty = lock(&self.watch.duty);
+        (duty.news, duty.was_attended) = (news.max(duty.news), is_attended);
+        match duty.tick {
+            Some(tick) if tick <= 2 * needed => {}
+            Some(_) => {
+                duty.tick = Some(needed);
+                drop(duty);
+                self.watch.wake_monitor.notify_one();
+            }
+            None => {
+                let shared = self.clone();
+                let spawned =
+                    zeolite_guest::spawn("zeolite-nvidia", STACK_BYTES, move || shared.monitor());
+                duty.tick = spawned.is_ok().then_some(needed);
+                drop(duty);
+                if let Err(error) = spawned {
+                    tracing::warn!("cannot start a thread, so this launch is waited for: {error}");
+                    self.catch_up();
+                    self.assist(&|| lock(&self.state).is_idle(), Some(Instant::now() + LINGER));
+                }
+            }
         }
     }
 
-    pub(super) fn dismiss_monitor(&self) {
-        lock(&self.state).watch.is_dismissed = true;
-        self.wake_monitor.notify_one();
+    /// Does all that can be done without waiting for the GPU. Returns whether work is left.
+    fn catch_up(&self) -> bool {
+        let mut state = lock(&self.state);
+        while !state.is_idle() {
+            state = self.advance(state, Patience::Unlimited);
+            if !state.flight.is_empty() || state.is_advancing {
+                return true;
+            }
+        }
+        false
     }
 
     fn monitor(&self) {
-        let mut state = lock(&self.state);
-        let (mut quick_until, mut slow_until) = (Instant::now(), Instant::now());
+        let mut duty = lock(&self.watch.duty);
+        let (mut last_urgent, mut last_busy) = (None, Instant::now());
         loop {
-            if state.watch.assistants == 0 && !state.is_idle() {
-                state = self.advance(state, Patience::Unlimited);
+            let mut is_busy = std::mem::take(&mut duty.was_attended) || duty.assistants > 0;
+            if !is_busy {
+                drop(duty);
+                is_busy = self.catch_up();
+                duty = lock(&self.watch.duty);
             }
-            if state.watch.is_dismissed {
+            if duty.is_dismissed {
                 return;
             }
-            let (now, wanted) = (Instant::now(), std::mem::take(&mut state.watch.wanted));
-            let host_is_next = state.flight.is_empty() && !state.backlog.is_empty();
-            if wanted == Pace::Quick || host_is_next {
-                quick_until = now + QUICK_SPELL;
+            let (now, news) = (Instant::now(), std::mem::take(&mut duty.news));
+            if news == News::UrgentWork {
+                last_urgent = Some(now);
             }
-            if wanted != Pace::Unborn || !state.is_idle() {
-                slow_until = now + SLOW_SPELL;
+            if is_busy || news != News::Nothing {
+                last_busy = now;
             }
-            let (pace, tick) = match now {
-                _ if host_is_next && state.watch.assistants == 0 && !state.is_advancing => continue,
-                _ if now < quick_until => (Pace::Quick, QUICK_TICK),
-                _ if now < slow_until => (Pace::Slow, SLOW_TICK),
-                _ => (Pace::Asleep, Duration::MAX),
+            let tick = match last_urgent {
+                _ if now - last_busy > LINGER => Duration::MAX,
+                Some(urgent) => ((now - urgent) / TICK_SHARE).clamp(QUICK_TICK, SLOW_TICK),
+                None => SLOW_TICK,
             };
-            state.watch.pace = pace;
-            state = self
-                .wake_monitor
-                .wait_timeout(state, tick)
-                .unwrap_or_else(PoisonError::into_inner)
-                .0;
+            duty.tick = Some(tick);
+            let woken = self.watch.wake_monitor.wait_timeout(duty, tick);
+            duty = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
     }
 }

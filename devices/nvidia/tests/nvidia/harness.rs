@@ -65,14 +65,18 @@ impl KernelSource for Source {
     }
 }
 
-/// Loads the kernel `name(global data)`, whose text follows its entry block's label.
-pub fn load(device: &dyn Device, name: &str, body: &str) -> Arc<dyn Kernel> {
+/// The kernel `name(global data)`, whose text follows its entry block's label.
+pub fn source(target: Target, name: &str, body: &str) -> Arc<Source> {
     let text = format!(
         "global big \"big\" internal local size 65536 align 4
          kernel k \"{name}\" global:0:8:noalias
          function k \"k\" export -> () {{\n entry(data:ptr.global):\n {body}\n return\n }}"
     );
-    let source = Source::new(text.parse().unwrap(), device.info().target);
+    Source::new(text.parse().unwrap(), target)
+}
+
+pub fn load(device: &dyn Device, name: &str, body: &str) -> Arc<dyn Kernel> {
+    let source = source(device.info().target, name, body);
     device.load(&source.compile(Variant::default()).unwrap(), source).unwrap()
 }
 

@@ -1,11 +1,16 @@
 //! Launches beyond CUDA's own limits, and waiting for them, on a real GPU.
 
 use crate::harness::*;
-use zeolite_hal::{Device, Error, Operation};
+use zeolite_abi::LaunchHeader;
+use zeolite_hal::{Device, Error, Operation, Transfer};
 use zeolite_oracle::launch_header;
 
 /// Runs a body that leaves an `i64` in `value`, and sums that over the grid.
 fn sum(device: &dyn Device, body: &str, grid: &[u64], group: &[u32]) -> u64 {
+    sum_over(device, body, launch_header(grid, group))
+}
+
+fn sum_over(device: &dyn Device, body: &str, header: LaunchHeader) -> u64 {
     let kernel = load(
         device,
         "sum",
@@ -13,8 +18,7 @@ fn sum(device: &dyn Device, body: &str, grid: &[u64], group: &[u32]) -> u64 {
     );
     let total = device.allocate(8, 8).unwrap();
     write(device, total.address(), &[0; 8]);
-    run(device, launch(&kernel, launch_header(grid, group), &total.address().to_le_bytes(), 0))
-        .unwrap();
+    run(device, launch(&kernel, header, &total.address().to_le_bytes(), 0)).unwrap();
     u64::from_le_bytes(read(device, total.address(), 8).try_into().unwrap())
 }
 
@@ -32,6 +36,13 @@ fn every_work_item_of_a_tall_or_deep_grid_runs_once() {
         let items: u64 = grid.iter().product();
         assert_eq!(sum(&*device, LINEAR_ID, &grid, &group), items * (items - 1) / 2, "{grid:?}");
     }
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn ids_may_exceed_an_int() {
+    let header = LaunchHeader { global_offset: [5 << 31, 0, 0], ..launch_header(&[64], &[32]) };
+    assert_eq!(sum_over(&*real_gpu(), "value:i64 = globalid.0", header), (320 << 31) + 2016);
 }
 
 #[test]
@@ -82,6 +93,18 @@ fn atomics_on_bytes_and_halves_lose_no_update() {
     assert_eq!(read(&*device, cells.address(), 6), [0xe8, 0, 0xb8, 0x0b, 0xd0, 0x63]);
 }
 
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_million_work_items_agree_on_a_float_maximum() {
+    let body = "id:i64 = globalid.0\n value:f32 = unsignedtofloat id
+        old:f32 = atomic.update.fmax.relaxed.device data, value";
+    let (device, header) = (real_gpu(), launch_header(&[1 << 20], &[256]));
+    let (kernel, cell) = (load(&*device, "extreme", body), device.allocate(4, 4).unwrap());
+    write(&*device, cell.address(), &f32::NAN.to_le_bytes());
+    run(&*device, launch(&kernel, header, &cell.address().to_le_bytes(), 0)).unwrap();
+    assert_eq!(read(&*device, cell.address(), 4), 1_048_575f32.to_le_bytes());
+}
+
 /// The stand-in knows this kernel by its name.
 pub fn a_running_kernel_holds_up_only_what_follows_it(device: &dyn Device) {
     let body = "jump spin()\n spin():\n flag:i32 = atomic.load.acquire.system data
@@ -91,9 +114,9 @@ pub fn a_running_kernel_holds_up_only_what_follows_it(device: &dyn Device) {
     let (stream, other) = (device.create_stream().unwrap(), device.create_stream().unwrap());
     let fill =
         |byte: u8| Operation::Fill { to: memory.address(), size: 1 << 20, pattern: [byte].into() };
-    let pageable = pages(256);
-    let download =
-        Operation::Copy(zeolite_hal::Transfer::linear(pageable, memory.address(), 1 << 20));
+    let (pageable, locked) = (pages(256), pages(256));
+    let (_locked, spare) = (map(device, locked, 0..256), device.allocate(1 << 22, 8).unwrap());
+    let download = Operation::Copy(Transfer::linear(pageable, memory.address(), 1 << 20));
 
     let issued = device.now().unwrap();
     let before = submit(&*stream, fill(1), true);
@@ -101,7 +124,18 @@ pub fn a_running_kernel_holds_up_only_what_follows_it(device: &dyn Device) {
         submit(&*stream, launch(&kernel, launch_header(&[1], &[1]), &flag.to_le_bytes(), 0), true);
     let after = submit(&*stream, download.clone(), true);
     let before = before.wait().unwrap();
-    submit(&*other, download, false).wait().unwrap();
+    let copy = |to, from, size| Operation::Copy(Transfer::linear(to, from, size));
+    let beside = [
+        download,
+        copy(locked, memory.address(), 1 << 20),
+        copy(memory.address(), locked, 1 << 20),
+        copy(pageable, memory.address(), 16),
+        copy(memory.address(), pageable, 16),
+    ];
+    for operation in beside {
+        submit(&*other, operation, false).wait().unwrap();
+    }
+    drop(spare);
     assert!(waiting.is_running() && after.is_running());
 
     write(device, flag, &[1]);

@@ -10,14 +10,14 @@
 #include <time.h>
 
 enum { OK = 0, INVALID = 1, NO_MEMORY = 2, NO_CONTEXT = 201, NOT_READY = 600, FAULT = 700, REGISTERED = 712 };
-enum { PAGEABLE, HOST, DEVICE, MAX_RANGES = 4096 };
+enum { PAGEABLE, HOST, DEVICE, MAX_RANGES = 4096, MEMORY_BYTES = 1 << 30 };
 
 typedef struct { char *start; size_t size; int kind; } Range;
 /* Work does not finish while the word at `gate` is zero. */
 typedef struct { volatile int *gate; } Stream;
 typedef struct { volatile int *gate; double milliseconds; } Event;
-typedef struct { size_t x, y; int kind; char *host, *device; void *array; size_t pitch; } Side;
-typedef struct { Side from, to; size_t row_bytes, rows; } Copy2d;
+typedef struct { size_t origin[3], level; int kind; char *host, *device; void *array, *reserved; size_t pitch, height; } Side;
+typedef struct { Side from, to; size_t row_bytes, rows, slices; } Copy3d;
 
 static Range ranges[MAX_RANGES];
 static pthread_mutex_t ranges_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -68,7 +68,7 @@ int cuDeviceGetCount(int *count) { *count = 3; return OK; }
 int cuDeviceGet(int *device, int index) { *device = index; return OK; }
 int cuDeviceGetName(char *name, int size, int device) { snprintf(name, size, "Stand-in %d", device); return OK; }
 int cuDeviceGetUuid_v2(char *uuid, int device) { memset(uuid, device + 1, 16); return OK; }
-int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = 1 << 30; return OK; }
+int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = MEMORY_BYTES; return OK; }
 
 int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
@@ -88,12 +88,22 @@ int cuCtxPushCurrent_v2(void *context) { context_depth++; return OK; }
 int cuCtxPopCurrent_v2(void **context) { context_depth--; return OK; }
 int cuCtxSynchronize(void) { ENTER(); return OK; }
 
-int cuMemGetInfo_v2(size_t *left, size_t *total) { ENTER(); *left = *total = 1 << 30; return OK; }
+static size_t free_bytes(void)
+{
+    size_t left = MEMORY_BYTES;
+    pthread_mutex_lock(&ranges_lock);
+    for (int i = 0; i < MAX_RANGES; i++)
+        left -= ranges[i].kind == DEVICE ? ranges[i].size : 0;
+    pthread_mutex_unlock(&ranges_lock);
+    return left;
+}
+
+int cuMemGetInfo_v2(size_t *left, size_t *total) { ENTER(); *left = free_bytes(); *total = MEMORY_BYTES; return OK; }
 
 int cuMemAlloc_v2(char **address, size_t size)
 {
     ENTER();
-    if (size > 1 << 30 || posix_memalign((void **)address, 256, size))
+    if (size > free_bytes() || posix_memalign((void **)address, 256, size))
         return NO_MEMORY;
     return replace(NULL, (Range){*address, size, DEVICE});
 }
@@ -106,6 +116,7 @@ int cuMemHostRegister_v2(char *start, size_t size, unsigned flags)
     return find(start, size).kind != PAGEABLE ? REGISTERED : replace(NULL, (Range){start, size, HOST});
 }
 
+int cuMemAllocHost_v2(char **address, size_t size) { *address = malloc(size); return cuMemHostRegister_v2(*address, size, 0); }
 int cuMemHostUnregister(char *start) { ENTER(); return replace(start, (Range){0}); }
 int cuPointerGetAttributes(int count, int *which, int **kind, char *address) { **kind = find(address, 1).kind; return OK; }
 
@@ -124,12 +135,14 @@ int cuMemcpyAsync(char *to, const char *from, size_t size, Stream *stream)
     return OK;
 }
 
-int cuMemcpy2DAsync_v2(const Copy2d *copy, Stream *stream)
+static char *row_of(const Side *side, size_t slice, size_t row) { return side->device + (slice * side->height + row) * side->pitch; }
+
+int cuMemcpy3DAsync_v2(const Copy3d *copy, Stream *stream)
 {
-    int status = OK;
-    for (size_t row = 0; row < copy->rows && status == OK; row++)
-        status = cuMemcpyAsync(copy->to.device + row * copy->to.pitch, copy->from.device + row * copy->from.pitch,
-                               copy->row_bytes, stream);
+    int status = copy->rows > copy->to.height || copy->rows > copy->from.height ? INVALID : OK;
+    for (size_t slice = 0; slice < copy->slices; slice++)
+        for (size_t row = 0; row < copy->rows && status == OK; row++)
+            status = cuMemcpyAsync(row_of(&copy->to, slice, row), row_of(&copy->from, slice, row), copy->row_bytes, stream);
     return status;
 }
 

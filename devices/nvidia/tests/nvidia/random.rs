@@ -19,8 +19,9 @@ fn compile(case: &Case, target: Target) -> Result<(Arc<Source>, KernelCode), Fai
         whole_groups: (0..3).all(is_whole),
         ..Variant::default()
     };
+    let variant = if case.seed % 2 == 1 { special } else { Variant::default() };
     let source = Source::new(module, target);
-    let code = source.compile(if case.seed % 2 == 1 { special } else { Variant::default() });
+    let code = source.compile(Variant { huge: case.seed % 4 == 2, ..variant });
     Ok((source, code.map_err(|error| case.fail(error))?))
 }
 

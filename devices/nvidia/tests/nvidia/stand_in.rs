@@ -43,6 +43,19 @@ fn a_launch_is_cut_into_grids_that_cuda_accepts() {
 }
 
 #[test]
+fn freed_memory_serves_an_allocation_of_any_size() {
+    let device = &*open()[0];
+    let free = device.free_memory().unwrap();
+    let [first, second] = [(); 2].map(|()| device.allocate(1 << 20, 8).unwrap());
+    let address = first.address();
+    drop(first);
+    assert_eq!(device.allocate((1 << 20) - 1000, 8).unwrap().address(), address);
+    drop(second);
+    assert_eq!(device.free_memory(), Ok(free));
+    assert!(device.allocate(free, 8).is_ok());
+}
+
+#[test]
 fn waiting() {
     kernels::a_running_kernel_holds_up_only_what_follows_it(&*open()[0]);
 }

@@ -24,15 +24,20 @@ fn with_each_kind(device: &dyn Device, mut test: impl FnMut(u64)) {
 fn copies(device: &dyn Device) {
     with_each_kind(device, |to| {
         with_each_kind(device, |from| {
-            let place = |address, row_pitch| Pitched { address, row_pitch, slice_pitch: 30_000 };
-            let boxed = Transfer {
-                to: place(to + 3, 700),
-                from: place(from + 5, 1001),
-                extent: [333, 20, 4],
+            let boxed = |to_pitch, from_pitch, extent| Transfer {
+                to: Pitched { address: to + 3, row_pitch: to_pitch, slice_pitch: 30_000 },
+                from: Pitched { address: from + 5, row_pitch: from_pitch, slice_pitch: 40_000 },
+                extent,
             };
-            for transfer in
-                [Transfer::linear(to + 1, from + 2, 200_000), Transfer::linear(to, from, 1), boxed]
-            {
+            for transfer in [
+                Transfer::linear(to + 1, from + 2, 200_000),
+                Transfer::linear(to, from, 1),
+                Transfer::linear(to + 9000, from + 9000, 30_000),
+                boxed(700, 1001, [333, 20, 4]),
+                boxed(375, 625, [333, 20, 4]),
+                boxed(333, 333, [333, 20, 4]),
+                boxed(700, 1001, [333, 1, 4]),
+            ] {
                 let (mut expected, source) = (numbered(1), numbered(2));
                 write(device, to, &expected);
                 write(device, from, &source);
@@ -45,6 +50,29 @@ fn copies(device: &dyn Device) {
             }
         });
     });
+}
+
+/// Each copy reads what the one before it wrote, and together they outgrow the staging buffer.
+fn relays(device: &dyn Device) {
+    const SIZE: usize = 1000;
+    const STEPS: u64 = 600;
+    let memory = device.allocate(STEPS * SIZE as u64, 8).unwrap();
+    let (host, copies) = (pages(STEPS as usize), pages(STEPS as usize));
+    let (stream, message) = (device.create_stream().unwrap(), &numbered(3)[..SIZE]);
+    let copy = |to, from| {
+        submit(&*stream, Operation::Copy(Transfer::linear(to, from, SIZE as u64)), false)
+    };
+    let place = |base, step| base + step * SIZE as u64;
+    write(device, host, message);
+    for step in 0..STEPS {
+        copy(place(memory.address(), step), place(host, step));
+        copy(place(host, step + 1), place(memory.address(), step));
+    }
+    let last = (0..STEPS)
+        .map(|step| copy(place(copies, step), place(memory.address(), step)))
+        .fold(None, |_, next| Some(next));
+    last.unwrap().wait().unwrap();
+    assert!(read(device, copies, STEPS as usize * SIZE) == message.repeat(STEPS as usize));
 }
 
 fn fills(device: &dyn Device) {
@@ -99,6 +127,7 @@ fn overlapping_mappings(device: &dyn Device) {
 
 fn all(device: &dyn Device) {
     copies(device);
+    relays(device);
     fills(device);
     overlapping_mappings(device);
 }

@@ -1,0 +1,118 @@
+//! Device memory. `cuMemFree` waits for every kernel that is running, so some freed blocks are kept
+//! for the allocations that follow.
+
+use crate::cuda::{call, fetch};
+use crate::gpu::Gpu;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use zeolite_guest::lock;
+use zeolite_hal::{Error, Memory, Result};
+
+/// What `cuMemAlloc` promises.
+const BLOCK_ALIGN: u64 = 256;
+const MAX_SPARE_BLOCKS: usize = 256;
+/// Other programs, and CUDA code in this one, go without what is kept.
+const SPARE_SHARE: u64 = 64;
+
+pub struct Heap {
+    gpu: Arc<Gpu>,
+    /// The oldest first.
+    spare: Mutex<VecDeque<Block>>,
+}
+
+#[derive(Clone, Copy)]
+struct Block {
+    start: u64,
+    size: u64,
+}
+
+pub struct DeviceMemory {
+    heap: Arc<Heap>,
+    block: Block,
+    address: u64,
+}
+
+fn total(blocks: &VecDeque<Block>) -> u64 {
+    blocks.iter().map(|block| block.size).sum()
+}
+
+impl Heap {
+    pub fn new(gpu: Arc<Gpu>) -> Arc<Self> {
+        Arc::new(Self { gpu, spare: Mutex::default() })
+    }
+
+    pub fn allocate(self: &Arc<Self>, size: u64, align: u64) -> Result<DeviceMemory> {
+        let padded = size.max(1).checked_add(align.saturating_sub(BLOCK_ALIGN));
+        let size = padded.and_then(|size| size.checked_next_multiple_of(BLOCK_ALIGN));
+        let size = size.ok_or(Error::OutOfDeviceMemory)?;
+        let block = match self.reuse(size).map_or_else(|| self.fresh(size), Ok) {
+            Err(Error::OutOfDeviceMemory) => {
+                self.trim(0);
+                self.fresh(size)
+            }
+            outcome => outcome,
+        }?;
+        Ok(DeviceMemory { heap: self.clone(), block, address: block.start.next_multiple_of(align) })
+    }
+
+    pub fn free_bytes(&self) -> Result<u64> {
+        let cuda = self.gpu.enter()?;
+        // SAFETY: both results have a place.
+        let free: u64 = unsafe { fetch!(cuda, cuMemGetInfo_v2(&mut 0)) }?;
+        Ok(free + total(&lock(&self.spare)))
+    }
+
+    fn reuse(&self, size: u64) -> Option<Block> {
+        let mut spare = lock(&self.spare);
+        let fits = |block: &Block| block.size >= size && block.size - size <= size / 8;
+        let index = spare.iter().rposition(fits)?;
+        spare.remove(index)
+    }
+
+    fn fresh(&self, size: u64) -> Result<Block> {
+        let cuda = self.gpu.enter()?;
+        // SAFETY: takes a number.
+        Ok(Block { start: unsafe { fetch!(cuda, cuMemAlloc_v2(size)) }?, size })
+    }
+
+    fn keep(&self, block: Block) {
+        let limit = self.gpu.info.memory.bytes / SPARE_SHARE;
+        if block.size > limit {
+            return self.free(block);
+        }
+        lock(&self.spare).push_back(block);
+        self.trim(limit);
+    }
+
+    fn trim(&self, bytes: u64) {
+        let surplus = || {
+            let mut spare = lock(&self.spare);
+            let is_over = spare.len() > MAX_SPARE_BLOCKS || total(&spare) > bytes;
+            spare.pop_front_if(|_| is_over)
+        };
+        std::iter::from_fn(surplus).for_each(|block| self.free(block));
+    }
+
+    fn free(&self, block: Block) {
+        // SAFETY: the block is ours, and nothing uses it any more.
+        self.gpu.release(|cuda| unsafe { call!(cuda, cuMemFree_v2(block.start)) });
+    }
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        self.trim(0);
+    }
+}
+
+impl Memory for DeviceMemory {
+    fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for DeviceMemory {
+    fn drop(&mut self) {
+        self.heap.keep(self.block);
+    }
+}
