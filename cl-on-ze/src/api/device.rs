@@ -11,6 +11,7 @@ use level_zero_sys::*;
 const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4231;
 const CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4232;
 const CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4233;
+const NVIDIA_VENDOR_ID: u32 = 0x10de;
 
 pub fn get_device_ids(
     platform: cl_platform_id,
@@ -115,6 +116,10 @@ fn execution(device: &Device, name: cl_device_info) -> Option<Answer> {
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => answer(device.driver.has.kernel_range),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => {
             answer(compute.maxTotalGroupSize / device.sub_group_sizes().min().unwrap_or(1))
+        }
+        // Level Zero has no word for it. Every NVIDIA GPU that we drive schedules threads fairly.
+        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => {
+            answer(core.vendorId == NVIDIA_VENDOR_ID)
         }
         CL_DEVICE_SUB_GROUP_SIZES_INTEL => {
             Answer::list(device.sub_group_sizes().map(|n| n as usize))
@@ -299,9 +304,7 @@ fn language(device: &Device, name: cl_device_info) -> Option<Answer> {
 
 fn absent_features(_: &Device, name: cl_device_info) -> Option<Answer> {
     Some(match name {
-        CL_DEVICE_PIPE_SUPPORT
-        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
-        | CL_DEVICE_LUID_VALID_KHR => answer(false),
+        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_LUID_VALID_KHR => answer(false),
         CL_DEVICE_MAX_PIPE_ARGS
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
         | CL_DEVICE_PIPE_MAX_PACKET_SIZE
