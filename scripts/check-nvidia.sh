@@ -1,12 +1,54 @@
 #!/bin/bash
-# Runs everything that concerns NVIDIA GPUs on this machine's first one: the device's tests, the
-# API and kernel tests through Level Zero and OpenCL, the math sweep, piglit, SYCL and the benchmark.
-source "$(dirname "$0")/lib.sh"
+# usage: check-nvidia.sh [build | run]
+#
+# Checks this machine's first NVIDIA GPU: the device's tests, the API and kernel tests through Level
+# Zero and OpenCL, the math sweep, piglit, SYCL, and the benchmark against its targets.
+#
+# `build` needs no GPU. `run` needs neither Rust nor a network, only the built checkout at the same
+# path and the Debian packages below. With no argument the script does both.
+source "$(dirname "$0")/../suites/nvidia/lib.sh"
 source scripts/sycl.sh
 
-scripts/dist.sh --with-tests
-"$DIST/bin/zeolite" info --json | grep -q '"nvidia:0"' || die "there is no NVIDIA GPU; see \`zeolite doctor\`"
-need_apt clang-15 llvm-spirv-15 spirv-tools g++ libze-dev ocl-icd-opencl-dev piglit python3
+build() {
+    need_apt clang-15 llvm-spirv-15 spirv-tools ocl-icd-opencl-dev piglit python3
+    need_dpcpp
+    build_tests nvidia level_zero opencl
+    say "building the SYCL programs"
+    local out=$PROGRAMS/sycl
+    mkdir -p "$out"
+    sycl_compiler -shared -fPIC tests/sycl/library.cpp -o "$out/libnothing.so"
+    sycl_compiler -w -c tests/sycl/main.cpp -o "$out/main.o"
+    sycl_compiler "$out"/{main.o,libnothing.so} tests/sycl/{runtime,kernels}.cpp -o "$out/tests"
+    sycl_compiler "$out/main.o" tests/sycl/globals.cpp -o "$out/globals"
+    sycl_compiler tests/sycl/assertion.cpp -o "$out/assertion"
+    sycl_compiler examples/sycl/nbody.cpp -o "$out/nbody"
+}
+
+# One at a time, as CUDA makes every thread wait while one frees memory or loads code.
+api_tests() { ZEOLITE_DEVICE=nvidia "$PROGRAMS/$1" --test-threads 1 "${@:2}"; }
+
+math_sweep() { MATH_SAMPLES=20000 ZEOLITE_DEVICE=nvidia "$PROGRAMS/level_zero" math_accuracy:: --nocapture; }
+
+# The mask hides the CPU, since piglit takes every device.
+piglit() { ZE_AFFINITY_MASK=0 on_device nvidia python3 suites/clients/piglit.py '^program@'; }
+
+# sycl VARIABLE=VALUE
+sycl() {
+    local program status=0
+    for program in tests globals nbody; do
+        on_device nvidia env "$1" "$PROGRAMS/sycl/$program" || status=1
+    done
+    return $status
+}
+
+sycl_assertion() {
+    local report
+    ! report=$(on_device nvidia "$PROGRAMS/sycl/assertion" 2>&1) && grep 'Assertion `i != 5` failed' <<<"$report"
+}
+
+speed() {
+    benchmark --parts kernels,launch,build && python3 suites/nvidia/targets.py "$BUILD/bench/nvidia/results.md"
+}
 
 failed=()
 # step TITLE COMMAND...
@@ -15,28 +57,26 @@ step() {
     "${@:2}" || failed+=("$1")
 }
 
-# One at a time, as CUDA makes every thread wait while one frees memory or loads code.
-api_tests() {
-    ZEOLITE_DEVICE=nvidia cargo test --locked --profile "$PROFILE" --workspace --test "$1" -- --test-threads 1 "${@:2}"
+run() {
+    step "the device" device_tests
+    # The sweep follows, and the native hosts always use the CPU.
+    step "Level Zero" api_tests level_zero --skip math_accuracy:: --skip native_hosts::
+    step "OpenCL" api_tests opencl
+    step "math accuracy" math_sweep
+    step "piglit" piglit
+    step "SYCL" sycl SYCL_UR_USE_LEVEL_ZERO_V2=0
+    step "SYCL, on the second adapter" sycl SYCL_UR_USE_LEVEL_ZERO_V2=1
+    step "SYCL, on OpenCL" sycl ONEAPI_DEVICE_SELECTOR=opencl:gpu
+    step "SYCL's assert" sycl_assertion
+    step "the benchmark" speed
+    [ ${#failed[@]} = 0 ] || die "failed: $(printf '%s; ' "${failed[@]}")"
+    say "all passed"
 }
 
-math_sweep() { MATH_SAMPLES=20000 api_tests level_zero math_accuracy:: --nocapture; }
-
-sycl_tests() {
-    local out=$BUILD/sycl/nvidia
-    mkdir -p "$out" && need_dpcpp &&
-        sycl_compiler -shared -fPIC tests/sycl/library.cpp -o "$out/libnothing.so" &&
-        sycl_compiler tests/sycl/{main,runtime,kernels}.cpp "$out/libnothing.so" -o "$out/tests" &&
-        on_device nvidia "$out/tests"
-}
-
-step "the device" suites/test/nvidia-gpu.sh
-step "Level Zero" api_tests level_zero
-step "OpenCL" api_tests opencl
-step "math accuracy" math_sweep
-step "piglit" "$DIST/bin/zeolite" run --device nvidia -- python3 suites/clients/piglit.py '^program@'
-step "SYCL" sycl_tests
-step "the benchmark" suites/bench/nvidia.sh
-
-[ ${#failed[@]} = 0 ] || die "failed: $(printf '%s; ' "${failed[@]}")"
-say "all passed"
+phase=${1:-both}
+[[ $# -le 1 && $phase =~ ^(build|run|both)$ ]] || die "usage: check-nvidia.sh [build | run]"
+[ "$phase" = run ] || scripts/dist.sh --with-tests
+[ "$phase" != run ] || [ -x "$PROGRAMS/sycl/nbody" ] || die "nothing is built; start with \`$0 build\`"
+[ "$phase" = build ] || has_gpu || die "there is no NVIDIA GPU; see \`zeolite doctor\`"
+[ "$phase" = run ] || build
+[ "$phase" = build ] || run
