@@ -128,7 +128,8 @@ pub fn float_to_integer(x: Val, to: Integer, saturate: bool, rounding: Rounding)
     // A NaN becomes the minimum here, which is already right for unsigned types.
     let raised = whole.gt(to.min() as f64).select(whole, to.min() as f64);
     let result = if to.value_bits() as i32 <= x.fraction_bits() {
-        raised.at_most(to.max() as f64).to(Type::I32.max(to.ty)).to(to.ty)
+        let within = raised.at_most(to.max() as f64);
+        if to.ty < Type::I32 { within.to(Type::I32).to(to.ty) } else { to.truncate(within) }
     } else {
         to.truncate(raised).except(raised.ge(two_to(to.value_bits() as i32)), to.max())
     };

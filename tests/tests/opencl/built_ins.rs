@@ -176,3 +176,9 @@ fn aligned_half_triples_are_four_apart() {
     );
     assert_eq!(rig.results::<f32>(kernel.argument(1, rig.buffer(&[0u16; 8])), 3), [4., 5., 6.]);
 }
+
+#[test]
+fn a_double_saturates_to_the_whole_range_of_a_uint() {
+    let results = evaluate("double", &[-1.0f64, 4e9, 1e19], &["convert_uint_sat(x)".into()]);
+    assert_eq!(results.concat(), [0, 4_000_000_000, u32::MAX.into()]);
+}
