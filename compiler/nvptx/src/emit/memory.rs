@@ -139,17 +139,8 @@ impl Emitter<'_> {
         if space != Space::Generic || self.f.slots.is_empty() {
             return self.fenced_update(atomic);
         }
-        let (private, shared) = (self.w.add_block(&[]), self.w.add_block(&[]));
-        let (join, is_private) =
-            (self.w.add_block(&[atomic.ty]), self.in_space(Space::Private, atomic.address));
-        self.w.biased_branch(is_private, (private, &[]), (shared, &[]), Some(false));
-        self.w.switch_to(private);
-        let old = self.plain_update(atomic);
-        self.w.jump(join, &[old]);
-        self.w.switch_to(shared);
-        let old = self.fenced_update(atomic);
-        self.w.jump(join, &[old]);
-        self.w.switch_to(join)[0]
+        let is_private = self.in_space(Space::Private, atomic.address);
+        self.rarely(is_private, atomic, Self::plain_update, Self::fenced_update)
     }
 
     fn plain_update(&mut self, Atomic { op, ty, address, values, .. }: Atomic) -> Operand {
@@ -177,9 +168,40 @@ impl Emitter<'_> {
             (ordering, _) => (Ordering::Relaxed, ordering),
         };
         self.fence(before, atomic.scope);
-        let old = self.relaxed_update(atomic);
+        let old = match (atomic.op, atomic.ty) {
+            (AtomicOp::Update(BinOp::FAdd), ty) if ty == lower_type(Type::F32) => {
+                self.add_single(atomic)
+            }
+            _ => self.relaxed_update(atomic),
+        };
         self.fence(after, atomic.scope);
         old
+    }
+
+    /// The instruction flushes denormals. That changes no sum whose term is at least 2⁻¹⁰⁰.
+    fn add_single(&mut self, atomic: Atomic) -> Operand {
+        let magnitude = self.w.call(atomic.ty, "fabs", &[atomic.values[0]]);
+        let is_tiny = self.w.compare("fcmp olt", magnitude, atomic.ty.float(2f64.powi(-100)));
+        self.rarely(is_tiny, atomic, Self::update_by_exchange, Self::relaxed_update)
+    }
+
+    /// Does an atomic operation in one of two ways.
+    fn rarely(
+        &mut self,
+        condition: Operand,
+        atomic: Atomic,
+        then: Way<Self>,
+        otherwise: Way<Self>,
+    ) -> Operand {
+        let (rare, usual) = (self.w.add_block(&[]), self.w.add_block(&[]));
+        let join = self.w.add_block(&[atomic.ty]);
+        self.w.biased_branch(condition, (rare, &[]), (usual, &[]), Some(false));
+        for (block, way) in [(rare, then), (usual, otherwise)] {
+            self.w.switch_to(block);
+            let old = way(self, atomic);
+            self.w.jump(join, &[old]);
+        }
+        self.w.switch_to(join)[0]
     }
 
     fn relaxed_update(&mut self, atomic: Atomic) -> Operand {
@@ -208,23 +230,29 @@ impl Emitter<'_> {
             (_, Some((name, _))) => {
                 self.w.value(ty, format_args!("atomicrmw {name} {address}, {} {order}", values[0]))
             }
-            (_, None) => self.float_extreme(atomic),
+            (_, None) => self.update_by_exchange(atomic),
         }
     }
 
     /// LLVM's loop would write even a value that changes nothing, so that each of many threads
     /// would try again for each of the others.
-    fn float_extreme(&mut self, atomic: Atomic) -> Operand {
+    fn update_by_exchange(&mut self, atomic: Atomic) -> Operand {
         let (ty, int) = (atomic.ty, atomic.ty.to_int());
-        let name =
-            if atomic.op == AtomicOp::Update(BinOp::FMin) { "minimumnum" } else { "maximumnum" };
         let first = self.relaxed_update(Atomic { op: AtomicOp::Load, ty: int, ..atomic });
         let (test, swap, done) =
             (self.w.add_block(&[int]), self.w.add_block(&[]), self.w.add_block(&[]));
         self.w.jump(test, &[first]);
         let seen = self.w.switch_to(test)[0];
         let old = self.w.reinterpret(seen, ty);
-        let new = self.w.call(ty, name, &[old, atomic.values[0]]);
+        let new = match atomic.op {
+            AtomicOp::Update(BinOp::FMin) => {
+                self.w.call(ty, "minimumnum", &[old, atomic.values[0]])
+            }
+            AtomicOp::Update(BinOp::FMax) => {
+                self.w.call(ty, "maximumnum", &[old, atomic.values[0]])
+            }
+            _ => self.w.binary("fadd", old, atomic.values[0]),
+        };
         let new = self.w.reinterpret(new, int);
         let stays = self.w.compare("icmp eq", new, seen);
         self.w.branch(stays, (done, &[]), (swap, &[]));
@@ -261,6 +289,8 @@ impl Emitter<'_> {
         self.typed(old, ty)
     }
 }
+
+type Way<E> = fn(&mut E, Atomic) -> Operand;
 
 #[derive(Clone, Copy)]
 struct Atomic<'a> {

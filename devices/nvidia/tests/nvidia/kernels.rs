@@ -105,6 +105,23 @@ fn a_million_work_items_agree_on_a_float_maximum() {
     assert_eq!(read(&*device, cell.address(), 4), 1_048_575f32.to_le_bytes());
 }
 
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn atomic_sums_of_floats_keep_denormals() {
+    let body = "p:ptr.global = ptradd data, 4:i64\n term:f32 = load.4 p
+        old:f32 = atomic.update.fadd.relaxed.device data, term";
+    let (device, header) = (real_gpu(), launch_header(&[1000], &[100]));
+    let (kernel, cells) = (load(&*device, "add", body), device.allocate(8, 8).unwrap());
+    let least = f32::from_bits(1);
+    for (start, term, sum) in
+        [(0.0, least, 1000.0 * least), (least, 0.0, least), (least, 2.0, 2000.0)]
+    {
+        write(&*device, cells.address(), [start, term].map(f32::to_le_bytes).as_flattened());
+        run(&*device, launch(&kernel, header, &cells.address().to_le_bytes(), 0)).unwrap();
+        assert_eq!(read(&*device, cells.address(), 4), sum.to_le_bytes());
+    }
+}
+
 /// The stand-in knows this kernel by its name.
 pub fn a_running_kernel_holds_up_only_what_follows_it(device: &dyn Device) {
     let body = "jump spin()\n spin():\n flag:i32 = atomic.load.acquire.system data
