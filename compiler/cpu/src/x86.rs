@@ -19,8 +19,9 @@ const NEEDLESS: [Setting; 12] = [
     Setting::off("enable-shrink-wrap"),
 ];
 
-/// Passes that gain a few percent at most, which code that someone waits for does without.
-const SLOW: [Setting; 8] = [
+/// Passes that gain little, which code that someone waits for does without.
+const SLOW: [Setting; 9] = [
+    Setting::on("disable-cgp"),
     Setting::on("disable-copyprop"),
     Setting::on("disable-early-taildup"),
     Setting::on("disable-lsr"),
@@ -47,7 +48,8 @@ pub fn generate(
         CpuIsa::Avx512 => "x86-64-v4",
     };
     let mut options = NEEDLESS.to_vec();
-    if variant.group_size.is_none() {
+    let is_general = variant.group_size.is_none();
+    if is_general {
         options.extend(SLOW);
         options.extend(QUADRATIC.iter().filter(|_| text.len() > LARGE_TEXT_BYTES));
     }
@@ -56,7 +58,7 @@ pub fn generate(
         triple: "x86_64-unknown-linux-gnu",
         cpu: cpu.into(),
         features: String::new(),
-        level: Level::Default,
+        level: if is_general { Level::Less } else { Level::Default },
         options,
     };
     llvm.compile(text, &machine, "function(early-cse,dce)", format)

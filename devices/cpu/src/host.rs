@@ -38,7 +38,8 @@ pub fn describe(target: CpuTarget, threads: usize) -> DeviceInfo {
         max_local_bytes: CPU_LOCAL_BYTES,
         memory: MemoryInfo {
             bytes,
-            max_allocation: bytes,
+            // Linux refuses a mapping as large as its memory.
+            max_allocation: bytes / 16 * 15,
             cache_bytes: number(&processor, "cache size").unwrap_or(0) << 10,
             is_host: true,
             reaches_all_host_memory: true,
