@@ -20,8 +20,7 @@ const NEEDLESS: [Setting; 12] = [
 ];
 
 /// Passes that gain little, which code that someone waits for does without.
-const SLOW: [Setting; 9] = [
-    Setting::on("disable-cgp"),
+const SLOW: [Setting; 8] = [
     Setting::on("disable-copyprop"),
     Setting::on("disable-early-taildup"),
     Setting::on("disable-lsr"),
@@ -31,6 +30,11 @@ const SLOW: [Setting; 9] = [
     Setting::off("x86-machine-combiner"),
     Setting { name: "grow-region-complexity-budget", value: "0", default: "10000" },
 ];
+
+/// Without this pass a build takes a sixth less, and its code is up to half slower. That suits the
+/// small kernels that array libraries build by the hundred, until one of them proves hot.
+const HASTY: [Setting; 1] = [Setting::on("disable-cgp")];
+const SMALL_TEXT_BYTES: usize = 32 << 10;
 
 /// Passes whose time grows with the square of the code, and the size from which that shows.
 const QUADRATIC: [Setting; 1] = [Setting::on("disable-machine-sink")];
@@ -51,6 +55,7 @@ pub fn generate(
     let is_general = variant.group_size.is_none();
     if is_general {
         options.extend(SLOW);
+        options.extend(HASTY.iter().filter(|_| text.len() <= SMALL_TEXT_BYTES));
         options.extend(QUADRATIC.iter().filter(|_| text.len() > LARGE_TEXT_BYTES));
     }
     let machine = Machine {
