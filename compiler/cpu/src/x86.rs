@@ -34,7 +34,7 @@ const SLOW: [Setting; 8] = [
 /// Without this pass a build takes a sixth less, and its code is up to half slower. That suits the
 /// small kernels that array libraries build by the hundred, until one of them proves hot.
 const HASTY: [Setting; 1] = [Setting::on("disable-cgp")];
-const SMALL_TEXT_BYTES: usize = 32 << 10;
+const SMALL_TEXT_BYTES: usize = 22 << 10;
 
 /// Passes whose time grows with the square of the code, and the size from which that shows.
 const QUADRATIC: [Setting; 1] = [Setting::on("disable-machine-sink")];
