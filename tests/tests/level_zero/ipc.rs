@@ -53,6 +53,7 @@ fn another_process_shares_memory_and_events() {
 fn a_mapping_of_physical_memory_is_shared_from_its_offset() {
     let rig = Rig::default();
     skip_unless!(rig.is_cpu(), "only the CPU has virtual memory");
+    skip_unless!(!is_validated(), "the old validation layer wants an address to reserve at");
     let page: usize = get!(zeVirtualMemQueryPageSize(rig.context, rig.device, 1));
     let mut desc =
         typed!(ze_physical_mem_desc_t, ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, size: 2 * page);

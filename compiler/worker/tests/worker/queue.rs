@@ -73,7 +73,8 @@ fn tools_get_their_input_their_folder_and_a_clean_environment() {
     let input = vec![7; 5 << 20];
     assert!(tools.finish(0, &input).unwrap().stdout == input);
     let mut text = |index| String::from_utf8(tools.finish(index, &input).unwrap().stdout).unwrap();
-    assert!(text(1).lines().all(|line| line.starts_with("ZEOLITE_") || line.starts_with("PATH=")));
+    let ours = ["ZEOLITE_", "PATH=", "GLIBC_TUNABLES=glibc.malloc."];
+    assert!(text(1).lines().all(|line| ours.iter().any(|start| line.starts_with(start))));
     assert_eq!(PathBuf::from(text(2).trim_end()), std::env::current_dir().unwrap());
     drop(tools);
     let finished = shell(&queue, "echo complaint >&2; exit 3").unwrap();
