@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The release whose text form the back ends write.
 const MAJOR_VERSION: c_uint = 22;
@@ -112,8 +113,11 @@ pub struct Llvm {
     library: &'static libloading::Library,
     /// Making a target machine takes longer than compiling a small kernel with it.
     machines: RefCell<HashMap<Machine, Ref>>,
-    options_in_force: RefCell<Vec<Setting>>,
 }
+
+/// LLVM's options and its list of targets belong to the process, however many `Llvm`s it has. A
+/// compilation holds this lock throughout.
+static OPTIONS_IN_FORCE: Mutex<Vec<Setting>> = Mutex::new(Vec::new());
 
 /// Owns every module of one compilation, and collects its errors.
 struct Context<'a> {
@@ -189,19 +193,15 @@ impl Llvm {
         if major != MAJOR_VERSION {
             return Err(format!("it is version {major}.{minor}.{patch}, not {MAJOR_VERSION}"));
         }
-        Ok(Self {
-            api,
-            library,
-            machines: RefCell::default(),
-            options_in_force: RefCell::default(),
-        })
+        Ok(Self { api, library, machines: RefCell::default() })
     }
 
-    fn set_options(&self, options: &[Setting]) {
-        if *self.options_in_force.borrow() == options {
-            return;
+    fn lock_with(&self, options: &[Setting]) -> MutexGuard<'static, Vec<Setting>> {
+        let mut in_force = OPTIONS_IN_FORCE.lock().unwrap_or_else(PoisonError::into_inner);
+        if *in_force == options {
+            return in_force;
         }
-        let old = self.options_in_force.replace(options.into());
+        let old = std::mem::replace(&mut *in_force, options.into());
         let restored = old.iter().map(|option| (option.name, option.default));
         let pairs = restored.chain(options.iter().map(|option| (option.name, option.value)));
         let words: Vec<_> =
@@ -210,7 +210,8 @@ impl Llvm {
         let arguments: Vec<Text> = words.map(CStr::as_ptr).collect();
         let count = arguments.len() as c_int;
         // SAFETY: `count` strings that outlive the call.
-        unsafe { (self.api.LLVMParseCommandLineOptions)(count, arguments.as_ptr(), c"".as_ptr()) }
+        unsafe { (self.api.LLVMParseCommandLineOptions)(count, arguments.as_ptr(), c"".as_ptr()) };
+        in_force
     }
 
     fn target_machine(&self, machine: &Machine) -> Result<Ref, String> {
@@ -257,7 +258,7 @@ impl Llvm {
         passes: &str,
         format: Format,
     ) -> Result<Vec<u8>, String> {
-        self.set_options(&machine.options);
+        let _options = self.lock_with(&machine.options);
         let (api, target_machine) = (&self.api, self.target_machine(machine)?);
         // SAFETY: takes nothing.
         let raw = unsafe { (api.LLVMContextCreate)() };
