@@ -60,3 +60,8 @@ pub fn root(f: &Function, mut address: Value) -> Value {
     }
     address
 }
+
+/// Only one thread can reach the address.
+pub fn is_own(f: &Function, address: Value) -> bool {
+    matches!(f.ty(address), Type::Ptr(Space::Local | Space::Private))
+}

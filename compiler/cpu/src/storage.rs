@@ -2,7 +2,7 @@
 
 use zeolite_ir::*;
 
-pub fn stored_type(ty: Type) -> Type {
+fn stored_type(ty: Type) -> Type {
     if ty == Type::Bool { Type::I32 } else { ty }
 }
 

@@ -4,7 +4,7 @@
 //! buffer's first counters in its local memory, and adds them in after each run of groups. The
 //! kernel cannot tell, as it never reads the buffer and has no means to wait for another that does.
 
-use crate::address::root;
+use crate::address::{is_own, root};
 use zeolite_abi::ArgumentKind;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -148,11 +148,6 @@ impl Tally {
         });
         b.inst(Op::Barrier(Scope::SubGroup), Type::Void, &[]);
     }
-}
-
-/// Only one thread can reach the address.
-fn is_own(f: &Function, address: Value) -> bool {
-    matches!(f.ty(address), Type::Ptr(Space::Local | Space::Private))
 }
 
 fn is_shared_atomic(f: &Function, inst: Value) -> bool {

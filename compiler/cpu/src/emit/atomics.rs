@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use super::memory::Pattern;
+use crate::address::is_own;
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty, ordering_name};
 
@@ -33,7 +34,7 @@ impl Emitter<'_> {
         let (address, operands) = (args[0], &args[1..]);
         let typed = operands.first().copied().unwrap_or(inst);
         // Compilers give OpenCL 1's atomics on global memory the group's scope, so go by the space.
-        let own_memory = matches!(self.f.ty(address), Type::Ptr(Space::Local | Space::Private));
+        let own_memory = is_own(self.f, address);
         let atomic =
             Atomic { op, ty: self.scalar_type(typed), ordering: (!own_memory).then_some(ordering) };
         let wanted = self.used.contains(inst).then(|| self.vector_type(typed));

@@ -44,6 +44,11 @@ impl Emitter<'_> {
         self.advance(known, first, -line.stride)
     }
 
+    /// The address of `lane`, given lane 0's.
+    pub fn strided_address(&mut self, start: Operand, stride: i64, lane: u32) -> Operand {
+        self.w.index(start, Ty::I64.constant((stride as u64).wrapping_mul(lane.into())), 1)
+    }
+
     pub fn indexed(&mut self, address: Value) -> Indexed {
         if let Pattern::Strided(stride) = self.pattern(address)
             && stride.unsigned_abs() <= MAX_STRIDE
@@ -153,7 +158,8 @@ impl Emitter<'_> {
         } else if stride > 0 {
             self.load_contiguous(ty, start, mask)
         } else {
-            let (lowest, mask) = (self.last_lane_address(start, stride), self.reverse(mask));
+            let (lowest, mask) =
+                (self.strided_address(start, stride, self.lanes - 1), self.reverse(mask));
             let backwards = self.load_contiguous(ty, lowest, mask);
             self.reverse(backwards)
         }
@@ -176,7 +182,7 @@ impl Emitter<'_> {
         }
         if pattern == Pattern::Strided(-size) {
             let start = self.strided_start(address);
-            let lowest = self.last_lane_address(start, -size);
+            let lowest = self.strided_address(start, -size, self.lanes - 1);
             let (values, mask) = (self.reverse(values), self.reverse(mask));
             return self.store_contiguous(lowest, values, mask);
         }
@@ -203,10 +209,6 @@ impl Emitter<'_> {
     /// Accesses at constant distances are faster one by one than as a gather, but make more code.
     pub fn unrolls_lanes(&self) -> bool {
         self.tuned && self.mask.is_none()
-    }
-
-    fn last_lane_address(&mut self, start: Operand, stride: i64) -> Operand {
-        self.w.index(start, Ty::I64.constant((stride * i64::from(self.lanes - 1)) as u64), 1)
     }
 
     fn reverse(&mut self, vector: Operand) -> Operand {

@@ -9,6 +9,7 @@ mod division;
 mod lanes;
 mod memory;
 mod multiply;
+mod records;
 mod runs;
 mod streams;
 mod sub_group;
@@ -57,7 +58,6 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         launch_items: None,
         huge,
         tuned,
-
         gathers: 0,
     };
 
@@ -144,7 +144,7 @@ impl Emitter<'_> {
         for &inst in &data.insts {
             self.stream = self.streams.get(&inst).copied();
             match runs.get(&inst) {
-                Some(Some(run)) => self.run(inst, run),
+                Some(Some(run)) => self.access_run(inst, run),
                 Some(None) => {}
                 None => self.values[inst] = self.inst(inst),
             }

@@ -69,18 +69,16 @@ impl Emitter<'_> {
     /// Loads every lane, one by one.
     pub fn load_apart(&mut self, ty: Ty, start: Operand, stride: i64) -> Operand {
         (0..self.lanes).fold(ty.undef(), |vector, lane| {
-            let address =
-                self.w.index(start, Ty::I64.constant((stride as u64).wrapping_mul(lane.into())), 1);
+            let address = self.strided_address(start, stride, lane);
             let element = self.w.load(ty.scalar(), address, 1);
             self.w.value(ty, format_args!("insertelement {vector}, {element}, i32 {lane}"))
         })
     }
 
     pub fn store_apart(&mut self, start: Operand, stride: i64, values: Operand) {
-        for lane in 0..u64::from(self.lanes) {
-            let address =
-                self.w.index(start, Ty::I64.constant((stride as u64).wrapping_mul(lane)), 1);
-            let element = self.w.extract(values, Ty::I32.constant(lane));
+        for lane in 0..self.lanes {
+            let address = self.strided_address(start, stride, lane);
+            let element = self.w.extract(values, Ty::I32.constant(lane.into()));
             self.w.store(address, element, 1);
         }
     }
