@@ -62,11 +62,3 @@ impl ops::Mul for Wide<'_> {
         Self { hi, lo: self.hi.fma(factor.lo, lo) }
     }
 }
-
-impl ops::Neg for Wide<'_> {
-    type Output = Self;
-
-    fn neg(self) -> Self {
-        Self { hi: -self.hi, lo: -self.lo }
-    }
-}
