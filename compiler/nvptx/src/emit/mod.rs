@@ -1,6 +1,7 @@
 //! A kernel in LLVM's text form: its parameters, blocks and arithmetic.
 
 mod arithmetic;
+mod atomics;
 mod grid;
 mod memory;
 mod warp;
@@ -192,7 +193,17 @@ impl Emitter<'_> {
             Op::Cast(CastOp::Space) => self.cast_space(inst.args[0], args[0], ty),
             Op::InSpace(space) => self.in_space(space, args[0]),
             Op::Load(access) => self.load(inst, access, args[0]),
-            Op::Store(_) | Op::Atomic(..) | Op::Fence(..) => return self.update(inst, &args),
+            Op::Store(access) => {
+                self.store(inst, access, &args);
+                return None;
+            }
+            Op::Atomic(op, ordering, scope) => {
+                return self.atomic(inst, op, ordering, scope, &args);
+            }
+            Op::Fence(ordering, scope) => {
+                self.fence(ordering, scope);
+                return None;
+            }
             Op::Barrier(scope) => {
                 self.barrier(scope);
                 return None;
