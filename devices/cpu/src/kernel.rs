@@ -61,20 +61,23 @@ impl CpuKernel {
 
     /// Code for launches like this one, if it has been compiled by now.
     pub fn faster_code_for(&self, launch: &Launch) -> Option<Arc<Code>> {
-        let table = lock(&self.specialized);
-        let code = table.code_for(&self.describe(launch))?;
-        code.facts.serves(&launch.header, launch.largest_allocation).then(|| Arc::clone(code))
+        serving(lock(&self.specialized).code_for(&self.describe(launch))?, launch)
     }
 
-    /// Counts processor time towards specialising the kernel for launches like this one.
-    pub fn account(&self, launch: &Launch, report: Report) {
+    /// Counts processor time towards specialising the kernel for launches like this one. Returns
+    /// what [`faster_code_for`](Self::faster_code_for) would.
+    pub fn account(&self, launch: &Launch, report: Report) -> Option<Arc<Code>> {
         if !self.options.specialize {
-            return;
+            return None;
         }
-        let wanted = lock(&self.specialized).account(&self.describe(launch), report);
-        if let Some(variant) = wanted {
-            self.specialize(variant);
-        }
+        let described = self.describe(launch);
+        let mut table = lock(&self.specialized);
+        let Some(variant) = table.account(&described, report) else {
+            return serving(table.code_for(&described)?, launch);
+        };
+        drop(table);
+        self.specialize(variant);
+        self.faster_code_for(launch)
     }
 
     fn specialize(&self, variant: Variant) {
@@ -128,6 +131,11 @@ impl CpuKernel {
             code
         }))
     }
+}
+
+/// The code, unless the launch's ids or allocations are too large for it.
+fn serving(code: &Arc<Code>, launch: &Launch) -> Option<Arc<Code>> {
+    code.facts.serves(&launch.header, launch.largest_allocation).then(|| Arc::clone(code))
 }
 
 impl Kernel for CpuKernel {

@@ -77,8 +77,7 @@ impl PlannedLaunch {
             return;
         }
         let Ok(kernel) = CpuKernel::of(&self.launch) else { return };
-        kernel.account(&self.launch, report);
-        if let Some(code) = kernel.faster_code_for(&self.launch) {
+        if let Some(code) = kernel.account(&self.launch, report) {
             self.successor.get_or_init(|| code);
         }
     }
