@@ -19,7 +19,6 @@ pub struct Code {
 
 impl Code {
     pub fn load(code: &KernelCode, name: &str, perf_map: bool) -> Result<Self> {
-        #[allow(irrefutable_let_patterns)]
         let MachineCode::Cpu(cpu) = &code.machine else {
             return Err(Error::Code(format!("the code of {name} is for another device")));
         };

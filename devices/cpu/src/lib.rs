@@ -70,7 +70,7 @@ impl Device for Cpu {
     }
 
     fn now(&self) -> Result<u64> {
-        Ok(thread::now())
+        Ok(zeolite_hal::host_clock())
     }
 
     fn load(&self, code: &KernelCode, source: Arc<dyn KernelSource>) -> Result<Arc<dyn Kernel>> {

@@ -38,7 +38,7 @@ impl Plan {
         match self {
             Self::Nothing => 1,
             Self::Launch(launch) => launch.units(),
-            Self::Copy(transfer) => bytes_in(transfer).div_ceil(UNIT_BYTES),
+            Self::Copy(transfer) => transfer.bytes().div_ceil(UNIT_BYTES),
             Self::Fill { size, .. } => size.div_ceil(UNIT_BYTES),
         }
     }
@@ -66,7 +66,7 @@ impl Plan {
             match self {
                 Self::Nothing => {}
                 Self::Launch(launch) => launch.run(units, arenas)?,
-                Self::Copy(copy) => transfer::copy(copy, transfer::bytes_of(units, bytes_in(copy))),
+                Self::Copy(copy) => transfer::copy(copy, transfer::bytes_of(units, copy.bytes())),
                 Self::Fill { to, size, pattern } => {
                     transfer::fill(*to, pattern, transfer::bytes_of(units, *size));
                 }
@@ -87,14 +87,10 @@ impl Plan {
             Self::Nothing => Some(0),
             Self::Launch(launch) => launch.cost,
             Self::Copy(transfer) => Some(
-                bytes_in(transfer) / BYTES_PER_INSTRUCTION
+                transfer.bytes() / BYTES_PER_INSTRUCTION
                     + transfer.row_count() * INSTRUCTIONS_PER_ROW,
             ),
             Self::Fill { size, .. } => Some(size / BYTES_PER_INSTRUCTION),
         }
     }
-}
-
-fn bytes_in(transfer: &Transfer) -> u64 {
-    transfer.extent.iter().product()
 }

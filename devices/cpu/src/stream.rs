@@ -4,7 +4,7 @@ use crate::arena::Arenas;
 use crate::plan::Plan;
 use crate::pool::Pool;
 use crate::task::Task;
-use crate::thread::{self, Spin, now};
+use crate::thread::{self, Spin};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 use zeolite_guest::lock;
-use zeolite_hal::{Completion, Result, Span, Stream, Work};
+use zeolite_hal::{Completion, Result, Span, Stream, Work, host_clock};
 
 /// Brief operations that a thread runs in a row before it offers the rest to the pool.
 const BRIEF_RUN: usize = 64;
@@ -117,7 +117,7 @@ impl StreamState {
                         && plan.is_brief()
                         && thread::has_stack_for(plan.stack_bound()) =>
                 {
-                    let clock = || if timed { now() } else { 0 };
+                    let clock = || if timed { host_clock() } else { 0 };
                     let start = clock();
                     // SAFETY: the promise of `submit`; `done` has not been called.
                     let result = unsafe { plan.run(0..plan.units(), arenas) };

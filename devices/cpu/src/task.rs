@@ -8,14 +8,13 @@ use crate::arena::Arenas;
 use crate::plan::Plan;
 use crate::specialization::Report;
 use crate::stream::StreamState;
-use crate::thread::now;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 use zeolite_guest::lock;
-use zeolite_hal::{Completion, Error, Span};
+use zeolite_hal::{Completion, Error, Span, host_clock};
 
 const CHUNK_NANOSECONDS: u64 = 50_000;
 /// How much longer than the last a chunk may be; the first is one unit.
@@ -98,7 +97,7 @@ impl Task {
     /// The thread that runs the last unit moves the stream on.
     pub fn work(self: &Arc<Self>, seat: usize, arenas: &mut Arenas, enough: impl Fn(u64) -> bool) {
         let (before, after) = self.shares.split_at(seat % self.shares.len());
-        let start = now();
+        let start = host_clock();
         let (mut end, mut accounted, mut wanted, mut units_run) = (start, start, 1, 0);
         'shares: for share in after.iter().chain(before) {
             while let Some(units) = share.claim(wanted) {
@@ -107,7 +106,7 @@ impl Task {
                 if let Err(error) = unsafe { self.plan.run(units, arenas) } {
                     self.failure.get_or_init(|| error);
                 }
-                let chunk_start = std::mem::replace(&mut end, now());
+                let chunk_start = std::mem::replace(&mut end, host_clock());
                 let affordable =
                     count.saturating_mul(CHUNK_NANOSECONDS) / (end - chunk_start).max(1);
                 wanted = affordable.clamp(1, wanted.saturating_mul(CHUNK_GROWTH));
@@ -134,7 +133,7 @@ impl Task {
     }
 
     fn finish(self: &Arc<Self>, arenas: &mut Arenas) {
-        let span = Span { start: self.start.load(Relaxed), end: now() };
+        let span = Span { start: self.start.load(Relaxed), end: host_clock() };
         let outcome = self.failure.get().cloned().map_or(Ok(span), Err);
         let time = Duration::from_nanos(self.unaccounted_nanoseconds.load(Relaxed));
         self.plan.account(Report { time, ended: true });

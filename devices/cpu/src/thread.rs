@@ -1,10 +1,10 @@
 //! The state of the running thread, which may be the application's.
 
-use nix::time::{ClockId, clock_gettime};
 use std::arch::asm;
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::time::Duration;
+use zeolite_hal::host_clock;
 
 /// The stack of each of our own threads. Only what is touched takes memory.
 pub const STACK_BYTES: usize = 64 << 20;
@@ -13,11 +13,6 @@ const STACK_RESERVE: usize = 48 << 10;
 /// How long an idle thread stays awake: about the cost of sleeping and being woken.
 const SPIN: Duration = Duration::from_micros(100);
 
-/// Nanoseconds on the monotonic clock.
-pub fn now() -> u64 {
-    clock_gettime(ClockId::CLOCK_MONOTONIC).map_or(0, |time| Duration::from(time).as_nanos() as u64)
-}
-
 /// A short allowance of busy waiting.
 pub struct Spin {
     until: u64,
@@ -25,12 +20,12 @@ pub struct Spin {
 
 impl Spin {
     pub fn start() -> Self {
-        Self { until: now() + SPIN.as_nanos() as u64 }
+        Self { until: host_clock() + SPIN.as_nanos() as u64 }
     }
 
     /// Whether `happened` came true in time.
     pub fn until(&self, happened: impl Fn() -> bool) -> bool {
-        while now() < self.until {
+        while host_clock() < self.until {
             for _ in 0..64 {
                 if happened() {
                     return true;

@@ -1,8 +1,9 @@
 //! In-order streams of operations.
 
 use crate::{Launch, Result};
+use nix::time::ClockId;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Runs operations one after another; each sees all that the earlier ones wrote. Streams do not
 /// wait for each other. The driver drops a stream only after all its completions have been called,
@@ -51,6 +52,12 @@ pub struct Span {
     pub end: u64,
 }
 
+/// Nanoseconds on the host's monotonic clock, for a device that gives its [`Span`]s on that one.
+#[inline]
+pub fn host_clock() -> u64 {
+    ClockId::CLOCK_MONOTONIC.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
+}
+
 /// No operation is empty. Copies and fills may name any host memory, mapped or not.
 #[derive(Clone)]
 pub enum Operation {
@@ -90,6 +97,10 @@ impl Transfer {
     pub fn linear(to: u64, from: u64, size: u64) -> Self {
         let place = |address| Pitched { address, row_pitch: size, slice_pitch: size };
         Self { to: place(to), from: place(from), extent: [size, 1, 1] }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.extent.iter().product()
     }
 
     pub fn row_count(&self) -> u64 {

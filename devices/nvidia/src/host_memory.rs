@@ -53,6 +53,9 @@ impl Registry {
 }
 
 /// Makes sure that segments cover `pages`, and counts one more user of them.
+///
+/// # Safety
+/// The pages stay mapped in the process while they have that user.
 unsafe fn cover(
     cuda: &Current,
     segments: &mut BTreeMap<u64, Segment>,
@@ -75,6 +78,9 @@ unsafe fn cover(
 }
 
 /// Returns whether the registration is a new one.
+///
+/// # Safety
+/// The pages are mapped in the process.
 unsafe fn register(cuda: &Current, pages: Pages) -> Result<bool> {
     // SAFETY: the caller answers for the pages.
     let attempt = |flags| unsafe {

@@ -1,13 +1,10 @@
-//! A kernel's loaded code: the general form, and variants for particular group sizes.
+//! Chooses a kernel's code: the general form, or a variant for a particular group size.
 
-use crate::cuda::{self, Handle, call, fetch};
+use crate::cuda::fetch;
+use crate::function::Function;
 use crate::gpu::Gpu;
-use std::ffi::CString;
 use std::sync::{Arc, Mutex};
-use zeolite_abi::{
-    KernelCode, KnownArguments, LaunchHeader, MachineCode, NVIDIA_MAX_GROUP_DEPTH, Signature,
-    Variant,
-};
+use zeolite_abi::{KernelCode, KnownArguments, Signature, Variant};
 use zeolite_guest::lock;
 use zeolite_hal::{self as hal, Error, KernelSource, Launch, Result};
 
@@ -16,95 +13,6 @@ const ITEMS_BEFORE_SPECIALIZING: u64 = 1 << 24;
 const MAX_TRACKED_VARIANTS: usize = 8;
 /// Larger ids or allocations need a [`Variant::huge`].
 pub const HUGE_ABOVE: u64 = (1 << 31) - (1 << 20);
-
-pub struct Function {
-    plain: Entry,
-    interleaved: Option<Entry>,
-    pub dynamic_local_start: u32,
-    pub flat_groups: bool,
-    module: Module,
-}
-
-pub struct Entry {
-    pub handle: Handle,
-    pub groups_per_block: u32,
-    /// What its registers allow.
-    max_group_size: u32,
-}
-
-struct Module {
-    gpu: Arc<Gpu>,
-    handle: Handle,
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        // SAFETY: a launch holds its kernel until it has finished.
-        self.gpu.release(|cuda| unsafe { call!(cuda, cuModuleUnload(self.handle)) });
-    }
-}
-
-impl Function {
-    fn load(gpu: &Arc<Gpu>, code: &KernelCode) -> Result<Arc<Self>> {
-        let MachineCode::Nvidia(code) = &code.machine else {
-            return Err(Error::Code("the kernel's code is for another device".into()));
-        };
-        let text = |text: &str| CString::new(text).map_err(|error| Error::Code(error.to_string()));
-        let cuda = gpu.enter()?;
-        // SAFETY: the images come from our compiler, and the strings outlive the calls.
-        unsafe {
-            let load = |image: &[u8]| fetch!(cuda, cuModuleLoadData(image.as_ptr()));
-            // Machine code from a newer driver's assembler may be refused.
-            let handle = match (!code.cubin.is_empty()).then(|| load(&code.cubin)) {
-                None | Some(Err(Error::Code(_))) => {
-                    tracing::info!("assembling {} in the application's process", code.entry);
-                    load(text(&code.ptx)?.as_bytes_with_nul())?
-                }
-                Some(loaded) => loaded?,
-            };
-            let module = Module { gpu: gpu.clone(), handle };
-            let entry = |name: &str, groups_per_block| {
-                let handle = fetch!(cuda, cuModuleGetFunction(handle, text(name)?.as_ptr()))?;
-                let attribute = |which| fetch!(cuda, cuFuncGetAttribute(which, handle));
-                let taken = attribute(cuda::FUNCTION_STATIC_SHARED_BYTES)?;
-                let room = gpu.info.max_local_bytes.saturating_sub(taken);
-                call!(
-                    cuda,
-                    cuFuncSetAttribute(handle, cuda::FUNCTION_MAX_DYNAMIC_SHARED_BYTES, room)
-                )?;
-                let max_group_size = attribute(cuda::FUNCTION_MAX_THREADS)?;
-                Ok(Entry { handle, groups_per_block, max_group_size })
-            };
-            let interleaved = code.interleaved.as_ref().map(|it| entry(&it.entry, it.groups));
-            Ok(Arc::new(Self {
-                plain: entry(&code.entry, 1)?,
-                interleaved: interleaved.transpose()?,
-                dynamic_local_start: code.dynamic_local_start,
-                flat_groups: code.flat_groups,
-                module,
-            }))
-        }
-    }
-
-    fn can_run(&self, size: [u32; 3]) -> bool {
-        size.iter().product::<u32>() <= self.plain.max_group_size
-            && (self.flat_groups || size[2] <= NVIDIA_MAX_GROUP_DEPTH)
-    }
-
-    /// The interleaved entry is for grids that still fill the GPU with it.
-    pub fn entry_for(&self, header: &LaunchHeader) -> &Entry {
-        let info = &self.module.gpu.info;
-        let resident = u64::from(info.compute_units * info.threads_per_unit * info.simd_width);
-        let suits = |entry: &&Entry| {
-            let groups = u64::from(entry.groups_per_block);
-            header.global_size.iter().product::<u64>() >= groups * resident
-                && header.group_count[0] >= groups
-                && header.global_size[0].is_multiple_of(header.group_size[0].into())
-                && header.group_size.iter().product::<u32>() <= entry.max_group_size
-        };
-        self.interleaved.as_ref().filter(suits).unwrap_or(&self.plain)
-    }
-}
 
 struct Tracked {
     variant: Variant,
@@ -119,7 +27,7 @@ pub struct Kernel {
     variants: Arc<Mutex<Vec<Tracked>>>,
 }
 
-fn find(variants: &mut Vec<Tracked>, variant: Variant) -> &mut Tracked {
+fn track(variants: &mut Vec<Tracked>, variant: Variant) -> &mut Tracked {
     let index =
         variants.iter().position(|tracked| tracked.variant == variant).unwrap_or_else(|| {
             variants.push(Tracked { variant, items_run: 0, function: None });
@@ -153,7 +61,7 @@ impl Kernel {
     }
 
     fn gpu(&self) -> &Arc<Gpu> {
-        &self.general.module.gpu
+        self.general.gpu()
     }
 
     /// Code that can run such launches, compiled now if the general code cannot.
@@ -171,11 +79,11 @@ impl Kernel {
     }
 
     fn compiled(&self, variant: Variant) -> Result<Arc<Function>> {
-        if let Some(function) = find(&mut lock(&self.variants), variant).function.clone() {
+        if let Some(function) = track(&mut lock(&self.variants), variant).function.clone() {
             return Ok(function);
         }
         let function = Function::load(self.gpu(), &self.source.compile(variant)?)?;
-        Ok(find(&mut lock(&self.variants), variant).function.get_or_insert(function).clone())
+        Ok(track(&mut lock(&self.variants), variant).function.get_or_insert(function).clone())
     }
 
     /// The best code that there is for a launch which is about to start.
@@ -188,7 +96,7 @@ impl Kernel {
                 || variants.iter().any(|t| t.variant == variant));
         let mut is_due = false;
         if is_tracked {
-            let tracked = find(&mut variants, variant);
+            let tracked = track(&mut variants, variant);
             if let Some(function) = &tracked.function {
                 return Ok(function.clone());
             }
@@ -210,7 +118,7 @@ impl Kernel {
             let Some(variants) = variants.upgrade() else { return };
             match code.and_then(|code| Function::load(&gpu, &code)) {
                 Ok(function) => {
-                    _ = find(&mut lock(&variants), variant).function.get_or_insert(function)
+                    _ = track(&mut lock(&variants), variant).function.get_or_insert(function)
                 }
                 Err(error) => tracing::warn!("keeping a kernel's general code: {error}"),
             }

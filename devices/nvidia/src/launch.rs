@@ -1,8 +1,9 @@
 //! Cuts a launch into CUDA grids, and starts them.
 
 use crate::cuda::{Handle, call};
+use crate::function::Entry;
 use crate::gpu::Current;
-use crate::kernel::{Entry, Kernel};
+use crate::kernel::Kernel;
 use smallvec::SmallVec;
 use zeolite_abi::{LaunchHeader, NvidiaSlice};
 use zeolite_hal::{Error, Launch, Result};

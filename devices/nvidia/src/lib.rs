@@ -2,6 +2,7 @@
 
 mod cuda;
 mod device_memory;
+mod function;
 mod gpu;
 mod host_memory;
 mod kernel;
@@ -87,7 +88,7 @@ impl Device for Nvidia {
     }
 
     fn now(&self) -> Result<u64> {
-        Ok(stream::now())
+        Ok(zeolite_hal::host_clock())
     }
 
     fn load(&self, code: &KernelCode, source: Arc<dyn KernelSource>) -> Result<Arc<dyn Kernel>> {

@@ -127,6 +127,10 @@ fn side(place: Pitched, slice: u64, rows: u64, on_device: bool) -> CopySide {
     }
 }
 
+/// Copies in pieces that cross no edge of a registration.
+///
+/// # Safety
+/// Both ranges are valid until the stream has done the copy.
 unsafe fn copy_run(cuda: &Current, stream: Handle, to: u64, from: u64, size: u64) -> Result<()> {
     let mut done = 0;
     while done < size {

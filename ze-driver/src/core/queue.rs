@@ -238,7 +238,7 @@ fn activity(operation: &Operation, kernel: Option<&LoadedKernel>) -> Option<Acti
         _ if !timeline::is_on() => return None,
         Operation::Marker => return None,
         Operation::Launch(_) => Activity::Kernel(kernel?.signature().name.clone()),
-        Operation::Copy(transfer) => Activity::Copy { bytes: transfer.extent.iter().product() },
+        Operation::Copy(transfer) => Activity::Copy { bytes: transfer.bytes() },
         Operation::Fill { size, .. } => Activity::Fill { bytes: *size },
     })
 }

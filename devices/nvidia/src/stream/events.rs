@@ -2,17 +2,10 @@
 
 use crate::cuda::{self, Handle, Status, call, fetch};
 use crate::gpu::Current;
-use std::time::Duration;
-use zeolite_hal::{Result, Span};
+use zeolite_hal::{Result, Span, host_clock};
 
 /// CUDA measures in `f32` milliseconds, which over a longer time would lose microseconds.
 const MAX_ANCHOR_AGE: u64 = 4_000_000_000;
-
-/// The host's monotonic clock, in nanoseconds.
-pub fn now() -> u64 {
-    let now = nix::time::ClockId::CLOCK_MONOTONIC.now();
-    now.map_or(0, |now| Duration::from(now).as_nanos() as u64)
-}
 
 /// A recorded event, to be given back to the [`Events`] that made it.
 pub struct Event {
@@ -78,7 +71,7 @@ impl Events {
     /// last, and held between the host's times of issue and of completion, which bounds the drift.
     pub fn span(&mut self, cuda: &Current, start: Start, end: &Event) -> Result<Span> {
         let duration = end.nanoseconds_since(&start.event, cuda)?;
-        let latest = now().saturating_sub(duration);
+        let latest = host_clock().saturating_sub(duration);
         let (mut guess, mut earliest) = (if start.was_first { 0 } else { latest }, start.issued);
         if let Some((event, last)) = self.anchor.take() {
             let distance = start.event.nanoseconds_since(&event, cuda)?;

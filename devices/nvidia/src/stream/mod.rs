@@ -8,8 +8,6 @@ mod events;
 mod staging;
 mod watch;
 
-pub use events::now;
-
 use crate::cuda::{self, Handle, call, fetch};
 use crate::gpu::{Current, Gpu};
 use crate::launch;
@@ -22,7 +20,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Instant;
 use watch::Watch;
 use zeolite_guest::lock;
-use zeolite_hal::{self as hal, Operation, Result, Span, Work};
+use zeolite_hal::{self as hal, Operation, Result, Span, Work, host_clock};
 
 pub struct Stream(Arc<Shared>);
 
@@ -184,7 +182,7 @@ impl Shared {
     fn issue(&self, cuda: &Current, state: &mut State, issued: &mut Issued) -> Result<()> {
         let Work { operation, timed, watched, .. } = &issued.work;
         if *timed {
-            let (now, was_first) = (now(), state.flight.is_empty());
+            let (now, was_first) = (host_clock(), state.flight.is_empty());
             let event = state.events.record(cuda, self.handle, true)?;
             issued.start = Some(Start { event, issued: now, was_first });
         }
@@ -250,11 +248,11 @@ impl Shared {
     }
 
     fn run_on_host(&self, operation: &Operation) -> Result<Span> {
-        let (cuda, start) = (self.gpu.enter()?, now());
+        let (cuda, start) = (self.gpu.enter()?, host_clock());
         let status = self.start(&cuda, operation);
         // SAFETY: the stream is live.
         unsafe { call!(cuda, cuStreamSynchronize(self.handle)) }.and(status)?;
-        Ok(Span { start, end: now() })
+        Ok(Span { start, end: host_clock() })
     }
 
     /// Completes what has finished and starts what can start, unless another thread is doing so.

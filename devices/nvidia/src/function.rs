@@ -1,0 +1,101 @@
+//! One variant of a kernel, loaded as a CUDA module.
+
+use crate::cuda::{self, Handle, call, fetch};
+use crate::gpu::Gpu;
+use std::ffi::CString;
+use std::sync::Arc;
+use zeolite_abi::{KernelCode, LaunchHeader, MachineCode, NVIDIA_MAX_GROUP_DEPTH};
+use zeolite_hal::{Error, Result};
+
+pub struct Function {
+    pub plain: Entry,
+    interleaved: Option<Entry>,
+    pub dynamic_local_start: u32,
+    pub flat_groups: bool,
+    module: Module,
+}
+
+pub struct Entry {
+    pub handle: Handle,
+    pub groups_per_block: u32,
+    /// What its registers allow.
+    max_group_size: u32,
+}
+
+struct Module {
+    gpu: Arc<Gpu>,
+    handle: Handle,
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: a launch holds its kernel until it has finished.
+        self.gpu.release(|cuda| unsafe { call!(cuda, cuModuleUnload(self.handle)) });
+    }
+}
+
+impl Function {
+    pub fn load(gpu: &Arc<Gpu>, code: &KernelCode) -> Result<Arc<Self>> {
+        let MachineCode::Nvidia(code) = &code.machine else {
+            return Err(Error::Code("the kernel's code is for another device".into()));
+        };
+        let text = |text: &str| CString::new(text).map_err(|error| Error::Code(error.to_string()));
+        let cuda = gpu.enter()?;
+        // SAFETY: the images come from our compiler, and the strings outlive the calls.
+        unsafe {
+            let load = |image: &[u8]| fetch!(cuda, cuModuleLoadData(image.as_ptr()));
+            // Machine code from a newer driver's assembler may be refused.
+            let handle = match (!code.cubin.is_empty()).then(|| load(&code.cubin)) {
+                None | Some(Err(Error::Code(_))) => {
+                    tracing::info!("assembling {} in the application's process", code.entry);
+                    load(text(&code.ptx)?.as_bytes_with_nul())?
+                }
+                Some(loaded) => loaded?,
+            };
+            let module = Module { gpu: gpu.clone(), handle };
+            let entry = |name: &str, groups_per_block| {
+                let handle = fetch!(cuda, cuModuleGetFunction(handle, text(name)?.as_ptr()))?;
+                let attribute = |which| fetch!(cuda, cuFuncGetAttribute(which, handle));
+                let taken = attribute(cuda::FUNCTION_STATIC_SHARED_BYTES)?;
+                let room = gpu.info.max_local_bytes.saturating_sub(taken);
+                call!(
+                    cuda,
+                    cuFuncSetAttribute(handle, cuda::FUNCTION_MAX_DYNAMIC_SHARED_BYTES, room)
+                )?;
+                let max_group_size = attribute(cuda::FUNCTION_MAX_THREADS)?;
+                Ok(Entry { handle, groups_per_block, max_group_size })
+            };
+            let interleaved = code.interleaved.as_ref().map(|it| entry(&it.entry, it.groups));
+            Ok(Arc::new(Self {
+                plain: entry(&code.entry, 1)?,
+                interleaved: interleaved.transpose()?,
+                dynamic_local_start: code.dynamic_local_start,
+                flat_groups: code.flat_groups,
+                module,
+            }))
+        }
+    }
+
+    pub fn gpu(&self) -> &Arc<Gpu> {
+        &self.module.gpu
+    }
+
+    pub fn can_run(&self, size: [u32; 3]) -> bool {
+        size.iter().product::<u32>() <= self.plain.max_group_size
+            && (self.flat_groups || size[2] <= NVIDIA_MAX_GROUP_DEPTH)
+    }
+
+    /// The interleaved entry is for grids that still fill the GPU with it.
+    pub fn entry_for(&self, header: &LaunchHeader) -> &Entry {
+        let info = &self.module.gpu.info;
+        let resident = u64::from(info.compute_units * info.threads_per_unit * info.simd_width);
+        let suits = |entry: &&Entry| {
+            let groups = u64::from(entry.groups_per_block);
+            header.global_size.iter().product::<u64>() >= groups * resident
+                && header.group_count[0] >= groups
+                && header.global_size[0].is_multiple_of(header.group_size[0].into())
+                && header.group_size.iter().product::<u32>() <= entry.max_group_size
+        };
+        self.interleaved.as_ref().filter(suits).unwrap_or(&self.plain)
+    }
+}
