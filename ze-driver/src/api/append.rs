@@ -204,11 +204,12 @@ pub fn zeCommandListAppendMemoryFill(
     )?;
     let is_reachable = list.context.foreign_owner(list.device, to).is_none();
     ensure(is_reachable, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the memory is another device's")?;
-    let mut actions: Vec<_> =
-        fill::operations(to, size as u64, pattern).map(Action::Device).collect();
-    let last = actions.pop().unwrap_or(Action::NOTHING);
     let mut waits = Event::find_all(waits.counted(count)?)?;
-    for action in actions {
+    // The first action waits, and the last one signals.
+    let mut actions = fill::operations(to, size as u64, pattern).map(Action::Device);
+    let mut last = actions.next().unwrap_or(Action::NOTHING);
+    for next in actions {
+        let action = std::mem::replace(&mut last, next);
         list.append(Command { waits: std::mem::take(&mut waits), action, signal: None })?;
     }
     Ok(list.append(Command { waits, action: last, signal })?)
