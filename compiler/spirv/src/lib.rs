@@ -7,8 +7,8 @@
 //! Operands are converted to the types that an instruction needs wherever the meaning is plain,
 //! because real producers write modules that do not validate.
 //!
-//! What has no IR operation becomes a call to the kernel library: `std.<OpenCL.std name>.<type>`
-//! or `convert.<from>.<to>[.sat][.<rounding>]`.
+//! What has no IR operation becomes a call to the kernel library: `std.<OpenCL.std name>.<type>`,
+//! `convert.<from>.<to>[.sat][.<rounding>]` or `image.<operation>.<types>`.
 #![forbid(unsafe_code)]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

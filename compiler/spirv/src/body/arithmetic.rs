@@ -1,5 +1,6 @@
 //! Arithmetic, logic, comparisons and bit fields.
 
+use super::odd_integers::require_usual_width;
 use super::{Body, Expression, Rule};
 use crate::error::{Result, refuse};
 use smallvec::smallvec;
@@ -252,6 +253,7 @@ impl Body<'_, '_> {
     /// The operations whose result is a structure of a low and a high part.
     fn extended(&mut self, e: &Expression) -> Result<Values> {
         let half = Expression { ty: e.ty.member(0)?.ty, ..*e };
+        require_usual_width(&half.ty)?;
         let (low, high) = match e.op {
             Op::IAddCarry => {
                 let carries = self.lanewise(&half, 2, half.ty.int()?, &|b, x| {

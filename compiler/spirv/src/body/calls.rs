@@ -15,6 +15,11 @@ pub fn rule(op: Op) -> Option<Rule> {
     })
 }
 
+/// A type as the kernel library's names spell it.
+pub fn type_name(ty: Type) -> String {
+    format!("{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.bits())
+}
+
 impl Body<'_, '_> {
     fn call_instruction(&mut self, e: &Expression) -> Result<Values> {
         let callee = e.arg(0)?;

@@ -1,6 +1,7 @@
 //! Images and samplers. An image is the address of its descriptor and a sampler is its bits; the
 //! kernel library does the reading and writing.
 
+use super::calls::type_name;
 use super::{Body, Expression, Rule};
 use crate::binary::{Id, Operands};
 use crate::error::{Result, refuse};
@@ -43,10 +44,6 @@ struct Image {
     axes: usize,
     /// As the library names it.
     shape: String,
-}
-
-fn type_name(ty: Type) -> String {
-    format!("{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.bits())
 }
 
 /// The type in which the library takes and gives this one.

@@ -1,6 +1,7 @@
 //! Functions that producers leave for the driver to know by name.
 
 use super::arithmetic::{classify, is_negative};
+use super::odd_integers::require_usual_width;
 use super::{Body, Expression};
 use crate::binary::Id;
 use crate::error::{Result, refuse};
@@ -41,6 +42,10 @@ impl Body<'_, '_> {
             "fmuladd" => Std::mad,
             _ => return Ok(None),
         };
+        if matches!(function, Std::u_add_sat | Std::s_add_sat | Std::s_sub_sat) {
+            require_usual_width(&e.ty)?;
+        }
+        self.operands_are_signed = matches!(function, Std::s_min | Std::s_max | Std::s_abs);
         self.standard(e, function).map(Some)
     }
 

@@ -12,6 +12,7 @@ pub fn has_signed_operands(op: Op) -> bool {
     use Op::*;
     matches!(op, SDiv | SRem | SMod | ShiftRightArithmetic | SConvert | ConvertSToF)
         || matches!(op, SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual)
+        || op == SatConvertSToU
         || is_chain(op)
 }
 
@@ -25,6 +26,14 @@ fn works_when_wider(op: Op) -> bool {
         || matches!(op, Bitcast | Load | CopyObject | CompositeExtract | FunctionCall)
 }
 
+/// For an operation whose answer depends on where the top bit is.
+pub fn require_usual_width(ty: &Layout) -> Result<()> {
+    if ty.spare_bits > 0 {
+        refuse!(Unsupported, "this operation on an integer of {} bits", ty.scalar_bits()?);
+    }
+    Ok(())
+}
+
 impl Body<'_, '_> {
     pub(super) fn extend_sign(&mut self, operand: &mut Operand) {
         for lane in &mut operand.lanes {
@@ -35,13 +44,12 @@ impl Body<'_, '_> {
 
     pub(super) fn clear_spare_bits(&mut self, e: &Expression, lanes: &mut Values) -> Result<()> {
         if !works_when_wider(e.op) || self.reader.index.decorations(e.id).saturated {
-            refuse!(Unsupported, "this operation on an integer of {} bits", e.ty.scalar_bits()?);
+            require_usual_width(&e.ty)?;
         }
         lanes[0] = self.b.binary_imm(BinOp::And, lanes[0], e.ty.mask()?);
         Ok(())
     }
 
-    /// Reads only the bytes that the integer has.
     pub(super) fn load_odd(
         &mut self,
         ty: &Layout,
@@ -49,12 +57,7 @@ impl Body<'_, '_> {
         access: Access,
     ) -> Result<Values> {
         let slot = self.b.f.add_slot(ty.size, ty.align);
-        self.copy(
-            slot,
-            address,
-            ty.scalar_bits()?.div_ceil(8).into(),
-            Access { align: 1, ..access },
-        );
+        self.copy_odd(ty, slot, address, access)?;
         Ok(self.load(ty, slot, Access::aligned(ty.align)))
     }
 
@@ -67,12 +70,12 @@ impl Body<'_, '_> {
         let Operand { ty, lanes } = value;
         let slot = self.b.f.add_slot(ty.size, ty.align);
         self.store(ty, slot, lanes, Access::aligned(ty.align));
-        self.copy(
-            address,
-            slot,
-            ty.scalar_bits()?.div_ceil(8).into(),
-            Access { align: 1, ..access },
-        );
+        self.copy_odd(ty, address, slot, access)
+    }
+
+    /// Touches only the bytes that the integer has.
+    fn copy_odd(&mut self, ty: &Layout, to: Value, from: Value, access: Access) -> Result<()> {
+        self.copy(to, from, ty.scalar_bits()?.div_ceil(8).into(), Access { align: 1, ..access });
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! The OpenCL.std instructions: an IR operation where one fits, else a call to the kernel library.
 
 use super::arithmetic::{is_negative, merge_bits};
+use super::calls::type_name;
 use super::{Body, Expression};
 use crate::error::{Result, refuse};
 use smallvec::SmallVec;
@@ -70,10 +71,9 @@ impl Body<'_, '_> {
     }
 
     fn library_name(&self, function: &str, ty: Type, width: Option<usize>) -> String {
-        let class = if ty.is_float() { 'f' } else { 'i' };
         let width = width.map(|width| format!(".{width}")).unwrap_or_default();
         let relaxed = if self.b.flags.relaxed && ty.is_float() { ".relaxed" } else { "" };
-        format!("std.{function}.{class}{}{width}{relaxed}", ty.bits())
+        format!("std.{function}.{}{width}{relaxed}", type_name(ty))
     }
 
     pub(super) fn library_function(

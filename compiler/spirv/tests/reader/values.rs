@@ -218,6 +218,36 @@ fn integers_of_odd_widths_wrap_and_keep_their_sign() {
     assert_eq!(kernel(declarations, body).run(1), [2, 0xffff_fffd, 1, 0xff00_0009]);
 }
 
+/// `%minus` is -3 in 24 bits, and `%f` the intrinsic of two such integers that has this name.
+fn with_odd_intrinsic(name: &str) -> String {
+    format!(
+        "OpDecorate %f LinkageAttributes \"llvm.{name}.i24\" Import %i24 = OpTypeInt 24 0
+        %minus = OpConstant %i24 0xfffffd %two = OpConstant %i24 2 %pair = OpTypeStruct %i24 %i24
+        %binary = OpTypeFunction %i24 %i24 %i24 %f = OpFunction %i24 None %binary
+        %x = OpFunctionParameter %i24 %y = OpFunctionParameter %i24 OpFunctionEnd"
+    )
+}
+
+#[test]
+fn intrinsics_and_saturation_see_the_sign_of_an_odd_width() {
+    let body = "%z = OpFunctionCall %i24 %f %minus %two %a = OpUConvert %i32 %z
+        %byte = OpSatConvertSToU %i8 %minus %b = OpUConvert %i32 %byte
+        put %a\n put %b";
+    for (name, expected) in [("smax", 2), ("smin", 0xff_fffd), ("umin", 2), ("abs", 3)] {
+        assert_eq!(kernel(&with_odd_intrinsic(name), body).run(1), [expected, 0], "{name}");
+    }
+}
+
+#[test]
+fn overflow_at_an_odd_width_is_refused() {
+    for body in
+        ["%z = OpFunctionCall %i24 %f %minus %minus", "%z = OpIAddCarry %pair %minus %minus"]
+    {
+        let refusal = kernel(&with_odd_intrinsic("uadd.sat"), body).refusal();
+        assert!(refusal.contains("an integer of 24 bits"), "{refusal}");
+    }
+}
+
 #[test]
 fn built_ins_that_clang_leaves_as_imports_are_known() {
     let declarations = "OpDecorate %max LinkageAttributes \"_Z10atomic_maxPU3AS1Vjj\" Import
