@@ -1,7 +1,8 @@
 //! Clang's two command lines, and one run of both.
 
 use crate::includes::{HeaderFolder, parse_rule};
-use crate::ir::{Module, link_fixes};
+use crate::ir::Module;
+use crate::link::link_fixes;
 use crate::prelude::prelude;
 use crate::{Compiled, Request, Standard};
 use std::ffi::OsString;

@@ -14,6 +14,7 @@ mod dialect;
 mod fixes;
 mod includes;
 mod ir;
+mod link;
 mod options;
 mod prelude;
 

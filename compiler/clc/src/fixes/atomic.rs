@@ -2,9 +2,10 @@
 //! language promises more, and leaves others as imports.
 
 use super::body::{Body, Value};
-use super::builtin::{Class, mangle};
+use super::builtin::mangle;
 use super::sync::{GLOBAL_MEMORY, LOCAL_MEMORY, Order, Scope};
-use super::{Builtin, Number, Remedy};
+use super::{Builtin, Remedy};
+use crate::ir::{Class, Number};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Operation<'a> {

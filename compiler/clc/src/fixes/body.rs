@@ -1,6 +1,7 @@
 //! Writes the IR of one fix.
 
-use super::{Builtin, Functions, Number};
+use super::{Builtin, Functions};
+use crate::ir::Number;
 use std::fmt::{self, Display};
 
 /// A value and its type. It prints as a typed operand.

@@ -2,8 +2,9 @@
 //! writes invalid conversions between equal widths, and knows no `double` or `half` results.
 
 use super::body::{Body, Value};
-use super::builtin::{Class, mangle};
-use super::{Builtin, Number, Remedy};
+use super::builtin::mangle;
+use super::{Builtin, Remedy};
+use crate::ir::{Class, Number};
 
 /// SPIR-V's decoration numbers.
 const SATURATED_CONVERSION: u32 = 28;

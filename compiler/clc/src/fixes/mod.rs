@@ -12,7 +12,7 @@ mod image;
 mod other;
 mod sync;
 
-pub(crate) use builtin::{Builtin, Number};
+pub(crate) use builtin::Builtin;
 
 use body::Body;
 use std::collections::BTreeMap;

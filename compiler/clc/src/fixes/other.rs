@@ -2,7 +2,8 @@
 
 use super::body::{Body, Value};
 use super::builtin::mangle;
-use super::{Builtin, Number, Remedy};
+use super::{Builtin, Remedy};
+use crate::ir::Number;
 
 pub(super) fn remedy(builtin: &Builtin) -> Option<Remedy> {
     let Builtin { name, mangled, result, ref parameters, .. } = *builtin;

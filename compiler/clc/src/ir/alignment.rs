@@ -10,7 +10,7 @@ fn large(digits: &str) -> Option<u32> {
 
 /// Makes a function's accesses claim at most 64 bytes, and aligns variables above 128 by hand.
 /// A variable's 128, which `long16` has by nature, comes out as -128; drivers take its low byte.
-pub(super) fn repair_alignment(text: String) -> String {
+pub(crate) fn repair_alignment(text: String) -> String {
     if !text.split(MARK).skip(1).any(|after| large(leading_name(after)).is_some()) {
         return text;
     }

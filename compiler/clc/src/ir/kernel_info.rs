@@ -1,8 +1,7 @@
 //! What `clGetKernelArgInfo` and `CL_KERNEL_ATTRIBUTES` report. SPIR-V loses most of it, so it is
 //! read from the IR's metadata.
 
-use super::{Module, Symbol, integer_operand, list_items};
-use crate::fixes::Number;
+use super::{Module, Number, Symbol, integer_operand, list_items};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 

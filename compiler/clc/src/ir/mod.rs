@@ -5,10 +5,11 @@
 
 mod alignment;
 mod kernel_info;
-mod link;
+mod number;
 
+pub(crate) use alignment::repair_alignment;
 pub use kernel_info::{AccessQualifier, AddressSpace, ArgumentInfo, KernelInfo};
-pub(crate) use link::link_fixes;
+pub(crate) use number::{Class, Number};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -27,18 +28,18 @@ pub(crate) struct Symbol<'a> {
 
 impl<'a> Symbol<'a> {
     /// The first line.
-    fn header(&self) -> &'a str {
+    pub fn header(&self) -> &'a str {
         self.text.lines().next().unwrap_or_default()
     }
 
     /// Whether the word stands between `define` and the name, or after a variable's `=`.
-    fn is_marked(&self, word: &str) -> bool {
+    pub fn is_marked(&self, word: &str) -> bool {
         let end = if self.kind == Kind::Variable { ['"', '[', '{'] } else { ['@'; 3] };
         let marks = self.header().split(end).next().unwrap_or_default();
         marks.split(' ').any(|mark| mark == word)
     }
 
-    fn is_kernel(&self) -> bool {
+    pub fn is_kernel(&self) -> bool {
         self.kind == Kind::Definition && self.is_marked("spir_kernel")
     }
 }
@@ -46,10 +47,10 @@ impl<'a> Symbol<'a> {
 #[derive(Debug, Default)]
 pub(crate) struct Module<'a> {
     /// The target and the named types, which must come before their uses.
-    head: Vec<&'a str>,
-    symbols: Vec<Symbol<'a>>,
+    pub head: Vec<&'a str>,
+    pub symbols: Vec<Symbol<'a>>,
     /// Attribute groups and metadata.
-    tail: Vec<&'a str>,
+    pub tail: Vec<&'a str>,
 }
 
 impl<'a> Module<'a> {
@@ -80,13 +81,18 @@ impl<'a> Module<'a> {
 }
 
 /// The name that starts `text`, which follows an `@`.
-fn leading_name(text: &str) -> &str {
+pub(crate) fn leading_name(text: &str) -> &str {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_.$-".contains(&byte);
     let end = match text.strip_prefix('"') {
         Some(quoted) => quoted.find('"').map(|at| at + 2),
         None => text.bytes().position(|byte| !plain(byte)),
     };
     &text[..end.unwrap_or(text.len())]
+}
+
+pub(crate) fn leading_number(text: &str) -> Option<(u32, &str)> {
+    let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    Some((digits.parse().ok()?, rest))
 }
 
 /// The items of the list whose opening bracket starts `text`.
@@ -112,6 +118,6 @@ pub(crate) fn list_items(text: &str) -> Vec<&str> {
 }
 
 /// The value of an operand such as `i32 noundef 7`.
-fn integer_operand(operand: &str) -> Option<u32> {
+pub(crate) fn integer_operand(operand: &str) -> Option<u32> {
     operand.strip_prefix("i32 ")?.rsplit(' ').next()?.parse().ok()
 }

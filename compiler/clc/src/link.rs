@@ -1,10 +1,11 @@
 //! Links the fixes that a module needs into it, and leaves out what nothing uses: the back end
 //! takes most of a large build's time.
 
-use super::alignment::repair_alignment;
-use super::{Kind, Module, Symbol, integer_operand, leading_name, list_items};
 use crate::Product;
 use crate::fixes::{Builtin, Fix};
+use crate::ir::{
+    Kind, Module, Symbol, integer_operand, leading_name, list_items, repair_alignment,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
