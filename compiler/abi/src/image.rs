@@ -157,8 +157,7 @@ impl CpuCode {
     /// Whether the launch is within the sizes that this code assumes. If not, it needs a variant
     /// with [`Variant::huge`](crate::Variant::huge).
     pub fn serves(&self, launch: &LaunchHeader, largest_allocation: u64) -> bool {
-        let end = |d: usize| launch.global_offset[d].saturating_add(launch.global_size[d]);
-        largest_allocation <= self.allocation_limit && (0..3).all(|d| end(d) <= self.id_limit)
+        largest_allocation <= self.allocation_limit && launch.ids_stay_below(self.id_limit)
     }
 
     /// Whether this code forms the sub-groups that the APIs promise: all full but the last. If

@@ -34,8 +34,7 @@ pub struct GenCode {
 impl GenCode {
     /// As [`CpuCode::serves`](crate::CpuCode::serves).
     pub fn serves(&self, launch: &LaunchHeader, largest_allocation: u64) -> bool {
-        let end = |d: usize| launch.global_offset[d].saturating_add(launch.global_size[d]);
-        largest_allocation <= self.allocation_limit && (0..3).all(|d| end(d) <= self.id_limit)
+        largest_allocation <= self.allocation_limit && launch.ids_stay_below(self.id_limit)
     }
 }
 

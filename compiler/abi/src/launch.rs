@@ -18,12 +18,18 @@ pub struct LaunchHeader {
     pub print_buffer: u64,
 }
 
+impl LaunchHeader {
+    pub(crate) fn ids_stay_below(&self, limit: u64) -> bool {
+        (0..3).all(|d| self.global_offset[d].saturating_add(self.global_size[d]) <= limit)
+    }
+}
+
 /// Runs `count` work-groups, at least one, from number `first`; groups are numbered with x fastest.
 ///
 /// `local` and `private` are the calling thread's arenas, each aligned to a page. The
 /// [`CPU_ARENA_SLACK`] bytes on either side of each are mapped, since GPU code often reads a little
-/// out of bounds. Floating point must be
-/// in its default state: round to nearest, denormals kept, exceptions masked.
+/// out of bounds. Floating point must be in its default state: round to nearest, denormals kept,
+/// exceptions masked.
 pub type CpuEntry = unsafe extern "C" fn(
     header: *const LaunchHeader,
     arguments: *const u8,

@@ -17,6 +17,7 @@ mod op;
 mod parse;
 mod print;
 mod types;
+mod typing;
 mod verify;
 
 pub use builder::Builder;

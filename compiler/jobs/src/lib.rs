@@ -1,8 +1,8 @@
 //! Runs compilers where they cannot hurt the application.
 //!
 //! A [`Queue`] hands each job to a supervised worker process, behind a disk [`Cache`]. Whatever
-//! happens to the worker, the caller gets an output or a log. Each caller
-//! supervises the worker that it has borrowed.
+//! happens to the worker, the caller gets an output or a log. Each caller supervises the worker
+//! that it has borrowed.
 #![forbid(unsafe_code)]
 
 mod background;

@@ -1,6 +1,6 @@
 //! Small edits and queries that several passes share.
 
-use zeolite_ir::analysis::{Cfg, Dominators, Loops};
+use zeolite_ir::analysis::{Cfg, Dominators, Loop, Loops};
 use zeolite_ir::*;
 
 /// All three control-flow analyses.
@@ -17,6 +17,11 @@ impl Shape {
         let loops = Loops::new(&cfg, &dominators);
         Self { cfg, dominators, loops }
     }
+
+    /// Whether a value is defined in the loop, given its block from [`Cfg::homes`].
+    pub fn is_defined_in(&self, id: Loop, home: Option<Block>) -> bool {
+        home.is_some_and(|home| self.loops.contains(id, home))
+    }
 }
 
 /// Whether an edge leads back to the block, as to a loop's header.
@@ -30,6 +35,11 @@ pub(crate) fn use_counts(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, u32> {
         f.operands(block).for_each(|value| uses[value] += 1);
     }
     uses
+}
+
+/// What a load gives, or a store takes.
+pub(crate) fn accessed_type(f: &Function, inst: Value) -> Type {
+    f.ty(f.args(inst).get(1).copied().unwrap_or(inst))
 }
 
 /// A pointer as another one and a constant displacement.

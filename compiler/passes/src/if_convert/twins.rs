@@ -1,5 +1,6 @@
 //! Finds the loads and stores that both arms of a branch make, so that one copy can serve for both.
 
+use crate::edit::accessed_type;
 use zeolite_ir::*;
 
 /// How far two addresses are compared.
@@ -11,9 +12,8 @@ pub(super) fn find_twins(f: &Function, pinned: [&[Value]; 2]) -> Option<Vec<[Val
     let mut twins = Vec::new();
     for (&a, &b) in pinned[0].iter().zip(pinned[1]) {
         let (Op::Load(access) | Op::Store(access)) = f.op(a) else { return None };
-        let accessed_type = |inst| f.ty(f.args(inst).get(1).copied().unwrap_or(inst));
         if access.volatile
-            || (f.op(a), accessed_type(a)) != (f.op(b), accessed_type(b))
+            || (f.op(a), accessed_type(f, a)) != (f.op(b), accessed_type(f, b))
             || !are_equal(f, &twins, [f.args(a)[0], f.args(b)[0]], 0)
         {
             return None;

@@ -132,8 +132,7 @@ impl Counters {
             for &inst in &f.blocks[block].insts {
                 let is_counted = |value: &Value| self.get(f, *value).is_some();
                 let is_shared = |value: &Value| {
-                    shared.contains(value)
-                        || self.homes[*value].is_none_or(|home| !shape.loops.contains(id, home))
+                    shared.contains(value) || !shape.is_defined_in(id, self.homes[*value])
                 };
                 let folds = match f.view(inst) {
                     (Op::Load(_) | Op::Store(_), args) => {

@@ -40,8 +40,7 @@ pub fn hoist_invariants(f: &mut Function, module: &Module, context: &Context) ->
         for inst in std::mem::take(&mut f.blocks[block].insts) {
             changed |= invert_divisor(f, &shape, block, inst, &mut homes).is_some();
             changed |= gather_invariants(f, &shape, block, inst, &uses, &mut homes).is_some();
-            let varies =
-                |id, value: Value| homes[value].is_some_and(|home| shape.loops.contains(id, home));
+            let varies = |id, value: Value| shape.is_defined_in(id, homes[value]);
             let read = aliases.effect(f, inst);
             let can_leave = |id: Loop, from: Block| match read {
                 Some(Effect::Read(location)) => {
@@ -88,7 +87,7 @@ fn gather_invariants(
     else {
         return None;
     };
-    let varies = |value: Value| homes[value].is_some_and(|home| shape.loops.contains(id, home));
+    let varies = |value: Value| shape.is_defined_in(id, homes[value]);
     // Constants stay outermost, where they may become displacements.
     let split = |value: Value| match f.view(value) {
         (found, &[x, y])
@@ -117,7 +116,7 @@ fn invert_divisor(
 ) -> Option<()> {
     let (Op::Binary(BinOp::FDiv), &[dividend, divisor]) = f.view(inst) else { return None };
     let (id, flags) = (shape.loops.innermost(block)?, f.values[inst].flags);
-    let varies = |value: Value| homes[value].is_some_and(|home| shape.loops.contains(id, home));
+    let varies = |value: Value| shape.is_defined_in(id, homes[value]);
     if !flags.relaxed || !varies(dividend) || varies(divisor) || f.op(divisor).is_leaf() {
         return None;
     }

@@ -5,7 +5,7 @@
 
 use super::form::{exits, last_sure_block, preheader, shape_loops};
 use crate::Context;
-use crate::edit::Shape;
+use crate::edit::{Shape, accessed_type};
 use crate::memory::alias::{Aliases, Effect, Location};
 use crate::ssa::Variables;
 use zeolite_ir::analysis::Loop;
@@ -49,7 +49,7 @@ pub fn promote_loop_scalars(f: &mut Function, context: &Context) -> bool {
             let Effect::Write(location) = store.effect else { continue };
             if promoted.contains(store.inst)
                 || !shape.dominators.dominates(store.block, sure)
-                || homes[location.base].is_some_and(|home| shape.loops.contains(id, home))
+                || shape.is_defined_in(id, homes[location.base])
             {
                 continue;
             }
@@ -74,10 +74,6 @@ pub fn promote_loop_scalars(f: &mut Function, context: &Context) -> bool {
         variables.into_ssa(f, &shape.cfg, &shape.dominators);
     }
     !promoted.is_empty()
-}
-
-fn accessed_type(f: &Function, inst: Value) -> Type {
-    f.ty(f.args(inst).get(1).copied().unwrap_or(inst))
 }
 
 struct Scalar {

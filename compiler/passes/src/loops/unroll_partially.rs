@@ -19,8 +19,7 @@ pub fn unroll_partially(
     let homes = shape.cfg.homes(f);
     let mut tests = SecondaryMap::<Loop, Option<Test>>::new();
     for (id, data) in shape.loops.all.iter().filter(|&(id, _)| is_simple(f, &shape, id)) {
-        let is_fixed =
-            |value: Value| homes[value].is_none_or(|home| !shape.loops.contains(id, home));
+        let is_fixed = |value: Value| !shape.is_defined_in(id, homes[value]);
         tests[id] = Test::find(f, data, factor, is_fixed).filter(|_| wanted(f, data));
     }
     if tests.values().all(Option::is_none) {

@@ -7,6 +7,8 @@ use zeolite_ir::*;
 
 /// How deep selections between addresses are followed.
 const MAX_CHOICE_DEPTH: u32 = 4;
+/// The largest slot that is worth a branch on the choice of an address.
+const MAX_CHOSEN_BYTES: u64 = 64;
 /// The longest array that is indexed by selections: if only its loads need them, and if its stores do.
 const MAX_ELEMENTS_READ: u64 = 8;
 const MAX_ELEMENTS_WRITTEN: u64 = 4;
@@ -42,7 +44,7 @@ fn may_be_slot(f: &Function, address: Value, depth: u32) -> bool {
     match as_choice(f, address).filter(|_| depth < MAX_CHOICE_DEPTH) {
         Some((_, arms, _)) => arms.iter().any(|&arm| may_be_slot(f, arm, depth + 1)),
         None => match f.op(split_displacement(f, without_cast(f, address)).0) {
-            Op::Slot(slot) => f.slots[slot].size <= 64,
+            Op::Slot(slot) => f.slots[slot].size <= MAX_CHOSEN_BYTES,
             _ => false,
         },
     }

@@ -56,11 +56,7 @@ impl Simplifier<'_> {
         }
         if let Some(x) = self.as_cast(Truncate, a) {
             if self.facts(x).fits(self.ty(a), op == SignExtend) {
-                return Some(self.cast(
-                    if ty.bits() < self.ty(x).bits() { Truncate } else { op },
-                    ty,
-                    x,
-                ));
+                return Some(self.resize(op, ty, x));
             }
             if op == ZeroExtend && self.ty(x) == ty && self.ty(a) != Type::I32 {
                 return Some(self.binary_imm(BinOp::And, x, self.ty(a).mask()));
@@ -78,11 +74,7 @@ impl Simplifier<'_> {
             return Some(self.cast(Truncate, ty, x));
         }
         if let Some((op, x)) = self.as_extension(a) {
-            return Some(self.cast(
-                if ty.bits() < self.ty(x).bits() { Truncate } else { op },
-                ty,
-                x,
-            ));
+            return Some(self.resize(op, ty, x));
         }
         // Arithmetic on 64 bits costs two to several times that on 32; below 32 nothing is gained.
         if ty != Type::I32 || !self.narrows(a, 0) {

@@ -35,12 +35,6 @@ impl Simplifier<'_> {
         }
     }
 
-    fn as_negation(&self, value: Value) -> Option<Value> {
-        self.as_binary(Sub, value)
-            .filter(|&(zero, _)| self.f.as_const(zero) == Some(0))
-            .map(|(_, x)| x)
-    }
-
     fn simplify_add(&mut self, a: Value, b: Value) -> Option<Value> {
         for (x, y) in [(a, b), (b, a)] {
             if let Some(negated) = self.as_negation(x).filter(|_| self.f.as_const(y).is_none()) {

@@ -130,10 +130,7 @@ impl Simplifier<'_> {
         if pairs(b, a) {
             return Some(self.binary(greatest, a, b));
         }
-        let negates = |arm, of| {
-            self.as_binary(Sub, arm)
-                .is_some_and(|(zero, v)| v == of && self.f.as_const(zero) == Some(0))
-        };
+        let negates = |arm, of| self.as_negation(arm) == Some(of);
         let magnitude_of = match (cond, self.f.as_signed(x), self.f.as_signed(y)) {
             (Cond::SLt, _, Some(0 | 1)) if b == x && negates(a, x) => x,
             (Cond::SLt, Some(-1 | 0), _) if a == y && negates(b, y) => y,
