@@ -10,6 +10,7 @@ mod lanes;
 mod memory;
 mod multiply;
 mod records;
+mod roots;
 mod runs;
 mod streams;
 mod sub_group;
@@ -58,6 +59,7 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         launch_items: None,
         huge,
         tuned,
+        spares_divider: tuned && (target.isa, target.vendor) == (CpuIsa::Avx512, CpuVendor::Intel),
         gathers: 0,
     };
 
@@ -128,6 +130,8 @@ struct Emitter<'a> {
     launch_items: Option<Operand>,
     huge: bool,
     tuned: bool,
+    /// Elsewhere multiplication is too slow, or the estimate too rough, for that to pay.
+    spares_divider: bool,
     gathers: u32,
 }
 
@@ -141,11 +145,16 @@ impl Emitter<'_> {
         }
         self.forget_derived(0);
         let runs = self.find_runs(&data.insts);
+        let roots =
+            if self.spares_divider { self.roots_to_multiply(&data.insts) } else { Vec::new() };
         for &inst in &data.insts {
             self.stream = self.streams.get(&inst).copied();
             match runs.get(&inst) {
                 Some(Some(run)) => self.access_run(inst, run),
                 Some(None) => {}
+                None if roots.contains(&inst) => {
+                    self.values[inst] = Some(self.root_by_multiplying(self.f.args(inst)[0]));
+                }
                 None => self.values[inst] = self.inst(inst),
             }
         }

@@ -51,6 +51,11 @@ const PATTERNS: &[Pattern] = &[
     line("for (int s = 1; s < 9 * n; s *= 2) if (g % (2 * s) == 0) out[g] += g / s + (uint)in[g] / s;", NO_GATHER),
     line("ulong a = ((global ulong *)in)[g], b = ((global ulong *)in)[g + 256] >> g % 61 | 1;
           ((global ulong *)out)[g] = a / b ^ (a - a % b) / b * 3 ^ (a - a % b - 1) / b * 5 ^ (long)a / (long)b * 7 ^ (long)a % (n - 50) ^ -1UL / b;", NO_GATHER),
+    // Roots of any double, of squares of near halfway cases, and of small whole numbers.
+    line("global double *to = (global double *)out; ulong a = ((global ulong *)in)[g] * 0x9e3779b97f4a7c15;
+          double m = as_double(a >> 12 | 0x3ffUL << 52), x = as_double(a >> 1 & ~(1UL << 52));
+          to[g] = sqrt(x) / n; to[g + 256] = sqrt(fma(m, m, m * 0x1p-52)) / m; to[g + 512] = sqrt(1 + g * 0x1p-52) / n;
+          to[g + 768] = sqrt(g * 1.0) / n; to[g + 1024] = sqrt(as_double(a >> 9)) / n;", ANYTHING),
     // Counters on both sides of the end of a thread's own table.
     line("atomic_add(out + (in[g] & 2047), l); if (g & 3) atomic_add(out + 5, n);", ANYTHING),
     line("for (int k = 0; k < n; k++) atomic_max(out + (in[g + k] & 63), in[k]);", ANYTHING),
