@@ -6,6 +6,7 @@ use crate::expr::Val;
 use crate::numbers::{INFINITY, two_to};
 use crate::wide::Wide;
 use std::f64::consts;
+use zeolite_abi::{CpuIsa, CpuTarget, Target};
 use zeolite_ir::Type;
 
 /// A positive angle, as quarter turns and at most π/4 more or less.
@@ -31,13 +32,21 @@ impl<'a> Angle<'a> {
         Self { quadrant, rest: n.fma(-0.5, within_turn).times(&PI) }
     }
 
-    /// The sine, so many quarter turns further on.
+    /// The sine, no or one quarter turn further on.
     fn sine(self, quarters: i32) -> Val<'a> {
-        let quadrant = if quarters == 0 { self.quadrant } else { self.quadrant + quarters };
         let (r, square) = (self.rest, self.rest * self.rest);
         let (sin, cos) = (r.odd_series(square, &SIN), square.polynomial(&COS).fma(square, 1.0));
         let top = r.ty().bits() - 1;
-        (quadrant << top).lt(0).select(cos, sin).flip_sign(quadrant << (top - 1))
+        // AVX2 selects by the sign bit. Either test serves a sine and a cosine of one angle.
+        let is_odd = match r.target() {
+            Target::Cpu(CpuTarget { isa: CpuIsa::Avx2, .. }) => (self.quadrant << top).lt(0),
+            _ => self.quadrant.has(1),
+        };
+        let (magnitude, quadrant) = match quarters {
+            0 => (is_odd.select(cos, sin), self.quadrant),
+            _ => (is_odd.select(sin, cos), self.quadrant + 1),
+        };
+        magnitude.flip_sign(quadrant << (top - 1))
     }
 
     fn tangent(self) -> Val<'a> {
