@@ -65,9 +65,9 @@ def test_operation(name: str) -> None:
         command, env=os.environ | variables, capture_output=True, text=True, check=False
     )
     assert result.returncode == 0, result.stderr[-2000:]
-    assert "enqueue_nd_range_kernel\n" in result.stderr, result.stderr[-2000:]
+    assert "clEnqueueNDRangeKernel\n" in result.stderr, result.stderr[-2000:]
     assert "a build failed" not in result.stderr
-    assert "enqueue_nd_range_kernel returned" not in result.stderr
+    assert "clEnqueueNDRangeKernel returned" not in result.stderr
 
 
 if __name__ == "__main__":
