@@ -128,6 +128,22 @@ fn a_sub_group_shares_local_memory_without_a_barrier() {
     assert_eq!(rig.read::<i32>(out), (0..8).map(|z| 28 * z).collect::<Vec<_>>());
 }
 
+/// Undefined too, and OpenVINO's fully connected layer relies on it.
+#[test]
+fn a_block_read_takes_the_first_work_items_address() {
+    let rig = Rig::new();
+    let (out, numbers) = (rig.buffer(&[0; 32]), rig.buffer(&(0..256).collect::<Vec<i32>>()));
+    let kernel = rig.kernel(
+        "kernel __attribute__((intel_reqd_sub_group_size(16))) void t(global uint *out, global uint *in) {
+            uint2 pair = intel_sub_group_block_read2(in + 4 * get_local_id(0));
+            out[get_local_id(0)] = 1000 * pair.x + pair.y;
+        }",
+    );
+    rig.launch(kernel.argument(0, out).argument(1, numbers), &[32], &[32]);
+    let expected = (0..16).chain(64..80).map(|first| 1000 * first + first + 16);
+    assert_eq!(rig.read::<i32>(out), expected.collect::<Vec<_>>());
+}
+
 #[test]
 fn an_intel_gpu_and_no_other_device_tells_its_id() {
     let device = Rig::new().device;

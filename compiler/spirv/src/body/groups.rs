@@ -234,7 +234,7 @@ impl Body<'_, '_> {
         self.b.inst(ir::Op::Ballot, Type::I32, &[truth])
     }
 
-    fn first_active(&mut self) -> Value {
+    pub(super) fn first_active(&mut self) -> Value {
         let always = self.b.bool(true);
         let active = self.ballot(always);
         self.b.unary(UnOp::TrailingZeros, active)

@@ -78,8 +78,11 @@ impl Body<'_, '_> {
         }
     }
 
-    /// In a block, each component of all the sub-group's work-items lies together.
+    /// In a block, each component of all the sub-group's work-items lies together. The base should be
+    /// the same for all. Intel's GPUs take the first one's, and OpenVINO relies on that.
     fn block_addresses(&mut self, base: Value, ty: Type, width: usize) -> Values {
+        let leader = self.first_active();
+        let base = self.b.inst(ir::Op::Shuffle, self.b.ty(base), &[base, leader]);
         let [own, size] = [Builtin::SubGroupLocalId, Builtin::SubGroupMaxSize].map(|builtin| {
             let value = self.b.builtin(builtin);
             self.b.resize(Type::I64, value, false)
