@@ -34,10 +34,18 @@ impl Body<'_, '_> {
         self.call(callee, None, e.args.0)
     }
 
-    /// Whether callers pass the address of a copy for this parameter.
-    pub(super) fn is_copied(&self, parameter: Id) -> bool {
+    /// Whether the parameter is a by-value one that its function may change.
+    pub(super) fn is_own_copy(&self, parameter: Id) -> bool {
         let decorations = self.reader.index.decorations(parameter);
         decorations.by_value && !decorations.no_write
+    }
+
+    /// A callee that only reads its parameter may still change the original through another pointer,
+    /// unless that is itself a by-value parameter that nothing writes.
+    fn needs_copy(&mut self, parameter: Id, arg: Id) -> bool {
+        let [taken, given] = [parameter, arg].map(|id| self.reader.index.decorations(id));
+        let stays_as_it_is = taken.no_write && given.by_value && given.no_write;
+        taken.by_value && !stays_as_it_is && !self.take_spare_copy(arg)
     }
 
     /// `first`, if given, is a pointer that goes before `args`.
@@ -55,7 +63,7 @@ impl Body<'_, '_> {
         }
         for (parameter, &arg) in source.parameters[skipped..].iter().zip(args) {
             let ty = self.reader.ty(parameter.ty)?;
-            if self.is_copied(parameter.id) && !self.take_spare_copy(arg) {
+            if self.needs_copy(parameter.id, arg) {
                 let (original, pointee) = (self.pointer(arg)?, self.reader.pointee(&ty)?);
                 let align = self.reader.align_of(parameter.id, &pointee)?;
                 let copy = self.private_copy(original, pointee.size, align, Access::aligned(1));

@@ -107,7 +107,7 @@ impl<'m> Body<'_, 'm> {
         let mut effects = entry.iter().filter(|&&i| !self.has_no_effect(i)).map(|i| i.op);
         if (effects.next(), effects.next()) == (Some(Op::FunctionCall), Some(Op::Return)) {
             let ids = function.parameters.iter().map(|parameter| parameter.id);
-            self.spare_copies = ids.filter(|&id| self.is_copied(id)).collect();
+            self.spare_copies = ids.filter(|&id| self.is_own_copy(id)).collect();
         }
         Ok(())
     }

@@ -121,6 +121,17 @@ fn a_callee_changes_only_its_copy_of_a_by_value_argument() {
 }
 
 #[test]
+fn a_by_value_argument_that_is_only_read_does_not_follow_its_original() {
+    let declarations = "OpDecorate %p FuncParamAttr ByVal OpDecorate %p FuncParamAttr NoWrite
+        %taker = OpTypeFunction %i32 %private %private %take = OpFunction %i32 None %taker
+        %p = OpFunctionParameter %private %q = OpFunctionParameter %private %start = OpLabel
+        OpStore %q %c0 %old = OpLoad %i32 %p OpReturnValue %old OpFunctionEnd";
+    let body =
+        "%v = OpVariable %private Function %c9 %a = OpFunctionCall %i32 %take %v %v\n put %a";
+    assert_eq!(kernel(declarations, body).run(1), [9]);
+}
+
+#[test]
 fn a_switch_finds_each_case_whatever_the_order_of_blocks() {
     let body = "OpBranch %choose
         %odd = OpLabel OpBranch %join
