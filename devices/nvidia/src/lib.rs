@@ -53,7 +53,7 @@ struct Nvidia {
     heap: Arc<Heap>,
     streams: Arc<stream::Family>,
     /// For copies that wait for no other work.
-    side_stream: OnceLock<Result<Handle>>,
+    side_stream: OnceLock<Handle>,
 }
 
 impl Device for Nvidia {
@@ -76,8 +76,13 @@ impl Device for Nvidia {
         let cuda = self.gpu.enter()?;
         // SAFETY: the caller answers for the ranges, and the copy is over when this returns.
         unsafe {
-            let create = || fetch!(cuda, cuStreamCreate(cuda::STREAM_NON_BLOCKING));
-            let stream = self.side_stream.get_or_init(create).clone()?;
+            let stream = match self.side_stream.get() {
+                Some(&stream) => stream,
+                None => {
+                    let created = fetch!(cuda, cuStreamCreate(cuda::STREAM_NON_BLOCKING))?;
+                    *self.side_stream.get_or_init(|| created)
+                }
+            };
             transfer::copy(&cuda, stream, &Transfer::linear(to, from, size))?;
             call!(cuda, cuStreamSynchronize(stream))
         }
