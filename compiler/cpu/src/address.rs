@@ -53,14 +53,6 @@ pub fn accessed_type(f: &Function, inst: Value) -> Type {
     f.ty(f.args(inst).get(1).copied().unwrap_or(inst))
 }
 
-/// The pointer that an address is an offset from.
-pub fn root(f: &Function, mut address: Value) -> Value {
-    while let (Op::PtrAdd | Op::Cast(CastOp::Space), &[base, ..]) = f.view(address) {
-        address = base;
-    }
-    address
-}
-
 /// Only one thread can reach the address.
 pub fn is_own(f: &Function, address: Value) -> bool {
     matches!(f.ty(address), Type::Ptr(Space::Local | Space::Private))

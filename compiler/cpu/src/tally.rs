@@ -4,7 +4,7 @@
 //! buffer's first counters in its local memory, and adds them in after each run of groups. The
 //! kernel cannot tell, as it never reads the buffer and has no means to wait for another that does.
 
-use crate::address::{is_own, root};
+use crate::address::is_own;
 use zeolite_abi::ArgumentKind;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -54,7 +54,7 @@ impl Tally {
         let Op::Atomic(AtomicOp::Update(op), Ordering::Relaxed, scope) = f.op(first) else {
             return None;
         };
-        let (buffer, ty) = (root(f, f.args(first)[0]), f.ty(first));
+        let (buffer, ty) = (f.pointer_root(f.args(first)[0]), f.ty(first));
         let argument = f.params().iter().position(|&param| param == buffer)?;
         let (table, data) = module.globals.iter().rfind(|(_, data)| data.name == GROUP_SCRATCH)?;
         let tally = Self { argument, table, op, ty, scope };
@@ -64,7 +64,7 @@ impl Tally {
         used.extend(cfg.order.iter().flat_map(|&block| f.operands(block)));
         let is_elsewhere = |address: Value| match f.ty(address) {
             Type::Ptr(Space::Global | Space::Generic | Space::Constant) => {
-                let object = root(f, address);
+                let object = f.pointer_root(address);
                 object != buffer
                     && (f.params().contains(&object) || matches!(f.op(object), Op::Global(_)))
             }
@@ -72,7 +72,7 @@ impl Tally {
         };
         let allows = |inst: Value| match f.view(inst) {
             (op, &[address, _]) if is_shared_atomic(f, inst) => {
-                (op, f.ty(inst), root(f, address)) == (f.op(first), ty, buffer)
+                (op, f.ty(inst), f.pointer_root(address)) == (f.op(first), ty, buffer)
                     && !used.contains(inst)
             }
             _ if is_shared_atomic(f, inst) => false,

@@ -1,6 +1,6 @@
 //! A function's blocks, instructions and private slots.
 
-use crate::{FloatFlags, Op, Space, Type};
+use crate::{CastOp, FloatFlags, Op, Space, Type};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -178,6 +178,14 @@ impl Function {
     /// The operation and operands, for matching with slice patterns.
     pub fn view(&self, value: Value) -> (Op, &[Value]) {
         (self.op(value), self.args(value))
+    }
+
+    /// What a pointer is computed from by offsets and changes of space.
+    pub fn pointer_root(&self, mut pointer: Value) -> Value {
+        while let (Op::PtrAdd | Op::Cast(CastOp::Space), &[base, ..]) = self.view(pointer) {
+            pointer = base;
+        }
+        pointer
     }
 
     pub fn as_const(&self, value: Value) -> Option<u64> {

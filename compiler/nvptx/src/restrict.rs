@@ -21,7 +21,7 @@ pub fn unaliased(f: &Function, source: Source) -> Vec<Value> {
         if let Some(&address) = args.first().filter(|_| !op.is_pure())
             && matches!(f.ty(address), Type::Ptr(Space::Global | Space::Generic))
         {
-            let root = origin(f, address);
+            let root = f.pointer_root(address);
             is_closed &= is_traced(&root);
             changing.extend(op.has_effect().then_some(root));
         }
@@ -37,12 +37,4 @@ pub fn unaliased(f: &Function, source: Source) -> Vec<Value> {
         .filter(|&(index, param)| is_alone(index) && is_safe(param))
         .map(|(_, &param)| param)
         .collect()
-}
-
-/// What a pointer is computed from.
-pub fn origin(f: &Function, mut pointer: Value) -> Value {
-    while let (Op::PtrAdd | Op::Cast(CastOp::Space), &[base, ..]) = f.view(pointer) {
-        pointer = base;
-    }
-    pointer
 }

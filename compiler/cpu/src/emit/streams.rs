@@ -6,7 +6,7 @@
 //! Loads that leap to another page on each trip, as in `i += get_global_size(0)`, are prefetched too.
 
 use super::Emitter;
-use crate::address::{Parts, accessed_type, root};
+use crate::address::{Parts, accessed_type};
 use crate::steps::{Step, step_per_trip};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::mem::offset_of;
@@ -39,7 +39,7 @@ impl Emitter<'_> {
         let f = self.f;
         let (loops, homes) = (Loops::new(cfg, &Dominators::new(cfg)), cfg.homes(f));
         let loads = cfg.insts(f).filter(|&inst| matches!(f.op(inst), Op::Load(_)));
-        let read: FxHashSet<Value> = loads.map(|load| root(f, f.args(load)[0])).collect();
+        let read: FxHashSet<Value> = loads.map(|load| f.pointer_root(f.args(load)[0])).collect();
         // A release does not order the stores that bypass the caches.
         let synchronises =
             cfg.insts(f).any(|inst| matches!(f.op(inst), Op::Atomic(..) | Op::Fence(..)));
@@ -72,7 +72,7 @@ impl Emitter<'_> {
                 // The last store of a run is the one that makes it.
                 let prefetches =
                     prefetched.insert((base, index, offset >> PAGE.ilog2())) || is_store;
-                let write_only = !synchronises && !read.contains(&root(f, address));
+                let write_only = !synchronises && !read.contains(&f.pointer_root(address));
                 streams.insert(inst, Stream { prefetches, write_only, leaps });
             }
         }

@@ -36,7 +36,7 @@ impl Emitter<'_> {
 
     /// Whether a pointer is known to point into some object.
     fn is_never_null(&self, pointer: Value) -> bool {
-        let origin = crate::restrict::origin(self.f, pointer);
+        let origin = self.f.pointer_root(pointer);
         let is_local_argument =
             self.f.params().contains(&origin) && self.f.ty(origin) == Type::Ptr(Space::Local);
         is_local_argument || matches!(self.f.op(origin), Op::Global(_))
