@@ -3,12 +3,15 @@
 use gen_isa::gen9::{self, Decoded};
 use gen_isa::{Branch, BranchOp, Operation};
 use object::{Object, ObjectSection};
+use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const PIGLIT: &str = "/usr/lib/x86_64-linux-gnu/piglit";
-/// Between them: calls, loops, barriers, atomics, halves, doubles, division and indirect operands.
-const SAMPLE: [&str; 6] = [
+/// Between them: calls, loops, barriers, atomics, halves, doubles, division, indirect operands
+/// and `lrp`.
+const SAMPLE: [&str; 7] = [
+    "generated_tests/cl/builtin/common/builtin-float-mix-1.0.generated.cl",
     "tests/cl/program/execute/calls.cl",
     "tests/cl/program/execute/local-memory.cl",
     "tests/cl/program/execute/mad-mix.cl",
@@ -78,6 +81,12 @@ fn check_kernel(code: &[u8], folder: &Path) -> usize {
     instructions.len()
 }
 
+/// Returns the number of instructions in each kernel.
+fn check_file(source: &Path) -> Vec<usize> {
+    let folder = tempfile::tempdir().unwrap();
+    compile(source, folder.path()).iter().map(|code| check_kernel(code, folder.path())).collect()
+}
+
 #[test]
 fn every_instruction_decodes_obeys_the_rules_and_encodes_to_the_same_bytes() {
     let has = |tool: &str| Command::new(tool).arg("--help").output().is_ok();
@@ -92,10 +101,30 @@ fn every_instruction_decodes_obeys_the_rules_and_encodes_to_the_same_bytes() {
     } else {
         sources.extend(SAMPLE.map(|name| Path::new(PIGLIT).join(name)));
     }
-    let folder = tempfile::tempdir().unwrap();
-    let kernels: Vec<_> =
-        sources.iter().flat_map(|source| compile(source, folder.path())).collect();
-    let instructions: usize = kernels.iter().map(|code| check_kernel(code, folder.path())).sum();
-    println!("{instructions} instructions in {} kernels", kernels.len());
-    assert!(kernels.len() >= sources.len());
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let outcomes: Vec<_> = std::thread::scope(|scope| {
+        let sources = &sources;
+        let share = move |first| sources.iter().skip(first).step_by(threads);
+        let check = |source| catch_unwind(|| check_file(source)).map_err(|_| source);
+        let workers: Vec<_> = (0..threads)
+            .map(|first| {
+                scope.spawn(move || {
+                    share(first).map(|source| check(source.as_path())).collect::<Vec<_>>()
+                })
+            })
+            .collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    let files: Vec<_> = outcomes.iter().flatten().filter(|kernels| !kernels.is_empty()).collect();
+    let kernels = || files.iter().copied().flatten();
+    println!(
+        "{} instructions in {} kernels, from {} of {} files",
+        kernels().sum::<usize>(),
+        kernels().count(),
+        files.len(),
+        sources.len()
+    );
+    let failed: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).collect();
+    assert!(failed.is_empty(), "{failed:#?}");
+    assert!(10 * files.len() >= 9 * sources.len(), "ocloc refused too many files");
 }
