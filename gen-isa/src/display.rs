@@ -122,8 +122,7 @@ fn write_source(
 ) -> fmt::Result {
     match *source {
         Source::Immediate { ty, bits } if ty.is_signed_integer() && !ty.is_packed() => {
-            let unused = 64 - 8 * ty.bytes();
-            write!(f, "{}:{ty}", (bits << unused) as i64 >> unused)
+            write!(f, "{}:{ty}", ty.integer(bits))
         }
         Source::Immediate { ty, bits } => write!(f, "{bits:#X}:{ty}"),
         Source::Register { place, region, ty, negate, absolute } => {

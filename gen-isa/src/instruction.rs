@@ -120,6 +120,11 @@ impl Alu {
     pub fn sources(&self) -> &[Source] {
         &self.sources[..self.op.arity()]
     }
+
+    /// The condition of `sel` and `csel` only chooses a source.
+    pub fn sets_flag(&self) -> bool {
+        self.condition.is_some() && !matches!(self.op, AluOp::Sel | AluOp::Csel)
+    }
 }
 
 coded_enum! {

@@ -25,6 +25,7 @@ pub enum Type {
 
 impl Type {
     /// The size of an element, once a packed immediate is expanded.
+    #[inline]
     pub fn bytes(self) -> usize {
         match self {
             Self::UB | Self::B => 1,
@@ -34,10 +35,28 @@ impl Type {
         }
     }
 
+    /// All bits of an element.
+    #[inline]
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - 8 * self.bytes())
+    }
+
+    /// The number that an element of an integer type stands for. Higher bits are ignored.
+    #[inline]
+    pub fn integer(self, bits: u64) -> i128 {
+        let unused = 64 - 8 * self.bytes();
+        if self.is_signed_integer() {
+            ((bits << unused) as i64 >> unused).into()
+        } else {
+            (bits & self.mask()).into()
+        }
+    }
+
     pub fn is_float(self) -> bool {
         matches!(self, Self::HF | Self::F | Self::DF | Self::VF)
     }
 
+    #[inline]
     pub fn is_signed_integer(self) -> bool {
         matches!(self, Self::B | Self::W | Self::D | Self::Q | Self::V)
     }

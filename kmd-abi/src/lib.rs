@@ -59,3 +59,16 @@ pub trait Request: Sized {
 pub fn canonical(address: u64) -> u64 {
     ((address << 16) as i64 >> 16) as u64
 }
+
+/// A timeout as both drivers take it: in nanoseconds, and negative if there is none.
+fn timeout_nanoseconds(timeout: Option<std::time::Duration>) -> i64 {
+    timeout.and_then(|time| time.as_nanos().try_into().ok()).unwrap_or(-1)
+}
+
+/// Whether a wait ended before its timeout.
+fn in_time<R>(waited: Result<R>) -> Result<bool> {
+    match waited {
+        Err(Errno::ETIME) => Ok(false),
+        waited => waited.map(|_| true),
+    }
+}

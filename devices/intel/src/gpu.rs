@@ -112,6 +112,10 @@ impl Gpu {
         })
     }
 
+    pub fn now(&self) -> Result<u64, Error> {
+        Ok(self.nanoseconds(self.i915.timestamp().map_err(failure)?))
+    }
+
     /// A recent reading of the GPU's clock. That wraps every 95 minutes; the host's says how often.
     pub fn nanoseconds(&self, ticks: u64) -> u64 {
         let (instant, first) = self.origin;

@@ -72,7 +72,7 @@ impl Device for IntelDevice {
     }
 
     fn now(&self) -> Result<u64> {
-        Ok(self.0.nanoseconds(self.0.i915.timestamp().map_err(gpu::failure)?))
+        self.0.now()
     }
 
     fn load(&self, code: &KernelCode, source: Arc<dyn KernelSource>) -> Result<Arc<dyn Kernel>> {

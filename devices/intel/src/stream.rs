@@ -1,7 +1,7 @@
 //! In-order streams. Each has a thread, which submits its launches and does its copies.
 
 use crate::context::Context;
-use crate::gpu::{Gpu, failure};
+use crate::gpu::Gpu;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -70,10 +70,7 @@ impl Server {
     /// The memory that the operation reaches is valid.
     unsafe fn run(&mut self, operation: &Operation, timed: bool) -> Result<Span> {
         let gpu = &self.gpu;
-        let now = || match timed {
-            true => gpu.i915.timestamp().map(|ticks| gpu.nanoseconds(ticks)).map_err(failure),
-            false => Ok(0),
-        };
+        let now = || if timed { gpu.now() } else { Ok(0) };
         let start = now()?;
         match operation {
             Operation::Marker => {}

@@ -10,6 +10,8 @@ entity_impl!(Reg, "%");
 
 /// Every scalar takes this much, which suits any type and any conversion into it.
 pub const SCALAR_BYTES: u16 = 8;
+/// The channels that move one register of dwords.
+pub const WHOLE_REGISTER: Channels = Channels::unmasked(8);
 
 #[derive(Clone, Copy, Debug)]
 pub struct RegData {

@@ -56,9 +56,8 @@ impl Workarounds {
                         self.unread_flags &= !named(place);
                     }
                 }
-                let compares =
-                    alu.condition.is_some() && !matches!(alu.op, AluOp::Sel | AluOp::Csel);
-                self.unread_flags |= named(alu.destination.place) | if compares { own } else { 0 };
+                self.unread_flags |=
+                    named(alu.destination.place) | if alu.sets_flag() { own } else { 0 };
             }
             Operation::Macro(step) if step.op != MacroOp::Madm => self.unread_flags |= own,
             _ => {}

@@ -2,6 +2,7 @@
 //! that breaks one; it computes something else.
 
 use super::Descriptor;
+use super::fields::ternary;
 use crate::*;
 use std::ops::Range;
 
@@ -154,10 +155,7 @@ fn check_destination(alu: &Alu, count: usize) -> Result {
             matches!(place, Place::Grf(start) if count == 1 || start % 16 == 0) && stride == 1,
             "three sources need a packed destination at a multiple of 16 bytes",
         )?;
-        require(
-            matches!(ty, Type::HF | Type::F | Type::DF | Type::D | Type::UD),
-            "three sources give floating-point or dwords",
-        )?;
+        require(ternary::TYPES.contains(&ty), "three sources give floating-point or dwords")?;
     }
     let Place::Grf(start) = place else { return Ok(()) };
     let start = usize::from(start);
@@ -204,10 +202,7 @@ fn check_ternary_source(place: Place, region: Region, ty: Type, count: usize) ->
     let Place::Grf(start) = place else {
         return Err(Violation("three sources lie in general registers"));
     };
-    require(
-        matches!(ty, Type::HF | Type::F | Type::DF | Type::D | Type::UD),
-        "three sources are floating-point or dwords",
-    )?;
+    require(ternary::TYPES.contains(&ty), "three sources are floating-point or dwords")?;
     if region == Region::SCALAR {
         require(ty != Type::DF || count <= 2, "three sources cannot broadcast a double")
     } else {

@@ -2,7 +2,7 @@
 
 pub mod raw;
 
-use crate::{Errno, Node, Result, canonical};
+use crate::{Errno, Node, Result, canonical, in_time, timeout_nanoseconds};
 use raw::*;
 use std::time::Duration;
 
@@ -112,12 +112,9 @@ impl I915 {
 
     /// Waits until no batch uses the buffer, and says whether that happened in time.
     pub fn wait(&self, handle: u32, timeout: Option<Duration>) -> Result<bool> {
-        let timeout_ns = timeout.and_then(|time| time.as_nanos().try_into().ok()).unwrap_or(-1);
+        let timeout_ns = timeout_nanoseconds(timeout);
         // SAFETY: the request holds no address.
-        match unsafe { self.0.call(Wait { bo_handle: handle, flags: 0, timeout_ns }) } {
-            Err(Errno::ETIME) => Ok(false),
-            result => result.map(|_| true),
-        }
+        in_time(unsafe { self.0.call(Wait { bo_handle: handle, flags: 0, timeout_ns }) })
     }
 
     pub fn reset_status(&self, ctx_id: u32) -> Result<ResetStatus> {

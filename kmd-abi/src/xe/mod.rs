@@ -2,7 +2,7 @@
 
 pub mod raw;
 
-use crate::{Errno, Node, Result};
+use crate::{Node, Result, in_time, timeout_nanoseconds};
 use raw::*;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
@@ -155,15 +155,12 @@ impl Xe {
             op: DRM_XE_UFENCE_WAIT_OP_GTE,
             value,
             mask: u64::MAX,
-            timeout: timeout.and_then(|time| time.as_nanos().try_into().ok()).unwrap_or(-1),
+            timeout: timeout_nanoseconds(timeout),
             exec_queue_id,
             ..Default::default()
         };
         // SAFETY: `word` outlives the call.
-        match unsafe { self.0.call(request) } {
-            Err(Errno::ETIME) => Ok(false),
-            result => result.map(|_| true),
-        }
+        in_time(unsafe { self.0.call(request) })
     }
 
     /// Whether a hang has closed the queue to further work.

@@ -3,7 +3,7 @@
 
 use super::RELOAD_REGISTERS;
 use super::liveness::Liveness;
-use crate::machine::{Inst, Kind, Operand, Program, Reg, RegData, View};
+use crate::machine::{Inst, Kind, Operand, Program, Reg, RegData, View, WHOLE_REGISTER};
 use crate::payload::SCRATCH_DWORD;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use gen_isa::{Access, AluOp, Channels, GRF_BYTES, Message, Type};
@@ -13,7 +13,6 @@ use std::ops::Range;
 const MESSAGE_REACH: usize = 4096;
 /// For how many instructions a register that was loaded or stored is kept.
 const KEPT_INSTRUCTIONS: usize = 16;
-const WHOLE_REGISTER: Channels = Channels::unmasked(8);
 
 fn registers(bytes: u16) -> usize {
     usize::from(bytes).div_ceil(GRF_BYTES)

@@ -105,6 +105,10 @@ fn is_access(op: Op) -> bool {
     matches!(op, Op::Load(_) | Op::Store(_) | Op::Atomic(..))
 }
 
+fn is_aligned_below(op: Op, bytes: u32) -> bool {
+    matches!(op, Op::Load(access) | Op::Store(access) if access.align < bytes)
+}
+
 /// Flat addresses reach private and global memory, but local memory has its own messages.
 fn split_generic_accesses(f: &mut Function) {
     let is_generic = |f: &Function, value| {
@@ -130,7 +134,7 @@ fn split_generic_accesses(f: &mut Function) {
 
 /// Messages move at most four bytes of unknown alignment.
 fn split_unaligned_accesses(f: &mut Function) {
-    let unaligned = |f: &Function, value| matches!(f.op(value), Op::Load(access) | Op::Store(access) if access.align < 4);
+    let unaligned = |f: &Function, value| is_aligned_below(f.op(value), 4);
     expand_each(f, unaligned, |b, inst| {
         let stored = inst.args.get(1).copied();
         if stored.map_or(inst.ty, |value| b.ty(value)).bytes() < 8 {

@@ -4,7 +4,7 @@
 //! integer and pointer gets a 32-bit twin, its [`Low`]; what nothing ends up using is dead code.
 //! The twin of a pointer that comes from just one argument is its offset in that one's surface.
 
-use super::{Address, Inputs, is_access};
+use super::{Address, Inputs, is_access, is_aligned_below};
 use gen_isa::Surface;
 use rustc_hash::FxHashMap;
 use zeolite_abi::{GenInput, GenSurface};
@@ -311,7 +311,7 @@ impl Narrower<'_> {
         }
         // Only flat messages move a 64-bit value per channel without splitting it into dwords.
         let moves_qwords = args.get(1).map_or(ty, |&value| self.b.ty(value)).bytes() == 8
-            && !matches!(op, Op::Load(access) | Op::Store(access) if access.align < 8);
+            && !is_aligned_below(op, 8);
         let surface = match (self.b.ty(pointer).space(), self.roots[pointer]) {
             (Some(Space::Argument), _) => match self.push(pointer, ty) {
                 Some(input) => return self.substitution.replace(access, input),

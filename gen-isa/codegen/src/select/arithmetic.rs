@@ -135,9 +135,12 @@ impl Selector<'_> {
         let written = result_type(ty, signed);
         match op {
             Add | And | Or | Xor => {
-                let ops = [(Add, AluOp::Add), (And, AluOp::And), (Or, AluOp::Or)];
-                let op =
-                    ops.iter().find(|(known, _)| *known == op).map_or(AluOp::Xor, |found| found.1);
+                let op = match op {
+                    Add => AluOp::Add,
+                    And => AluOp::And,
+                    Or => AluOp::Or,
+                    _ => AluOp::Xor,
+                };
                 let sources = ordered(self.pair(a, b, true));
                 self.result(op, written, &sources)
             }
@@ -240,13 +243,9 @@ impl Selector<'_> {
                         && from.bytes() == 8
                         && self.f.as_const(count) == Some(32) =>
                 {
-                    let whole = self.raw(whole);
-                    self.in_register(whole).half(1)
+                    self.raw_in_register(whole).half(1)
                 }
-                _ => {
-                    let source = self.raw(a);
-                    self.in_register(source)
-                }
+                _ => self.raw_in_register(a),
             };
             // A region steps over at most four elements.
             let too_sparse = to == ir::Type::I8 && source.stride == 8;

@@ -55,10 +55,8 @@ impl Selector<'_> {
         {
             (condition, holds) = (inner, !holds);
         }
-        let wanted = Some((condition, self.channels));
-        if std::mem::replace(&mut self.in_flag[usize::from(self.channels.first > 0)], wanted)
-            != wanted
-        {
+        let (part, wanted) = (self.part(), Some((condition, self.channels)));
+        if std::mem::replace(&mut self.in_flag[part], wanted) != wanted {
             self.compute_flag(condition, MAX_CHAIN);
         }
         holds

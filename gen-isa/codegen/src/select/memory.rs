@@ -21,8 +21,7 @@ impl Selector<'_> {
 
     fn addresses(&mut self, base: Value, Address { surface, displacement }: Address) -> View {
         let ty = integer_type(surface.address_bytes(), true);
-        let immediate =
-            |bits: u64| Operand::Immediate(ty, bits & u64::MAX >> (64 - 8 * ty.bytes()));
+        let immediate = |bits: u64| Operand::Immediate(ty, bits & ty.mask());
         let address = match self.operand(base, ty) {
             Operand::Immediate(_, bits) => immediate(bits.wrapping_add_signed(displacement)),
             base if displacement == 0 => base,
@@ -81,8 +80,7 @@ impl Selector<'_> {
                 }
                 Access::Read => self.set_location(member.data, place(byte)),
                 Access::Write if is_split => {
-                    let whole = self.raw(member.data);
-                    let whole = self.in_register(whole);
+                    let whole = self.raw_in_register(member.data);
                     self.mov(place(byte), whole.half(0));
                     self.mov(place(byte + 4), whole.half(1));
                 }

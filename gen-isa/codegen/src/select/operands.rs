@@ -33,20 +33,15 @@ pub fn slot(ty: Type) -> u8 {
     ty.bytes().max(4) as u8
 }
 
-pub fn integer_value(ty: Type, bits: u64) -> i128 {
-    let unused = 64 - 8 * ty.bytes();
-    if ty.is_signed_integer() { ((bits << unused) as i64 >> unused).into() } else { bits.into() }
-}
-
 /// The same number as an immediate of `bytes` bytes, if it fits.
 pub fn shorten(operand: Operand, bytes: usize) -> Option<Operand> {
     let Operand::Immediate(ty, bits) = operand else { return None };
-    let (value, mask) = (integer_value(ty, bits), u64::MAX >> (64 - 8 * bytes));
+    let value = ty.integer(bits);
     let fitting = [ty.is_signed_integer(), false]
         .map(|signed| integer_type(bytes, signed))
         .into_iter()
-        .find(|&short| !ty.is_float() && integer_value(short, value as u64 & mask) == value)?;
-    Some(Operand::Immediate(fitting, value as u64 & mask))
+        .find(|&short| !ty.is_float() && short.integer(value as u64) == value)?;
+    Some(Operand::Immediate(fitting, value as u64 & fitting.mask()))
 }
 
 pub fn negated(operand: Operand) -> Operand {
@@ -55,9 +50,7 @@ pub fn negated(operand: Operand) -> Operand {
         Operand::Immediate(ty, bits) if ty.is_float() => {
             Operand::Immediate(ty, bits ^ 1 << (8 * ty.bytes() - 1))
         }
-        Operand::Immediate(ty, bits) => {
-            Operand::Immediate(ty, bits.wrapping_neg() & u64::MAX >> (64 - 8 * ty.bytes()))
-        }
+        Operand::Immediate(ty, bits) => Operand::Immediate(ty, bits.wrapping_neg() & ty.mask()),
         Operand::Architecture(..) => unreachable!("no value lies in an architecture register"),
     }
 }
@@ -139,6 +132,11 @@ impl Selector<'_> {
         self.operand(value, raw_type(self.f.ty(value)))
     }
 
+    pub(super) fn raw_in_register(&mut self, value: Value) -> View {
+        let operand = self.raw(value);
+        self.in_register(operand)
+    }
+
     pub(super) fn plain(&mut self, value: Value, signed: bool) -> Operand {
         self.operand(value, machine_type(self.f.ty(value), signed))
     }
@@ -178,12 +176,12 @@ impl Selector<'_> {
     }
 
     /// Whether the view has the layout of a fresh register.
-    pub(super) fn is_packed(&self, view: View) -> bool {
+    fn is_packed(&self, view: View) -> bool {
         view.stride == self.stride(view.ty) && usize::from(view.offset).is_multiple_of(GRF_BYTES)
     }
 
     /// For the math unit and for three sources, which cannot broadcast a double.
-    pub(super) fn packed_or_scalar(&mut self, operand: Operand) -> Operand {
+    fn packed_or_scalar(&mut self, operand: Operand) -> Operand {
         let view = self.in_register(operand);
         let broadcasts = view.stride == 0 && (view.ty != Type::DF || self.is_scalar());
         if broadcasts || self.is_packed(view) { view } else { self.copy(view.into()) }.into()

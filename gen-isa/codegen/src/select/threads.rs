@@ -2,26 +2,21 @@
 
 use super::operands::{machine_type, raw_type, slot};
 use super::{SPARE_FLAG, Selector};
-use crate::machine::{Kind, Operand, View};
+use crate::machine::{Kind, Operand, View, WHOLE_REGISTER};
 use gen_isa::{AluOp, Arf, Channels, Condition, GRF_BYTES, Message, Place, Type};
 use zeolite_ir::{BinOp, Scope, Value};
 
-/// One whole register of dwords.
-const REGISTER: Channels = Channels::unmasked(8);
+const SPARE_FLAG_REGISTER: Operand = Operand::Architecture(
+    Place::Arf { kind: Arf::Flag, number: SPARE_FLAG.0 / 2, byte: 0 },
+    Type::UD,
+);
 /// The bits of `r0.2` that name the group's barrier.
 const BARRIER_ID_MASK: u64 = 0x8F00_0000;
 
 impl Selector<'_> {
-    pub(super) fn spare_flag(&self) -> Operand {
-        Operand::Architecture(
-            Place::Arf { kind: Arf::Flag, number: SPARE_FLAG.0 / 2, byte: 0 },
-            Type::UD,
-        )
-    }
-
     pub(super) fn clear_spare_flag(&mut self) {
         self.as_scalar(|this| {
-            this.mov(this.spare_flag(), Operand::Immediate(Type::UD, 0));
+            this.mov(SPARE_FLAG_REGISTER, Operand::Immediate(Type::UD, 0));
         });
     }
 
@@ -30,7 +25,7 @@ impl Selector<'_> {
         self.clear_spare_flag();
         self.in_each_part(false, |this| this.test_nonzero(condition).flag = SPARE_FLAG);
         self.in_each_part(true, |this| {
-            let bits = this.copy(this.spare_flag());
+            let bits = this.copy(SPARE_FLAG_REGISTER);
             this.set_location(value, bits);
         });
     }
@@ -118,7 +113,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn fence(&mut self) {
-        self.channels = REGISTER;
+        self.channels = WHOLE_REGISTER;
         let reply = self.temporary(Type::UD);
         self.push(Kind::Send(Message::Fence { commit: true }), reply, &[self.header().into()]);
         // Reading the reply is what makes the thread wait for it.
@@ -132,7 +127,7 @@ impl Selector<'_> {
         if scope == Scope::SubGroup {
             return;
         }
-        self.channels = REGISTER;
+        self.channels = WHOLE_REGISTER;
         let id = View { stride: 0, ..self.header().skip(2) };
         let mask = Operand::Immediate(Type::UD, BARRIER_ID_MASK);
         let message = self.result(AluOp::And, Type::UD, &[id.into(), mask]);
@@ -142,7 +137,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn end_thread(&mut self) {
-        self.channels = REGISTER;
+        self.channels = WHOLE_REGISTER;
         let message = View::new(self.new_reg(GRF_BYTES), 4, Type::UD);
         self.program.regs[message.reg].fixed = Some(crate::allocate::LAST_MESSAGE_REGISTER);
         self.mov(message, self.header());

@@ -7,6 +7,7 @@ mod format;
 mod macros;
 mod messages;
 mod registers;
+mod windows;
 
 use crate::memory::AddressSpace;
 use crate::state::State;

@@ -40,10 +40,6 @@ fn accumulator_element(place: Place, ty: Type) -> Option<usize> {
     Some((usize::from(number) * GRF_BYTES + usize::from(byte)) / ty.bytes())
 }
 
-pub fn mask_of(ty: Type) -> u64 {
-    u64::MAX >> (64 - 8 * ty.bytes())
-}
-
 impl Registers {
     pub fn new(start: &ThreadStart) -> Self {
         let mut registers = Self { bytes: Box::new([UNWRITTEN; _]), accumulator: [0; 32] };
@@ -137,7 +133,7 @@ impl Registers {
             with_size!(ty, self.read_region(start.into(), region, values));
         } else if let Some(first) = accumulator_element(place, ty) {
             for lane in lanes_of(lanes) {
-                values[lane] = self.accumulator[(first + region.element(lane)) % 32] & mask_of(ty);
+                values[lane] = self.accumulator[(first + region.element(lane)) % 32] & ty.mask();
             }
         } else {
             for lane in lanes_of(lanes) {

@@ -1,6 +1,6 @@
 //! Instructions with floating-point sources.
 
-use super::{Unit, fill, integer};
+use super::{Unit, each, fill, integer};
 use crate::eu::Lanes;
 use crate::eu::format::Format;
 use gen_isa::{AluOp::*, *};
@@ -61,14 +61,6 @@ impl Unit<'_> {
 
     /// Leaves the results in `first`.
     fn operate_on_floats(&self, first: &mut [f64], second: &Lanes<f64>, third: &Lanes<f64>) {
-        macro_rules! each {
-            (|$lane:pat_param, $a:pat_param, $b:pat_param| $result:expr) => {
-                for (lane, (place, &b)) in first.iter_mut().zip(second).enumerate() {
-                    let ($lane, $a, $b) = (lane, *place, b);
-                    *place = $result;
-                }
-            };
-        }
         let alu = self.alu;
         let types = alu.sources().iter().map(|source| source.ty()).chain([alu.destination.ty]);
         let widest = types.filter(|ty| ty.is_float()).max_by_key(|ty| ty.bytes());
@@ -76,31 +68,33 @@ impl Unit<'_> {
         match alu.op {
             Sel => {
                 let firsts = self.satisfying(|lane| Some(first[lane].total_cmp(&second[lane])));
-                each!(|lane, a, b| {
+                each(first, second, |lane, a, b| {
                     if !a.is_nan() && (b.is_nan() || firsts >> lane & 1 != 0) { a } else { b }
                 });
             }
-            Add => each!(|_, a, b| format.sum(a, b)),
-            Mul => each!(|_, a, b| format.product(a, b)),
-            Mad => each!(|lane, a, b| format.fused(b, third[lane], a)),
-            Mac => each!(|lane, a, b| format.fused(a, b, format.value(self.accumulator.get(lane)))),
-            Lrp => each!(|lane, a, b| {
+            Add => each(first, second, |_, a, b| format.sum(a, b)),
+            Mul => each(first, second, |_, a, b| format.product(a, b)),
+            Mad => each(first, second, |lane, a, b| format.fused(b, third[lane], a)),
+            Mac => each(first, second, |lane, a, b| {
+                format.fused(a, b, format.value(self.accumulator.get(lane)))
+            }),
+            Lrp => each(first, second, |lane, a, b| {
                 format.fused(a, b, format.product(format.sum(1.0, -a), third[lane]))
             }),
-            Frc => each!(|_, a, _| a - a.floor()),
-            Rndu => each!(|_, a, _| a.ceil()),
-            Rndd => each!(|_, a, _| a.floor()),
-            Rnde => each!(|_, a, _| a.round_ties_even()),
-            Rndz => each!(|_, a, _| a.trunc()),
-            Inv => each!(|_, a, _| a.recip()),
-            Log => each!(|_, a, _| a.log2()),
-            Exp => each!(|_, a, _| a.exp2()),
-            Sqrt => each!(|_, a, _| a.sqrt()),
-            Rsqrt => each!(|_, a, _| a.sqrt().recip()),
-            Sin => each!(|_, a, _| a.sin()),
-            Cos => each!(|_, a, _| a.cos()),
-            Fdiv => each!(|_, a, b| a / b),
-            Pow => each!(|_, a, b| a.abs().powf(b)),
+            Frc => each(first, second, |_, a, _| a - a.floor()),
+            Rndu => each(first, second, |_, a, _| a.ceil()),
+            Rndd => each(first, second, |_, a, _| a.floor()),
+            Rnde => each(first, second, |_, a, _| a.round_ties_even()),
+            Rndz => each(first, second, |_, a, _| a.trunc()),
+            Inv => each(first, second, |_, a, _| a.recip()),
+            Log => each(first, second, |_, a, _| a.log2()),
+            Exp => each(first, second, |_, a, _| a.exp2()),
+            Sqrt => each(first, second, |_, a, _| a.sqrt()),
+            Rsqrt => each(first, second, |_, a, _| a.sqrt().recip()),
+            Sin => each(first, second, |_, a, _| a.sin()),
+            Cos => each(first, second, |_, a, _| a.cos()),
+            Fdiv => each(first, second, |_, a, b| a / b),
+            Pow => each(first, second, |_, a, b| a.abs().powf(b)),
             // The checker leaves no other instruction with floating-point sources.
             _ => {}
         }

@@ -1,22 +1,12 @@
 //! Instructions with integer sources. They compute exactly, and then take the destination's type.
 
-use super::{Unit, fill};
+use super::{Unit, each, fill};
 use crate::eu::Lanes;
 use crate::eu::format::{Format, Real};
-use crate::eu::registers::mask_of;
 use gen_isa::{AluOp::*, *};
 
-pub fn value(bits: u64, ty: Type) -> i128 {
-    let unused = 64 - 8 * ty.bytes();
-    if ty.is_signed_integer() {
-        ((bits << unused) as i64 >> unused).into()
-    } else {
-        (bits << unused >> unused).into()
-    }
-}
-
 pub fn saturate(value: i128, ty: Type) -> i128 {
-    let max = i128::from(mask_of(ty) >> u8::from(ty.is_signed_integer()));
+    let max = i128::from(ty.mask() >> u8::from(ty.is_signed_integer()));
     value.clamp(if ty.is_signed_integer() { -max - 1 } else { 0 }, max)
 }
 
@@ -39,7 +29,7 @@ impl Unit<'_> {
     fn integer_source(&self, index: usize, values: &mut [i128]) {
         let (source, bits) = (self.alu.sources[index], &self.sources[index][..values.len()]);
         let ty = source.ty();
-        fill(values, |lane| value(bits[lane], ty));
+        fill(values, |lane| ty.integer(bits[lane]));
         let Source::Register { negate, absolute, .. } = source else { return };
         if absolute {
             values.iter_mut().for_each(|value| *value = value.abs());
@@ -52,17 +42,9 @@ impl Unit<'_> {
 
     /// Leaves the results in `first`.
     fn operate(&mut self, first: &mut [i128], second: &[i128]) {
-        macro_rules! each {
-            (|$lane:pat_param, $a:pat_param, $b:pat_param| $result:expr) => {
-                for (lane, (place, &b)) in first.iter_mut().zip(second).enumerate() {
-                    let ($lane, $a, $b) = (lane, *place, b);
-                    *place = $result;
-                }
-            };
-        }
         let alu = self.alu;
         let ty = alu.sources[0].ty();
-        let (mask, unused) = (mask_of(ty), 64 - 8 * ty.bytes());
+        let (mask, unused) = (ty.mask(), 64 - 8 * ty.bytes());
         let counts = if unused == 0 || alu.destination.ty.bytes() == 8 { 63 } else { 31 };
         let accumulated = |lane| i128::from(self.accumulator.get(lane) as i64);
         let third = || {
@@ -76,51 +58,59 @@ impl Unit<'_> {
                     Some(_) => self.satisfying(|lane| Some(first[lane].cmp(&second[lane]))),
                     None => self.chosen,
                 };
-                each!(|lane, a, b| if firsts >> lane & 1 != 0 { a } else { b });
+                each(first, second, |lane, a, b| if firsts >> lane & 1 != 0 { a } else { b });
             }
-            Not => each!(|_, a, _| !a),
-            And => each!(|_, a, b| a & b),
-            Or => each!(|_, a, b| a | b),
-            Xor => each!(|_, a, b| a ^ b),
-            Shr => each!(|_, a, b| ((a as u64 & mask) >> (b as u32 & counts)).into()),
-            Shl => each!(|_, a, b| a << (b as u32 & counts)),
-            Asr => each!(|_, a, b| ((a as i64) << unused >> unused >> (b as u32 & counts)).into()),
-            Add => each!(|_, a, b| a + b),
-            Mul => each!(|_, a, b| a * b),
-            Avg => each!(|_, a, b| (a + b + 1) >> 1),
-            Mac => each!(|lane, a, b| accumulated(lane) + a * b),
+            Not => each(first, second, |_, a, _| !a),
+            And => each(first, second, |_, a, b| a & b),
+            Or => each(first, second, |_, a, b| a | b),
+            Xor => each(first, second, |_, a, b| a ^ b),
+            Shr => each(first, second, |_, a, b| ((a as u64 & mask) >> (b as u32 & counts)).into()),
+            Shl => each(first, second, |_, a, b| a << (b as u32 & counts)),
+            Asr => each(first, second, |_, a, b| {
+                ((a as i64) << unused >> unused >> (b as u32 & counts)).into()
+            }),
+            Add => each(first, second, |_, a, b| a + b),
+            Mul => each(first, second, |_, a, b| a * b),
+            Avg => each(first, second, |_, a, b| (a + b + 1) >> 1),
+            Mac => each(first, second, |lane, a, b| accumulated(lane) + a * b),
             // The accumulator holds the product with the low word of the second source.
             Mach => {
-                each!(|lane, a, b| accumulated(lane) + ((a * (b >> 16)) << 16));
+                each(first, second, |lane, a, b| accumulated(lane) + ((a * (b >> 16)) << 16));
                 self.accumulator.write(|lane| u64::from(first[lane] as u32));
-                each!(|_, product, _| product >> 32);
+                each(first, second, |_, product, _| product >> 32);
             }
             Addc | Subb => {
-                each!(|_, a, b| if alu.op == Addc { a + b } else { a - b });
+                each(first, second, |_, a, b| if alu.op == Addc { a + b } else { a - b });
                 self.accumulator.write(|lane| u64::from(first[lane] >> 32 != 0));
-                each!(|_, exact, _| (exact as u32).into());
+                each(first, second, |_, exact, _| (exact as u32).into());
             }
-            Quotient => each!(|_, a, b| (a as i64).checked_div(b as i64).unwrap_or(-1).into()),
-            Remainder => each!(|_, a, b| (a as i64).checked_rem(b as i64).unwrap_or(-1).into()),
-            Lzd => each!(|_, a, _| ((a as u64 & mask) as u32).leading_zeros().into()),
-            Fbh => each!(|_, a, _| match (if a < 0 { !a } else { a }) as u32 {
+            Quotient => {
+                each(first, second, |_, a, b| (a as i64).checked_div(b as i64).unwrap_or(-1).into())
+            }
+            Remainder => {
+                each(first, second, |_, a, b| (a as i64).checked_rem(b as i64).unwrap_or(-1).into())
+            }
+            Lzd => each(first, second, |_, a, _| ((a as u64 & mask) as u32).leading_zeros().into()),
+            Fbh => each(first, second, |_, a, _| match (if a < 0 { !a } else { a }) as u32 {
                 0 => -1,
                 bits => bits.leading_zeros().into(),
             }),
-            Fbl => each!(|_, a, _| match a as u64 & mask {
+            Fbl => each(first, second, |_, a, _| match a as u64 & mask {
                 0 => -1,
                 bits => bits.trailing_zeros().into(),
             }),
-            Cbit => each!(|_, a, _| (a as u64 & mask).count_ones().into()),
-            Bfrev => each!(|_, a, _| (a as u32).reverse_bits().into()),
-            Bfi1 => each!(|_, a, b| ((1 << (a & 31)) - 1) << (b & 31)),
+            Cbit => each(first, second, |_, a, _| (a as u64 & mask).count_ones().into()),
+            Bfrev => each(first, second, |_, a, _| (a as u32).reverse_bits().into()),
+            Bfi1 => each(first, second, |_, a, b| ((1 << (a & 31)) - 1) << (b & 31)),
             Bfi2 => {
                 let base = third();
-                each!(|lane, a, b| b << ((a as u32).trailing_zeros() % 32) & a | base[lane] & !a);
+                each(first, second, |lane, a, b| {
+                    b << ((a as u32).trailing_zeros() % 32) & a | base[lane] & !a
+                });
             }
             Bfe => {
                 let whole = third();
-                each!(|lane, a, b| {
+                each(first, second, |lane, a, b| {
                     let (width, field) = (a as u32 & 31, whole[lane] >> (b & 31));
                     let sign = (1 << width >> 1) * i128::from(ty.is_signed_integer());
                     ((field & ((1 << width) - 1)) ^ sign) - sign

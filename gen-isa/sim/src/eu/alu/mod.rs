@@ -93,8 +93,7 @@ impl Thread {
             unit.integer()
         }
         unit.accumulator.write(|lane| unit.results[lane]);
-        let sets_flag = alu.condition.is_some() && !matches!(alu.op, AluOp::Sel | AluOp::Csel);
-        let flags = sets_flag.then(|| unit.flags.unwrap_or_else(|| unit.test_results()));
+        let flags = alu.sets_flag().then(|| unit.flags.unwrap_or_else(|| unit.test_results()));
         registers.write(alu.destination, lanes, results)?;
         if let Some(flags) = flags {
             registers.set_flag(instruction, lanes, flags);
@@ -139,13 +138,21 @@ impl Unit<'_> {
         let format = Format::new(ty, self.control);
         self.satisfying(|lane| match ty.is_float() {
             true => format.value(self.results[lane]).partial_cmp(&0.0),
-            false => Some(integer::value(self.results[lane], ty).cmp(&0)),
+            false => Some(ty.integer(self.results[lane]).cmp(&0)),
         })
     }
 }
 
 fn fill<T>(values: &mut [T], value: impl Fn(usize) -> T) {
     values.iter_mut().enumerate().for_each(|(lane, place)| *place = value(lane));
+}
+
+/// Replaces each channel's first source with a function of the channel and of both sources.
+#[inline]
+fn each<T: Copy>(first: &mut [T], second: &[T], result: impl Fn(usize, T, T) -> T) {
+    for (lane, (place, &other)) in first.iter_mut().zip(second).enumerate() {
+        *place = result(lane, *place, other);
+    }
 }
 
 /// Spreads a packed immediate over the channels. Each nibble of an integer one stands for a word

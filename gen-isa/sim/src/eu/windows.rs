@@ -1,0 +1,132 @@
+//! The memory that the addresses in a message lead to.
+
+use super::Group;
+use crate::{Fault, Result, bits, ensure, state};
+use gen_isa::{Access, Surface};
+
+/// Local memory decodes no more address bits than this; Intel's compiler tags pointers above.
+const LOCAL_ADDRESS_MASK: u64 = 0xFF_FFFF;
+const SURFACE_TYPE_BUFFER: u32 = 4;
+const SURFACE_TYPE_NULL: u32 = 7;
+
+pub fn element(bytes: &[u8], index: usize, size: usize) -> u64 {
+    let mut word = [0; 8];
+    word[..size].copy_from_slice(&bytes[index * size..][..size]);
+    u64::from_le_bytes(word)
+}
+
+/// What a message's addresses are offsets into.
+#[derive(Clone, Copy)]
+pub enum Window {
+    Flat,
+    General {
+        offset: u64,
+    },
+    /// Past its end, reads give zero and writes are dropped.
+    Buffer {
+        base: u64,
+        size: u64,
+    },
+    Local,
+}
+
+enum Location {
+    Memory(u64),
+    Local(usize),
+    OutOfBounds,
+}
+
+impl Group<'_> {
+    pub(super) fn window(&self, surface: Surface, header: Option<&[u8]>) -> Result<Window> {
+        let index = match surface {
+            Surface::Flat => return Ok(Window::Flat),
+            Surface::Local => return Ok(Window::Local),
+            Surface::General => {
+                let offset = header.map_or(0, |header| element(header, 5, 4) & !0x3FF);
+                return Ok(Window::General { offset });
+            }
+            Surface::Table(index) => index,
+        };
+        let surface = self.state.surface(self.memory, self.binding_table, index)?;
+        let last =
+            bits(surface[3], 31, 21) << 21 | bits(surface[2], 29, 16) << 7 | bits(surface[2], 6, 0);
+        let size = match bits(surface[0], 31, 29) {
+            SURFACE_TYPE_BUFFER => u64::from(last) + 1,
+            SURFACE_TYPE_NULL => 0,
+            _ => {
+                return Err(Fault(format!(
+                    "surface {index} is an image, and images are not simulated"
+                )));
+            }
+        };
+        Ok(Window::Buffer { base: state::address(&surface[8..]), size })
+    }
+
+    fn locate(&self, window: Window, address: u64, length: usize) -> Result<Location> {
+        Ok(match window {
+            Window::Flat => Location::Memory(address),
+            Window::General { offset } => {
+                Location::Memory(self.state.general.address(offset + address, length as u64)?)
+            }
+            Window::Buffer { base, size } if address + length as u64 <= size => {
+                Location::Memory(base + address)
+            }
+            Window::Buffer { .. } => Location::OutOfBounds,
+            Window::Local => {
+                let (offset, size) = ((address & LOCAL_ADDRESS_MASK) as usize, self.local.len());
+                ensure!(
+                    offset + length <= size,
+                    "{offset:#x} is outside the {size} bytes of local memory"
+                );
+                Location::Local(offset)
+            }
+        })
+    }
+
+    /// Moves bytes between memory and a message.
+    pub(super) fn transfer(
+        &mut self,
+        access: Access,
+        window: Window,
+        address: u64,
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        let length = bytes.len();
+        match (self.locate(window, address, length)?, access) {
+            (Location::Memory(address), Access::Read) => self.memory.read(address, bytes)?,
+            (Location::Memory(address), Access::Write) => self.memory.write(address, bytes)?,
+            (Location::Local(at), Access::Read) => {
+                bytes.copy_from_slice(&self.local[at..][..length])
+            }
+            (Location::Local(at), Access::Write) => {
+                self.local[at..][..length].copy_from_slice(bytes)
+            }
+            (Location::OutOfBounds, _) => bytes.fill(0),
+        }
+        Ok(())
+    }
+
+    pub(super) fn update(
+        &mut self,
+        window: Window,
+        address: u64,
+        bytes: usize,
+        change: impl Fn(u64) -> u64,
+    ) -> Result<u64> {
+        require_alignment(address, bytes)?;
+        match self.locate(window, address, bytes)? {
+            Location::Memory(address) => self.memory.update(address, bytes, change),
+            Location::Local(at) => {
+                let old = element(&self.local[at..], 0, bytes);
+                self.local[at..][..bytes].copy_from_slice(&change(old).to_le_bytes()[..bytes]);
+                Ok(old)
+            }
+            Location::OutOfBounds => Ok(0),
+        }
+    }
+}
+
+pub fn require_alignment(address: u64, bytes: usize) -> Result<()> {
+    ensure!(address.is_multiple_of(bytes as u64), "{address:#x} is not aligned to {bytes} bytes");
+    Ok(())
+}
