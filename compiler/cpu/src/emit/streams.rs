@@ -22,6 +22,8 @@ const PAGE: u64 = 4096;
 const LEAPS_AHEAD: u64 = 8;
 /// After so many equal leaps the loop is taken for a long one.
 const LONG_RUN: u64 = 3;
+/// A launch of fewer work-items takes short leaps, which the hardware follows at no cost.
+const LEAPING_ITEMS: u64 = 256;
 /// A smaller output may still be in a cache when the next kernel wants it.
 const UNCACHED_BYTES: u64 = 32 << 20;
 
@@ -83,7 +85,19 @@ impl Emitter<'_> {
     pub fn prefetch(&mut self, start: Operand, ty: Ty) {
         let Some(stream) = self.stream.filter(|stream| stream.prefetches) else { return };
         let onward = Ty::I64.constant(PREFETCH_DISTANCE.into());
-        let distance = if stream.leaps { self.leap_distance(start, onward) } else { onward };
+        if !stream.leaps {
+            return self.prefetch_at(start, onward, ty);
+        }
+        let items = self.launch_items.expect("only tuned code has streams");
+        let is_wide = self.w.compare("icmp uge", items, items.ty.constant(LEAPING_ITEMS));
+        let watched = |e: &mut Self| {
+            let distance = e.leap_distance(start, onward);
+            e.prefetch_at(start, distance, ty);
+        };
+        self.either(is_wide, None, &[], super::no_values(watched), |_| Vec::new());
+    }
+
+    fn prefetch_at(&mut self, start: Operand, distance: Operand, ty: Ty) {
         let ahead = self.w.index(start, distance, 1);
         for line in (0..ty.elem_bytes() * ty.lanes).step_by(LINE as usize) {
             let address = self.w.index(ahead, Ty::I32.constant(line.into()), 1);
