@@ -8,7 +8,7 @@ command -v cc >/dev/null || need_apt gcc libc6-dev
 need_apt ca-certificates libllvm22 clang-22 libze1 ocl-icd-libopencl1 ||
     say "building all the same; \`zeolite doctor\` will say what is missing"
 
-products=(-p zeolite-cli -p zeolite-worker -p ze-driver -p cl-on-ze -p zeolite-intel-sim)
+products=(-p zeolite-cli -p zeolite-worker -p zeolite-fork-server -p ze-driver -p cl-on-ze -p zeolite-intel-sim)
 [ "${1:-}" != --with-tests ] || products=(--workspace --lib --bins --tests)
 cargo build --locked --profile "$PROFILE" "${products[@]}"
 
@@ -17,6 +17,7 @@ cargo build --locked --profile "$PROFILE" "${products[@]}"
 place() { install -C -D -m "$1" "$2" "$DIST/$3"; }
 place 755 "$BUILD/zeolite" bin/zeolite
 place 755 "$BUILD/zeolite-worker" lib/zeolite/zeolite-worker
+place 644 "$BUILD/libzeolite_fork_server.so" lib/zeolite/libzeolite_fork_server.so
 place 644 "$BUILD/libzeolite_intel_sim.so" lib/zeolite/libzeolite_intel_sim.so
 place 644 "$BUILD/libze_zeolite.so" lib/libze_zeolite.so.1
 place 644 "$BUILD/libcl_on_ze.so" lib/libcl_on_ze.so.1

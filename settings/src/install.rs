@@ -3,7 +3,7 @@
 //! ```text
 //! bin/zeolite
 //! lib/libze_zeolite.so.1, lib/libcl_on_ze.so.1
-//! lib/zeolite/zeolite-worker, lib/zeolite/libzeolite_intel_sim.so
+//! lib/zeolite/zeolite-worker, lib/zeolite/libzeolite_{fork_server,intel_sim}.so
 //! lib/zeolite/loader/, lib/zeolite/libstdc++/          a Level Zero loader that SYCL accepts
 //! lib/zeolite/llvm/bin/clang, lib/zeolite/llvm/lib/    in the tarball and the wheel only
 //! ```
@@ -17,6 +17,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 const WORKER: &str = "zeolite-worker";
+/// The library in the private folder that a worker preloads into clang.
+pub const FORK_SERVER: &str = "libzeolite_fork_server.so";
 const LLVM: &str = "libLLVM.so.22.1";
 const PTX_ASSEMBLER: &str = "libnvidia-ptxjitcompiler.so.1";
 /// Where distributions put shared libraries.

@@ -86,7 +86,7 @@ fn examine_compilers(examination: &mut Examination<'_>, settings: &Settings) -> 
     let queue = Queue::new(&Settings { cache: false, ..settings.clone() });
     let path = |path: std::path::PathBuf| path.display().to_string();
 
-    let worker = queue.start_tools(Vec::new()).map(|_| path(settings.worker_path()));
+    let worker = queue.ping().map(|()| path(settings.worker_path()));
     let has_worker = worker.is_ok();
     examination.note(
         "compile worker",

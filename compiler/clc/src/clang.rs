@@ -46,12 +46,13 @@ pub(crate) fn run(
     let headers = (headers.transpose()).map_err(|error| {
         format!("error: cannot write the headers to a temporary folder: {error}")
     })?;
-    let tool = |arguments| Tool { program: clang.into(), arguments, directory: None };
-    let front_end = tool(front_end_arguments(request, headers.as_ref()));
-    let mut tools = queue.start_tools(vec![front_end, tool(words(BACK_END))])?;
-
+    let run = |arguments, input| {
+        let tool = Tool { program: clang.into(), arguments, directory: None, keep_loaded: true };
+        queue.run_tool(tool, input)
+    };
     let source = request.source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(request.source);
-    let front = tools.finish(0, &[prelude(request).as_bytes(), source].concat())?;
+    let source = [prelude(request).as_bytes(), source].concat();
+    let front = run(front_end_arguments(request, headers.as_ref()), source)?;
     let log = headers.as_ref().map_or(front.stderr.clone(), |h| h.hide_in(&front.stderr));
     if front.exit_code == 1 && log.ends_with(" generated.\n") {
         return Err(log);
@@ -65,7 +66,7 @@ pub(crate) fn run(
     let module = Module::parse(ir);
     let linked = link_fixes(&module, request.product);
     tracing::trace!("IR for the SPIR-V back end:\n{linked}");
-    let back = tools.finish(1, linked.as_bytes())?;
+    let back = run(words(BACK_END), linked.into_bytes())?;
     if back.exit_code != 0 || !back.stdout.starts_with(&SPIRV_MAGIC) {
         return Err(format!("{log}error: clang could not write SPIR-V:\n{}", back.stderr));
     }

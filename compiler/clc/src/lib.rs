@@ -4,7 +4,7 @@
 //! source ─clang's front end─▶ LLVM IR ─link the fixes, drop unused code─▶ LLVM IR ─clang's back end─▶ SPIR-V
 //! ```
 //!
-//! Both children start at once, so the second costs no waiting. No LLVM pass runs: the back end
+//! Both ends are forks of one clang that stays loaded. No LLVM pass runs: the back end
 //! is reliable only on unoptimised code, and the driver optimises anyway.
 #![forbid(unsafe_code)]
 

@@ -13,11 +13,9 @@ mod pool;
 mod process;
 pub mod protocol;
 mod queue;
-mod tools;
 mod worker;
 
 pub use cache::{Cache, CacheUsage};
 pub use key::Key;
 pub use protocol::{Finished, Tool};
 pub use queue::{Queue, Statistics};
-pub use tools::Tools;

@@ -25,7 +25,6 @@ pub(crate) struct Lease<'a> {
     pool: &'a Pool,
     worker: Option<Worker>,
     program: Option<Key>,
-    used: bool,
 }
 
 impl Pool {
@@ -46,15 +45,15 @@ impl Pool {
         let familiar = state.idle.iter().rposition(|(_, remembered)| *remembered == program);
         let chosen = familiar.or(state.idle.len().checked_sub(1));
         let worker = chosen.map(|index| state.idle.remove(index).0);
-        Lease { pool: self, worker, program, used: false }
+        Lease { pool: self, worker, program }
     }
 }
 
 impl Lease<'_> {
     /// A [`Reply::Failed`] comes back as the error, like the death of the worker.
-    pub fn call(&mut self, request: &Request<'_>) -> Result<Reply, String> {
+    pub fn call(mut self, request: &Request<'_>) -> Result<Reply, String> {
         let recipe = &self.pool.recipe;
-        let mut may_be_stale = !std::mem::replace(&mut self.used, true) && self.worker.is_some();
+        let mut may_be_stale = self.worker.is_some();
         loop {
             let mut worker = self.worker.take().map_or_else(|| Worker::start(recipe), Ok)?;
             match worker.call(recipe, request) {
@@ -69,10 +68,6 @@ impl Lease<'_> {
                 }
             }
         }
-    }
-
-    pub fn has_worker(&self) -> bool {
-        self.worker.is_some()
     }
 }
 

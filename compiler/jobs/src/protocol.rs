@@ -3,6 +3,9 @@
 //! A message is a little-endian `u64` length and that many bytes of postcard. The worker answers
 //! each request twice: with [`Reply::Accepted`] at once, and with the result. So a worker that died
 //! while idle can be told from one that died of the job.
+//!
+//! A worker speaks to a fork server in the same frames. It sends one byte that carries the three
+//! standard streams, and then a [`Tool`]. The answer is the fork's wait status, an `i32`.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::borrow::Cow;
@@ -16,15 +19,13 @@ pub const MAX_MESSAGE_BYTES: u64 = 2 << 30;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request<'a> {
     Compile(Cow<'a, Job>),
-    /// Starts programs, which then wait for their input.
-    StartTools(Vec<Tool>),
-    FinishTool {
-        index: usize,
+    RunTool {
+        tool: Tool,
         #[serde(with = "serde_bytes")]
         input: Vec<u8>,
     },
-    /// Kills the programs that have not been finished.
-    DiscardTools,
+    /// Asks only for an answer.
+    Ping,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -43,6 +44,8 @@ pub struct Tool {
     pub arguments: Vec<OsString>,
     /// Unset, it is the application's working directory.
     pub directory: Option<OsString>,
+    /// The program is slow to load and will be wanted again. It must be safe to run twice.
+    pub keep_loaded: bool,
 }
 
 /// The end of a [`Tool`] that exited by itself.

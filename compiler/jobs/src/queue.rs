@@ -3,9 +3,9 @@
 use crate::background::Backlog;
 use crate::binary::{self, BinaryError, Compiled};
 use crate::pool::{Pool, out_of_turn};
-use crate::protocol::{self, Reply, Request, Tool};
+use crate::protocol::{self, Finished, Reply, Request, Tool};
 use crate::worker::Recipe;
-use crate::{Cache, Key, Tools};
+use crate::{Cache, Key};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -87,10 +87,22 @@ impl Queue {
         self.look_up(self.keys(job).0)
     }
 
-    /// Starts programs under the same limits as a build. They hold one of the queue's places, so
-    /// drop them before asking the queue for anything else.
-    pub fn start_tools(&self, tools: Vec<Tool>) -> Result<Tools<'_>, String> {
-        Tools::start(self.pool.lease(None), tools)
+    /// Runs a program under the same limits as a build. If it dies of a signal or a limit, the
+    /// error is a log that says so.
+    ///
+    /// A worker starts it, not the application: there its exit status cannot be lost to a SIGCHLD
+    /// handler, and it shares the worker's environment and fate.
+    pub fn run_tool(&self, mut tool: Tool, input: Vec<u8>) -> Result<Finished, String> {
+        tool.directory = tool.directory.or_else(|| std::env::current_dir().ok().map(Into::into));
+        match self.pool.lease(None).call(&Request::RunTool { tool, input })? {
+            Reply::Finished(finished) => Ok(finished),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    /// Whether a worker can be started and answers.
+    pub fn ping(&self) -> Result<(), String> {
+        self.pool.lease(None).call(&Request::Ping).map(drop)
     }
 
     /// The native binary of a program whose [`Job::Build`] gave `image`.
@@ -140,11 +152,10 @@ impl Queue {
     }
 
     fn compile(&self, job: &Job, key: Key, program: Option<Key>) -> Outcome {
-        let mut lease = self.pool.lease(program);
+        let lease = self.pool.lease(program);
         let start = Instant::now();
         let reply = lease.call(&Request::Compile(Cow::Borrowed(job)));
         let time = start.elapsed();
-        drop(lease);
         tracing::debug!("compiled {key} in {time:?}");
         let mut statistics = lock(&self.statistics);
         statistics.compiled += 1;

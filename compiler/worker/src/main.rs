@@ -2,6 +2,7 @@
 //! that is its standard input, until the application ends or has had no use for it for a while.
 
 mod confinement;
+mod fork_server;
 mod tools;
 
 use nix::poll::{PollFd, PollFlags, poll};
@@ -61,21 +62,15 @@ fn serve(mut socket: UnixStream) -> io::Result<()> {
     let (mut compiler, mut tools) = (None, Tools::default());
     loop {
         let mut watched = [PollFd::new(socket.as_fd(), PollFlags::POLLIN)];
-        if tools.is_empty() && poll(&mut watched, IDLE_MILLISECONDS) == Ok(0) {
+        if poll(&mut watched, IDLE_MILLISECONDS) == Ok(0) {
             return Ok(());
         }
         let request = protocol::receive(&mut socket)?;
         protocol::send(&mut socket, &Reply::Accepted { version: protocol::VERSION.into() })?;
         let reply = match request {
             Request::Compile(job) => compile(&mut compiler, &job).map(Reply::Compiled),
-            Request::StartTools(list) => tools.start(&list).map(|()| Reply::Done),
-            Request::FinishTool { index, input } => {
-                tools.finish(index, &input).map(Reply::Finished)
-            }
-            Request::DiscardTools => {
-                tools = Tools::default();
-                Ok(Reply::Done)
-            }
+            Request::RunTool { tool, input } => tools.run(&tool, &input).map(Reply::Finished),
+            Request::Ping => Ok(Reply::Done),
         };
         let reply = reply.unwrap_or_else(|log| Reply::Failed { log });
         if let Err(error) = protocol::send(&mut socket, &reply) {

@@ -88,7 +88,7 @@ fn a_missing_or_crashing_tool_is_named() {
     let queue = Queue::new(&settings());
     assert_mentions(shell(&queue, "echo last words >&2; kill -SEGV $$"), "(SIGSEGV)\nlast words");
     let missing = Tool { program: "/nowhere/clang".into(), ..Tool::default() };
-    assert_mentions(queue.start_tools(vec![missing]).map(drop), "cannot run /nowhere/clang");
+    assert_mentions(queue.run_tool(missing, Vec::new()), "cannot run /nowhere/clang");
 }
 
 /// Signals arrive late, and at each thread in its own time.

@@ -144,10 +144,9 @@ fn one_that_is_killed_in_mid_build_leaves_no_orphan_though_its_fork_lives_on() {
         let script = "printf $$; exec sleep 600";
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("pid");
-        let arguments = vec!["-c".into(), format!("exec > '{}'; {script}", file.display()).into()];
-        let mut tools = queue
-            .start_tools(vec![Tool { program: "sh".into(), arguments, directory: None }])
-            .unwrap();
+        let script = format!("exec > '{}'; {script}", file.display());
+        let tool = Tool { keep_loaded: true, ..shell_tool(&script) };
+        let run = std::thread::spawn(move || queue.run_tool(tool, Vec::new()));
         eventually(|| file.metadata().is_ok_and(|file| file.len() > 0));
         let tool = std::fs::read_to_string(file).unwrap();
         drop(folder);
@@ -157,7 +156,7 @@ fn one_that_is_killed_in_mid_build_leaves_no_orphan_though_its_fork_lives_on() {
             std::process::exit(0);
         };
         eprintln!("{worker} {tool} {child}");
-        panic!("not killed: {:?}", tools.finish(0, b""));
+        panic!("not killed: {:?}", run.join());
     };
     let mut host = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let line = BufReader::new(host.stderr.take().unwrap()).lines().next().unwrap().unwrap();

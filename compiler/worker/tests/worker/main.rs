@@ -1,6 +1,7 @@
 //! The queue with real workers, and all that can happen to either side.
 
 mod failures;
+mod fork_server;
 mod hosts;
 mod queue;
 
@@ -21,13 +22,16 @@ fn settings() -> Settings {
     }
 }
 
-fn shell(queue: &Queue, script: &str) -> Result<Finished, String> {
-    let tool = Tool {
+fn shell_tool(script: &str) -> Tool {
+    Tool {
         program: "/bin/sh".into(),
         arguments: vec!["-c".into(), script.into()],
-        directory: None,
-    };
-    queue.start_tools(vec![tool])?.finish(0, b"")
+        ..Tool::default()
+    }
+}
+
+fn shell(queue: &Queue, script: &str) -> Result<Finished, String> {
+    queue.run_tool(shell_tool(script), Vec::new())
 }
 
 fn worker_of(queue: &Queue) -> Pid {

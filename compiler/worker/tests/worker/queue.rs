@@ -67,16 +67,19 @@ fn background_jobs_finish_unasked() {
 
 #[test]
 fn tools_get_their_input_their_folder_and_a_clean_environment() {
-    let queue = Queue::new(&settings());
-    let tool = |program: &str| Tool { program: program.into(), ..Tool::default() };
-    let mut tools = queue.start_tools(["cat", "env", "pwd", "cat"].map(tool).into()).unwrap();
-    let input = vec![7; 5 << 20];
-    assert!(tools.finish(0, &input).unwrap().stdout == input);
-    let mut text = |index| String::from_utf8(tools.finish(index, &input).unwrap().stdout).unwrap();
-    let ours = ["ZEOLITE_", "PATH=", "GLIBC_TUNABLES=glibc.malloc."];
-    assert!(text(1).lines().all(|line| ours.iter().any(|start| line.starts_with(start))));
-    assert_eq!(PathBuf::from(text(2).trim_end()), std::env::current_dir().unwrap());
-    drop(tools);
+    let (queue, input) = (Queue::new(&settings()), vec![7; 5 << 20]);
+    for keep_loaded in [false, true] {
+        let run = |program: &str| {
+            let tool = Tool { program: program.into(), keep_loaded, ..Tool::default() };
+            queue.run_tool(tool, input.clone()).unwrap().stdout
+        };
+        assert!(run("cat") == input);
+        let text = |program| String::from_utf8(run(program)).unwrap();
+        let ours = ["ZEOLITE_", "PATH=", "GLIBC_TUNABLES=glibc.malloc.", "LD_LIBRARY_PATH="];
+        let ours = &ours[..3 + usize::from(keep_loaded)];
+        assert!(text("env").lines().all(|line| ours.iter().any(|start| line.starts_with(start))));
+        assert_eq!(PathBuf::from(text("pwd").trim_end()), std::env::current_dir().unwrap());
+    }
     let finished = shell(&queue, "echo complaint >&2; exit 3").unwrap();
     assert_eq!((finished.exit_code, &*finished.stderr), (3, "complaint\n"));
 }
