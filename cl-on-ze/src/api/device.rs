@@ -11,7 +11,6 @@ use level_zero_sys::*;
 const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4231;
 const CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4232;
 const CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4233;
-const NVIDIA_VENDOR_ID: u32 = 0x10de;
 
 pub fn get_device_ids(
     platform: cl_platform_id,
@@ -117,10 +116,8 @@ fn execution(device: &Device, name: cl_device_info) -> Option<Answer> {
         CL_DEVICE_MAX_NUM_SUB_GROUPS => {
             answer(compute.maxTotalGroupSize / device.sub_group_sizes().min().unwrap_or(1))
         }
-        // Level Zero has no word for it. Every NVIDIA GPU that we drive schedules threads fairly.
-        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => {
-            answer(core.vendorId == NVIDIA_VENDOR_ID)
-        }
+        // Level Zero has no word for it. It holds on each device of our own driver.
+        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => answer(device.driver.has.device),
         CL_DEVICE_SUB_GROUP_SIZES_INTEL => {
             Answer::list(device.sub_group_sizes().map(|n| n as usize))
         }

@@ -132,6 +132,8 @@ pub struct CpuCode {
     pub arena_per_value: u64,
     /// The kernel cannot tell how the grid is cut into groups, so the device may cut it anew.
     pub regroupable: bool,
+    /// One sub-group may wait for another, so each needs a [`CpuTurn`](crate::CpuTurn).
+    pub takes_turns: bool,
     /// Variants run faster on groups that are long in the second dimension than in the first.
     pub prefers_columns: bool,
     /// The kernel sees sub-groups, and this code starts a new one at each row of the group.
@@ -148,10 +150,15 @@ pub struct CpuCode {
 }
 
 impl CpuCode {
+    /// The most SIMD values that a group of this size has.
+    pub fn values(&self, group_size: [u32; 3]) -> u64 {
+        let [x, y, z] = group_size.map(u64::from);
+        x.div_ceil(self.lanes.into()) * y * z
+    }
+
     /// The private arena that one thread needs for groups of this size.
     pub fn arena_bytes(&self, group_size: [u32; 3]) -> u64 {
-        let [x, y, z] = group_size.map(u64::from);
-        self.arena_fixed + self.arena_per_value * x.div_ceil(self.lanes.into()) * y * z
+        self.arena_fixed + self.arena_per_value * self.values(group_size)
     }
 
     /// Whether the launch is within the sizes that this code assumes. If not, it needs a variant

@@ -29,7 +29,7 @@ impl LaunchHeader {
 /// `local` and `private` are the calling thread's arenas, each aligned to a page. The
 /// [`CPU_ARENA_SLACK`] bytes on either side of each are mapped, since GPU code often reads a little
 /// out of bounds. Floating point must be in its default state: round to nearest, denormals kept,
-/// exceptions masked.
+/// exceptions masked. `turn` is null unless the code takes turns.
 pub type CpuEntry = unsafe extern "C" fn(
     header: *const LaunchHeader,
     arguments: *const u8,
@@ -37,7 +37,18 @@ pub type CpuEntry = unsafe extern "C" fn(
     private: *mut u8,
     first: u64,
     count: u64,
+    turn: *const CpuTurn,
 );
+
+/// Code that [takes turns](crate::CpuCode::takes_turns) runs one SIMD value of one group in each
+/// call. The calls for a group share its arenas, and are coroutines of one thread.
+#[repr(C)]
+pub struct CpuTurn {
+    /// Lets the others run. At a barrier it returns once each of them is at one or has ended.
+    pub pause: unsafe extern "C" fn(turn: *const CpuTurn, at_barrier: u32),
+    /// Which SIMD value to run, below [`CpuCode::values`](crate::CpuCode::values).
+    pub value: u64,
+}
 
 pub const CPU_ARENA_SLACK: usize = 4096;
 

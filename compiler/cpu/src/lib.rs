@@ -19,6 +19,7 @@ mod steps;
 mod storage;
 mod survey;
 mod tally;
+mod waits;
 mod width;
 mod x86;
 
@@ -76,6 +77,7 @@ fn prepare(
 ) -> Result<(String, KernelCode), String> {
     let context = Context::new(signature, Target::Cpu(target), variant);
     passes::canonicalize_loops(&mut body);
+    waits::yield_while_waiting(&mut body);
     let survey = Survey::of(&body);
     let pivots = pivots::find(&body, &context);
     let mut mapping = Mapping::choose(&body, &survey, signature, variant);
@@ -92,9 +94,10 @@ fn prepare(
         passes::canonicalize_loops(&mut body);
     }
     let private_bytes = private::widen_slots(&mut body, lanes)?;
-    let mut regions =
-        if survey.has_barriers { Regions::split(body, mapping) } else { Regions::whole(body) };
-    if survey.has_barriers {
+    // Code that takes turns pauses at its barriers.
+    let is_cut = survey.has_barriers && !survey.may_wait;
+    let mut regions = if is_cut { Regions::split(body, mapping) } else { Regions::whole(body) };
+    if is_cut {
         regions.functions.iter_mut().for_each(|f| passes::simplify_with(f, module, &context));
     }
     let (mut f, arenas) = grid::build(module, signature, &regions, mapping, tally)?;
@@ -120,6 +123,7 @@ fn prepare(
         lanes,
         arena_fixed: arenas.fixed,
         arena_per_value: arenas.per_value,
+        takes_turns: mapping.takes_turns,
         regroupable: !survey.sees_groups,
         sub_groups_in_rows: survey.sees_sub_groups && mapping.axis.is_some(),
         prefers_columns: mapping.prefers_columns,

@@ -25,6 +25,8 @@ pub struct Mapping {
     pub whole_groups: bool,
     /// Spend compile time on a second copy of the code, for SIMD values that need no mask.
     pub tuned: bool,
+    /// Each call runs one SIMD value, which may pause; see [`zeolite_abi::CpuTurn`].
+    pub takes_turns: bool,
 }
 
 impl Mapping {
@@ -44,6 +46,7 @@ impl Mapping {
             group_size: variant.group_size.or(signature.required_group_size),
             whole_groups: variant.whole_groups,
             tuned: variant.group_size.is_some(),
+            takes_turns: survey.may_wait,
         };
         if survey.sees_sub_groups {
             // General code keeps to rows; launches that they are wrong for get a variant.
@@ -53,9 +56,17 @@ impl Mapping {
             mapping.axis = variant.group_size.is_none_or(rows_are_right).then_some(0);
             return mapping;
         }
-        // Frames are counted by rows, so kernels with barriers keep to those.
-        mapping.prefers_columns = !survey.has_barriers && axis::prefers_columns(body);
-        let mut useful = if mapping.tuned { u32::MAX } else { SUB_GROUP_SIZE };
+        // Frames are counted by rows, so kernels with one for each SIMD value keep to those.
+        let has_frames = survey.has_barriers || survey.may_wait;
+        mapping.prefers_columns = !has_frames && axis::prefers_columns(body);
+        // Two sub-groups in one SIMD value could not wait for each other.
+        let mut useful = if survey.may_wait {
+            sub_group_size
+        } else if mapping.tuned {
+            u32::MAX
+        } else {
+            SUB_GROUP_SIZE
+        };
         if let Some([x, y, z]) = mapping.group_size {
             let (axis, length) = if mapping.prefers_columns && y > SHORT_ROW {
                 (Some(1), y)

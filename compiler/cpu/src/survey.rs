@@ -11,6 +11,8 @@ pub struct Survey {
     /// It has volatile local memory, as old GPU code does where it counts on 32 work-items running
     /// in step. OpenCL promises no such thing, but it costs us little.
     pub may_assume_warps: bool,
+    /// It has a `Yield`.
+    pub may_wait: bool,
     pub prints: bool,
     /// The number of instructions, if there is no loop.
     pub straight_length: Option<u64>,
@@ -33,6 +35,7 @@ impl Survey {
                 Op::Store(access) if access.volatile => {
                     survey.may_assume_warps |= f.ty(f.args(inst)[0]) == Type::Ptr(Space::Local);
                 }
+                Op::Yield => survey.may_wait = true,
                 Op::Barrier(_) => survey.has_barriers = true,
                 Op::Builtin(GlobalId(_) | GlobalSize(_) | GlobalOffset(_) | Dimensions) => {}
                 Op::Builtin(PrintBuffer) => survey.prints = true,
@@ -45,7 +48,7 @@ impl Survey {
         }
         // Code written for GPUs counts on a sub-group's lock step in place of a barrier.
         survey.sees_sub_groups |= uses_local && !survey.has_barriers;
-        survey.sees_groups |= survey.has_barriers || survey.sees_sub_groups;
+        survey.sees_groups |= survey.has_barriers || survey.sees_sub_groups || survey.may_wait;
         survey
     }
 }

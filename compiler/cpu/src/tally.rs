@@ -80,6 +80,8 @@ impl Tally {
                 is_elsewhere(args[0]) && (!access.volatile || is_own(f, args[0]))
             }
             (Op::Fence(_, scope), _) => scope <= Scope::Group,
+            // Each SIMD value would clear the table.
+            (Op::Yield, _) => false,
             _ => true,
         };
         // The table takes no room from local arguments, whose size is not known here.

@@ -64,6 +64,8 @@ pub enum Op {
     AnyLane,
     /// `[Bool]`, in lock-step code only: the active lanes for the rest of the block.
     SetMask,
+    /// In the CPU's code only: the group's other sub-groups may run here.
+    Yield,
 }
 
 impl Op {
@@ -92,7 +94,7 @@ impl Op {
         match self {
             Load(access) => access.volatile,
             Store(_) | Copy(_) | Fill(_) | Atomic(..) | Fence(..) | Barrier(_) => true,
-            Call(_) | SetMask => true,
+            Call(_) | SetMask | Yield => true,
             _ => false,
         }
     }

@@ -14,12 +14,16 @@ const MARGIN: usize = PAGE + CPU_ARENA_SLACK;
 pub struct Arenas {
     pub local: Arena,
     pub private: Arena,
+    /// For code that takes turns.
+    pub stacks: Arena,
 }
 
 impl Arenas {
     pub fn trim(&mut self) {
-        if self.private.capacity > KEPT_BYTES {
-            self.private = Arena::default();
+        for arena in [&mut self.private, &mut self.stacks] {
+            if arena.capacity > KEPT_BYTES {
+                *arena = Arena::default();
+            }
         }
     }
 }

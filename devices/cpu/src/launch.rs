@@ -7,6 +7,7 @@ use crate::kernel::CpuKernel;
 use crate::plan::BRIEF_COST;
 use crate::specialization::Report;
 use crate::thread::{self, DefaultFloatingPoint};
+use crate::turns::Stacks;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use zeolite_abi::{CPU_LOCAL_BYTES, LaunchHeader};
@@ -20,6 +21,12 @@ pub struct PlannedLaunch {
     successor: OnceLock<Arc<Code>>,
     /// An upper bound on the instructions of the whole launch.
     pub cost: Option<u64>,
+}
+
+struct GroupMemory {
+    local: *mut u8,
+    private: *mut u8,
+    stacks: Option<Stacks>,
 }
 
 impl PlannedLaunch {
@@ -87,9 +94,15 @@ impl PlannedLaunch {
     }
 
     #[inline]
-    fn reserve(&self, code: &Code, arenas: &mut Arenas) -> Result<(*mut u8, *mut u8)> {
-        let private = code.facts.arena_bytes(self.launch.header.group_size);
-        Ok((arenas.local.reserve(CPU_LOCAL_BYTES.into())?, arenas.private.reserve(private)?))
+    fn reserve(&self, code: &Code, arenas: &mut Arenas) -> Result<GroupMemory> {
+        let size = self.launch.header.group_size;
+        let stacks =
+            || Stacks::reserve(&mut arenas.stacks, code.facts.values(size), code.stack_bound);
+        Ok(GroupMemory {
+            stacks: code.facts.takes_turns.then(stacks).transpose()?,
+            local: arenas.local.reserve(CPU_LOCAL_BYTES.into())?,
+            private: arenas.private.reserve(code.facts.arena_bytes(size))?,
+        })
     }
 
     /// # Safety
@@ -98,14 +111,21 @@ impl PlannedLaunch {
     unsafe fn run_groups(&self, groups: Range<u64>, arenas: &mut Arenas) -> Result<()> {
         let successor = self.successor.get().filter(|code| thread::has_stack_for(code.stack_bound));
         let code = successor.unwrap_or(&self.code);
-        let (local, private) = self.reserve(code, arenas)?;
+        let GroupMemory { local, private, stacks } = self.reserve(code, arenas)?;
+        let (entry, header) = (code.entry, &raw const self.launch.header);
         let arguments = self.launch.arguments.bytes().as_ptr();
-        let count = groups.end - groups.start;
-        let _floating_point = DefaultFloatingPoint::enter();
         // SAFETY: the code serves this header, and the arenas are of the sizes that it asks for.
-        unsafe {
-            (code.entry)(&self.launch.header, arguments, local, private, groups.start, count)
+        let run = move |first, count, turn| unsafe {
+            entry(header, arguments, local, private, first, count, turn)
         };
+        let _floating_point = DefaultFloatingPoint::enter();
+        match stacks {
+            None => run(groups.start, groups.end - groups.start, std::ptr::null()),
+            Some(stacks) => groups.for_each(|group| {
+                // SAFETY: the stacks have just been reserved, for this code.
+                unsafe { stacks.run_group(move |turn| run(group, 1, turn)) }
+            }),
+        }
         Ok(())
     }
 

@@ -19,6 +19,7 @@ mod symbols;
 mod task;
 mod thread;
 mod transfer;
+mod turns;
 
 use kernel::CpuKernel;
 use pool::Pool;

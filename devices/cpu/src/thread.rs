@@ -9,7 +9,7 @@ use zeolite_hal::host_clock;
 /// The stack of each of our own threads. Only what is touched takes memory.
 pub const STACK_BYTES: usize = 64 << 20;
 /// For our own frames, completions and signal handlers.
-const STACK_RESERVE: usize = 48 << 10;
+pub const STACK_RESERVE: usize = 48 << 10;
 /// How long an idle thread stays awake: about the cost of sleeping and being woken.
 const SPIN: Duration = Duration::from_micros(100);
 

@@ -12,5 +12,6 @@ mod images;
 mod kernels;
 mod lifetime;
 mod programs;
+mod progress;
 mod shared_memory;
 mod timeline;

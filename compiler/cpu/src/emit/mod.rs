@@ -14,6 +14,7 @@ mod roots;
 mod runs;
 mod streams;
 mod sub_group;
+mod turns;
 mod values;
 mod vectors;
 mod window;
@@ -57,6 +58,7 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         streams: FxHashMap::default(),
         stream: None,
         launch_items: None,
+        yields: None,
         huge,
         tuned,
         spares_divider: tuned && (target.isa, target.vendor) == (CpuIsa::Avx512, CpuVendor::Intel),
@@ -69,6 +71,7 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         e.values[param] = Some(register);
         params.push(register.to_string());
     }
+    e.yields = mapping.takes_turns.then(|| e.start_counting_yields());
     if tuned {
         e.streams = e.find_streams(&cfg);
         e.launch_items = Some(e.count_launch_items());
@@ -128,6 +131,8 @@ struct Emitter<'a> {
     /// That of the current instruction.
     stream: Option<Stream>,
     launch_items: Option<Operand>,
+    /// Where code that takes turns counts them.
+    yields: Option<Operand>,
     huge: bool,
     tuned: bool,
     /// Elsewhere multiplication is too slow, or the estimate too rough, for that to pay.
@@ -207,7 +212,9 @@ impl Emitter<'_> {
             Op::Atomic(op, ordering, _) => return self.atomic(inst, op, ordering),
             Op::Fence(ordering, scope) => self.fence(ordering, scope),
             // One thread runs the whole group, so its accesses are in order already.
-            Op::Barrier(_) => {}
+            Op::Barrier(Scope::SubGroup) => {}
+            Op::Barrier(_) => self.pause(true),
+            Op::Yield => self.yield_now_and_then(),
             Op::Ballot => return Some(self.ballot(args[0])),
             Op::Shuffle => return Some(self.shuffle(args[0], args[1])),
             Op::Collective(_, scan, op) => return Some(self.collective(scan, op, args[0])),

@@ -1,6 +1,7 @@
 //! Places variables in a thread's local and private arenas.
 
 use crate::frame::Packer;
+use crate::mapping::Mapping;
 use crate::regions::Regions;
 use zeolite_abi::{CPU_LOCAL_BYTES, LOCAL_ALIGN};
 use zeolite_ir::analysis::Cfg;
@@ -18,7 +19,11 @@ pub struct Arenas {
 }
 
 impl Arenas {
-    pub(super) fn lay_out(module: &Module, regions: &Regions) -> Result<Self, String> {
+    pub(super) fn lay_out(
+        module: &Module,
+        regions: &Regions,
+        mapping: Mapping,
+    ) -> Result<Self, String> {
         let mut globals = EntitySet::new();
         for f in &regions.functions {
             for value in Cfg::new(f).order.iter().flat_map(|&block| f.operands(block)) {
@@ -45,7 +50,7 @@ impl Arenas {
         // Frames a multiple of 1 KiB apart would compete for a few sets of the cache.
         let stagger = u64::from(frame.end > 0 && frame.end.is_multiple_of(1024));
         let (fixed, per_value) = match regions.functions.len() {
-            1 => (frame.end, 0),
+            1 if !mapping.takes_turns => (frame.end, 0),
             count => (
                 frame.round(8 * (count + regions.shared.len()) as u64),
                 frame.round(frame.end.saturating_add(stagger)),

@@ -13,7 +13,8 @@ use crate::regions::{END, Regions};
 use crate::storage::{load_value, store_value};
 use crate::tally::Tally;
 use ids::{Group, Launch};
-use zeolite_abi::{ArgumentKind, Signature};
+use std::mem::offset_of;
+use zeolite_abi::{ArgumentKind, CpuTurn, Signature};
 use zeolite_ir::*;
 
 /// The function has the parameters of [`zeolite_abi::CpuEntry`].
@@ -24,15 +25,23 @@ pub fn build(
     mapping: Mapping,
     tally: Option<Tally>,
 ) -> Result<(Function, Arenas), String> {
-    let arenas = Arenas::lay_out(module, regions)?;
+    let arenas = Arenas::lay_out(module, regions, mapping)?;
     let [argument, local, private] = [Space::Argument, Space::Local, Space::Private].map(Type::Ptr);
-    let mut f = Function::new(&[argument, argument, local, private, Type::I64, Type::I64], &[]);
-    let &[header, arguments, local, private, first, count] = f.params() else { unreachable!() };
+    let params = [argument, argument, local, private, Type::I64, Type::I64, argument];
+    let mut f = Function::new(&params, &[]);
+    let &[header, arguments, local, private, first, count, turn] = f.params() else {
+        unreachable!()
+    };
     let mut b = Builder::at_entry(&mut f);
     let launch = Launch::read(&mut b, header, mapping);
     let dynamic_local = b.ptr_add_imm(local, arenas.local.into());
     let arguments = read_arguments(&mut b, signature, arguments, dynamic_local);
     let globals = arenas.addresses(&mut b, module, launch.variables, local);
+
+    let only_value = mapping.takes_turns.then(|| {
+        let address = b.ptr_add_imm(turn, offset_of!(CpuTurn, value) as u64);
+        b.load(Type::I64, address)
+    });
 
     let tally = tally.and_then(|tally| Some((tally, globals[tally.table]?)));
     if let Some((tally, table)) = tally {
@@ -43,7 +52,7 @@ pub fn build(
         let group = launch.group(b, [state[1], state[2], state[3]], mapping);
         let memory =
             Memory { arenas: &arenas, local, private, arguments: &arguments, globals: &globals };
-        Grid { regions, mapping, launch: &launch, group, memory }.run_regions(b);
+        Grid { regions, mapping, launch: &launch, group, memory, only_value }.run_regions(b);
         let left = b.binary_imm(BinOp::Sub, state[0], 1);
         let [x, y, z] = launch.group_after(b, group.id);
         (Values::from_slice(&[left, x, y, z]), b.compare_imm(Cond::Ne, left, 0))
@@ -92,6 +101,8 @@ struct Grid<'a> {
     launch: &'a Launch,
     group: Group,
     memory: Memory<'a>,
+    /// The one SIMD value to run, in code that takes turns.
+    only_value: Option<Value>,
 }
 
 /// A word of the private arena that the whole group shares. Only some lanes write it and all read

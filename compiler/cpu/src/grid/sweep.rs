@@ -64,7 +64,9 @@ impl Grid<'_> {
             guards,
             copy_unmasked,
         };
-        if is_idle {
+        if let Some(value) = self.only_value {
+            sweep.one_value(b, value);
+        } else if is_idle {
             let (zero, one) = (b.i64(0), b.i64(1));
             sweep.run(b, one, Some([zero, zero]), zero);
         } else if self.mapping.axis.is_some() {
@@ -83,6 +85,24 @@ impl Sweep<'_> {
     fn along_axis(&self, mut triple: [Value; 3]) -> [Value; 3] {
         triple.swap(0, self.grid.mapping.axis.unwrap_or(0).into());
         triple
+    }
+
+    /// Runs the SIMD value of this number, if the group has one.
+    fn one_value(&self, b: &mut Builder, value: Value) {
+        let Grid { group, mapping, .. } = self.grid;
+        let [width, height, depth] = match mapping.axis {
+            Some(_) => self.along_axis(group.size),
+            None => [ids::product(b, group.size), b.i64(1), b.i64(1)],
+        };
+        let values_per_row = ids::values_for(b, width, mapping.lanes);
+        let [x, y, z] = ids::split(b, value, [values_per_row, height, depth]);
+        let exists = b.compare(Cond::ULt, z, depth);
+        b.when(exists, &[], |b| {
+            let start = b.binary_imm(BinOp::Mul, x, mapping.lanes.into());
+            let item = self.item(b, start, width, mapping.axis.map(|_| [y, z]), value);
+            self.simd_value(b, item, width);
+            Values::new()
+        });
     }
 
     fn rows(&self, b: &mut Builder) {

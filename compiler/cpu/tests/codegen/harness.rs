@@ -117,6 +117,7 @@ impl Host {
 
 impl Compiled {
     pub fn run(&self, header: &LaunchHeader, arguments: *const u8) {
+        assert!(!self.code.takes_turns, "only the device runs such code");
         let text = Pages::holding(&self.code.image);
         let local = Pages::new(CPU_LOCAL_BYTES as usize);
         let private = Pages::new(self.code.arena_bytes(header.group_size) as usize);
@@ -127,7 +128,15 @@ impl Compiled {
             // In two calls, so that one starts in the middle of the grid.
             for (first, end) in [(groups / 2, groups), (0, groups / 2)] {
                 if first < end {
-                    entry(header, arguments, local.start, private.start, first, end - first);
+                    entry(
+                        header,
+                        arguments,
+                        local.start,
+                        private.start,
+                        first,
+                        end - first,
+                        std::ptr::null(),
+                    );
                 }
             }
         }

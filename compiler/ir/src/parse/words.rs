@@ -26,7 +26,7 @@ pub fn parse_op(text: &str) -> Option<Op> {
 
 fn simple_ops() -> impl Iterator<Item = Op> {
     use Op::*;
-    [Fma, Select, PtrAdd, Shuffle, Ballot, GroupBroadcast, AnyLane, SetMask]
+    [Fma, Select, PtrAdd, Shuffle, Ballot, GroupBroadcast, AnyLane, SetMask, Yield]
         .into_iter()
         .chain(crate::Builtin::all().map(Builtin))
         .chain(UnOp::ALL.iter().copied().map(Unary))

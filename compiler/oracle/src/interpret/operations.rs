@@ -21,7 +21,7 @@ impl Interpreter<'_> {
             lanes(present).for_each(|lane| frame.set(value, lane, bits));
         };
         match *op {
-            Op::Fence(..) | Op::Barrier(_) => {}
+            Op::Fence(..) | Op::Barrier(_) | Op::Yield => {}
             Op::SetMask => frame.active = frame.lanes_where(args[0], present),
             Op::AnyLane => set_all(frame, (frame.lanes_where(args[0], present) != 0).into()),
             Op::Ballot => set_all(frame, frame.lanes_where(args[0], active).into()),

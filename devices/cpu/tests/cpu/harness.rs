@@ -43,6 +43,7 @@ unsafe extern "C" fn entry<const TAG: u8>(
     private: *mut u8,
     first: u64,
     count: u64,
+    _: *const zeolite_abi::CpuTurn,
 ) {
     // SAFETY: `launch` put a `Body` in the arguments, and the device passes a header.
     let (body, header) = unsafe { (arguments.cast::<Body<'_>>().read(), &*header) };

@@ -1,0 +1,80 @@
+//! Runs the SIMD values of a group as coroutines, for kernels in which one may wait for another.
+
+use crate::arena::Arena;
+use crate::pages::PAGE;
+use crate::thread::STACK_RESERVE;
+use corosensei::stack::{Stack, StackPointer};
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+use std::ops::Range;
+use zeolite_abi::CpuTurn;
+use zeolite_hal::Result;
+
+/// A stack for each SIMD value of a group.
+pub struct Stacks {
+    start: *mut u8,
+    bytes_each: usize,
+    count: u64,
+}
+
+struct OneStack(Range<usize>);
+
+// SAFETY: the range is mapped and aligned. It has no guard page, which would cost two mappings for
+// each SIMD value of each thread; the code's bound on its stack stands in for one.
+unsafe impl Stack for OneStack {
+    fn base(&self) -> StackPointer {
+        StackPointer::new(self.0.end).expect("it is mapped")
+    }
+
+    fn limit(&self) -> StackPointer {
+        StackPointer::new(self.0.start).expect("it is mapped")
+    }
+}
+
+/// What a coroutine yields is whether it is at a barrier.
+type Pausing = Yielder<(), bool>;
+
+#[repr(C)]
+struct Turn<'a> {
+    for_kernel: CpuTurn,
+    yielder: &'a Pausing,
+}
+
+unsafe extern "C" fn pause(turn: *const CpuTurn, at_barrier: u32) {
+    // SAFETY: the kernel passes back the start of a `Turn`, which lives while it runs.
+    unsafe { &*turn.cast::<Turn<'_>>() }.yielder.suspend(at_barrier != 0);
+}
+
+impl Stacks {
+    pub fn reserve(arena: &mut Arena, count: u64, stack_bound: usize) -> Result<Self> {
+        // Stacks a whole number of pages apart would compete for a few sets of the cache.
+        let bytes_each = (stack_bound + STACK_RESERVE).next_multiple_of(PAGE) + 320;
+        Ok(Self { start: arena.reserve(count * bytes_each as u64)?, bytes_each, count })
+    }
+
+    /// Runs `run_value` for each SIMD value, all to their ends.
+    ///
+    /// # Safety
+    /// The arena is untouched since [`Self::reserve`], and `run_value` keeps to the stack's bound.
+    pub unsafe fn run_group(&self, run_value: impl Fn(*const CpuTurn) + Copy + 'static) {
+        let start = |value: u64| {
+            let low = self.start as usize + value as usize * self.bytes_each;
+            Coroutine::with_stack(OneStack(low..low + self.bytes_each), move |yielder, ()| {
+                let turn = Turn { for_kernel: CpuTurn { pause, value }, yielder };
+                run_value((&raw const turn).cast());
+            })
+        };
+        let mut unfinished: Vec<_> = (0..self.count).map(|value| (start(value), false)).collect();
+        while !unfinished.is_empty() {
+            let all_arrived = unfinished.iter().all(|&(_, at_barrier)| at_barrier);
+            unfinished.retain_mut(|(coroutine, at_barrier)| {
+                if !*at_barrier || all_arrived {
+                    let CoroutineResult::Yield(arrived) = coroutine.resume(()) else {
+                        return false;
+                    };
+                    *at_barrier = arrived;
+                }
+                true
+            });
+        }
+    }
+}
