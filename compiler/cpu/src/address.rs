@@ -48,11 +48,6 @@ impl Parts {
     }
 }
 
-/// The type that a load or a store moves.
-pub fn accessed_type(f: &Function, inst: Value) -> Type {
-    f.ty(f.args(inst).get(1).copied().unwrap_or(inst))
-}
-
 /// Only one thread can reach the address.
 pub fn is_own(f: &Function, address: Value) -> bool {
     matches!(f.ty(address), Type::Ptr(Space::Local | Space::Private))

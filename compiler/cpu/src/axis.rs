@@ -1,6 +1,5 @@
 //! Chooses the dimension of the grid that a SIMD value runs along.
 
-use crate::address::accessed_type;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_simd::{Layout, Strides};
@@ -22,7 +21,7 @@ pub fn prefers_columns(f: &Function) -> bool {
         let strides = strides(f, &layout.cfg, axis);
         let cost_of = |inst: Value| match f.view(inst) {
             (Op::Load(_) | Op::Store(_), &[address, ..]) => {
-                let size = u64::from(accessed_type(f, inst).bytes());
+                let size = u64::from(f.accessed_type(inst).bytes());
                 strides
                     .line(address)
                     .map_or(8, |line| (line.stride.unsigned_abs() / size).clamp(1, 8))

@@ -4,7 +4,6 @@
 //! with a uniform `i` is one vector access. Otherwise they lie one after another, and a pointer
 //! into one works like any other.
 
-use crate::address::accessed_type;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
@@ -107,7 +106,7 @@ impl Uses {
                         1
                     }
                     Op::Load(access) | Op::Store(access) => {
-                        let size = accessed_type(f, inst).bytes();
+                        let size = f.accessed_type(inst).bytes();
                         if access.align >= size { size } else { ESCAPES }
                     }
                     _ => ESCAPES,
@@ -143,7 +142,7 @@ fn interleave(b: &mut Builder, access: Value, start: Value, granule: u32, lanes:
         pointer = base;
     }
     steps.reverse();
-    if accessed_type(b.f, access).bytes() == granule {
+    if b.f.accessed_type(access).bytes() == granule {
         return steps.into_iter().fold(start, |address, step| {
             let step = b.binary_imm(BinOp::Mul, step, lanes.into());
             b.ptr_add(address, step)

@@ -2,7 +2,6 @@
 //!
 //! Each trip would be a gather. Several trips together read one record for each lane.
 
-use crate::address::accessed_type;
 use crate::axis;
 use crate::mapping::Mapping;
 use crate::steps::{Step, step_per_trip};
@@ -55,7 +54,7 @@ fn choose_trips(f: &Function, axis: u8, lanes: u32) -> SecondaryMap<Block, u32> 
     for (id, data) in layout.loops.all.iter().filter(|&(id, _)| !uniformity.is_divergent(id)) {
         let trips_for = |inst: Value| {
             let (Op::Load(_) | Op::Store(_), &[address, ..]) = f.view(inst) else { return None };
-            let size = accessed_type(f, inst).bytes();
+            let size = f.accessed_type(inst).bytes();
             let Step::Constant(step) = step_per_trip(f, &layout.loops, &homes, id, address)? else {
                 return None;
             };

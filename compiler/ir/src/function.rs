@@ -180,6 +180,11 @@ impl Function {
         (self.op(value), self.args(value))
     }
 
+    /// The type that a load, a store or an atomic operation moves.
+    pub fn accessed_type(&self, inst: Value) -> Type {
+        self.ty(self.args(inst).get(1).copied().unwrap_or(inst))
+    }
+
     /// What a pointer is computed from by offsets and changes of space.
     pub fn pointer_root(&self, mut pointer: Value) -> Value {
         while let (Op::PtrAdd | Op::Cast(CastOp::Space), &[base, ..]) = self.view(pointer) {

@@ -37,11 +37,6 @@ pub(crate) fn use_counts(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, u32> {
     uses
 }
 
-/// What a load gives, or a store takes.
-pub(crate) fn accessed_type(f: &Function, inst: Value) -> Type {
-    f.ty(f.args(inst).get(1).copied().unwrap_or(inst))
-}
-
 /// A pointer as another one and a constant displacement.
 pub(crate) fn split_displacement(f: &Function, pointer: Value) -> (Value, i64) {
     match f.view(pointer) {

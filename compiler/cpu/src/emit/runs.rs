@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use super::memory::Pattern;
-use crate::address::{Parts, accessed_type};
+use crate::address::Parts;
 use rustc_hash::FxHashMap;
 use zeolite_ir::*;
 use zeolite_llvm::Ty;
@@ -93,7 +93,7 @@ impl Emitter<'_> {
         let (Op::Load(access) | Op::Store(access), &[address, ..]) = self.f.view(inst) else {
             return None;
         };
-        let ty = accessed_type(self.f, inst);
+        let ty = self.f.accessed_type(inst);
         let size = i64::from(ty.bytes());
         let fields = match self.pattern(address) {
             _ if access.volatile => return None,

@@ -6,7 +6,7 @@
 //! Loads that leap to another page on each trip, as in `i += get_global_size(0)`, are prefetched too.
 
 use super::Emitter;
-use crate::address::{Parts, accessed_type};
+use crate::address::Parts;
 use crate::steps::{Step, step_per_trip};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::mem::offset_of;
@@ -56,7 +56,7 @@ impl Emitter<'_> {
                 };
                 let stride = self.strides.line(address).map_or(0, |line| line.stride);
                 let is_global = matches!(f.ty(address), Type::Ptr(Space::Global | Space::Generic));
-                if !is_global || access.volatile || stride < accessed_type(f, inst).bytes().into() {
+                if !is_global || access.volatile || stride < f.accessed_type(inst).bytes().into() {
                     continue;
                 }
                 let is_store = f.ty(inst) == Type::Void;

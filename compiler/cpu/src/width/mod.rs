@@ -5,7 +5,7 @@
 
 mod trip;
 
-use crate::address::{Parts, accessed_type};
+use crate::address::Parts;
 use crate::axis;
 use crate::mapping::Mapping;
 use rustc_hash::FxHashSet;
@@ -91,7 +91,7 @@ impl Accesses {
         let (mut accesses, mut records) = (Self::default(), FxHashSet::default());
         for &inst in blocks.iter().flat_map(|&block| &f.blocks[block].insts) {
             let (Op::Load(_) | Op::Store(_), &[address, ..]) = f.view(inst) else { continue };
-            let size = accessed_type(f, inst).bytes();
+            let size = f.accessed_type(inst).bytes();
             let Parts { base, index, .. } = Parts::of(f, address);
             match strides.line(address) {
                 Some(line) if line.stride == size.into() => {

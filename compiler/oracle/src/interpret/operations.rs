@@ -97,7 +97,7 @@ impl Interpreter<'_> {
                 self.memory.write(place(0, arg(2), access.align))?.fill(arg(1) as u8)
             }
             Op::Atomic(op, ..) => {
-                let ty = args.get(1).map_or(*ty, |&operand| f.ty(operand));
+                let ty = f.accessed_type(value);
                 let cell = place(0, ty.bytes().into(), ty.bytes());
                 let old = self.memory.load(cell)?;
                 let new = match op {

@@ -1,6 +1,5 @@
 //! Finds the loads and stores that both arms of a branch make, so that one copy can serve for both.
 
-use crate::edit::accessed_type;
 use zeolite_ir::*;
 
 /// How far two addresses are compared.
@@ -13,7 +12,7 @@ pub(super) fn find_twins(f: &Function, pinned: [&[Value]; 2]) -> Option<Vec<[Val
     for (&a, &b) in pinned[0].iter().zip(pinned[1]) {
         let (Op::Load(access) | Op::Store(access)) = f.op(a) else { return None };
         if access.volatile
-            || (f.op(a), accessed_type(f, a)) != (f.op(b), accessed_type(f, b))
+            || (f.op(a), f.accessed_type(a)) != (f.op(b), f.accessed_type(b))
             || !are_equal(f, &twins, [f.args(a)[0], f.args(b)[0]], 0)
         {
             return None;

@@ -5,7 +5,7 @@
 
 use super::form::{exits, last_sure_block, preheader, shape_loops};
 use crate::Context;
-use crate::edit::{Shape, accessed_type};
+use crate::edit::Shape;
 use crate::memory::alias::{Aliases, Effect, Location};
 use crate::ssa::Variables;
 use zeolite_ir::analysis::Loop;
@@ -57,14 +57,14 @@ pub fn promote_loop_scalars(f: &mut Function, context: &Context) -> bool {
                 accesses[id].iter().partition(|a| a.is_at(&location));
             let is_same_type = own
                 .iter()
-                .all(|access| accessed_type(f, access.inst) == accessed_type(f, store.inst));
+                .all(|access| f.accessed_type(access.inst) == f.accessed_type(store.inst));
             let sink = !others.iter().any(|other| other.effect.may_touch(&location));
             let has_load = own.iter().any(|access| matches!(access.effect, Effect::Read(_)));
             if is_same_type
                 && (sink || has_load)
                 && !others.iter().any(|other| other.effect.may_write(&location))
             {
-                let variable = variables.declare(f, accessed_type(f, store.inst));
+                let variable = variables.declare(f, f.accessed_type(store.inst));
                 Scalar { location, variable, store: store.inst, sink }.promote(f, &shape, id, &own);
                 own.iter().for_each(|access| _ = promoted.insert(access.inst));
             }
@@ -86,7 +86,7 @@ struct Scalar {
 
 impl Scalar {
     fn promote(&self, f: &mut Function, shape: &Shape, id: Loop, accesses: &[&MemoryInst]) {
-        let (Op::Store(access), ty) = (f.op(self.store), accessed_type(f, self.store)) else {
+        let (Op::Store(access), ty) = (f.op(self.store), f.accessed_type(self.store)) else {
             return;
         };
         let mut b = Builder::new(f, preheader(shape, id));
