@@ -60,8 +60,7 @@ impl Tally {
         let tally = Self { argument, table, op, ty, scope };
         tally.identity()?;
 
-        let mut used = EntitySet::new();
-        used.extend(cfg.order.iter().flat_map(|&block| f.operands(block)));
+        let used = cfg.used_values(f);
         let is_elsewhere = |address: Value| match f.ty(address) {
             Type::Ptr(Space::Global | Space::Generic | Space::Constant) => {
                 let object = f.pointer_root(address);

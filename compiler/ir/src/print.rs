@@ -97,7 +97,7 @@ impl Function {
 impl Display for Function {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let cfg = Cfg::new(self);
-        let operands = cfg.order.iter().flat_map(|&block| self.operands(block));
+        let operands = cfg.operands(self);
         let used: std::collections::BTreeSet<Slot> = operands
             .filter_map(|value| if let Op::Slot(slot) = self.op(value) { Some(slot) } else { None })
             .collect();

@@ -16,7 +16,7 @@ impl Locals {
     pub fn of(f: &Function, module: &Module) -> Result<Self, String> {
         let cfg = Cfg::new(f);
         let (mut offsets, mut end, mut align) = (BTreeMap::new(), 0u64, LOCAL_ALIGN);
-        for value in cfg.order.iter().flat_map(|&block| f.operands(block)) {
+        for value in cfg.operands(f) {
             if let Op::Global(global) = f.op(value)
                 && let data = &module.globals[global]
                 && data.space == Space::Local

@@ -31,9 +31,7 @@ pub(crate) fn heads_cycle(cfg: &Cfg, block: Block) -> bool {
 
 pub(crate) fn use_counts(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, u32> {
     let mut uses = SecondaryMap::with_capacity(f.values.len());
-    for &block in &cfg.order {
-        f.operands(block).for_each(|value| uses[value] += 1);
-    }
+    cfg.operands(f).for_each(|value| uses[value] += 1);
     uses
 }
 

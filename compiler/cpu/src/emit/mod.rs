@@ -39,8 +39,7 @@ pub struct Emitted {
 pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Emitted {
     let Mapping { lanes, tuned, .. } = mapping;
     let cfg = Cfg::new(f);
-    let mut used = EntitySet::with_capacity(f.values.len());
-    used.extend(cfg.order.iter().flat_map(|&block| f.operands(block)));
+    let used = cfg.used_values(f);
     let mut e = Emitter {
         f,
         w: Writer::default(),

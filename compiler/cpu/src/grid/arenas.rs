@@ -26,7 +26,7 @@ impl Arenas {
     ) -> Result<Self, String> {
         let mut globals = EntitySet::new();
         for f in &regions.functions {
-            for value in Cfg::new(f).order.iter().flat_map(|&block| f.operands(block)) {
+            for value in Cfg::new(f).operands(f) {
                 if let Op::Global(global) = f.op(value) {
                     globals.insert(global);
                 }

@@ -31,8 +31,7 @@ impl Grid<'_> {
         let mut arguments = self.memory.arguments.to_vec();
         let shared =
             region.params()[arguments.len()..][..self.regions.shared.len()].iter().enumerate();
-        let mut used = EntitySet::new();
-        used.extend(cfg.order.iter().flat_map(|&block| region.operands(block)));
+        let used = cfg.used_values(region);
         arguments.extend(shared.map(|(index, &param)| match region.ty(param) {
             ty if used.contains(param) => self.read_cell(b, Cell::Shared(index), ty),
             ty => b.f.undef(ty),

@@ -73,6 +73,18 @@ impl Cfg {
         self.order.iter().flat_map(|&block| &f.blocks[block].insts).copied()
     }
 
+    /// Every operand in the reachable blocks, once for each use.
+    pub fn operands(&self, f: &Function) -> impl Iterator<Item = Value> {
+        self.order.iter().flat_map(|&block| f.operands(block))
+    }
+
+    /// The values that the reachable blocks use.
+    pub fn used_values(&self, f: &Function) -> EntitySet<Value> {
+        let mut used = EntitySet::with_capacity(f.values.len());
+        used.extend(self.operands(f));
+        used
+    }
+
     /// The block of each parameter and instruction. Leaves have none.
     pub fn homes(&self, f: &Function) -> SecondaryMap<Value, Option<Block>> {
         let mut homes = SecondaryMap::with_capacity(f.values.len());

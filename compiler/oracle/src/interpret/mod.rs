@@ -47,8 +47,7 @@ struct Prepared {
 impl Prepared {
     fn new(f: &Function) -> Self {
         let cfg = Cfg::new(f);
-        let operands = cfg.order.iter().flat_map(|&block| f.operands(block));
-        let mut leaves: Vec<_> = operands.filter(|&value| f.op(value).is_leaf()).collect();
+        let mut leaves: Vec<_> = cfg.operands(f).filter(|&value| f.op(value).is_leaf()).collect();
         leaves.sort_unstable();
         leaves.dedup();
         Self { order: Order::new(&cfg), leaves }

@@ -17,7 +17,7 @@ pub fn prepend<T>(f: &mut Function, build: impl FnOnce(&mut Builder) -> T) -> T 
 }
 
 fn operands(f: &Function) -> Vec<Value> {
-    Cfg::new(f).order.into_iter().flat_map(|block| f.operands(block)).collect()
+    Cfg::new(f).operands(f).collect()
 }
 
 /// The places of the local variables that a kernel uses.
