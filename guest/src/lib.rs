@@ -9,7 +9,9 @@ pub use descriptor::Descriptor;
 pub use fork::{PerProcess, fork_generation};
 
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use nix::time::ClockId;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 /// Starts a detached thread that never receives the host's asynchronous signals.
 pub fn spawn(
@@ -32,4 +34,10 @@ pub fn spawn(
 /// Locks a mutex even if a thread panicked under it: one failed call must not fail all later ones.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Nanoseconds on the host's monotonic clock, which all processes share.
+#[inline]
+pub fn host_clock() -> u64 {
+    ClockId::CLOCK_MONOTONIC.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
 }

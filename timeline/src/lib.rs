@@ -13,6 +13,7 @@ use zeolite_guest::{PerProcess, lock};
 use zeolite_settings::DeviceName;
 
 pub use trace::check_appendable;
+pub use zeolite_guest::host_clock as now;
 
 /// The heading of the statistics. Nothing is recorded until it is set.
 static TITLE: OnceLock<&str> = OnceLock::new();
@@ -53,12 +54,6 @@ pub fn start(title: &'static str) {
 #[inline]
 pub fn is_on() -> bool {
     TITLE.get().is_some()
-}
-
-/// The host's monotonic clock in nanoseconds, which all processes share.
-pub fn now() -> u64 {
-    let now = nix::time::ClockId::CLOCK_MONOTONIC.now();
-    now.map_or(0, |now| std::time::Duration::from(now).as_nanos() as u64)
 }
 
 fn record(change: impl FnOnce(&mut Recorder)) {

@@ -71,7 +71,7 @@ impl Device for Cpu {
     }
 
     fn now(&self) -> Result<u64> {
-        Ok(zeolite_hal::host_clock())
+        Ok(zeolite_guest::host_clock())
     }
 
     fn load(&self, code: &KernelCode, source: Arc<dyn KernelSource>) -> Result<Arc<dyn Kernel>> {

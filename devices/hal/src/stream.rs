@@ -1,9 +1,8 @@
 //! In-order streams of operations.
 
 use crate::{Launch, Result};
-use nix::time::ClockId;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// Runs operations one after another; each sees all that the earlier ones wrote. Streams do not
 /// wait for each other. The driver drops a stream only after all its completions have been called,
@@ -50,12 +49,6 @@ pub type Completion = Box<dyn FnOnce(Result<Span>) + Send>;
 pub struct Span {
     pub start: u64,
     pub end: u64,
-}
-
-/// Nanoseconds on the host's monotonic clock, for a device that gives its [`Span`]s on that one.
-#[inline]
-pub fn host_clock() -> u64 {
-    ClockId::CLOCK_MONOTONIC.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
 }
 
 /// No operation is empty. Copies and fills may name any host memory, mapped or not.

@@ -19,8 +19,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Instant;
 use watch::Watch;
-use zeolite_guest::lock;
-use zeolite_hal::{self as hal, Operation, Result, Span, Work, host_clock};
+use zeolite_guest::{host_clock, lock};
+use zeolite_hal::{self as hal, Operation, Result, Span, Work};
 
 pub struct Stream(Arc<Shared>);
 
