@@ -5,6 +5,7 @@
 mod address;
 mod axis;
 mod copy;
+mod divider;
 mod emit;
 mod frame;
 mod grid;

@@ -1,13 +1,11 @@
 //! Square roots of doubles by multiplication, where the divider would hold everything else up.
 
 use super::Emitter;
+use crate::divider::{DOUBLE_DIVISION_SLOTS, DOUBLE_ROOT_SLOTS};
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
-/// Issue slots that pass while Intel's divider works on one register of doubles.
-const ROOT_SLOTS: u32 = 44;
-const DIVISION_SLOTS: u32 = 32;
-/// Those that [`Emitter::root_by_multiplying`] takes instead.
+/// The issue slots that [`Emitter::root_by_multiplying`] takes in place of the divider's.
 const MULTIPLYING_SLOTS: u32 = 18;
 
 const REGISTER_LANES: u32 = 8;
@@ -22,15 +20,16 @@ impl Emitter<'_> {
         for &inst in insts.iter().filter(|&&inst| self.exact_line(inst).is_none()) {
             match (self.f.op(inst), self.f.ty(inst)) {
                 (Op::Unary(UnOp::Sqrt), Type::F64) if self.lanes >= REGISTER_LANES => {
-                    divider += ROOT_SLOTS;
+                    divider += DOUBLE_ROOT_SLOTS;
                     roots.push(inst);
                 }
-                (Op::Binary(BinOp::FDiv), Type::F64) => divider += DIVISION_SLOTS,
+                (Op::Binary(BinOp::FDiv), Type::F64) => divider += DOUBLE_DIVISION_SLOTS,
                 _ => others += 1,
             }
         }
-        let pays =
-            |moved: &u32| divider - moved * ROOT_SLOTS > others + (moved + 1) * MULTIPLYING_SLOTS;
+        let pays = |moved: &u32| {
+            divider - moved * DOUBLE_ROOT_SLOTS > others + (moved + 1) * MULTIPLYING_SLOTS
+        };
         roots.truncate((0..roots.len() as u32).take_while(pays).count());
         roots
     }

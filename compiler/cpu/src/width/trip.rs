@@ -1,5 +1,6 @@
 //! What one trip of a loop costs: instructions, latency and registers.
 
+use crate::divider;
 use zeolite_ir::*;
 use zeolite_simd::Uniformity;
 
@@ -121,7 +122,9 @@ pub fn cost(f: &Function, inst: Value) -> (u32, u32) {
     use BinOp::*;
     let (work, cycles) = match f.op(inst) {
         _ if is_address_part(f, inst) => (0, 0),
-        Op::Binary(FDiv | UDiv | SDiv | URem | SRem) | Op::Unary(UnOp::Sqrt) => (10, 20),
+        Op::Binary(FDiv | UDiv | SDiv | URem | SRem) | Op::Unary(UnOp::Sqrt) => {
+            (divider::TYPICAL_SLOTS, divider::TYPICAL_CYCLES)
+        }
         Op::Unary(UnOp::ApproxRecip | UnOp::ApproxRsqrt) => (6, 20),
         Op::Binary(Mul | UMulHigh | SMulHigh) => (3, 10),
         Op::Load(_) => (1, 12),
