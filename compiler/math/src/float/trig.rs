@@ -32,8 +32,23 @@ impl<'a> Angle<'a> {
         Self { quadrant, rest: n.fma(-0.5, within_turn).times(&PI) }
     }
 
-    /// The sine, no or one quarter turn further on.
-    fn sine(self, quarters: i32) -> Val<'a> {
+    fn sine(self) -> Val<'a> {
+        let (is_odd, sin, cos) = self.parts();
+        is_odd.select(cos, sin).flip_sign(self.sign_of_sine(self.quadrant))
+    }
+
+    fn cosine(self) -> Val<'a> {
+        let (is_odd, sin, cos) = self.parts();
+        is_odd.select(sin, cos).flip_sign(self.sign_of_sine(self.quadrant + 1))
+    }
+
+    /// Has its top bit set in the second half of a turn.
+    fn sign_of_sine(self, quadrant: Val<'a>) -> Val<'a> {
+        quadrant << (self.rest.ty().bits() - 2)
+    }
+
+    /// Whether the quadrant is odd, and the sine and the cosine of the rest.
+    fn parts(self) -> (Val<'a>, Val<'a>, Val<'a>) {
         let (r, square) = (self.rest, self.rest * self.rest);
         let (sin, cos) = (r.odd_series(square, &SIN), square.polynomial(&COS).fma(square, 1.0));
         let top = r.ty().bits() - 1;
@@ -42,11 +57,7 @@ impl<'a> Angle<'a> {
             Target::Cpu(CpuTarget { isa: CpuIsa::Avx2, .. }) => (self.quadrant << top).lt(0),
             _ => self.quadrant.has(1),
         };
-        let (magnitude, quadrant) = match quarters {
-            0 => (is_odd.select(cos, sin), self.quadrant),
-            _ => (is_odd.select(sin, cos), self.quadrant + 1),
-        };
-        magnitude.flip_sign(quadrant << (top - 1))
+        (is_odd, sin, cos)
     }
 
     fn tangent(self) -> Val<'a> {
@@ -88,16 +99,16 @@ fn reduce_huge(a: Val) -> Angle {
 }
 
 pub fn sincos(x: Val) -> [Val; 2] {
-    let [sin, cos] = Angle::apply(x.abs(), |angle| [angle.sine(0), angle.sine(1)]);
+    let [sin, cos] = Angle::apply(x.abs(), |angle| [angle.sine(), angle.cosine()]);
     [sin.flip_sign(x.bits()), cos]
 }
 
 pub fn sin(x: Val) -> Val {
-    Angle::apply(x.abs(), |angle| [angle.sine(0)])[0].flip_sign(x.bits())
+    Angle::apply(x.abs(), |angle| [angle.sine()])[0].flip_sign(x.bits())
 }
 
 pub fn cos(x: Val) -> Val {
-    Angle::apply(x.abs(), |angle| [angle.sine(1)])[0]
+    Angle::apply(x.abs(), |angle| [angle.cosine()])[0]
 }
 
 pub fn tan(x: Val) -> Val {
@@ -107,11 +118,11 @@ pub fn tan(x: Val) -> Val {
 // Below, adding zero turns -0 into +0.
 
 pub fn sinpi(x: Val) -> Val {
-    (Angle::of_half_turns(x.abs()).sine(0) + 0.0).flip_sign(x.bits())
+    (Angle::of_half_turns(x.abs()).sine() + 0.0).flip_sign(x.bits())
 }
 
 pub fn cospi(x: Val) -> Val {
-    Angle::of_half_turns(x.abs()).sine(1) + 0.0
+    Angle::of_half_turns(x.abs()).cosine() + 0.0
 }
 
 pub fn tanpi(x: Val) -> Val {
