@@ -4,12 +4,13 @@
 //! costs little beside code generation, and it keeps `unsafe` to a handful of calls: a mistake in
 //! a back end is a parse error, not a crash.
 
+mod atomics;
 mod library;
 mod operand;
 mod ops;
 mod writer;
 
+pub use atomics::ordering_name;
 pub use library::{Format, Level, Llvm, Machine, Setting};
 pub use operand::{Elem, Operand, Ty};
-pub use ops::ordering_name;
 pub use writer::{Label, Writer};

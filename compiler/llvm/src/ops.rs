@@ -2,7 +2,7 @@
 //! poison or trap, these give what the IR promises.
 
 use crate::{Elem, Operand, Ty, Writer};
-use zeolite_ir::{BinOp, CastOp, Cond, FloatFlags, Op, Ordering, UnOp};
+use zeolite_ir::{BinOp, CastOp, Cond, FloatFlags, Op, UnOp};
 
 /// `nnan` and `ninf` are left out: they would turn a stray NaN into poison.
 fn flag_names(flags: FloatFlags) -> &'static str {
@@ -10,16 +10,6 @@ fn flag_names(flags: FloatFlags) -> &'static str {
         FloatFlags { relaxed: true, .. } => "reassoc nsz arcp contract afn",
         FloatFlags { contract: true, .. } => "contract",
         _ => "",
-    }
-}
-
-pub fn ordering_name(ordering: Ordering) -> &'static str {
-    match ordering {
-        Ordering::Relaxed => "monotonic",
-        Ordering::Acquire => "acquire",
-        Ordering::Release => "release",
-        Ordering::AcquireRelease => "acq_rel",
-        Ordering::Sequential => "seq_cst",
     }
 }
 

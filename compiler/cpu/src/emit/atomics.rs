@@ -100,78 +100,18 @@ impl Emitter<'_> {
     ) -> Option<Operand> {
         let Atomic { op, ty, ordering } = atomic;
         let Some(ordering) = ordering else {
-            return self.unshared_atomic(atomic, address, operands);
+            return Some(self.w.plain_update(op, ty, address, operands));
         };
-        let (name, align) = (ordering_name(ordering), ty.elem_bytes());
         // A load cannot release, nor a store acquire.
         let one_way = |own: Ordering| match ordering {
-            Ordering::Relaxed | Ordering::Sequential => name,
+            Ordering::Relaxed | Ordering::Sequential => ordering_name(ordering),
             _ => ordering_name(own),
         };
-        let update = match op {
-            AtomicOp::Load => {
-                let name = one_way(Ordering::Acquire);
-                return Some(
-                    self.w.value(
-                        ty,
-                        format_args!("load atomic {ty}, {address} {name}, align {align}"),
-                    ),
-                );
-            }
-            AtomicOp::Store => {
-                let (name, value) = (one_way(Ordering::Release), operands[0]);
-                self.w
-                    .effect(format_args!("store atomic {value}, {address} {name}, align {align}"));
-                return None;
-            }
-            AtomicOp::CompareExchange => {
-                let (expected, new, on_failure) =
-                    (operands[0], operands[1], one_way(Ordering::Acquire));
-                let text = format_args!("cmpxchg {address}, {expected}, {new} {name} {on_failure}");
-                let pair = self.w.value(ty, text).bare();
-                return Some(self.w.value(ty, format_args!("extractvalue {{{ty}, i1}} {pair}, 0")));
-            }
-            AtomicOp::Exchange => "xchg",
-            AtomicOp::Update(op) => update_name(op),
+        let order = match op {
+            AtomicOp::Load => one_way(Ordering::Acquire),
+            AtomicOp::Store => one_way(Ordering::Release),
+            _ => ordering_name(ordering),
         };
-        Some(self.w.value(ty, format_args!("atomicrmw {update} {address}, {} {name}", operands[0])))
-    }
-
-    fn unshared_atomic(
-        &mut self,
-        atomic: Atomic,
-        address: Operand,
-        operands: &[Operand],
-    ) -> Option<Operand> {
-        let old = self.w.load(atomic.ty, address, atomic.ty.elem_bytes());
-        let new = match atomic.op {
-            AtomicOp::Load => return Some(old),
-            AtomicOp::Store | AtomicOp::Exchange => operands[0],
-            AtomicOp::CompareExchange => {
-                let matches = self.w.compare("icmp eq", old, operands[0]);
-                self.w.select(matches, operands[1], old)
-            }
-            AtomicOp::Update(op) => self.w.binary_op(op, FloatFlags::default(), old, operands[0]),
-        };
-        self.w.store(address, new, atomic.ty.elem_bytes());
-        Some(old)
-    }
-}
-
-fn update_name(op: BinOp) -> &'static str {
-    match op {
-        BinOp::Add => "add",
-        BinOp::Sub => "sub",
-        BinOp::And => "and",
-        BinOp::Or => "or",
-        BinOp::Xor => "xor",
-        BinOp::UMin => "umin",
-        BinOp::UMax => "umax",
-        BinOp::SMin => "min",
-        BinOp::SMax => "max",
-        BinOp::FAdd => "fadd",
-        BinOp::FMin => "fmin",
-        BinOp::FMax => "fmax",
-        _ => unreachable!("{op:?} is not an atomic update"),
+        self.w.atomic(op, ty, address, operands, order, one_way(Ordering::Acquire))
     }
 }

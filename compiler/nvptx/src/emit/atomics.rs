@@ -26,20 +26,19 @@ fn scope_name(scope: Scope) -> &'static str {
     }
 }
 
-/// LLVM's name for an update, and PTX's operation and kind of type, if the hardware has it.
-fn update_names(op: AtomicOp) -> Option<(&'static str, &'static str)> {
-    let AtomicOp::Update(op) = op else { return Some(("xchg", "exch.b")) };
+/// PTX's operation and kind of type for an exchange or an update, if the hardware has it.
+fn ptx_update_name(op: AtomicOp) -> Option<&'static str> {
     Some(match op {
-        BinOp::Add => ("add", "add.u"),
-        BinOp::Sub => ("sub", "add.u"),
-        BinOp::And => ("and", "and.b"),
-        BinOp::Or => ("or", "or.b"),
-        BinOp::Xor => ("xor", "xor.b"),
-        BinOp::UMin => ("umin", "min.u"),
-        BinOp::UMax => ("umax", "max.u"),
-        BinOp::SMin => ("min", "min.s"),
-        BinOp::SMax => ("max", "max.s"),
-        BinOp::FAdd => ("fadd", "add.f"),
+        AtomicOp::Exchange => "exch.b",
+        AtomicOp::Update(BinOp::Add | BinOp::Sub) => "add.u",
+        AtomicOp::Update(BinOp::And) => "and.b",
+        AtomicOp::Update(BinOp::Or) => "or.b",
+        AtomicOp::Update(BinOp::Xor) => "xor.b",
+        AtomicOp::Update(BinOp::UMin) => "min.u",
+        AtomicOp::Update(BinOp::UMax) => "max.u",
+        AtomicOp::Update(BinOp::SMin) => "min.s",
+        AtomicOp::Update(BinOp::SMax) => "max.s",
+        AtomicOp::Update(BinOp::FAdd) => "add.f",
         _ => return None,
     })
 }
@@ -81,18 +80,7 @@ impl Emitter<'_> {
     }
 
     fn plain_update(&mut self, Atomic { op, ty, address, values, .. }: Atomic) -> Operand {
-        let old = self.w.load(ty, address, ty.elem_bytes());
-        let new = match op {
-            AtomicOp::Load => return old,
-            AtomicOp::Store | AtomicOp::Exchange => values[0],
-            AtomicOp::Update(op) => self.w.binary_op(op, FloatFlags::default(), old, values[0]),
-            AtomicOp::CompareExchange => {
-                let matches = self.w.compare("icmp eq", old, values[0]);
-                self.w.select(matches, values[1], old)
-            }
-        };
-        self.w.store(address, new, ty.elem_bytes());
-        old
+        self.w.plain_update(op, ty, address, values)
     }
 
     /// LLVM drops the ordering of most updates, so all are relaxed and stand between fences.
@@ -143,31 +131,15 @@ impl Emitter<'_> {
 
     fn relaxed_update(&mut self, atomic: Atomic) -> Operand {
         let Atomic { op, scope, ty, address, values, .. } = atomic;
-        let (order, align) = (format!("{} monotonic", scope_name(scope)), ty.elem_bytes());
-        match (op, update_names(op)) {
-            (AtomicOp::Load, _) => {
-                self.w.value(ty, format_args!("load atomic {ty}, {address} {order}, align {align}"))
-            }
-            (AtomicOp::Store, _) => {
-                self.w.effect(format_args!(
-                    "store atomic {}, {address} {order}, align {align}",
-                    values[0]
-                ));
-                ty.undef()
-            }
-            (AtomicOp::CompareExchange, _) => {
-                let (expected, new) = (values[0], values[1]);
-                let text = format_args!("cmpxchg {address}, {expected}, {new} {order} monotonic");
-                let pair = self.w.value(ty, text).bare();
-                self.w.value(ty, format_args!("extractvalue {{{ty}, i1}} {pair}, 0"))
-            }
-            (_, Some((_, name))) if scope == Scope::System && align >= 4 => {
+        match (op, ptx_update_name(op)) {
+            (AtomicOp::Update(_), None) => self.update_by_exchange(atomic),
+            (_, Some(name)) if scope == Scope::System && ty.elem_bytes() >= 4 => {
                 self.system_update(atomic, name)
             }
-            (_, Some((name, _))) => {
-                self.w.value(ty, format_args!("atomicrmw {name} {address}, {} {order}", values[0]))
+            _ => {
+                let order = format!("{} monotonic", scope_name(scope));
+                self.w.atomic(op, ty, address, values, &order, "monotonic").unwrap_or(ty.undef())
             }
-            (_, None) => self.update_by_exchange(atomic),
         }
     }
 
