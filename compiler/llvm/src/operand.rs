@@ -118,7 +118,7 @@ impl Operand {
     /// The bits of every lane, if they are one constant.
     pub fn as_const(self) -> Option<u64> {
         match self.form {
-            Form::Ramp { start, step: 0 } => Some(start & u64::MAX >> (64 - self.ty.elem_bits())),
+            Form::Ramp { start, step: 0 } => Some(low_bits(start, self.ty.elem_bits())),
             _ => None,
         }
     }
@@ -150,9 +150,14 @@ impl Display for Operand {
     }
 }
 
+/// A constant of a type wider than 64 bits is zero-extended.
+fn low_bits(bits: u64, width: u32) -> u64 {
+    bits & u64::MAX >> 64u32.saturating_sub(width)
+}
+
 fn write_scalar(out: &mut Formatter, ty: Ty, bits: u64) -> fmt::Result {
     match ty.elem {
-        Elem::Int(width) => write!(out, "{}", bits & u64::MAX >> (64 - width.min(64))),
+        Elem::Int(width) => write!(out, "{}", low_bits(bits, width)),
         Elem::Float(16) => write!(out, "0xH{bits:04X}"),
         // LLVM's hexadecimal floats are doubles, which would not keep a NaN's bits.
         Elem::Float(32) => write!(out, "bitcast (i32 {} to float)", bits as u32),
