@@ -99,7 +99,6 @@ fn produce(arguments: &Arguments, target: Target, out: &mut dyn Write) -> Result
         return Ok(unit.spirv.clone());
     }
     let image = build(&program)?;
-    eprint!("{}", image.log);
     if !image.imports.is_empty() {
         let undefined = format!("undefined: {}", image.imports.join(", "));
         if is_source || arguments.emit == Emit::Asm {

@@ -11,8 +11,6 @@ pub struct ModuleImage {
     /// Symbols that some unit uses and none defines. While there are any, no kernel has code.
     pub imports: Vec<String>,
     pub exports: Vec<String>,
-    /// Warnings for the build log.
-    pub log: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

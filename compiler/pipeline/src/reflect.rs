@@ -15,7 +15,6 @@ pub(crate) fn describe(Linked { module, imports, .. }: &Linked) -> ModuleImage {
         variables: variables(module),
         imports: imports.clone(),
         exports: exports.map(|(name, _)| name.clone()).collect(),
-        log: String::new(),
     }
 }
 

@@ -139,10 +139,7 @@ pub fn zeModuleCreate(
     log: LogPlace<'_>,
 ) -> Result {
     let outcome = create(context, device, desc);
-    give_log(
-        log,
-        outcome.as_ref().map_or_else(|failure| &*failure.text, |module| &module.image.log),
-    )?;
+    give_log(log, outcome.as_ref().err().map_or("", |failure| &*failure.text))?;
     *out = outcome?.publish()?;
     Ok(())
 }

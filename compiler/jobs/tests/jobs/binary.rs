@@ -10,7 +10,7 @@ fn program() -> Program {
 }
 
 fn image() -> ModuleImage {
-    ModuleImage { log: "a warning".into(), ..ModuleImage::default() }
+    ModuleImage { exports: vec!["helper".into()], ..ModuleImage::default() }
 }
 
 /// Applications keep binaries for years: these bytes must stay readable.
