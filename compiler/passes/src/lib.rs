@@ -1,5 +1,5 @@
 //! The device-independent optimiser: [`link`], then [`Inliner::flatten`] and [`optimize`] for each
-//! kernel. Back ends may run single passes again.
+//! kernel. Back ends may run the exported passes again.
 //!
 //! Every pass takes near-linear time, and none recurses to a depth that its input decides.
 #![forbid(unsafe_code)]
@@ -30,27 +30,20 @@ mod simplify;
 mod ssa;
 mod thread_jumps;
 
-pub use address_spaces::infer_address_spaces;
 pub use clone::compact;
 pub use context::Context;
-pub use contract::contract_multiplications;
 pub use dead_code::eliminate_dead_code;
 pub use edit::expand_each;
 pub use error::Error;
-pub use if_convert::convert_branches;
 pub use inline::{Inliner, MAX_INLINED_SIZE};
 pub use link::{link, undefined_imports};
-pub use loops::{
-    canonicalize_loops, hoist_invariants, promote_loop_scalars, rotate_loops, unroll_loops,
-    unroll_partially,
-};
+pub use loops::{canonicalize_loops, hoist_invariants, unroll_partially};
 pub use lower_copies::lower_copies;
 pub use lower_group::{GROUP_SCRATCH, add_group_scratch, lower_group_operations};
 pub use lower_sub_group::{lower_sub_group_collectives, lower_sub_group_collectives_unless};
-pub use memory::{cluster_accesses, eliminate_dead_stores, forward_loads};
+pub use memory::{cluster_accesses, forward_loads};
 pub use observe::observe;
 pub use pipeline::optimize;
-pub use promote::{pass_slot_offsets, promote, select_array_elements, split_chosen_addresses};
+pub use promote::promote;
 pub use reducible::make_reducible;
 pub use simplify::{simplify, simplify_with};
-pub use thread_jumps::thread_jumps;

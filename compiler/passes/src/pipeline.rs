@@ -1,8 +1,16 @@
 //! The order of the passes.
 
+use crate::address_spaces::infer_address_spaces;
 use crate::clone::compact_if_sparse;
-use crate::promote::promote_typed;
+use crate::contract::contract_multiplications;
+use crate::if_convert::convert_branches;
+use crate::loops::{promote_loop_scalars, rotate_loops, unroll_loops};
+use crate::memory::eliminate_dead_stores;
+use crate::promote::{
+    pass_slot_offsets, promote_typed, select_array_elements, split_chosen_addresses,
+};
 use crate::simplify::{self, Stage};
+use crate::thread_jumps::thread_jumps;
 use crate::*;
 use zeolite_ir::{Function, Module};
 
