@@ -29,9 +29,9 @@ pub struct Context {
 
 impl Context {
     /// The `id_limit` of code that is not [`Variant::huge`]: ids and sizes fit an `int`.
-    pub const CPU_ID_LIMIT: u64 = i32::MAX as u64;
+    pub const ID_LIMIT: u64 = i32::MAX as u64;
     /// Its `allocation_limit`: a byte index fits an `int`, with room for small displacements.
-    pub const CPU_ALLOCATION_LIMIT: u64 = (1 << 31) - (1 << 20);
+    pub const ALLOCATION_LIMIT: u64 = (1 << 31) - (1 << 20);
 
     pub fn new(signature: &Signature, target: Target, variant: Variant) -> Self {
         let bounded = !variant.huge;
@@ -39,8 +39,8 @@ impl Context {
             group_size: variant.group_size.or(signature.required_group_size),
             whole_groups: variant.whole_groups,
             sub_group_size: signature.required_sub_group_size,
-            id_limit: bounded.then_some(Self::CPU_ID_LIMIT),
-            allocation_limit: bounded.then_some(Self::CPU_ALLOCATION_LIMIT),
+            id_limit: bounded.then_some(Self::ID_LIMIT),
+            allocation_limit: bounded.then_some(Self::ALLOCATION_LIMIT),
             arguments: signature.arguments.clone(),
             known: variant.arguments,
             // The CPU device asks for a variant once a kernel has proved to be hot.

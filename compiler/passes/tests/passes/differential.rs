@@ -91,7 +91,7 @@ fn specialised_code() {
             observer: Some(verify),
             sub_group_size: Some(sub_group_size(case)),
             id_limit: (0..3).map(|d| header.global_offset[d] + header.global_size[d]).max(),
-            allocation_limit: Some(Context::CPU_ALLOCATION_LIMIT),
+            allocation_limit: Some(Context::ALLOCATION_LIMIT),
             group_scratch: Some(scratch),
             ..Context::new(&module.kernels[0].signature, Target::Gen9, variant)
         };

@@ -10,8 +10,7 @@ use zeolite_nvidia::HUGE_ABOVE;
 use zeolite_nvptx::Assembler;
 use zeolite_passes::{Context, Inliner, add_group_scratch, optimize};
 
-const _: () =
-    assert!(HUGE_ABOVE <= Context::CPU_ALLOCATION_LIMIT && HUGE_ABOVE <= Context::CPU_ID_LIMIT);
+const _: () = assert!(HUGE_ABOVE <= Context::ALLOCATION_LIMIT && HUGE_ABOVE <= Context::ID_LIMIT);
 
 pub const PAGE: usize = 4096;
 
