@@ -128,8 +128,7 @@ impl Case {
     /// Verifies and interprets a transformed module, in another order than the original.
     pub fn check_module(&self, changed: &Module, sub_group_size: u32) -> Result<(), Failure> {
         changed.verify().map_err(|error| self.fail(error))?;
-        let mut interpreter = Interpreter::new(changed);
-        (interpreter.backwards, interpreter.junk) = (true, 0x3e);
+        let interpreter = Interpreter::contrary(changed);
         let memory = self.interpret(interpreter, sub_group_size).map_err(|fault| self.fail(fault));
         memory.and_then(|memory| self.check(&memory, sub_group_size)).map_err(|failure| {
             Failure(format!("{failure}\nchanged: {}", self.save("changed", changed)))
@@ -138,13 +137,13 @@ impl Case {
 
     /// Whether the case is valid, ends soon, and gives the same in either order.
     pub(crate) fn is_sound(&self) -> bool {
-        let run = |backwards, junk| {
-            let mut interpreter = Interpreter::new(&self.module);
-            (interpreter.backwards, interpreter.junk, interpreter.block_limit) =
-                (backwards, junk, 100_000);
+        let run = |mut interpreter: Interpreter| {
+            interpreter.block_limit = 100_000;
             self.interpret(interpreter, 8)
         };
-        self.module.verify().is_ok() && run(false, 0xa5).is_ok_and(|one| Ok(one) == run(true, 0x3e))
+        self.module.verify().is_ok()
+            && run(Interpreter::new(&self.module))
+                .is_ok_and(|one| Ok(one) == run(Interpreter::contrary(&self.module)))
     }
 
     /// Reports any trouble with this case, and writes its IR to a temporary file.

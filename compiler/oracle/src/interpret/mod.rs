@@ -58,10 +58,10 @@ impl Prepared {
 pub struct Interpreter<'m> {
     pub memory: Memory,
     /// Every byte of an undefined value or of uninitialised memory.
-    pub junk: u8,
+    junk: u8,
     /// Runs groups, sub-groups and the lanes of an instruction last to first. With another `junk`,
     /// this shows up results that the IR leaves open.
-    pub backwards: bool,
+    backwards: bool,
     /// How many blocks the sub-groups of one run may enter before it is taken to be endless.
     pub block_limit: u64,
     module: &'m Module,
@@ -95,8 +95,9 @@ impl<'m> Interpreter<'m> {
         }
     }
 
-    pub fn address_of(&self, variable: Global) -> u64 {
-        self.addresses[variable]
+    /// One that makes the other choice wherever the IR leaves a result open.
+    pub(crate) fn contrary(module: &'m Module) -> Self {
+        Self { junk: 0x3e, backwards: true, ..Self::new(module) }
     }
 
     /// Calls a function on zero-extended bits, as the only work-item of a launch.

@@ -35,9 +35,7 @@ impl Order {
     /// Ranks the strongly connected components of `blocks`, which are in reverse post-order.
     fn assign(&mut self, cfg: &Cfg, blocks: &[Block]) {
         let mut left = EntitySet::new();
-        for &block in blocks {
-            left.insert(block);
-        }
+        left.extend(blocks.iter().copied());
         for &head in blocks {
             if !left.remove(head) {
                 continue;
