@@ -19,7 +19,7 @@ pub struct Exit {
 }
 
 impl Generator<'_> {
-    fn depart(&mut self) -> Arrival {
+    fn depart(&self) -> Arrival {
         Arrival { block: self.b.block, variables: self.variables.clone() }
     }
 

@@ -11,6 +11,12 @@ pub struct Array {
     bytes: u32,
 }
 
+impl Array {
+    fn home(pointer: Value) -> Self {
+        Self { pointer, bytes: HOME_BYTES }
+    }
+}
+
 impl Generator<'_> {
     /// The address of element `index`, which is not negative.
     pub(super) fn element(&mut self, base: Value, ty: Type, index: Value) -> Value {
@@ -42,15 +48,15 @@ impl Generator<'_> {
         self.b.ptr_add(base, offset)
     }
 
-    /// Gives a value of any type.
+    /// The value is of type `ty`, unless it comes from a tile or an output buffer.
     pub(super) fn load(&mut self, ty: Type, class: Class, depth: u32) -> Value {
         let shared = self.shared_cell(class, depth);
         let (ty, address) = match (self.dice().below(10), shared) {
             (0..6, Some(cell)) => cell,
             (0..5, _) if class == Class::Varying => self.own_cell(ty, depth),
             (5, _) => {
-                let pointer = self.shared.dice.pick(&self.environment.tables);
-                (ty, self.in_array(Array { pointer, bytes: TABLE_BYTES }, ty, class, depth))
+                let table = self.table();
+                (ty, self.in_array(table, ty, class, depth))
             }
             (6, _) if class == Class::Varying && self.shared.features.branches => {
                 return self.guarded_load(ty);
@@ -201,11 +207,15 @@ impl Generator<'_> {
         }
     }
 
+    fn table(&mut self) -> Array {
+        Array { pointer: self.shared.dice.pick(&self.environment.tables), bytes: TABLE_BYTES }
+    }
+
     fn own_array(&mut self) -> Array {
         let variables = self.variables.iter().map(|variable| variable.value);
         let pointers = variables.filter(|&value| self.b.ty(value).space().is_some());
         let homes = self.environment.homes.iter().copied().chain(pointers);
-        let homes = homes.map(|pointer| Array { pointer, bytes: HOME_BYTES });
+        let homes = homes.map(Array::home);
         let arrays: Vec<_> = homes.chain(self.arrays.repeat(2)).collect();
         let [first, second] = [(); 2].map(|()| self.dice().pick(&arrays));
         if self.b.ty(first.pointer) != self.b.ty(second.pointer) || self.dice().percent(85) {
@@ -247,7 +257,7 @@ impl Generator<'_> {
     pub(super) fn clear_homes(&mut self) {
         for pointer in self.environment.homes.clone() {
             if self.b.ty(pointer) != Type::Ptr(Space::Global) {
-                self.store_words(Array { pointer, bytes: HOME_BYTES });
+                self.store_words(Array::home(pointer));
             }
         }
     }
@@ -279,10 +289,7 @@ impl Generator<'_> {
         let to = self.own_array();
         let from = match self.dice().below(4) {
             0 => Array { pointer: self.shared.dice.pick(&self.environment.inputs), bytes: 1024 },
-            1 => Array {
-                pointer: self.shared.dice.pick(&self.environment.tables),
-                bytes: TABLE_BYTES,
-            },
+            1 => self.table(),
             _ => self.own_array(),
         };
         let most = to.bytes.min(from.bytes);
@@ -312,8 +319,7 @@ impl Generator<'_> {
 
     /// Variable `k` of each work-item goes to word `k * items + item` of the results.
     pub(super) fn store_results(&mut self) {
-        let homes =
-            self.environment.homes.iter().map(|&pointer| Array { pointer, bytes: HOME_BYTES });
+        let homes = self.environment.homes.iter().copied().map(Array::home);
         self.observe_arrays(&homes.collect::<Vec<_>>());
         for (row, variable) in (0..).zip(self.variables.clone()) {
             let bits = match self.b.ty(variable.value) {

@@ -6,148 +6,20 @@
 
 mod control;
 mod cooperation;
+mod dice;
+mod environment;
 mod expression;
+mod features;
 mod memory;
 mod plan;
 
+pub use features::Features;
+
 use crate::Case;
-use plan::{Environment, Plan};
-use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use dice::Dice;
+use environment::Environment;
+use plan::Plan;
 use zeolite_ir::*;
-
-/// What a generated kernel may contain, beyond integer and `F32` arithmetic on global memory.
-#[derive(Clone, Copy, Debug)]
-pub struct Features {
-    /// Roughly the most statements.
-    pub size: u32,
-    /// 8- and 16-bit integers.
-    pub narrow: bool,
-    pub half: bool,
-    pub double: bool,
-    /// Correctly rounded floating-point division and square root.
-    pub float_division: bool,
-    pub branches: bool,
-    pub loops: bool,
-    /// Cycles with several entries.
-    pub irreducible: bool,
-    pub calls: bool,
-    /// Private arrays, copies and fills.
-    pub private: bool,
-    /// Local memory and barriers.
-    pub local: bool,
-    pub generic: bool,
-    pub module_variables: bool,
-    pub atomics: bool,
-    /// 64-bit and floating-point atomics.
-    pub wide_atomics: bool,
-    /// Collectives and broadcasts over the group.
-    pub group_operations: bool,
-    pub sub_groups: bool,
-    /// Sub-group operations that only some of a sub-group's work-items reach.
-    pub divergent_sub_groups: bool,
-    /// Grids whose last groups are smaller.
-    pub non_uniform: bool,
-}
-
-impl Features {
-    pub const ALL: Self = Self::every(true);
-    pub const NONE: Self = Self::every(false);
-
-    const fn every(on: bool) -> Self {
-        Self {
-            size: 48,
-            narrow: on,
-            half: on,
-            double: on,
-            float_division: on,
-            branches: on,
-            loops: on,
-            irreducible: on,
-            calls: on,
-            private: on,
-            local: on,
-            generic: on,
-            module_variables: on,
-            atomics: on,
-            wide_atomics: on,
-            group_operations: on,
-            sub_groups: on,
-            divergent_sub_groups: on,
-            non_uniform: on,
-        }
-    }
-
-    /// Leaves out a random part. Back ends treat a kernel without barriers, say, in another way,
-    /// and small cases are the easiest to read.
-    fn thinned(mut self, dice: &mut Dice) -> Self {
-        self.size = dice.between(self.size.div_ceil(12), self.size);
-        let common = [&mut self.narrow, &mut self.branches, &mut self.loops];
-        common.into_iter().for_each(|feature| *feature &= dice.percent(85));
-        for feature in [
-            &mut self.half,
-            &mut self.double,
-            &mut self.irreducible,
-            &mut self.calls,
-            &mut self.private,
-            &mut self.local,
-            &mut self.generic,
-            &mut self.module_variables,
-            &mut self.atomics,
-            &mut self.group_operations,
-            &mut self.sub_groups,
-            &mut self.non_uniform,
-        ] {
-            *feature &= dice.percent(45);
-        }
-        self
-    }
-
-    fn types(&self) -> Vec<Type> {
-        let allowed = |ty: &Type| match ty {
-            Type::I8 | Type::I16 => self.narrow,
-            Type::F16 => self.half,
-            Type::F64 => self.double,
-            _ => true,
-        };
-        Type::NUMBERS.iter().copied().filter(allowed).chain([Type::I32; 2]).collect()
-    }
-}
-
-struct Dice(SmallRng);
-
-impl Dice {
-    fn percent(&mut self, chance: u32) -> bool {
-        self.0.random_ratio(chance, 100)
-    }
-
-    fn below(&mut self, end: u32) -> u32 {
-        self.0.random_range(0..end)
-    }
-
-    fn between(&mut self, first: u32, last: u32) -> u32 {
-        self.0.random_range(first..=last)
-    }
-
-    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len() as u32) as usize]
-    }
-
-    fn pick_where<T: Copy>(&mut self, items: &[T], suits: impl Fn(T) -> bool) -> Option<T> {
-        let suitable: Vec<T> = items.iter().copied().filter(|&item| suits(item)).collect();
-        (!suitable.is_empty()).then(|| self.pick(&suitable))
-    }
-
-    fn bits(&mut self) -> u64 {
-        self.0.random()
-    }
-
-    fn bytes(&mut self, count: u32) -> Vec<u8> {
-        let mut bytes = vec![0; count as usize];
-        self.0.fill(&mut bytes[..]);
-        bytes
-    }
-}
 
 /// Whether a value is the same in every work-item of the group.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -205,7 +77,7 @@ struct Generator<'a> {
 
 impl Case {
     pub fn generate(seed: u64, features: Features) -> Self {
-        let mut dice = Dice(SmallRng::seed_from_u64(seed));
+        let mut dice = Dice::new(seed);
         let features = features.thinned(&mut dice);
         let mut module = Module::default();
         let plan = Plan::new(&mut dice, &features, &mut module);
@@ -215,7 +87,7 @@ impl Case {
         let params: Vec<_> = arguments.iter().map(|a| argument_type(a.kind)).collect();
         let mut body = Function::new(&params, &[]);
         let mut b = Builder::at_entry(&mut body);
-        let environment = shared.plan.environment(&mut b, &mut shared.dice);
+        let environment = Environment::new(&shared.plan, &mut b, &mut shared.dice);
         let tiles = Default::default();
         let context = Context { converged: true, structured: true, depth: 0, tiles };
         Generator::new(&mut shared, b, environment, vec![], context).kernel();
