@@ -1,11 +1,14 @@
 //! Runs the same OpenCL programs on several runtimes, each in processes of its own, checks that
 //! the results agree, and writes a table and a chart.
 
+mod builds;
 mod chart;
 mod clients;
 mod digest;
-mod figures;
+mod launches;
 mod measure;
+mod process;
+mod rates;
 mod record;
 mod runtime;
 mod session;

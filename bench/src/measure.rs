@@ -1,9 +1,9 @@
 //! The measuring process: its tasks, its clocks, and the timing of kernels.
 
-use crate::figures;
 use crate::record::{Better, Figure};
 use crate::session::Session;
 use crate::workloads::{Size, WORKLOADS};
+use crate::{builds, launches, process, rates, sgemm};
 use anyhow::{Context, Result};
 use nix::time::ClockId;
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,7 @@ impl Clock {
     /// its end, and batches go on long enough for clocks to rise and for background compiles.
     pub fn fastest(self, size: Size, mut repeat: impl FnMut(u32) -> Result<()>) -> Result<f64> {
         const BATCH_SECONDS: f64 = 0.005;
-        let budget = Duration::from_millis([150, 1000, 400, 0][size as usize]);
+        let budget = size.time_budget();
         let once = Self::Wall.time(|| repeat(1))?;
         let count = (BATCH_SECONDS / once).clamp(1.0, 1000.0) as u32;
         let (start, mut best, mut batches) = (Instant::now(), f64::INFINITY, 0);
@@ -58,18 +58,19 @@ pub enum Task {
 
 impl Task {
     pub fn perform(self) -> Result<()> {
-        let resident_before = figures::resident_mib()?;
+        let resident_before = process::resident_mib()?;
         let session = Session::open()?;
         match self {
             Self::Kernels(names, size, clock) => {
                 names.iter().try_for_each(|name| kernel(&session, name, size, clock))
             }
-            Self::Launches(size) => figures::launches(&session, size),
-            Self::FirstResult { cached } => {
-                figures::first_result(&session, cached, resident_before)
+            Self::Launches(size) => {
+                launches::measure(&session, size)?;
+                rates::measure(&session, size)
             }
-            Self::Growth => figures::growth(&session),
-            Self::Sgemm => crate::sgemm::measure(&session),
+            Self::FirstResult { cached } => builds::first_result(&session, cached, resident_before),
+            Self::Growth => builds::growth(&session),
+            Self::Sgemm => sgemm::measure(&session),
         }
     }
 }

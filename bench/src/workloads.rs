@@ -1,9 +1,11 @@
 //! The kernels, and the grid and data of each.
 
 use crate::digest::Check;
+use Argument::{Float, Input, Int, Local, Output};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 pub enum Size {
@@ -17,6 +19,11 @@ pub enum Size {
 impl Size {
     fn pick(self, small: usize, cpu: usize, gpu: usize, simulator: usize) -> usize {
         [small, cpu, gpu, simulator][self as usize]
+    }
+
+    /// How long one figure is measured for, at least.
+    pub fn time_budget(self) -> Duration {
+        Duration::from_millis(self.pick(150, 1000, 400, 0) as u64)
     }
 
     /// Elements of an array that outgrows the caches.
@@ -65,8 +72,6 @@ pub struct Workload {
 }
 
 const GROUP: usize = 256;
-
-use Argument::{Float, Input, Int, Local, Output};
 
 fn words(values: impl Iterator<Item = u32>) -> Argument {
     Input(values.map(u32::to_le_bytes).collect::<Vec<_>>().into_flattened())

@@ -1,0 +1,64 @@
+//! The time and the memory that building a program takes.
+
+use crate::digest::Check;
+use crate::launches::TINY;
+use crate::measure::Clock;
+use crate::process::{children, peak_mib, resident_mib};
+use crate::record::{Better, Figure};
+use crate::session::Session;
+use crate::workloads::{Argument, Problem, WORKLOADS, Workload};
+use anyhow::Result;
+use opencl3::kernel::create_program_kernels;
+
+const DOZEN: &[Workload] = WORKLOADS.split_at(12).0;
+
+pub fn first_result(session: &Session, cached: bool, resident_before: f64) -> Result<()> {
+    let source: String = DOZEN.iter().map(|workload| workload.source).collect();
+    let (n, input) = (256, || Argument::Input(vec![0; 1024]));
+    let arguments = vec![
+        Argument::Output(4 * n, Check::F32),
+        input(),
+        input(),
+        Argument::Float(1.0),
+        Argument::Int(n),
+    ];
+    let problem = Problem { grid: vec![n], arguments };
+    let start = Clock::Wall.seconds()?;
+    let bound = session.bind(&session.build(&source)?, DOZEN[0].name, &problem)?;
+    bound.run(1)?;
+    bound.digest()?;
+    let milliseconds = (Clock::Wall.seconds()? - start) * 1e3;
+    if cached {
+        Figure::new("Warm build to first result", milliseconds, "ms", Better::Lower).send();
+        Figure::new("Children after a warm build", children()?.len() as f64, "", Better::Neither)
+            .send();
+    } else {
+        Figure::new("Cold build to first result", milliseconds, "ms", Better::Lower).send();
+        Figure::new("Memory added", resident_mib()? - resident_before, "MiB", Better::Lower).send();
+    }
+    Ok(())
+}
+
+/// How the time and memory to build a program and create its kernels grow from 12 kernels to 120.
+pub fn growth(session: &Session) -> Result<()> {
+    session.build(TINY)?;
+    let time = |copies: std::ops::Range<u32>| {
+        let rename = |copy, Workload { name, source, .. }: &Workload| {
+            source.replace(&format!("void {name}("), &format!("void {name}_{copy}("))
+        };
+        let source: String = copies
+            .flat_map(|copy| DOZEN.iter().map(move |workload| rename(copy, workload)))
+            .collect();
+        Clock::Wall.time(|| Ok(create_program_kernels(&session.build(&source)?).map(drop)?))
+    };
+    let before = peak_mib()?;
+    let (small_time, small_memory) = (time(0..1)?, peak_mib()? - before);
+    let (large_time, large_memory) = (time(1..11)?, peak_mib()? - before);
+    for (name, factor) in [
+        ("Build time of ten times the code", large_time / small_time),
+        ("Build memory of ten times the code", large_memory / small_memory),
+    ] {
+        Figure::new(name, factor, "×", Better::Neither).send();
+    }
+    Ok(())
+}
