@@ -23,14 +23,19 @@ def main() -> None:
     operation = OPERATIONS[sys.argv[1]]
     on_host = numpy.random.default_rng(0).random((2048, 2048), dtype=numpy.float32)
     on_device = dpnp.asarray(on_host, device="opencl")
-    result = operation(dpnp, on_device).asnumpy()
-    numpy.testing.assert_allclose(result, operation(numpy, on_host), rtol=1e-4)
+    expected = operation(numpy, on_host)
 
+    def check() -> None:
+        numpy.testing.assert_allclose(operation(dpnp, on_device).asnumpy(), expected, rtol=1e-4)
+
+    check()
     times: list[float] = []
     while sum(times) < SECONDS or len(times) < 3:
         start = time.perf_counter()
         operation(dpnp, on_device).sycl_queue.wait()
         times.append(time.perf_counter() - start)
+    # A runtime may have changed to other code meanwhile.
+    check()
     print(min(times) * 1e3)
 
 

@@ -1,5 +1,6 @@
 //! A summary of a kernel's output, small enough to pass between processes.
 
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::hash::{DefaultHasher, Hasher};
 
@@ -48,6 +49,12 @@ impl Digest {
             size.is_finite().then_some((sum, tolerance * size))
         };
         Self::Sums(words.chunks(words.len().div_ceil(CHUNKS)).map(sum).collect())
+    }
+
+    /// Fails unless the same runtime's output after the timed launches agrees with this one.
+    pub fn confirm(&self, later: &Self) -> Result<()> {
+        ensure!(self.agrees_with(later), "the output is not finite, or changed while it was timed");
+        Ok(())
     }
 
     pub fn agrees_with(&self, other: &Self) -> bool {

@@ -1,7 +1,8 @@
 //! The measuring process: its tasks, its clocks, and the timing of kernels.
 
+use crate::digest::Digest;
 use crate::record::{Better, Figure};
-use crate::session::Session;
+use crate::session::{Bound, Session};
 use crate::workloads::{Size, WORKLOADS};
 use crate::{builds, launches, process, rates, sgemm};
 use anyhow::{Context, Result};
@@ -78,10 +79,24 @@ impl Task {
 fn kernel(session: &Session, name: &str, size: Size, clock: Clock) -> Result<()> {
     let workload =
         WORKLOADS.iter().find(|workload| workload.name == name).context("no such kernel")?;
-    let bound = session.bind(&session.build(workload.source)?, name, &(workload.problem)(size))?;
-    bound.run(1)?;
-    let digest = Some(bound.digest()?);
-    let seconds = clock.fastest(size, |count| bound.run(count))?;
-    Figure { digest, ..Figure::new(name, seconds * 1e3, "ms", Better::Lower) }.send();
+    let program = session.build(workload.source)?;
+    let mut bound = session.bind(&program, name, &(workload.problem)(size))?;
+    let (seconds, digest) = time_and_check(&mut bound, size, clock)?;
+    Figure { digest: Some(digest), ..Figure::new(name, seconds * 1e3, "ms", Better::Lower) }.send();
     Ok(())
+}
+
+/// The seconds per launch, and the first launch's output. A runtime may change to other code once
+/// a kernel is hot, so a launch after the timed ones must give that output too.
+pub fn time_and_check(bound: &mut Bound, size: Size, clock: Clock) -> Result<(f64, Digest)> {
+    bound.run(1)?;
+    let first = bound.digest()?;
+    let seconds = clock.fastest(size, |count| bound.run(count))?;
+    // On the simulator the last launch's instructions are counted, and a read may be a launch.
+    if size != Size::Simulator {
+        bound.clear_output()?;
+        bound.run(1)?;
+        first.confirm(&bound.digest()?)?;
+    }
+    Ok((seconds, first))
 }

@@ -1,10 +1,10 @@
 //! How fast copies and a streaming kernel move memory, counting bytes both read and written.
 
-use crate::measure::Clock;
+use crate::measure::{Clock, time_and_check};
 use crate::record::{Better, Figure};
 use crate::session::Session;
 use crate::workloads::{Size, WORKLOADS};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 pub fn measure(session: &Session, size: Size) -> Result<()> {
     let bytes = 4 * size.stream();
@@ -25,9 +25,8 @@ pub fn measure(session: &Session, size: Size) -> Result<()> {
         [("Streaming kernel", triad.source, 1), ("Streaming kernel, float4", &in_vectors, 4)]
     {
         problem.grid = vec![size.stream() / width];
-        let bound = session.bind(&session.build(source)?, triad.name, &problem)?;
-        bound.run(1)?;
-        let seconds = Clock::Wall.fastest(size, |count| bound.run(count))?;
+        let mut bound = session.bind(&session.build(source)?, triad.name, &problem)?;
+        let (seconds, _) = time_and_check(&mut bound, size, Clock::Wall)?;
         Figure::new(name, rate(3, seconds), "GB/s", Better::Higher).send();
         best_streaming = best_streaming.max(rate(3, seconds));
     }
@@ -39,14 +38,16 @@ pub fn measure(session: &Session, size: Size) -> Result<()> {
 /// The seconds that the runtime takes to copy one buffer to another.
 fn buffer_copy(session: &Session, contents: &[u8], size: Size) -> Result<f64> {
     let bytes = contents.len();
-    let (from, mut to) = (session.buffer(contents)?, session.buffer(contents)?);
-    Clock::Wall.fastest(size, |count| {
+    let (from, mut to) = (session.buffer(contents)?, session.buffer(&vec![0; bytes])?);
+    let seconds = Clock::Wall.fastest(size, |count| {
         for _ in 0..count {
             // SAFETY: both buffers hold `bytes` bytes.
             unsafe { session.queue.enqueue_copy_buffer(&from, &mut to, 0, 0, bytes, &[]) }?;
         }
         Ok(session.queue.finish()?)
-    })
+    })?;
+    ensure!(session.read(&to)? == contents, "the copy differs from its source");
+    Ok(seconds)
 }
 
 /// The seconds that `memcpy` takes on all cores.

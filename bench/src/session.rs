@@ -58,6 +58,13 @@ impl Session {
         Ok(bytes)
     }
 
+    pub fn clear(&self, buffer: &mut Buffer<u8>) -> Result<()> {
+        let zeros = vec![0; buffer.size()?];
+        // SAFETY: the write blocks, and `zeros` is as large as the buffer.
+        unsafe { self.queue.enqueue_write_buffer(buffer, 1, 0, &zeros, &[]) }?;
+        Ok(())
+    }
+
     pub fn bind(&self, program: &Program, name: &str, problem: &Problem) -> Result<Bound<'_>> {
         let kernel = Kernel::create(program, name)?;
         let (mut buffers, mut check) = (vec![], Check::Exact);
@@ -109,6 +116,10 @@ impl Bound<'_> {
             ensure!(status == Some(0), "the launch failed with {status:?}");
         }
         Ok(self.session.queue.finish()?)
+    }
+
+    pub fn clear_output(&mut self) -> Result<()> {
+        self.session.clear(&mut self.buffers[0])
     }
 
     pub fn digest(&self) -> Result<Digest> {

@@ -43,7 +43,8 @@ pub fn measure(session: &Session) -> Result<()> {
             &(0..SIDE * SIDE).flat_map(|_| rng.random::<f32>().to_le_bytes()).collect::<Vec<_>>(),
         )
     };
-    let (a, b, c) = (matrix()?, matrix()?, matrix()?);
+    let (a, b, mut product) = (matrix()?, matrix()?, matrix()?);
+    let c = product.get();
     let multiply = |count: u32| {
         for _ in 0..count {
             let (mut queue, n) = (session.queue.get(), SIDE);
@@ -52,7 +53,7 @@ pub fn measure(session: &Session) -> Result<()> {
             let status = unsafe {
                 sgemm(
                     ROW_MAJOR, NOT_TRANSPOSED, NOT_TRANSPOSED, n, n, n,
-                    1.0, a.get(), 0, n, b.get(), 0, n, 0.0, c.get(), 0, n,
+                    1.0, a.get(), 0, n, b.get(), 0, n, 0.0, c, 0, n,
                     &mut queue, std::ptr::null_mut(),
                 )
             };
@@ -61,8 +62,11 @@ pub fn measure(session: &Session) -> Result<()> {
         Ok(session.queue.finish()?)
     };
     multiply(1)?;
-    let digest = Some(Digest::of(&session.read(&c)?, Check::F32));
+    let digest = Digest::of(&session.read(&product)?, Check::F32);
     let rate = 2e-9 * SIDE.pow(3) as f64 / Clock::Wall.fastest(Size::Cpu, multiply)?;
-    Figure { digest, ..Figure::new(FIGURE, rate, "GFLOP/s", Better::Higher) }.send();
+    session.clear(&mut product)?;
+    multiply(1)?;
+    digest.confirm(&Digest::of(&session.read(&product)?, Check::F32))?;
+    Figure { digest: Some(digest), ..Figure::new(FIGURE, rate, "GFLOP/s", Better::Higher) }.send();
     Ok(())
 }

@@ -46,7 +46,7 @@ impl Size {
 }
 
 pub enum Argument {
-    /// Zeroed bytes, which are compared after the first launch.
+    /// Zeroed bytes, which are compared after one launch.
     Output(usize, Check),
     Input(Vec<u8>),
     Local(usize),
