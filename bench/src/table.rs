@@ -1,11 +1,12 @@
 //! The runtimes side by side, as Markdown. The first is the subject, and the others its peers.
 
 use crate::record::{Better, Column, Figure};
+use crate::workloads::WORKLOADS;
 use std::fmt::{self, Display, Formatter};
 
 pub struct Row {
     pub name: String,
-    pub is_kernel: bool,
+    is_kernel: bool,
     /// How many times as good as the best peer the subject is.
     pub advantage: Option<f64>,
     unit: String,
@@ -45,7 +46,7 @@ impl<'a> Table<'a> {
         table
     }
 
-    fn add_row(&mut self, Figure { name, unit, better, digest, .. }: &Figure) {
+    fn add_row(&mut self, Figure { name, unit, better, .. }: &Figure) {
         let figures: Vec<_> = self.columns.iter().map(|column| column.figure(name)).collect();
         let confirmed = |figure: &&Figure| is_confirmed(figure, &figures);
         let cell = |figure: &Option<&Figure>| match figure {
@@ -62,7 +63,7 @@ impl<'a> Table<'a> {
         self.subject_is_wrong |= figures[0].is_some_and(|figure| !confirmed(&figure));
         self.rows.push(Row {
             name: name.clone(),
-            is_kernel: digest.is_some(),
+            is_kernel: WORKLOADS.iter().any(|workload| workload.name == name.as_str()),
             advantage: merit(&figures[0]).zip(best_peer).map(|(own, peer)| own / peer),
             unit: unit.clone(),
             cells: figures.iter().map(cell).collect(),
@@ -117,7 +118,7 @@ mod tests {
     use crate::digest::Digest;
 
     fn column(milliseconds: f64, hash: u64) -> Column {
-        let figure = Figure::new("k", milliseconds, "ms", Better::Lower);
+        let figure = Figure::new("triad", milliseconds, "ms", Better::Lower);
         Column {
             figures: vec![Figure { digest: Some(Digest::Hash(hash)), ..figure }],
             ..Column::default()
@@ -129,6 +130,14 @@ mod tests {
         let columns = [column(2.0, 7), column(1.0, 8), column(6.0, 7)];
         let table = Table::new(&columns);
         assert_eq!((table.rows[0].advantage, table.subject_is_wrong), (Some(3.0), false));
+    }
+
+    #[test]
+    fn a_checked_figure_need_not_be_a_kernel() {
+        let mut columns = [column(2.0, 7), column(6.0, 7)];
+        assert!(Table::new(&columns).summary().is_some());
+        columns.iter_mut().for_each(|column| column.figures[0].name = crate::sgemm::FIGURE.into());
+        assert_eq!(Table::new(&columns).summary(), None);
     }
 
     #[test]
