@@ -14,8 +14,7 @@ pub fn yield_while_waiting(f: &mut Function) {
     }
     let dominators = Dominators::new(&cfg);
     let loops = Loops::new(&cfg, &dominators);
-    let mut used = EntitySet::new();
-    used.extend(cfg.order.iter().flat_map(|&block| f.operands(block)));
+    let used = cfg.used_values(f);
     let search = Search { f, homes: cfg.homes(f), dominators, loops: &loops, used };
     let waits: Vec<Loop> = loops.all.keys().filter(|&id| search.may_wait(id)).collect();
     for id in waits {
