@@ -155,3 +155,31 @@ fn patterns_are_right_and_take_their_forms() {
         }
     }
 }
+
+#[test]
+fn only_loops_that_may_wait_take_turns() {
+    let Some(host) = Host::with(CpuIsa::Avx2) else { return };
+    for (body, waits) in [
+        ("while (!atomic_or(out, 0));", true),
+        ("while (atomic_cmpxchg(out, 0, 1));", true),
+        (
+            "int v; do v = *(volatile global int *)out & ~1; while (atomic_cmpxchg(out, v, v | 1) != v);",
+            true,
+        ),
+        (
+            "int v; do v = *(volatile global int *)out; while (atomic_cmpxchg(out, v, v * g) != v);",
+            false,
+        ),
+        (
+            "int v, seen = *out; do v = seen; while ((seen = atomic_cmpxchg(out, v, v * g)) != v);",
+            false,
+        ),
+        ("for (int i = in[g]; i < in[g + 1]; i *= 2) out[atomic_inc(out)] = i;", false),
+        ("while (*(volatile global int *)out) barrier(2);", false),
+    ] {
+        let (mut module, header) = (read(body), launch_header(&[256], &[128]));
+        let scratch = host.add_scratch(&mut module);
+        let compiled = host.compile(&module, scratch, &header, Variant::default()).expect(body);
+        assert_eq!(compiled.code.takes_turns, waits, "{body}");
+    }
+}
