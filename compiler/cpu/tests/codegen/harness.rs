@@ -117,27 +117,28 @@ impl Host {
 
 impl Compiled {
     pub fn run(&self, header: &LaunchHeader, arguments: *const u8) {
-        assert!(!self.code.takes_turns, "only the device runs such code");
         let text = Pages::holding(&self.code.image);
         let local = Pages::new(CPU_LOCAL_BYTES as usize);
         let private = Pages::new(self.code.arena_bytes(header.group_size) as usize);
         let groups: u64 = header.group_count.iter().product();
+        let (values, header) = (self.code.values(header.group_size), std::ptr::from_ref(header));
+        let (entry, local, private) =
+            (text.start.wrapping_add(self.code.entry as usize), local.start, private.start);
         // SAFETY: this is code for this processor with this entry, and the arenas are as it asks.
-        unsafe {
-            let entry: CpuEntry = std::mem::transmute(text.start.add(self.code.entry as usize));
-            // In two calls, so that one starts in the middle of the grid.
-            for (first, end) in [(groups / 2, groups), (0, groups / 2)] {
-                if first < end {
-                    entry(
-                        header,
-                        arguments,
-                        local.start,
-                        private.start,
-                        first,
-                        end - first,
-                        std::ptr::null(),
-                    );
-                }
+        let run = move |first, count, turn| unsafe {
+            let entry: CpuEntry = std::mem::transmute(entry);
+            entry(header, arguments, local, private, first, count, turn);
+        };
+        if self.code.takes_turns {
+            for group in 0..groups {
+                crate::turns::run_group(values, move |turn| run(group, 1, turn));
+            }
+            return;
+        }
+        // In two calls, so that one starts in the middle of the grid.
+        for (first, end) in [(groups / 2, groups), (0, groups / 2)] {
+            if first < end {
+                run(first, end - first, std::ptr::null());
             }
         }
     }

@@ -1,5 +1,6 @@
 use crate::harness::Host;
 use zeolite_abi::{CpuIsa, KnownArguments, Variant};
+use zeolite_ir::{Inst, Op, Type};
 use zeolite_oracle::{Case, Features, seeds};
 
 /// A kernel that sees less of its group has more ways to be compiled.
@@ -26,6 +27,12 @@ fn check(isa: CpuIsa) {
         let scratch = host.add_scratch(&mut module);
         module.kernels[0].signature.required_sub_group_size =
             [None, Some(8), None, Some(32)][seed as usize / 2 % 4];
+        // Few random kernels have a loop that may wait.
+        if seed % 9 == 4 {
+            let f = &mut module.functions[module.kernels[0].function].body;
+            let (entry, turn) = (f.entry(), f.values.push(Inst::new(Op::Yield, Type::Void, &[])));
+            f.blocks[entry].insts.insert(0, turn);
+        }
         let variant = if seed.is_multiple_of(2) {
             Variant::default()
         } else {
