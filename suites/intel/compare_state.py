@@ -3,17 +3,33 @@
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 # These follow from each compiler's code.
 OWN = {"instructions", "cross_thread_bytes", "per_thread_bytes"}
+# Where the second of the surface's modes has its caching.
+SURFACE_CACHING = 0x7F << 24
+
+Launch = dict[str, Any]
 
 
-def read(path: str) -> list[dict[str, object]]:
+def read(path: str) -> list[Launch]:
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def drop_caching(launch: Launch) -> None:
+    del launch["stateless_mocs"], launch["instruction_mocs"]
+    if launch["surface_modes"]:
+        launch["surface_modes"][1] &= ~SURFACE_CACHING
 
 
 def main() -> int:
     ours, intels = read(sys.argv[1]), read(sys.argv[2])
+    # Intel's driver looks for the last-level cache in CPUID's leaf 4, which AMD leaves empty.
+    if "GenuineIntel" not in Path("/proc/cpuinfo").read_text():
+        print("skipped: caching, as Intel's driver finds no last-level cache on this processor")
+        for launch in ours + intels:
+            drop_caching(launch)
     differences = [
         f"launch {number}: {key} is {value}, and with Intel's driver {theirs[key]}"
         for number, (own, theirs) in enumerate(zip(ours, intels, strict=True))
