@@ -1,16 +1,41 @@
-//! The types and constants of Level Zero 1.12, and of Zeolite's extensions to it.
+//! The types and constants of Level Zero 1.12, a few of later versions, and Zeolite's extensions.
 //!
 //! Nothing here links the loader: [`loader`] opens it at run time, and [`tables`] a driver.
 #![allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
 
+/// Declares a chained structure, its `stype` and an otherwise zero `Default`.
+macro_rules! chained {
+    ($(#[$doc:meta])* $name:ident, $stype:ident = $value:literal { $($fields:tt)* }) => {
+        pub const $stype: ze_structure_type_t = $value;
+
+        $(#[$doc])*
+        #[repr(C)]
+        #[derive(Clone, Copy)]
+        pub struct $name {
+            pub stype: ze_structure_type_t,
+            pub pNext: *mut c_void,
+            $($fields)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                // SAFETY: the fields are integers and raw pointers.
+                Self { stype: $stype, ..unsafe { std::mem::zeroed() } }
+            }
+        }
+    };
+}
+
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks)]
 #[rustfmt::skip]
 mod generated;
+mod later;
 pub mod loader;
 pub mod tables;
 pub mod zeolite;
 
 pub use generated::*;
+pub use later::*;
 
 use std::ffi::{CStr, c_char};
 

@@ -11,29 +11,6 @@ pub const ZE_ZEOLITE_MODULE_INFO_NAME: &CStr = c"ZE_zeolite_module_info";
 pub const ZE_ZEOLITE_KERNEL_ARGUMENTS_NAME: &CStr = c"ZE_zeolite_kernel_arguments";
 pub const ZE_ZEOLITE_KERNEL_RANGE_NAME: &CStr = c"ZE_zeolite_kernel_range";
 
-/// Declares a chained structure, its `stype` and an otherwise zero `Default`.
-macro_rules! chained {
-    ($(#[$doc:meta])* $name:ident, $stype:ident = $value:literal { $($fields:tt)* }) => {
-        pub const $stype: ze_structure_type_t = $value;
-
-        $(#[$doc])*
-        #[repr(C)]
-        #[derive(Clone, Copy)]
-        pub struct $name {
-            pub stype: ze_structure_type_t,
-            pub pNext: *mut c_void,
-            $($fields)*
-        }
-
-        impl Default for $name {
-            fn default() -> Self {
-                // SAFETY: the fields are integers and raw pointers.
-                Self { stype: $stype, ..unsafe { std::mem::zeroed() } }
-            }
-        }
-    };
-}
-
 chained! {
     /// For `zeDeviceGetProperties`.
     ze_zeolite_device_properties_t, ZE_STRUCTURE_TYPE_ZEOLITE_DEVICE_PROPERTIES = 0x5a45_0001 {

@@ -225,6 +225,9 @@ fn floats_are_rounded_and_saturated_to_the_format() {
     assert_eq!(trip(float(ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16), colour, &halves), colour);
     assert_eq!(trip(float(ZE_IMAGE_FORMAT_LAYOUT_16), colour, &halves[..2]), [1.5, 0.0, 0.0, 1.0]);
     let singles = colour.map(f32::to_le_bytes);
+    let mut depth = float(ZE_IMAGE_FORMAT_LAYOUT_32);
+    (depth.format.x, depth.format.w) = (ZE_IMAGE_FORMAT_SWIZZLE_D, ZE_IMAGE_FORMAT_SWIZZLE_0);
+    assert_eq!(trip(depth, colour, &singles[0]), [1.5, 0.0, 0.0, 0.0]);
     assert_eq!(
         trip(float(ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32), colour, singles.as_flattened()),
         colour

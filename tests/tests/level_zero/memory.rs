@@ -88,6 +88,30 @@ fn fills_repeat_patterns_of_every_size() {
 }
 
 #[test]
+fn a_pattern_may_be_long_and_longer_than_its_fill() {
+    skip_unless!(!is_validated(), "the validation layer takes only whole repeats");
+    let rig = Rig::default();
+    let pattern: Vec<u8> = (1..=251).cycle().take(1 << 16).collect();
+    for size in [100, 1000, 200_000] {
+        let buffer = rig.buffer(vec![0u8; size + 1]);
+        let (to, from, length) = (buffer.pointer(), pattern.as_ptr().cast(), pattern.len());
+        rig.run(|list| {
+            check!(zeCommandListAppendMemoryFill(
+                list,
+                to,
+                from,
+                length,
+                size,
+                null_mut(),
+                0,
+                null_mut()
+            ))
+        });
+        assert!(buffer.iter().eq(pattern.iter().cycle().take(size).chain(&[0])), "{size} bytes");
+    }
+}
+
+#[test]
 fn regions_are_copied_between_pitches() {
     let rig = Rig::default();
     let region = |[x, y, z]: [u32; 3]| ze_copy_region_t {
@@ -210,6 +234,18 @@ fn physical_memory_shows_wherever_it_is_mapped() {
     check!(zePhysicalMemDestroy(rig.context, physical));
 }
 
+/// A client that is not told so writes to such a mapping, and faults.
+#[test]
+fn read_only_mappings_are_said_to_be_enforced() {
+    skip_unless!(!is_validated(), "the validation layer refuses structures that it does not know");
+    let rig = Rig::default();
+    let mut read_only = ze_device_readonly_memory_ext_properties_t::default();
+    let mut all = typed!(ze_device_properties_t, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, pNext: chain(&mut read_only));
+    check!(zeDeviceGetProperties(rig.device, &mut all));
+    let is_enforced = read_only.readonlyCapability == ZE_DEVICE_READONLY_MEMORY_CAPABILITY_ENFORCED;
+    assert_eq!(is_enforced, rig.is_cpu());
+}
+
 #[test]
 fn a_kernel_may_read_just_outside_its_array() {
     let rig = Rig::default();
@@ -233,4 +269,16 @@ fn an_atomic_attribute_is_given_back() {
     check!(zeMemSetAtomicAccessAttributeExp(rig.context, rig.device, memory, 64, asked));
     let kept: u32 = get!(zeMemGetAtomicAccessAttributeExp(rig.context, rig.device, memory, 64));
     assert_eq!(kept, asked);
+
+    let mut own = [0u8; 64];
+    let own = own.as_mut_ptr().cast::<std::ffi::c_void>();
+    let result = ze!(zeMemSetAtomicAccessAttributeExp(rig.context, rig.device, own, 32, asked));
+    if !rig.is_cpu() {
+        return assert_eq!(result, ZE_RESULT_ERROR_INVALID_ARGUMENT);
+    }
+    let kept = [31, 32].map(|offset| -> u32 {
+        let byte = own.wrapping_byte_add(offset);
+        get!(zeMemGetAtomicAccessAttributeExp(rig.context, rig.device, byte, 1))
+    });
+    assert_eq!((result, kept), (ZE_RESULT_SUCCESS, [asked, 0]));
 }

@@ -42,6 +42,52 @@ fn synchronous_queues_and_lists_finish_before_they_return() {
 }
 
 #[test]
+fn the_copy_group_copies_and_launches_nothing() {
+    let rig = Rig::default();
+    let blank = typed!(
+        ze_command_queue_group_properties_t,
+        ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES
+    );
+    let (mut found, mut count) = ([blank; 3], 3);
+    check!(zeDeviceGetCommandQueueGroupProperties(rig.device, &mut count, found.as_mut_ptr()));
+    assert_eq!((count, found[1].flags), (2, ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY));
+    assert_eq!(found[1].stype, blank.stype);
+
+    let mut desc =
+        typed!(ze_command_queue_desc_t, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, ordinal: 1);
+    let queue = get!(zeCommandQueueCreate(rig.context, rig.device, &desc));
+    let copies = typed!(ze_command_list_desc_t, ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, commandQueueGroupOrdinal: 1);
+    let mut list = get!(zeCommandListCreate(rig.context, rig.device, &copies));
+    let (from, to, add) = (rig.buffer([7; 4]), rig.buffer([0; 4]), rig.kernel(ADD));
+    let (target, source) = (to.pointer(), from.pointer());
+    check!(zeCommandListAppendMemoryCopy(list, target, source, 16, null_mut(), 0, null_mut()));
+    check!(zeCommandListAppendLaunchKernel(list, add.0, &groups([1; 3]), null_mut(), 0, null_mut()) => ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE);
+    check!(zeCommandListClose(list));
+    check!(zeCommandQueueExecuteCommandLists(queue, 1, &mut list, null_mut()));
+    check!(zeCommandQueueSynchronize(queue, FOREVER));
+    assert_eq!(to[..], [7; 4]);
+
+    let mut computes = rig.record(|_| {});
+    check!(zeCommandQueueExecuteCommandLists(queue, 1, &mut computes, null_mut()) => ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE);
+    desc.ordinal = 2;
+    check!(zeCommandQueueCreate(rig.context, rig.device, &desc, &mut null_mut()) => ZE_RESULT_ERROR_INVALID_ARGUMENT);
+}
+
+#[test]
+fn the_hint_to_offload_copies_is_accepted() {
+    skip_unless!(!is_validated(), "an old validation layer refuses flags that it does not know");
+    let rig = Rig::default();
+    let desc = typed!(ze_command_queue_desc_t, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, flags: ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT);
+    check!(zeCommandListDestroy(get!(zeCommandListCreateImmediate(
+        rig.context,
+        rig.device,
+        &desc
+    ))));
+    let desc = typed!(ze_command_list_desc_t, ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, flags: ZE_COMMAND_LIST_FLAG_COPY_OFFLOAD_HINT);
+    check!(zeCommandListDestroy(get!(zeCommandListCreate(rig.context, rig.device, &desc))));
+}
+
+#[test]
 fn work_finishes_with_no_further_call() {
     let rig = Rig::default();
     let (data, [mut first]) = (rig.buffer(vec![0; 1 << 16]), rig.events());

@@ -195,12 +195,13 @@ pub fn zeCommandListAppendMemoryFill(
     count: u32,
     waits: Events,
 ) -> Result {
-    let is_allowed = pattern_size.is_power_of_two() && pattern_size <= fill::MAX_PATTERN_BYTES;
-    let pattern = pattern.required(pattern_size.min(fill::MAX_PATTERN_BYTES))?;
+    // A fill that is shorter than its pattern needs only the start of it.
+    let needed = size.checked_next_power_of_two().ok_or(Error::Invalid("the size is too large"))?;
+    let pattern = pattern.required(pattern_size.min(needed))?;
     ensure(
-        is_allowed,
+        pattern_size.is_power_of_two(),
         ZE_RESULT_ERROR_INVALID_SIZE,
-        "a pattern is a power of two of up to 16 KiB",
+        "a pattern's size is a power of two",
     )?;
     let is_reachable = list.context.foreign_owner(list.device, to).is_none();
     ensure(is_reachable, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the memory is another device's")?;
@@ -232,7 +233,10 @@ pub fn zeCommandListAppendMemAdvise(
     Ok(())
 }
 
-fn check_device(list: &CommandList, kernel: &Kernel) -> Result {
+fn check_launch(list: &CommandList, kernel: &Kernel) -> Result {
+    if list.group == QueueGroup::Copy {
+        return Err(Error::ListType("a list of the copy group cannot launch kernels").into());
+    }
     let is_same = kernel.loaded.device.is_same_hardware(list.device);
     ensure(is_same, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the kernel was built for another device")
 }
@@ -243,7 +247,7 @@ fn launch(
     groups: &ze_group_count_t,
     cooperative: bool,
 ) -> Result<Action> {
-    check_device(list, kernel)?;
+    check_launch(list, kernel)?;
     Ok(kernel.launch([groups.groupCountX, groups.groupCountY, groups.groupCountZ], cooperative)?)
 }
 
@@ -277,7 +281,7 @@ pub fn zeCommandListAppendLaunchKernelIndirect(
     count: u32,
     waits: Events,
 ) -> Result {
-    check_device(&list, &kernel)?;
+    check_launch(&list, &kernel)?;
     let action = kernel.launch_indirect(IndirectGroups { counts, one_of: None })?;
     append(&list, action, signal, count, waits)
 }
@@ -295,7 +299,7 @@ pub fn zeCommandListAppendLaunchMultipleKernelsIndirect(
     let kernels = Kernel::find_all(kernels.required(kernel_count as usize)?)?;
     let mut launches = Vec::new();
     for (position, kernel) in (0..).zip(kernels) {
-        check_device(&list, &kernel)?;
+        check_launch(&list, &kernel)?;
         let counts = counts + u64::from(position) * size_of::<ze_group_count_t>() as u64;
         launches.push(
             kernel.launch_indirect(IndirectGroups { counts, one_of: Some((position, total)) })?,

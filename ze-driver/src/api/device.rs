@@ -5,8 +5,6 @@ use super::prelude::*;
 use zeolite_hal::DeviceKind;
 use zeolite_settings::DeviceName;
 
-/// Any number would do: every queue has a stream of its own, whatever its index.
-pub const QUEUE_COUNT: u32 = 8;
 /// The most that every device takes: CUDA's limit, less room for the launch header.
 const MAX_ARGUMENT_BYTES: u32 = 2048;
 const SPIRV_VERSION: u32 = 1 << 16 | 6;
@@ -87,6 +85,13 @@ pub fn zeDeviceGetProperties(
         query.flags = ZE_EVENT_QUERY_KERNEL_TIMESTAMPS_EXT_FLAG_KERNEL
             | ZE_EVENT_QUERY_KERNEL_TIMESTAMPS_EXT_FLAG_SYNCHRONIZED;
     }
+    if let Some(read_only) = out.extension::<ze_device_readonly_memory_ext_properties_t>() {
+        read_only.readonlyCapability = if device.has_virtual_memory() {
+            ZE_DEVICE_READONLY_MEMORY_CAPABILITY_ENFORCED
+        } else {
+            ZE_DEVICE_READONLY_MEMORY_CAPABILITY_NONE
+        };
+    }
     if let Some(own) = out.extension::<ze_zeolite_device_properties_t>() {
         own.selector = fixed_text(device.name.to_string());
         own.deviceMemoryIsHostMemory = device.info.memory.is_host.into();
@@ -153,23 +158,6 @@ pub fn zeDeviceGetModuleProperties(
     Ok(())
 }
 
-pub fn zeDeviceGetCommandQueueGroupProperties(
-    _: &'static Device,
-    count: &mut u32,
-    out: OutArray<ze_command_queue_group_properties_t>,
-) -> Result {
-    let group = ze_command_queue_group_properties_t {
-        flags: ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE
-            | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY
-            | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS,
-        maxMemoryFillPatternSize: crate::core::fill::MAX_PATTERN_BYTES,
-        numQueues: QUEUE_COUNT,
-        ..Default::default()
-    };
-    out.answer_one(count, group);
-    Ok(())
-}
-
 pub fn zeDeviceGetMemoryProperties(
     device: &'static Device,
     count: &mut u32,
@@ -183,7 +171,7 @@ pub fn zeDeviceGetMemoryProperties(
         name: fixed_text(if memory.is_host { "system memory" } else { "device memory" }),
         ..Default::default()
     };
-    out.answer_one(count, properties);
+    out.answer_properties(count, &[properties]);
     Ok(())
 }
 
@@ -213,7 +201,8 @@ pub fn zeDeviceGetCacheProperties(
     out: OutArray<ze_device_cache_properties_t>,
 ) -> Result {
     let cacheSize = device.info.memory.cache_bytes as usize;
-    out.answer_one(count, ze_device_cache_properties_t { cacheSize, ..Default::default() });
+    let cache = ze_device_cache_properties_t { cacheSize, ..Default::default() };
+    out.answer_properties(count, &[cache]);
     Ok(())
 }
 

@@ -34,7 +34,7 @@ fn format(given: &ze_image_format_t) -> Result<Option<ImageFormat>> {
     check_enum(given.layout, ZE_IMAGE_FORMAT_LAYOUT_32_32_32)?;
     check_enum(given.type_, ZE_IMAGE_FORMAT_TYPE_FLOAT)?;
     let swizzles = [given.x, given.y, given.z, given.w];
-    swizzles.iter().try_for_each(|&swizzle| check_enum(swizzle, ZE_IMAGE_FORMAT_SWIZZLE_X))?;
+    swizzles.iter().try_for_each(|&swizzle| check_enum(swizzle, ZE_IMAGE_FORMAT_SWIZZLE_D))?;
     let channels: &[u32] = match given.layout {
         ZE_IMAGE_FORMAT_LAYOUT_8 => &[8],
         ZE_IMAGE_FORMAT_LAYOUT_16 => &[16],
@@ -62,6 +62,7 @@ fn format(given: &ze_image_format_t) -> Result<Option<ImageFormat>> {
         ZE_IMAGE_FORMAT_SWIZZLE_1 => Source::One,
         ZE_IMAGE_FORMAT_SWIZZLE_X if component == 3 => Source::One,
         ZE_IMAGE_FORMAT_SWIZZLE_0 | ZE_IMAGE_FORMAT_SWIZZLE_X => Source::Zero,
+        ZE_IMAGE_FORMAT_SWIZZLE_D => Source::Channel(0),
         channel => Source::Channel((channel - ZE_IMAGE_FORMAT_SWIZZLE_R) as usize),
     });
     Ok(ImageFormat::new(channels, number, sources))

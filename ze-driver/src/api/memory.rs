@@ -3,6 +3,7 @@
 use super::handle::device_handle;
 use super::prelude::*;
 use std::sync::atomic::Ordering;
+use zeolite_guest::lock;
 
 type HostDescriptor = Descriptor<ze_host_mem_alloc_desc_t>;
 type DeviceDescriptor = Descriptor<ze_device_mem_alloc_desc_t>;
@@ -41,8 +42,8 @@ fn allocate(
 ) -> Result<*mut c_void> {
     let (size, align) = (size as u64, align.max(1) as u64);
     device.map(|device| context.check_has(device)).transpose()?;
-    let users = device.as_ref().map_or(&context.devices[..], std::slice::from_ref);
-    let fits = users.iter().any(|device| size <= device.info.memory.max_allocation);
+    let fits =
+        users(context, &device).iter().any(|device| size <= device.info.memory.max_allocation);
     ensure(size != 0, ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "the size is zero")?;
     ensure(
         fits || is_unlimited,
@@ -156,33 +157,58 @@ pub fn zeMemGetAddressRange(
     Ok(())
 }
 
+fn users<'a>(context: &'a Context, device: &'a Option<&'static Device>) -> &'a [&'static Device] {
+    device.as_ref().map_or(&context.devices[..], std::slice::from_ref)
+}
+
+/// `None` for the application's own memory, if all of `users` can reach that.
+fn find_shared(
+    context: &Context,
+    users: &[&Device],
+    address: Address,
+) -> Result<Option<Arc<Allocation>>> {
+    if users.iter().all(|device| device.info.memory.reaches_all_host_memory) {
+        return Ok(context.find(address.0));
+    }
+    find(context, address).map(Some)
+}
+
 /// Nothing migrates, so the attribute changes nothing. It is only checked, and kept to be given back.
 pub fn zeMemSetAtomicAccessAttributeExp(
     context: Arc<Context>,
     device: Option<&'static Device>,
     address: Address,
-    _: usize,
+    size: usize,
     attribute: ze_memory_atomic_attr_exp_flags_t,
 ) -> Result {
     check_flags(attribute, ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_SYSTEM_ATOMICS)?;
-    let users = device.as_ref().map_or(&context.devices[..], std::slice::from_ref);
+    let users = users(&context, &device);
     ensure(
         attribute & ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_SYSTEM_ATOMICS == 0
             || users.iter().all(|device| device.info.memory.atomic_with_host),
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "the device's atomics are not atomic to the host",
     )?;
-    find(&context, address)?.atomic_attribute.store(attribute, Ordering::Relaxed);
+    let range = address.0..address.0.saturating_add(size as u64);
+    match find_shared(&context, users, address)? {
+        Some(allocation) => allocation.atomic_attribute.store(attribute, Ordering::Relaxed),
+        None if range.is_empty() => {}
+        None => lock(&context.system_atomic_attributes).insert(range, attribute),
+    }
     Ok(())
 }
 
 pub fn zeMemGetAtomicAccessAttributeExp(
     context: Arc<Context>,
-    _: Option<&'static Device>,
+    device: Option<&'static Device>,
     address: Address,
     _: usize,
     out: &mut ze_memory_atomic_attr_exp_flags_t,
 ) -> Result {
-    *out = find(&context, address)?.atomic_attribute.load(Ordering::Relaxed);
+    let start = address.0;
+    *out = match find_shared(&context, users(&context, &device), address)? {
+        Some(allocation) => allocation.atomic_attribute.load(Ordering::Relaxed),
+        None => lock(&context.system_atomic_attributes).get(&start).copied().unwrap_or(0),
+    };
     Ok(())
 }

@@ -135,12 +135,13 @@ impl<T: Copy> OutArray<T> {
         *count = if filled == 0 { items.len() } else { filled } as u32;
     }
 
-    /// The same for a list of one structure with a chain.
-    pub fn answer_one(&self, count: &mut u32, properties: T) {
-        if *count != 0 && !self.0.is_null() {
-            Properties(self.0).set(properties);
+    /// The same for structures that have chains.
+    pub fn answer_properties(&self, count: &mut u32, items: &[T]) {
+        let room = if self.0.is_null() { 0 } else { items.len().min(*count as usize) };
+        for (index, &item) in items[..room].iter().enumerate() {
+            Properties(self.0.wrapping_add(index)).set(item);
         }
-        *count = 1;
+        *count = if room == 0 { items.len() } else { room } as u32;
     }
 }
 
@@ -174,6 +175,7 @@ macro_rules! extensions {
 }
 
 extensions! {
+    ze_device_readonly_memory_ext_properties_t = ZE_STRUCTURE_TYPE_DEVICE_READONLY_MEMORY_EXT_PROPERTIES,
     ze_driver_memory_free_ext_properties_t = ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES,
     ze_eu_count_ext_t = ZE_STRUCTURE_TYPE_EU_COUNT_EXT,
     ze_event_pool_counter_based_exp_desc_t = ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC,

@@ -1,12 +1,40 @@
 //! Command queues, fences, and command lists as objects.
 
-use super::device::QUEUE_COUNT;
+use super::device::flag;
 use super::handle::device_handle;
 use super::prelude::*;
 
-fn check_group(context: &Context, device: &Device, ordinal: u32) -> Result {
+/// Any numbers would do: every queue has a stream of its own, whatever its index. Unified Runtime
+/// takes a group of one for a main copy engine.
+fn queue_count(group: QueueGroup) -> u32 {
+    match group {
+        QueueGroup::Compute => 8,
+        QueueGroup::Copy => 1,
+    }
+}
+
+pub fn zeDeviceGetCommandQueueGroupProperties(
+    _: &'static Device,
+    count: &mut u32,
+    out: OutArray<ze_command_queue_group_properties_t>,
+) -> Result {
+    let launches = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE
+        | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS;
+    let groups = QueueGroup::ALL.map(|group| ze_command_queue_group_properties_t {
+        flags: ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY
+            | flag(launches, group == QueueGroup::Compute),
+        maxMemoryFillPatternSize: usize::MAX,
+        numQueues: queue_count(group),
+        ..Default::default()
+    });
+    out.answer_properties(count, &groups);
+    Ok(())
+}
+
+fn find_group(context: &Context, device: &Device, ordinal: u32) -> Result<QueueGroup> {
     context.check_has(device)?;
-    ensure(ordinal == 0, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the device has one queue group")
+    let group = QueueGroup::ALL.get(ordinal as usize).copied();
+    Ok(group.ok_or(Error::Invalid("the device has no such queue group"))?)
 }
 
 fn new_queue(
@@ -14,12 +42,12 @@ fn new_queue(
     device: &'static Device,
     desc: &ze_command_queue_desc_t,
 ) -> Result<CommandQueue> {
-    check_flags(desc.flags, ZE_COMMAND_QUEUE_FLAG_IN_ORDER)?;
+    check_flags(desc.flags, ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT)?;
     check_enum(desc.mode, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS)?;
     check_enum(desc.priority, ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH)?;
-    check_group(&context, device, desc.ordinal)?;
+    let group = find_group(&context, device, desc.ordinal)?;
     ensure(
-        desc.index < QUEUE_COUNT,
+        desc.index < queue_count(group),
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "the group has no such queue",
     )?;
@@ -29,7 +57,7 @@ fn new_queue(
         ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH => Priority::High,
         _ => Priority::Normal,
     };
-    let options = QueueOptions { index: desc.index, synchronous, priority };
+    let options = QueueOptions { group, index: desc.index, synchronous, priority };
     Ok(CommandQueue::new(context, device, options)?)
 }
 
@@ -76,8 +104,8 @@ pub fn zeCommandQueueSynchronize(queue: Arc<CommandQueue>, timeout: u64) -> Resu
     Ok(queue.synchronize(Deadline::after(timeout))?)
 }
 
-pub fn zeCommandQueueGetOrdinal(_: Arc<CommandQueue>, out: &mut u32) -> Result {
-    *out = 0;
+pub fn zeCommandQueueGetOrdinal(queue: Arc<CommandQueue>, out: &mut u32) -> Result {
+    *out = queue.options.group as u32;
     Ok(())
 }
 
@@ -123,9 +151,9 @@ pub fn zeCommandListCreate(
     desc: &ze_command_list_desc_t,
     out: &mut Handle<CommandList>,
 ) -> Result {
-    check_flags(desc.flags, ZE_COMMAND_LIST_FLAG_EXP_CLONEABLE)?;
-    check_group(&context, device, desc.commandQueueGroupOrdinal)?;
-    *out = CommandList::regular(context, device).publish()?;
+    check_flags(desc.flags, ZE_COMMAND_LIST_FLAG_COPY_OFFLOAD_HINT)?;
+    let group = find_group(&context, device, desc.commandQueueGroupOrdinal)?;
+    *out = CommandList::regular(context, device, group).publish()?;
     Ok(())
 }
 
@@ -194,8 +222,8 @@ pub fn zeCommandListGetContextHandle(list: Arc<CommandList>, out: &mut Handle<Co
     Ok(())
 }
 
-pub fn zeCommandListGetOrdinal(_: Arc<CommandList>, out: &mut u32) -> Result {
-    *out = 0;
+pub fn zeCommandListGetOrdinal(list: Arc<CommandList>, out: &mut u32) -> Result {
+    *out = list.group as u32;
     Ok(())
 }
 

@@ -81,7 +81,7 @@ tables! {
         pfnGetProperties = device::zeDeviceGetProperties,
         pfnGetComputeProperties = device::zeDeviceGetComputeProperties,
         pfnGetModuleProperties = device::zeDeviceGetModuleProperties,
-        pfnGetCommandQueueGroupProperties = device::zeDeviceGetCommandQueueGroupProperties,
+        pfnGetCommandQueueGroupProperties = queue::zeDeviceGetCommandQueueGroupProperties,
         pfnGetMemoryProperties = device::zeDeviceGetMemoryProperties,
         pfnGetMemoryAccessProperties = device::zeDeviceGetMemoryAccessProperties,
         pfnGetCacheProperties = device::zeDeviceGetCacheProperties,

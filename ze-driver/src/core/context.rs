@@ -5,6 +5,7 @@ use super::queue::Queue;
 use super::reach::Extent;
 use super::virtual_memory::AddressSpace;
 use super::{Allocation, Device, Error, MemoryKind, Result, SharedName};
+use rangemap::RangeMap;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -19,6 +20,8 @@ pub struct Context {
     version: AtomicU64,
     queues: Mutex<Vec<Weak<Queue>>>,
     pub(super) address_space: Mutex<AddressSpace>,
+    /// [`Allocation::atomic_attribute`], for memory that the driver did not allocate.
+    pub system_atomic_attributes: Mutex<RangeMap<u64, u32>>,
 }
 
 #[derive(Default)]
@@ -52,6 +55,7 @@ impl Context {
             version: AtomicU64::new(0),
             queues: Mutex::default(),
             address_space: Mutex::default(),
+            system_atomic_attributes: Mutex::default(),
         }
     }
 

@@ -2,8 +2,6 @@
 
 use zeolite_hal::{self as hal, Operation, Transfer};
 
-pub const MAX_PATTERN_BYTES: usize = 16 << 10;
-
 /// What repeats `pattern`, whose length is a power of two, if run in order. A long pattern is
 /// written once, piece by piece, and then doubled by copies.
 pub fn operations(to: u64, size: u64, pattern: &[u8]) -> impl Iterator<Item = Operation> {

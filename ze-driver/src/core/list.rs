@@ -7,8 +7,21 @@ use super::{
 use std::sync::{Arc, Mutex};
 use zeolite_guest::lock;
 
+/// The API's queue groups, in the order of their ordinals.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum QueueGroup {
+    Compute,
+    /// For the clients that will not copy without one. Its queues are like the others.
+    Copy,
+}
+
+impl QueueGroup {
+    pub const ALL: [Self; 2] = [Self::Compute, Self::Copy];
+}
+
 #[derive(Clone, Copy)]
 pub struct QueueOptions {
+    pub group: QueueGroup,
     /// The API's index in the group, to be given back. Every queue has a stream of its own.
     pub index: u32,
     /// Submitting waits for the work to finish.
@@ -52,6 +65,9 @@ impl CommandQueue {
             if !list.device.is_same_hardware(self.queue.device) {
                 return Err(Error::Invalid("the command list is for another device"));
             }
+            if (self.options.group, list.group) == (QueueGroup::Copy, QueueGroup::Compute) {
+                return Err(Error::ListType("a copy queue cannot run a list of the compute group"));
+            }
             commands.extend(list.closed_commands()?);
         }
         if signal.is_some() {
@@ -85,6 +101,7 @@ impl Fence {
 pub struct CommandList {
     pub context: Arc<Context>,
     pub device: &'static Device,
+    pub group: QueueGroup,
     destination: Destination,
 }
 
@@ -100,13 +117,18 @@ struct Recording {
 }
 
 impl CommandList {
-    pub fn regular(context: Arc<Context>, device: &'static Device) -> Self {
-        Self { context, device, destination: Destination::Recording(Mutex::default()) }
+    pub fn regular(context: Arc<Context>, device: &'static Device, group: QueueGroup) -> Self {
+        Self { context, device, group, destination: Destination::Recording(Mutex::default()) }
     }
 
     pub fn immediate(queue: CommandQueue) -> Self {
         let (context, device) = (queue.context.clone(), queue.queue.device);
-        Self { context, device, destination: Destination::Immediate(queue) }
+        Self {
+            context,
+            device,
+            group: queue.options.group,
+            destination: Destination::Immediate(queue),
+        }
     }
 
     /// The queue of an immediate list.
@@ -147,7 +169,12 @@ impl CommandList {
     pub fn duplicate(&self) -> Result<Self> {
         let recording = Recording { commands: self.closed_commands()?, is_closed: true };
         let destination = Destination::Recording(Mutex::new(recording));
-        Ok(Self { context: self.context.clone(), device: self.device, destination })
+        Ok(Self {
+            context: self.context.clone(),
+            device: self.device,
+            group: self.group,
+            destination,
+        })
     }
 
     fn closed_commands(&self) -> Result<Vec<Command>> {

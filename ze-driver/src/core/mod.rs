@@ -40,7 +40,7 @@ pub use geometry::Range;
 pub use image::{Image, ImageShape};
 pub use image_format::{ImageFormat, Number, Source};
 pub use kernel::Kernel;
-pub use list::{CommandList, CommandQueue, Fence, QueueOptions};
+pub use list::{CommandList, CommandQueue, Fence, QueueGroup, QueueOptions};
 pub use module::Module;
 pub use pages::{Access, PAGE_BYTES};
 pub use print_buffer::PRINT_BUFFER_BYTES;

@@ -3,6 +3,7 @@
 use super::pages::Pages;
 use super::shared_file::SharedFile;
 use super::{Access, Allocation, Context, Device, Error, MemoryKind, Result};
+use rangemap::RangeMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use zeolite_guest::lock;
@@ -15,9 +16,16 @@ pub struct PhysicalMemory {
     pub(super) device: &'static Device,
 }
 
+impl Device {
+    /// Mappings are the host's own, so the device must follow its page tables.
+    pub fn has_virtual_memory(&self) -> bool {
+        self.info.memory.reaches_all_host_memory
+    }
+}
+
 impl PhysicalMemory {
     pub fn new(kind: MemoryKind, device: &'static Device, size: u64) -> Result<Self> {
-        if !device.info.memory.reaches_all_host_memory {
+        if !device.has_virtual_memory() {
             return Err(Error::Unsupported("virtual memory on a GPU"));
         }
         if size > device.info.memory.bytes {
@@ -34,8 +42,8 @@ struct Reservation {
     pages: Pages,
     /// The start and end of each mapping.
     mappings: BTreeMap<u64, u64>,
-    /// The access that holds from each address up to the next one.
-    access: BTreeMap<u64, Access>,
+    /// Covers the whole reservation.
+    access: RangeMap<u64, Access>,
 }
 
 impl AddressSpace {
@@ -52,16 +60,6 @@ impl Reservation {
         self.pages.address() + self.pages.size()
     }
 
-    fn access_at(&self, address: u64) -> Access {
-        self.access.range(..=address).next_back().map_or(Access::None, |(_, &access)| access)
-    }
-
-    fn record_access(&mut self, start: u64, end: u64, access: Access) {
-        let after = self.access_at(end);
-        self.access.retain(|address, _| !(start..=end).contains(address));
-        self.access.extend([(start, access), (end, after)]);
-    }
-
     fn mappings_in(&self, start: u64, end: u64) -> Vec<(u64, u64)> {
         let before_end = self.mappings.range(..end).rev().map(|(&start, &end)| (start, end));
         before_end.take_while(|&(_, mapping_end)| mapping_end > start).collect()
@@ -74,7 +72,8 @@ impl Context {
         let pages = Pages::reserve(hint, size)?;
         let address = pages.address();
         self.count_reservation(&pages, true);
-        let reservation = Reservation { pages, mappings: BTreeMap::new(), access: BTreeMap::new() };
+        let access = RangeMap::from([(address..address + size, Access::None)]);
+        let reservation = Reservation { pages, mappings: BTreeMap::new(), access };
         lock(&self.address_space).0.insert(address, reservation);
         Ok(address)
     }
@@ -111,7 +110,7 @@ impl Context {
         }
         reservation.pages.map_file(address, size, &memory.file, offset, access)?;
         reservation.mappings.insert(address, address + size);
-        reservation.record_access(address, address + size, access);
+        reservation.access.insert(address..address + size, access);
         self.insert(Allocation::mapped(address, size, memory, offset)).map(drop)
     }
 
@@ -123,7 +122,7 @@ impl Context {
             return Err(Error::Invalid("the range holds only a part of a mapping"));
         }
         reservation.pages.clear(address, size)?;
-        reservation.record_access(address, address + size, Access::None);
+        reservation.access.insert(address..address + size, Access::None);
         for (start, _) in mappings {
             reservation.mappings.remove(&start);
             self.forget_mapping(start);
@@ -140,7 +139,7 @@ impl Context {
         let mut space = lock(&self.address_space);
         let reservation = space.holding(address, size)?;
         reservation.pages.protect(address, size, access)?;
-        reservation.record_access(address, address + size, access);
+        reservation.access.insert(address..address + size, access);
         Ok(())
     }
 
@@ -148,8 +147,8 @@ impl Context {
     pub fn access(&self, address: u64, size: u64) -> Result<(Access, u64)> {
         let mut space = lock(&self.address_space);
         let reservation = space.holding(address, size)?;
-        let access = reservation.access_at(address);
-        let change = reservation.access.range(address..address + size).find(|(_, a)| **a != access);
-        Ok((access, change.map_or(size, |(end, _)| end - address)))
+        let (alike, &access) =
+            reservation.access.get_key_value(&address).expect("the address is reserved");
+        Ok((access, size.min(alike.end - address)))
     }
 }
