@@ -11,7 +11,8 @@ if need_conda pocl pocl-cpu=7.1; then
 else
     say "PoCL could not be installed, and is left out"
 fi
-if need_pip intel-opencl intel-opencl-rt; then
+# The runtime needs the second package, and does not declare it.
+if need_pip intel-opencl intel-opencl-rt==2026.2.1 intel-cmplr-lib-rt==2026.2.1; then
     runtimes+=(--runtime "Intel=$TOOLS/intel-opencl/lib/libintelocl.so")
 else
     say "Intel's runtime could not be installed, and is left out"
