@@ -1,7 +1,15 @@
 //! A loop over the active lanes, for what has no vector instruction.
 
 use super::{Emitter, no_values};
+use zeolite_abi::CpuVendor;
 use zeolite_llvm::{Operand, Ty};
+
+#[derive(Clone, Copy)]
+enum LaneSource {
+    Register(Operand),
+    /// An array, and the type of its elements.
+    Stack(Operand, Ty),
+}
 
 impl Emitter<'_> {
     /// Runs `body` for each set lane of `mask`, which has one, in rising order. It gets the lane's
@@ -44,8 +52,7 @@ impl Emitter<'_> {
     }
 
     /// As [`for_each_lane`](Self::for_each_lane), for a short body with no result. Tuned code has it
-    /// unrolled for a full mask, with the inputs in registers: where speculative store bypass is
-    /// off, a load of the next lane's input would wait for this lane's store address.
+    /// unrolled for a full mask.
     pub fn quickly_for_each_lane(
         &mut self,
         mask: Operand,
@@ -53,10 +60,9 @@ impl Emitter<'_> {
         body: impl Fn(&mut Self, &[Operand]),
     ) {
         let unrolled = |e: &mut Self| {
+            let sources: Vec<_> = (1..).zip(inputs).map(|(n, &v)| e.lane_source(n, v)).collect();
             for lane in 0..e.lanes {
-                let lane = Ty::I32.constant(lane.into());
-                let scalars: Vec<_> =
-                    inputs.iter().map(|&input| e.w.extract(input, lane)).collect();
+                let scalars: Vec<_> = sources.iter().map(|&from| e.read_lane(from, lane)).collect();
                 body(e, &scalars);
             }
         };
@@ -72,6 +78,28 @@ impl Emitter<'_> {
             (true, Some(_)) => {
                 let full = self.is_full(mask);
                 self.either(full, None, &[], no_values(unrolled), no_values(looped));
+            }
+        }
+    }
+
+    /// Where speculative store bypass is off, a load of the next lane waits for this lane's store
+    /// address, so a register is better. But Zen 4 is fifteen times slower at a long run of updates
+    /// whose index registers were extracted from a vector.
+    fn lane_source(&mut self, purpose: usize, vector: Operand) -> LaneSource {
+        match self.vendor {
+            CpuVendor::Intel => LaneSource::Register(vector),
+            CpuVendor::Other => LaneSource::Stack(self.spill(purpose, vector), vector.ty.scalar()),
+        }
+    }
+
+    fn read_lane(&mut self, source: LaneSource, lane: u32) -> Operand {
+        let lane = Ty::I32.constant(lane.into());
+        match source {
+            LaneSource::Register(vector) => self.w.extract(vector, lane),
+            LaneSource::Stack(array, ty) => {
+                let address = self.w.index(array, lane, ty.elem_bytes());
+                // LLVM would turn a plain load back into an extraction.
+                self.w.value(ty, format_args!("load volatile {ty}, {address}"))
             }
         }
     }

@@ -60,13 +60,15 @@ pub struct Compiled {
 }
 
 impl Host {
-    pub fn with(isa: CpuIsa) -> Option<Self> {
-        let Some(host) = CpuTarget::host().filter(|host| host.isa >= isa) else {
+    /// One for each vendor, since the code tuned for either runs on both; none if this lacks `isa`.
+    pub fn with(isa: CpuIsa) -> Vec<Self> {
+        if CpuTarget::host().is_none_or(|host| host.isa < isa) {
             eprintln!("skipped: this processor lacks {isa:?}");
-            return None;
-        };
-        let llvm = Llvm::load(zeolite_settings::get().llvm_path().as_os_str()).unwrap();
-        Some(Self { llvm, target: CpuTarget { isa, ..host } })
+            return Vec::new();
+        }
+        let llvm = || Llvm::load(zeolite_settings::get().llvm_path().as_os_str()).unwrap();
+        let host = |vendor| Self { llvm: llvm(), target: CpuTarget { isa, vendor } };
+        [CpuVendor::Intel, CpuVendor::Other].map(host).into()
     }
 
     pub fn add_scratch(&self, module: &mut Module) -> Global {

@@ -111,7 +111,7 @@ fn arguments(out: u64, input: u64) -> Vec<u8> {
 
 #[test]
 fn patterns_are_right_and_take_their_forms() {
-    let hosts: Vec<_> = [CpuIsa::Avx2, CpuIsa::Avx512].into_iter().filter_map(Host::with).collect();
+    let hosts: Vec<_> = [CpuIsa::Avx2, CpuIsa::Avx512].into_iter().flat_map(Host::with).collect();
     let input: Vec<u8> =
         (0..WORDS).flat_map(|n| n.wrapping_mul(0x9e37_79b9).rotate_left(n).to_le_bytes()).collect();
     let zeros = vec![0; input.len()];
@@ -158,7 +158,7 @@ fn patterns_are_right_and_take_their_forms() {
 
 #[test]
 fn only_loops_that_may_wait_take_turns() {
-    let Some(host) = Host::with(CpuIsa::Avx2) else { return };
+    let Some(host) = Host::with(CpuIsa::Avx2).pop() else { return };
     for (body, waits) in [
         ("while (!atomic_or(out, 0));", true),
         ("while (atomic_cmpxchg(out, 0, 1));", true),

@@ -20,8 +20,9 @@ fn features(seed: u64) -> Features {
 }
 
 fn check(isa: CpuIsa) {
-    let Some(host) = Host::with(isa) else { return };
+    let hosts = Host::with(isa);
     for seed in seeds(84) {
+        let Some(host) = hosts.get(seed as usize / 7 % 2) else { return };
         let case = Case::generate(seed, features(seed));
         let mut module = case.module.clone();
         let scratch = host.add_scratch(&mut module);
