@@ -34,7 +34,8 @@ pub fn first_result(session: &Session, cached: bool, resident_before: f64) -> Re
             .send();
     } else {
         Figure::new("Cold build to first result", milliseconds, "ms", Better::Lower).send();
-        Figure::new("Memory added", resident_mib()? - resident_before, "MiB", Better::Lower).send();
+        let added = resident_mib()? - resident_before;
+        Figure::new("Application's added memory", added, "MiB", Better::Lower).send();
     }
     Ok(())
 }

@@ -97,10 +97,17 @@ fn measure(
                 command.get_program().display()
             );
         }
-        output => match read(&String::from_utf8_lossy(&output?.stdout)) {
-            Some(value) => run.add(Figure { value, ..figure }),
-            None => run.fail(&figure.name),
-        },
+        output => {
+            let output = output?;
+            let value = read(&String::from_utf8_lossy(&output.stdout));
+            // A client may print its figure and then crash.
+            if value.is_none() || !output.status.success() {
+                run.fail(&figure.name);
+            }
+            if let Some(value) = value {
+                run.add(Figure { value, ..figure });
+            }
+        }
     }
     Ok(())
 }
