@@ -44,6 +44,8 @@ fn synchronous_queues_and_lists_finish_before_they_return() {
 #[test]
 fn the_copy_group_copies_and_launches_nothing() {
     let rig = Rig::default();
+    let is_integrated = describe(rig.device).0.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0;
+    skip_unless!(is_integrated, "a discrete GPU has no copy group");
     let blank = typed!(
         ze_command_queue_group_properties_t,
         ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES

@@ -14,26 +14,26 @@ fn queue_count(group: QueueGroup) -> u32 {
 }
 
 pub fn zeDeviceGetCommandQueueGroupProperties(
-    _: &'static Device,
+    device: &'static Device,
     count: &mut u32,
     out: OutArray<ze_command_queue_group_properties_t>,
 ) -> Result {
     let launches = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE
         | ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS;
-    let groups = QueueGroup::ALL.map(|group| ze_command_queue_group_properties_t {
+    let groups = QueueGroup::of(device).iter().map(|&group| ze_command_queue_group_properties_t {
         flags: ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY
             | flag(launches, group == QueueGroup::Compute),
         maxMemoryFillPatternSize: usize::MAX,
         numQueues: queue_count(group),
         ..Default::default()
     });
-    out.answer_properties(count, &groups);
+    out.answer_properties(count, &groups.collect::<Vec<_>>());
     Ok(())
 }
 
 fn find_group(context: &Context, device: &Device, ordinal: u32) -> Result<QueueGroup> {
     context.check_has(device)?;
-    let group = QueueGroup::ALL.get(ordinal as usize).copied();
+    let group = QueueGroup::of(device).get(ordinal as usize).copied();
     Ok(group.ok_or(Error::Invalid("the device has no such queue group"))?)
 }
 

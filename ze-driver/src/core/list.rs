@@ -16,7 +16,11 @@ pub enum QueueGroup {
 }
 
 impl QueueGroup {
-    pub const ALL: [Self; 2] = [Self::Compute, Self::Copy];
+    /// Unified Runtime would send a discrete GPU's buffer copies to a copy group, and each change
+    /// of queue waits for the host.
+    pub fn of(device: &Device) -> &'static [Self] {
+        if device.info.memory.is_host { &[Self::Compute, Self::Copy] } else { &[Self::Compute] }
+    }
 }
 
 #[derive(Clone, Copy)]
