@@ -23,7 +23,11 @@ pub fn zeDeviceGetCommandQueueGroupProperties(
     let groups = QueueGroup::of(device).iter().map(|&group| ze_command_queue_group_properties_t {
         flags: ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY
             | flag(launches, group == QueueGroup::Compute),
-        maxMemoryFillPatternSize: usize::MAX,
+        maxMemoryFillPatternSize: match group {
+            QueueGroup::Compute => usize::MAX,
+            // Longer ones work, but clients size their buffers by this.
+            QueueGroup::Copy => zeolite_hal::MAX_PATTERN_BYTES,
+        },
         numQueues: queue_count(group),
         ..Default::default()
     });
