@@ -2,6 +2,7 @@
 # Usage: level-zero-sys/regenerate.sh FOLDER
 # Rewrites src/generated.rs from the Level Zero headers in FOLDER. Needs the bindgen command, and a
 # libclang that it understands: for Debian 12's bindgen, LIBCLANG_PATH=/usr/lib/llvm-15/lib.
+# Padding is explicit so that results have zeros there: clients compare them with memcmp.
 set -eu
 headers=${1:?give the folder that holds ze_api.h}
 {
@@ -13,7 +14,7 @@ headers=${1:?give the folder that holds ze_api.h}
         --opaque-type _zes_pci_speed_t \
         --allowlist-var 'ZE_.*|ZES_STRING_.*' \
         --no-prepend-enum-name --no-doc-comments --no-layout-tests --no-derive-debug \
-        --with-derive-default --size_t-is-usize --disable-header-comment \
+        --with-derive-default --explicit-padding --size_t-is-usize --disable-header-comment \
         --rustfmt-configuration-file "$(realpath "$(dirname "$0")/../rustfmt.toml")" \
         -- -I "$headers" -include "$headers/ze_ddi.h"
 } > "$(dirname "$0")/src/generated.rs"

@@ -385,6 +385,7 @@ pub type ze_uuid_t = _ze_uuid_t;
 #[derive(Copy, Clone)]
 pub struct _ze_base_cb_params_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
 }
 impl Default for _ze_base_cb_params_t {
@@ -401,6 +402,7 @@ pub type ze_base_cb_params_t = _ze_base_cb_params_t;
 #[derive(Copy, Clone)]
 pub struct _ze_base_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
 }
 impl Default for _ze_base_properties_t {
@@ -417,6 +419,7 @@ pub type ze_base_properties_t = _ze_base_properties_t;
 #[derive(Copy, Clone)]
 pub struct _ze_base_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
 }
 impl Default for _ze_base_desc_t {
@@ -576,8 +579,10 @@ pub use self::_ze_init_driver_type_flag_t as ze_init_driver_type_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_init_driver_type_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_init_driver_type_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_init_driver_type_desc_t {
     fn default() -> Self {
@@ -614,9 +619,11 @@ pub struct _ze_driver_uuid_t {
 #[derive(Copy, Clone)]
 pub struct _ze_driver_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub uuid: ze_driver_uuid_t,
     pub driverVersion: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_driver_properties_t {
     fn default() -> Self {
@@ -637,8 +644,10 @@ pub use self::_ze_ipc_property_flag_t as ze_ipc_property_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_driver_ipc_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_ipc_property_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_driver_ipc_properties_t {
     fn default() -> Self {
@@ -689,6 +698,7 @@ pub use self::_ze_device_property_flag_t as ze_device_property_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_device_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub type_: ze_device_type_t,
     pub vendorId: u32,
@@ -704,6 +714,7 @@ pub struct _ze_device_properties_t {
     pub numEUsPerSubslice: u32,
     pub numSubslicesPerSlice: u32,
     pub numSlices: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub timerResolution: u64,
     pub timestampValidBits: u32,
     pub kernelTimestampValidBits: u32,
@@ -731,6 +742,7 @@ pub struct _ze_device_thread_t {
 #[derive(Copy, Clone)]
 pub struct _ze_device_compute_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub maxTotalGroupSize: u32,
     pub maxGroupSizeX: u32,
@@ -742,6 +754,7 @@ pub struct _ze_device_compute_properties_t {
     pub maxSharedLocalMemory: u32,
     pub numSubGroupSizes: u32,
     pub subGroupSizes: [u32; 8usize],
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_device_compute_properties_t {
     fn default() -> Self {
@@ -781,6 +794,7 @@ pub use self::_ze_device_fp_flag_t as ze_device_fp_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_device_module_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub spirvVersionSupported: u32,
     pub flags: ze_device_module_flags_t,
@@ -790,6 +804,7 @@ pub struct _ze_device_module_properties_t {
     pub maxArgumentsSize: u32,
     pub printfBufferSize: u32,
     pub nativeKernelSupported: ze_native_kernel_uuid_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_device_module_properties_t {
     fn default() -> Self {
@@ -814,10 +829,13 @@ pub use self::_ze_command_queue_group_property_flag_t as ze_command_queue_group_
 #[derive(Copy, Clone)]
 pub struct _ze_command_queue_group_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_command_queue_group_property_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub maxMemoryFillPatternSize: usize,
     pub numQueues: u32,
+    pub __bindgen_padding_2: [u8; 4usize],
 }
 impl Default for _ze_command_queue_group_properties_t {
     fn default() -> Self {
@@ -838,10 +856,12 @@ pub use self::_ze_device_memory_property_flag_t as ze_device_memory_property_fla
 #[derive(Copy, Clone)]
 pub struct _ze_device_memory_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_device_memory_property_flags_t,
     pub maxClockRate: u32,
     pub maxBusWidth: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub totalSize: u64,
     pub name: [::std::os::raw::c_char; 256usize],
 }
@@ -866,12 +886,14 @@ pub use self::_ze_memory_access_cap_flag_t as ze_memory_access_cap_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_device_memory_access_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub hostAllocCapabilities: ze_memory_access_cap_flags_t,
     pub deviceAllocCapabilities: ze_memory_access_cap_flags_t,
     pub sharedSingleDeviceAllocCapabilities: ze_memory_access_cap_flags_t,
     pub sharedCrossDeviceAllocCapabilities: ze_memory_access_cap_flags_t,
     pub sharedSystemAllocCapabilities: ze_memory_access_cap_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_device_memory_access_properties_t {
     fn default() -> Self {
@@ -891,8 +913,10 @@ pub use self::_ze_device_cache_property_flag_t as ze_device_cache_property_flag_
 #[derive(Copy, Clone)]
 pub struct _ze_device_cache_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_device_cache_property_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub cacheSize: usize,
 }
 impl Default for _ze_device_cache_properties_t {
@@ -908,10 +932,12 @@ impl Default for _ze_device_cache_properties_t {
 #[derive(Copy, Clone)]
 pub struct _ze_device_image_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub maxImageDims1D: u32,
     pub maxImageDims2D: u32,
     pub maxImageDims3D: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub maxImageBufferSize: u64,
     pub maxImageArraySlices: u32,
     pub maxSamplers: u32,
@@ -931,6 +957,7 @@ impl Default for _ze_device_image_properties_t {
 #[derive(Copy, Clone)]
 pub struct _ze_device_external_memory_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub memoryAllocationImportTypes: ze_external_memory_type_flags_t,
     pub memoryAllocationExportTypes: ze_external_memory_type_flags_t,
@@ -956,8 +983,10 @@ pub use self::_ze_device_p2p_property_flag_t as ze_device_p2p_property_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_device_p2p_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_device_p2p_property_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_device_p2p_properties_t {
     fn default() -> Self {
@@ -977,8 +1006,10 @@ pub use self::_ze_context_flag_t as ze_context_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_context_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_context_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_context_desc_t {
     fn default() -> Self {
@@ -1011,12 +1042,14 @@ pub use self::_ze_command_queue_priority_t as ze_command_queue_priority_t;
 #[derive(Copy, Clone)]
 pub struct _ze_command_queue_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub ordinal: u32,
     pub index: u32,
     pub flags: ze_command_queue_flags_t,
     pub mode: ze_command_queue_mode_t,
     pub priority: ze_command_queue_priority_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_command_queue_desc_t {
     fn default() -> Self {
@@ -1040,6 +1073,7 @@ pub use self::_ze_command_list_flag_t as ze_command_list_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_command_list_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub commandQueueGroupOrdinal: u32,
     pub flags: ze_command_list_flags_t,
@@ -1098,6 +1132,7 @@ pub use self::_ze_event_pool_flag_t as ze_event_pool_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_event_pool_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_event_pool_flags_t,
     pub count: u32,
@@ -1122,10 +1157,12 @@ pub use self::_ze_event_scope_flag_t as ze_event_scope_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_event_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub index: u32,
     pub signal: ze_event_scope_flags_t,
     pub wait: ze_event_scope_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_event_desc_t {
     fn default() -> Self {
@@ -1157,8 +1194,10 @@ pub use self::_ze_fence_flag_t as ze_fence_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_fence_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_fence_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_fence_desc_t {
     fn default() -> Self {
@@ -1274,6 +1313,7 @@ impl Default for _ze_image_format_t {
 #[derive(Copy, Clone)]
 pub struct _ze_image_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_image_flags_t,
     pub type_: ze_image_type_t,
@@ -1303,8 +1343,10 @@ pub use self::_ze_image_sampler_filter_flag_t as ze_image_sampler_filter_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_image_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub samplerFilterFlags: ze_image_sampler_filter_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_image_properties_t {
     fn default() -> Self {
@@ -1326,6 +1368,7 @@ pub use self::_ze_device_mem_alloc_flag_t as ze_device_mem_alloc_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_device_mem_alloc_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_device_mem_alloc_flags_t,
     pub ordinal: u32,
@@ -1351,8 +1394,10 @@ pub use self::_ze_host_mem_alloc_flag_t as ze_host_mem_alloc_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_host_mem_alloc_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_host_mem_alloc_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_host_mem_alloc_desc_t {
     fn default() -> Self {
@@ -1374,8 +1419,10 @@ pub use self::_ze_memory_type_t as ze_memory_type_t;
 #[derive(Copy, Clone)]
 pub struct _ze_memory_allocation_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub type_: ze_memory_type_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub id: u64,
     pub pageSize: u64,
 }
@@ -1398,8 +1445,10 @@ pub use self::_ze_ipc_memory_flag_t as ze_ipc_memory_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_external_memory_export_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_external_memory_type_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_external_memory_export_desc_t {
     fn default() -> Self {
@@ -1414,6 +1463,7 @@ impl Default for _ze_external_memory_export_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_external_memory_import_fd_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_external_memory_type_flags_t,
     pub fd: ::std::os::raw::c_int,
@@ -1431,6 +1481,7 @@ impl Default for _ze_external_memory_import_fd_t {
 #[derive(Copy, Clone)]
 pub struct _ze_external_memory_export_fd_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_external_memory_type_flags_t,
     pub fd: ::std::os::raw::c_int,
@@ -1448,8 +1499,10 @@ impl Default for _ze_external_memory_export_fd_t {
 #[derive(Copy, Clone)]
 pub struct _ze_external_memory_import_win32_handle_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_external_memory_type_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub handle: *mut ::std::os::raw::c_void,
     pub name: *const ::std::os::raw::c_void,
 }
@@ -1466,8 +1519,10 @@ impl Default for _ze_external_memory_import_win32_handle_t {
 #[derive(Copy, Clone)]
 pub struct _ze_external_memory_export_win32_handle_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_external_memory_type_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub handle: *mut ::std::os::raw::c_void,
 }
 impl Default for _ze_external_memory_export_win32_handle_t {
@@ -1500,6 +1555,7 @@ pub use self::_ze_module_format_t as ze_module_format_t;
 #[derive(Copy, Clone)]
 pub struct _ze_module_constants_t {
     pub numConstants: u32,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pConstantIds: *const u32,
     pub pConstantValues: *mut *const ::std::os::raw::c_void,
 }
@@ -1516,8 +1572,10 @@ impl Default for _ze_module_constants_t {
 #[derive(Copy, Clone)]
 pub struct _ze_module_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub format: ze_module_format_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub inputSize: usize,
     pub pInputModule: *const u8,
     pub pBuildFlags: *const ::std::os::raw::c_char,
@@ -1541,8 +1599,10 @@ pub use self::_ze_module_property_flag_t as ze_module_property_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_module_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_module_property_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_module_properties_t {
     fn default() -> Self {
@@ -1563,8 +1623,10 @@ pub use self::_ze_kernel_flag_t as ze_kernel_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_kernel_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_kernel_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub pKernelName: *const ::std::os::raw::c_char,
 }
 impl Default for _ze_kernel_desc_t {
@@ -1600,6 +1662,7 @@ pub struct _ze_kernel_uuid_t {
 #[derive(Copy, Clone)]
 pub struct _ze_kernel_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub numKernelArgs: u32,
     pub requiredGroupSizeX: u32,
@@ -1613,6 +1676,7 @@ pub struct _ze_kernel_properties_t {
     pub privateMemSize: u32,
     pub spillMemSize: u32,
     pub uuid: ze_kernel_uuid_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_kernel_properties_t {
     fn default() -> Self {
@@ -1627,8 +1691,10 @@ impl Default for _ze_kernel_properties_t {
 #[derive(Copy, Clone)]
 pub struct _ze_kernel_preferred_group_size_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub preferredMultiple: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_kernel_preferred_group_size_properties_t {
     fn default() -> Self {
@@ -1655,8 +1721,10 @@ pub use self::_ze_module_program_exp_version_t as ze_module_program_exp_version_
 #[derive(Copy, Clone)]
 pub struct _ze_module_program_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub count: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub inputSizes: *const usize,
     pub pInputModules: *mut *const u8,
     pub pBuildFlags: *mut *const ::std::os::raw::c_char,
@@ -1685,6 +1753,7 @@ pub use self::_ze_device_raytracing_ext_flag_t as ze_device_raytracing_ext_flag_
 #[derive(Copy, Clone)]
 pub struct _ze_device_raytracing_ext_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_device_raytracing_ext_flags_t,
     pub maxBVHLevels: u32,
@@ -1708,8 +1777,10 @@ pub use self::_ze_raytracing_mem_alloc_ext_flag_t as ze_raytracing_mem_alloc_ext
 #[derive(Copy, Clone)]
 pub struct _ze_raytracing_mem_alloc_ext_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_raytracing_mem_alloc_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_raytracing_mem_alloc_ext_desc_t {
     fn default() -> Self {
@@ -1737,10 +1808,12 @@ pub use self::_ze_sampler_filter_mode_t as ze_sampler_filter_mode_t;
 #[derive(Copy, Clone)]
 pub struct _ze_sampler_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub addressMode: ze_sampler_address_mode_t,
     pub filterMode: ze_sampler_filter_mode_t,
     pub isNormalized: ze_bool_t,
+    pub __bindgen_padding_1: [u8; 7usize],
 }
 impl Default for _ze_sampler_desc_t {
     fn default() -> Self {
@@ -1767,8 +1840,10 @@ pub use self::_ze_physical_mem_flag_t as ze_physical_mem_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_physical_mem_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_physical_mem_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub size: usize,
 }
 impl Default for _ze_physical_mem_desc_t {
@@ -1799,10 +1874,12 @@ pub use self::_ze_device_fp_atomic_ext_flag_t as ze_device_fp_atomic_ext_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_float_atomic_ext_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub fp16Flags: ze_device_fp_atomic_ext_flags_t,
     pub fp32Flags: ze_device_fp_atomic_ext_flags_t,
     pub fp64Flags: ze_device_fp_atomic_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_float_atomic_ext_properties_t {
     fn default() -> Self {
@@ -1837,8 +1914,10 @@ pub use self::_ze_relaxed_allocation_limits_exp_flag_t as ze_relaxed_allocation_
 #[derive(Copy, Clone)]
 pub struct _ze_relaxed_allocation_limits_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_relaxed_allocation_limits_exp_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_relaxed_allocation_limits_exp_desc_t {
     fn default() -> Self {
@@ -1871,8 +1950,10 @@ pub use self::_ze_driver_ddi_handle_ext_flag_t as ze_driver_ddi_handle_ext_flag_
 #[derive(Copy, Clone)]
 pub struct _ze_driver_ddi_handles_ext_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_driver_ddi_handle_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_driver_ddi_handles_ext_properties_t {
     fn default() -> Self {
@@ -1915,8 +1996,10 @@ pub use self::_ze_external_semaphore_ext_flag_t as ze_external_semaphore_ext_fla
 #[derive(Copy, Clone)]
 pub struct _ze_external_semaphore_ext_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_external_semaphore_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_external_semaphore_ext_desc_t {
     fn default() -> Self {
@@ -1931,6 +2014,7 @@ impl Default for _ze_external_semaphore_ext_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_external_semaphore_win32_ext_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub handle: *mut ::std::os::raw::c_void,
     pub name: *const ::std::os::raw::c_char,
@@ -1948,8 +2032,10 @@ impl Default for _ze_external_semaphore_win32_ext_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_external_semaphore_fd_ext_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub fd: ::std::os::raw::c_int,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_external_semaphore_fd_ext_desc_t {
     fn default() -> Self {
@@ -1964,6 +2050,7 @@ impl Default for _ze_external_semaphore_fd_ext_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_external_semaphore_signal_params_ext_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub value: u64,
 }
@@ -1980,6 +2067,7 @@ impl Default for _ze_external_semaphore_signal_params_ext_t {
 #[derive(Copy, Clone)]
 pub struct _ze_external_semaphore_wait_params_ext_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub value: u64,
 }
@@ -2011,6 +2099,7 @@ pub use self::_ze_cache_ext_region_t as ze_cache_ext_region_t;
 #[derive(Copy, Clone)]
 pub struct _ze_cache_reservation_ext_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub maxCacheReservationSize: usize,
 }
@@ -2043,6 +2132,7 @@ pub use self::_ze_image_memory_properties_exp_version_t as ze_image_memory_prope
 #[derive(Copy, Clone)]
 pub struct _ze_image_memory_properties_exp_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub size: u64,
     pub rowPitch: u64,
@@ -2077,8 +2167,10 @@ pub use self::_ze_image_view_planar_ext_version_t as ze_image_view_planar_ext_ve
 #[derive(Copy, Clone)]
 pub struct _ze_image_view_planar_ext_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub planeIndex: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_image_view_planar_ext_desc_t {
     fn default() -> Self {
@@ -2099,8 +2191,10 @@ pub use self::_ze_image_view_planar_exp_version_t as ze_image_view_planar_exp_ve
 #[derive(Copy, Clone)]
 pub struct _ze_image_view_planar_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub planeIndex: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_image_view_planar_exp_desc_t {
     fn default() -> Self {
@@ -2128,8 +2222,10 @@ pub use self::_ze_scheduling_hint_exp_flag_t as ze_scheduling_hint_exp_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_scheduling_hint_exp_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub schedulingHintFlags: ze_scheduling_hint_exp_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_scheduling_hint_exp_properties_t {
     fn default() -> Self {
@@ -2144,8 +2240,10 @@ impl Default for _ze_scheduling_hint_exp_properties_t {
 #[derive(Copy, Clone)]
 pub struct _ze_scheduling_hint_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_scheduling_hint_exp_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_scheduling_hint_exp_desc_t {
     fn default() -> Self {
@@ -2176,8 +2274,10 @@ pub use self::_ze_power_saving_hint_type_t as ze_power_saving_hint_type_t;
 #[derive(Copy, Clone)]
 pub struct _ze_context_power_saving_hint_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub hint: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_context_power_saving_hint_exp_desc_t {
     fn default() -> Self {
@@ -2202,8 +2302,10 @@ pub use self::_ze_eu_count_ext_version_t as ze_eu_count_ext_version_t;
 #[derive(Copy, Clone)]
 pub struct _ze_eu_count_ext_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub numTotalEUs: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_eu_count_ext_t {
     fn default() -> Self {
@@ -2238,6 +2340,7 @@ pub struct _ze_pci_speed_ext_t {
 #[derive(Copy, Clone)]
 pub struct _ze_pci_ext_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub address: ze_pci_address_ext_t,
     pub maxSpeed: ze_pci_speed_ext_t,
@@ -2260,8 +2363,10 @@ pub use self::_ze_srgb_ext_version_t as ze_srgb_ext_version_t;
 #[derive(Copy, Clone)]
 pub struct _ze_srgb_ext_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub sRGB: ze_bool_t,
+    pub __bindgen_padding_1: [u8; 7usize],
 }
 impl Default for _ze_srgb_ext_desc_t {
     fn default() -> Self {
@@ -2289,6 +2394,7 @@ pub use self::_ze_image_query_alloc_properties_ext_version_t as ze_image_query_a
 #[derive(Copy, Clone)]
 pub struct _ze_image_allocation_ext_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub id: u64,
 }
@@ -2320,8 +2426,10 @@ pub use self::_ze_linkage_inspection_ext_flag_t as ze_linkage_inspection_ext_fla
 #[derive(Copy, Clone)]
 pub struct _ze_linkage_inspection_ext_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_linkage_inspection_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_linkage_inspection_ext_desc_t {
     fn default() -> Self {
@@ -2353,8 +2461,10 @@ pub use self::_ze_memory_compression_hints_ext_flag_t as ze_memory_compression_h
 #[derive(Copy, Clone)]
 pub struct _ze_memory_compression_hints_ext_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_memory_compression_hints_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_memory_compression_hints_ext_desc_t {
     fn default() -> Self {
@@ -2385,8 +2495,10 @@ pub use self::_ze_driver_memory_free_policy_ext_flag_t as ze_driver_memory_free_
 #[derive(Copy, Clone)]
 pub struct _ze_driver_memory_free_ext_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub freePolicies: ze_driver_memory_free_policy_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_driver_memory_free_ext_properties_t {
     fn default() -> Self {
@@ -2401,8 +2513,10 @@ impl Default for _ze_driver_memory_free_ext_properties_t {
 #[derive(Copy, Clone)]
 pub struct _ze_memory_free_ext_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub freePolicy: ze_driver_memory_free_policy_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_memory_free_ext_desc_t {
     fn default() -> Self {
@@ -2417,6 +2531,7 @@ impl Default for _ze_memory_free_ext_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_device_p2p_bandwidth_exp_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub logicalBandwidth: u32,
     pub physicalBandwidth: u32,
@@ -2438,6 +2553,7 @@ impl Default for _ze_device_p2p_bandwidth_exp_properties_t {
 #[derive(Copy, Clone)]
 pub struct _ze_copy_bandwidth_exp_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub copyBandwidth: u32,
     pub copyBandwidthUnit: ze_bandwidth_unit_t,
@@ -2465,9 +2581,11 @@ pub struct _ze_device_luid_ext_t {
 #[derive(Copy, Clone)]
 pub struct _ze_device_luid_ext_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub luid: ze_device_luid_ext_t,
     pub nodeMask: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_device_luid_ext_properties_t {
     fn default() -> Self {
@@ -2503,10 +2621,12 @@ pub struct _ze_fabric_vertex_pci_exp_address_t {
 #[derive(Copy, Clone)]
 pub struct _ze_fabric_vertex_exp_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub uuid: ze_uuid_t,
     pub type_: ze_fabric_vertex_exp_type_t,
     pub remote: ze_bool_t,
+    pub __bindgen_padding_1: [u8; 3usize],
     pub address: ze_fabric_vertex_pci_exp_address_t,
 }
 impl Default for _ze_fabric_vertex_exp_properties_t {
@@ -2522,6 +2642,7 @@ impl Default for _ze_fabric_vertex_exp_properties_t {
 #[derive(Copy, Clone)]
 pub struct _ze_fabric_edge_exp_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub uuid: ze_uuid_t,
     pub model: [::std::os::raw::c_char; 256usize],
@@ -2530,6 +2651,7 @@ pub struct _ze_fabric_edge_exp_properties_t {
     pub latency: u32,
     pub latencyUnit: ze_latency_unit_t,
     pub duplexity: ze_fabric_edge_exp_duplexity_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_fabric_edge_exp_properties_t {
     fn default() -> Self {
@@ -2577,12 +2699,15 @@ pub use self::_ze_device_memory_ext_type_t as ze_device_memory_ext_type_t;
 #[derive(Copy, Clone)]
 pub struct _ze_device_memory_ext_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub type_: ze_device_memory_ext_type_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub physicalSize: u64,
     pub readBandwidth: u32,
     pub writeBandwidth: u32,
     pub bandwidthUnit: ze_bandwidth_unit_t,
+    pub __bindgen_padding_2: [u8; 4usize],
 }
 impl Default for _ze_device_memory_ext_properties_t {
     fn default() -> Self {
@@ -2609,8 +2734,10 @@ pub use self::_ze_device_ip_version_version_t as ze_device_ip_version_version_t;
 #[derive(Copy, Clone)]
 pub struct _ze_device_ip_version_ext_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub ipVersion: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_device_ip_version_ext_t {
     fn default() -> Self {
@@ -2633,8 +2760,10 @@ pub use self::_ze_kernel_max_group_size_properties_ext_version_t as ze_kernel_ma
 #[derive(Copy, Clone)]
 pub struct _ze_kernel_max_group_size_properties_ext_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub maxGroupSize: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_kernel_max_group_size_properties_ext_t {
     fn default() -> Self {
@@ -2671,6 +2800,7 @@ impl Default for _ze_sub_allocation_t {
 #[derive(Copy, Clone)]
 pub struct _ze_memory_sub_allocations_exp_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub pCount: *mut u32,
     pub pSubAllocations: *mut ze_sub_allocation_t,
@@ -2705,8 +2835,10 @@ pub use self::_ze_event_query_kernel_timestamps_ext_flag_t as ze_event_query_ker
 #[derive(Copy, Clone)]
 pub struct _ze_event_query_kernel_timestamps_ext_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_event_query_kernel_timestamps_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_event_query_kernel_timestamps_ext_properties_t {
     fn default() -> Self {
@@ -2733,6 +2865,7 @@ pub struct _ze_synchronized_timestamp_result_ext_t {
 #[derive(Copy, Clone)]
 pub struct _ze_event_query_kernel_timestamps_results_ext_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub pKernelTimestampsBuffer: *mut ze_kernel_timestamp_result_t,
     pub pSynchronizedTimestampsBuffer: *mut ze_synchronized_timestamp_result_ext_t,
@@ -2852,8 +2985,10 @@ pub type ze_rtas_parallel_operation_exp_handle_t = *mut _ze_rtas_parallel_operat
 #[derive(Copy, Clone)]
 pub struct _ze_rtas_builder_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub builderVersion: ze_rtas_builder_exp_version_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_rtas_builder_exp_desc_t {
     fn default() -> Self {
@@ -2868,8 +3003,10 @@ impl Default for _ze_rtas_builder_exp_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_rtas_builder_exp_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_rtas_builder_exp_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub rtasBufferSizeBytesExpected: usize,
     pub rtasBufferSizeBytesMaxRequired: usize,
     pub scratchBufferSizeBytes: usize,
@@ -2887,6 +3024,7 @@ impl Default for _ze_rtas_builder_exp_properties_t {
 #[derive(Copy, Clone)]
 pub struct _ze_rtas_parallel_operation_exp_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_rtas_parallel_operation_exp_flags_t,
     pub maxConcurrency: u32,
@@ -2904,10 +3042,12 @@ impl Default for _ze_rtas_parallel_operation_exp_properties_t {
 #[derive(Copy, Clone)]
 pub struct _ze_rtas_device_exp_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub flags: ze_rtas_device_exp_flags_t,
     pub rtasFormat: ze_rtas_format_exp_t,
     pub rtasBufferAlignment: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_rtas_device_exp_properties_t {
     fn default() -> Self {
@@ -3011,6 +3151,7 @@ pub struct _ze_rtas_builder_triangles_geometry_info_exp_t {
     pub geometryMask: u8,
     pub triangleFormat: ze_rtas_builder_packed_input_data_format_exp_t,
     pub vertexFormat: ze_rtas_builder_packed_input_data_format_exp_t,
+    pub __bindgen_padding_0: [u8; 3usize],
     pub triangleCount: u32,
     pub vertexCount: u32,
     pub triangleStride: u32,
@@ -3035,6 +3176,7 @@ pub struct _ze_rtas_builder_quads_geometry_info_exp_t {
     pub geometryMask: u8,
     pub quadFormat: ze_rtas_builder_packed_input_data_format_exp_t,
     pub vertexFormat: ze_rtas_builder_packed_input_data_format_exp_t,
+    pub __bindgen_padding_0: [u8; 3usize],
     pub quadCount: u32,
     pub vertexCount: u32,
     pub quadStride: u32,
@@ -3055,6 +3197,7 @@ impl Default for _ze_rtas_builder_quads_geometry_info_exp_t {
 #[derive(Copy, Clone)]
 pub struct _ze_rtas_geometry_aabbs_exp_cb_params_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub primID: u32,
     pub primIDCount: u32,
@@ -3119,12 +3262,15 @@ impl Default for _ze_rtas_builder_instance_geometry_info_exp_t {
 #[derive(Copy, Clone)]
 pub struct _ze_rtas_builder_build_op_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub rtasFormat: ze_rtas_format_exp_t,
     pub buildQuality: ze_rtas_builder_build_quality_hint_exp_t,
     pub buildFlags: ze_rtas_builder_build_op_exp_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub ppGeometries: *mut *const ze_rtas_builder_geometry_info_exp_t,
     pub numGeometries: u32,
+    pub __bindgen_padding_2: [u8; 4usize],
 }
 impl Default for _ze_rtas_builder_build_op_exp_desc_t {
     fn default() -> Self {
@@ -3156,8 +3302,10 @@ pub use self::_ze_event_pool_counter_based_exp_flag_t as ze_event_pool_counter_b
 #[derive(Copy, Clone)]
 pub struct _ze_event_pool_counter_based_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_event_pool_counter_based_exp_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_event_pool_counter_based_exp_desc_t {
     fn default() -> Self {
@@ -3183,8 +3331,10 @@ pub use self::_ze_image_bindless_exp_flag_t as ze_image_bindless_exp_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_image_bindless_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_image_bindless_exp_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_image_bindless_exp_desc_t {
     fn default() -> Self {
@@ -3199,6 +3349,7 @@ impl Default for _ze_image_bindless_exp_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_image_pitched_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub ptr: *mut ::std::os::raw::c_void,
 }
@@ -3215,6 +3366,7 @@ impl Default for _ze_image_pitched_exp_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_device_pitched_alloc_exp_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub maxImageLinearWidth: usize,
     pub maxImageLinearHeight: usize,
@@ -3266,8 +3418,10 @@ pub use self::_ze_mutable_command_exp_flag_t as ze_mutable_command_exp_flag_t;
 #[derive(Copy, Clone)]
 pub struct _ze_mutable_command_id_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_mutable_command_exp_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_mutable_command_id_exp_desc_t {
     fn default() -> Self {
@@ -3288,6 +3442,7 @@ pub use self::_ze_mutable_command_list_exp_flag_t as ze_mutable_command_list_exp
 #[derive(Copy, Clone)]
 pub struct _ze_mutable_command_list_exp_properties_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub mutableCommandListFlags: ze_mutable_command_list_exp_flags_t,
     pub mutableCommandFlags: ze_mutable_command_exp_flags_t,
@@ -3305,8 +3460,10 @@ impl Default for _ze_mutable_command_list_exp_properties_t {
 #[derive(Copy, Clone)]
 pub struct _ze_mutable_command_list_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: ze_mutable_command_list_exp_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_mutable_command_list_exp_desc_t {
     fn default() -> Self {
@@ -3321,8 +3478,10 @@ impl Default for _ze_mutable_command_list_exp_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_mutable_commands_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub flags: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_mutable_commands_exp_desc_t {
     fn default() -> Self {
@@ -3337,9 +3496,11 @@ impl Default for _ze_mutable_commands_exp_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_mutable_kernel_argument_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub commandId: u64,
     pub argIndex: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub argSize: usize,
     pub pArgValue: *const ::std::os::raw::c_void,
 }
@@ -3356,6 +3517,7 @@ impl Default for _ze_mutable_kernel_argument_exp_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_mutable_group_count_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub commandId: u64,
     pub pGroupCount: *const ze_group_count_t,
@@ -3373,11 +3535,13 @@ impl Default for _ze_mutable_group_count_exp_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_mutable_group_size_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub commandId: u64,
     pub groupSizeX: u32,
     pub groupSizeY: u32,
     pub groupSizeZ: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_mutable_group_size_exp_desc_t {
     fn default() -> Self {
@@ -3392,11 +3556,13 @@ impl Default for _ze_mutable_group_size_exp_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_mutable_global_offset_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub commandId: u64,
     pub offsetX: u32,
     pub offsetY: u32,
     pub offsetZ: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_mutable_global_offset_exp_desc_t {
     fn default() -> Self {
@@ -3411,9 +3577,11 @@ impl Default for _ze_mutable_global_offset_exp_desc_t {
 #[derive(Copy, Clone)]
 pub struct _ze_mutable_graph_argument_exp_desc_t {
     pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub commandId: u64,
     pub argIndex: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub pArgValue: *const ::std::os::raw::c_void,
 }
 impl Default for _ze_mutable_graph_argument_exp_desc_t {
@@ -5324,6 +5492,7 @@ pub use self::_zes_reset_type_t as zes_reset_type_t;
 #[derive(Copy, Clone)]
 pub struct _zes_device_state_t {
     pub stype: zes_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub reset: zes_reset_reason_flags_t,
     pub repaired: zes_repair_status_t,
@@ -5341,8 +5510,10 @@ impl Default for _zes_device_state_t {
 #[derive(Copy, Clone)]
 pub struct _zes_reset_properties_t {
     pub stype: zes_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub force: ze_bool_t,
+    pub __bindgen_padding_1: [u8; 3usize],
     pub resetType: zes_reset_type_t,
 }
 impl Default for _zes_reset_properties_t {
@@ -5363,6 +5534,7 @@ pub struct _zes_uuid_t {
 #[derive(Copy, Clone)]
 pub struct _zes_device_properties_t {
     pub stype: zes_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub core: ze_device_properties_t,
     pub numSubdevices: u32,
@@ -5372,6 +5544,7 @@ pub struct _zes_device_properties_t {
     pub modelName: [::std::os::raw::c_char; 64usize],
     pub vendorName: [::std::os::raw::c_char; 64usize],
     pub driverVersion: [::std::os::raw::c_char; 64usize],
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _zes_device_properties_t {
     fn default() -> Self {
@@ -5386,11 +5559,14 @@ impl Default for _zes_device_properties_t {
 #[derive(Copy, Clone)]
 pub struct _zes_process_state_t {
     pub stype: zes_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub processId: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub memSize: u64,
     pub sharedSize: u64,
     pub engines: zes_engine_type_flags_t,
+    pub __bindgen_padding_2: [u8; 4usize],
 }
 impl Default for _zes_process_state_t {
     fn default() -> Self {
@@ -5419,12 +5595,14 @@ pub struct _zes_pci_speed_t {
 #[derive(Copy, Clone)]
 pub struct _zes_pci_properties_t {
     pub stype: zes_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub address: zes_pci_address_t,
     pub maxSpeed: zes_pci_speed_t,
     pub haveBandwidthCounters: ze_bool_t,
     pub havePacketCounters: ze_bool_t,
     pub haveReplayCounters: ze_bool_t,
+    pub __bindgen_padding_1: [u8; 5usize],
 }
 impl Default for _zes_pci_properties_t {
     fn default() -> Self {
@@ -5448,10 +5626,12 @@ pub type zes_pci_link_stab_issue_flags_t = u32;
 #[derive(Copy, Clone)]
 pub struct _zes_pci_state_t {
     pub stype: zes_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub status: zes_pci_link_status_t,
     pub qualityIssues: zes_pci_link_qual_issue_flags_t,
     pub stabilityIssues: zes_pci_link_stab_issue_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub speed: zes_pci_speed_t,
 }
 impl Default for _zes_pci_state_t {
@@ -5473,6 +5653,7 @@ pub use self::_zes_pci_bar_type_t as zes_pci_bar_type_t;
 #[derive(Copy, Clone)]
 pub struct _zes_pci_bar_properties_t {
     pub stype: zes_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub type_: zes_pci_bar_type_t,
     pub index: u32,
@@ -5542,8 +5723,10 @@ pub use self::_zes_device_action_t as zes_device_action_t;
 #[derive(Copy, Clone)]
 pub struct _zes_device_ecc_desc_t {
     pub stype: zes_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub state: zes_device_ecc_state_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _zes_device_ecc_desc_t {
     fn default() -> Self {
@@ -5558,10 +5741,12 @@ impl Default for _zes_device_ecc_desc_t {
 #[derive(Copy, Clone)]
 pub struct _zes_device_ecc_properties_t {
     pub stype: zes_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub currentState: zes_device_ecc_state_t,
     pub pendingState: zes_device_ecc_state_t,
     pub pendingAction: zes_device_action_t,
+    pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _zes_device_ecc_properties_t {
     fn default() -> Self {
@@ -5613,9 +5798,11 @@ pub use self::_zes_mem_health_t as zes_mem_health_t;
 #[derive(Copy, Clone)]
 pub struct _zes_mem_properties_t {
     pub stype: zes_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *mut ::std::os::raw::c_void,
     pub type_: zes_mem_type_t,
     pub onSubdevice: ze_bool_t,
+    pub __bindgen_padding_1: [u8; 3usize],
     pub subdeviceId: u32,
     pub location: zes_mem_loc_t,
     pub physicalSize: u64,
@@ -5635,8 +5822,10 @@ impl Default for _zes_mem_properties_t {
 #[derive(Copy, Clone)]
 pub struct _zes_mem_state_t {
     pub stype: zes_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
     pub pNext: *const ::std::os::raw::c_void,
     pub health: zes_mem_health_t,
+    pub __bindgen_padding_1: [u8; 4usize],
     pub free: u64,
     pub size: u64,
 }

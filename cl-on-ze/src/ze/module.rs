@@ -49,6 +49,7 @@ impl Module {
                 numConstants: ids.len() as u32,
                 pConstantIds: ids.as_ptr(),
                 pConstantValues: values.as_mut_ptr(),
+                ..Default::default()
             })
             .collect();
         let sizes: Vec<_> = units.iter().map(|unit| unit.spirv.len()).collect();

@@ -84,9 +84,8 @@ pub fn run() -> Result<String> {
     };
     let kernel_desc = ze_kernel_desc_t {
         stype: ZE_STRUCTURE_TYPE_KERNEL_DESC,
-        pNext: null(),
-        flags: 0,
         pKernelName: c"sqr".as_ptr(),
+        ..Default::default()
     };
     let queue_desc = ze_command_queue_desc_t {
         stype: ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,

@@ -37,6 +37,20 @@ fn the_affinity_mask_hides_devices() {
     });
 }
 
+/// Clients compare properties with `memcmp`.
+#[test]
+fn the_padding_of_properties_is_zero() {
+    let rig = Rig::default();
+    let mut group = typed!(
+        ze_command_queue_group_properties_t,
+        ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES,
+        __bindgen_padding_1: [0xff; 4],
+        __bindgen_padding_2: [0xff; 4],
+    );
+    check!(zeDeviceGetCommandQueueGroupProperties(rig.device, &mut 1, &mut group));
+    assert_eq!([group.__bindgen_padding_1, group.__bindgen_padding_2], [[0; 4]; 2]);
+}
+
 #[test]
 fn properties_are_plausible_and_keep_their_chain() {
     let rig = Rig::default();

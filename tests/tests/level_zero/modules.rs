@@ -125,6 +125,7 @@ fn specialization_constants_take_the_size_of_their_type() {
         numConstants: 3,
         pConstantIds: ids.as_ptr(),
         pConstantValues: values.as_mut_ptr(),
+        ..Default::default()
     };
     let desc = ze_module_desc_t {
         pConstants: &constants,
