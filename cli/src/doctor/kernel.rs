@@ -6,7 +6,7 @@ use level_zero_sys::*;
 use spirv::{
     AddressingModel, BuiltIn, Capability, Decoration, ExecutionModel, MemoryModel, Op, StorageClass,
 };
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 /// `kernel void sqr(global ulong *out) { size_t i = get_global_id(0); out[i] = i * i; }`
 pub fn spirv() -> Vec<u8> {
