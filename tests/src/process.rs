@@ -62,4 +62,13 @@ impl Usage {
             mappings: read("maps").lines().count(),
         }
     }
+
+    /// Allows for a background build, which may start a thread and a worker at any time.
+    pub fn assert_flat_since(&self, before: &Self) {
+        let is_flat = self.resident_kib < before.resident_kib + 1024
+            && self.mappings < before.mappings + 32
+            && self.threads <= before.threads + 2
+            && self.descriptors <= before.descriptors + 2;
+        assert!(is_flat, "from {before:?} to {self:?}");
+    }
 }

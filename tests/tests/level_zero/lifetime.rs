@@ -118,11 +118,7 @@ fn stays_flat(count: u32, mut step: impl FnMut(u32)) {
     (0..count).for_each(&mut step);
     let after = Usage::now();
     println!("{count} steps: from {before:?} to {after:?}");
-    assert!(
-        after.resident_kib < before.resident_kib + 1024 && after.mappings < before.mappings + 32
-    );
-    // A background build may start a thread and a worker at any time.
-    assert!(after.threads <= before.threads + 2 && after.descriptors <= before.descriptors + 2);
+    after.assert_flat_since(&before);
 }
 
 #[test]

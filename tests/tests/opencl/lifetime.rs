@@ -70,10 +70,7 @@ fn launches_events_and_programs_leave_nothing_behind() {
             Usage::now()
         };
         let (before, after) = (churn(), churn());
-        let flat = after.resident_kib < before.resident_kib + 1024
-            && after.threads <= before.threads
-            && after.descriptors <= before.descriptors;
-        assert!(flat, "{before:?} {after:?}");
+        after.assert_flat_since(&before);
     });
 }
 
