@@ -119,9 +119,13 @@ impl<T> FromC<*mut T> for OutArray<T> {
 }
 
 impl<T: Copy> OutArray<T> {
+    fn room(&self, capacity: usize, items: &[T]) -> usize {
+        if self.0.is_null() { 0 } else { capacity.min(items.len()) }
+    }
+
     /// Fills at most `capacity` places, and returns how many.
     pub fn fill(&self, capacity: usize, items: &[T]) -> usize {
-        let count = if self.0.is_null() { 0 } else { capacity.min(items.len()) };
+        let count = self.room(capacity, items);
         if count != 0 {
             // SAFETY: see the module's comment.
             unsafe { self.0.copy_from_nonoverlapping(items.as_ptr(), count) };
@@ -137,7 +141,7 @@ impl<T: Copy> OutArray<T> {
 
     /// The same for structures that have chains.
     pub fn answer_properties(&self, count: &mut u32, items: &[T]) {
-        let room = if self.0.is_null() { 0 } else { items.len().min(*count as usize) };
+        let room = self.room(*count as usize, items);
         for (index, &item) in items[..room].iter().enumerate() {
             Properties(self.0.wrapping_add(index)).set(item);
         }

@@ -61,7 +61,6 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         yields: None,
         huge,
         tuned,
-        spares_divider: tuned && (target.isa, target.vendor) == (CpuIsa::Avx512, CpuVendor::Intel),
         gathers: 0,
     };
 
@@ -136,8 +135,6 @@ struct Emitter<'a> {
     yields: Option<Operand>,
     huge: bool,
     tuned: bool,
-    /// Elsewhere multiplication is too slow, or the estimate too rough, for that to pay.
-    spares_divider: bool,
     gathers: u32,
 }
 
@@ -152,7 +149,7 @@ impl Emitter<'_> {
         self.forget_derived(0);
         let runs = self.find_runs(&data.insts);
         let roots =
-            if self.spares_divider { self.roots_to_multiply(&data.insts) } else { Vec::new() };
+            if self.spares_divider() { self.roots_to_multiply(&data.insts) } else { Vec::new() };
         for &inst in &data.insts {
             self.stream = self.streams.get(&inst).copied();
             match runs.get(&inst) {

@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use crate::divider::{DOUBLE_DIVISION_SLOTS, DOUBLE_ROOT_SLOTS};
+use zeolite_abi::{CpuIsa, CpuVendor};
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
@@ -14,6 +15,11 @@ const REGISTER_LANES: u32 = 8;
 const MARGIN: f64 = 1.0 / (1u128 << 75) as f64;
 
 impl Emitter<'_> {
+    /// Elsewhere multiplication is too slow, or the estimate too rough, for that to pay.
+    pub fn spares_divider(&self) -> bool {
+        self.tuned && (self.isa, self.vendor) == (CpuIsa::Avx512, CpuVendor::Intel)
+    }
+
     /// The roots that leave the divider, so that it and the other units end at about the same time.
     pub fn roots_to_multiply(&self, insts: &[Value]) -> Vec<Value> {
         let (mut divider, mut others, mut roots) = (0, 0, Vec::new());
