@@ -93,6 +93,41 @@ fn counter_based_events_are_reused_with_no_reset() {
     run_chain(&rig, &rig.events_with::<2>(0, chain(&mut counting)), 300);
 }
 
+fn counting(flags: u32) -> ze_event_counter_based_desc_t {
+    ze_event_counter_based_desc_t { flags, ..Default::default() }
+}
+
+#[test]
+fn counter_based_events_need_no_pool() {
+    let rig = Rig::default();
+    skip_unless!(loader().zeEventCounterBasedCreate.is_some(), "the loader is older than 1.15");
+    let events = [0, ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP]
+        .map(|flags| get!(zeEventCounterBasedCreate(rig.context, rig.device, &counting(flags))));
+    run_chain(&rig, &events, 300);
+    let times: ze_kernel_timestamp_result_t = get!(zeEventQueryKernelTimestamp(events[1]));
+    assert!((1..=times.global.kernelEnd).contains(&times.global.kernelStart));
+    check!(zeEventHostReset(events[0]) => ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+    events.into_iter().for_each(|event| check!(zeEventDestroy(event)));
+}
+
+#[test]
+fn counter_based_events_refuse_what_they_cannot_do() {
+    let rig = Rig::default();
+    skip_unless!(loader().zeEventCounterBasedCreate.is_some(), "the loader is older than 1.15");
+    let mut counter = ze_event_counter_based_external_sync_allocation_desc_t::default();
+    let external = ze_event_counter_based_desc_t { pNext: chain(&mut counter), ..counting(0) };
+    let both_clocks =
+        ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP | ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP;
+    for (desc, code) in [
+        (counting(1 << 7), ZE_RESULT_ERROR_INVALID_ENUMERATION),
+        (counting(both_clocks), ZE_RESULT_ERROR_INVALID_ARGUMENT),
+        (counting(ZE_EVENT_COUNTER_BASED_FLAG_IPC), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE),
+        (external, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE),
+    ] {
+        check!(zeEventCounterBasedCreate(rig.context, rig.device, &desc, &mut null_mut()) => code);
+    }
+}
+
 #[test]
 fn timestamps_follow_the_device_clock() {
     let rig = Rig::default();

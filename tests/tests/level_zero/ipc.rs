@@ -50,6 +50,27 @@ fn another_process_shares_memory_and_events() {
 }
 
 #[test]
+fn a_handle_with_properties_is_the_plain_one_unless_it_is_for_a_fabric() {
+    let rig = Rig::default();
+    skip_unless!(rig.is_cpu(), "only the CPU's memory can be shared");
+    let is_known = loader().zeMemGetIpcHandleWithProperties.is_some();
+    skip_unless!(is_known, "the loader is older than 1.15");
+    let memory = rig.allocate(ZE_MEMORY_TYPE_DEVICE, 16);
+    let plain: ze_ipc_mem_handle_t = get!(zeMemGetIpcHandle(rig.context, memory));
+    let [mut local, mut fabric] =
+        [ZE_IPC_MEM_HANDLE_TYPE_FLAG_DEFAULT, ZE_IPC_MEM_HANDLE_TYPE_FLAG_FABRIC_ACCESSIBLE].map(
+            |flags| ze_ipc_mem_handle_type_ext_desc_t { typeFlags: flags, ..Default::default() },
+        );
+    for properties in [null_mut(), chain(&mut local)] {
+        let handle: ze_ipc_mem_handle_t =
+            get!(zeMemGetIpcHandleWithProperties(rig.context, memory, properties));
+        assert_eq!(handle.data, plain.data);
+    }
+    let (properties, out) = (chain(&mut fabric), &mut Default::default());
+    check!(zeMemGetIpcHandleWithProperties(rig.context, memory, properties, out) => ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+}
+
+#[test]
 fn a_mapping_of_physical_memory_is_shared_from_its_offset() {
     let rig = Rig::default();
     skip_unless!(rig.is_cpu(), "only the CPU has virtual memory");

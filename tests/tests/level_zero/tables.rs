@@ -38,9 +38,11 @@ fn a_table_is_as_long_as_its_version_says() {
         (c"zesGetDriverProcAddrTable", 2, 5),
         (c"zesGetDeviceProcAddrTable", 29, 37),
     ];
+    let extended = [c"zeGetEventProcAddrTable", c"zeGetMemProcAddrTable"];
     for (export, old, current) in lengths {
-        let found = [4, 12, 99].map(|minor| entries(export, 1 << 16 | minor));
-        assert_eq!(found, [Ok(old), Ok(current), Ok(current)], "{export:?}");
+        let later = current + usize::from(extended.contains(&export));
+        let found = [4, 12, 14, 15, 99].map(|minor| entries(export, 1 << 16 | minor));
+        assert_eq!(found, [old, current, current, later, later].map(Ok), "{export:?}");
         assert_eq!(entries(export, 2 << 16), Err(ZE_RESULT_ERROR_UNSUPPORTED_VERSION));
     }
 }

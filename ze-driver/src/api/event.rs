@@ -23,9 +23,6 @@ pub fn zeEventPoolCreate(
     devices.counted(count)?.iter().try_for_each(|&device| find_device(device).map(drop))?;
     let counter_based = desc.extension::<ze_event_pool_counter_based_exp_desc_t>().is_some();
     let options = PoolOptions { counter_based, ..pool_options(desc.flags) };
-    if options.shared && counter_based {
-        return Err(Error::Unsupported("sharing counter-based events between processes").into());
-    }
     *out = EventPool::new(context, desc.count, options, None)?.publish()?;
     Ok(())
 }
@@ -54,6 +51,46 @@ pub fn zeEventCreate(
     Ok(())
 }
 
+/// Such an event has a pool of its own, which the client never sees.
+pub fn zeEventCounterBasedCreate(
+    context: Arc<Context>,
+    device: &'static Device,
+    desc: Descriptor<ze_event_counter_based_desc_t>,
+    out: &mut Handle<Event>,
+) -> Result {
+    check_flags(desc.flags, ZE_EVENT_COUNTER_BASED_FLAG_GRAPH_EXTERNAL)?;
+    check_flags(desc.signal | desc.wait, ZE_EVENT_SCOPE_FLAG_HOST)?;
+    context.check_has(device)?;
+    if is_driven_from_outside(&desc) {
+        return Err(Error::Unsupported("events with an external counter or interrupt").into());
+    }
+    let has = |flag| desc.flags & flag != 0;
+    let on_device = has(ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP);
+    let synchronized = has(ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP);
+    if on_device && synchronized {
+        return Err(Error::Invalid("an event has device or host timestamps, not both").into());
+    }
+    let options = PoolOptions {
+        timestamps: on_device || synchronized,
+        synchronized,
+        counter_based: true,
+        shared: has(ZE_EVENT_COUNTER_BASED_FLAG_IPC),
+        ..PoolOptions::default()
+    };
+    let pool = Arc::new(EventPool::new(context, 1, options, None)?);
+    *out = Event::new(pool, 0, [desc.signal, desc.wait])?.publish()?;
+    Ok(())
+}
+
+fn is_driven_from_outside(desc: &Descriptor<ze_event_counter_based_desc_t>) -> bool {
+    let awaits_interrupt = |mode: ze_event_sync_mode_desc_t| {
+        mode.syncModeFlags & ZE_EVENT_SYNC_MODE_FLAG_EXTERNAL_INTERRUPT_WAIT != 0
+    };
+    desc.extension::<ze_event_counter_based_external_sync_allocation_desc_t>().is_some()
+        || desc.extension::<ze_event_counter_based_external_aggregate_storage_desc_t>().is_some()
+        || desc.extension().is_some_and(awaits_interrupt)
+}
+
 pub fn zeEventDestroy(event: Handle<Event>) -> Result {
     Event::destroy(event).map(drop)
 }
@@ -80,7 +117,11 @@ pub fn zeEventQueryStatus(event: Arc<Event>) -> Result {
 
 pub fn check_has_timestamps(event: &Event) -> Result {
     let code = ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT;
-    ensure(event.pool.options.timestamps, code, "the event's pool was not created for timestamps")
+    ensure(
+        event.pool.options.timestamps,
+        code,
+        "the event or its pool was not created for timestamps",
+    )
 }
 
 fn timestamps(event: &Event) -> Result<ze_kernel_timestamp_result_t> {

@@ -62,6 +62,21 @@ pub fn zeMemGetIpcHandle(
     Ok(())
 }
 
+pub fn zeMemGetIpcHandleWithProperties(
+    context: Arc<Context>,
+    address: Address,
+    chain: Chain,
+    out: &mut ze_ipc_mem_handle_t,
+) -> Result {
+    if let Some(wanted) = chain.extension::<ze_ipc_mem_handle_type_ext_desc_t>() {
+        check_flags(wanted.typeFlags, ZE_IPC_MEM_HANDLE_TYPE_FLAG_FABRIC_ACCESSIBLE)?;
+        if wanted.typeFlags & ZE_IPC_MEM_HANDLE_TYPE_FLAG_FABRIC_ACCESSIBLE != 0 {
+            return Err(Error::Unsupported("sharing memory over a fabric").into());
+        }
+    }
+    zeMemGetIpcHandle(context, address, out)
+}
+
 /// A handle owns nothing: it holds until its allocation is freed.
 pub fn zeMemPutIpcHandle(_: Arc<Context>, handle: ze_ipc_mem_handle_t) -> Result {
     Contents::unpack(MEMORY_MAGIC, handle.data).map(drop)

@@ -182,13 +182,17 @@ extensions! {
     ze_device_readonly_memory_ext_properties_t = ZE_STRUCTURE_TYPE_DEVICE_READONLY_MEMORY_EXT_PROPERTIES,
     ze_driver_memory_free_ext_properties_t = ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES,
     ze_eu_count_ext_t = ZE_STRUCTURE_TYPE_EU_COUNT_EXT,
+    ze_event_counter_based_external_aggregate_storage_desc_t = ZE_STRUCTURE_TYPE_EVENT_COUNTER_BASED_EXTERNAL_AGGREGATE_STORAGE_DESC,
+    ze_event_counter_based_external_sync_allocation_desc_t = ZE_STRUCTURE_TYPE_EVENT_COUNTER_BASED_EXTERNAL_SYNC_ALLOCATION_DESC,
     ze_event_pool_counter_based_exp_desc_t = ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC,
     ze_event_query_kernel_timestamps_ext_properties_t = ZE_STRUCTURE_TYPE_EVENT_QUERY_KERNEL_TIMESTAMPS_EXT_PROPERTIES,
+    ze_event_sync_mode_desc_t = ZE_STRUCTURE_TYPE_EVENT_SYNC_MODE_DESC,
     ze_external_memory_export_desc_t = ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC,
     ze_external_memory_export_fd_t = ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_FD,
     ze_external_memory_import_fd_t = ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD,
     ze_float_atomic_ext_properties_t = ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES,
     ze_image_bindless_exp_desc_t = ZE_STRUCTURE_TYPE_BINDLESS_IMAGE_EXP_DESC,
+    ze_ipc_mem_handle_type_ext_desc_t = ZE_STRUCTURE_TYPE_IPC_MEM_HANDLE_TYPE_EXT_DESC,
     ze_kernel_max_group_size_properties_ext_t = ZE_STRUCTURE_TYPE_KERNEL_MAX_GROUP_SIZE_EXT_PROPERTIES,
     ze_kernel_preferred_group_size_properties_t = ZE_STRUCTURE_TYPE_KERNEL_PREFERRED_GROUP_SIZE_PROPERTIES,
     ze_module_program_exp_desc_t = ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC,
@@ -246,6 +250,21 @@ impl<T> Descriptor<T> {
     pub fn output<E: Extension>(&mut self) -> Option<&mut E> {
         // SAFETY: see the module's comment.
         unsafe { find(self.0).map(|found: *mut E| &mut *found) }
+    }
+}
+
+/// A chain with no descriptor at its head. It may be empty.
+pub struct Chain(ze_base_properties_t);
+
+impl FromC<*mut c_void> for Chain {
+    unsafe fn from_c(pointer: *mut c_void) -> Result<Self> {
+        Ok(Self(ze_base_properties_t { pNext: pointer, ..Default::default() }))
+    }
+}
+
+impl Chain {
+    pub fn extension<E: Extension>(&self) -> Option<E> {
+        Descriptor(&self.0).extension()
     }
 }
 

@@ -42,16 +42,25 @@ unsafe fn deliver<T>(
     ZE_RESULT_SUCCESS
 }
 
+/// `grew` is for [`deliver`]. `next in` gives the entry that a later minor version put after the
+/// last one of our headers.
 macro_rules! tables {
     ($($export:ident: $table:ident { $($field:ident = $function:path,)* }
-        $(, grew { $($minor:literal: $first_new:ident,)* })?)*) => {$(
+        $(, grew { $($minor:literal: $first_new:ident,)* })?
+        $(, next in $later:literal { $next:ty = $next_function:path })?)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $export(version: ze_api_version_t, out: *mut $table) -> ze_result_t {
             #[allow(clippy::needless_update)]
             let table = $table { $($field: Some($function.pointer()),)* ..Default::default() };
             let growth = [$($(($minor, offset_of!($table, $first_new))),*)?];
             // SAFETY: the loader passes the table of the version that it asks for.
-            unsafe { deliver(version, &table, &growth, out) }
+            unsafe {
+                let result = deliver(version, &table, &growth, out);
+                $(if result == ZE_RESULT_SUCCESS && version & 0xffff >= $later {
+                    out.add(1).cast::<$next>().write(Some($next_function.pointer()));
+                })?
+                result
+            }
         }
     )*};
 }
@@ -206,6 +215,8 @@ tables! {
     }, grew {
         6: pfnQueryKernelTimestampsExt,
         9: pfnGetEventPool,
+    }, next in 15 {
+        ze_pfnEventCounterBasedCreate_t = event::zeEventCounterBasedCreate
     }
     zeGetEventExpProcAddrTable: ze_event_exp_dditable_t {
         pfnQueryTimestampsExp = event::zeEventQueryTimestampsExp,
@@ -247,6 +258,8 @@ tables! {
         3: pfnFreeExt,
         6: pfnPutIpcHandle,
         9: pfnGetPitchFor2dImage,
+    }, next in 15 {
+        ze_pfnMemGetIpcHandleWithProperties_t = ipc::zeMemGetIpcHandleWithProperties
     }
     zeGetMemExpProcAddrTable: ze_mem_exp_dditable_t {
         pfnSetAtomicAccessAttributeExp = memory::zeMemSetAtomicAccessAttributeExp,

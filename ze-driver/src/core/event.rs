@@ -85,6 +85,9 @@ impl EventPool {
         options: PoolOptions,
         name: Option<SharedName>,
     ) -> Result<Self> {
+        if options.shared && options.counter_based {
+            return Err(Error::Unsupported("sharing counter-based events between processes"));
+        }
         let size = u64::from(count) * size_of::<Slot>() as u64;
         let slots =
             name.map_or_else(|| Pages::zeroed(size, 1), |name| Pages::import(name, size))?;
