@@ -29,8 +29,7 @@ api_tests() { ZEOLITE_DEVICE=nvidia "$PROGRAMS/$1" --test-threads 1 "${@:2}"; }
 
 math_sweep() { MATH_SAMPLES=20000 ZEOLITE_DEVICE=nvidia "$PROGRAMS/level_zero" math_accuracy:: --nocapture; }
 
-# The mask hides the CPU, since piglit takes every device.
-piglit() { ZE_AFFINITY_MASK=0 on_device nvidia python3 suites/clients/piglit.py '^program@'; }
+piglit() { on_device nvidia python3 suites/clients/piglit.py '^program@'; }
 
 # sycl VARIABLE=VALUE
 sycl() {

@@ -28,7 +28,7 @@ pub struct Device {
     pub name: String,
     #[serde(rename = "type")]
     kind: String,
-    /// It is another listed device under a different type.
+    /// It is other hardware under this type.
     alias: bool,
     vendor_id: u32,
     compute_units: u32,

@@ -18,7 +18,7 @@ chained! {
         pub selector: [c_char; 32],
         /// Out: the host can read and write device allocations in place.
         pub deviceMemoryIsHostMemory: ze_bool_t,
-        /// Out: the device is another listed device under a different type.
+        /// Out: the device is other hardware under this type, as `cpu-as-gpu` is.
         pub isAlias: ze_bool_t,
     }
 }

@@ -67,7 +67,7 @@ settings! {
     ZEOLITE_TRACE => trace: Option<PathBuf> = "";
     /// Prints the time per kernel, the compile time and the cache hits at exit.
     ZEOLITE_STATS => stats: bool = "0";
-    /// The device that is listed first, and so is the default.
+    /// The one device that programs see.
     ZEOLITE_DEVICE => device: Option<DeviceName> = "";
 
     /// Threads that run kernels on the CPU. Unset, it follows the affinity mask and the cgroup's

@@ -9,7 +9,7 @@ XDG_CACHE_HOME=$(mktemp -d)
 export XDG_CACHE_HOME XDG_DATA_HOME=$XDG_CACHE_HOME
 trap 'rm -rf "$XDG_CACHE_HOME"' EXIT
 
-# on DEVICE COMMAND...: runs the command with that device first, and no other platform.
+# on DEVICE COMMAND...: runs the command with that device alone, and no other platform.
 on() { "$DIST/bin/zeolite" run --device "$1" -- "${@:2}"; }
 
 need_python_clients() {

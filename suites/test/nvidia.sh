@@ -16,7 +16,7 @@ expect_devices() {
 }
 expect_devices "nvidia:0 nvidia:1 cpu"
 expect_devices "nvidia:1 cpu" ZE_AFFINITY_MASK=1,2
-expect_devices "nvidia:1 nvidia:0 cpu" ZEOLITE_DEVICE=nvidia:1
+expect_devices "nvidia:1" ZEOLITE_DEVICE=nvidia:1
 
 need_pip ptxas nvidia-cuda-nvcc-cu12==12.9.86 || skip "ptxas could not be installed"
 PTXAS=$(find "$TOOLS/ptxas" -name ptxas -type f)

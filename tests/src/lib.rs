@@ -11,6 +11,7 @@ pub mod cases;
 pub mod compile;
 pub mod process;
 mod rig;
+pub mod stand_in;
 
 pub use level_zero_sys::zeolite::*;
 pub use level_zero_sys::*;

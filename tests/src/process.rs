@@ -13,10 +13,15 @@ pub fn test_name() -> String {
     std::thread::current().name().expect("the test runner names its threads").into()
 }
 
+/// Whether [`isolated`] has started this process.
+pub fn is_isolated() -> bool {
+    std::env::var_os(IN_CHILD).is_some()
+}
+
 /// Runs the current test again in a new process with these variables. There it runs `body` and
 /// exits; here it returns what that printed.
 pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) -> Printed {
-    if std::env::var_os(IN_CHILD).is_some() {
+    if is_isolated() {
         body();
         std::process::exit(0);
     }

@@ -96,6 +96,13 @@ impl Rig {
         }
     }
 
+    /// Makes the test's own memory usable by the context's devices, until it is freed.
+    pub fn import(&self, pointer: *mut c_void, size: usize) -> *mut c_void {
+        let mut own = ze_zeolite_host_pointer_desc_t { pointer, ..Default::default() };
+        let desc = typed!(ze_host_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, pNext: chain(&mut own));
+        get!(zeMemAllocHost(self.context, &desc, size, 0))
+    }
+
     pub fn buffer<T: Copy>(&self, values: impl IntoIterator<Item = T>) -> Buffer<'_, T> {
         let values: Vec<T> = values.into_iter().collect();
         let start = self.allocate(ZE_MEMORY_TYPE_SHARED, size_of_val(&values[..])).cast::<T>();
@@ -126,6 +133,11 @@ impl Rig {
     #[track_caller]
     pub fn kernel(&self, source: &str) -> Kernel {
         Kernel::new(self.module(&compile::opencl_c(source)), "t")
+    }
+
+    /// One of the kernels that [`stand_in`] acts out.
+    pub fn stand_in_kernel(&self, name: &str) -> Kernel {
+        Kernel::new(self.module(&compile::opencl_c(stand_in::KERNELS)), name)
     }
 
     pub fn queue(&self, mode: ze_command_queue_mode_t) -> ze_command_queue_handle_t {

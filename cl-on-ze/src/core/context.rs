@@ -56,7 +56,7 @@ impl Context {
         reporter: Option<Reporter>,
     ) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
-            ze: ze::Context::new(devices[0].driver)?,
+            ze: ze::Context::new(devices[0].driver, devices.iter().map(|device| &device.ze))?,
             handle: Handle::new(),
             devices,
             properties,

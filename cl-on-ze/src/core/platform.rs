@@ -57,5 +57,7 @@ impl Platform {
 fn find_devices() -> std::result::Result<Vec<Device>, String> {
     let driver: &'static _ = Box::leak(Box::new(ze::Driver::load()?));
     let devices = driver.devices().map_err(|_| format!("no devices: {}", driver.last_error()))?;
-    Ok(devices.into_iter().map(|device| Device::new(driver, device)).collect())
+    // Programs prefer a GPU, or use every device, so an alias is listed only if it is the chosen one.
+    let listed = devices.into_iter().enumerate().filter(|(index, d)| *index == 0 || !d.is_alias);
+    Ok(listed.map(|(_, device)| Device::new(driver, device)).collect())
 }

@@ -28,11 +28,17 @@ pub struct Allocation {
 }
 
 impl Context {
-    pub fn new(driver: &'static Driver) -> Result<Arc<Self>> {
+    pub fn new<'a>(
+        driver: &'static Driver,
+        devices: impl Iterator<Item = &'a Device>,
+    ) -> Result<Arc<Self>> {
         let description = typed!(ze_context_desc_t, ZE_STRUCTURE_TYPE_CONTEXT_DESC);
-        let mut raw = null_mut();
-        // SAFETY: the handle and the description are valid.
-        unsafe { call!(context.pfnCreate(driver.raw.0, &description, &mut raw)) }?;
+        let mut handles: Vec<_> = devices.map(|device| device.raw.0).collect();
+        let (count, handles, mut raw) = (handles.len() as u32, handles.as_mut_ptr(), null_mut());
+        // SAFETY: the handles and the description are valid, and the array has `count` items.
+        unsafe {
+            call!(context.pfnCreateEx(driver.raw.0, &description, count, handles, &mut raw))
+        }?;
         Ok(Arc::new(Self { raw: Raw(raw), driver }))
     }
 

@@ -21,6 +21,8 @@ pub struct Device {
     pub cache_bytes: u64,
     /// Host allocations serve kernels as well as any.
     pub shares_host_memory: bool,
+    /// It is other hardware under this device type.
+    pub is_alias: bool,
 }
 
 // SAFETY: the only pointers in the properties are their `pNext` fields, which are null.
@@ -51,7 +53,7 @@ impl Device {
             ze_command_queue_group_properties_t,
             ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES
         );
-        core.pNext = chain_if(driver.has.device, &mut own);
+        core.pNext = chain_if(driver.has.aliases, &mut own);
         module.pNext = chain_if(driver.has.float_atomics, &mut float_atomics);
         let handle = raw.0;
         // SAFETY: the handle is the driver's, and each structure and array is of the call's type.
@@ -77,7 +79,8 @@ impl Device {
             name: array_text(&core.name),
             memory_bytes: memories.iter().map(|memory| memory.totalSize).sum(),
             cache_bytes: caches.iter().map(|cache| cache.cacheSize as u64).max().unwrap_or(0),
-            shares_host_memory: own.deviceMemoryIsHostMemory != 0,
+            shares_host_memory: driver.has.device && own.deviceMemoryIsHostMemory != 0,
+            is_alias: own.isAlias != 0,
             core,
             compute,
             module,

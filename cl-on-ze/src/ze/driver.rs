@@ -19,6 +19,8 @@ pub struct Driver {
 
 pub struct Extensions {
     pub device: bool,
+    /// Devices tell whether they are aliases, even where the extension is otherwise left unused.
+    pub aliases: bool,
     pub host_pointer: bool,
     pub image_memory: bool,
     pub module_info: bool,
@@ -78,6 +80,7 @@ impl Extensions {
             |name: &CStr| zeolite_settings::get().cl_extensions && listed(name.to_bytes_with_nul());
         Self {
             device: own(ZE_ZEOLITE_DEVICE_NAME),
+            aliases: listed(ZE_ZEOLITE_DEVICE_NAME.to_bytes_with_nul()),
             host_pointer: own(ZE_ZEOLITE_HOST_POINTER_NAME),
             image_memory: own(ZE_ZEOLITE_IMAGE_MEMORY_NAME),
             module_info: own(ZE_ZEOLITE_MODULE_INFO_NAME),

@@ -15,7 +15,7 @@ use zeolite_settings::{DeviceName, Settings, install};
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Make this the first and default device, and hide other vendors' drivers: cpu, cpu-as-gpu,
+    /// Show the program this device alone, and hide other vendors' drivers: cpu, cpu-as-gpu,
     /// nvidia[:N], intel[:N] or intel-sim
     #[arg(short, long)]
     device: Option<DeviceName>,

@@ -1,16 +1,14 @@
 use crate::*;
 
 #[test]
-fn info_lists_the_chosen_device_first() {
+fn info_lists_the_chosen_device_alone() {
     let user = User::new();
     let mut command = user.zeolite(&["info", "--json"]);
     let json = command.env("ZEOLITE_DEVICE", "cpu-as-gpu").env("ZEOLITE_CPU_THREADS", "3").exits(0);
-    let devices = &serde_json::from_str::<serde_json::Value>(&json).unwrap()["devices"];
-    assert_eq!(
-        [&devices[0]["id"], &devices[0]["type"], &devices[1]["id"]],
-        ["cpu-as-gpu", "gpu", "cpu"]
-    );
-    assert_eq!(devices[1]["compute_units"], 3);
+    let report = serde_json::from_str::<serde_json::Value>(&json).unwrap();
+    let [device] = &report["devices"].as_array().unwrap()[..] else { panic!("{json}") };
+    assert_eq!([&device["id"], &device["type"]], ["cpu-as-gpu", "gpu"]);
+    assert_eq!(device["compute_units"], 3);
     assert_has(&user.zeolite(&["info"]).exits(0), "\ncpu: ");
 }
 

@@ -18,8 +18,30 @@ fn the_cpu_comes_with_a_gpu_typed_alias() {
 }
 
 #[test]
-fn the_chosen_device_is_first() {
-    isolated(&[("ZEOLITE_DEVICE", "cpu-as-gpu")], || assert_eq!(names(), ["cpu-as-gpu", "cpu"]));
+fn the_chosen_device_is_listed_alone() {
+    for name in ["cpu-as-gpu", "nvidia:0", "nvidia:1"] {
+        stand_in::isolated(&[("ZEOLITE_DEVICE", name)], || {
+            assert_eq!(names(), [std::env::var("ZEOLITE_DEVICE").unwrap()]);
+        });
+    }
+}
+
+#[test]
+fn a_gpu_stays_closed_until_it_gets_a_queue() {
+    skip_unless!(!is_validated(), "the validation layer refuses structures that it does not know");
+    stand_in::isolated(&[("ZEOLITE_DEVICE", "")], || {
+        assert_eq!(names(), ["nvidia:0", "nvidia:1", "cpu"]);
+        let mut rig = Rig::default();
+        let gpu = std::mem::replace(&mut rig.device, devices().1[2]);
+        let mut data = vec![1i32; 64];
+        let pointer = rig.import(data.as_mut_ptr().cast(), 256);
+        rig.launch(rig.kernel(crate::ADD).argument(0, pointer).argument(1, 2), 64, 8);
+        assert_eq!((data[63], stand_in::opened_contexts()), (3, 0));
+
+        rig.device = gpu;
+        rig.launch(rig.stand_in_kernel("touch").argument(0, pointer), 1, 1);
+        assert_eq!(data[0], 7);
+    });
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod rig;
 mod buffers;
 mod built_ins;
 mod cases;
+mod devices;
 mod events;
 mod handles;
 mod images;

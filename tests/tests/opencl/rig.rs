@@ -97,6 +97,10 @@ impl Rig {
     pub fn new() -> Self {
         let mut device = null_mut();
         check!(clGetDeviceIDs(platform(), CL_DEVICE_TYPE_DEFAULT, 1, &mut device, null_mut()));
+        Self::on(device)
+    }
+
+    pub fn on(device: cl_device_id) -> Self {
         let context = create!(clCreateContext(null(), 1, &device, None, null_mut()));
         Self { device, context, queue: null_mut() }.with_queue(0)
     }

@@ -75,7 +75,8 @@ impl Context {
     fn activate(&self, device: &'static Device) -> Result {
         let mut memory = lock(&self.memory);
         if !memory.active.iter().any(|active| active.is_same_hardware(device)) {
-            memory.allocations.values().try_for_each(|allocation| allocation.map_to(device))?;
+            let mut all = memory.allocations.values().chain(memory.loans.values());
+            all.try_for_each(|allocation| allocation.map_to(device))?;
             memory.active.push(device);
         }
         Ok(())
@@ -120,8 +121,8 @@ impl Context {
             return Err(Error::Invalid("the host pointer is null, or its range is no memory"));
         }
         let loan = Allocation::lent(address, size);
-        self.devices.iter().try_for_each(|device| loan.map_to(device))?;
         let mut memory = lock(&self.memory);
+        memory.active.iter().try_for_each(|device| loan.map_to(device))?;
         self.count_size(&mut memory, (size, loan.id), true);
         memory.largest_loan = memory.largest_loan.max(size);
         memory.loans.insert((address, loan.id), Arc::new(loan));

@@ -20,19 +20,19 @@ pub fn devices() -> Vec<Found> {
         }
     }
     if let Some(chosen) = chosen {
-        let Some(place) = found.iter().position(|(name, _)| *name == chosen) else {
+        if found.iter().all(|(name, _)| *name != chosen) {
             // Running on another device than the one asked for would be worse than on none.
             let _ = writeln!(std::io::stderr(), "zeolite: there is no device `{chosen}` here");
             return Vec::new();
-        };
-        found[..=place].rotate_right(1);
+        }
+        // The CPU keeps its alias, for Unified Runtime.
+        found.retain(|(name, _)| *name == chosen || chosen == DeviceName::Cpu);
     }
     apply_mask(found, &std::env::var("ZE_AFFINITY_MASK").unwrap_or_default())
 }
 
 fn gpus(chosen: Option<DeviceName>) -> Vec<Found> {
     match chosen {
-        // SYCL would prefer any real GPU to the chosen device.
         Some(DeviceName::Cpu | DeviceName::CpuAsGpu) => Vec::new(),
         Some(DeviceName::Nvidia(_)) | None => {
             (0..).map(DeviceName::Nvidia).zip(zeolite_nvidia::open()).collect()

@@ -1,6 +1,7 @@
 /* A stand-in for libcuda with three GPUs, one of them too old. Device memory is host memory, and
  * operations happen at once. It enforces the rules that the device must keep: a current context,
  * the limits of a grid, no page registered twice, no copy across the edge of a registration.
+ * As in CUDA, giving back memory or a module waits for every kernel that is running.
  * It runs no PTX, but acts out the kernels of the tests, which it knows by name. */
 #include <pthread.h>
 #include <stdint.h>
@@ -10,19 +11,21 @@
 #include <time.h>
 
 enum { OK = 0, INVALID = 1, NO_MEMORY = 2, NO_CONTEXT = 201, NOT_READY = 600, FAULT = 700, REGISTERED = 712 };
-enum { PAGEABLE, HOST, DEVICE, MAX_RANGES = 4096, MEMORY_BYTES = 1 << 30 };
+enum { PAGEABLE, HOST, DEVICE, MAX_RANGES = 4096, MAX_KERNELS = 4096, MEMORY_BYTES = 1 << 30 };
 
 typedef struct { char *start; size_t size; int kind; } Range;
-/* Work does not finish while the word at `gate` is zero. */
-typedef struct { volatile int *gate; } Stream;
-typedef struct { volatile int *gate; double milliseconds; } Event;
+/* Work does not finish before the kernel with the number `gate`; 0 stands for none. */
+typedef struct { int gate; } Stream;
+typedef struct { int gate; double milliseconds; } Event;
 typedef struct { size_t origin[3], level; int kind; char *host, *device; void *array, *reserved; size_t pitch, height; } Side;
 typedef struct { Side from, to; size_t row_bytes, rows, slices; } Copy3d;
 
 static Range ranges[MAX_RANGES];
 static pthread_mutex_t ranges_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local int context_depth;
-static _Atomic int sticky_error;
+static _Atomic int sticky_error, opened_contexts, modules, waiting_kernels;
+/* Each waiting kernel runs until the word that this points at is not zero. */
+static volatile int *flags[MAX_KERNELS];
 
 #define ENTER() do { if (!context_depth) return NO_CONTEXT; if (sticky_error) return sticky_error; } while (0)
 
@@ -55,6 +58,34 @@ static int crosses_an_edge(const char *start, size_t size)
     return range.kind != PAGEABLE && (start < range.start || start + size > range.start + range.size);
 }
 
+static int is_running(int kernel)
+{
+    pthread_mutex_lock(&ranges_lock);
+    if (flags[kernel] && *flags[kernel])
+        flags[kernel] = NULL;
+    int running = flags[kernel] != NULL;
+    pthread_mutex_unlock(&ranges_lock);
+    return running;
+}
+
+static void wait_for_all_kernels(void)
+{
+    for (int kernel = 1; kernel <= waiting_kernels; kernel++)
+        while (is_running(kernel)) {}
+}
+
+int stand_in_opened_contexts(void) { return opened_contexts; }
+
+int stand_in_resources(void)
+{
+    int count = modules;
+    pthread_mutex_lock(&ranges_lock);
+    for (int i = 0; i < MAX_RANGES; i++)
+        count += ranges[i].kind != PAGEABLE;
+    pthread_mutex_unlock(&ranges_lock);
+    return count;
+}
+
 static double now(void)
 {
     struct timespec time;
@@ -83,10 +114,10 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
     return OK;
 }
 
-int cuDevicePrimaryCtxRetain(intptr_t *context, int device) { *context = device + 1; return OK; }
+int cuDevicePrimaryCtxRetain(intptr_t *context, int device) { opened_contexts++; *context = device + 1; return OK; }
 int cuCtxPushCurrent_v2(void *context) { context_depth++; return OK; }
 int cuCtxPopCurrent_v2(void **context) { context_depth--; return OK; }
-int cuCtxSynchronize(void) { ENTER(); return OK; }
+int cuCtxSynchronize(void) { ENTER(); wait_for_all_kernels(); return OK; }
 
 static size_t free_bytes(void)
 {
@@ -108,7 +139,14 @@ int cuMemAlloc_v2(char **address, size_t size)
     return replace(NULL, (Range){*address, size, DEVICE});
 }
 
-int cuMemFree_v2(char *address) { ENTER(); int status = replace(address, (Range){0}); free(address); return status; }
+int cuMemFree_v2(char *address)
+{
+    ENTER();
+    wait_for_all_kernels();
+    int status = replace(address, (Range){0});
+    free(address);
+    return status;
+}
 
 int cuMemHostRegister_v2(char *start, size_t size, unsigned flags)
 {
@@ -117,12 +155,12 @@ int cuMemHostRegister_v2(char *start, size_t size, unsigned flags)
 }
 
 int cuMemAllocHost_v2(char **address, size_t size) { *address = malloc(size); return cuMemHostRegister_v2(*address, size, 0); }
-int cuMemHostUnregister(char *start) { ENTER(); return replace(start, (Range){0}); }
+int cuMemHostUnregister(char *start) { ENTER(); wait_for_all_kernels(); return replace(start, (Range){0}); }
 int cuPointerGetAttributes(int count, int *which, int **kind, char *address) { **kind = find(address, 1).kind; return OK; }
 
 int cuStreamCreate(Stream **stream, unsigned flags) { ENTER(); *stream = calloc(1, sizeof **stream); return OK; }
 int cuStreamDestroy_v2(Stream *stream) { ENTER(); free(stream); return OK; }
-int cuStreamSynchronize(Stream *stream) { ENTER(); while (stream->gate && !*stream->gate) {} return OK; }
+int cuStreamSynchronize(Stream *stream) { ENTER(); while (is_running(stream->gate)) {} return OK; }
 
 int cuMemcpyAsync(char *to, const char *from, size_t size, Stream *stream)
 {
@@ -158,8 +196,8 @@ int cuMemsetD32Async(uint32_t *to, uint32_t word, size_t count, Stream *stream)
     return OK;
 }
 
-int cuModuleLoadData(void **module, const void *image) { ENTER(); *module = NULL; return OK; }
-int cuModuleUnload(void *module) { ENTER(); return OK; }
+int cuModuleLoadData(void **module, const void *image) { ENTER(); modules++; *module = NULL; return OK; }
+int cuModuleUnload(void *module) { ENTER(); wait_for_all_kernels(); modules--; return OK; }
 int cuModuleGetFunction(char **function, void *module, const char *name) { ENTER(); *function = strdup(name); return OK; }
 int cuFuncGetAttribute(int *value, int attribute, char *function) { ENTER(); *value = attribute ? 0 : 1024; return OK; }
 int cuFuncSetAttribute(char *function, int attribute, int value) { ENTER(); return OK; }
@@ -171,13 +209,15 @@ int cuLaunchKernel(char *function, unsigned x, unsigned y, unsigned z, unsigned 
     ENTER();
     if (x > INT32_MAX || y > 65535 || z > 65535 || depth > 64 || width * height * depth > 1024)
         return INVALID;
+    if (strstr(function, "refused"))
+        return NO_MEMORY;
     void *data = *params[0];
     if (strstr(function, "count_threads"))
         *(uint64_t *)data += (uint64_t)x * y * z * width * height * depth;
     else if (find(data, 1).kind == PAGEABLE)
         sticky_error = FAULT;
     else if (strstr(function, "wait_for_flag"))
-        stream->gate = data;
+        flags[stream->gate = ++waiting_kernels] = data;
     else if (strstr(function, "touch"))
         *(char *)data = 7;
     return OK;
@@ -196,10 +236,10 @@ int cuEventRecord(Event *event, Stream *stream) { ENTER(); *event = (Event){stre
 int cuEventQuery(Event *event)
 {
     ENTER();
-    if (event->gate && !*event->gate)
+    if (is_running(event->gate))
         return NOT_READY;
     if (event->gate)
-        *event = (Event){NULL, now()};
+        *event = (Event){0, now()};
     return OK;
 }
 

@@ -1,0 +1,60 @@
+//! Which devices are listed, and that a context keeps to its own.
+
+use crate::rig::*;
+use zeolite_tests::stand_in;
+
+fn devices(types: cl_device_type) -> Vec<cl_device_id> {
+    let (mut all, mut count) = ([null_mut(); 8], 0);
+    cl!(clGetDeviceIDs(platform(), types, 8, all.as_mut_ptr(), &mut count));
+    all[..count as usize].into()
+}
+
+fn check_names() {
+    let name = |device| match text(query!(clGetDeviceInfo(device, CL_DEVICE_NAME) as u8)) {
+        name if name.starts_with("Stand-in") => name,
+        name if name.contains("CPU as GPU") => "alias".into(),
+        _ => "CPU".into(),
+    };
+    let names: Vec<_> = devices(CL_DEVICE_TYPE_ALL).into_iter().map(name).collect();
+    assert_eq!(names.join(", "), std::env::var("TEST_EXPECTED").unwrap());
+}
+
+#[test]
+fn the_cpu_is_listed_once_and_a_chosen_device_alone() {
+    for (chosen, extensions, expected) in [
+        ("", "1", "Stand-in 0, Stand-in 2, CPU"),
+        ("nvidia:1", "1", "Stand-in 2"),
+        ("cpu", "1", "CPU"),
+        ("cpu", "0", "CPU"),
+        ("cpu-as-gpu", "1", "alias"),
+    ] {
+        let variables = [
+            ("ZEOLITE_DEVICE", chosen),
+            ("ZEOLITE_CL_EXTENSIONS", extensions),
+            ("TEST_EXPECTED", expected),
+        ];
+        stand_in::isolated(&variables, check_names);
+    }
+}
+
+#[test]
+fn a_machine_with_no_gpu_lists_none() {
+    isolated(&[("ZEOLITE_DEVICE", ""), ("CUDA_VISIBLE_DEVICES", "")], || {
+        assert_eq!([CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU].map(|t| devices(t).len()), [1, 0]);
+    });
+}
+
+#[test]
+fn a_context_of_the_cpu_leaves_the_gpu_alone() {
+    stand_in::isolated(&[("ZEOLITE_DEVICE", "")], || {
+        let rig = Rig::on(devices(CL_DEVICE_TYPE_CPU)[0]);
+        let mut own = [1; 64];
+        let start = own.as_mut_ptr().cast();
+        let buffer = create!(clCreateBuffer(rig.context, CL_MEM_USE_HOST_PTR, 256, start));
+        cl!(clSVMAlloc(rig.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 64, 0));
+        let kernel = rig.kernel("kernel void t(global int *p) { p[get_global_id(0)] += 2; }");
+        rig.launch(kernel.argument(0, buffer), &[64], &[]);
+        assert_eq!(rig.read::<i32>(buffer), [3; 64]);
+        assert_eq!((stand_in::opened_contexts(), stand_in::resources()), (0, 0));
+    });
+}
