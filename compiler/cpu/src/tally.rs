@@ -97,7 +97,7 @@ impl Tally {
     }
 
     fn identity(&self) -> Option<u64> {
-        self.merging_op().identity(self.ty)
+        regrouping_identity(self.merging_op(), self.ty)
     }
 
     pub fn clear(&self, b: &mut Builder, table: Value, lanes: u32) {
@@ -148,6 +148,17 @@ impl Tally {
             (Values::from_slice(&[next]), b.compare_imm(Cond::ULt, next, TABLE_BYTES))
         });
         b.inst(Op::Barrier(Scope::SubGroup), Type::Void, &[]);
+    }
+}
+
+/// What leaves any value as it is, if atomic updates by `op` may be combined in advance.
+pub fn regrouping_identity(op: BinOp, ty: Type) -> Option<u64> {
+    match op {
+        // Each addition rounds, so a sum of terms is not the same as the terms in any order.
+        BinOp::FAdd => None,
+        // A NaN, since an infinity would replace one.
+        BinOp::FMin | BinOp::FMax => Some(ty.mask()),
+        _ => op.identity(ty),
     }
 }
 

@@ -8,6 +8,7 @@ mod built_ins;
 mod cases;
 mod devices;
 mod events;
+mod float_atomics;
 mod handles;
 mod images;
 mod kernels;

@@ -3,6 +3,7 @@
 use super::Emitter;
 use super::memory::Pattern;
 use crate::address::is_own;
+use crate::tally::regrouping_identity;
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty, ordering_name};
 
@@ -47,6 +48,9 @@ impl Emitter<'_> {
             let address = self.scalar(address);
             match op {
                 AtomicOp::Load => return self.one_atomic(atomic, address, &[]),
+                AtomicOp::Update(BinOp::FAdd) => {
+                    return self.add_in_turn(atomic, address, typed, wanted);
+                }
                 AtomicOp::Update(op) => {
                     return self.combined_update(atomic, op, address, typed, wanted);
                 }
@@ -74,6 +78,41 @@ impl Emitter<'_> {
         self.for_each_lane(active, &inputs, wanted, |e, _, lane| one_lane(e, lane))
     }
 
+    /// Adds the lanes' floats to the old value one after another, since each addition rounds. One
+    /// compare-exchange stores the result.
+    fn add_in_turn(
+        &mut self,
+        atomic: Atomic,
+        address: Operand,
+        operand: Value,
+        wanted: Option<Ty>,
+    ) -> Option<Operand> {
+        let (values, active, int) = (self.vector(operand), self.active(), atomic.ty.to_int());
+        let terms = self.w.select(active, values, values.ty.float(-0.0));
+        let on_bits = |op, ordering| Atomic { op, ty: int, ordering };
+        let load = on_bits(AtomicOp::Load, atomic.ordering.map(|_| Ordering::Relaxed));
+        let first = self.one_atomic(load, address, &[]).expect("a load gives a value");
+        let (attempt, done) = (self.w.add_block(&[int]), self.w.add_block(&[]));
+        self.w.jump(attempt, &[first]);
+
+        let seen = self.w.switch_to(attempt)[0];
+        let (mut sum, mut olds) = (self.w.reinterpret(seen, atomic.ty), wanted.map(Ty::undef));
+        for lane in (0..self.lanes).map(|lane| Ty::I32.constant(lane.into())) {
+            olds = olds.map(|olds| {
+                self.w.value(olds.ty, format_args!("insertelement {olds}, {sum}, {lane}"))
+            });
+            let term = self.w.extract(terms, lane);
+            sum = self.w.binary("fadd", sum, term);
+        }
+        let new = self.w.reinterpret(sum, int);
+        let exchange = on_bits(AtomicOp::CompareExchange, atomic.ordering);
+        let found = self.one_atomic(exchange, address, &[seen, new]).expect("it gives a value");
+        let was_stored = self.w.compare("icmp eq", found, seen);
+        self.w.branch(was_stored, (done, &[]), (attempt, &[found]));
+        self.w.switch_to(done);
+        olds
+    }
+
     /// One update for the whole SIMD value. Each lane gets what it would have seen in turn.
     fn combined_update(
         &mut self,
@@ -85,10 +124,11 @@ impl Emitter<'_> {
     ) -> Option<Operand> {
         let (values, ty) = (self.vector(operand), self.f.ty(operand));
         let gathering = if op == BinOp::Sub { BinOp::Add } else { op };
-        let total = self.combine_lanes(Scan::Reduce, gathering, ty, values);
+        let identity = regrouping_identity(gathering, ty).expect("floats are added in turn");
+        let total = self.combine_lanes(Scan::Reduce, gathering, identity, values);
         let old = self.one_atomic(atomic, address, &[total]).filter(|_| wanted.is_some())?;
         let old = self.w.splat(old, self.lanes);
-        let before = self.combine_lanes(Scan::Exclusive, gathering, ty, values);
+        let before = self.combine_lanes(Scan::Exclusive, gathering, identity, values);
         Some(self.w.binary_op(op, FloatFlags::default(), old, before))
     }
 

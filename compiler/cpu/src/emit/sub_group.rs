@@ -66,17 +66,24 @@ impl Emitter<'_> {
 
     pub fn collective(&mut self, scan: Scan, op: BinOp, value: Value) -> Operand {
         let (values, ty) = (self.vector(value), self.f.ty(value));
+        let identity = |ty| op.identity(ty).expect("the operation can be scanned");
         if ty != Type::Bool {
-            return self.combine_lanes(scan, op, ty, values);
+            return self.combine_lanes(scan, op, identity(ty), values);
         }
         let words = self.w.cast("sext", values, values.ty.with_elem(Elem::Int(32)));
-        let result = self.combine_lanes(scan, op, Type::I32, words);
+        let result = self.combine_lanes(scan, op, identity(Type::I32), words);
         self.w.resize(result, if scan == Scan::Reduce { 1 } else { values.ty.elem_bits() })
     }
 
     /// A scan or a reduction of the active lanes; a whole reduction gives a scalar.
-    pub fn combine_lanes(&mut self, scan: Scan, op: BinOp, ty: Type, values: Operand) -> Operand {
-        let identity = values.ty.constant(op.identity(ty).expect("the operation can be scanned"));
+    pub fn combine_lanes(
+        &mut self,
+        scan: Scan,
+        op: BinOp,
+        identity: u64,
+        values: Operand,
+    ) -> Operand {
+        let identity = values.ty.constant(identity);
         let (active, lanes) = (self.active(), self.lanes);
         let mut values = self.w.select(active, values, identity);
         let combine = |e: &mut Self, a, b| e.w.binary_op(op, FloatFlags::default(), a, b);

@@ -40,7 +40,7 @@ impl Emitter<'_> {
 
     /// It reads only between the lanes' own elements, so it touches no other page.
     pub fn load_window(&mut self, window: &Window, ty: Ty) -> Operand {
-        let last = self.combine_lanes(Scan::Reduce, BinOp::UMax, Type::I32, window.picks);
+        let last = self.combine_lanes(Scan::Reduce, BinOp::UMax, 0, window.picks);
         let last = self.w.splat(last, self.lanes);
         let mask = self.w.compare("icmp ule", last.ty.ramp(0, 1), last);
         let elements = self.load_contiguous(ty, window.start, mask);
