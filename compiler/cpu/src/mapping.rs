@@ -59,7 +59,7 @@ impl Mapping {
         // Frames are counted by rows, so kernels with one for each SIMD value keep to those.
         let has_frames = survey.has_barriers || survey.may_wait;
         mapping.prefers_columns = !has_frames && axis::prefers_columns(body);
-        // Two sub-groups in one SIMD value could not wait for each other.
+        // Lanes that wait do so one after another, so more of them would gain nothing.
         let mut useful = if survey.may_wait {
             sub_group_size
         } else if mapping.tuned {

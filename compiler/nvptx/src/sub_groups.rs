@@ -23,6 +23,10 @@ pub fn lower(f: &mut Function, lanes: u32) {
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
     let partial = layout.order.iter().filter(|&&block| uniformity.is_partial(block));
     if partial.flat_map(|&b| &f.blocks[b].insts).any(|&inst| is_sub_group_operation(f.op(inst))) {
+        // Only in lock step does the hardware not see to each thread's progress.
+        let waits = zeolite_passes::find_waits(f);
+        zeolite_passes::suspend_waits(f, &waits);
+        let uniformity = Uniformity::new(f, &Layout::new(f), Scope::SubGroup);
         zeolite_simd::run_in_lockstep(f);
         for block in Cfg::new(f).order {
             predicate(f, block, &uniformity);

@@ -29,6 +29,7 @@ mod scopes;
 mod simplify;
 mod ssa;
 mod thread_jumps;
+mod waits;
 
 pub use clone::compact;
 pub use context::Context;
@@ -47,3 +48,4 @@ pub use pipeline::optimize;
 pub use promote::promote;
 pub use reducible::make_reducible;
 pub use simplify::{simplify, simplify_with};
+pub use waits::{Wait, find_waits, suspend_waits};

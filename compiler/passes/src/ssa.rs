@@ -5,6 +5,7 @@
 
 use crate::scopes::{ScopedMap, preorder};
 use smallvec::SmallVec;
+use std::collections::{BTreeMap, BTreeSet};
 use zeolite_ir::analysis::{Cfg, Dominators};
 use zeolite_ir::*;
 
@@ -31,6 +32,29 @@ impl Variables {
 
     pub fn adopt(&mut self, slot: Slot, ty: Type) {
         self.types[slot] = Some(ty);
+    }
+
+    /// Gives a variable to each value that new edges have left with a use that it does not dominate.
+    pub fn carry_stranded_values(&mut self, f: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+        let homes = cfg.homes(f);
+        let mut addresses = BTreeMap::new();
+        for &block in &cfg.order {
+            let is_stranded = |&value: &Value| {
+                homes[value].is_some_and(|home| !dominators.dominates(home, block))
+            };
+            let mut loads = BTreeMap::new();
+            for value in f.operands(block).filter(is_stranded).collect::<BTreeSet<_>>() {
+                let ty = f.ty(value);
+                let address = *addresses.entry(value).or_insert_with(|| self.declare(f, ty));
+                let load = Inst::new(Op::Load(Access::aligned(1)), ty, &[address]);
+                loads.insert(value, f.values.push(load));
+            }
+            f.map_operands(block, |value| loads.get(&value).copied().unwrap_or(value));
+            f.blocks[block].insts.splice(0..0, loads.into_values());
+        }
+        for (value, address) in addresses {
+            Builder::new(f, homes[value].expect("it is no leaf")).store(address, value);
+        }
     }
 
     /// The variable that an instruction accesses, and the value if it stores.

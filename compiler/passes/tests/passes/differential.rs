@@ -54,6 +54,30 @@ fn loop_form() {
 }
 
 #[test]
+fn suspension_in_any_loop() {
+    let changed = std::cell::Cell::new(0);
+    check(150, |f, module, case, _| {
+        optimize(f, module, &Context { quick: true, ..Context::default() });
+        canonicalize_loops(f);
+        let cfg = Cfg::new(f);
+        let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+        // A wait on an unknown object makes every shared store count.
+        let objects = vec![f.values.push(Inst::new(Op::Param, Type::I64, &[]))];
+        let patience = 1 + case.seed as u32 % 3;
+        let chosen = (0..).zip(loops.all.values()).filter(|(n, _)| (n + case.seed) % 4 != 0);
+        let wait = |header| Wait { header, patience, objects: objects.clone() };
+        let waits: Vec<_> = chosen.map(|(_, data)| wait(data.header)).collect();
+        suspend_waits(f, &waits);
+        let cfg = Cfg::new(f);
+        let loops_after = Loops::new(&cfg, &Dominators::new(&cfg));
+        changed.set(changed.get() + u32::from(loops_after.all.len() != loops.all.len()));
+        assert!(!make_reducible(f));
+        assert_canonical(f);
+    });
+    assert!(changed.get() > 10, "{}", changed.get());
+}
+
+#[test]
 fn partial_unrolling() {
     let unrolled = std::cell::Cell::new(0);
     check(80, |f, module, case, _| {

@@ -73,6 +73,8 @@ pub fn lower(
     lanes: u32,
 ) -> Result<Lowered, String> {
     passes::lower_sub_group_collectives_unless(&mut f, lanes, is_plain_reduction);
+    let waits = passes::find_waits(&mut f);
+    passes::suspend_waits(&mut f, &waits);
     split_generic_accesses(&mut f);
     let mut local = launch::LocalMemory::of(module, &f)?;
     atomics::expand(&mut f, &mut local);
