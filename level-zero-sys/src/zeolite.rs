@@ -9,6 +9,7 @@ pub const ZE_ZEOLITE_HOST_POINTER_NAME: &CStr = c"ZE_zeolite_host_pointer";
 pub const ZE_ZEOLITE_IMAGE_MEMORY_NAME: &CStr = c"ZE_zeolite_image_memory";
 pub const ZE_ZEOLITE_MODULE_INFO_NAME: &CStr = c"ZE_zeolite_module_info";
 pub const ZE_ZEOLITE_KERNEL_ARGUMENTS_NAME: &CStr = c"ZE_zeolite_kernel_arguments";
+pub const ZE_ZEOLITE_KERNEL_BUFFERS_NAME: &CStr = c"ZE_zeolite_kernel_buffers";
 pub const ZE_ZEOLITE_KERNEL_RANGE_NAME: &CStr = c"ZE_zeolite_kernel_range";
 
 chained! {
@@ -100,6 +101,15 @@ chained! {
         /// Work-items; 1 in unused dimensions.
         pub globalSize: [u64; 3],
         pub globalOffset: [u64; 3],
+    }
+}
+
+chained! {
+    /// For the descriptor of `zeKernelSchedulingHintExp`. It holds until it is given again.
+    ze_zeolite_kernel_buffers_desc_t, ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_BUFFERS_DESC = 0x5a45_0007 {
+        /// Bit `i` promises that through argument `i` the kernel reaches only the allocation or
+        /// loan that holds the byte it points at.
+        pub arguments: u64,
     }
 }
 

@@ -10,7 +10,7 @@ mod value;
 
 pub use device::DeviceName;
 pub use log::{LogFilter, init_logging};
-pub use value::Bytes;
+pub use value::{Bytes, Specialize};
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 use value::Value;
-use zeolite_abi::{CpuIsa, CpuTarget};
+use zeolite_abi::{CpuIsa, CpuTarget, Target};
 
 /// One row of the table, for help texts and the manual.
 #[derive(Clone, Copy, Debug)]
@@ -69,15 +69,17 @@ settings! {
     ZEOLITE_STATS => stats: bool = "0";
     /// The one device that programs see.
     ZEOLITE_DEVICE => device: Option<DeviceName> = "";
+    /// Whether kernels that run for long are compiled again for their group size and arguments, in
+    /// the background. With `eager`, which is for tests, every launch waits for such a variant.
+    ZEOLITE_SPECIALIZE => specialize: Specialize = "1";
 
     /// Threads that run kernels on the CPU. Unset, it follows the affinity mask and the cgroup's
     /// CPU quota.
     ZEOLITE_CPU_THREADS => cpu_threads: Option<NonZeroUsize> = "";
     /// The widest instruction set that CPU code may use, if the processor has it.
     ZEOLITE_CPU_ISA => cpu_isa: CpuIsa = "avx512";
-    /// Whether kernels that run for long are compiled again for their group size, in the
-    /// background.
-    ZEOLITE_CPU_SPECIALIZE => cpu_specialize: bool = "1";
+    /// Takes the place of `ZEOLITE_SPECIALIZE` on the CPU.
+    ZEOLITE_CPU_SPECIALIZE => cpu_specialize: Option<Specialize> = "";
     /// Writes `/tmp/perf-PID.map`, from which `perf` takes the names of kernels.
     ZEOLITE_PERF_MAP => perf_map: bool = "0";
 
@@ -164,6 +166,10 @@ impl Settings {
     /// The host processor under the `ZEOLITE_CPU_ISA` cap, or `None` if it is too old.
     pub fn cpu_target(&self) -> Option<CpuTarget> {
         CpuTarget::host().map(|host| CpuTarget { isa: host.isa.min(self.cpu_isa), ..host })
+    }
+
+    pub fn specialize_for(&self, target: Target) -> Specialize {
+        self.cpu_specialize.filter(|_| matches!(target, Target::Cpu(_))).unwrap_or(self.specialize)
     }
 
     pub fn dumps_ir_after(&self, pass: &str) -> bool {

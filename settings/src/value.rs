@@ -57,11 +57,25 @@ textual_values! {
         "0" | "off" | "false" | "no" => Some(false),
         _ => None,
     };
+    Specialize, "0, 1 or eager", |text| match <bool as Value>::parse(text.as_ref()) {
+        Some(is_on) => Some(if is_on { Specialize::WhenHot } else { Specialize::Off }),
+        None => (text == "eager").then_some(Specialize::Eager),
+    };
     CpuIsa, "avx2 or avx512", |text| match text {
         "avx2" => Some(CpuIsa::Avx2),
         "avx512" => Some(CpuIsa::Avx512),
         _ => None,
     };
+}
+
+/// When a kernel gets variants that are only faster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Specialize {
+    Off,
+    /// In the background, once it has run for long.
+    WhenHot,
+    /// Before each launch that has none.
+    Eager,
 }
 
 /// A size, written with binary multiples.

@@ -260,7 +260,13 @@ impl Kernel {
     ) -> Result<()> {
         let index = self.definition.targets.iter().position(|target| target.device == device);
         let index = index.ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?;
-        list.launch(&mut lock(&self.state).instances[index], range, done)
+        let mut state = lock(&self.state);
+        let buffers = (0..u64::BITS).zip(&state.arguments);
+        let buffers =
+            buffers.filter(|(_, argument)| matches!(argument, Some(Argument::Buffer { .. })));
+        let buffers = buffers.map(|(bit, _)| 1 << bit).sum();
+        state.instances[index].set_buffers(buffers)?;
+        list.launch(&mut state.instances[index], range, done)
     }
 }
 

@@ -14,6 +14,8 @@ pub struct Kernel {
     module: Arc<Module>,
     /// The range that the driver has, which most launches repeat.
     range: Option<(Range, ze_group_count_t)>,
+    /// The arguments that the driver takes for buffers.
+    buffers: u64,
 }
 
 /// The work-items of a launch. Unused dimensions have size 1.
@@ -66,7 +68,7 @@ impl Kernel {
         let mut raw = null_mut();
         // SAFETY: the handle and the description are valid.
         unsafe { call!(kernel.pfnCreate(module.raw.0, &description, &mut raw)) }?;
-        Ok(Self { raw: Raw(raw), module: module.clone(), range: None })
+        Ok(Self { raw: Raw(raw), module: module.clone(), range: None, buffers: 0 })
     }
 
     pub fn properties(&self) -> Result<KernelProperties> {
@@ -146,6 +148,15 @@ impl Kernel {
         unsafe { call!(kernel.pfnSetIndirectAccess(self.raw.0, all)) }
     }
 
+    /// Says which arguments are buffers, as a bit for each of the first, to a driver that can use it.
+    pub fn set_buffers(&mut self, arguments: u64) -> Result<()> {
+        if self.buffers != arguments && self.module.context.driver.has.kernel_buffers {
+            self.hint(&mut ze_zeolite_kernel_buffers_desc_t { arguments, ..Default::default() })?;
+            self.buffers = arguments;
+        }
+        Ok(())
+    }
+
     /// Returns the group counts to launch with.
     pub(super) fn set_range(&mut self, range: &Range) -> Result<ze_group_count_t> {
         if let Some((_, groups)) = self.range.filter(|(last, _)| last == range) {
@@ -161,17 +172,20 @@ impl Kernel {
     }
 
     fn set_whole_range(&mut self, range: &Range) -> Result<()> {
-        let mut whole = ze_zeolite_kernel_range_desc_t {
+        self.hint(&mut ze_zeolite_kernel_range_desc_t {
             dimensions: range.dimensions,
             groupSize: range.group.unwrap_or_default(),
             globalSize: range.size,
             globalOffset: range.offset,
             ..Default::default()
-        };
+        })
+    }
+
+    fn hint<T>(&mut self, chained: &mut T) -> Result<()> {
         let mut hint =
             typed!(ze_scheduling_hint_exp_desc_t, ZE_STRUCTURE_TYPE_SCHEDULING_HINT_EXP_DESC);
-        hint.pNext = chain_if(true, &mut whole);
-        // SAFETY: the handle and the chain are valid.
+        hint.pNext = chain_if(true, chained);
+        // SAFETY: the handle is valid, and our callers chain structures that belong to this call.
         unsafe { call!(kernel_exp.pfnSchedulingHintExp(self.raw.0, &mut hint)) }
     }
 

@@ -1,12 +1,12 @@
 //! What a build returns: reflection data, module variables and machine code.
 
-use crate::{HandleKind, LaunchHeader};
+use crate::{Assumptions, HandleKind, MAX_PIVOTS, Pivot};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModuleImage {
     pub kernels: Vec<KernelImage>,
-    /// Entry `i` of the table at [`LaunchHeader::variables`] is the address of `variables[i]`.
+    /// Entry `i` of the table at [`crate::LaunchHeader::variables`] is the address of `variables[i]`.
     pub variables: Vec<Variable>,
     /// Symbols that some unit uses and none defines. While there are any, no kernel has code.
     pub imports: Vec<String>,
@@ -102,8 +102,12 @@ pub struct KernelCode {
     pub local_bytes: u32,
     /// Private memory per work-item.
     pub private_bytes: u32,
-    /// The kernel needs [`LaunchHeader::print_buffer`].
+    /// The kernel needs [`crate::LaunchHeader::print_buffer`].
     pub prints: bool,
+    /// The code is wrong for a launch that does not meet these.
+    pub assumptions: Assumptions,
+    /// The arguments whose values would improve the code.
+    pub pivots: [Option<Pivot>; MAX_PIVOTS],
     pub machine: MachineCode,
 }
 
@@ -134,17 +138,10 @@ pub struct CpuCode {
     pub takes_turns: bool,
     /// Variants run faster on groups that are long in the second dimension than in the first.
     pub prefers_columns: bool,
-    /// The kernel sees sub-groups, and this code starts a new one at each row of the group.
-    pub sub_groups_in_rows: bool,
-    /// Ids stay below this in each dimension.
-    pub id_limit: u64,
-    /// Allocations stay below this size, so a 32-bit index cannot wrap between two valid accesses.
-    pub allocation_limit: u64,
     /// An upper bound on the instructions per SIMD value, if the kernel is proved to end.
     pub cost_bound: Option<u64>,
     /// The places in the code that gather or scatter, for want of a better access.
     pub gathers: u32,
-    pub pivots: [Option<crate::Pivot>; crate::MAX_PIVOTS],
 }
 
 impl CpuCode {
@@ -157,20 +154,5 @@ impl CpuCode {
     /// The private arena that one thread needs for groups of this size.
     pub fn arena_bytes(&self, group_size: [u32; 3]) -> u64 {
         self.arena_fixed + self.arena_per_value * self.values(group_size)
-    }
-
-    /// Whether the launch is within the sizes that this code assumes. If not, it needs a variant
-    /// with [`Variant::huge`](crate::Variant::huge).
-    pub fn serves(&self, launch: &LaunchHeader, largest_allocation: u64) -> bool {
-        largest_allocation <= self.allocation_limit && launch.ids_stay_below(self.id_limit)
-    }
-
-    /// Whether this code forms the sub-groups that the APIs promise: all full but the last. If
-    /// not, the launch needs a variant with its [`Variant::group_size`](crate::Variant::group_size).
-    pub fn forms_sub_groups(&self, launch: &LaunchHeader) -> bool {
-        let [x, y, z] = launch.group_size;
-        let whole_rows =
-            x.is_multiple_of(self.lanes) && launch.global_size[0].is_multiple_of(self.lanes.into());
-        !self.sub_groups_in_rows || whole_rows || (y, z) == (1, 1)
     }
 }

@@ -1,6 +1,5 @@
 //! Code for Intel GPUs, and what it expects in its registers and its binding table.
 
-use crate::LaunchHeader;
 use serde::{Deserialize, Serialize};
 
 /// The GPU address of the general state base. Scratch space, and so private memory, lies in the
@@ -25,17 +24,6 @@ pub struct GenCode {
     /// Per thread.
     pub scratch_bytes: u32,
     pub has_barrier: bool,
-    /// Ids stay below this in each dimension.
-    pub id_limit: u64,
-    /// Allocations stay below this size.
-    pub allocation_limit: u64,
-}
-
-impl GenCode {
-    /// As [`CpuCode::serves`](crate::CpuCode::serves).
-    pub fn serves(&self, launch: &LaunchHeader, largest_allocation: u64) -> bool {
-        largest_allocation <= self.allocation_limit && launch.ids_stay_below(self.id_limit)
-    }
 }
 
 /// What differs between the threads of a group.
@@ -84,7 +72,7 @@ pub struct PlacedGenInput {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum GenSurface {
     Arguments,
-    /// All addresses within [`GenCode::allocation_limit`] of the pointer at this offset of the
+    /// All addresses within [`EXTENT_LIMIT`](crate::EXTENT_LIMIT) of the pointer at this offset of the
     /// argument block, and so the whole of its allocation.
     Around(u32),
 }

@@ -21,32 +21,30 @@ pub struct Program {
     pub units: Vec<Unit>,
 }
 
-/// What is known of the launches that a kernel's code will serve. The default is the general code.
+/// What a kernel's code may assume, and how hard it is optimised. The default is the general code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Variant {
     /// The enqueued size of every group.
     pub group_size: Option<[u32; 3]>,
-    /// No group at the edge of the grid is smaller than `group_size`, and the grid's offset is a
-    /// multiple of [`OFFSET_ALIGN`](Self::OFFSET_ALIGN).
+    /// See [`LaunchHeader::has_whole_groups`].
     pub whole_groups: bool,
-    /// Ids and allocations may be of any size; see [`CpuCode::serves`](crate::CpuCode::serves).
+    /// Ids and arrays may be of any size.
     pub huge: bool,
     pub arguments: crate::KnownArguments,
+    /// Speed counts for more than compile time. This changes no result.
+    pub tuned: bool,
 }
 
 impl Variant {
     /// The widest SIMD value.
     pub const OFFSET_ALIGN: u64 = 64;
 
-    /// The most that can be said of launches like this one.
-    pub fn for_groups_of(launch: &LaunchHeader) -> Self {
-        let whole = |d: usize| {
-            launch.global_size[d].is_multiple_of(launch.group_size[d].into())
-                && launch.global_offset[d].is_multiple_of(Self::OFFSET_ALIGN)
-        };
+    /// The fastest code for groups like this launch's, with any arguments.
+    pub fn tuned_for(launch: &LaunchHeader) -> Self {
         Self {
             group_size: Some(launch.group_size),
-            whole_groups: (0..3).all(whole),
+            whole_groups: launch.has_whole_groups(),
+            tuned: true,
             ..Self::default()
         }
     }

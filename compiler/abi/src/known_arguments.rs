@@ -47,6 +47,13 @@ impl KnownArguments {
         Self { unshared: self.unshared & other.unshared, values: std::array::from_fn(value) }
     }
 
+    /// Whether a launch with this argument block, and these unshared arguments, is as assumed.
+    #[inline]
+    pub fn hold_for(&self, block: &[u8], unshared: u64) -> bool {
+        self.unshared & !unshared == 0
+            && self.values.iter().flatten().all(|&(pivot, value)| pivot.read(block) == Some(value))
+    }
+
     pub fn is_unshared(&self, argument: usize) -> bool {
         argument < u64::BITS as usize && self.unshared >> argument & 1 == 1
     }

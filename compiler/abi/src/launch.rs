@@ -22,6 +22,22 @@ impl LaunchHeader {
     pub(crate) fn ids_stay_below(&self, limit: u64) -> bool {
         (0..3).all(|d| self.global_offset[d].saturating_add(self.global_size[d]) <= limit)
     }
+
+    /// No group at the edge of the grid is smaller than `group_size`, and the grid's offset is a
+    /// multiple of [`OFFSET_ALIGN`](crate::Variant::OFFSET_ALIGN).
+    pub fn has_whole_groups(&self) -> bool {
+        (0..3).all(|d| {
+            self.global_size[d].is_multiple_of(self.group_size[d].into())
+                && self.global_offset[d].is_multiple_of(crate::Variant::OFFSET_ALIGN)
+        })
+    }
+
+    /// Whether starting a sub-group at each row gives what the APIs promise: all full but the last.
+    pub(crate) fn has_rows_of_sub_groups(&self, lanes: u32) -> bool {
+        let [x, y, z] = self.group_size;
+        (y, z) == (1, 1)
+            || x.is_multiple_of(lanes) && self.global_size[0].is_multiple_of(lanes.into())
+    }
 }
 
 /// Runs `count` work-groups, at least one, from number `first`; groups are numbered with x fastest.

@@ -2,6 +2,7 @@
 //! returns, and the memory layout of a launch. Plain data only.
 #![forbid(unsafe_code)]
 
+mod assumptions;
 mod image;
 mod intel;
 mod job;
@@ -12,6 +13,7 @@ pub mod print;
 mod target;
 mod texture;
 
+pub use assumptions::*;
 pub use image::*;
 pub use intel::*;
 pub use job::*;

@@ -125,22 +125,25 @@ fn prepare(
         arena_fixed: arenas.fixed,
         arena_per_value: arenas.per_value,
         takes_turns: mapping.takes_turns,
-        regroupable: !survey.sees_groups,
-        sub_groups_in_rows: survey.sees_sub_groups && mapping.axis.is_some(),
+        // A size that is known has been folded into the code.
+        regroupable: !survey.sees_groups && context.group_size.is_none(),
         prefers_columns: mapping.prefers_columns,
         gathers: emitted.gathers,
-        id_limit: context.id_limit.unwrap_or(u64::MAX),
-        allocation_limit: context.allocation_limit.unwrap_or(u64::MAX),
-        pivots,
         cost_bound: survey.straight_length,
         ..CpuCode::default()
     };
+    let keeps_to_rows = survey.sees_sub_groups && mapping.axis.is_some();
     let code = KernelCode {
         sub_group_size: mapping.sub_group_size,
         max_group_size: 1 << (fitting * u64::from(lanes)).min(CPU_MAX_GROUP_SIZE.into()).ilog2(),
         local_bytes: arenas.local,
         private_bytes: private_bytes as u32,
         prints: survey.prints,
+        assumptions: Assumptions {
+            sub_groups_in_rows: keeps_to_rows.then_some(lanes),
+            ..Assumptions::granted(signature, variant)
+        },
+        pivots,
         machine: MachineCode::Cpu(machine),
     };
     Ok((emitted.text, code))

@@ -45,7 +45,7 @@ impl Mapping {
             prefers_columns: false,
             group_size: variant.group_size.or(signature.required_group_size),
             whole_groups: variant.whole_groups,
-            tuned: variant.group_size.is_some(),
+            tuned: variant.tuned,
             takes_turns: survey.may_wait,
         };
         if survey.sees_sub_groups {

@@ -52,7 +52,7 @@ pub fn generate(
         CpuIsa::Avx512 => "x86-64-v4",
     };
     let mut options = NEEDLESS.to_vec();
-    let is_general = variant.group_size.is_none();
+    let is_general = !variant.tuned;
     if is_general {
         options.extend(SLOW);
         options.extend(HASTY.iter().filter(|_| text.len() <= SMALL_TEXT_BYTES));

@@ -106,6 +106,8 @@ pub fn compile(llvm: &Llvm, source: Source, mut body: Function) -> Result<Kernel
         local_bytes: locals.bytes,
         private_bytes: private_bytes(&body) as u32,
         prints: Cfg::new(&body).insts(&body).any(prints),
+        assumptions: Assumptions::granted(source.signature, source.variant),
+        pivots: Default::default(),
         machine: MachineCode::Nvidia(code),
     })
 }

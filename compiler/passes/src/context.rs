@@ -1,7 +1,9 @@
 //! What the optimiser may assume about the launches of a kernel.
 
 use crate::edit::split_displacement;
-use zeolite_abi::{Argument, CPU_MAX_GROUP_SIZE, KnownArguments, Signature, Target, Variant};
+use zeolite_abi::{
+    Argument, Assumptions, CPU_MAX_GROUP_SIZE, KnownArguments, Signature, Target, Variant,
+};
 use zeolite_ir::{Builtin, Function, Global, Module, Space, Type, Value};
 
 /// The default assumes nothing.
@@ -14,8 +16,8 @@ pub struct Context {
     pub sub_group_size: Option<u32>,
     /// Global ids stay below this.
     pub id_limit: Option<u64>,
-    /// No object in global memory is larger.
-    pub allocation_limit: Option<u64>,
+    /// No pointer argument, image or module variable leads to a larger array.
+    pub extent_limit: Option<u64>,
     /// What the function's first parameters stand for.
     pub arguments: Vec<Argument>,
     pub known: KnownArguments,
@@ -28,23 +30,18 @@ pub struct Context {
 }
 
 impl Context {
-    /// The `id_limit` of code that is not [`Variant::huge`]: ids and sizes fit an `int`.
-    pub const ID_LIMIT: u64 = i32::MAX as u64;
-    /// Its `allocation_limit`: a byte index fits an `int`, with room for small displacements.
-    pub const ALLOCATION_LIMIT: u64 = (1 << 31) - (1 << 20);
-
     pub fn new(signature: &Signature, target: Target, variant: Variant) -> Self {
-        let bounded = !variant.huge;
+        let granted = Assumptions::granted(signature, variant);
         Self {
-            group_size: variant.group_size.or(signature.required_group_size),
-            whole_groups: variant.whole_groups,
+            group_size: granted.group_size,
+            whole_groups: granted.whole_groups,
             sub_group_size: signature.required_sub_group_size,
-            id_limit: bounded.then_some(Self::ID_LIMIT),
-            allocation_limit: bounded.then_some(Self::ALLOCATION_LIMIT),
+            id_limit: granted.id_limit,
+            extent_limit: granted.extent_limit,
             arguments: signature.arguments.clone(),
-            known: variant.arguments,
-            // The CPU device asks for a variant once a kernel has proved to be hot.
-            quick: matches!(target, Target::Cpu(_)) && variant.group_size.is_none(),
+            known: granted.arguments,
+            // Only on the CPU is general code sure to be replaced once it proves hot.
+            quick: matches!(target, Target::Cpu(_)) && !variant.tuned,
             ..Self::default()
         }
     }

@@ -1,150 +1,101 @@
-//! A loaded kernel and its variants.
+//! Loaded code. Images are position-independent and import nothing, so loading is a copy.
 
-use crate::code::Code;
-use crate::specialization::{Report, Specializations};
-use std::sync::{Arc, Mutex};
-use zeolite_abi::{KernelCode, KnownArguments, Variant};
-use zeolite_guest::lock;
-use zeolite_hal::{Error, Kernel, KernelSource, Launch, Result};
+use crate::grid::{self, Preference};
+use crate::pages::{Pages, READ_WRITE};
+use crate::plan::BRIEF_COST;
+use crate::symbols::{self, DebuggerSymbol};
+use nix::sys::mman::ProtFlags;
+use zeolite_abi::{CpuCode, CpuEntry, KernelCode, LaunchHeader, MachineCode};
+use zeolite_hal::{Error, Kernel, Launch, Result, RunTime};
 
 #[derive(Clone, Copy)]
 pub struct Options {
     pub threads: usize,
-    pub specialize: bool,
     pub perf_map: bool,
 }
 
 pub struct CpuKernel {
-    general: Arc<Code>,
-    source: Arc<dyn KernelSource>,
-    options: Options,
-    /// Variants for launches that the general code cannot serve.
-    required: Mutex<Vec<(Variant, Arc<Code>)>>,
-    /// Variants that are only faster.
-    specialized: Arc<Mutex<Specializations>>,
+    /// All that the compiler said, less the image.
+    pub facts: CpuCode,
+    pub entry: CpuEntry,
+    max_group_size: u32,
+    threads: usize,
+    /// No more of the stack is used.
+    pub stack_bound: usize,
+    _symbol: DebuggerSymbol,
+    _pages: Pages,
 }
 
 impl CpuKernel {
-    pub fn load(
-        code: &KernelCode,
-        source: Arc<dyn KernelSource>,
-        options: Options,
-    ) -> Result<Self> {
-        let general = Arc::new(Code::load(code, &source.signature().name, options.perf_map)?);
+    pub fn load(code: &KernelCode, name: &str, options: Options) -> Result<Self> {
+        let MachineCode::Cpu(cpu) = &code.machine else {
+            return Err(Error::Code(format!("the code of {name} is for another device")));
+        };
+        let len = cpu.image.len();
+        if cpu.entry as usize >= len || cpu.lanes == 0 {
+            return Err(Error::Code(format!("the code of {name} is malformed")));
+        }
+        let mut pages = Pages::map(len, READ_WRITE)?;
+        // SAFETY: the pages are fresh, writable and long enough.
+        unsafe { pages.start().copy_from_nonoverlapping(cpu.image.as_ptr(), len) };
+        pages.protect(0..len, ProtFlags::PROT_READ | ProtFlags::PROT_EXEC).map_err(|error| {
+            Error::Code(format!(
+                "the system refuses to make the code of {name} executable: {error}"
+            ))
+        })?;
+        let span = pages.start() as u64..pages.start() as u64 + len as u64;
+        if options.perf_map {
+            symbols::tell_perf(name, &span);
+        }
+        let entry = pages.start().wrapping_add(cpu.entry as usize);
         Ok(Self {
-            general,
-            source,
-            options,
-            required: Mutex::default(),
-            specialized: Arc::default(),
+            facts: CpuCode { image: Vec::new(), ..*cpu },
+            // SAFETY: the compiler puts a function of this type at `entry`.
+            entry: unsafe { std::mem::transmute::<*mut u8, CpuEntry>(entry) },
+            max_group_size: code.max_group_size,
+            threads: options.threads,
+            // Private memory is in the arena, so the stack holds only spills, and an instruction
+            // that spills 64 bytes is at least 7 long.
+            stack_bound: 10 * len,
+            _symbol: DebuggerSymbol::register(name, &span),
+            _pages: pages,
         })
     }
 
-    pub fn of(launch: &Launch) -> Result<&Self> {
-        launch.kernel_as().ok_or_else(|| Error::Unsupported("another device's kernel".into()))
-    }
-
-    pub fn may_regroup(&self, launch: &Launch) -> bool {
-        self.general.facts.regroupable
-            && !launch.cooperative
-            && self.source.signature().required_group_size.is_none()
-    }
-
-    /// Code that is right for the launch. It blocks only if the launch has not been prepared.
+    /// An upper bound on the instructions of a whole launch whose groups have rows of this length.
     #[inline]
-    pub fn code_for(&self, launch: &Launch) -> Result<Arc<Code>> {
-        match self.required_variant(launch) {
-            None => Ok(Arc::clone(&self.general)),
-            Some(variant) => self.required_code(variant),
-        }
+    pub fn cost(&self, header: &LaunchHeader, row: u64) -> Option<u64> {
+        /// The loops around the kernel's body.
+        const OVERHEAD_PER_VALUE: u64 = 4;
+        /// A wider SIMD value takes several registers.
+        const LANES_PER_INSTRUCTION: u32 = 16;
+        let [width, height, depth] = header.global_size;
+        let rows = if row == width { 1 } else { header.group_count[0] };
+        let per_value = self.facts.cost_bound?.checked_add(OVERHEAD_PER_VALUE)?;
+        let lanes = self.facts.lanes.min(LANES_PER_INSTRUCTION);
+        let factors = [row.div_ceil(lanes.into()), rows, height, depth];
+        factors.into_iter().try_fold(per_value, u64::checked_mul)
     }
-
-    /// Code for launches like this one, if it has been compiled by now.
-    pub fn faster_code_for(&self, launch: &Launch) -> Option<Arc<Code>> {
-        serving(lock(&self.specialized).code_for(&self.describe(launch))?, launch)
-    }
-
-    /// Counts processor time towards specialising the kernel for launches like this one. Returns
-    /// what [`faster_code_for`](Self::faster_code_for) would.
-    pub fn account(&self, launch: &Launch, report: Report) -> Option<Arc<Code>> {
-        if !self.options.specialize {
-            return None;
-        }
-        let described = self.describe(launch);
-        let mut table = lock(&self.specialized);
-        let Some(variant) = table.account(&described, report) else {
-            return serving(table.code_for(&described)?, launch);
-        };
-        drop(table);
-        self.specialize(variant);
-        self.faster_code_for(launch)
-    }
-
-    fn specialize(&self, variant: Variant) {
-        let table = Arc::downgrade(&self.specialized);
-        let (name, perf_map) = (self.source.signature().name.clone(), self.options.perf_map);
-        let install = move |compiled: Result<KernelCode>| {
-            let Some(table) = table.upgrade() else { return };
-            match compiled.and_then(|code| Code::load(&code, &name, perf_map)) {
-                Ok(code) => {
-                    tracing::debug!("{name} is specialised for {variant:?}");
-                    lock(&table).install(&variant, Arc::new(code));
-                }
-                Err(error) => tracing::warn!("{name} stays with its general code: {error}"),
-            }
-        };
-        self.source.compile_later(variant, Box::new(install));
-    }
-
-    #[inline]
-    fn required_variant(&self, launch: &Launch) -> Option<Variant> {
-        let (facts, header) = (&self.general.facts, &launch.header);
-        let group_size = (!facts.forms_sub_groups(header)).then_some(header.group_size);
-        let huge = !facts.serves(header, launch.largest_allocation);
-        (group_size.is_some() || huge).then(|| Variant { group_size, huge, ..Variant::default() })
-    }
-
-    /// All that a variant could assume of the launch.
-    fn describe(&self, launch: &Launch) -> Variant {
-        let (facts, block) = (&self.general.facts, launch.arguments.bytes());
-        Variant {
-            huge: !facts.serves(&launch.header, launch.largest_allocation),
-            arguments: KnownArguments::of(&facts.pivots, block, launch.unshared_arguments),
-            ..Variant::for_groups_of(&launch.header)
-        }
-    }
-
-    fn required_code(&self, wanted: Variant) -> Result<Arc<Code>> {
-        let known = || {
-            let table = lock(&self.required);
-            table.iter().find(|(variant, _)| *variant == wanted).map(|(_, code)| Arc::clone(code))
-        };
-        if let Some(code) = known() {
-            return Ok(code);
-        }
-        // No lock is held here, so launches that need other variants go on.
-        let name = &self.source.signature().name;
-        let code =
-            Arc::new(Code::load(&self.source.compile(wanted)?, name, self.options.perf_map)?);
-        Ok(known().unwrap_or_else(|| {
-            lock(&self.required).push((wanted, Arc::clone(&code)));
-            code
-        }))
-    }
-}
-
-/// The code, unless the launch's ids or allocations are too large for it.
-fn serving(code: &Arc<Code>, launch: &Launch) -> Option<Arc<Code>> {
-    code.facts.serves(&launch.header, launch.largest_allocation).then(|| Arc::clone(code))
 }
 
 impl Kernel for CpuKernel {
-    fn prepare(&self, launch: &Launch) -> Result<()> {
-        self.required_variant(launch)
-            .map_or(Ok(()), |variant| self.required_code(variant).map(drop))
+    fn plan(&self, launch: &mut Launch) -> Result<RunTime> {
+        if launch.cooperative {
+            return Ok(RunTime::Measured);
+        }
+        let (header, regroups) = (&mut launch.header, self.facts.regroupable);
+        let row = if regroups { header.global_size[0] } else { header.group_size[0].into() };
+        let brief = self.cost(header, row).is_some_and(|cost| cost <= BRIEF_COST);
+        if regroups && !(brief && header.group_count == [1; 3]) {
+            let (lanes, max_items) = (self.facts.lanes, self.max_group_size);
+            let threads = if brief { 0 } else { self.threads };
+            let columns = self.facts.prefers_columns && header.global_size[1] >= lanes.into();
+            *header = grid::recut(header, Preference { lanes, max_items, columns, threads });
+        }
+        Ok(if brief { RunTime::Brief } else { RunTime::Measured })
     }
 
     fn max_cooperative_groups(&self, _: [u32; 3], _: u32) -> u32 {
-        self.options.threads as u32
+        self.threads as u32
     }
 }

@@ -1,24 +1,20 @@
-//! One launch, with its code and its cut of the grid chosen.
+//! One launch, whose groups are its units of work.
 
 use crate::arena::Arenas;
-use crate::code::Code;
-use crate::grid::{self, Preference};
 use crate::kernel::CpuKernel;
-use crate::plan::BRIEF_COST;
-use crate::specialization::Report;
 use crate::thread::{self, DefaultFloatingPoint};
 use crate::turns::Stacks;
+use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
-use zeolite_abi::{CPU_LOCAL_BYTES, LaunchHeader};
-use zeolite_hal::{Error, Launch, Result};
+use zeolite_abi::CPU_LOCAL_BYTES;
+use zeolite_hal::{Error, Kernel, Launch, Report, Result};
 
 pub struct PlannedLaunch {
     launch: Launch,
-    code: Arc<Code>,
-    is_specialized: bool,
+    code: Arc<CpuKernel>,
     /// Code that was compiled while the launch ran, for the groups that are left.
-    successor: OnceLock<Arc<Code>>,
+    successor: OnceLock<Arc<CpuKernel>>,
     /// An upper bound on the instructions of the whole launch.
     pub cost: Option<u64>,
 }
@@ -30,29 +26,10 @@ struct GroupMemory {
 }
 
 impl PlannedLaunch {
-    pub fn new(mut launch: Launch, threads: usize) -> Result<Self> {
-        let kernel = CpuKernel::of(&launch)?;
-        let code = kernel.code_for(&launch)?;
-        let regrouped = kernel.may_regroup(&launch);
-        let row = if regrouped {
-            launch.header.global_size[0]
-        } else {
-            launch.header.group_size[0].into()
-        };
-        let cost = if launch.cooperative { None } else { cost(&code, &launch.header, row) };
-        let brief = cost.is_some_and(|cost| cost <= BRIEF_COST);
-        if regrouped && !(brief && launch.header.group_count == [1; 3]) {
-            let (lanes, max_items) = (code.facts.lanes, code.max_group_size);
-            let threads = if brief { 0 } else { threads };
-            let columns =
-                code.facts.prefers_columns && launch.header.global_size[1] >= lanes.into();
-            launch.header =
-                grid::recut(&launch.header, Preference { lanes, max_items, columns, threads });
-        }
-        let faster = if brief { None } else { CpuKernel::of(&launch)?.faster_code_for(&launch) };
-        let is_specialized = faster.is_some();
-        let code = faster.unwrap_or(code);
-        Ok(Self { launch, code, is_specialized, successor: OnceLock::new(), cost })
+    pub fn new(launch: Launch) -> Result<Self> {
+        let (code, header) = (own(launch.kernel.clone())?, &launch.header);
+        let cost = code.cost(header, header.group_size[0].into()).filter(|_| !launch.cooperative);
+        Ok(Self { launch, code, successor: OnceLock::new(), cost })
     }
 
     pub fn units(&self) -> u64 {
@@ -80,11 +57,10 @@ impl PlannedLaunch {
     /// Notes processor time that the launch has taken, and moves it on to faster code if there is
     /// some by now.
     pub fn account(&self, report: Report) {
-        if self.is_specialized || self.successor.get().is_some() {
-            return;
-        }
-        let Ok(kernel) = CpuKernel::of(&self.launch) else { return };
-        if let Some(code) = kernel.account(&self.launch, report) {
+        if let Some(tuner) = &self.launch.tuner
+            && self.successor.get().is_none()
+            && let Some(Ok(code)) = tuner.report(&self.launch, report).map(own)
+        {
             self.successor.get_or_init(|| code);
         }
     }
@@ -94,7 +70,7 @@ impl PlannedLaunch {
     }
 
     #[inline]
-    fn reserve(&self, code: &Code, arenas: &mut Arenas) -> Result<GroupMemory> {
+    fn reserve(&self, code: &CpuKernel, arenas: &mut Arenas) -> Result<GroupMemory> {
         let size = self.launch.header.group_size;
         let stacks =
             || Stacks::reserve(&mut arenas.stacks, code.facts.values(size), code.stack_bound);
@@ -155,14 +131,7 @@ impl PlannedLaunch {
     }
 }
 
-/// `row` is the length of a group's rows, each of which starts a new SIMD value.
-#[inline]
-fn cost(code: &Code, header: &LaunchHeader, row: u64) -> Option<u64> {
-    /// The loops around the kernel's body.
-    const OVERHEAD_PER_VALUE: u64 = 4;
-    let [width, height, depth] = header.global_size;
-    let rows = if row == width { 1 } else { header.group_count[0] };
-    let per_value = code.facts.cost_bound?.checked_add(OVERHEAD_PER_VALUE)?;
-    let factors = [row.div_ceil(code.facts.lanes.into()), rows, height, depth];
-    factors.into_iter().try_fold(per_value, u64::checked_mul)
+fn own(kernel: Arc<dyn Kernel>) -> Result<Arc<CpuKernel>> {
+    let kernel = (kernel as Arc<dyn Any + Send + Sync>).downcast();
+    kernel.map_err(|_| Error::Code("the kernel is for another device".into()))
 }

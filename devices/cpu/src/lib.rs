@@ -5,7 +5,6 @@
 //! any waiting caller work off in chunks.
 
 mod arena;
-mod code;
 mod grid;
 mod host;
 mod kernel;
@@ -13,7 +12,6 @@ mod launch;
 mod pages;
 mod plan;
 mod pool;
-mod specialization;
 mod stream;
 mod symbols;
 mod task;
@@ -26,8 +24,8 @@ use pool::Pool;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use stream::CpuStream;
-use zeolite_abi::KernelCode;
-use zeolite_hal::{Device, DeviceInfo, Kernel, KernelSource, Result, Stream};
+use zeolite_abi::{KernelCode, Signature};
+use zeolite_hal::{Device, DeviceInfo, Kernel, Result, Stream};
 use zeolite_settings::Settings;
 
 /// `None` on a processor that is older than x86-64-v3.
@@ -39,11 +37,7 @@ pub fn open(settings: &Settings) -> Option<Arc<dyn Device>> {
     Some(Arc::new(Cpu {
         info: host::describe(target, threads),
         pool: Pool::new(threads),
-        options: kernel::Options {
-            threads,
-            specialize: settings.cpu_specialize,
-            perf_map: settings.perf_map,
-        },
+        options: kernel::Options { threads, perf_map: settings.perf_map },
     }))
 }
 
@@ -74,8 +68,8 @@ impl Device for Cpu {
         Ok(zeolite_guest::host_clock())
     }
 
-    fn load(&self, code: &KernelCode, source: Arc<dyn KernelSource>) -> Result<Arc<dyn Kernel>> {
-        Ok(Arc::new(CpuKernel::load(code, source, self.options)?))
+    fn load(&self, code: &KernelCode, signature: &Signature) -> Result<Arc<dyn Kernel>> {
+        Ok(Arc::new(CpuKernel::load(code, &signature.name, self.options)?))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {

@@ -2,11 +2,10 @@
 
 use crate::arena::Arenas;
 use crate::launch::PlannedLaunch;
-use crate::specialization::Report;
 use crate::transfer::{self, UNIT_BYTES};
 use std::ops::Range;
 use std::sync::Arc;
-use zeolite_hal::{Operation, Result, Transfer};
+use zeolite_hal::{Operation, Report, Result, Transfer};
 
 /// Instructions that take about as long as waking another thread.
 pub const BRIEF_COST: u64 = 32_768;
@@ -24,10 +23,10 @@ pub enum Plan {
 }
 
 impl Plan {
-    pub fn new(operation: Operation, threads: usize) -> Result<Self> {
+    pub fn new(operation: Operation) -> Result<Self> {
         Ok(match operation {
             Operation::Marker => Self::Nothing,
-            Operation::Launch(launch) => Self::Launch(PlannedLaunch::new(launch, threads)?),
+            Operation::Launch(launch) => Self::Launch(PlannedLaunch::new(launch)?),
             Operation::Copy(transfer) => Self::Copy(transfer),
             Operation::Fill { to, size, pattern } => Self::Fill { to, size, pattern },
         })

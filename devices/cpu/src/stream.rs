@@ -111,7 +111,7 @@ impl StreamState {
     fn advance(self: &Arc<Self>, mut work: Work, starter: Starter, arenas: &mut Arenas) {
         for run in 0.. {
             let Work { operation, timed, done, .. } = work;
-            let outcome = match Plan::new(operation, self.pool.threads()) {
+            let outcome = match Plan::new(operation) {
                 Ok(plan)
                     if run < BRIEF_RUN
                         && plan.is_brief()

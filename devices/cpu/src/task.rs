@@ -6,7 +6,6 @@
 
 use crate::arena::Arenas;
 use crate::plan::Plan;
-use crate::specialization::Report;
 use crate::stream::StreamState;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -14,7 +13,7 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 use zeolite_guest::{host_clock, lock};
-use zeolite_hal::{Completion, Error, Span};
+use zeolite_hal::{Completion, Error, Report, Span};
 
 const CHUNK_NANOSECONDS: u64 = 50_000;
 /// How much longer than the last a chunk may be; the first is one unit.

@@ -1,32 +1,51 @@
 //! Loaded code, and one launch of it.
 
-use crate::Result;
+use crate::{Error, Result};
 use std::any::Any;
 use std::sync::Arc;
-use zeolite_abi::{ARGUMENT_BLOCK_ALIGN, KernelCode, LaunchHeader, Signature, Variant};
+use std::time::Duration;
+use zeolite_abi::{ARGUMENT_BLOCK_ALIGN, LaunchHeader};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// The driver's side of a loaded kernel, from which a device gets more code. It remembers nothing,
-/// so a device asks for each variant once.
-pub trait KernelSource: Send + Sync {
-    fn signature(&self) -> &Signature;
-
-    /// Compiles a variant that a launch cannot do without. Blocks.
-    fn compile(&self, variant: Variant) -> Result<KernelCode>;
-
-    /// Compiles a variant that would only be faster, and calls `done` on another thread.
-    fn compile_later(&self, variant: Variant, done: Box<dyn FnOnce(Result<KernelCode>) + Send>);
-}
-
-/// A kernel on one device, with all its variants. A [`Stream`](crate::Stream) gets only its own
-/// device's kernels, and finds its type again through [`Launch::kernel_as`].
+/// One variant of a kernel, loaded. It is given only launches that meet its assumptions. A
+/// [`Stream`](crate::Stream) gets only its own device's kernels, and finds its type again through
+/// [`Launch::kernel_as`].
 pub trait Kernel: Any + Send + Sync {
-    /// Does all that can fail or block before `launch` is submitted, such as compiling a variant
-    /// that it needs. A recorded launch is prepared once and may be submitted many times.
-    fn prepare(&self, launch: &Launch) -> Result<()>;
+    /// Whether the hardware can run this code in such groups. If not, a variant for the size must.
+    fn can_run(&self, _group_size: [u32; 3]) -> bool {
+        true
+    }
+
+    /// Refuses a launch that the device cannot run, and may cut the grid into other groups if the
+    /// kernel cannot tell. A recorded launch is planned once and may be submitted many times.
+    fn plan(&self, launch: &mut Launch) -> Result<RunTime>;
 
     /// How many groups of this size are sure to run at the same time.
     fn max_cooperative_groups(&self, group_size: [u32; 3], dynamic_local_bytes: u32) -> u32;
+}
+
+/// What a launch adds to the case for tuning its kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunTime {
+    /// The device wants no tuned code for it.
+    Untuned,
+    /// Too short to count, or to be worth looking for tuned code.
+    Brief,
+    Estimated(Duration),
+    /// The device will tell [`Launch::tuner`].
+    Measured,
+}
+
+pub trait Tuner: Send + Sync {
+    /// Returns faster code for the groups that are left, once there is some. Never blocks.
+    fn report(&self, launch: &Launch, report: Report) -> Option<Arc<dyn Kernel>>;
+}
+
+/// The time that a launch has taken since its last report, summed over threads.
+#[derive(Clone, Copy)]
+pub struct Report {
+    pub time: Duration,
+    pub ended: bool,
 }
 
 #[derive(Clone)]
@@ -36,18 +55,15 @@ pub struct Launch {
     pub header: LaunchHeader,
     pub arguments: Arc<ArgumentBlock>,
     pub dynamic_local_bytes: u32,
-    /// No allocation that the kernel can reach is larger.
-    pub largest_allocation: u64,
-    /// Bit `i` is set if argument `i` points into memory that no other pointer argument can reach.
-    /// That says nothing of pointers that the kernel finds in memory or in arguments by value.
-    pub unshared_arguments: u64,
     /// All groups must run at the same time.
     pub cooperative: bool,
+    pub tuner: Option<Arc<dyn Tuner>>,
 }
 
 impl Launch {
-    pub fn kernel_as<K: Kernel>(&self) -> Option<&K> {
-        (&*self.kernel as &dyn Any).downcast_ref()
+    pub fn kernel_as<K: Kernel>(&self) -> Result<&K> {
+        let kernel = (&*self.kernel as &dyn Any).downcast_ref();
+        kernel.ok_or_else(|| Error::Code("the kernel is for another device".into()))
     }
 }
 

@@ -17,7 +17,7 @@ pub use kernel::*;
 pub use stream::*;
 
 use std::sync::Arc;
-use zeolite_abi::KernelCode;
+use zeolite_abi::{KernelCode, Signature};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -67,8 +67,7 @@ pub trait Device: Send + Sync {
     /// The clock of [`Span`]s, in nanoseconds.
     fn now(&self) -> Result<u64>;
 
-    /// Loads a kernel's general code. The kernel keeps `source` for as long as it lives.
-    fn load(&self, code: &KernelCode, source: Arc<dyn KernelSource>) -> Result<Arc<dyn Kernel>>;
+    fn load(&self, code: &KernelCode, signature: &Signature) -> Result<Arc<dyn Kernel>>;
 
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
 }

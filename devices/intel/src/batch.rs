@@ -72,7 +72,7 @@ impl Recipe<'_> {
         for (index, &surface) in surfaces.iter().enumerate() {
             let (base, size) = match surface {
                 GenSurface::Around(offset) => {
-                    let window = walker::window(self.code, self.launch, offset);
+                    let window = walker::window(self.launch, offset);
                     (window.start, window.end - window.start)
                 }
                 GenSurface::Arguments => {

@@ -3,7 +3,7 @@
 use crate::batch::{self, Recipe};
 use crate::commands::Scratch;
 use crate::gpu::{Gpu, failure};
-use crate::kernel::GenKernel;
+use crate::kernel::Code;
 use crate::memory::{OwnBuffer, PAGE_BYTES};
 use kmd_abi::i915::{Batch, Binding, ResetStatus, raw};
 use std::sync::Arc;
@@ -41,10 +41,7 @@ impl Context {
     /// The memory that the kernel reaches is valid until then.
     pub unsafe fn run(&mut self, launch: &Launch) -> Result<Span> {
         let gpu = &*self.gpu;
-        let kernel = launch.kernel_as::<GenKernel>();
-        let code = kernel
-            .ok_or_else(|| Error::Code("the kernel is for another device".into()))?
-            .code_for(launch)?;
+        let code = launch.kernel_as::<Code>()?;
         let mut own = vec![code.buffer.binding()];
         let scratch = (code.machine.scratch_bytes > 0).then(|| Scratch {
             offset: SCRATCH_OFFSET,

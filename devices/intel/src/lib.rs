@@ -14,12 +14,11 @@ mod stream;
 mod walker;
 
 use gpu::Gpu;
-use kernel::GenKernel;
 use kmd_abi::Node;
 use kmd_abi::i915::{I915, SIMULATOR_DESCRIPTION};
 use std::sync::Arc;
-use zeolite_abi::KernelCode;
-use zeolite_hal::{Device, DeviceInfo, Kernel, KernelSource, Memory, Result, Stream};
+use zeolite_abi::{KernelCode, Signature};
+use zeolite_hal::{Device, DeviceInfo, Kernel, Memory, Result, Stream};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Nodes {
@@ -75,8 +74,8 @@ impl Device for IntelDevice {
         self.0.now()
     }
 
-    fn load(&self, code: &KernelCode, source: Arc<dyn KernelSource>) -> Result<Arc<dyn Kernel>> {
-        Ok(Arc::new(GenKernel::new(self.0.clone(), code, source)?))
+    fn load(&self, code: &KernelCode, _: &Signature) -> Result<Arc<dyn Kernel>> {
+        Ok(Arc::new(kernel::Code::load(&self.0, code)?))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {

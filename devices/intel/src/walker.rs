@@ -3,7 +3,7 @@
 use crate::kernel::Code;
 use crate::memory::PAGE_BYTES;
 use std::ops::Range;
-use zeolite_abi::{GenInput, GenThreadInput, PlacedGenInput};
+use zeolite_abi::{EXTENT_LIMIT, GenInput, GenThreadInput, PlacedGenInput};
 use zeolite_hal::Launch;
 
 pub const REGISTER_BYTES: usize = 32;
@@ -43,9 +43,8 @@ fn argument(launch: &Launch, offset: u32) -> u64 {
 }
 
 /// The addresses of [`GenSurface::Around`](zeolite_abi::GenSurface::Around).
-pub fn window(code: &Code, launch: &Launch, offset: u32) -> Range<u64> {
-    let (pointer, reach, page) =
-        (argument(launch, offset), code.machine.allocation_limit, PAGE_BYTES as u64);
+pub fn window(launch: &Launch, offset: u32) -> Range<u64> {
+    let (pointer, reach, page) = (argument(launch, offset), EXTENT_LIMIT, PAGE_BYTES as u64);
     let start = pointer.saturating_sub(reach) / page * page;
     start..start.saturating_add((2 * reach).next_multiple_of(page) + page)
 }
@@ -96,7 +95,7 @@ impl Part {
             GenInput::Literal(bits) => bits,
             GenInput::Argument(offset) => argument(launch, offset),
             GenInput::SurfaceOffset(offset) => {
-                argument(launch, offset) - window(code, launch, offset).start
+                argument(launch, offset) - window(launch, offset).start
             }
             GenInput::FirstId(axis) => {
                 let axis = usize::from(axis);

@@ -10,6 +10,10 @@ use zeolite_hal::{Error, Memory, Result};
 
 /// What `cuMemAlloc` promises.
 const BLOCK_ALIGN: u64 = 256;
+/// A gap after a block keeps a pointer to its end from being the start of the next, which would
+/// cost kernels their no-alias variants. CUDA rounds large blocks up to 2 MiB, so sizes that are
+/// multiples of the first figure get a gap only from the second on.
+const COSTLY_GAP: [u64; 2] = [1 << 20, 64 << 20];
 const MAX_SPARE_BLOCKS: usize = 256;
 /// Other programs, and CUDA code in this one, go without what is kept.
 const SPARE_SHARE: u64 = 64;
@@ -42,7 +46,8 @@ impl Heap {
     }
 
     pub fn allocate(self: &Arc<Self>, size: u64, align: u64) -> Result<DeviceMemory> {
-        let padded = size.max(1).checked_add(align.saturating_sub(BLOCK_ALIGN));
+        let gap = !size.is_multiple_of(COSTLY_GAP[0]) || size >= COSTLY_GAP[1];
+        let padded = size.max(1).checked_add(align.saturating_sub(BLOCK_ALIGN) + u64::from(gap));
         let size = padded.and_then(|size| size.checked_next_multiple_of(BLOCK_ALIGN));
         let size = size.ok_or(Error::OutOfDeviceMemory)?;
         let block = match self.reuse(size).map_or_else(|| self.fresh(size), Ok) {

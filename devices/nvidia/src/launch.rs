@@ -1,12 +1,11 @@
 //! Cuts a launch into CUDA grids, and starts them.
 
 use crate::cuda::{Handle, call};
-use crate::function::Entry;
 use crate::gpu::Current;
-use crate::kernel::Kernel;
+use crate::kernel::{Entry, Function};
 use smallvec::SmallVec;
 use zeolite_abi::{LaunchHeader, NvidiaSlice};
-use zeolite_hal::{Error, Launch, Result};
+use zeolite_hal::{Launch, Result};
 
 const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
 
@@ -45,18 +44,14 @@ fn slices(header: &LaunchHeader) -> impl Iterator<Item = (NvidiaSlice, [u32; 3])
 /// # Safety
 /// The memory that the kernel reaches is valid, and the launch is kept, until it has finished.
 pub unsafe fn start(cuda: &Current, stream: Handle, launch: &Launch) -> Result<()> {
-    let kernel = launch
-        .kernel_as::<Kernel>()
-        .ok_or_else(|| Error::Code("the kernel is for another device".into()))?;
-    let function = kernel.choose(launch)?;
-    let &Entry { handle, groups_per_block, .. } = function.entry_for(&launch.header);
+    let function = launch.kernel_as::<Function>()?;
+    let &Entry { handle, groups_per_block, .. } = function.entry_for(launch);
     let shared = function.dynamic_local_start + launch.dynamic_local_bytes;
     for (slice, [groups_in_x, y, z]) in slices(&launch.header) {
         let x = groups_in_x.div_ceil(groups_per_block);
-        let arguments = kernel.signature().arguments.iter();
-        let mut params: SmallVec<[*const u8; 16]> = arguments
-            .map(|argument| launch.arguments.bytes()[argument.offset as usize..].as_ptr())
-            .collect();
+        let argument = |&offset: &u32| launch.arguments.bytes()[offset as usize..].as_ptr();
+        let mut params: SmallVec<[*const u8; 16]> =
+            function.argument_offsets.iter().map(argument).collect();
         params.push((&raw const slice).cast());
         let [width, height, depth] = match slice.group_size {
             size if function.flat_groups => [size.iter().product(), 1, 1],

@@ -2,7 +2,6 @@
 
 mod cuda;
 mod device_memory;
-mod function;
 mod gpu;
 mod host_memory;
 mod kernel;
@@ -10,15 +9,13 @@ mod launch;
 mod stream;
 mod transfer;
 
-pub use kernel::HUGE_ABOVE;
-
 use cuda::{Cuda, Handle, call, fetch};
 use device_memory::Heap;
 use gpu::Gpu;
 use std::ffi::OsStr;
 use std::sync::{Arc, OnceLock};
-use zeolite_abi::KernelCode;
-use zeolite_hal::{Device, DeviceInfo, Kernel, KernelSource, Memory, Result, Stream, Transfer};
+use zeolite_abi::{KernelCode, Signature};
+use zeolite_hal::{Device, DeviceInfo, Kernel, Memory, Result, Stream, Transfer};
 
 /// The GPUs that can be used, in CUDA's order. Without a driver there are none.
 pub fn open() -> Vec<Arc<dyn Device>> {
@@ -96,8 +93,8 @@ impl Device for Nvidia {
         Ok(zeolite_guest::host_clock())
     }
 
-    fn load(&self, code: &KernelCode, source: Arc<dyn KernelSource>) -> Result<Arc<dyn Kernel>> {
-        Ok(Arc::new(kernel::Kernel::load(&self.gpu, code, source)?))
+    fn load(&self, code: &KernelCode, signature: &Signature) -> Result<Arc<dyn Kernel>> {
+        Ok(Arc::new(kernel::Function::load(&self.gpu, code, signature)?))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {

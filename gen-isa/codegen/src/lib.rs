@@ -54,10 +54,8 @@ pub fn compile(
             spill_bytes: allocation.spill_bytes,
             scratch_bytes: scratch_bytes as u32,
             has_barrier: has(&lowered.f, |op| op == Op::Barrier(Scope::Group)),
-            id_limit: context.id_limit.unwrap_or(u64::MAX),
-            allocation_limit: context.allocation_limit.unwrap_or(u64::MAX),
         };
-        return Ok(describe(&lowered, lanes, code));
+        return Ok(describe(&lowered, lanes, Assumptions::granted(signature, variant), code));
     }
     let limit = MAX_SCRATCH_BYTES / u64::from(widths[widths.len() - 1]);
     Err(format!("each work-item needs {bytes} bytes of private memory, and can have {limit}"))
@@ -102,13 +100,15 @@ fn widths(f: &Function, context: &Context) -> Vec<u32> {
     }
 }
 
-fn describe(lowered: &Lowered, lanes: u32, code: GenCode) -> KernelCode {
+fn describe(lowered: &Lowered, lanes: u32, assumptions: Assumptions, code: GenCode) -> KernelCode {
     KernelCode {
         sub_group_size: lanes,
         max_group_size: Target::Gen9.max_group_size(),
         local_bytes: lowered.local_bytes,
         private_bytes: lowered.private_bytes as u32,
         prints: code.inputs.iter().any(|placed| placed.input == GenInput::PrintBuffer),
+        assumptions,
+        pivots: Default::default(),
         machine: MachineCode::Gen(code),
     }
 }

@@ -34,6 +34,7 @@ const EXTENSIONS: &[&[u8]] = &[
     ZE_ZEOLITE_HOST_POINTER_NAME.to_bytes(),
     ZE_ZEOLITE_IMAGE_MEMORY_NAME.to_bytes(),
     ZE_ZEOLITE_KERNEL_ARGUMENTS_NAME.to_bytes(),
+    ZE_ZEOLITE_KERNEL_BUFFERS_NAME.to_bytes(),
     ZE_ZEOLITE_KERNEL_RANGE_NAME.to_bytes(),
     ZE_ZEOLITE_MODULE_INFO_NAME.to_bytes(),
 ];

@@ -47,8 +47,11 @@ pub fn zeKernelSchedulingHintExp(
     kernel: Arc<Kernel>,
     mut desc: Properties<ze_scheduling_hint_exp_desc_t>,
 ) -> Result {
+    let buffers = desc.extension::<ze_zeolite_kernel_buffers_desc_t>().map(|given| given.arguments);
+    buffers.into_iter().for_each(|mask| kernel.set_buffer_arguments(mask));
     let Some(&mut given) = desc.extension::<ze_zeolite_kernel_range_desc_t>() else {
-        return Err(Error::Unsupported("choosing how threads are scheduled").into());
+        let unsupported = Error::Unsupported("choosing how threads are scheduled");
+        return buffers.map(drop).ok_or(unsupported.into());
     };
     let dimensions = given.dimensions;
     ensure(

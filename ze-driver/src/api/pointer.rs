@@ -201,6 +201,7 @@ extensions! {
     ze_zeolite_host_pointer_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_HOST_POINTER_DESC,
     ze_zeolite_image_memory_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_IMAGE_MEMORY_DESC,
     ze_zeolite_kernel_arguments_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_ARGUMENTS,
+    ze_zeolite_kernel_buffers_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_BUFFERS_DESC,
     ze_zeolite_kernel_range_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_RANGE_DESC,
     ze_zeolite_module_constants_t = ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_CONSTANTS,
     ze_zeolite_module_properties_t = ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_PROPERTIES,

@@ -127,9 +127,8 @@ impl Allocation {
     pub(super) fn extent(&self) -> Extent {
         let (is_bounded, has_aliases) = match &self.backing {
             Backing::Pages(pages) => (true, pages.is_imported()),
-            Backing::Device { .. } => (true, false),
+            Backing::Device { .. } | Backing::Lent => (true, false),
             Backing::Mapped(..) => (false, true),
-            Backing::Lent => (false, false),
         };
         Extent { addresses: self.addresses(), is_bounded, has_aliases }
     }

@@ -1,6 +1,6 @@
 //! What a command list records.
 
-use super::kernel::Launch;
+use super::kernel::{Launch, Snapshot};
 use super::{Device, Event, Result};
 use std::sync::Arc;
 use zeolite_hal::{Operation, Transfer};
@@ -19,7 +19,7 @@ pub enum Action {
     Device(Operation),
     Launch(Launch),
     /// A launch whose group counts are in memory.
-    LaunchIndirect(Launch, IndirectGroups),
+    LaunchIndirect(Snapshot, IndirectGroups),
     /// A copy that only the owner of one of its ends can do.
     ForeignCopy(&'static Device, Transfer),
     ResetEvent(Arc<Event>),

@@ -3,8 +3,9 @@
 use super::loaded_kernel::Source;
 use super::{Error, Result};
 use zeolite_abi::{Job, KernelCode, ModuleImage, Output, Program, SpecConstant, Target, Variant};
-use zeolite_hal::{self as hal, KernelSource};
+use zeolite_hal as hal;
 use zeolite_jobs::Queue;
+use zeolite_selector::KernelSource;
 use zeolite_timeline::{self as timeline, Build};
 
 type Outcome = std::result::Result<Output, String>;

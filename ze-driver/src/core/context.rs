@@ -6,7 +6,7 @@ use super::reach::Extent;
 use super::virtual_memory::AddressSpace;
 use super::{Allocation, Device, Error, MemoryKind, Result, SharedName};
 use rangemap::RangeMap;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use zeolite_guest::lock;
@@ -14,8 +14,6 @@ use zeolite_guest::lock;
 pub struct Context {
     pub devices: Vec<&'static Device>,
     memory: Mutex<Memory>,
-    /// The last of `Memory::sizes`, which every launch reads.
-    largest: AtomicU64,
     /// Changes whenever an address may have got another [`Extent`].
     version: AtomicU64,
     queues: Mutex<Vec<Weak<Queue>>>,
@@ -31,8 +29,6 @@ struct Memory {
     loans: BTreeMap<(u64, u64), Arc<Allocation>>,
     /// The size of the largest that there has been.
     largest_loan: u64,
-    /// The size and address or id of everything that a kernel could index.
-    sizes: BTreeSet<(u64, u64)>,
     /// The devices that host memory is mapped to. A context usually spans all devices, and one
     /// that is never used should cost nothing.
     active: Vec<&'static Device>,
@@ -51,7 +47,6 @@ impl Context {
         Self {
             devices,
             memory: Mutex::default(),
-            largest: AtomicU64::new(0),
             version: AtomicU64::new(0),
             queues: Mutex::default(),
             address_space: Mutex::default(),
@@ -110,7 +105,7 @@ impl Context {
     pub(super) fn insert(&self, allocation: Allocation) -> Result<u64> {
         let (mut memory, address) = (lock(&self.memory), allocation.address);
         memory.active.iter().try_for_each(|device| allocation.map_to(device))?;
-        self.count_size(&mut memory, (allocation.size, allocation.id), true);
+        self.note_change();
         memory.allocations.insert(address, Arc::new(allocation));
         Ok(address)
     }
@@ -123,28 +118,15 @@ impl Context {
         let loan = Allocation::lent(address, size);
         let mut memory = lock(&self.memory);
         memory.active.iter().try_for_each(|device| loan.map_to(device))?;
-        self.count_size(&mut memory, (size, loan.id), true);
+        self.note_change();
         memory.largest_loan = memory.largest_loan.max(size);
         memory.loans.insert((address, loan.id), Arc::new(loan));
         Ok(())
     }
 
-    fn count_size(&self, memory: &mut Memory, entry: (u64, u64), present: bool) {
-        match present {
-            true => memory.sizes.insert(entry),
-            false => memory.sizes.remove(&entry),
-        };
-        self.largest.store(memory.sizes.last().map_or(0, |&(size, _)| size), Ordering::Relaxed);
+    /// Called with the memory locked.
+    fn note_change(&self) {
         self.version.fetch_add(1, Ordering::Relaxed);
-    }
-
-    /// Counts a reservation as one allocation, since an array may span its mappings.
-    pub(super) fn count_reservation(&self, pages: &Pages, present: bool) {
-        self.count_size(&mut lock(&self.memory), (pages.size(), pages.address()), present);
-    }
-
-    pub(super) fn largest_allocation(&self) -> u64 {
-        self.largest.load(Ordering::Relaxed)
     }
 
     pub(super) fn memory_version(&self) -> u64 {
@@ -157,11 +139,16 @@ impl Context {
         memory.allocation_at(address).or_else(|| memory.loans_at(address).next()).cloned()
     }
 
-    /// `None` unless `address` is in, or just past, something that [`Self::largest_allocation`]
-    /// counts.
-    pub(super) fn extent(&self, address: u64) -> Option<Extent> {
+    /// The memory that a kernel may reach from `address`, if that is known. A buffer stays in what
+    /// it points into. Any other pointer may also be the end of the allocation before it, and in a
+    /// loan it says nothing, since the application's array may go on past that.
+    pub(super) fn extent(&self, address: u64, is_buffer: bool) -> Option<Extent> {
         let memory = lock(&self.memory);
-        memory.extent(address).or_else(|| memory.extent(address.checked_sub(1)?))
+        let loans = is_buffer.then(|| memory.loans_at(address)).into_iter().flatten();
+        let before = address.checked_sub(1).filter(|_| !is_buffer);
+        let allocations = [Some(address), before].into_iter().flatten();
+        let holders = allocations.filter_map(|at| memory.allocation_at(at)).chain(loans);
+        holders.map(|holder| holder.extent()).reduce(Extent::join)
     }
 
     /// The device whose memory holds `address`, if `user` cannot reach it there.
@@ -197,7 +184,7 @@ impl Context {
         let allocation = allocation.ok_or(Error::Invalid(
             "the pointer is not the start of an allocation of this context",
         ))?;
-        self.count_size(&mut memory, (allocation.size, allocation.id), false);
+        self.note_change();
         Ok(allocation)
     }
 
@@ -226,11 +213,5 @@ impl Memory {
         let earliest = address.saturating_sub(self.largest_loan);
         let near = self.loans.range((earliest, 0)..=(address, u64::MAX)).rev();
         near.map(|(_, loan)| loan).filter(move |loan| loan.addresses().contains(&address))
-    }
-
-    /// All that holds `address`, taken together.
-    fn extent(&self, address: u64) -> Option<Extent> {
-        let holders = self.allocation_at(address).into_iter().chain(self.loans_at(address));
-        holders.map(|holder| holder.extent()).reduce(Extent::join)
     }
 }

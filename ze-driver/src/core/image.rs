@@ -102,6 +102,13 @@ impl Image {
         self.storage.address
     }
 
+    /// No pixel lies further from the first.
+    pub(super) fn span(&self) -> u64 {
+        let [_, rows, slices] = self.shape.size.map(u64::from);
+        let last_slice = self.pixels.slice_pitch.saturating_mul(slices - 1);
+        last_slice.saturating_add(self.pixels.row_pitch * rows)
+    }
+
     /// The place of a box of pixels, if the image holds it.
     pub fn locate(&self, origin: [u32; 3], extent: [u32; 3]) -> Result<Pitched> {
         let [x, y, z] = origin.map(u64::from);

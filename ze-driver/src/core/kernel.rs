@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use zeolite_abi::{ArgumentKind, HandleKind, LOCAL_ALIGN, Signature};
 use zeolite_guest::lock;
 use zeolite_hal::{self as hal, ArgumentBlock};
+use zeolite_selector::{Prepared, Request};
 
 pub struct Kernel {
     pub loaded: Arc<LoadedKernel>,
@@ -28,15 +29,21 @@ struct State {
     offset: [u64; 3],
     /// Takes the place of a direct launch's group counts and of `offset`.
     range: Option<Range>,
-    /// The API's flags. With any, the kernel may use allocations that no argument points into.
+    /// The API's flags, to be given back. Every kernel may use all of its context's memory.
     indirect_access: u32,
 }
 
-/// A kernel with the arguments and shape that it had when it was appended.
+/// A kernel with the arguments and group size that it had when it was appended, but no grid yet.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(super) kernel: Arc<LoadedKernel>,
+    request: Request,
+}
+
 #[derive(Clone)]
 pub struct Launch {
-    pub(super) kernel: Arc<LoadedKernel>,
-    pub(super) work: hal::Launch,
+    kernel: Arc<LoadedKernel>,
+    prepared: Prepared,
 }
 
 impl Kernel {
@@ -96,7 +103,9 @@ impl Kernel {
         }
         let bytes = image.argument().to_ne_bytes();
         self.set_argument(index, bytes.len(), || Some(&bytes))?;
-        if let Some((_, set)) = lock(&self.state).images.iter_mut().find(|(at, _)| *at == index) {
+        let mut state = lock(&self.state);
+        state.reach.add_image(image.span());
+        if let Some((_, set)) = state.images.iter_mut().find(|(at, _)| *at == index) {
             *set = Arc::downgrade(image);
         }
         Ok(())
@@ -107,6 +116,12 @@ impl Kernel {
         let mut state = lock(&self.state);
         (state.group_size, state.range) = (size, None);
         Ok(())
+    }
+
+    /// Bit `i` says that through argument `i` the kernel stays in the allocation or loan that it
+    /// points into.
+    pub fn set_buffer_arguments(&self, mask: u64) {
+        lock(&self.state).reach.set_buffers(&self.context, mask);
     }
 
     pub fn set_offset(&self, offset: [u64; 3]) {
@@ -136,8 +151,11 @@ impl Kernel {
 
     pub fn max_cooperative_groups(&self) -> u32 {
         let state = lock(&self.state);
-        let local_bytes = state.dynamic_local_bytes.try_into().unwrap_or(u32::MAX);
-        self.loaded.code.max_cooperative_groups(state.group_size, local_bytes)
+        let (size, local_bytes) = (state.group_size, state.dynamic_local_bytes);
+        drop(state);
+        self.loaded
+            .selector
+            .max_cooperative_groups(size, local_bytes.try_into().unwrap_or(u32::MAX))
     }
 
     pub fn launch(&self, counts: [u32; 3], cooperative: bool) -> Result<Action> {
@@ -152,8 +170,7 @@ impl Kernel {
         Ok(Action::LaunchIndirect(self.snapshot(false)?.0, groups))
     }
 
-    /// A launch that lacks only its grid.
-    fn snapshot(&self, cooperative: bool) -> Result<(Launch, Option<Range>)> {
+    fn snapshot(&self, cooperative: bool) -> Result<(Snapshot, Option<Range>)> {
         let (mut state, kernel) = (lock(&self.state), &self.loaded);
         let local_bytes =
             state.dynamic_local_bytes.saturating_add(kernel.static_local_bytes.into());
@@ -164,10 +181,9 @@ impl Kernel {
         if let Some(&(index, _)) = state.images.iter().find(|(_, set)| set.strong_count() == 0) {
             return Err(Error::NoImage(index));
         }
-        let is_indirect = state.indirect_access != 0;
-        let (largest, unshared_arguments) = state.reach.of_launch(&self.context, is_indirect);
-        let work = hal::Launch {
-            kernel: kernel.code.clone(),
+        let mut memory = state.reach.of_launch(&self.context);
+        memory.largest_extent = memory.largest_extent.max(kernel.variables.largest);
+        let request = Request {
             header: zeolite_abi::LaunchHeader {
                 group_size: state.group_size,
                 global_offset: state.offset,
@@ -175,11 +191,10 @@ impl Kernel {
             },
             arguments: state.arguments.clone(),
             dynamic_local_bytes: state.dynamic_local_bytes as u32,
-            largest_allocation: largest.max(kernel.variables.largest),
-            unshared_arguments,
+            memory,
             cooperative,
         };
-        Ok((Launch { kernel: kernel.clone(), work }, state.range))
+        Ok((Snapshot { kernel: kernel.clone(), request }, state.range))
     }
 }
 
@@ -217,29 +232,41 @@ impl State {
     }
 }
 
-impl Launch {
+impl Snapshot {
     pub(super) fn over_groups(self, counts: [u32; 3]) -> Result<Action> {
-        let header = &self.work.header;
+        let header = &self.request.header;
         let range = Range::of_groups(counts, header.group_size, header.global_offset);
         self.over(range)
     }
 
     fn over(mut self, range: Range) -> Result<Action> {
-        let group_size = self.work.header.group_size;
+        let group_size = self.request.header.group_size;
         let Some(header) = range.header(group_size, self.kernel.variables.table)? else {
             return Ok(Action::NOTHING);
         };
-        self.work.header = header;
-        if self.work.cooperative {
-            let max =
-                self.kernel.code.max_cooperative_groups(group_size, self.work.dynamic_local_bytes);
+        self.request.header = header;
+        if self.request.cooperative {
+            let max = self
+                .kernel
+                .selector
+                .max_cooperative_groups(group_size, self.request.dynamic_local_bytes);
             if header.group_count.iter().product::<u64>() > max.into() {
                 return Err(Error::TooLarge(format!(
                     "at most {max} groups can run at the same time"
                 )));
             }
         }
-        self.kernel.code.prepare(&self.work)?;
-        Ok(Action::Launch(self))
+        let prepared = self.kernel.selector.prepare(self.request)?;
+        Ok(Action::Launch(Launch { kernel: self.kernel, prepared }))
+    }
+}
+
+impl Launch {
+    pub(super) fn prints(&self) -> bool {
+        self.prepared.prints()
+    }
+
+    pub(super) fn start(self) -> (hal::Launch, Arc<LoadedKernel>) {
+        (self.kernel.selector.start(self.prepared), self.kernel)
     }
 }

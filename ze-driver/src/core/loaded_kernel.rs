@@ -6,7 +6,8 @@ use super::{Device, Error, Result, compiler};
 use std::ffi::CString;
 use std::sync::Arc;
 use zeolite_abi::{KernelCode, ModuleImage, Program, Signature, Variant};
-use zeolite_hal::{self as hal, KernelSource};
+use zeolite_hal as hal;
+use zeolite_selector::{KernelSource, Selector};
 
 /// One kernel of a linked program, from which any variant can be compiled.
 pub(super) struct Source {
@@ -36,9 +37,8 @@ impl KernelSource for Source {
 /// All kernel objects of one name share this.
 pub struct LoadedKernel {
     source: Arc<Source>,
-    pub(super) code: Arc<dyn hal::Kernel>,
+    pub(super) selector: Arc<Selector>,
     pub(super) variables: Arc<Variables>,
-    pub(super) prints: bool,
     pub device: &'static Device,
     pub argument_names: Vec<CString>,
     pub sub_group_size: u32,
@@ -63,10 +63,10 @@ impl LoadedKernel {
             }
         };
         let names = source.signature().arguments.iter().map(|argument| argument.name.as_str());
+        let mode = zeolite_settings::get().specialize_for(device.info.target);
         Ok(Self {
-            code: device.hal.load(general, source.clone())?,
+            selector: Selector::new(device.hal.clone(), source.clone(), general, mode)?,
             variables,
-            prints: general.prints,
             device,
             argument_names: names.map(|name| CString::new(name).unwrap_or_default()).collect(),
             sub_group_size: general.sub_group_size,

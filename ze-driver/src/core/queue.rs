@@ -68,6 +68,7 @@ struct Epilogue {
     activity: Option<Activity>,
     /// Keeps the module's variables alive while the kernel runs.
     kernel: Option<Arc<LoadedKernel>>,
+    prints: bool,
 }
 
 impl Queue {
@@ -131,7 +132,9 @@ impl Queue {
             waits.iter().rev().filter_map(|event| event.dependency(self)).collect();
         let mut after = if action.needs_host() { ticket - 1 } else { 0 };
         match &action {
-            Action::Launch(launch) | Action::LaunchIndirect(launch, _) if launch.kernel.prints => {
+            Action::Launch(launch) if !launch.prints() => {}
+            // Whether an indirect launch prints is known only with its grid, which picks its code.
+            Action::Launch(_) | Action::LaunchIndirect(..) => {
                 after = after.max(std::mem::replace(&mut backlog.last_print, ticket));
             }
             Action::ResetEvent(event) => event.set_producer(None),
@@ -192,8 +195,9 @@ impl Queue {
         let activity = activity(&operation, kernel.as_deref());
         let timed =
             activity.is_some() || signal.as_ref().is_some_and(|e| e.pool.options.timestamps);
-        let watched = signal.is_some() || kernel.as_ref().is_some_and(|kernel| kernel.prints);
-        let epilogue = Epilogue { point: self.point(ticket), signal, activity, kernel };
+        let prints = matches!(&operation, Operation::Launch(at) if at.header.print_buffer != 0);
+        let watched = signal.is_some() || prints;
+        let epilogue = Epilogue { point: self.point(ticket), signal, activity, kernel, prints };
         if matches!(operation, Operation::Marker) && !timed && self.progress.has_reached(ticket - 1)
         {
             return epilogue.run(Ok(Span::default()));
@@ -206,11 +210,11 @@ impl Queue {
     fn lower(&self, action: Action) -> Result<(Operation, Option<Arc<LoadedKernel>>)> {
         // SAFETY: the client answers for the addresses in its commands.
         match unsafe { action.run_host_part(self.device)? } {
-            Action::Launch(mut launch) => {
-                if launch.kernel.prints {
-                    launch.work.header.print_buffer = self.print_buffer()?.address();
-                }
-                Ok((Operation::Launch(launch.work), Some(launch.kernel)))
+            Action::Launch(launch) => {
+                let print_buffer = if launch.prints() { self.print_buffer()?.address() } else { 0 };
+                let (mut launch, kernel) = launch.start();
+                launch.header.print_buffer = print_buffer;
+                Ok((Operation::Launch(launch), Some(kernel)))
             }
             Action::Device(operation) => Ok((operation, None)),
             _ => Ok((Operation::Marker, None)),
@@ -246,7 +250,7 @@ fn activity(operation: &Operation, kernel: Option<&LoadedKernel>) -> Option<Acti
 impl Epilogue {
     fn run(self, outcome: zeolite_hal::Result<Span>) {
         let Point { queue, ticket } = &self.point;
-        if let Some(kernel) = self.kernel.filter(|kernel| kernel.prints)
+        if let Some(kernel) = self.kernel.filter(|_| self.prints)
             && let Some(buffer) = queue.print_buffer.get()
             // SAFETY: the next kernel that prints waits for this command.
             && unsafe { buffer.flush(&kernel.variables) }.assertion_failed

@@ -1,11 +1,8 @@
-//! What memory a kernel can reach through its pointer arguments. Devices choose code by this.
+//! What memory a kernel can reach through its pointer arguments. Its code is chosen by this.
 
 use super::Context;
 use std::ops::Range;
-use zeolite_abi::{ArgumentKind, Signature};
-
-/// Code for allocations of about this size is slower, so it pays to see which ones a launch uses.
-const LARGE_ALLOCATION: u64 = 1 << 30;
+use zeolite_abi::{ArgumentKind, MemoryFacts, Signature};
 
 /// The memory around an address that may belong to one array.
 pub(super) struct Extent {
@@ -32,10 +29,14 @@ pub(super) struct Reach {
     pointers: Vec<Pointer>,
     /// An image's argument points at its description, not its pixels.
     has_images: bool,
+    /// The most that an image which has been an argument spans.
+    largest_image: u64,
+    /// A bit for each of the first arguments, set if it is a buffer; see [`Context::extent`].
+    buffers: u64,
     /// That of the context's memory when the pointers were looked up.
     version: u64,
     /// `None` once a pointer has changed.
-    summary: Option<Summary>,
+    summary: Option<MemoryFacts>,
 }
 
 struct Pointer {
@@ -43,14 +44,6 @@ struct Pointer {
     address: u64,
     /// `None` outside the context's memory.
     extent: Option<Extent>,
-}
-
-#[derive(Clone, Copy)]
-struct Summary {
-    has_unknown: bool,
-    /// `None` unless every array is bounded.
-    largest: Option<u64>,
-    unshared: u64,
 }
 
 impl Reach {
@@ -62,78 +55,122 @@ impl Reach {
             pointers.partition(|(_, argument)| argument.handle.is_some());
         let null = |(index, _)| Pointer { index, address: 0, extent: None };
         let pointers = pointers.into_iter().map(null).collect();
-        Self { pointers, has_images: !images.is_empty(), version: 0, summary: None }
+        let has_images = !images.is_empty();
+        Self { pointers, has_images, largest_image: 0, buffers: 0, version: 0, summary: None }
     }
 
     pub fn set(&mut self, context: &Context, index: u32, address: u64) {
         if let Ok(place) = self.pointers.binary_search_by_key(&index, |pointer| pointer.index) {
-            self.pointers[place] = Pointer { index, address, extent: context.extent(address) };
+            self.pointers[place].address = address;
+            self.pointers[place].look_up(context, self.buffers);
             self.summary = None;
         }
     }
 
-    /// The launch's `largest_allocation` and `unshared_arguments`. `is_indirect` says that the
-    /// kernel may also use allocations that no argument points into.
-    pub fn of_launch(&mut self, context: &Context, is_indirect: bool) -> (u64, u64) {
+    pub fn add_image(&mut self, span: u64) {
+        if span > self.largest_image {
+            (self.largest_image, self.summary) = (span, None);
+        }
+    }
+
+    pub fn set_buffers(&mut self, context: &Context, mask: u64) {
+        self.buffers = mask;
+        self.look_up_all(context);
+    }
+
+    pub fn of_launch(&mut self, context: &Context) -> MemoryFacts {
         let version = context.memory_version();
         if std::mem::replace(&mut self.version, version) != version {
-            self.pointers.iter_mut().for_each(|each| each.extent = context.extent(each.address));
-            self.summary = None;
+            self.look_up_all(context);
         }
         let summary = self.summary.unwrap_or_else(|| self.summarise());
-        self.summary = Some(summary);
-        let largest = match context.largest_allocation() {
-            _ if summary.has_unknown => u64::MAX,
-            of_all if of_all < LARGE_ALLOCATION || is_indirect => of_all,
-            of_all => summary.largest.unwrap_or(of_all),
-        };
-        (largest, summary.unshared)
+        *self.summary.insert(summary)
     }
 
-    fn summarise(&self) -> Summary {
+    fn look_up_all(&mut self, context: &Context) {
+        self.pointers.iter_mut().for_each(|pointer| pointer.look_up(context, self.buffers));
+        self.summary = None;
+    }
+
+    fn summarise(&self) -> MemoryFacts {
         let known = || self.pointers.iter().filter_map(|at| Some((at.index, at.extent.as_ref()?)));
-        let has_unknown = self.pointers.iter().any(|at| at.address != 0 && at.extent.is_none());
+        if self.pointers.iter().any(|at| at.address != 0 && at.extent.is_none()) {
+            return MemoryFacts::UNKNOWN;
+        }
         let size = |Extent { addresses, is_bounded, .. }: &Extent| {
-            is_bounded.then(|| addresses.end - addresses.start)
+            if *is_bounded { addresses.end - addresses.start } else { u64::MAX }
         };
-        let largest = known().try_fold(0, |largest, (_, extent)| Some(size(extent)?.max(largest)));
+        let largest_extent = known().map(|(_, at)| size(at)).fold(self.largest_image, u64::max);
         let is_unshared = |(index, own): &(u32, &Extent)| {
             let (start, end) = (own.addresses.start, own.addresses.end);
             let mut others = known().filter(|(other, _)| other != index);
             others.all(|(_, other)| other.addresses.end <= start || end <= other.addresses.start)
         };
-        let may_alias = has_unknown || self.has_images || known().any(|(_, at)| at.has_aliases);
+        let may_alias = self.has_images || known().any(|(_, at)| at.has_aliases);
         let candidates = known().take_while(|(index, _)| !may_alias && *index < u64::BITS);
         let unshared = candidates.filter(is_unshared).map(|(index, _)| 1 << index).sum();
-        Summary { has_unknown, largest: largest.filter(|_| !self.has_images), unshared }
+        MemoryFacts { largest_extent, unshared }
+    }
+}
+
+impl Pointer {
+    fn look_up(&mut self, context: &Context, buffers: u64) {
+        let is_buffer = buffers.checked_shr(self.index).is_some_and(|bits| bits & 1 == 1);
+        self.extent = context.extent(self.address, is_buffer);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::core::{FreePolicy, MemoryKind};
+    use crate::core::{Allocation, FreePolicy, MemoryKind};
 
-    fn unshared(context: &Context, reach: &mut Reach, addresses: [u64; 3]) -> u64 {
+    fn three_pointers() -> Reach {
+        let pointers = (0..3).map(|index| Pointer { index, address: 0, extent: None }).collect();
+        Reach { pointers, ..Reach::new(&Signature::default()) }
+    }
+
+    fn facts(context: &Context, reach: &mut Reach, addresses: [u64; 3]) -> MemoryFacts {
         (0..).zip(addresses).for_each(|(index, address)| reach.set(context, index, address));
-        reach.of_launch(context, false).1
+        reach.of_launch(context)
     }
 
     #[test]
     fn arguments_are_unshared_only_while_their_memory_is_apart() {
-        let pointers = (0..3).map(|index| Pointer { index, address: 0, extent: None }).collect();
-        let reach = &mut Reach { pointers, has_images: false, version: 0, summary: None };
-        let context = &Context::new(Vec::new());
-        let [a, b] = [(); 2].map(|()| context.allocate(MemoryKind::Host, None, 64, 1).unwrap());
-        assert_eq!(unshared(context, reach, [a, b, 0]), 0b011);
-        assert_eq!(unshared(context, reach, [a, b, a + 64]), 0b010);
-        assert_eq!(unshared(context, reach, [a, b, 1]), 0);
-
-        [1000, 1100].into_iter().for_each(|address| context.lend(address, 100).unwrap());
-        assert_eq!(unshared(context, reach, [1000, 1100, a]), 0b111);
-        context.lend(1000, 200).unwrap();
-        assert_eq!(reach.of_launch(context, false).1, 0b100);
+        let (context, reach) = (&Context::new(Vec::new()), &mut three_pointers());
+        let [a, b] =
+            [64, 96].map(|size| context.allocate(MemoryKind::Host, None, size, 1).unwrap());
+        assert_eq!(
+            facts(context, reach, [a, b, 0]),
+            MemoryFacts { largest_extent: 96, unshared: 3 }
+        );
+        assert_eq!(facts(context, reach, [a, b, a + 64]).unshared, 0b010);
+        assert_eq!(facts(context, reach, [a, b, 1]), MemoryFacts::UNKNOWN);
+        facts(context, reach, [a, b, 0]);
         context.free(a, FreePolicy::Defer).unwrap();
-        assert_eq!(reach.of_launch(context, false), (u64::MAX, 0));
+        assert_eq!(reach.of_launch(context), MemoryFacts::UNKNOWN);
+    }
+
+    #[test]
+    fn a_loan_bounds_only_a_buffer() {
+        let (context, reach) = (&Context::new(Vec::new()), &mut three_pointers());
+        [1000, 1100].into_iter().for_each(|address| context.lend(address, 100).unwrap());
+        assert_eq!(facts(context, reach, [1000, 1100, 0]), MemoryFacts::UNKNOWN);
+        reach.set_buffers(context, 0b01);
+        assert_eq!(reach.of_launch(context), MemoryFacts::UNKNOWN);
+        reach.set_buffers(context, 0b11);
+        assert_eq!(reach.of_launch(context), MemoryFacts { largest_extent: 100, unshared: 3 });
+        context.lend(1000, 200).unwrap();
+        assert_eq!(reach.of_launch(context), MemoryFacts { largest_extent: 200, unshared: 0 });
+    }
+
+    #[test]
+    fn the_start_of_an_allocation_may_be_the_end_of_the_one_before() {
+        let (context, reach) = (&Context::new(Vec::new()), &mut three_pointers());
+        let [begin, end, apart] = [1000, 1100, 2000]
+            .map(|address| context.insert(Allocation::lent(address, 100)).unwrap());
+        assert_eq!(facts(context, reach, [begin, end, apart]).unshared, 0b100);
+        reach.set_buffers(context, 0b111);
+        assert_eq!(reach.of_launch(context).unshared, 0b111);
     }
 }

@@ -71,7 +71,6 @@ impl Context {
     pub fn reserve(&self, hint: u64, size: u64) -> Result<u64> {
         let pages = Pages::reserve(hint, size)?;
         let address = pages.address();
-        self.count_reservation(&pages, true);
         let access = RangeMap::from([(address..address + size, Access::None)]);
         let reservation = Reservation { pages, mappings: BTreeMap::new(), access };
         lock(&self.address_space).0.insert(address, reservation);
@@ -87,7 +86,6 @@ impl Context {
         for &start in reservation.mappings.keys() {
             self.forget_mapping(start);
         }
-        self.count_reservation(&reservation.pages, false);
         space.0.remove(&address);
         Ok(())
     }

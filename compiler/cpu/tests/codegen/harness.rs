@@ -57,6 +57,7 @@ pub struct Host {
 pub struct Compiled {
     pub code: CpuCode,
     pub sub_group_size: u32,
+    pub pivots: [Option<Pivot>; MAX_PIVOTS],
 }
 
 impl Host {
@@ -75,7 +76,7 @@ impl Host {
         add_group_scratch(module, Target::Cpu(self.target))
     }
 
-    /// As the device does, it takes another variant if this one cannot serve the launch.
+    /// As the selector does, it takes another variant if this one cannot serve the launch.
     pub fn compile(
         &self,
         module: &Module,
@@ -102,9 +103,11 @@ impl Host {
         let compiled =
             catch_unwind(AssertUnwindSafe(compile)).unwrap_or(Err("it panicked".into()))?;
         let MachineCode::Cpu(code) = compiled.machine else { panic!("it is not CPU code") };
-        if !code.serves(header, 0) {
+        let memory = MemoryFacts { largest_extent: 0, unshared: 0 };
+        let shape = Assumptions { arguments: KnownArguments::default(), ..compiled.assumptions };
+        if !shape.limits_hold_for(header, memory) {
             self.compile(module, scratch, header, Variant { huge: true, ..variant })
-        } else if !code.forms_sub_groups(header) {
+        } else if !shape.hold_for(header, &[], memory) {
             self.compile(
                 module,
                 scratch,
@@ -112,7 +115,7 @@ impl Host {
                 Variant { group_size: Some(header.group_size), ..variant },
             )
         } else {
-            Ok(Compiled { code, sub_group_size: compiled.sub_group_size })
+            Ok(Compiled { code, sub_group_size: compiled.sub_group_size, pivots: compiled.pivots })
         }
     }
 }

@@ -132,7 +132,7 @@ fn patterns_are_right_and_take_their_forms() {
 
         for host in &hosts {
             let mut known = KnownArguments::default();
-            let tuned = Variant::for_groups_of(&header);
+            let tuned = Variant::tuned_for(&header);
             for variant in [Variant::default(), tuned, tuned] {
                 let variant = Variant { arguments: known, ..variant };
                 let mut module = original.clone();
@@ -149,7 +149,7 @@ fn patterns_are_right_and_take_their_forms() {
                 let as_expected = variant == Variant::default() || (pattern.expect)(&compiled.code);
                 assert!(as_expected, "{lanes} lanes and {gathers} gathers for: {}", pattern.body);
                 if variant == tuned {
-                    known = KnownArguments::of(&compiled.code.pivots, &arguments(0, 0), 0b11);
+                    known = KnownArguments::of(&compiled.pivots, &arguments(0, 0), 0b11);
                 }
             }
         }

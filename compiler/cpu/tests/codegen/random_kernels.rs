@@ -37,7 +37,7 @@ fn check(isa: CpuIsa) {
         let variant = if seed.is_multiple_of(2) {
             Variant::default()
         } else {
-            Variant::for_groups_of(&case.header)
+            Variant::tuned_for(&case.header)
         };
         let variant = Variant { huge: seed.is_multiple_of(7), ..variant };
         let compile = |variant| {
@@ -48,7 +48,7 @@ fn check(isa: CpuIsa) {
         let mut compiled = compile(variant);
         if seed % 6 == 1 {
             let block = case.place(&module, 0).arguments;
-            let arguments = KnownArguments::of(&compiled.code.pivots, &block, u64::MAX);
+            let arguments = KnownArguments::of(&compiled.pivots, &block, u64::MAX);
             compiled = compile(Variant { arguments, ..variant });
         }
         case.check_on_host(&module, compiled.sub_group_size, |header, arguments| {

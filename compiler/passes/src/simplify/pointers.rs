@@ -76,7 +76,7 @@ impl Simplifier<'_> {
         }
         let largest_object = match self.ty(pointer).space()? {
             Space::Private | Space::Local | Space::Argument => Some(SMALL_OBJECT),
-            _ => self.context.allocation_limit,
+            _ => self.context.extent_limit,
         };
         let (rest, term) = self.split_term(offset, largest_object, 0);
         if (base, rest) == (pointer, offset) {

@@ -109,13 +109,17 @@ fn specialised_code() {
         let header = &case.header;
         let is_whole = |d: usize| header.global_size[d].is_multiple_of(header.group_size[d].into());
         let whole_groups = (0..3).all(is_whole);
-        let variant =
-            Variant { group_size: Some(header.group_size), whole_groups, ..Variant::default() };
+        let variant = Variant {
+            group_size: Some(header.group_size),
+            whole_groups,
+            tuned: true,
+            ..Variant::default()
+        };
         let context = Context {
             observer: Some(verify),
             sub_group_size: Some(sub_group_size(case)),
             id_limit: (0..3).map(|d| header.global_offset[d] + header.global_size[d]).max(),
-            allocation_limit: Some(Context::ALLOCATION_LIMIT),
+            extent_limit: Some(zeolite_abi::EXTENT_LIMIT),
             group_scratch: Some(scratch),
             ..Context::new(&module.kernels[0].signature, Target::Gen9, variant)
         };

@@ -1,7 +1,7 @@
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, channel};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use zeolite_abi::*;
 use zeolite_hal::*;
@@ -9,18 +9,8 @@ use zeolite_settings::Settings;
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// It keeps to the code that a test loads, however long a launch takes.
 pub fn open(threads: usize) -> Arc<dyn Device> {
-    open_with(threads, false)
-}
-
-pub fn open_specializing(threads: usize) -> Arc<dyn Device> {
-    open_with(threads, true)
-}
-
-fn open_with(threads: usize, cpu_specialize: bool) -> Arc<dyn Device> {
-    let cpu_threads = NonZeroUsize::new(threads);
-    let settings = Settings { cpu_threads, cpu_specialize, ..Settings::default() };
+    let settings = Settings { cpu_threads: NonZeroUsize::new(threads), ..Settings::default() };
     zeolite_cpu::open(&settings).expect("this processor has AVX2")
 }
 
@@ -58,8 +48,6 @@ pub fn code<const TAG: u8>(adjust: impl FnOnce(&mut CpuCode)) -> KernelCode {
     let mut cpu = CpuCode {
         image: [&load_rax[..], &address, &jump_rax].concat(),
         lanes: 8,
-        id_limit: u64::MAX,
-        allocation_limit: u64::MAX,
         ..CpuCode::default()
     };
     adjust(&mut cpu);
@@ -69,39 +57,14 @@ pub fn code<const TAG: u8>(adjust: impl FnOnce(&mut CpuCode)) -> KernelCode {
         local_bytes: 0,
         private_bytes: 0,
         prints: false,
+        assumptions: Assumptions::default(),
+        pivots: Default::default(),
         machine: MachineCode::Cpu(cpu),
     }
 }
 
-/// Gives code with tag 1 for required variants and tag 2 for optional ones.
-#[derive(Default)]
-pub struct Source {
-    signature: Signature,
-    pub asked: Mutex<Vec<Variant>>,
-}
-
-impl KernelSource for Source {
-    fn signature(&self) -> &Signature {
-        &self.signature
-    }
-
-    fn compile(&self, variant: Variant) -> Result<KernelCode> {
-        self.asked.lock().unwrap().push(variant);
-        Ok(code::<1>(|_| {}))
-    }
-
-    fn compile_later(&self, variant: Variant, done: Box<dyn FnOnce(Result<KernelCode>) + Send>) {
-        self.asked.lock().unwrap().push(variant);
-        done(Ok(code::<2>(|_| {})));
-    }
-}
-
-pub fn load(
-    device: &Arc<dyn Device>,
-    adjust: impl FnOnce(&mut CpuCode),
-) -> (Arc<dyn Kernel>, Arc<Source>) {
-    let source = Arc::new(Source::default());
-    (device.load(&code::<0>(adjust), source.clone()).unwrap(), source)
+pub fn load(device: &Arc<dyn Device>, adjust: impl FnOnce(&mut CpuCode)) -> Arc<dyn Kernel> {
+    device.load(&code::<0>(adjust), &Signature::default()).unwrap()
 }
 
 /// `body` must outlive the launch's completion.
@@ -115,7 +78,7 @@ pub fn launch(
     // SAFETY: the block is aligned and of this size.
     unsafe { arguments.bytes_mut().as_mut_ptr().cast::<Body<'_>>().write(body) };
     let group_count = [0, 1, 2].map(|d| global_size[d].div_ceil(group_size[d].into()));
-    Launch {
+    let mut launch = Launch {
         kernel: kernel.clone(),
         header: LaunchHeader {
             global_size,
@@ -126,10 +89,11 @@ pub fn launch(
         },
         arguments: Arc::new(arguments),
         dynamic_local_bytes: 0,
-        largest_allocation: 0,
-        unshared_arguments: 0,
         cooperative: false,
-    }
+        tuner: None,
+    };
+    kernel.plan(&mut launch).unwrap();
+    launch
 }
 
 pub struct Pending {

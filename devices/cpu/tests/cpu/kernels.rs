@@ -1,9 +1,8 @@
 use crate::harness::*;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::SeqCst};
-use std::sync::{Barrier, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
-use zeolite_abi::Variant;
-use zeolite_hal::{Error, Launch, Operation};
+use zeolite_hal::{Error, Kernel, Launch, Operation, Report, Tuner};
 
 #[test]
 fn every_work_item_runs_once_however_the_grid_is_cut() {
@@ -11,7 +10,7 @@ fn every_work_item_runs_once_however_the_grid_is_cut() {
     for threads in [1, 2, 7] {
         let device = open(threads);
         for (regroupable, cost_bound) in [(false, None), (true, None), (true, Some(1))] {
-            let (kernel, _) = load(&device, |code| {
+            let kernel = load(&device, |code| {
                 (code.regroupable, code.cost_bound) = (regroupable, cost_bound)
             });
             for (global, group) in grids {
@@ -44,8 +43,7 @@ fn every_work_item_runs_once_however_the_grid_is_cut() {
 #[test]
 fn groups_get_memory_of_their_own() {
     let device = open(4);
-    let (kernel, _) =
-        load(&device, |code| (code.arena_fixed, code.arena_per_value) = (100_000, 1000));
+    let kernel = load(&device, |code| (code.arena_fixed, code.arena_per_value) = (100_000, 1000));
     let body = |group: Group<'_>| {
         let (private_bytes, mark) = (100_000 + 8 * 1000, group.number as u8);
         for (start, len) in [(group.local, 70_000), (group.private, private_bytes)] {
@@ -66,7 +64,7 @@ fn groups_get_memory_of_their_own() {
 #[test]
 fn an_impossible_arena_fails_the_launch() {
     let device = open(2);
-    let (kernel, _) = load(&device, |code| code.arena_fixed = 1 << 60);
+    let kernel = load(&device, |code| code.arena_fixed = 1 << 60);
     let launch = launch(&kernel, [8, 1, 1], [1, 1, 1], &|_| {});
     assert_eq!(run(&device, Operation::Launch(launch)), Err(Error::OutOfHostMemory));
 }
@@ -80,7 +78,7 @@ fn a_brief_launch_runs_on_the_caller_in_the_default_floating_point_state() {
         old
     };
     let device = open(2);
-    let (stream, (kernel, _)) =
+    let (stream, kernel) =
         (device.create_stream().unwrap(), load(&device, |code| code.cost_bound = Some(10)));
     let seen = Mutex::new(None);
     let body = |_: Group<'_>| {
@@ -97,7 +95,7 @@ fn a_brief_launch_runs_on_the_caller_in_the_default_floating_point_state() {
 #[test]
 fn a_caller_with_little_stack_runs_no_kernel() {
     let device = open(2);
-    let (kernel, _) = load(&device, |code| {
+    let kernel = load(&device, |code| {
         code.cost_bound = Some(10);
         code.image.resize(100_000, 0);
     });
@@ -112,7 +110,7 @@ fn a_caller_with_little_stack_runs_no_kernel() {
 #[test]
 fn cooperative_groups_run_together_also_from_two_streams() {
     let device = open(3);
-    let (kernel, _) = load(&device, |_| {});
+    let kernel = load(&device, |_| {});
     let groups = kernel.max_cooperative_groups([8, 1, 1], 0);
     let (barrier, passed) = (Barrier::new(2 * groups as usize), AtomicU32::new(0));
     let body = |_: Group<'_>| {
@@ -133,77 +131,22 @@ fn cooperative_groups_run_together_also_from_two_streams() {
 }
 
 #[test]
-fn launches_get_the_variants_that_they_need_and_each_is_compiled_once() {
-    let device = open(2);
-    let (kernel, source) = load(&device, |code| {
-        (code.sub_groups_in_rows, code.allocation_limit, code.cost_bound) =
-            (true, 1 << 31, Some(1));
-    });
-    for (group, largest_allocation, tag) in
-        [([8, 2, 1], 0, 0), ([3, 2, 1], 0, 1), ([8, 2, 1], 1 << 32, 1)]
-    {
-        let body = |group: Group<'_>| assert_eq!(group.tag, tag);
-        let launch = Launch { largest_allocation, ..launch(&kernel, [24, 2, 1], group, &body) };
-        kernel.prepare(&launch).unwrap();
-        run(&device, Operation::Launch(launch)).unwrap();
+fn a_long_launch_goes_on_with_the_code_that_its_tuner_gives() {
+    struct Ready(Arc<dyn Kernel>);
+    impl Tuner for Ready {
+        fn report(&self, _: &Launch, _: Report) -> Option<Arc<dyn Kernel>> {
+            Some(self.0.clone())
+        }
     }
-    let general = Variant::default();
-    let expected =
-        [Variant { group_size: Some([3, 2, 1]), ..general }, Variant { huge: true, ..general }];
-    assert_eq!(source.asked.lock().unwrap()[..2], expected);
-}
-
-#[test]
-fn a_hot_kernel_is_specialised_for_its_group_size_only() {
-    let device = open_specializing(2);
-    let (kernel, source) = load(&device, |_| {});
-    for (group, tag, milliseconds) in [(8, 0, 4), (8, 2, 4), (4, 0, 0)] {
-        let body = |group: Group<'_>| {
-            assert_eq!(group.tag, tag);
-            std::thread::sleep(Duration::from_millis(milliseconds));
-        };
-        run(&device, Operation::Launch(launch(&kernel, [8, 1, 1], [group, 1, 1], &body))).unwrap();
-    }
-    let expected =
-        Variant { group_size: Some([8, 1, 1]), whole_groups: true, ..Variant::default() };
-    assert_eq!(source.asked.lock().unwrap()[0], expected);
-}
-
-#[test]
-fn a_long_launch_goes_on_with_specialised_code() {
-    let device = open_specializing(1);
-    let (kernel, _) = load(&device, |_| {});
-    let tags = std::sync::Mutex::new(Vec::new());
+    let device = open(1);
+    let tuned = device.load(&code::<2>(|_| {}), &Default::default()).unwrap();
+    let tags = Mutex::new(Vec::new());
     let body = |group: Group<'_>| {
         tags.lock().unwrap().push(group.tag);
         std::thread::sleep(Duration::from_millis(4));
     };
-    run(&device, Operation::Launch(launch(&kernel, [32, 1, 1], [8, 1, 1], &body))).unwrap();
+    let launch = launch(&load(&device, |_| {}), [32, 1, 1], [8, 1, 1], &body);
+    let launch = Launch { tuner: Some(Arc::new(Ready(tuned))), ..launch };
+    run(&device, Operation::Launch(launch)).unwrap();
     assert_eq!(*tags.lock().unwrap(), [0, 2, 2, 2]);
-}
-
-#[test]
-fn a_variant_assumes_only_what_all_launches_have_in_common() {
-    let device = open_specializing(1);
-    let pivot = zeolite_abi::Pivot { offset: 16, bytes: 4, only_if_small: false };
-    let (kernel, source) = load(&device, |code| code.pivots[0] = Some(pivot));
-    let launches = [(5, 3, 0), (5, 3, 0), (5, 3, 2), (5, 1, 0), (5, 3, 2), (6, 1, 0), (7, 1, 2)];
-    for (value, unshared, tag) in launches {
-        let body = |group: Group<'_>| {
-            assert_eq!(group.tag, tag);
-            std::thread::sleep(Duration::from_millis(4));
-        };
-        let mut launch = launch(&kernel, [8, 1, 1], [8, 1, 1], &body);
-        let mut block = zeolite_hal::ArgumentBlock::zeroed(32);
-        block.bytes_mut()[..16].copy_from_slice(launch.arguments.bytes());
-        block.bytes_mut()[16] = value;
-        (launch.arguments, launch.unshared_arguments) = (block.into(), unshared);
-        run(&device, Operation::Launch(launch)).unwrap();
-    }
-    let asked = source.asked.lock().unwrap();
-    let assumed = |v: &Variant| (v.arguments.value_at(16, 4), v.arguments.unshared);
-    assert_eq!(
-        asked.iter().map(assumed).collect::<Vec<_>>(),
-        [(Some(5), 3), (Some(5), 1), (None, 1)]
-    );
 }

@@ -41,7 +41,7 @@ fn streams_keep_their_order_under_any_mix_of_waiting() {
 #[test]
 fn all_threads_take_part_whether_or_not_the_caller_does() {
     let device = open(4);
-    let (stream, (kernel, _)) = (device.create_stream().unwrap(), load(&device, |_| {}));
+    let (stream, kernel) = (device.create_stream().unwrap(), load(&device, |_| {}));
     let barrier = Barrier::new(4);
     let body = |_: Group<'_>| _ = barrier.wait();
     for assists in [false, true, false] {
@@ -58,7 +58,7 @@ fn all_threads_take_part_whether_or_not_the_caller_does() {
 fn a_long_launch_holds_up_neither_another_stream_nor_a_deadline() {
     for threads in [1, 2] {
         let device = open(threads);
-        let (kernel, _) = load(&device, |_| {});
+        let kernel = load(&device, |_| {});
         let (slow, quick) = (device.create_stream().unwrap(), device.create_stream().unwrap());
         let (released, caller) = (AtomicBool::new(false), std::thread::current().id());
         let dawdle = |_: Group<'_>| {

@@ -39,8 +39,8 @@ fn both_use_the_same_memory_and_the_current_context_stays() {
         call(cuda, "cuMemsetD32_v2", &[address, 7, 1]);
         call(cuda, "cuCtxSynchronize", &[]);
         call(cuda, "cuCtxSetCurrent", &[context]);
-        let (kernel, header) = (load(&*device, "triple", triple), launch_header(&[1], &[1]));
-        run(&*device, launch(&kernel, header, &address.to_le_bytes(), 0)).unwrap();
+        let (kernel, header) = (load(&device, "triple", triple), launch_header(&[1], &[1]));
+        run(&device, launch(&kernel, header, &address.to_le_bytes(), 0)).unwrap();
         drop(kernel);
         assert_eq!(fetch(cuda, "cuCtxGetCurrent", &[]), context);
         call(cuda, "cuCtxSetCurrent", &[primary]);

@@ -2,15 +2,14 @@
 
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use zeolite_abi::{KernelCode, LaunchHeader, Signature, Target, Variant};
+use zeolite_abi::{KernelCode, LaunchHeader, MemoryFacts, Signature, Target, Variant};
 use zeolite_hal::*;
 use zeolite_ir::{Global, Module};
 use zeolite_llvm::Llvm;
-use zeolite_nvidia::HUGE_ABOVE;
 use zeolite_nvptx::Assembler;
 use zeolite_passes::{Context, Inliner, add_group_scratch, optimize};
-
-const _: () = assert!(HUGE_ABOVE <= Context::ALLOCATION_LIMIT && HUGE_ABOVE <= Context::ID_LIMIT);
+use zeolite_selector::{KernelSource, Request, Selector};
+use zeolite_settings::Specialize;
 
 pub const PAGE: usize = 4096;
 
@@ -74,30 +73,42 @@ pub fn source(target: Target, name: &str, body: &str) -> Arc<Source> {
     Source::new(text.parse().unwrap(), target)
 }
 
-pub fn load(device: &dyn Device, name: &str, body: &str) -> Arc<dyn Kernel> {
+pub fn load(device: &Arc<dyn Device>, name: &str, body: &str) -> Arc<Selector> {
     let source = source(device.info().target, name, body);
-    device.load(&source.compile(Variant::default()).unwrap(), source).unwrap()
+    load_code(device, &source.compile(Variant::default()).unwrap(), source).unwrap()
+}
+
+pub fn load_code(
+    device: &Arc<dyn Device>,
+    code: &KernelCode,
+    source: Arc<Source>,
+) -> Result<Arc<Selector>> {
+    Selector::new(device.clone(), source, code, Specialize::WhenHot)
+}
+
+pub fn request(header: LaunchHeader, arguments: &[u8], local_bytes: u32) -> Request {
+    let mut block = ArgumentBlock::zeroed(arguments.len());
+    block.bytes_mut().copy_from_slice(arguments);
+    Request {
+        header,
+        arguments: Arc::new(block),
+        dynamic_local_bytes: local_bytes,
+        cooperative: false,
+        memory: MemoryFacts { largest_extent: 0, unshared: 0 },
+    }
+}
+
+pub fn start(kernel: &Arc<Selector>, request: Request) -> Operation {
+    Operation::Launch(kernel.start(kernel.prepare(request).unwrap()))
 }
 
 pub fn launch(
-    kernel: &Arc<dyn Kernel>,
+    kernel: &Arc<Selector>,
     header: LaunchHeader,
     arguments: &[u8],
     local_bytes: u32,
 ) -> Operation {
-    let mut block = ArgumentBlock::zeroed(arguments.len());
-    block.bytes_mut().copy_from_slice(arguments);
-    let launch = Launch {
-        kernel: kernel.clone(),
-        header,
-        arguments: Arc::new(block),
-        dynamic_local_bytes: local_bytes,
-        largest_allocation: 0,
-        unshared_arguments: 0,
-        cooperative: false,
-    };
-    kernel.prepare(&launch).unwrap();
-    Operation::Launch(launch)
+    start(kernel, request(header, arguments, local_bytes))
 }
 
 pub struct Pending(mpsc::Receiver<Result<Span>>);
@@ -121,16 +132,16 @@ pub fn submit(stream: &dyn Stream, operation: Operation, timed: bool) -> Pending
     Pending(receiver)
 }
 
-pub fn run(device: &dyn Device, operation: Operation) -> Result<Span> {
-    submit(&*device.create_stream()?, operation, false).wait()
+pub fn run(device: &Arc<dyn Device>, operation: Operation) -> Result<Span> {
+    submit(&device.create_stream()?, operation, false).wait()
 }
 
-pub fn write(device: &dyn Device, to: u64, bytes: &[u8]) {
+pub fn write(device: &Arc<dyn Device>, to: u64, bytes: &[u8]) {
     // SAFETY: tests name memory of theirs that is large enough.
     unsafe { device.copy_now(to, bytes.as_ptr() as u64, bytes.len() as u64) }.unwrap();
 }
 
-pub fn read(device: &dyn Device, from: u64, size: usize) -> Vec<u8> {
+pub fn read(device: &Arc<dyn Device>, from: u64, size: usize) -> Vec<u8> {
     let mut bytes = vec![0; size];
     // SAFETY: tests name memory of theirs that is large enough.
     unsafe { device.copy_now(bytes.as_mut_ptr() as u64, from, size as u64) }.unwrap();
@@ -142,7 +153,11 @@ pub fn pages(count: usize) -> u64 {
     (vec![0u8; (count + 1) * PAGE].leak().as_mut_ptr() as u64).next_multiple_of(PAGE as u64)
 }
 
-pub fn map(device: &dyn Device, address: u64, pages: std::ops::Range<usize>) -> Box<dyn Memory> {
+pub fn map(
+    device: &Arc<dyn Device>,
+    address: u64,
+    pages: std::ops::Range<usize>,
+) -> Box<dyn Memory> {
     // SAFETY: the address comes from `pages`.
     unsafe { device.map_host(address + (pages.start * PAGE) as u64, (pages.len() * PAGE) as u64) }
         .unwrap()

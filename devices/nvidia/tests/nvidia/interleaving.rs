@@ -2,8 +2,8 @@
 
 use crate::harness::*;
 use zeolite_abi::{LaunchHeader, MachineCode, Target, Variant};
-use zeolite_hal::KernelSource;
 use zeolite_oracle::launch_header;
+use zeolite_selector::KernelSource;
 
 const ADDRESS: &str = "x:i64 = globalid.0\n y:i64 = globalid.1\n row:i64 = mul y, 20000:i64
     index:i64 = add row, x\n offset:i64 = shl index, 2:i64\n cell:ptr.global = ptradd data, offset";
@@ -43,14 +43,14 @@ fn every_work_item_runs_once_on_a_gpu() {
     const WIDTH: u64 = 20_000;
     const ROWS: u64 = 301;
     let device = real_gpu();
-    let kernel = load(&*device, "update", &format!("{ADDRESS}\n{GUARDED_UPDATE}"));
+    let kernel = load(&device, "update", &format!("{ADDRESS}\n{GUARDED_UPDATE}"));
     let bytes = (4 * WIDTH * ROWS) as usize;
     let memory = device.allocate(bytes as u64, 8).unwrap();
     for (start, width, group) in [(0, 19_968, [256, 1]), (33, 9100, [100, 2]), (5, 9101, [64, 4])] {
-        write(&*device, memory.address(), &vec![1; bytes]);
+        write(&device, memory.address(), &vec![1; bytes]);
         let header =
             LaunchHeader { global_offset: [start, 0, 0], ..launch_header(&[width, ROWS], &group) };
-        run(&*device, launch(&kernel, header, &memory.address().to_le_bytes(), 0)).unwrap();
+        run(&device, launch(&kernel, header, &memory.address().to_le_bytes(), 0)).unwrap();
         let added = |x: u64| match x {
             _ if !(start..start + width).contains(&x) => 0,
             700..9000 => (x - start) as u32 / group[0] + 1,
@@ -58,6 +58,6 @@ fn every_work_item_runs_once_on_a_gpu() {
         };
         let row: Vec<u8> =
             (0..WIDTH).flat_map(|x| (0x0101_0101 + added(x)).to_le_bytes()).collect();
-        assert!(read(&*device, memory.address(), bytes) == row.repeat(ROWS as usize), "{header:?}");
+        assert!(read(&device, memory.address(), bytes) == row.repeat(ROWS as usize), "{header:?}");
     }
 }

@@ -1,16 +1,17 @@
 //! Launches beyond CUDA's own limits, and waiting for them, on a real GPU.
 
 use crate::harness::*;
+use std::sync::Arc;
 use zeolite_abi::LaunchHeader;
 use zeolite_hal::{Device, Error, Operation, Transfer};
 use zeolite_oracle::launch_header;
 
 /// Runs a body that leaves an `i64` in `value`, and sums that over the grid.
-fn sum(device: &dyn Device, body: &str, grid: &[u64], group: &[u32]) -> u64 {
+fn sum(device: &Arc<dyn Device>, body: &str, grid: &[u64], group: &[u32]) -> u64 {
     sum_over(device, body, launch_header(grid, group))
 }
 
-fn sum_over(device: &dyn Device, body: &str, header: LaunchHeader) -> u64 {
+fn sum_over(device: &Arc<dyn Device>, body: &str, header: LaunchHeader) -> u64 {
     let kernel = load(
         device,
         "sum",
@@ -34,7 +35,7 @@ fn every_work_item_of_a_tall_or_deep_grid_runs_once() {
         [([3, 140_001, 1], [2, 2, 1]), ([1, 2, 70_000], [1, 1, 1]), ([3, 3, 450], [2, 2, 200])]
     {
         let items: u64 = grid.iter().product();
-        assert_eq!(sum(&*device, LINEAR_ID, &grid, &group), items * (items - 1) / 2, "{grid:?}");
+        assert_eq!(sum(&device, LINEAR_ID, &grid, &group), items * (items - 1) / 2, "{grid:?}");
     }
 }
 
@@ -42,7 +43,7 @@ fn every_work_item_of_a_tall_or_deep_grid_runs_once() {
 #[ignore = "needs an NVIDIA GPU"]
 fn ids_may_exceed_an_int() {
     let header = LaunchHeader { global_offset: [5 << 31, 0, 0], ..launch_header(&[64], &[32]) };
-    assert_eq!(sum_over(&*real_gpu(), "value:i64 = globalid.0", header), (320 << 31) + 2016);
+    assert_eq!(sum_over(&real_gpu(), "value:i64 = globalid.0", header), (320 << 31) + 2016);
 }
 
 #[test]
@@ -51,7 +52,7 @@ fn local_variables_may_exceed_48_kib() {
     let body = "id:i64 = localid.0\n own:i64 = shl id, 10:i64\n other:i64 = sub 64512:i64, own
         mine:ptr.local = ptradd big:ptr.local, own\n theirs:ptr.local = ptradd big:ptr.local, other
         store.8 mine, id\n barrier.group\n seen:i64 = load.8 theirs\n value:i64 = mul seen, id";
-    assert_eq!(sum(&*real_gpu(), body, &[64], &[64]), (0..64).map(|id| id * (63 - id)).sum());
+    assert_eq!(sum(&real_gpu(), body, &[64], &[64]), (0..64).map(|id| id * (63 - id)).sum());
 }
 
 #[test]
@@ -63,7 +64,7 @@ fn a_kernel_with_many_registers_runs_in_the_largest_group() {
         each(|i| format!("v{i}:i64 = load.8.volatile big:ptr.local\n")),
         each(|i| format!("m{i}:i64 = mul s{}, v{}\n s{i}:i64 = or m{i}, 1:i64\n", i - 1, 101 - i)),
     );
-    assert_eq!(sum(&*real_gpu(), &body, &[1024], &[1024]), 1024);
+    assert_eq!(sum(&real_gpu(), &body, &[1024], &[1024]), 1024);
 }
 
 #[test]
@@ -73,7 +74,7 @@ fn a_restrict_pointer_shows_what_others_wrote_before_a_barrier() {
         id:i64 = localid.0\n last:bool = eq id, 63:i64\n branch last, write(), read()
         write():\n store.8 data, 5:i64\n jump read()
         read():\n barrier.group\n after:i64 = load.8 data\n barrier.group\n value:i64 = sub after, before";
-    assert_eq!(sum(&*real_gpu(), body, &[64], &[64]), 5 + 64 * 5);
+    assert_eq!(sum(&real_gpu(), body, &[64], &[64]), 5 + 64 * 5);
 }
 
 #[test]
@@ -84,13 +85,10 @@ fn atomics_on_bytes_and_halves_lose_no_update() {
         q:ptr.global = ptradd data, 4:i64\n c:f16 = atomic.update.fadd.relaxed.device q, 1.0:f16";
     let (device, header) = (real_gpu(), launch_header(&[1000], &[100]));
     let cells = device.allocate(8, 8).unwrap();
-    write(&*device, cells.address(), &[0; 8]);
-    run(
-        &*device,
-        launch(&load(&*device, "narrow", body), header, &cells.address().to_le_bytes(), 0),
-    )
-    .unwrap();
-    assert_eq!(read(&*device, cells.address(), 6), [0xe8, 0, 0xb8, 0x0b, 0xd0, 0x63]);
+    write(&device, cells.address(), &[0; 8]);
+    run(&device, launch(&load(&device, "narrow", body), header, &cells.address().to_le_bytes(), 0))
+        .unwrap();
+    assert_eq!(read(&device, cells.address(), 6), [0xe8, 0, 0xb8, 0x0b, 0xd0, 0x63]);
 }
 
 #[test]
@@ -99,10 +97,10 @@ fn a_million_work_items_agree_on_a_float_maximum() {
     let body = "id:i64 = globalid.0\n value:f32 = unsignedtofloat id
         old:f32 = atomic.update.fmax.relaxed.device data, value";
     let (device, header) = (real_gpu(), launch_header(&[1 << 20], &[256]));
-    let (kernel, cell) = (load(&*device, "extreme", body), device.allocate(4, 4).unwrap());
-    write(&*device, cell.address(), &f32::NAN.to_le_bytes());
-    run(&*device, launch(&kernel, header, &cell.address().to_le_bytes(), 0)).unwrap();
-    assert_eq!(read(&*device, cell.address(), 4), 1_048_575f32.to_le_bytes());
+    let (kernel, cell) = (load(&device, "extreme", body), device.allocate(4, 4).unwrap());
+    write(&device, cell.address(), &f32::NAN.to_le_bytes());
+    run(&device, launch(&kernel, header, &cell.address().to_le_bytes(), 0)).unwrap();
+    assert_eq!(read(&device, cell.address(), 4), 1_048_575f32.to_le_bytes());
 }
 
 #[test]
@@ -111,19 +109,19 @@ fn atomic_sums_of_floats_keep_denormals() {
     let body = "p:ptr.global = ptradd data, 4:i64\n term:f32 = load.4 p
         old:f32 = atomic.update.fadd.relaxed.device data, term";
     let (device, header) = (real_gpu(), launch_header(&[1000], &[100]));
-    let (kernel, cells) = (load(&*device, "add", body), device.allocate(8, 8).unwrap());
+    let (kernel, cells) = (load(&device, "add", body), device.allocate(8, 8).unwrap());
     let least = f32::from_bits(1);
     for (start, term, sum) in
         [(0.0, least, 1000.0 * least), (least, 0.0, least), (least, 2.0, 2000.0)]
     {
-        write(&*device, cells.address(), [start, term].map(f32::to_le_bytes).as_flattened());
-        run(&*device, launch(&kernel, header, &cells.address().to_le_bytes(), 0)).unwrap();
-        assert_eq!(read(&*device, cells.address(), 4), sum.to_le_bytes());
+        write(&device, cells.address(), [start, term].map(f32::to_le_bytes).as_flattened());
+        run(&device, launch(&kernel, header, &cells.address().to_le_bytes(), 0)).unwrap();
+        assert_eq!(read(&device, cells.address(), 4), sum.to_le_bytes());
     }
 }
 
 /// The stand-in knows this kernel by its name.
-pub fn a_running_kernel_holds_up_only_what_follows_it(device: &dyn Device) {
+pub fn a_running_kernel_holds_up_only_what_follows_it(device: &Arc<dyn Device>) {
     let body = "jump spin()\n spin():\n flag:i32 = atomic.load.acquire.system data
         clear:bool = eq flag, 0:i32\n branch clear, spin(), done()\n done():";
     let (kernel, flag) = (load(device, "wait_for_flag", body), pages(1));
@@ -165,11 +163,11 @@ pub fn a_running_kernel_holds_up_only_what_follows_it(device: &dyn Device) {
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn waiting_on_a_gpu() {
-    a_running_kernel_holds_up_only_what_follows_it(&*real_gpu());
+    a_running_kernel_holds_up_only_what_follows_it(&real_gpu());
 }
 
 /// The stand-in knows this kernel by its name.
-pub fn a_fault_loses_the_device(device: &dyn Device) {
+pub fn a_fault_loses_the_device(device: &Arc<dyn Device>) {
     assert_eq!(device.allocate(1 << 50, 8).err(), Some(Error::OutOfDeviceMemory));
     let kernel = load(device, "fault", "store.4 data, 1:i32");
     let stream = device.create_stream().unwrap();
@@ -181,5 +179,5 @@ pub fn a_fault_loses_the_device(device: &dyn Device) {
 #[test]
 #[ignore = "needs an NVIDIA GPU, and a process of its own"]
 fn faulting_on_a_gpu() {
-    a_fault_loses_the_device(&*real_gpu());
+    a_fault_loses_the_device(&real_gpu());
 }

@@ -4,21 +4,15 @@ use crate::harness::*;
 use std::process::Command;
 use std::sync::Arc;
 use zeolite_abi::{KernelCode, MachineCode, Target, Variant};
-use zeolite_hal::KernelSource;
 use zeolite_oracle::{Case, Failure, Features, seeds};
+use zeolite_selector::KernelSource;
 
 /// Goes through the sub-group sizes, and through general and specialised code.
 fn compile(case: &Case, target: Target) -> Result<(Arc<Source>, KernelCode), Failure> {
     let mut module = case.module.clone();
     module.kernels[0].signature.required_sub_group_size =
         [None, Some(8), Some(16)][case.seed as usize % 3];
-    let is_whole =
-        |d: usize| case.header.global_size[d].is_multiple_of(case.header.group_size[d].into());
-    let special = Variant {
-        group_size: Some(case.header.group_size),
-        whole_groups: (0..3).all(is_whole),
-        ..Variant::default()
-    };
+    let special = Variant::tuned_for(&case.header);
     let variant = if case.seed % 2 == 1 { special } else { Variant::default() };
     let source = Source::new(module, target);
     let code = source.compile(Variant { huge: case.seed % 4 == 2, ..variant });
@@ -33,11 +27,11 @@ fn on_a_gpu_they_match_the_interpreter() {
         let (source, code) = compile(case, device.info().target)?;
         let memory = device.allocate(case.memory_bytes() as u64, 256).unwrap();
         let placed = case.place(&source.module, memory.address());
-        write(&*device, memory.address(), &placed.memory);
-        let kernel = device.load(&code, source).map_err(|error| case.fail(error))?;
+        write(&device, memory.address(), &placed.memory);
+        let kernel = load_code(&device, &code, source).map_err(|error| case.fail(error))?;
         let launch = launch(&kernel, placed.header, &placed.arguments, case.dynamic_local_bytes);
-        run(&*device, launch).map_err(|error| case.fail(error)).unwrap();
-        case.check(&read(&*device, memory.address(), placed.memory.len()), code.sub_group_size)
+        run(&device, launch).map_err(|error| case.fail(error)).unwrap();
+        case.check(&read(&device, memory.address(), placed.memory.len()), code.sub_group_size)
     };
     let mut failures = 0;
     for seed in seeds(500) {

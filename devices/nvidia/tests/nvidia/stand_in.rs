@@ -34,7 +34,7 @@ fn every_gpu_that_is_new_enough_is_listed() {
 
 #[test]
 fn a_launch_is_cut_into_grids_that_cuda_accepts() {
-    let device = &*open()[1];
+    let device = &open()[1];
     let (kernel, total) = (load(device, "count_threads", "store.1 data, 0:i8"), pages(1));
     let grid = [(1 << 33) + 1, 200_001, 450];
     run(device, launch(&kernel, launch_header(&grid, &[2, 2, 200]), &total.to_le_bytes(), 0))
@@ -44,7 +44,7 @@ fn a_launch_is_cut_into_grids_that_cuda_accepts() {
 
 #[test]
 fn freed_memory_serves_an_allocation_of_any_size() {
-    let device = &*open()[0];
+    let device = &open()[0];
     let free = device.free_memory().unwrap();
     let [first, second] = [(); 2].map(|()| device.allocate(1 << 20, 8).unwrap());
     let address = first.address();
@@ -57,10 +57,10 @@ fn freed_memory_serves_an_allocation_of_any_size() {
 
 #[test]
 fn waiting() {
-    kernels::a_running_kernel_holds_up_only_what_follows_it(&*open()[0]);
+    kernels::a_running_kernel_holds_up_only_what_follows_it(&open()[0]);
 }
 
 #[test]
 fn faulting() {
-    kernels::a_fault_loses_the_device(&*open()[0]);
+    kernels::a_fault_loses_the_device(&open()[0]);
 }

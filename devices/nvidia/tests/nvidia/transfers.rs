@@ -2,6 +2,7 @@
 
 use crate::harness::*;
 use crate::stand_in;
+use std::sync::Arc;
 use zeolite_hal::{Device, Operation, Pitched, Transfer};
 
 const PAGES: usize = 64;
@@ -12,7 +13,7 @@ fn numbered(seed: u8) -> Vec<u8> {
 }
 
 /// Device, page-locked, pageable and partly locked memory.
-fn with_each_kind(device: &dyn Device, mut test: impl FnMut(u64)) {
+fn with_each_kind(device: &Arc<dyn Device>, mut test: impl FnMut(u64)) {
     let memory = device.allocate(BYTES as u64, 4096).unwrap();
     assert!(memory.address().is_multiple_of(4096));
     let [locked, pageable, patchy] = [(); 3].map(|()| pages(PAGES));
@@ -21,7 +22,7 @@ fn with_each_kind(device: &dyn Device, mut test: impl FnMut(u64)) {
     [memory.address(), locked, pageable, patchy].into_iter().for_each(&mut test);
 }
 
-fn copies(device: &dyn Device) {
+fn copies(device: &Arc<dyn Device>) {
     with_each_kind(device, |to| {
         with_each_kind(device, |from| {
             let boxed = |to_pitch, from_pitch, extent| Transfer {
@@ -53,7 +54,7 @@ fn copies(device: &dyn Device) {
 }
 
 /// Each copy reads what the one before it wrote, and together they outgrow the staging buffer.
-fn relays(device: &dyn Device) {
+fn relays(device: &Arc<dyn Device>) {
     const SIZE: usize = 1000;
     const STEPS: u64 = 600;
     let memory = device.allocate(STEPS * SIZE as u64, 8).unwrap();
@@ -75,7 +76,7 @@ fn relays(device: &dyn Device) {
     assert!(read(device, copies, STEPS as usize * SIZE) == message.repeat(STEPS as usize));
 }
 
-fn fills(device: &dyn Device) {
+fn fills(device: &Arc<dyn Device>) {
     with_each_kind(device, |base| {
         for length in [1, 2, 4, 8, 128] {
             for (start, size) in [(0, BYTES), (4, 1000), (3, 199_999), (8, 5)] {
@@ -101,7 +102,7 @@ fn fills(device: &dyn Device) {
 }
 
 /// The stand-in knows this kernel by its name, and faults if the page is not registered.
-fn overlapping_mappings(device: &dyn Device) {
+fn overlapping_mappings(device: &Arc<dyn Device>) {
     let (kernel, base) = (load(device, "touch", "store.1 data, 7:i8"), pages(8));
     let reaches = |page: usize| {
         let address = base + (page * PAGE) as u64;
@@ -125,7 +126,7 @@ fn overlapping_mappings(device: &dyn Device) {
     assert!((0..8).all(reaches));
 }
 
-fn all(device: &dyn Device) {
+fn all(device: &Arc<dyn Device>) {
     copies(device);
     relays(device);
     fills(device);
@@ -134,11 +135,11 @@ fn all(device: &dyn Device) {
 
 #[test]
 fn on_the_stand_in() {
-    all(&*stand_in::open()[0]);
+    all(&stand_in::open()[0]);
 }
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn on_a_gpu() {
-    all(&*real_gpu());
+    all(&real_gpu());
 }

@@ -87,7 +87,7 @@ pub fn lower(
     let pointers = launch::bind_arguments(&mut f, signature, local.bytes());
     let private_bytes = launch::place_variables(&mut f, module, &local, &mut inputs);
     launch::expand_builtins(&mut f, context, lanes, &mut inputs);
-    let roots = if context.allocation_limit.is_some() { &pointers[..] } else { &[] };
+    let roots = if context.extent_limit.is_some() { &pointers[..] } else { &[] };
     let (addresses, surfaces) = offsets::narrow(&mut f, roots, &mut inputs);
     passes::eliminate_dead_code(&mut f);
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock, mpsc};
 use zeolite_abi::*;
-use zeolite_hal::{ArgumentBlock, Device, KernelSource, Launch, Operation, Work};
+use zeolite_hal::{ArgumentBlock, Device, Launch, Operation, Work};
 use zeolite_intel::Nodes;
 use zeolite_ir::Module;
 use zeolite_oracle::{Case, Run};
@@ -82,13 +82,12 @@ impl Compiled {
         arguments.bytes_mut().copy_from_slice(&run.arguments);
 
         let launch = Launch {
-            kernel: DEVICE.load(&self.code, Arc::new(NoVariants(self.signature.clone())))?,
+            kernel: DEVICE.load(&self.code, &self.signature)?,
             header: run.header,
             arguments: Arc::new(arguments),
             dynamic_local_bytes,
-            largest_allocation: size as u64,
-            unshared_arguments: 0,
             cooperative: false,
+            tuner: None,
         };
         let (sender, receiver) = mpsc::channel();
         let done = Box::new(move |outcome| sender.send(outcome).unwrap());
@@ -105,25 +104,5 @@ impl Compiled {
             receiver.recv().unwrap()?;
         }
         Ok(memory.to_vec())
-    }
-}
-
-struct NoVariants(Signature);
-
-impl KernelSource for NoVariants {
-    fn signature(&self) -> &Signature {
-        &self.0
-    }
-
-    fn compile(&self, variant: Variant) -> zeolite_hal::Result<KernelCode> {
-        panic!("a small launch asked for {variant:?}")
-    }
-
-    fn compile_later(
-        &self,
-        variant: Variant,
-        _: Box<dyn FnOnce(zeolite_hal::Result<KernelCode>) + Send>,
-    ) {
-        panic!("a small launch asked for {variant:?}")
     }
 }
