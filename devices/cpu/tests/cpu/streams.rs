@@ -9,7 +9,7 @@ fn streams_keep_their_order_under_any_mix_of_waiting() {
     const GROUPS: u64 = 13;
     for threads in [1, 2, 5] {
         let device = open(threads);
-        let kernels = [None, Some(1)].map(|bound| load(&device, |code| code.cost_bound = bound).0);
+        let kernels = [None, Some(1)].map(|bound| load(&device, |code| code.cost_bound = bound));
         let client = |seed: u64| {
             let (stream, count) = (device.create_stream().unwrap(), &AtomicU64::new(0));
             let bodies: Vec<_> = (0..400)

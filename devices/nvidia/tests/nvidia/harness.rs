@@ -133,7 +133,7 @@ pub fn submit(stream: &dyn Stream, operation: Operation, timed: bool) -> Pending
 }
 
 pub fn run(device: &Arc<dyn Device>, operation: Operation) -> Result<Span> {
-    submit(&device.create_stream()?, operation, false).wait()
+    submit(&*device.create_stream()?, operation, false).wait()
 }
 
 pub fn write(device: &Arc<dyn Device>, to: u64, bytes: &[u8]) {
