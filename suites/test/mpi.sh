@@ -9,7 +9,7 @@ trap 'rm -rf "$work"' EXIT
 mpicc -Wall -Werror examples/mpi/pi.c -lOpenCL -o "$work/pi"
 
 ranks() {
-    ZEOLITE_CACHE_DIR=$work/cache ZEOLITE_LOG=zeolite_jobs=debug ZEOLITE_CPU_SPECIALIZE=0 \
+    ZEOLITE_CACHE_DIR=$work/cache ZEOLITE_LOG=zeolite_jobs=debug ZEOLITE_SPECIALIZE=0 \
         mpirun --allow-run-as-root --mca btl self,vader -n 2 --bind-to hwthread \
         "$DIST/bin/zeolite" run --device cpu -- "$work/pi" 2>&1 | tee "$work/$1"
 }

@@ -46,4 +46,6 @@ pub struct NvidiaSlice {
     pub first_id: [u64; 3],
     /// The actual size of these groups.
     pub group_size: [u32; 3],
+    /// Always zero, which the compiler cannot know.
+    pub zero: u32,
 }

@@ -29,9 +29,10 @@ use regions::Regions;
 use survey::Survey;
 use tally::Tally;
 use zeolite_abi::*;
+use zeolite_ir::analysis::Cfg;
 use zeolite_ir::{Function, Module, Scope};
 use zeolite_llvm::{Format, Llvm};
-use zeolite_passes::{self as passes, Context, observe};
+use zeolite_passes::{self as passes, Context, SmallObjects, observe};
 use zeolite_simd::{Layout, Uniformity};
 
 /// The most private memory that one group may need. Kernels that need much get smaller groups.
@@ -80,6 +81,8 @@ fn prepare(
     passes::canonicalize_loops(&mut body);
     waits::yield_while_waiting(&mut body);
     let survey = Survey::of(&body);
+    let cfg = Cfg::new(&body);
+    let huge = !SmallObjects::new(&body, &cfg, &context).hold_all(&body, &cfg);
     let pivots = pivots::find(&body, &context);
     let mut mapping = Mapping::choose(&body, &survey, signature, variant);
     if mapping.tuned {
@@ -109,7 +112,7 @@ fn prepare(
     }
     passes::eliminate_dead_code(&mut f);
     observe("lockstep", &f, module);
-    let emitted = emit::emit(&f, target, mapping, variant.huge);
+    let emitted = emit::emit(&f, target, mapping, huge);
     if zeolite_settings::get().dumps_ir_after("emit") {
         eprintln!("{}", emitted.text);
     }

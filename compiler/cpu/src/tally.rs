@@ -31,7 +31,10 @@ impl Tally {
             let [address, start] =
                 [inst.args[0], buffer].map(|p| b.cast(CastOp::Bits, Type::I64, p));
             let offset = b.sub(address, start);
-            let is_near = b.compare_imm(Cond::ULt, offset, TABLE_BYTES);
+            // The argument itself need not be aligned as a counter is.
+            let stray =
+                b.binary_imm(BinOp::And, offset, !(TABLE_BYTES - u64::from(tally.ty.bytes())));
+            let is_near = b.compare_imm(Cond::Eq, stray, 0);
             let [near, far, done] = [(); 3].map(|()| b.f.add_block(&[]));
             b.branch(is_near, near, far);
             b.block = near;

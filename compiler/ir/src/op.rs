@@ -69,6 +69,21 @@ pub enum Op {
 }
 
 impl Op {
+    /// Whether the device has a say in the result, so that folding it may give other bits.
+    pub fn is_estimate(self, flags: FloatFlags) -> bool {
+        use UnOp::*;
+        match self {
+            Self::Unary(Sqrt) | Self::Binary(BinOp::FDiv) => flags.approximate || flags.relaxed,
+            Self::Unary(op) => {
+                matches!(
+                    op,
+                    ApproxRecip | ApproxRsqrt | ApproxExp2 | ApproxLog2 | ApproxSin | ApproxCos
+                )
+            }
+            op => matches!(op, Self::Binary(BinOp::FMin | BinOp::FMax)),
+        }
+    }
+
     pub fn is_leaf(self) -> bool {
         matches!(self, Self::Const(_) | Self::Undef | Self::Slot(_) | Self::Global(_))
     }
@@ -157,7 +172,7 @@ pub enum UnOp {
     Round,
     /// `F32`, within a few ulp where operand and result are normal numbers. On every device.
     ApproxRecip,
-    /// As `ApproxRecip`.
+    /// As `ApproxRecip`. With [`FloatFlags::approximate`], on NVIDIA GPUs only, for any operand.
     ApproxRsqrt,
     /// `F32`, as the hardware gives it; this and the next three exist on GPUs only.
     ApproxExp2,

@@ -1,26 +1,18 @@
 //! The IR's pure operations in LLVM's terms, on scalars and vectors alike. Where LLVM would give
-//! poison or trap, these give what the IR promises.
+//! poison or trap, these give what the IR promises. LLVM gets no fast-math flag, since it
+//! would use them differently in each variant of a kernel.
 
 use crate::{Elem, Operand, Ty, Writer};
 use zeolite_ir::{BinOp, CastOp, Cond, FloatFlags, Op, UnOp};
-
-/// `nnan` and `ninf` are left out: they would turn a stray NaN into poison.
-fn flag_names(flags: FloatFlags) -> &'static str {
-    match flags {
-        FloatFlags { relaxed: true, .. } => "reassoc nsz arcp contract afn",
-        FloatFlags { contract: true, .. } => "contract",
-        _ => "",
-    }
-}
 
 impl Writer {
     /// Translates an operation that [`zeolite_ir::eval::evaluate`] knows. The operands have the
     /// lanes of `ty`, but a select's condition and either operand of `PtrAdd` may be scalar.
     ///
-    /// A back end with better forms of the `Approx` operations matches them first.
+    /// The `Approx` operations are for each back end.
     pub fn pure(&mut self, op: Op, flags: FloatFlags, ty: Ty, args: &[Operand]) -> Operand {
         match (op, args) {
-            (Op::Unary(op), &[a]) => self.unary_op(op, flags, a),
+            (Op::Unary(op), &[a]) => self.unary_op(op, a),
             (Op::Binary(op), &[a, b]) => self.binary_op(op, flags, a, b),
             (Op::Fma, _) if ty.elem == Elem::Float(16) => {
                 let wide = ty.with_elem(Elem::Float(32));
@@ -37,8 +29,7 @@ impl Writer {
         }
     }
 
-    fn unary_op(&mut self, op: UnOp, flags: FloatFlags, a: Operand) -> Operand {
-        const ESTIMATE: &str = "ninf arcp contract afn nsz reassoc";
+    fn unary_op(&mut self, op: UnOp, a: Operand) -> Operand {
         let (ty, never_poison) = (a.ty, Ty::BOOL.constant(0));
         let name = match op {
             UnOp::Abs => return self.call(ty, "abs", &[a, never_poison]),
@@ -47,29 +38,19 @@ impl Writer {
             UnOp::PopCount => return self.call(ty, "ctpop", &[a]),
             UnOp::BitReverse => return self.call(ty, "bitreverse", &[a]),
             UnOp::FNeg => return self.value(ty, format_args!("fneg {a}")),
-            UnOp::ApproxRecip => return self.binary(&format!("fdiv {ESTIMATE}"), ty.float(1.0), a),
-            UnOp::ApproxRsqrt => {
-                let root = self.flagged_call(ESTIMATE, ty, "sqrt", &[a]);
-                return self.unary_op(UnOp::ApproxRecip, flags, root);
-            }
             UnOp::FAbs => "fabs",
             UnOp::Sqrt => "sqrt",
             UnOp::Floor => "floor",
             UnOp::Ceil => "ceil",
             UnOp::Trunc => "trunc",
             UnOp::Round => "roundeven",
-            UnOp::ApproxExp2 => "exp2",
-            UnOp::ApproxLog2 => "log2",
-            UnOp::ApproxSin => "sin",
-            UnOp::ApproxCos => "cos",
+            _ => unreachable!("{op:?} is for each back end to translate"),
         };
-        self.flagged_call(flag_names(flags), ty, name, &[a])
+        self.call(ty, name, &[a])
     }
 
     pub fn binary_op(&mut self, op: BinOp, flags: FloatFlags, a: Operand, b: Operand) -> Operand {
         let ty = a.ty;
-        let float = |opcode: &str| format!("{opcode} {}", flag_names(flags));
-        let no_nan = if flags.relaxed { "nnan nsz" } else { "nsz" };
         match op {
             BinOp::Add => self.binary("add", a, b),
             BinOp::Sub => self.binary("sub", a, b),
@@ -95,14 +76,25 @@ impl Writer {
             BinOp::SAddSat => self.call(ty, "sadd.sat", &[a, b]),
             BinOp::USubSat => self.call(ty, "usub.sat", &[a, b]),
             BinOp::SSubSat => self.call(ty, "ssub.sat", &[a, b]),
-            BinOp::FAdd => self.binary(&float("fadd"), a, b),
-            BinOp::FSub => self.binary(&float("fsub"), a, b),
-            BinOp::FMul => self.binary(&float("fmul"), a, b),
-            BinOp::FDiv => self.binary(&float("fdiv"), a, b),
-            BinOp::FMin => self.flagged_call(no_nan, ty, "minimumnum", &[a, b]),
-            BinOp::FMax => self.flagged_call(no_nan, ty, "maximumnum", &[a, b]),
+            BinOp::FAdd => self.binary("fadd", a, b),
+            BinOp::FSub => self.binary("fsub", a, b),
+            BinOp::FMul => self.binary("fmul", a, b),
+            BinOp::FDiv => self.binary("fdiv", a, b),
+            BinOp::FMin => self.extremum("fcmp olt", flags, a, b),
+            BinOp::FMax => self.extremum("fcmp ogt", flags, a, b),
             BinOp::CopySign => self.call(ty, "copysign", &[a, b]),
         }
+    }
+
+    /// Of two zeros it gives the second, which LLVM's own minimum would leave open.
+    fn extremum(&mut self, test: &str, flags: FloatFlags, a: Operand, b: Operand) -> Operand {
+        let is_first = self.compare(test, a, b);
+        let chosen = self.select(is_first, a, b);
+        if flags.relaxed {
+            return chosen;
+        }
+        let is_nan = self.compare("fcmp uno", b, b);
+        self.select(is_nan, a, chosen)
     }
 
     fn shift(&mut self, opcode: &str, a: Operand, count: Operand) -> Operand {

@@ -156,11 +156,7 @@ impl Writer {
 
     /// Calls an intrinsic. LLVM declares it, and completes an overloaded name from the types.
     pub fn call(&mut self, ty: Ty, name: &str, args: &[Operand]) -> Operand {
-        self.flagged_call("", ty, name, args)
-    }
-
-    pub fn flagged_call(&mut self, flags: &str, ty: Ty, name: &str, args: &[Operand]) -> Operand {
-        self.value(ty, format_args!("call {flags} {ty} @llvm.{name}({})", commas(args.iter())))
+        self.value(ty, format_args!("call {ty} @llvm.{name}({})", commas(args.iter())))
     }
 
     pub fn call_void(&mut self, name: &str, args: &[Operand]) {

@@ -7,24 +7,32 @@
 use std::collections::{HashMap, HashSet};
 use zeolite_ir::analysis::{Cfg, Dominators, Loop, Loops};
 use zeolite_ir::*;
+use zeolite_passes::{Context, SmallObjects};
 
 /// Each pointer takes two registers.
 const MAX_POINTERS: usize = 6;
 const MAX_DEPTH: u32 = 8;
 
-/// No object in global memory may be as large as 2 GiB.
-pub fn carry_pointers(f: &mut Function) {
+pub fn carry_pointers(f: &mut Function, context: &Context) {
     zeolite_passes::canonicalize_loops(f);
     let cfg = Cfg::new(f);
     let dominators = Dominators::new(&cfg);
     let (loops, homes) = (Loops::new(&cfg, &dominators), cfg.homes(f));
+    let small = &SmallObjects::new(f, &cfg, context);
     let outer: HashSet<Loop> = loops.all.values().filter_map(|data| data.parent).collect();
     for (id, data) in loops.all.iter().filter(|&(id, _)| !outer.contains(&id)) {
         let (header, latch) = (data.header, data.latches[0]);
         let preheader = dominators.parent(header).expect("a header is not the entry");
         let is_fixed = |value: Value| homes[value].is_none_or(|home| !loops.contains(id, home));
-        let mut stepper =
-            Stepper { f, header, preheader, latch, is_fixed: &is_fixed, pointers: HashMap::new() };
+        let mut stepper = Stepper {
+            f,
+            header,
+            preheader,
+            latch,
+            is_fixed: &is_fixed,
+            small,
+            pointers: HashMap::new(),
+        };
         for &block in data.blocks.iter().filter(|&&block| dominators.dominates(block, latch)) {
             stepper.rewrite(block);
         }
@@ -45,6 +53,7 @@ struct Stepper<'a> {
     preheader: Block,
     latch: Block,
     is_fixed: &'a dyn Fn(Value) -> bool,
+    small: &'a SmallObjects,
     /// The header's parameter that stands for each address.
     pointers: HashMap<Value, Value>,
 }
@@ -82,10 +91,15 @@ impl Stepper<'_> {
             (Op::Binary(BinOp::Mul), &[wide, by]) => (wide, self.f.as_const(by)?),
             _ => (offset, 1),
         };
-        let (Op::Cast(CastOp::SignExtend), &[index]) = self.f.view(wide) else { return None };
+        let (Op::Cast(extension @ (CastOp::SignExtend | CastOp::ZeroExtend)), &[index]) =
+            self.f.view(wide)
+        else {
+            return None;
+        };
         let is_global = matches!(self.f.ty(base), Type::Ptr(Space::Global | Space::Constant));
         let suits = is_global && self.f.ty(index) == Type::I32 && (1..1 << 30).contains(&scale);
         if !suits
+            || !self.small.hold(self.f, base)
             || !(self.is_fixed)(base)
             || (self.is_fixed)(index)
             || self.pointers.len() == MAX_POINTERS
@@ -95,10 +109,11 @@ impl Stepper<'_> {
         let Line { start, step } = self.line(index, 0)?;
 
         let mut b = Builder::new(self.f, self.preheader);
-        let [start, step] = [start, step].map(|narrow| {
-            let wide = b.resize(Type::I64, narrow, true);
-            b.binary_imm(BinOp::Mul, wide, scale)
-        });
+        let [start, step] =
+            [(start, extension == CastOp::SignExtend), (step, true)].map(|(narrow, signed)| {
+                let wide = b.resize(Type::I64, narrow, signed);
+                b.binary_imm(BinOp::Mul, wide, scale)
+            });
         let first = b.ptr_add(base, start);
         let pointer = self.f.add_param(self.header, self.f.ty(base));
         let next = Builder::new(self.f, self.latch).ptr_add(pointer, step);

@@ -7,6 +7,7 @@ mod addresses;
 mod assembler;
 mod assembler_faults;
 mod emit;
+mod foldable;
 mod guards;
 mod interleave;
 mod locals;
@@ -133,10 +134,7 @@ fn generate(
         ));
     }
     let unaliased = restrict::unaliased(body, source);
-    let is_bounded = !source.variant.huge;
-    if is_bounded {
-        addresses::carry_pointers(body);
-    }
+    addresses::carry_pointers(body, &source.context());
     guards::hoist_addresses(body);
     unroll::unroll_uncounted_loops(body);
     sub_groups::lower(body, source.sub_group_size());
@@ -146,7 +144,7 @@ fn generate(
         text += &emit::kernel(source, name, f, &locals, &unaliased);
     };
     define(&source.entry(), body);
-    let interleaved = interleave::factor(body).filter(|_| is_bounded).map(|groups| {
+    let interleaved = interleave::factor(body).filter(|_| !source.variant.huge).map(|groups| {
         let entry = format!("{}_x{groups}", source.entry());
         define(&entry, &interleave::interleave(body, groups));
         NvidiaInterleaved { entry, groups }

@@ -11,6 +11,8 @@ use zeolite_ir::{Builtin, Function, Global, Module, Space, Type, Value};
 pub struct Context {
     /// The enqueued size of every group.
     pub group_size: Option<[u32; 3]>,
+    /// The one that the source demands.
+    pub required_group_size: Option<[u32; 3]>,
     /// No group is smaller than its enqueued size.
     pub whole_groups: bool,
     pub sub_group_size: Option<u32>,
@@ -23,6 +25,9 @@ pub struct Context {
     pub known: KnownArguments,
     /// Compile time counts for more than the last of the speed: unroll little.
     pub quick: bool,
+    pub target: Option<Target>,
+    /// Floating-point results may still change, as far as the flags of their instructions allow.
+    pub unsettled: bool,
     /// From [`add_group_scratch`](crate::add_group_scratch). Without it, group operations stay.
     pub group_scratch: Option<Global>,
     /// Sees the function after each pass, with the pass's name.
@@ -42,7 +47,23 @@ impl Context {
             known: granted.arguments,
             // Only on the CPU is general code sure to be replaced once it proves hot.
             quick: matches!(target, Target::Cpu(_)) && !variant.tuned,
+            target: Some(target),
+            required_group_size: signature.required_group_size,
             ..Self::default()
+        }
+    }
+
+    /// What all variants of the kernel have in common, for the passes that may change its results.
+    pub(crate) fn before_settling(&self) -> Self {
+        Self {
+            group_size: self.required_group_size,
+            whole_groups: false,
+            id_limit: None,
+            extent_limit: None,
+            known: KnownArguments::default(),
+            quick: matches!(self.target, Some(Target::Cpu(_))),
+            unsettled: true,
+            ..self.clone()
         }
     }
 

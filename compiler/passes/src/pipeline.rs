@@ -2,13 +2,13 @@
 
 use crate::address_spaces::infer_address_spaces;
 use crate::clone::compact_if_sparse;
-use crate::contract::contract_multiplications;
 use crate::if_convert::convert_branches;
 use crate::loops::{promote_loop_scalars, rotate_loops, unroll_loops};
 use crate::memory::eliminate_dead_stores;
 use crate::promote::{
     pass_slot_offsets, promote_typed, select_array_elements, split_chosen_addresses,
 };
+use crate::settle::{has_liberties, settle_floats};
 use crate::simplify::{self, Stage};
 use crate::thread_jumps::thread_jumps;
 use crate::*;
@@ -22,24 +22,16 @@ const MAX_UNROLLING_ROUNDS: usize = 8;
 /// Optimises a kernel's function from [`Inliner::flatten`]. The result is compact and reducible, and
 /// has no `Call`, `Copy` or `Fill`; with [`Context::group_scratch`], no operation over the group.
 pub fn optimize(f: &mut Function, module: &Module, context: &Context) {
+    // Whatever changes a floating-point result comes first, and is the same for every variant.
+    if has_liberties(f) {
+        let context = &context.before_settling();
+        let mut p = Pipeline { f, module, context, promote };
+        p.take_out_of_memory();
+        p.always("settle", |f| settle_floats(f, context));
+    }
+
     let mut p = Pipeline { f, module, context, promote };
-
-    // Get values out of memory.
-    p.promote_and_simplify();
-    p.run("make_reducible", make_reducible);
-    if p.run("address_spaces", infer_address_spaces) | p.convert_branches() {
-        p.simplify_and_promote();
-    }
-    if p.run("split_addresses", split_chosen_addresses) | p.run("slot_offsets", pass_slot_offsets) {
-        p.promote_and_simplify();
-    }
-    for _ in 0..MAX_UNROLLING_ROUNDS {
-        if !p.run("unroll", |f| unroll_loops(f, context)) {
-            break;
-        }
-        p.simplify_and_promote();
-    }
-
+    p.take_out_of_memory();
     if p.run("select_elements", select_array_elements) {
         p.promote_and_simplify();
     }
@@ -69,21 +61,19 @@ pub fn optimize(f: &mut Function, module: &Module, context: &Context) {
         p.run("forward_loads", |f| forward_loads(f, context));
         p.simplify(Stage::Late);
     }
-    if p.run("contract", contract_multiplications) {
-        eliminate_dead_code(p.f);
-    }
     p.always("compact", compact);
 }
 
 /// The cheap clean-up that every function gets before it is inlined.
 pub(crate) fn tidy(f: &mut Function, module: &Module) {
-    Pipeline { f, module, context: &Context::default(), promote: promote_typed }
-        .promote_and_simplify();
+    let context = &Context { unsettled: true, ..Context::default() };
+    Pipeline { f, module, context, promote: promote_typed }.promote_and_simplify();
 }
 
 /// What a function gets as well if it will be inlined several times.
 pub(crate) fn tidy_for_reuse(f: &mut Function, module: &Module) {
-    let mut p = Pipeline { f, module, context: &Context::default(), promote: promote_typed };
+    let context = &Context { unsettled: true, ..Context::default() };
+    let mut p = Pipeline { f, module, context, promote: promote_typed };
     if p.convert_branches() {
         p.simplify(Stage::Early);
     }
@@ -122,6 +112,27 @@ impl Pipeline<'_> {
     fn convert_branches(&mut self) -> bool {
         let (module, context) = (self.module, self.context);
         self.run("if_convert", |f| convert_branches(f, module, context))
+    }
+
+    /// Unrolls loops too, since that makes the indices of private arrays constant.
+    fn take_out_of_memory(&mut self) {
+        self.promote_and_simplify();
+        self.run("make_reducible", make_reducible);
+        if self.run("address_spaces", infer_address_spaces) | self.convert_branches() {
+            self.simplify_and_promote();
+        }
+        if self.run("split_addresses", split_chosen_addresses)
+            | self.run("slot_offsets", pass_slot_offsets)
+        {
+            self.promote_and_simplify();
+        }
+        let context = self.context;
+        for _ in 0..MAX_UNROLLING_ROUNDS {
+            if !self.run("unroll", |f| unroll_loops(f, context)) {
+                break;
+            }
+            self.simplify_and_promote();
+        }
     }
 
     fn promote_and_simplify(&mut self) {

@@ -46,14 +46,17 @@ impl Heap {
     }
 
     pub fn allocate(self: &Arc<Self>, size: u64, align: u64) -> Result<DeviceMemory> {
-        let gap = !size.is_multiple_of(COSTLY_GAP[0]) || size >= COSTLY_GAP[1];
-        let padded = size.max(1).checked_add(align.saturating_sub(BLOCK_ALIGN) + u64::from(gap));
-        let size = padded.and_then(|size| size.checked_next_multiple_of(BLOCK_ALIGN));
-        let size = size.ok_or(Error::OutOfDeviceMemory)?;
+        let rounded = |gap: bool| {
+            let padded =
+                size.max(1).checked_add(align.saturating_sub(BLOCK_ALIGN) + u64::from(gap));
+            let size = padded.and_then(|size| size.checked_next_multiple_of(BLOCK_ALIGN));
+            size.ok_or(Error::OutOfDeviceMemory)
+        };
+        let size = rounded(!size.is_multiple_of(COSTLY_GAP[0]) || size >= COSTLY_GAP[1])?;
         let block = match self.reuse(size).map_or_else(|| self.fresh(size), Ok) {
             Err(Error::OutOfDeviceMemory) => {
                 self.trim(0);
-                self.fresh(size)
+                self.fresh(rounded(false)?)
             }
             outcome => outcome,
         }?;

@@ -36,6 +36,7 @@ fn slices(header: &LaunchHeader) -> impl Iterator<Item = (NvidiaSlice, [u32; 3])
             first_group: runs.map(|run| run.first),
             first_id: [0, 1, 2].map(first_id),
             group_size: runs.map(|run| run.size),
+            zero: 0,
         };
         (slice, runs.map(|run| run.count))
     })

@@ -1,5 +1,6 @@
 //! The driver, as a client sees it through the loader.
 
+mod assumptions;
 mod cases;
 mod devices;
 mod events;

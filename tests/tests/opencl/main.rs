@@ -3,6 +3,7 @@
 #[macro_use]
 mod rig;
 
+mod assumptions;
 mod buffers;
 mod built_ins;
 mod cases;

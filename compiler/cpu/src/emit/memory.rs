@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::values::LANE_ZERO;
 use super::vectors::Indexed;
-use crate::address::Parts;
+use crate::address::{Parts, is_own};
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
@@ -27,10 +27,16 @@ impl Emitter<'_> {
             Some(line) if line.is_exact() => Pattern::Strided(line.stride),
             Some(line) if line.stride.unsigned_abs() > MAX_STRIDE => Pattern::Scattered,
             // Lanes on both sides of a wrap would be too far apart for one allocation.
-            Some(line) if !line.is_guess() && !self.huge => Pattern::Strided(line.stride),
+            Some(line) if !line.is_guess() && self.is_in_small_object(address) => {
+                Pattern::Strided(line.stride)
+            }
             Some(line) => Pattern::Guessed(line.stride),
             None => Pattern::Scattered,
         }
+    }
+
+    pub fn is_in_small_object(&self, address: Value) -> bool {
+        !self.huge || is_own(self.f, address)
     }
 
     /// Where lane 0 would be if it kept to the stride. It may be inactive, and have wrapped.

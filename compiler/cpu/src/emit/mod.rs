@@ -6,6 +6,7 @@
 mod atomics;
 mod butterfly;
 mod division;
+mod estimates;
 mod lanes;
 mod memory;
 mod multiply;
@@ -35,7 +36,7 @@ pub struct Emitted {
     pub gathers: u32,
 }
 
-/// Unless `huge`, no allocation reaches 2 GiB.
+/// Unless `huge`, every access is to an object of less than 2 GiB.
 pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Emitted {
     let Mapping { lanes, tuned, .. } = mapping;
     let cfg = Cfg::new(f);

@@ -47,7 +47,7 @@ impl Emitter<'_> {
             })
             .collect();
         let ty = self.vector_type(inst);
-        let result = self.w.pure(op, flags, ty, &operands);
+        let result = self.operation(op, flags, ty, &operands);
         if result.ty == ty {
             return result;
         }
@@ -159,7 +159,7 @@ impl Emitter<'_> {
     fn compute_lane(&mut self, inst: Value, lane: Operand, depth: u32) -> Operand {
         let Inst { op, flags, ref args, .. } = self.f.values[inst];
         let operands: Vec<_> = args.iter().map(|&arg| self.lane_within(arg, lane, depth)).collect();
-        self.w.pure(op, flags, self.scalar_type(inst), &operands)
+        self.operation(op, flags, self.scalar_type(inst), &operands)
     }
 
     /// `start + lane * stride`, for an integer or a pointer.

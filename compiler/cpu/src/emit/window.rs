@@ -21,8 +21,11 @@ pub struct Window {
 impl Emitter<'_> {
     pub fn window(&mut self, address: Value, at: Indexed, ty: Ty) -> Option<Window> {
         let index = Parts::of(self.f, address).index?;
-        // Below huge sizes, lanes on both sides of a wrap would be too far apart for one allocation.
-        let suits = self.tuned && !self.huge && at.scale == ty.elem_bytes() && self.can_mask(ty);
+        // Lanes on both sides of a wrap would be too far apart for a small object.
+        let suits = self.tuned
+            && self.is_in_small_object(address)
+            && at.scale == ty.elem_bytes()
+            && self.can_mask(ty);
         if !suits || !self.is_scaled_id(index) {
             return None;
         }

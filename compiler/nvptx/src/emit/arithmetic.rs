@@ -8,29 +8,26 @@ impl Emitter<'_> {
     pub(super) fn arithmetic(&mut self, inst: &Inst, args: &[Operand]) -> Operand {
         let ty = lower_type(inst.ty);
         let special = match (inst.op, inst.ty) {
-            (Op::Binary(BinOp::FDiv), Type::F32) => self.over_root(inst, args[0]),
             (Op::Binary(op), Type::I32) => self.divide(op, args[0], args[1]),
             (Op::Cast(op), Type::I32) => self.round_and_convert(op, inst.args[0]),
             _ => None,
         };
         special.unwrap_or_else(|| match intrinsic(inst) {
+            Some(name) if name.starts_with("nvvm.") => self.estimate(name, inst, args),
             Some(name) => self.w.call(ty, name, args),
             None => self.w.pure(inst.op, inst.flags, ty, args),
         })
     }
 
-    /// `a / sqrt(b)` by the reciprocal root, whose error is less than the two may have together.
-    fn over_root(&mut self, division: &Inst, dividend: Operand) -> Option<Operand> {
-        let root = &self.f.values[division.args[1]];
-        let is_rough = |inst: &Inst| inst.flags.approximate || inst.flags.relaxed;
-        if root.op != Op::Unary(UnOp::Sqrt) || !is_rough(root) || !is_rough(division) {
-            return None;
+    /// Keeps the last operand from being known, so that the hardware makes every estimate.
+    fn estimate(&mut self, name: &str, inst: &Inst, args: &[Operand]) -> Operand {
+        let (mut args, last) = (args.to_vec(), args.len() - 1);
+        if self.foldable.contains(inst.args[last]) {
+            let (bits, zero) = (self.w.reinterpret(args[last], Ty::I32), self.unknown_zero());
+            let bits = self.w.binary("or", bits, zero);
+            args[last] = self.w.reinterpret(bits, args[last].ty);
         }
-        let name =
-            if root.flags.relaxed { "nvvm.rsqrt.approx.ftz.f" } else { "nvvm.rsqrt.approx.f" };
-        let square = self.get(root.args[0]);
-        let inverse = self.w.call(square.ty, name, &[square]);
-        Some(self.w.binary_op(BinOp::FMul, division.flags, dividend, inverse))
+        self.w.call(lower_type(inst.ty), name, &args)
     }
 
     /// The hardware never traps, but to LLVM a zero divisor is undefined. A guard on the divisor
@@ -87,6 +84,7 @@ fn intrinsic(inst: &Inst) -> Option<&'static str> {
             UnOp::Sqrt if relaxed => "nvvm.sqrt.approx.ftz.f",
             UnOp::Sqrt if approximate => "nvvm.sqrt.approx.f",
             UnOp::ApproxRecip => "nvvm.rcp.approx.ftz.f",
+            UnOp::ApproxRsqrt if approximate && !relaxed => "nvvm.rsqrt.approx.f",
             UnOp::ApproxRsqrt => "nvvm.rsqrt.approx.ftz.f",
             UnOp::ApproxExp2 => "nvvm.ex2.approx.ftz.f32",
             UnOp::ApproxLog2 => "nvvm.lg2.approx.ftz.f",

@@ -20,6 +20,10 @@ impl Emitter<'_> {
         self.w.load(ty, address, ty.elem_bytes())
     }
 
+    pub(super) fn unknown_zero(&mut self) -> Operand {
+        field!(self, Ty::I32, zero)
+    }
+
     fn register(&mut self, name: &str, dimension: u8) -> Operand {
         let axis = ["x", "y", "z"][usize::from(dimension)];
         self.w.call(Ty::I32, &format!("nvvm.read.ptx.sreg.{name}.{axis}"), &[])

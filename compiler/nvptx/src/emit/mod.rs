@@ -38,6 +38,7 @@ struct Emitter<'a> {
     /// The address of the [`NvidiaSlice`].
     slice: Operand,
     has_int_ids: bool,
+    foldable: EntitySet<Value>,
 }
 
 pub fn kernel(
@@ -51,7 +52,9 @@ pub fn kernel(
     let slice = w.register(Ty::PTR);
     let (operands, labels) = (SecondaryMap::new(), SecondaryMap::new());
     let has_int_ids = source.context().id_limit.is_some();
-    let mut emitter = Emitter { source, f, locals, w, operands, labels, slice, has_int_ids };
+    let foldable = crate::foldable::foldable_values(f, source.group_size());
+    let mut emitter =
+        Emitter { source, f, locals, w, operands, labels, slice, has_int_ids, foldable };
     let arguments = source.signature.arguments.iter().zip(f.params());
     let mut params: Vec<_> = arguments
         .map(|(a, &param)| emitter.parameter(a, param, unaliased.contains(&param)))

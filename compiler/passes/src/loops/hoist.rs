@@ -38,7 +38,6 @@ pub fn hoist_invariants(f: &mut Function, module: &Module, context: &Context) ->
             continue;
         }
         for inst in std::mem::take(&mut f.blocks[block].insts) {
-            changed |= invert_divisor(f, &shape, block, inst, &mut homes).is_some();
             changed |= gather_invariants(f, &shape, block, inst, &uses, &mut homes).is_some();
             let varies = |id, value: Value| shape.is_defined_in(id, homes[value]);
             let read = aliases.effect(f, inst);
@@ -103,29 +102,6 @@ fn gather_invariants(
     let fixed = Builder::new(f, before).binary(op, a, b);
     homes[fixed] = Some(before);
     f.values[inst].args = Values::from_slice(&[varying, fixed]);
-    Some(())
-}
-
-/// Under relaxed rules, multiplies by a reciprocal that is worked out before the loop.
-fn invert_divisor(
-    f: &mut Function,
-    shape: &Shape,
-    block: Block,
-    inst: Value,
-    homes: &mut SecondaryMap<Value, Option<Block>>,
-) -> Option<()> {
-    let (Op::Binary(BinOp::FDiv), &[dividend, divisor]) = f.view(inst) else { return None };
-    let (id, flags) = (shape.loops.innermost(block)?, f.values[inst].flags);
-    let varies = |value: Value| shape.is_defined_in(id, homes[value]);
-    if !flags.relaxed || !varies(dividend) || varies(divisor) || f.op(divisor).is_leaf() {
-        return None;
-    }
-    let mut b = Builder { flags, ..Builder::new(f, preheader(shape, id)) };
-    let one = b.float(b.ty(inst), 1.0);
-    let reciprocal = b.binary(BinOp::FDiv, one, divisor);
-    homes[reciprocal] = Some(b.block);
-    f.values[inst].op = Op::Binary(BinOp::FMul);
-    f.values[inst].args[1] = reciprocal;
     Some(())
 }
 

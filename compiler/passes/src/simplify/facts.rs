@@ -67,6 +67,10 @@ impl Facts {
         }
     }
 
+    pub fn magnitude(self) -> u64 {
+        self.min.unsigned_abs().max(self.max.unsigned_abs())
+    }
+
     pub fn trailing_zeros(self) -> u32 {
         self.zeros.trailing_ones()
     }
@@ -109,7 +113,7 @@ impl Facts {
             UnOp::LeadingZeros | UnOp::TrailingZeros | UnOp::PopCount => {
                 Self::range(ty, 0, ty.bits())
             }
-            UnOp::Abs => Self::range(ty, 0, a.min.unsigned_abs().max(a.max.unsigned_abs())),
+            UnOp::Abs => Self::range(ty, 0, a.magnitude()),
             _ => Self::unknown(ty),
         }
     }

@@ -63,8 +63,7 @@ impl Simplifier<'_> {
     fn reciprocal(&self, ty: Type, divisor: f64) -> Option<u64> {
         let bits = eval::float_bits(ty, divisor.recip());
         let exact = divisor.to_bits().trailing_zeros() >= f64::MANTISSA_DIGITS - 1;
-        let allowed = self.flags.relaxed || (self.flags.approximate && ty == Type::F32);
-        (is_normal(ty, bits) && (exact || allowed)).then_some(bits)
+        (is_normal(ty, bits) && (exact || self.flags.relaxed)).then_some(bits)
     }
 
     pub(super) fn float_fma(&mut self, a: Value, b: Value, c: Value) -> Option<Value> {
@@ -108,6 +107,9 @@ impl Simplifier<'_> {
             return Some(self.cast(CastOp::FloatResize, ty, x));
         }
         let (Op::Binary(op), &[x, y]) = self.f.view(a) else { return None };
+        if !self.context.unsettled && Op::Binary(op).is_estimate(self.f.values[a].flags) {
+            return None;
+        }
         let (x, y) = (self.as_single(x).filter(|_| ty == Type::F32)?, self.as_single(y)?);
         let flags = std::mem::take(&mut self.flags);
         let result = self.binary(op, x, y);

@@ -9,6 +9,7 @@
 //! - an ordered comparison with a constant is strict;
 //! - in a chain of `PtrAdd` the constant offset is outermost, and a cast to generic outside that.
 
+mod addresses;
 mod bitwise;
 mod blocks;
 mod casts;
@@ -27,6 +28,7 @@ use crate::Context;
 use crate::control_flow::clean_control_flow;
 use crate::dead_code::sweep;
 use crate::edit::use_counts;
+use crate::extents::SmallObjects;
 use crate::scopes::ScopedMap;
 use facts::Facts;
 use rustc_hash::FxHashMap;
@@ -60,7 +62,12 @@ pub(crate) fn run(f: &mut Function, module: &Module, context: &Context, stage: S
         let mut cfg = Cfg::new(f);
         let dominators = Dominators::new(&cfg);
         let size = cfg.order.iter().map(|&block| f.blocks[block].insts.len()).sum();
+        let is_pointer = |&param: &Value| f.ty(param).space().is_some();
+        let passes_pointers = |&block: &Block| f.blocks[block].params.iter().any(is_pointer);
+        let traces = context.extent_limit.is_some() && cfg.order[1..].iter().any(passes_pointers);
         let mut simplifier = Simplifier {
+            small_objects: traces.then(|| SmallObjects::new(f, &cfg, context)),
+            accesses: FxHashMap::default(),
             module,
             context,
             stage,
@@ -128,6 +135,9 @@ struct Simplifier<'a> {
     /// Loop counters that start as a power of two and are only shifted.
     doubling: EntitySet<Value>,
     numbered: FxHashMap<Key, Value>,
+    /// As the walk began, if any pointer is a block's parameter.
+    small_objects: Option<SmallObjects>,
+    accesses: FxHashMap<addresses::LinearForm, addresses::Made>,
     block: Block,
     /// Of the instruction that is being rewritten.
     flags: FloatFlags,
@@ -146,6 +156,9 @@ impl Simplifier<'_> {
                 return;
             }
             op = self.copy_as_fill(op, &mut args);
+            if matches!(op, Op::Load(_) | Op::Store(_) | Op::Atomic(..)) {
+                args[0] = self.simplify_accessed(args[0]);
+            }
         }
         let reads_constant =
             matches!(op, Op::Load(access) if !access.volatile) && self.never_changes(args[0]);
@@ -199,8 +212,11 @@ impl Simplifier<'_> {
 
     /// The simplest value for an instruction. If it has to be built, `reuse` is overwritten.
     fn number(&mut self, op: Op, ty: Type, args: &mut Values, reuse: Option<Value>) -> Value {
-        self.order_operands(op, args);
-        if self.depth < MAX_RULE_DEPTH {
+        let is_settled = !self.context.unsettled && op.is_estimate(self.flags);
+        if !is_settled {
+            self.order_operands(op, args);
+        }
+        if !is_settled && self.depth < MAX_RULE_DEPTH {
             self.depth += 1;
             let simpler = self.fold(op, ty, args).or_else(|| self.apply_rules(op, ty, args));
             self.depth -= 1;

@@ -10,8 +10,6 @@ use zeolite_ir::*;
 const MAX_TERM_DEPTH: u32 = 8;
 /// The largest constant that is moved out of an index on the strength of the object's size.
 const MAX_DISPLACEMENT: i64 = 1 << 16;
-/// No private or local object is larger.
-const SMALL_OBJECT: u64 = 1 << 30;
 
 impl Simplifier<'_> {
     /// The pointer in a named space that a generic one was made from.
@@ -53,7 +51,7 @@ impl Simplifier<'_> {
         Some(self.binary(Sub, x, y))
     }
 
-    fn ptr_add(&mut self, pointer: Value, offset: Value) -> Value {
+    pub(super) fn ptr_add(&mut self, pointer: Value, offset: Value) -> Value {
         self.emit(Op::PtrAdd, self.ty(pointer), &[pointer, offset])
     }
 
@@ -74,11 +72,8 @@ impl Simplifier<'_> {
         if let Some(step) = self.f.as_signed(offset) {
             return (base != pointer).then(|| self.displace(base, displacement.wrapping_add(step)));
         }
-        let largest_object = match self.ty(pointer).space()? {
-            Space::Private | Space::Local | Space::Argument => Some(SMALL_OBJECT),
-            _ => self.context.extent_limit,
-        };
-        let (rest, term) = self.split_term(offset, largest_object, 0);
+        // Nothing bounds the offset: a pointer on the way to a valid one may itself be anywhere.
+        let (rest, term) = self.split_term(offset, None, 0);
         if (base, rest) == (pointer, offset) {
             return None;
         }
@@ -87,8 +82,13 @@ impl Simplifier<'_> {
     }
 
     /// An integer as another one plus a constant, so that neighbouring accesses share an address.
-    /// In a valid address its magnitude is at most `bound`.
-    fn split_term(&mut self, value: Value, bound: Option<u64>, depth: u32) -> (Value, i64) {
+    /// The two are equal wherever its magnitude is at most `bound`.
+    pub(super) fn split_term(
+        &mut self,
+        value: Value,
+        bound: Option<u64>,
+        depth: u32,
+    ) -> (Value, i64) {
         let split = (depth < MAX_TERM_DEPTH).then(|| self.try_split_term(value, bound, depth + 1));
         split
             .flatten()
@@ -118,8 +118,10 @@ impl Simplifier<'_> {
                 Some((rest, inner.wrapping_add(term)))
             }
             (Add | Sub, None) => {
-                let ((x, first), (y, second)) =
-                    (self.split_term(a, None, depth), self.split_term(b, None, depth));
+                let [(x, first), (y, second)] = [(a, b), (b, a)].map(|(side, other)| {
+                    let slack = self.facts(other).magnitude();
+                    self.split_term(side, bound.map(|bound| bound.saturating_add(slack)), depth)
+                });
                 let term = eval::binary(op, Type::I64, first as u64, second as u64) as i64;
                 ((x, y) != (a, b)).then(|| (self.binary(op, x, y), term))
             }

@@ -1,0 +1,57 @@
+//! Which pointers lead into an object whose size is bounded.
+//!
+//! A launch is checked against [`Context::extent_limit`] only for its pointer arguments, images and
+//! module variables. A pointer that is found in memory, or made from an integer, may lead anywhere.
+
+use crate::Context;
+use crate::edit::split_displacement;
+use crate::origins::{Origin, trace_origins};
+use zeolite_abi::HandleKind;
+use zeolite_ir::analysis::Cfg;
+use zeolite_ir::*;
+
+/// No private or local object is larger.
+const SMALL_OBJECT: u64 = 1 << 30;
+
+/// The pointers that lead into an object of less than 2 GiB, if they are valid.
+pub struct SmallObjects(SecondaryMap<Value, Origin<()>>);
+
+impl SmallObjects {
+    pub fn new(f: &Function, cfg: &Cfg, context: &Context) -> Self {
+        Self(trace_origins(f, cfg, |value| object_limit(f, context, value).map(drop)))
+    }
+
+    pub fn hold(&self, f: &Function, pointer: Value) -> bool {
+        is_always_small(f.ty(pointer)) || self.0[pointer] == Origin::One(())
+    }
+
+    /// Whether that is so for every access.
+    pub fn hold_all(&self, f: &Function, cfg: &Cfg) -> bool {
+        let is_access = |op| matches!(op, Op::Load(_) | Op::Store(_) | Op::Atomic(..));
+        cfg.insts(f).all(|inst| !is_access(f.op(inst)) || self.hold(f, f.args(inst)[0]))
+    }
+}
+
+pub(crate) fn is_always_small(pointer: Type) -> bool {
+    matches!(pointer, Type::Ptr(Space::Private | Space::Local | Space::Argument))
+}
+
+/// For a pointer that is known to be in an object or at its end, a bound on that object's size.
+/// What is computed from such a pointer is known to be valid only where it is accessed.
+pub(crate) fn object_limit(f: &Function, context: &Context, pointer: Value) -> Option<u64> {
+    let argument = |value: Value| {
+        let mut arguments = f.params().iter().zip(&context.arguments);
+        arguments.find(|(param, _)| **param == value).map(|(_, argument)| argument)
+    };
+    let is_valid = match f.view(pointer) {
+        (Op::Slot(_) | Op::Global(_) | Op::Builtin(Builtin::PrintBuffer), _) => true,
+        (Op::Param, _) => argument(pointer).is_some(),
+        // The one pointer in an image's descriptor is to its pixels.
+        (Op::Load(_), &[address]) => argument(split_displacement(f, address).0)
+            .is_some_and(|argument| argument.handle == Some(HandleKind::Image)),
+        _ => false,
+    };
+    let limit =
+        if is_always_small(f.ty(pointer)) { Some(SMALL_OBJECT) } else { context.extent_limit };
+    limit.filter(|_| is_valid)
+}
