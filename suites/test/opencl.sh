@@ -7,6 +7,7 @@ check_clblast xcopy
 need_apt piglit
 on cpu python3 suites/clients/piglit.py '^(api|custom)@'
 on cpu python3 suites/clients/piglit.py '^program@' --every 25
+ZEOLITE_SPECIALIZE=eager on cpu python3 suites/clients/piglit.py '^program@' --every 31
 
 need_new_loader || skip "no new Level Zero loader could be fetched"
 TEST_ZE_LOADER=$TOOLS/level-zero/lib/libze_loader.so.1 \
