@@ -10,6 +10,7 @@ mod known_arguments;
 mod launch;
 mod nvidia;
 pub mod print;
+pub mod source;
 mod target;
 mod texture;
 

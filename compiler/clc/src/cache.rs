@@ -25,11 +25,11 @@ fn hash(text: &[u8]) -> [u8; 32] {
 }
 
 impl<'a> Entry<'a> {
-    pub fn new(cache: &'a Cache, clang: &Path, request: &'a Request<'a>) -> Self {
+    pub fn new(cache: &'a Cache, worker: Key, clang: &Path, request: &'a Request<'a>) -> Self {
         static THIS_BUILD: OnceLock<Option<Key>> = OnceLock::new();
         let this_build = THIS_BUILD
             .get_or_init(|| Some(Key::of_program(&zeolite_settings::install::this_object()?)));
-        let key = Key::of(&("OpenCL C", this_build, Key::of_program(clang), request));
+        let key = Key::of(&("OpenCL C", this_build, worker, Key::of_program(clang), request));
         Self { cache, key, request }
     }
 

@@ -1,37 +1,34 @@
-//! Clang's two command lines, and one run of both.
+//! Clang's command line, and running it.
 
 use crate::includes::{HeaderFolder, parse_rule};
-use crate::ir::Module;
-use crate::link::link_fixes;
 use crate::prelude::prelude;
-use crate::{Compiled, Request, Standard};
+use crate::{Compiled, Request, Standard, mentions};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use zeolite_jobs::{Queue, Tool};
+use zeolite_jobs::protocol::BITCODE_END;
+use zeolite_jobs::{Finished, Queue, Tool};
 
-/// SPIR-V 1.3 is the one version in which the back end can write every built-in.
-const COMMON: &str =
-    "-cc1 -triple spirv64v1.3 -disable-free -disable-llvm-passes -disable-llvm-verifier -o -";
-
-/// With no passes, `-O1` only stops clang from marking each function `noinline`.
-const FRONT_END: &str = "-emit-llvm -O1 -relaxed-aliasing -disable-lifetime-markers \
-    -discard-value-names -x cl -finclude-default-header -fdeclare-opencl-builtins -nostdsysteminc \
-    -fgnu89-inline -fgnuc-version=4.2.1 -ffp-contract=on -cl-kernel-arg-info -ferror-limit 50 \
+/// With no passes, `-O1` only stops clang from marking each function `noinline`, and `-funroll-loops`
+/// from forbidding each loop to be unrolled. OpenCL C reserves `long double`, so it may be `double`.
+const FLAGS: &str = "-cc1 -triple spirv64v1.3 -emit-llvm-bc -o - -disable-free \
+    -disable-llvm-passes -disable-llvm-verifier -O1 -funroll-loops -relaxed-aliasing \
+    -disable-lifetime-markers -discard-value-names -mlong-double-64 \
+    -debug-info-kind=line-tables-only -gno-column-info -fdebug-compilation-dir=. \
+    -x cl -finclude-default-header -nostdsysteminc -fgnu89-inline -fgnuc-version=4.2.1 \
+    -ffp-contract=on -cl-kernel-arg-info -ferror-limit 50 \
     -Wno-error=incompatible-pointer-types -Wno-error=int-conversion \
-    -D__OPENCL_VERSION__=300 -dependency-file - -MT ;included";
+    -D__OPENCL_VERSION__=300 -dependency-file -";
 
-/// Ends the IR, and starts the list of included files.
-const RULE_START: &[u8] = b"\n;included:";
-
-/// No `printf` needs the last extension, but in a module of several functions the back end may
-/// look at the wrong format, and give up without it.
-const BACK_END: &str = "-emit-obj -O0 -x ir -mllvm --spirv-ext=+SPV_KHR_no_integer_wrap_decoration,\
-    +SPV_KHR_linkonce_odr,+SPV_KHR_integer_dot_product,+SPV_KHR_subgroup_rotate,\
-    +SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_min_max,+SPV_INTEL_subgroups,\
-    +SPV_EXT_relaxed_printf_string_address_space";
-
-const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// How clang learns of the built-in functions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum BuiltIns {
+    /// From a table, when a name means nothing else. A program's own overload thus hides them all.
+    OnDemand,
+    /// From the full header, which takes ten times as long to parse as a small program.
+    Declared,
+}
 
 /// Also returns the files that the source included.
 pub(crate) fn run(
@@ -46,31 +43,52 @@ pub(crate) fn run(
     let headers = (headers.transpose()).map_err(|error| {
         format!("error: cannot write the headers to a temporary folder: {error}")
     })?;
-    let run = |arguments, input| {
-        let tool = Tool { program: clang.into(), arguments, directory: None, keep_loaded: true };
-        queue.run_tool(tool, input)
-    };
     let source = request.source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(request.source);
-    let source = [prelude(request).as_bytes(), source].concat();
-    let front = run(front_end_arguments(request, headers.as_ref()), source)?;
-    let log = headers.as_ref().map_or(front.stderr.clone(), |h| h.hide_in(&front.stderr));
-    if front.exit_code == 1 && log.ends_with(" generated.\n") {
-        return Err(log);
-    }
-    let Some((ir, mut included)) = split_output(&front.stdout).filter(|_| front.exit_code == 0)
-    else {
-        return Err(log + &unusable(clang, "did not produce the expected output"));
+    let run = |built_ins| {
+        let arguments = arguments(request, headers.as_ref(), built_ins);
+        let (program, translate) = (clang.into(), Some(request.product));
+        let tool = Tool { program, arguments, directory: None, keep_loaded: true, translate };
+        queue.run_tool(tool, [prelude(request).as_bytes(), source].concat())
     };
-    included.retain(|file| !headers.as_ref().is_some_and(|headers| headers.holds(file)));
-
-    let module = Module::parse(ir);
-    let linked = link_fixes(&module, request.product);
-    tracing::trace!("IR for the SPIR-V back end:\n{linked}");
-    let back = run(words(BACK_END), linked.into_bytes())?;
-    if back.exit_code != 0 || !back.stdout.starts_with(&SPIRV_MAGIC) {
-        return Err(format!("{log}error: clang could not write SPIR-V:\n{}", back.stderr));
+    let mut finished = run(BuiltIns::OnDemand)?;
+    if may_hide_built_ins(request, &finished) {
+        // The header may in turn clash with what the program declares.
+        let second = run(BuiltIns::Declared)?;
+        if errors(&second) < errors(&finished).max(1) {
+            finished = second;
+        }
     }
-    Ok((Compiled { spirv: back.stdout, kernels: module.kernels(), log }, included))
+
+    let Finished { exit_code, stdout, stderr, translation } = finished;
+    let log = headers.as_ref().map_or(stderr.clone(), |headers| headers.hide_in(&stderr));
+    let Some(translation) = translation else {
+        let is_the_sources = exit_code == 1 && log.ends_with(" generated.\n");
+        let fault = unusable(clang, "did not produce the expected output");
+        return Err(if is_the_sources { log } else { log + &fault });
+    };
+    let spirv = translation.spirv.map_err(|refusal| format!("{log}{refusal}"))?.into_vec();
+    let mut included = parse_rule(&stdout);
+    included.retain(|file| !headers.as_ref().is_some_and(|headers| headers.holds(file)));
+    Ok((Compiled { spirv, kernels: translation.kernels, log }, included))
+}
+
+/// Whether a function of the program may have taken calls that were meant for a built-in.
+fn may_hide_built_ins(request: &Request, finished: &Finished) -> bool {
+    match &finished.translation {
+        Some(translation) => translation.overloads_built_in,
+        // A call that fits no declaration comes with a note that shows one.
+        None => {
+            finished.stderr.contains(": note: ")
+                || request.texts().any(|text| mentions(text, &["overloadable"]))
+        }
+    }
+}
+
+fn errors(finished: &Finished) -> usize {
+    match finished.translation {
+        Some(_) => 0,
+        None => finished.stderr.matches("error: ").count().max(1),
+    }
 }
 
 fn unusable(clang: &Path, fault: &str) -> String {
@@ -81,19 +99,23 @@ fn unusable(clang: &Path, fault: &str) -> String {
     )
 }
 
-fn split_output(output: &[u8]) -> Option<(&str, Vec<PathBuf>)> {
-    let at = output.windows(RULE_START.len()).rposition(|window| window == RULE_START)?;
-    Some((str::from_utf8(&output[..=at]).ok()?, parse_rule(&output[at + RULE_START.len()..])))
-}
-
-fn words(stage: &str) -> Vec<OsString> {
-    COMMON.split(' ').chain(stage.split(' ')).map(OsString::from).collect()
-}
-
-fn front_end_arguments(request: &Request, headers: Option<&HeaderFolder>) -> Vec<OsString> {
+fn arguments(
+    request: &Request,
+    headers: Option<&HeaderFolder>,
+    built_ins: BuiltIns,
+) -> Vec<OsString> {
     let Request { options, dialect, .. } = request;
-    let mut arguments = words(FRONT_END);
+    let mut arguments: Vec<OsString> = FLAGS.split(' ').map(OsString::from).collect();
     let mut add = |argument: String| arguments.push(argument.into());
+    // The list of included files follows the bitcode, as a Makefile rule for this target.
+    add("-MT".into());
+    add(BITCODE_END.trim_end_matches(':').into());
+    if built_ins == BuiltIns::OnDemand {
+        add("-fdeclare-opencl-builtins".into());
+    }
+    if let Some(headers) = headers {
+        add(format!("-fdebug-prefix-map={}=", headers.search.join("").display()));
+    }
     add(format!("-cl-std={}", options.standard.name()));
     let names = || dialect.extensions.iter().chain(&dialect.features);
     add(names().fold("-cl-ext=-all".into(), |list, name| list + ",+" + name));

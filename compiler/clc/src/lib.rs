@@ -1,26 +1,23 @@
-//! Compiles OpenCL C to SPIR-V with clang 22, which runs as a supervised child process.
+//! Compiles OpenCL C to SPIR-V, outside the application.
 //!
 //! ```text
-//! source ─clang's front end─▶ LLVM IR ─link the fixes, drop unused code─▶ LLVM IR ─clang's back end─▶ SPIR-V
+//! source ─clang's front end─▶ LLVM bitcode ─our writer─▶ SPIR-V
 //! ```
 //!
-//! Both ends are forks of one clang that stays loaded. No LLVM pass runs: the back end
-//! is reliable only on unoptimised code, and the driver optimises anyway.
+//! Clang 22 runs as a supervised child of a worker, and that worker translates what it writes. No
+//! LLVM pass runs, since the driver optimises anyway.
 #![forbid(unsafe_code)]
 
 mod cache;
 mod clang;
 mod dialect;
-mod fixes;
 mod includes;
-mod ir;
-mod link;
 mod options;
 mod prelude;
 
 pub use dialect::{Capabilities, Dialect};
-pub use ir::{AccessQualifier, AddressSpace, ArgumentInfo, KernelInfo};
 pub use options::{OptionError, Options, Standard};
+pub use zeolite_abi::source::{AccessQualifier, AddressSpace, ArgumentInfo, KernelInfo, Product};
 
 use serde::{Deserialize, Serialize};
 use std::path::Path;
@@ -60,17 +57,9 @@ pub struct Header<'a> {
     pub text: &'a [u8],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Product {
-    /// A whole program, which exports only its kernels and variables.
-    Executable,
-    /// A unit that may be linked with others.
-    Object,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Compiled {
-    /// A function that is called but not defined is an import here.
+    /// In an object, a symbol that is used but not defined is an import.
     #[serde(with = "serde_bytes")]
     pub spirv: Vec<u8>,
     pub kernels: Vec<KernelInfo>,
@@ -101,7 +90,8 @@ pub fn compile_with(queue: &Queue, clang: &Path, request: &Request) -> Result<Co
         let build = Build { subject: "OpenCL C", was_cached, in_background: false };
         zeolite_timeline::record_build(build, start);
     };
-    let entry = queue.cache().map(|cache| cache::Entry::new(cache, clang, request));
+    let entry =
+        queue.cache().map(|cache| cache::Entry::new(cache, queue.compiler(), clang, request));
     if let Some(compiled) = entry.as_ref().and_then(cache::Entry::load) {
         tracing::debug!("OpenCL C was found in the cache");
         record(true);

@@ -11,10 +11,13 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Write};
+use zeolite_abi::source::{Product, Translation};
 use zeolite_abi::{Job, Output};
 
 pub const VERSION: &str = concat!("zeolite ", env!("CARGO_PKG_VERSION"));
 pub const MAX_MESSAGE_BYTES: u64 = 2 << 30;
+/// What a [`Tool`] prints between its bitcode and the rest of its output.
+pub const BITCODE_END: &str = ";included:";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request<'a> {
@@ -46,15 +49,20 @@ pub struct Tool {
     pub directory: Option<OsString>,
     /// The program is slow to load and will be wanted again. It must be safe to run twice.
     pub keep_loaded: bool,
+    /// The program writes LLVM bitcode, which the worker translates to SPIR-V.
+    pub translate: Option<Product>,
 }
 
 /// The end of a [`Tool`] that exited by itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finished {
     pub exit_code: i32,
+    /// Without the bitcode that was translated.
     #[serde(with = "serde_bytes")]
     pub stdout: Vec<u8>,
     pub stderr: String,
+    /// `None` unless it was asked for, and the program succeeded and wrote bitcode.
+    pub translation: Option<Translation>,
 }
 
 pub fn send(to: &mut impl Write, message: &impl Serialize) -> io::Result<()> {

@@ -20,7 +20,6 @@ pub(crate) type Outcome = Result<Output, String>;
 pub struct Queue {
     pool: Pool,
     cache: Option<Cache>,
-    /// Changes whenever the worker or LLVM is replaced.
     compiler: Key,
     in_flight: Mutex<BTreeMap<Key, Arc<OnceLock<Outcome>>>>,
     statistics: Mutex<Statistics>,
@@ -63,6 +62,11 @@ impl Queue {
 
     pub fn cache(&self) -> Option<&Cache> {
         self.cache.as_ref()
+    }
+
+    /// Changes whenever the worker or LLVM is replaced.
+    pub fn compiler(&self) -> Key {
+        self.compiler
     }
 
     pub fn statistics(&self) -> Statistics {

@@ -1,10 +1,11 @@
-//! LLVM as a code generator.
+//! LLVM as a code generator, and in [`bitcode`] as the reader of clang's output.
 //!
 //! Back ends write LLVM's text form with a [`Writer`] and hand it to [`Llvm::compile`]. Parsing
 //! costs little beside code generation, and it keeps `unsafe` to a handful of calls: a mistake in
 //! a back end is a parse error, not a crash.
 
 mod atomics;
+pub mod bitcode;
 mod library;
 mod operand;
 mod ops;

@@ -10,19 +10,20 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 const MAJOR_VERSION: c_uint = 22;
 const INSTALL_HINT: &str = "install Debian's libllvm22, or point ZEOLITE_LLVM at LLVM 22's library";
 
-type Ref = *mut c_void;
-type Text = *const c_char;
-type DiagnosticHandler = unsafe extern "C" fn(Ref, *mut c_void);
+pub(crate) type Ref = *mut c_void;
+pub(crate) type Text = *const c_char;
+pub(crate) type DiagnosticHandler = unsafe extern "C" fn(Ref, *mut c_void);
 
+/// Defines `Api`, a table of the named functions.
 macro_rules! c_api {
     ($($name:ident($($param:ty),*) $(-> $result:ty)?;)*) => {
         #[allow(non_snake_case)]
-        struct Api {
-            $($name: unsafe extern "C" fn($($param),*) $(-> $result)?,)*
+        pub(crate) struct Api {
+            $(pub $name: unsafe extern "C" fn($($param),*) $(-> $result)?,)*
         }
 
         impl Api {
-            fn find(library: &libloading::Library) -> Result<Self, String> {
+            pub fn find(library: &libloading::Library) -> Result<Self, String> {
                 Ok(Self {
                     // SAFETY: each type is the one that LLVM's C headers declare.
                     $($name: *unsafe { library.get(stringify!($name)) }
@@ -33,8 +34,9 @@ macro_rules! c_api {
     };
 }
 
+pub(crate) use c_api;
+
 c_api! {
-    LLVMGetVersion(*mut c_uint, *mut c_uint, *mut c_uint);
     LLVMParseCommandLineOptions(c_int, *const Text, Text);
     LLVMContextCreate() -> Ref;
     LLVMContextDispose(Ref);
@@ -174,25 +176,37 @@ fn c_string(text: &str) -> CString {
     CString::new(text).expect("our own names hold no NUL")
 }
 
+/// Opens the library for good, and finds a table of functions in it.
+pub(crate) fn open<T>(
+    path: &OsStr,
+    find: fn(&libloading::Library) -> Result<T, String>,
+) -> Result<(&'static libloading::Library, T), String> {
+    let explain = |why| format!("cannot use LLVM ({}): {why}; {INSTALL_HINT}", path.display());
+    // SAFETY: this runs the library's initialisers, in a worker that is there to take the risk.
+    let library = unsafe { libloading::Library::new(path) }.map_err(|error| {
+        explain(std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string))
+    })?;
+    let library = &*Box::leak(Box::new(library));
+    check_version(library).and_then(|()| Ok((library, find(library)?))).map_err(explain)
+}
+
+fn check_version(library: &libloading::Library) -> Result<(), String> {
+    type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);
+    let (mut major, mut minor, mut patch) = (0, 0, 0);
+    // SAFETY: the type is the one in LLVM's C headers, and it gets three places for numbers.
+    unsafe {
+        let get = library.get::<GetVersion>("LLVMGetVersion");
+        get.map_err(|_| "it lacks LLVMGetVersion")?(&mut major, &mut minor, &mut patch);
+    }
+    match major {
+        MAJOR_VERSION => Ok(()),
+        _ => Err(format!("it is version {major}.{minor}.{patch}, not {MAJOR_VERSION}")),
+    }
+}
+
 impl Llvm {
     pub fn load(path: &OsStr) -> Result<Self, String> {
-        let explain = |why| format!("cannot use LLVM ({}): {why}; {INSTALL_HINT}", path.display());
-        Self::open(path).map_err(explain)
-    }
-
-    fn open(name: &OsStr) -> Result<Self, String> {
-        // SAFETY: this runs the library's initialisers, in a worker that is there to take the risk.
-        let library = unsafe { libloading::Library::new(name) }.map_err(|error| {
-            std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string)
-        })?;
-        let library = Box::leak(Box::new(library));
-        let api = Api::find(library)?;
-        let (mut major, mut minor, mut patch) = (0, 0, 0);
-        // SAFETY: three valid places for numbers.
-        unsafe { (api.LLVMGetVersion)(&mut major, &mut minor, &mut patch) };
-        if major != MAJOR_VERSION {
-            return Err(format!("it is version {major}.{minor}.{patch}, not {MAJOR_VERSION}"));
-        }
+        let (library, api) = open(path, Api::find)?;
         Ok(Self { api, library, machines: RefCell::default() })
     }
 

@@ -4,6 +4,7 @@
 mod confinement;
 mod fork_server;
 mod tools;
+mod translation;
 
 use nix::poll::{PollFd, PollFlags, poll};
 use std::io;
@@ -69,7 +70,11 @@ fn serve(mut socket: UnixStream) -> io::Result<()> {
         protocol::send(&mut socket, &Reply::Accepted { version: protocol::VERSION.into() })?;
         let reply = match request {
             Request::Compile(job) => compile(&mut compiler, &job).map(Reply::Compiled),
-            Request::RunTool { tool, input } => tools.run(&tool, &input).map(Reply::Finished),
+            Request::RunTool { tool, input } => match tool.translate {
+                Some(product) => translation::run(product, || tools.run(&tool, &input)),
+                None => tools.run(&tool, &input),
+            }
+            .map(Reply::Finished),
             Request::Ping => Ok(Reply::Done),
         };
         let reply = reply.unwrap_or_else(|log| Reply::Failed { log });
@@ -81,15 +86,15 @@ fn serve(mut socket: UnixStream) -> io::Result<()> {
 }
 
 fn compile(compiler: &mut Option<Compiler>, job: &Job) -> Result<Output, String> {
-    let run = AssertUnwindSafe(|| compiler.get_or_insert_with(Compiler::default).run(job));
-    let outcome = panic::catch_unwind(run);
-    let panic = PANIC.lock().unwrap().take();
-    outcome.unwrap_or_else(|_| {
-        // What it remembers may be half updated.
-        *compiler = None;
-        Err(format!(
-            "error: internal compiler error, a bug in Zeolite: {}",
-            panic.unwrap_or_default()
-        ))
-    })
+    // A panic drops it, since what it remembers may be half updated.
+    let mut taken = compiler.take().unwrap_or_default();
+    let outcome = catching_panics(|| taken.run(job))?;
+    *compiler = Some(taken);
+    outcome
+}
+
+fn catching_panics<T>(run: impl FnOnce() -> T) -> Result<T, String> {
+    let outcome = panic::catch_unwind(AssertUnwindSafe(run));
+    let panic = PANIC.lock().unwrap().take().unwrap_or_default();
+    outcome.map_err(|_| format!("error: internal compiler error, a bug in Zeolite: {panic}"))
 }

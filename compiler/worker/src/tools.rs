@@ -29,7 +29,7 @@ impl Tools {
             .map_or_else(|| spawn(tool, input), Ok)
             .map_err(|error| format!("error: cannot run {name}: {error}"))?;
         match status.code() {
-            Some(exit_code) => Ok(Finished { exit_code, stdout, stderr }),
+            Some(exit_code) => Ok(Finished { exit_code, stdout, stderr, translation: None }),
             None => Err(format!("error: {name} failed: it crashed with {status}\n{stderr}")),
         }
     }

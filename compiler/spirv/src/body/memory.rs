@@ -5,7 +5,7 @@ use crate::binary::{Id, Instruction, Operands, alignment};
 use crate::constants::Contents;
 use crate::error::{Result, refuse};
 use crate::limits;
-use crate::types::Layout;
+use crate::types::{Layout, Shape};
 use smallvec::smallvec;
 use spirv::{MemoryAccess, Op};
 use zeolite_ir::{self as ir, Access, Cond, Space, Type, Value, Values};
@@ -69,7 +69,12 @@ impl Body<'_, '_> {
     fn store_operand(&mut self, address: Value, id: Id, memory_operands: Operands) -> Result<()> {
         if !self.locals.contains_key(&id) {
             let constant = self.reader.constant(id)?;
-            if constant.ty.in_memory && !matches!(constant.contents, Contents::Members(_)) {
+            // Zero bytes are how a producer writes `memset`, and say nothing of the memory's types.
+            let is_memset = matches!(constant.contents, Contents::Zero)
+                && matches!(&constant.ty.shape, Shape::Array(element, _) if element.size == 1);
+            if is_memset
+                || constant.ty.in_memory && !matches!(constant.contents, Contents::Members(_))
+            {
                 let args = [address, self.b.constant(Type::I8, 0), self.b.i64(constant.ty.size)];
                 let access = access(memory_operands, constant.ty.align).0;
                 self.b.inst(ir::Op::Fill(access), Type::Void, &args);

@@ -47,8 +47,12 @@ fn a_script_gets_its_arguments_and_is_noticed_when_replaced() {
         std::fs::write(&script, text).unwrap();
         std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
         let arguments = vec!["one two".into(), "three".into()];
-        let tool =
-            Tool { program: script.clone().into(), arguments, directory: None, keep_loaded: true };
+        let tool = Tool {
+            program: script.clone().into(),
+            arguments,
+            keep_loaded: true,
+            ..Tool::default()
+        };
         assert_eq!(queue.run_tool(tool, Vec::new()).unwrap().stdout, printed);
     }
 }
@@ -57,7 +61,7 @@ fn a_script_gets_its_arguments_and_is_noticed_when_replaced() {
 fn a_static_program_is_started_in_the_plain_way() {
     // The dynamic loader, run as a program, has no `main` to stop before.
     let (program, arguments) = ("/lib64/ld-linux-x86-64.so.2".into(), vec!["--version".into()]);
-    let tool = Tool { program, arguments, directory: None, keep_loaded: true };
+    let tool = Tool { program, arguments, keep_loaded: true, ..Tool::default() };
     let finished = Queue::new(&settings()).run_tool(tool, Vec::new()).unwrap();
     assert!(finished.exit_code == 0 && finished.stdout.starts_with(b"ld.so"), "{finished:?}");
 }
