@@ -5,7 +5,6 @@ use crate::prelude::prelude;
 use crate::{Compiled, Request, Standard, mentions};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use zeolite_jobs::protocol::BITCODE_END;
 use zeolite_jobs::{Finished, Queue, Tool};
 
 /// With no passes, `-O1` only stops clang from marking each function `noinline`, and `-funroll-loops`
@@ -17,7 +16,10 @@ const FLAGS: &str = "-cc1 -triple spirv64v1.3 -emit-llvm-bc -o - -disable-free \
     -x cl -finclude-default-header -nostdsysteminc -fgnu89-inline -fgnuc-version=4.2.1 \
     -ffp-contract=on -cl-kernel-arg-info -ferror-limit 50 \
     -Wno-error=incompatible-pointer-types -Wno-error=int-conversion \
-    -D__OPENCL_VERSION__=300 -dependency-file -";
+    -D__OPENCL_VERSION__=300 -dependency-file - -MT included";
+
+/// Starts the list of included files. Into a pipe, clang writes the bitcode last of all.
+const RULE_START: &[u8] = b"included:";
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
@@ -67,7 +69,7 @@ pub(crate) fn run(
         return Err(if is_the_sources { log } else { log + &fault });
     };
     let spirv = translation.spirv.map_err(|refusal| format!("{log}{refusal}"))?.into_vec();
-    let mut included = parse_rule(&stdout);
+    let mut included = parse_rule(stdout.strip_prefix(RULE_START).unwrap_or(&stdout));
     included.retain(|file| !headers.as_ref().is_some_and(|headers| headers.holds(file)));
     Ok((Compiled { spirv, kernels: translation.kernels, log }, included))
 }
@@ -107,9 +109,6 @@ fn arguments(
     let Request { options, dialect, .. } = request;
     let mut arguments: Vec<OsString> = FLAGS.split(' ').map(OsString::from).collect();
     let mut add = |argument: String| arguments.push(argument.into());
-    // The list of included files follows the bitcode, as a Makefile rule for this target.
-    add("-MT".into());
-    add(BITCODE_END.trim_end_matches(':').into());
     if built_ins == BuiltIns::OnDemand {
         add("-fdeclare-opencl-builtins".into());
     }

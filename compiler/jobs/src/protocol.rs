@@ -16,8 +16,6 @@ use zeolite_abi::{Job, Output};
 
 pub const VERSION: &str = concat!("zeolite ", env!("CARGO_PKG_VERSION"));
 pub const MAX_MESSAGE_BYTES: u64 = 2 << 30;
-/// What a [`Tool`] prints between its bitcode and the rest of its output.
-pub const BITCODE_END: &str = ";included:";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request<'a> {
@@ -49,7 +47,7 @@ pub struct Tool {
     pub directory: Option<OsString>,
     /// The program is slow to load and will be wanted again. It must be safe to run twice.
     pub keep_loaded: bool,
-    /// The program writes LLVM bitcode, which the worker translates to SPIR-V.
+    /// The program's output ends with LLVM bitcode, which the worker translates to SPIR-V.
     pub translate: Option<Product>,
 }
 

@@ -72,7 +72,11 @@ impl Parser<'_> {
             return self.seen.get(index).copied();
         }
         let parameter = if self.take("P") {
-            Parameter { is_pointer: true, ..self.parameter()? }
+            let is_private = !self.rest.starts_with(['U', 'r', 'V', 'K']);
+            let pointee = self.parameter()?;
+            // The private space has no code, but counts as a qualifier.
+            self.seen.extend(is_private.then_some(pointee));
+            Parameter { is_pointer: true, ..pointee }
         } else if self.take("Dv") {
             let (lanes, rest) = number(self.rest)?;
             self.rest = rest.strip_prefix('_').filter(|_| lanes <= 16)?;

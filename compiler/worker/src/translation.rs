@@ -3,7 +3,8 @@
 use crate::catching_panics;
 use zeolite_abi::source::Product;
 use zeolite_jobs::Finished;
-use zeolite_jobs::protocol::BITCODE_END;
+
+const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
 
 pub fn run(
     product: Product,
@@ -16,13 +17,13 @@ pub fn run(
         (front_end(), loader.join().expect("loading does not panic"))
     });
     let mut finished = finished?;
-    let (output, mark) = (&finished.stdout, BITCODE_END.as_bytes());
-    let end = output.windows(mark.len()).rposition(|window| window == mark);
-    if let Some(end) = end.filter(|_| finished.exit_code == 0) {
+    let output = &finished.stdout;
+    let start = output.windows(BITCODE_MAGIC.len()).position(|window| window == BITCODE_MAGIC);
+    if let Some(start) = start.filter(|_| finished.exit_code == 0) {
         loaded.map_err(|why| format!("error: {why}"))?;
-        let translate = || zeolite_spirv_writer::translate(&output[..end], product);
+        let translate = || zeolite_spirv_writer::translate(&output[start..], product);
         finished.translation = catching_panics(translate)?;
-        finished.stdout.drain(..end + mark.len());
+        finished.stdout.truncate(start);
     }
     Ok(finished)
 }

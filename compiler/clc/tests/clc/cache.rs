@@ -12,8 +12,8 @@ fn a_hit_needs_no_worker() {
     let first = compiler.build("kernel void k(void) {}", "").unwrap();
     let settings = zeolite_settings::Settings {
         cache_dir: Some(compiler.folder.path().join("cache")),
-        worker: Some("/no/such/worker".into()),
-        ..Default::default()
+        compile_memory: zeolite_settings::Bytes(1),
+        ..zeolite_settings::get().clone()
     };
     compiler.queue = zeolite_jobs::Queue::new(&settings);
     assert_eq!(compiler.build("kernel void k(void) {}", ""), Ok(first));

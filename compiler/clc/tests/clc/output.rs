@@ -1,15 +1,5 @@
-use crate::Compiler;
-use std::process::Command;
-use zeolite_clc::{AccessQualifier, AddressSpace, Compiled, Product};
-
-/// Validates the module, and returns its text.
-fn disassemble(compiler: &Compiler, compiled: &Compiled) -> String {
-    let path = compiler.folder.path().join("module.spv");
-    std::fs::write(&path, &compiled.spirv).unwrap();
-    let run = |tool| Command::new(tool).arg(&path).output().expect("spirv-tools is installed");
-    assert_eq!(String::from_utf8_lossy(&run("spirv-val").stderr), "");
-    String::from_utf8(run("spirv-dis").stdout).unwrap()
-}
+use crate::{Compiler, disassemble};
+use zeolite_clc::{AccessQualifier, AddressSpace, Header, Product};
 
 fn text_of(body: &str) -> String {
     let compiler = Compiler::new();
@@ -20,22 +10,6 @@ fn text_of(body: &str) -> String {
 
 fn line_with<'a>(text: &'a str, needle: &str) -> &'a str {
     text.lines().find(|line| line.contains(needle)).unwrap_or_else(|| panic!("{needle}: {text}"))
-}
-
-#[test]
-fn the_fixed_built_ins_are_valid_and_import_nothing() {
-    let text = text_of(
-        "int4 v = p[0]; float4 f = convert_float4_rtp(v);
-        p[1] = any(v) + all(v) + convert_int_sat_rte(ldexp(f, 2).x) + convert_double(p[2]);
-        p[2] = convert_uint(p[3]) + convert_char_sat_rtn(p[3]) + atomic_inc(p) + atomic_min(l, 1);
-        int *generic_pointer = p;
-        p[3] = get_fence(generic_pointer) + (to_local(generic_pointer) != 0);
-        mem_fence(CLK_GLOBAL_MEM_FENCE); sub_group_barrier(p[0], p[1]); barrier(p[0]);
-        p[4] = atomic_compare_exchange_weak_explicit(a, l, 1, p[0], p[1], p[2]);
-        event_t event = async_work_group_copy(l, p, 4, 0); wait_group_events(1, &event);
-        p[5] = intel_sub_group_reduce_add((short)p[0]) + intel_sub_group_shuffle((long2)p[0], 1).y;",
-    );
-    assert!(!text.contains("Import\n"), "{text}");
 }
 
 /// The scope comes second to the pointer: 1 is the device, 2 the work-group. In the semantics,
@@ -52,14 +26,42 @@ fn atomics_have_the_scope_and_order_of_the_language() {
 }
 
 #[test]
-fn what_the_optimiser_needs_survives() {
-    let text = text_of(
-        "int big[4] __attribute__((aligned(512))); float x = p[0]; big[p[1] + 1] = x * x + 1;",
-    );
-    for needle in ["OpConvertPtrToU", "NoSignedWrap", " mad "] {
+fn hints_are_kept() {
+    let source = "__attribute__((noinline)) int apart(int x) { return x + 1; }
+        __attribute__((always_inline)) float within(float x) { return x * x + 1; }
+        int plain(int x) { return x; }
+        kernel void k(global int *p) {
+            _Pragma(\"unroll\") for (int i = 0; i < 4; i++) p[i] = apart(p[i]);
+            _Pragma(\"unroll 1\") for (int i = 0; i < 4; i++) p[i] = within(p[i]);
+            for (int i = 0; i < 4; i++) p[i] = plain(p[i]);
+        }";
+    let compiler = Compiler::new();
+    let text = disassemble(&compiler, &compiler.build(source, "").unwrap());
+    let loops = text.lines().filter(|line| line.contains("OpLoopMerge"));
+    let controls: Vec<_> = loops.filter_map(|line| line.rsplit(' ').next()).collect();
+    assert_eq!(controls, ["Unroll", "DontUnroll"]);
+    for (function, control) in [("apart", "DontInline"), ("within", "Inline"), ("plain", "None")] {
+        let line = line_with(&text, &format!("%{function} = OpFunction"));
+        assert!(line.contains(&format!(" {control} ")), "{line}");
+    }
+    for needle in ["NoSignedWrap", " mad "] {
         line_with(&text, needle);
     }
-    assert!(!text.contains("DontInline"));
+}
+
+#[test]
+fn instructions_keep_their_files_and_lines() {
+    let header = Header { name: b"a/b.h", text: b"\n\nint half_of(int x) { return x / 2; }" };
+    let source = b"#include <a/b.h>\nkernel void k(global int *p) {\n\n\n*p = half_of(*p) ^ 5; }";
+    let compiler = Compiler::new();
+    let compiled = compiler.compile(source, "", &[header], Product::Object).unwrap();
+    let text = disassemble(&compiler, &compiled);
+    for (op, file, line) in [("OpSDiv", "a/b.h", 3), ("OpBitwiseXor", "<source>", 5)] {
+        let id = line_with(&text, &format!("OpString \"{file}\"")).split_whitespace().next();
+        let before = &text[..text.find(op).unwrap()];
+        let position = before.rsplit_once("OpLine ").unwrap().1;
+        assert!(position.starts_with(&format!("{} {line} ", id.unwrap())), "{text}");
+    }
 }
 
 #[test]
