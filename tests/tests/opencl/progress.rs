@@ -87,6 +87,10 @@ const SETTINGS: [Setting; 3] = [
 /// Runs each body as a kernel, in which a group has a `sum` and `words`, all zero at first. Each
 /// work-item must do its `WORK` three times, and never at the same time as another.
 fn each_takes_turns(bodies: &[&str]) {
+    with_and_without_variants(|| run_bodies(bodies));
+}
+
+fn run_bodies(bodies: &[&str]) {
     let rig = Rig::new();
     let mut source = HELPERS.to_owned();
     for (index, body) in bodies.iter().enumerate() {
@@ -207,42 +211,46 @@ fn work_items_meet_again_after_a_wait() {
 
 #[test]
 fn groups_share_a_lock_that_is_released_just_before_the_end() {
-    let rig = Rig::new();
-    for body in [
-        "for (;;) if (TRY) { WORK; RELEASE; break; }",
-        "if (me > 300) return; for (;;) if (TRY) { WORK; RELEASE; return; }",
-        "while (!TRY); if (me & 1) { WORK; flags[0] = 0; return; } WORK; RELEASE",
-    ] {
-        let kernel = rig.kernel(&format!(
-            "{HELPERS}
-            kernel void t(global int *words, global int *sum) {{
-                volatile global int *flags = words;
-                int me = get_global_id(0);
-                {body};
-            }}"
-        ));
-        let (lock, sum) = (rig.buffer(&[0]), rig.buffer(&[0]));
-        rig.launch(kernel.argument(0, lock).argument(1, sum), &[256], &[64]);
-        assert_eq!(rig.read::<i32>(sum), [256 * 257 / 2], "{body}");
-    }
+    with_and_without_variants(|| {
+        let rig = Rig::new();
+        for body in [
+            "for (;;) if (TRY) { WORK; RELEASE; break; }",
+            "if (me > 300) return; for (;;) if (TRY) { WORK; RELEASE; return; }",
+            "while (!TRY); if (me & 1) { WORK; flags[0] = 0; return; } WORK; RELEASE",
+        ] {
+            let kernel = rig.kernel(&format!(
+                "{HELPERS}
+                kernel void t(global int *words, global int *sum) {{
+                    volatile global int *flags = words;
+                    int me = get_global_id(0);
+                    {body};
+                }}"
+            ));
+            let (lock, sum) = (rig.buffer(&[0]), rig.buffer(&[0]));
+            rig.launch(kernel.argument(0, lock).argument(1, sum), &[256], &[64]);
+            assert_eq!(rig.read::<i32>(sum), [256 * 257 / 2], "{body}");
+        }
+    });
 }
 
 #[test]
 fn a_sub_group_waits_for_the_next_in_a_kernel_that_may_count_on_warps() {
-    let rig = Rig::new();
-    let kernel = rig.kernel(
-        "kernel void t(global int *out, int width) {
-            local volatile int flag;
-            int me = get_local_id(0);
-            if (me == 0) flag = 0;
-            barrier(CLK_LOCAL_MEM_FENCE);
-            if (me < width) { while (!atomic_or(&flag, 0)); out[me] = 1; }
-            else if (me == width) atomic_xchg(&flag, 1);
-        }",
-    );
-    for width in [8, 16, 32] {
-        let out = rig.buffer(&vec![0; width]);
-        rig.launch(kernel.argument(0, out).argument(1, width as i32), &[64], &[64]);
-        assert_eq!(rig.read::<i32>(out), vec![1; width]);
-    }
+    with_and_without_variants(|| {
+        let rig = Rig::new();
+        let kernel = rig.kernel(
+            "kernel void t(global int *out, int width) {
+                local volatile int flag;
+                int me = get_local_id(0);
+                if (me == 0) flag = 0;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                if (me < width) { while (!atomic_or(&flag, 0)); out[me] = 1; }
+                else if (me == width) atomic_xchg(&flag, 1);
+            }",
+        );
+        for width in [8, 16, 32] {
+            let out = rig.buffer(&vec![0; width]);
+            rig.launch(kernel.argument(0, out).argument(1, width as i32), &[64], &[64]);
+            assert_eq!(rig.read::<i32>(out), vec![1; width]);
+        }
+    });
 }

@@ -13,6 +13,14 @@ use std::sync::OnceLock;
 /// The settings under which the CPU device stands in for another maker's discrete GPU.
 pub const PLAIN_DRIVER: &[(&str, &str)] = &[("ZEOLITE_CL_EXTENSIONS", "0")];
 
+/// Runs all of a test on general code and then on variants, unless `ZEOLITE_SPECIALIZE` chooses.
+pub fn with_and_without_variants(test: impl Fn()) {
+    test();
+    if std::env::var_os("ZEOLITE_SPECIALIZE").is_none() {
+        isolated(&[("ZEOLITE_SPECIALIZE", "eager")], test);
+    }
+}
+
 /// A function of the loader. The field of the same name gives its type.
 pub fn function<F: Copy>(name: &str, _field: fn(&cl_icd_dispatch) -> Option<F>) -> F {
     static LOADER: OnceLock<Library> = OnceLock::new();
