@@ -21,7 +21,7 @@ mod interpret;
 mod reduce;
 
 pub use case::{Case, Failure, Run};
-pub use generate::Features;
+pub use generate::{Dice, Features};
 pub use interpret::{Fault, Interpreter, Launch, Memory, launch_header};
 
 /// The seeds for a test: `0..count`, or those that `ORACLE_SEEDS` names as `N` or `FROM..TO`.

@@ -16,5 +16,6 @@ mod kernels;
 mod lifetime;
 mod programs;
 mod progress;
+mod random;
 mod shared_memory;
 mod timeline;

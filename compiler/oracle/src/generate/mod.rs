@@ -13,10 +13,10 @@ mod features;
 mod memory;
 mod plan;
 
+pub use dice::Dice;
 pub use features::Features;
 
 use crate::Case;
-use dice::Dice;
 use environment::Environment;
 use plan::Plan;
 use zeolite_ir::*;
