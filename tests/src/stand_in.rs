@@ -2,7 +2,9 @@
 
 use crate::{process, report_skip};
 use libloading::Library;
+use std::ffi::c_void;
 use std::process::Command;
+use std::ptr::null_mut;
 
 const SOURCE: &str = include_str!("../../devices/nvidia/tests/nvidia/libcuda.c");
 const LIBRARY: &str = "libcuda.so.1";
@@ -31,20 +33,25 @@ pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) {
     process::isolated(&[&own, variables].concat(), body);
 }
 
-fn ask(function: &str) -> i32 {
-    // SAFETY: the library is the stand-in, whose counters are functions of this type.
+/// Calls one of the stand-in's own functions. Those that take no address ignore it.
+fn ask(function: &str, address: *mut c_void) -> i32 {
+    // SAFETY: the library is the stand-in, whose functions do not follow the address.
     unsafe {
         let library = Library::new(LIBRARY).expect("the stand-in is on the library path");
-        library.get::<extern "C" fn() -> i32>(function).expect("this is the stand-in")()
+        library.get::<extern "C" fn(*mut c_void) -> i32>(function).expect("it is there")(address)
     }
 }
 
 /// How often a GPU's context has been opened.
 pub fn opened_contexts() -> i32 {
-    ask("stand_in_opened_contexts")
+    ask("stand_in_opened_contexts", null_mut())
 }
 
 /// How many allocations, registrations of host memory and modules there are.
 pub fn resources() -> i32 {
-    ask("stand_in_resources")
+    ask("stand_in_resources", null_mut())
+}
+
+pub fn is_locked(address: *mut c_void) -> bool {
+    ask("stand_in_is_locked", address) != 0
 }

@@ -30,7 +30,8 @@ pub fn wait_for_events(count: cl_uint, list: In<cl_event>) -> Result<()> {
     let events = lookup_events(count, list)?;
     let worst = events.iter().rev().map(|event| event.wait()).min();
     events.iter().for_each(|event| event.await_callbacks());
-    ensure(worst == Some(CL_COMPLETE), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+    let reported = events.iter().map(|event| event.report_failures()).fold(Ok(()), Result::and);
+    ensure(worst == Some(CL_COMPLETE), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST).and(reported)
 }
 
 pub fn set_event_callback(

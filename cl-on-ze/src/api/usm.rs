@@ -76,8 +76,7 @@ pub fn mem_blocking_free(context: cl_context, pointer: In) -> Result<()> {
         context.find_shared(address).is_some_and(|range| range.address == address),
         CL_INVALID_VALUE,
     )?;
-    // A lost device runs nothing any more.
-    let _ = context.finish_queues();
+    context.drain_queues();
     context.free_shared(address)
 }
 

@@ -1,5 +1,6 @@
 //! Contexts.
 
+use super::failures::Failures;
 use super::shared::SharedMemory;
 use super::{Device, Queue};
 use crate::handle::{Handle, object};
@@ -18,6 +19,7 @@ pub struct Context {
     pub properties: Vec<cl_context_properties>,
     reporter: Option<Reporter>,
     pub(super) shared: SharedMemory,
+    pub(super) failures: Failures,
     queues: Mutex<Vec<Weak<Queue>>>,
     /// For copies that belong to no queue.
     own_list: Mutex<Option<ze::List>>,
@@ -62,6 +64,7 @@ impl Context {
             properties,
             reporter,
             shared: SharedMemory::default(),
+            failures: Failures::default(),
             queues: Mutex::default(),
             own_list: Mutex::default(),
             destructors: Destructors::default(),
@@ -81,10 +84,14 @@ impl Context {
     pub fn explain(&self, code: cl_int) -> cl_int {
         let text = self.ze.driver.last_error();
         if !text.is_empty() {
-            tracing::warn!("{text}");
-            self.reporter.iter().for_each(|report| report(&text));
+            self.report(&text);
         }
         code
+    }
+
+    pub(super) fn report(&self, text: &str) {
+        tracing::warn!("{text}");
+        self.reporter.iter().for_each(|report| report(text));
     }
 
     pub(super) fn copy_now(&self, to: usize, from: usize, size: usize) -> Result<()> {

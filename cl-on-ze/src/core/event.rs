@@ -27,6 +27,8 @@ struct State {
     /// an error.
     status: cl_int,
     submission: Option<Submission>,
+    /// The submission's, which stays once that is over.
+    number: u64,
     /// What to do once the status has fallen to the given one.
     actions: Vec<(cl_int, Action)>,
     /// In device ticks, if the queue profiles.
@@ -53,8 +55,10 @@ pub struct Times {
 pub(super) enum Action {
     /// The application's, which gets the status.
     Callback(Box<dyn FnOnce(cl_int) + Send>),
-    /// The queue holds commands back that may be ready now.
-    Release(Arc<Queue>),
+    /// The command that the queue holds under this key has one event less to wait for.
+    Release(Arc<Queue>, u64),
+    /// Text for the context's callback.
+    Report(Arc<Context>, String),
     Drop(#[expect(dead_code, reason = "only its drop matters")] Box<dyn Send>),
 }
 
@@ -67,6 +71,10 @@ pub(super) struct Agenda(VecDeque<(cl_int, Action)>);
 impl Agenda {
     pub fn drop_later(&mut self, garbage: impl Send + 'static) {
         self.0.push_back((CL_COMPLETE, Action::Drop(Box::new(garbage))));
+    }
+
+    pub fn report_later(&mut self, context: Arc<Context>, text: String) {
+        self.0.push_back((CL_COMPLETE, Action::Report(context, text)));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -89,7 +97,8 @@ impl Agenda {
         while let Some((status, action)) = self.0.pop_front() {
             match action {
                 Action::Callback(callback) => callback(status),
-                Action::Release(queue) => queue.release_held(&mut self),
+                Action::Release(queue, key) => queue.release_held(key, status, &mut self),
+                Action::Report(context, text) => context.report(&text),
                 Action::Drop(_) => {}
             }
         }
@@ -101,8 +110,8 @@ pub(super) enum Readiness {
     /// Level Zero events cannot fail, so the command stays with us until the outcome is sure.
     Unknown,
     Failed,
-    /// The device must wait for this signal.
-    After(Arc<Signal>),
+    /// The event's command has reached its device. Another queue's must wait for this signal.
+    After(Option<Arc<Signal>>),
     Ready,
 }
 
@@ -117,6 +126,7 @@ impl Event {
         let state = State {
             status,
             submission: None,
+            number: 0,
             actions: Vec::new(),
             times,
             has_sleepers: false,
@@ -152,13 +162,13 @@ impl Event {
     }
 
     pub fn status(&self) -> cl_int {
-        let submission = lock(&self.state).submission.clone();
-        if let (Some(queue), Some(submission)) = (&self.queue, submission)
-            && let Some(outcome) = submission.signal.poll()
-        {
-            queue.retire(submission.number, outcome);
-        }
+        let is_in_flight = lock(&self.state).submission.is_some();
+        self.queue.iter().filter(|_| is_in_flight).for_each(Queue::catch_up);
         lock(&self.state).status
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        lock(&self.state).status < CL_COMPLETE
     }
 
     /// Returns the final status.
@@ -172,8 +182,14 @@ impl Event {
             return state.status;
         };
         drop(state);
-        queue.retire(submission.number, submission.signal.wait());
+        queue.wait_for(submission);
         lock(&self.state).status
+    }
+
+    /// After a wait for the event, gives any failure that the application has yet to be told of.
+    pub fn report_failures(&self) -> Result<()> {
+        let number = lock(&self.state).number;
+        self.queue.as_ref().map_or(Ok(()), |queue| self.context.failures.report(queue, number))
     }
 
     /// Gives the event's callbacks a moment to run, after a wait for it.
@@ -215,21 +231,23 @@ impl Event {
         let state = lock(&self.state);
         let same_list = self.queue.as_deref().is_some_and(|own| std::ptr::eq(own, queue));
         match &state.submission {
-            Some(_) if same_list => Readiness::Ready,
-            Some(submission) => Readiness::After(submission.signal.clone()),
+            Some(submission) => Readiness::After((!same_list).then(|| submission.signal.clone())),
             None if state.status == CL_COMPLETE => Readiness::Ready,
             None if state.status < CL_COMPLETE => Readiness::Failed,
             None => Readiness::Unknown,
         }
     }
 
-    /// Has `queue` look at its held commands when the readiness becomes known.
-    pub(super) fn release_when_known(&self, queue: &Arc<Queue>) {
+    /// Tells the command that `queue` holds under `key` when the readiness becomes known. Returns
+    /// false if it is known already.
+    pub(super) fn release_when_known(&self, queue: &Arc<Queue>, key: u64) -> bool {
         let known = if self.queue.is_some() { CL_SUBMITTED } else { CL_COMPLETE };
         let mut state = lock(&self.state);
-        if state.status > known {
-            state.actions.push((known, Action::Release(queue.clone())));
+        let is_unknown = state.status > known;
+        if is_unknown {
+            state.actions.push((known, Action::Release(queue.clone(), key)));
         }
+        is_unknown
     }
 
     /// The event must not be complete yet. Dropping `urgent` garbage counts as a callback, since it
@@ -250,7 +268,7 @@ impl Event {
         agenda: &mut Agenda,
     ) -> bool {
         let mut state = lock(&self.state);
-        state.submission = Some(submission);
+        (state.number, state.submission) = (submission.number, Some(submission));
         state.times = state.times.zip(now).map(|(times, submitted)| Times { submitted, ..times });
         self.advance(&mut state, CL_SUBMITTED, agenda);
         !state.actions.is_empty()

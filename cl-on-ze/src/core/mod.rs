@@ -11,6 +11,7 @@ mod buffer;
 mod context;
 mod device;
 mod event;
+mod failures;
 mod image;
 mod image_format;
 mod kernel;

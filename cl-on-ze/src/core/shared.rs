@@ -61,7 +61,8 @@ impl Context {
         Ok(())
     }
 
-    pub fn finish_queues(&self) -> Result<()> {
-        self.queues().iter().try_for_each(|queue| queue.finish())
+    /// Waits for all commands so far, and leaves any failure for a later call to report.
+    pub fn drain_queues(&self) {
+        self.queues().iter().for_each(|queue| _ = queue.drain());
     }
 }

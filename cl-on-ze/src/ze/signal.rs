@@ -79,11 +79,14 @@ impl Drop for SignalPool {
 }
 
 impl Signal {
-    /// The outcome, once there is one.
+    /// The outcome, once there is one. The driver may give a failure only once.
     pub fn poll(&self) -> Option<Result<()>> {
         // SAFETY: the handle is valid.
         let result = unsafe { tables().event.pfnQueryStatus?(self.raw.0) };
-        (result != ZE_RESULT_NOT_READY).then(|| check("event.pfnQueryStatus", result))
+        let outcome =
+            (result != ZE_RESULT_NOT_READY).then(|| check("event.pfnQueryStatus", result));
+        // The driver would also tell the next wait, which may be for a command that went well.
+        outcome.map(|outcome| outcome.inspect_err(|_| _ = self.wait()))
     }
 
     pub fn wait(&self) -> Result<()> {

@@ -76,4 +76,10 @@ pub trait Device: Send + Sync {
 /// may happen in a [`Completion`].
 pub trait Memory: Send + Sync {
     fn address(&self) -> u64;
+
+    /// Ends a mapping of host memory, now or later, and then drops `pages`, which keeps that valid.
+    fn unmap_before(self: Box<Self>, pages: Arc<dyn Send + Sync>) {
+        drop(self);
+        drop(pages);
+    }
 }

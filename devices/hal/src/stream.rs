@@ -1,6 +1,6 @@
 //! In-order streams of operations.
 
-use crate::{Launch, Result};
+use crate::{Error, Launch, Result};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -18,6 +18,12 @@ pub trait Stream: Send + Sync {
     /// The memory that the operation names, or that its kernel reaches, is valid until `done` is
     /// called.
     unsafe fn submit(&self, work: Work);
+
+    /// Why the operation that was just submitted could not start, if that is known and its
+    /// completion is still to be called. The completion is then told of no failure.
+    fn take_refusal(&self) -> Option<Error> {
+        None
+    }
 
     /// Lends a waiting thread to the stream, to run its work or watch the hardware and call
     /// completions. Several threads may do so at once.

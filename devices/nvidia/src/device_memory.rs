@@ -1,9 +1,10 @@
-//! Device memory. `cuMemFree` waits for every kernel that is running, so some freed blocks are kept
-//! for the allocations that follow.
+//! Device memory. `cuMemFree` waits for every kernel that is running, so freed blocks are kept
+//! for the allocations that follow: all of them while the GPU is busy, and some after that.
 
 use crate::cuda::{call, fetch};
 use crate::gpu::Gpu;
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use zeolite_guest::lock;
 use zeolite_hal::{Error, Memory, Result};
@@ -22,6 +23,7 @@ pub struct Heap {
     gpu: Arc<Gpu>,
     /// The oldest first.
     spare: Mutex<VecDeque<Block>>,
+    is_trim_due: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +44,7 @@ fn total(blocks: &VecDeque<Block>) -> u64 {
 
 impl Heap {
     pub fn new(gpu: Arc<Gpu>) -> Arc<Self> {
-        Arc::new(Self { gpu, spare: Mutex::default() })
+        Arc::new(Self { gpu, spare: Mutex::default(), is_trim_due: false.into() })
     }
 
     pub fn allocate(self: &Arc<Self>, size: u64, align: u64) -> Result<DeviceMemory> {
@@ -83,22 +85,33 @@ impl Heap {
         Ok(Block { start: unsafe { fetch!(cuda, cuMemAlloc_v2(size)) }?, size })
     }
 
-    fn keep(&self, block: Block) {
+    fn keep(self: &Arc<Self>, block: Block) {
         let limit = self.gpu.info.memory.bytes / SPARE_SHARE;
-        if block.size > limit {
-            return self.free(block);
+        match block.size > limit {
+            // It goes first, so that it pushes no others out.
+            true => lock(&self.spare).push_front(block),
+            false => lock(&self.spare).push_back(block),
         }
-        lock(&self.spare).push_back(block);
-        self.trim(limit);
+        if !self.is_trim_due.swap(true, Ordering::SeqCst) {
+            let heap = self.clone();
+            self.gpu.idle.run(0, move || {
+                heap.is_trim_due.store(false, Ordering::SeqCst);
+                heap.trim(limit);
+            });
+        }
     }
 
     fn trim(&self, bytes: u64) {
-        let surplus = || {
-            let mut spare = lock(&self.spare);
-            let is_over = spare.len() > MAX_SPARE_BLOCKS || total(&spare) > bytes;
-            spare.pop_front_if(|_| is_over)
-        };
-        std::iter::from_fn(surplus).for_each(|block| self.free(block));
+        let mut spare = lock(&self.spare);
+        let (mut left, mut surplus) = (total(&spare), Vec::new());
+        while (spare.len() > MAX_SPARE_BLOCKS || left > bytes)
+            && let Some(block) = spare.pop_front()
+        {
+            left -= block.size;
+            surplus.push(block);
+        }
+        drop(spare);
+        surplus.into_iter().for_each(|block| self.free(block));
     }
 
     fn free(&self, block: Block) {

@@ -2,6 +2,7 @@
 
 use crate::cuda::{self, Attribute, Cuda, Handle, call, fetch};
 use crate::host_memory::Registry;
+use crate::idle::Idle;
 use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -17,6 +18,7 @@ const OLDEST_SM: u32 = 70;
 pub struct Gpu {
     pub info: DeviceInfo,
     pub registry: Arc<Registry>,
+    pub idle: Idle,
     cuda: Arc<Cuda>,
     device: c_int,
     /// Made on first use, as it takes hundreds of megabytes, and kept for the life of the process.
@@ -44,6 +46,7 @@ impl Gpu {
         Ok(Self {
             info: describe(&cuda, device)?,
             registry,
+            idle: Idle::default(),
             cuda,
             device,
             context: OnceLock::new(),

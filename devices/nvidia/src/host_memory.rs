@@ -1,21 +1,27 @@
 //! Host pages that are locked and mapped for the GPUs.
 //!
 //! CUDA registers a page once for all devices and only frees whole registrations, while mappings
-//! may overlap in any way. So the registrations are *segments* that together cover the mappings.
+//! may overlap in any way. So the registrations are *segments* that together cover the mappings,
+//! and nothing else: CUDA would go on copying to a page that had been freed, and not to the new one
+//! at its address.
 
 use crate::cuda::{self, Status, call};
 use crate::gpu::{Current, Gpu};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 use zeolite_guest::lock;
 use zeolite_hal::{Error, Memory, Result};
 
 type Pages = Range<u64>;
 
-/// The segments, by their start. They do not overlap.
 #[derive(Default)]
-pub struct Registry(Mutex<BTreeMap<u64, Segment>>);
+pub struct Registry {
+    /// By their start. They do not overlap.
+    segments: Mutex<BTreeMap<u64, Segment>>,
+    /// Written while a segment that is in use is registered anew. It is taken before `segments`.
+    cutting: RwLock<()>,
+}
 
 struct Segment {
     end: u64,
@@ -26,7 +32,6 @@ struct Segment {
 }
 
 impl Segment {
-    /// The other pages may since have been freed, and their addresses used again.
     fn is_using(&self, pages: &Pages) -> bool {
         let reach =
             |at: u64| self.users.iter().filter(|user| user.contains(&at)).map(|u| u.end).max();
@@ -42,10 +47,37 @@ fn overlaps(segments: &BTreeMap<u64, Segment>, pages: &Pages) -> Vec<(u64, Pages
     touched.map(part).collect()
 }
 
+/// The starts of the segments around `pages` that have a page with no user.
+fn partly_used(segments: &BTreeMap<u64, Segment>, pages: &Pages) -> Vec<u64> {
+    let starts = overlaps(segments, pages).into_iter().map(|(start, _)| start);
+    starts.filter(|start| !segments[start].is_using(&(*start..segments[start].end))).collect()
+}
+
 impl Registry {
+    /// Keeps all mapped pages registered, while work that may use them is given to CUDA.
+    pub fn keep_whole(&self) -> RwLockReadGuard<'_, ()> {
+        self.cutting.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Cuts the segments around `pages` down to what mappings still use.
+    fn cut(&self, cuda: &Current, pages: &Pages) -> Result<()> {
+        let _cutting = self.cutting.write().unwrap_or_else(PoisonError::into_inner);
+        let mut segments = lock(&self.segments);
+        for start in partly_used(&segments, pages) {
+            // SAFETY: nothing runs meanwhile, and the users' pages are mapped in the process.
+            unsafe {
+                call!(cuda, cuCtxSynchronize())?;
+                let stale = segments.remove(&start).expect("it was just found");
+                unregister(cuda, start, &stale)?;
+                stale.users.iter().try_for_each(|user| cover(cuda, &mut segments, user))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The first edge of a segment above `address`. One CUDA copy cannot cross it.
     pub fn next_edge(&self, address: u64) -> u64 {
-        let segments = lock(&self.0);
+        let segments = lock(&self.segments);
         let around = segments.range(..=address).next_back().map(|(_, segment)| segment.end);
         let next = || segments.range(address + 1..).next().map(|(&start, _)| start);
         around.filter(|&end| end > address).or_else(next).unwrap_or(u64::MAX)
@@ -125,18 +157,7 @@ impl Mapping {
     /// The pages stay mapped in the process until the result is dropped.
     pub unsafe fn new(gpu: Arc<Gpu>, pages: Pages) -> Result<Self> {
         let cuda = gpu.enter()?;
-        let mut segments = lock(&gpu.registry.0);
-        for (start, part) in overlaps(&segments, &pages) {
-            if !segments[&start].is_using(&part) {
-                // SAFETY: no kernel runs while the segment is cut down to what mappings still use.
-                unsafe {
-                    call!(cuda, cuCtxSynchronize())?;
-                    let stale = segments.remove(&start).expect("it was just found");
-                    unregister(&cuda, start, &stale)?;
-                    stale.users.iter().try_for_each(|user| cover(&cuda, &mut segments, user))?;
-                }
-            }
-        }
+        let mut segments = lock(&gpu.registry.segments);
         // SAFETY: as the caller promises.
         if let Err(error) = unsafe { cover(&cuda, &mut segments, &pages) } {
             return sweep(&cuda, &mut segments, &pages).and(Err(error));
@@ -149,11 +170,16 @@ impl Memory for Mapping {
     fn address(&self) -> u64 {
         self.pages.start
     }
+
+    fn unmap_before(self: Box<Self>, pages: Arc<dyn Send + Sync>) {
+        let gpu = self.gpu.clone();
+        gpu.idle.run(self.pages.end - self.pages.start, move || drop((self, pages)));
+    }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        let mut segments = lock(&self.gpu.registry.0);
+        let mut segments = lock(&self.gpu.registry.segments);
         for (start, part) in overlaps(&segments, &self.pages) {
             let users = &mut segments.get_mut(&start).expect("it was just found").users;
             if let Some(index) = users.iter().position(|user| *user == part) {
@@ -161,5 +187,9 @@ impl Drop for Mapping {
             }
         }
         self.gpu.release(|cuda| sweep(cuda, &mut segments, &self.pages));
+        if !partly_used(&segments, &self.pages).is_empty() {
+            drop(segments);
+            self.gpu.release(|cuda| self.gpu.registry.cut(cuda, &self.pages));
+        }
     }
 }

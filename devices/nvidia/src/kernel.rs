@@ -10,6 +10,7 @@ use zeolite_hal::{Error, Kernel, Launch, Result, RunTime};
 
 /// Launches are not timed, so their length is guessed from their size.
 const ITEMS_PER_NANOSECOND: u64 = 5;
+const TYPICAL_MODULE_BYTES: u64 = 256 << 10;
 
 pub struct Function {
     plain: Entry,
@@ -35,8 +36,10 @@ struct Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
+        let (gpu, handle) = (self.gpu.clone(), self.handle);
         // SAFETY: a launch holds its kernel until it has finished.
-        self.gpu.release(|cuda| unsafe { call!(cuda, cuModuleUnload(self.handle)) });
+        let unload = move || gpu.release(|cuda| unsafe { call!(cuda, cuModuleUnload(handle)) });
+        self.gpu.idle.run(TYPICAL_MODULE_BYTES, unload);
     }
 }
 

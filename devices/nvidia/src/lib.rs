@@ -4,6 +4,7 @@ mod cuda;
 mod device_memory;
 mod gpu;
 mod host_memory;
+mod idle;
 mod kernel;
 mod launch;
 mod stream;
@@ -70,7 +71,7 @@ impl Device for Nvidia {
     }
 
     unsafe fn copy_now(&self, to: u64, from: u64, size: u64) -> Result<()> {
-        let cuda = self.gpu.enter()?;
+        let (cuda, _segments) = (self.gpu.enter()?, self.gpu.registry.keep_whole());
         // SAFETY: the caller answers for the ranges, and the copy is over when this returns.
         unsafe {
             let stream = match self.side_stream.get() {

@@ -1,3 +1,4 @@
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use zeolite_tests::process::isolated;
 use zeolite_tests::*;
 
@@ -89,4 +90,108 @@ fn a_mapping_of_physical_memory_is_shared_from_its_offset() {
     rig.copy(start, written.pointer(), 4);
     rig.copy(seen.pointer(), opened, 4);
     assert_eq!(seen[0], 7);
+}
+
+/// Exports allocations while a kernel and a thread count in every page of them.
+fn export_under_writers() {
+    const PAGES: usize = 2048;
+    const WORDS: usize = 1024;
+    let rig = Rig::default();
+    let kernel = rig.kernel(&format!(
+        "kernel void t(global atomic_uint *words, global atomic_uint *stop_and_rounds) {{
+            while (!atomic_load(stop_and_rounds)) {{
+                for (int page = 0; page < {PAGES}; page++) atomic_fetch_add(words + page * {WORDS}, 1);
+                atomic_fetch_add(stop_and_rounds + 1, 1);
+            }}
+        }}"
+    ));
+    for kind in [ZE_MEMORY_TYPE_HOST, ZE_MEMORY_TYPE_DEVICE] {
+        // Pages of the second half are touched for the first time while the memory moves.
+        let (memory, control) =
+            (rig.allocate(kind, 8 * PAGES * WORDS), rig.buffer([0; 2]).pointer());
+        // SAFETY: both allocations are fresh, and last as long as the context.
+        let ((counted, untouched), [stop, kernel_rounds]) = unsafe {
+            let words = std::slice::from_raw_parts(memory.cast::<AtomicU32>(), 2 * PAGES * WORDS);
+            (words.split_at(PAGES * WORDS), &*control.cast::<[AtomicU32; 2]>())
+        };
+        let (list, [done]) = (rig.immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS), rig.events());
+        kernel.argument(0, memory).argument(1, control).append_with(list, [1; 3], done, &mut []);
+        while kernel_rounds.load(SeqCst) == 0 {
+            std::thread::yield_now();
+        }
+        let (handle, rounds) = std::thread::scope(|scope| {
+            let counter = scope.spawn(|| {
+                let mut rounds = 0;
+                while stop.load(SeqCst) == 0 {
+                    counted.chunks(WORDS).for_each(|page| _ = page[1].fetch_add(1, SeqCst));
+                    untouched[rounds % PAGES * WORDS].fetch_add(1, SeqCst);
+                    rounds += 1;
+                }
+                rounds as u32
+            });
+            let handle: ze_ipc_mem_handle_t = get!(zeMemGetIpcHandle(rig.context, memory));
+            stop.store(1, SeqCst);
+            (handle, counter.join().unwrap())
+        });
+        check!(zeEventHostSynchronize(done, FOREVER));
+        let opened: *mut std::ffi::c_void =
+            get!(zeMemOpenIpcHandle(rig.context, rig.device, handle, 0));
+        // SAFETY: the mapping has this size, and nothing writes to it any more.
+        let words = unsafe { std::slice::from_raw_parts(opened.cast::<u32>(), 2 * PAGES * WORDS) };
+        let (counted, untouched) = words.split_at(PAGES * WORDS);
+        let expected = [kernel_rounds.load(SeqCst), rounds];
+        assert_eq!(counted.chunks(WORDS).find(|page| page[..2] != expected).map(|p| &p[..2]), None);
+        assert_eq!(untouched.iter().sum::<u32>(), rounds);
+    }
+}
+
+#[test]
+fn making_a_handle_loses_no_write() {
+    isolated(&[("ZEOLITE_DEVICE", "cpu")], export_under_writers);
+}
+
+/// Makes `userfaultfd` fail on this thread, as a container's filter does.
+fn forbid_userfaultfd() {
+    use libc::*;
+    let step = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut steps = [
+        step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
+        step(BPF_JMP | BPF_JEQ | BPF_K, SYS_userfaultfd as u32, 1),
+        step(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM as u32, 0),
+        step(BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0),
+    ];
+    let filter = sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    // SAFETY: the filter is valid, and only takes a system call away.
+    unsafe {
+        assert_eq!(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+        assert_eq!(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+    }
+}
+
+#[test]
+fn without_userfaultfd_no_write_is_lost_and_the_programs_fault_handler_still_works() {
+    static FAULTS: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn unprotect(_: i32, info: *mut libc::siginfo_t, _: *mut std::ffi::c_void) {
+        FAULTS.fetch_add(1, SeqCst);
+        // SAFETY: the only fault that is expected is at the start of the page below.
+        unsafe { libc::mprotect((*info).si_addr(), 1, libc::PROT_WRITE) };
+    }
+    isolated(&[("ZEOLITE_DEVICE", "cpu")], || {
+        use nix::sys::signal::*;
+        forbid_userfaultfd();
+        let action =
+            SigAction::new(SigHandler::SigAction(unprotect), SaFlags::empty(), SigSet::empty());
+        for round in 1..=2 {
+            // SAFETY: the handler makes the page writable.
+            unsafe {
+                sigaction(SIGSEGV, &action).unwrap();
+                export_under_writers();
+                let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+                libc::mmap(null_mut(), 1, libc::PROT_READ, flags, -1, 0)
+                    .cast::<u8>()
+                    .write_volatile(1);
+            }
+            assert_eq!(FAULTS.load(SeqCst), round);
+        }
+    });
 }

@@ -4,6 +4,7 @@ mod assumptions;
 mod cases;
 mod devices;
 mod events;
+mod failures;
 mod handles;
 mod hostile_modules;
 mod images;

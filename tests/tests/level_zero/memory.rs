@@ -194,6 +194,24 @@ fn the_hosts_own_memory_can_be_lent() {
     assert_eq!(data, [3; 64]);
 }
 
+/// CUDA would go on copying to those pages after the program had freed them.
+#[test]
+fn no_page_stays_locked_when_one_of_two_overlapping_imports_ends() {
+    skip_unless!(!is_validated(), "the validation layer refuses structures that it does not know");
+    stand_in::isolated(&[], || {
+        let rig = Rig::default();
+        let (touch, mut own) = (rig.stand_in_kernel("touch"), vec![0u8; 4 << 12]);
+        let (start, last) = (own.as_mut_ptr().cast(), chain(&mut own[3 << 12]));
+        rig.queue(0);
+        rig.import(start, own.len());
+        rig.import(last, 1);
+        check!(zeMemFree(rig.context, start));
+        assert_eq!([start, last].map(stand_in::is_locked), [false, true]);
+        rig.launch(touch.argument(0, last), 1, 1);
+        assert_eq!(own[3 << 12], 7);
+    });
+}
+
 #[test]
 fn physical_memory_shows_wherever_it_is_mapped() {
     let rig = Rig::default();

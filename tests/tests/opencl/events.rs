@@ -7,10 +7,6 @@ use std::time::Duration;
 const APPEND: &str = "kernel void t(global int *p, int digit) { *p = *p * 10 + digit; }";
 const PATIENCE: Duration = Duration::from_secs(60);
 
-fn status(event: cl_event) -> cl_int {
-    query!(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS) as cl_int)[0]
-}
-
 fn appender(rig: &Rig) -> (Kernel, cl_mem) {
     let number = rig.buffer(&[0]);
     (rig.kernel(APPEND).argument(0, number), number)
@@ -142,6 +138,27 @@ fn out_of_order_commands_pass_a_held_one_but_not_a_barrier() {
     assert_eq!(status(rig.task(kernel.argument(1, 3), &[])), CL_QUEUED);
     check!(clSetUserEventStatus(gate, CL_COMPLETE));
     assert_eq!(rig.read::<i32>(number), [123]);
+}
+
+/// A search through the held commands at each release would take minutes.
+#[test]
+fn many_held_commands_go_in_the_order_of_their_events() {
+    const COUNT: i32 = 40_000;
+    let rig = Rig::new().with_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    let (count, last_gate) = (rig.buffer(&[0]), create!(clCreateUserEvent(rig.context)));
+    let kernel = rig.kernel("kernel void t(global int *p, int turn) { if (*p == turn) ++*p; }");
+    let hold = |turn| {
+        let gate = create!(clCreateUserEvent(rig.context));
+        rig.task(kernel.argument(0, count).argument(1, turn), &[gate]);
+        gate
+    };
+    let gates: Vec<_> = (0..COUNT).rev().map(hold).collect();
+    let last = rig.task(kernel.argument(1, COUNT), &[&gates[..], &[last_gate]].concat());
+    gates.iter().rev().for_each(|&gate| check!(clSetUserEventStatus(gate, CL_COMPLETE)));
+    assert_eq!(status(last), CL_QUEUED);
+    check!(clSetUserEventStatus(last_gate, CL_COMPLETE));
+    check!(clFinish(rig.queue));
+    assert_eq!(rig.read::<i32>(count), [COUNT + 1]);
 }
 
 #[test]

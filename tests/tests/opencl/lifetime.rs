@@ -2,6 +2,7 @@ use crate::rig::*;
 use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 use zeolite_tests::process::{Usage, children};
+use zeolite_tests::stand_in;
 
 /// Takes a while, and then stores the number of rounds.
 const SLOW: &str = "kernel void t(global volatile int *p, int rounds) { for (int i = 0; i < rounds; i++) *p += 1; }";
@@ -49,6 +50,60 @@ fn objects_outlive_their_commands_and_die_in_order() {
     check!(clReleaseCommandQueue(rig.queue));
     check!(clReleaseContext(rig.context));
     assert_eq!(next(), "context");
+}
+
+/// Releases all that a kernel uses, and all of another context, before it lets the kernel end.
+fn release_under_a_running_kernel() {
+    let ([rig, other], (sender, receiver)) = ([(); 2].map(|()| Rig::new()), channel());
+    let [waiting, unused] = [rig, other].map(|rig| rig.stand_in_kernel("wait_for_flag"));
+    // The stand-in's GPU keeps a block of this size for no reuse.
+    let large = create!(clCreateBuffer(other.context, 0, 32 << 20, null_mut()));
+    let (flag, mut seen) = (Flag::new(&rig), 0);
+    let shared = cl!(clSVMAlloc(other.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 4, 0));
+    let (buffer, to) = (rig.buffer(&[5]), from_mut(&mut seen).cast());
+    check!(clSetContextDestructorCallback(
+        rig.context,
+        Some(send_name),
+        notice(&sender, "context")
+    ));
+    rig.launch(flag.pass_to(waiting), &[1], &[]);
+    check!(clEnqueueReadBuffer(rig.queue, buffer, CL_FALSE, 0, 4, to, 0, null(), null_mut()));
+    cl!(clSVMFree(other.context, shared));
+    for (rig, kernel, buffer) in [(other, unused, large), (rig, waiting, buffer)] {
+        check!(clReleaseKernel(kernel.0));
+        check!(clReleaseMemObject(buffer));
+        check!(clReleaseCommandQueue(rig.queue));
+        check!(clReleaseContext(rig.context));
+    }
+    assert!(receiver.try_recv().is_err());
+    flag.set();
+    assert_eq!(receiver.recv_timeout(Duration::from_secs(60)), Ok("context"));
+    assert_eq!(seen, 5);
+}
+
+/// Ends the process if the test hangs.
+fn set_alarm() {
+    nix::unistd::alarm::set(60);
+}
+
+#[test]
+fn no_release_waits_for_a_running_kernel() {
+    isolated(&[], || {
+        set_alarm();
+        release_under_a_running_kernel();
+    });
+}
+
+#[test]
+fn what_is_released_under_a_running_kernel_goes_back_to_cuda_afterwards() {
+    stand_in::isolated(&[], || {
+        set_alarm();
+        release_under_a_running_kernel();
+        // The small buffer and the staging memory are kept for reuse.
+        while stand_in::resources() > 2 {
+            std::thread::yield_now();
+        }
+    });
 }
 
 #[test]

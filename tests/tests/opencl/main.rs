@@ -9,6 +9,7 @@ mod built_ins;
 mod cases;
 mod devices;
 mod events;
+mod failures;
 mod float_atomics;
 mod handles;
 mod images;

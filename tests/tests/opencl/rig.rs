@@ -9,6 +9,7 @@ use libloading::Library;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use std::ffi::CString;
 use std::sync::OnceLock;
+use zeolite_tests::stand_in;
 
 /// The settings under which the CPU device stands in for another maker's discrete GPU.
 pub const PLAIN_DRIVER: &[(&str, &str)] = &[("ZEOLITE_CL_EXTENSIONS", "0")];
@@ -90,6 +91,33 @@ pub fn platform() -> cl_platform_id {
     platform
 }
 
+pub fn status(event: cl_event) -> cl_int {
+    query!(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS) as cl_int)[0]
+}
+
+/// A word through which the host lets a running kernel end.
+pub struct Flag(*mut c_void);
+
+impl Flag {
+    pub fn new(rig: &Rig) -> Self {
+        let word = cl!(clSVMAlloc(rig.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 4, 0));
+        // SAFETY: the host can write to fine-grained memory.
+        unsafe { word.cast::<i32>().write(0) };
+        Self(word)
+    }
+
+    /// Makes it the first argument.
+    pub fn pass_to(&self, kernel: Kernel) -> Kernel {
+        check!(clSetKernelArgSVMPointer(kernel.0, 0, self.0));
+        kernel
+    }
+
+    pub fn set(&self) {
+        // SAFETY: the word is never freed.
+        unsafe { self.0.cast::<i32>().write_volatile(1) };
+    }
+}
+
 /// A context and a queue on the default device.
 #[derive(Clone, Copy)]
 pub struct Rig {
@@ -167,6 +195,15 @@ impl Rig {
     pub fn kernel(&self, source: &str) -> Kernel {
         let program = self.source(source);
         let kernel = self.build(program, "-cl-std=CL3.0 -cl-kernel-arg-info");
+        check!(clReleaseProgram(program));
+        kernel
+    }
+
+    /// One of the kernels that the stand-in for libcuda acts out. They also run on any device.
+    pub fn stand_in_kernel(&self, name: &str) -> Kernel {
+        let (program, name) = (self.source(stand_in::KERNELS), CString::new(name).unwrap());
+        assert_eq!(self.try_build(program, ""), CL_SUCCESS, "{}", self.log(program));
+        let kernel = Kernel(create!(clCreateKernel(program, name.as_ptr())));
         check!(clReleaseProgram(program));
         kernel
     }

@@ -140,17 +140,18 @@ impl Allocation {
         if self.is_host_memory() && is_for_device && !device.info.memory.reaches_all_host_memory {
             let start = self.address - self.address % PAGE_BYTES;
             let end = (self.address + self.size).next_multiple_of(PAGE_BYTES);
+            let mut mappings = lock(&self.mappings);
             // SAFETY: `drop` ends the mappings before it frees the pages.
-            let mapping = unsafe { device.hal.map_host(start, end - start)? };
-            lock(&self.mappings).push(mapping);
+            mappings.push(unsafe { device.hal.map_host(start, end - start)? });
         }
         Ok(())
     }
 
     pub fn export(&self) -> Result<SharedName> {
+        let mappings = lock(&self.mappings);
         match &self.backing {
             // Exporting replaces the pages, and a GPU would go on using the old ones.
-            Backing::Pages(pages) if lock(&self.mappings).is_empty() => pages.export(),
+            Backing::Pages(pages) if mappings.is_empty() => pages.export(),
             Backing::Mapped(file, offset) => file.name(*offset),
             Backing::Lent => Err(Error::Unsupported("sharing lent memory")),
             _ => Err(Error::Unsupported("sharing a GPU's memory between processes")),
@@ -160,9 +161,19 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        lock(&self.mappings).clear();
+        let mappings = std::mem::take(&mut *lock(&self.mappings));
         if let Backing::Pages(pages) = std::mem::replace(&mut self.backing, Backing::Lent) {
-            pages.recycle();
+            let pages = Arc::new(Recycler(Some(pages)));
+            mappings.into_iter().for_each(|mapping| mapping.unmap_before(pages.clone()));
         }
+    }
+}
+
+/// Recycles its pages when it is dropped.
+struct Recycler(Option<Pages>);
+
+impl Drop for Recycler {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Pages::recycle);
     }
 }

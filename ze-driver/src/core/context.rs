@@ -1,5 +1,6 @@
 //! A context: some devices, and the memory that they share.
 
+use super::failures::Failures;
 use super::pages::Pages;
 use super::queue::Queue;
 use super::reach::Extent;
@@ -17,6 +18,8 @@ pub struct Context {
     /// Changes whenever an address may have got another [`Extent`].
     version: AtomicU64,
     queues: Mutex<Vec<Weak<Queue>>>,
+    /// What destroyed queues have left unreported, for a wait on any other.
+    pub(super) orphaned_failures: Arc<Failures>,
     pub(super) address_space: Mutex<AddressSpace>,
     /// [`Allocation::atomic_attribute`], for memory that the driver did not allocate.
     pub system_atomic_attributes: Mutex<RangeMap<u64, u32>>,
@@ -49,6 +52,7 @@ impl Context {
             memory: Mutex::default(),
             version: AtomicU64::new(0),
             queues: Mutex::default(),
+            orphaned_failures: Arc::default(),
             address_space: Mutex::default(),
             system_atomic_attributes: Mutex::default(),
         }

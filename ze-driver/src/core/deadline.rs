@@ -8,19 +8,24 @@ const OVERSLEEP: Duration = Duration::from_micros(250);
 const POLLED_SHARE: u32 = 16;
 
 #[derive(Clone, Copy)]
-pub struct Deadline(Option<Instant>);
+pub struct Deadline {
+    end: Option<Instant>,
+    /// The timeout was zero.
+    pub is_poll: bool,
+}
 
 impl Deadline {
-    pub const NEVER: Self = Self(None);
+    pub const NEVER: Self = Self { end: None, is_poll: false };
 
     /// The largest timeout is none.
     pub fn after(nanoseconds: u64) -> Self {
         let now = (nanoseconds != u64::MAX).then(Instant::now);
-        Self(now.and_then(|now| now.checked_add(Duration::from_nanos(nanoseconds))))
+        let end = now.and_then(|now| now.checked_add(Duration::from_nanos(nanoseconds)));
+        Self { end, is_poll: nanoseconds == 0 }
     }
 
     pub fn instant(self) -> Option<Instant> {
-        self.0
+        self.end
     }
 
     /// Returns whether `is_over` held in time. `sleep` gets the longest that it may take, and may
@@ -28,7 +33,7 @@ impl Deadline {
     pub fn wait(self, is_over: impl Fn() -> bool, sleep: impl Fn(Option<Duration>)) -> bool {
         let mut polled = None;
         while !is_over() {
-            let Some(end) = self.0 else {
+            let Some(end) = self.end else {
                 sleep(None);
                 continue;
             };

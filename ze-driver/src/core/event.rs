@@ -89,11 +89,11 @@ impl EventPool {
             return Err(Error::Unsupported("sharing counter-based events between processes"));
         }
         let size = u64::from(count) * size_of::<Slot>() as u64;
-        let slots =
-            name.map_or_else(|| Pages::zeroed(size, 1), |name| Pages::import(name, size))?;
-        if options.shared && name.is_none() {
-            slots.export()?;
-        }
+        let slots = match name {
+            Some(name) => Pages::import(name, size),
+            None if options.shared => Pages::exported(size),
+            None => Pages::zeroed(size, 1),
+        }?;
         let (is_imported, waiters) = (name.is_some(), Mutex::default());
         Ok(Self { context, count, options, is_imported, slots, waiters })
     }
@@ -116,8 +116,10 @@ pub struct Event {
 }
 
 /// What a command waits for.
+#[derive(Clone)]
 pub(super) enum Dependency {
-    Signal(Arc<Event>),
+    /// With the command that is to signal the event, if that was known.
+    Signal(Arc<Event>, Option<Point>),
     Point(Point),
 }
 
@@ -228,15 +230,15 @@ impl Event {
         if !slot.sleep_until_signalled(deadline) {
             return Err(Error::NotReady);
         }
-        producer.map_or(Ok(()), |point| point.outcome())
+        producer.or_else(|| self.producer()).map_or(Ok(()), |point| point.outcome(deadline))
     }
 
     /// What a command that is now submitted to `queue` must wait for, beyond its turn.
     pub(super) fn dependency(self: &Arc<Self>, queue: &Arc<Queue>) -> Option<Dependency> {
-        match self.producer().filter(|point| !point.is_reached()) {
-            Some(point) if point.is_on(queue) => None,
+        match self.producer() {
+            Some(point) if point.is_on(queue) && !point.is_reached() => None,
             producer if self.pool.options.counter_based => producer.map(Dependency::Point),
-            _ => Some(Dependency::Signal(self.clone())),
+            producer => Some(Dependency::Signal(self.clone(), producer)),
         }
     }
 
@@ -274,9 +276,17 @@ impl Event {
 }
 
 impl Dependency {
+    /// The command that has met the dependency, unless the host did.
+    pub fn source(self) -> Option<Point> {
+        match self {
+            Self::Signal(event, producer) => producer.or_else(|| event.producer()),
+            Self::Point(point) => Some(point),
+        }
+    }
+
     pub fn is_met(&self) -> bool {
         match self {
-            Self::Signal(event) => event.slot().is_signalled(),
+            Self::Signal(event, _) => event.slot().is_signalled(),
             Self::Point(point) => point.is_reached(),
         }
     }
@@ -284,7 +294,7 @@ impl Dependency {
     /// Calls `callback` when the dependency is met. If it has been, drops it and returns false.
     pub fn call_when_met(&self, priority: Priority, callback: Callback) -> bool {
         match self {
-            Self::Signal(event) => event.call_when_signalled(priority, callback),
+            Self::Signal(event, _) => event.call_when_signalled(priority, callback),
             Self::Point(point) => point.call_when_reached(callback),
         }
     }

@@ -48,9 +48,9 @@ impl CommandQueue {
         Ok(Self { queue: Queue::new(&context, device, options.priority)?, context, options })
     }
 
-    fn submit(&self, commands: impl IntoIterator<Item = Command>) -> Result {
+    fn submit(&self, submit: impl FnOnce(&Arc<Queue>) -> Result) -> Result {
         self.queue.device.status()?;
-        self.queue.submit(commands);
+        submit(&self.queue)?;
         if self.options.synchronous { self.synchronize(Deadline::NEVER) } else { Ok(()) }
     }
 
@@ -77,7 +77,11 @@ impl CommandQueue {
         if signal.is_some() {
             commands.push(Command { signal, ..Action::NOTHING.into() });
         }
-        self.submit(commands)
+        // The other commands run after one is refused, so that is for a wait to report.
+        self.submit(|queue| {
+            queue.submit(commands);
+            Ok(())
+        })
     }
 
     pub fn outwait_running(&self) {
@@ -86,6 +90,12 @@ impl CommandQueue {
 
     pub fn synchronize(&self, deadline: Deadline) -> Result {
         self.queue.last_submitted().wait(deadline)
+    }
+}
+
+impl Drop for CommandQueue {
+    fn drop(&mut self) {
+        self.queue.orphan_failures();
     }
 }
 
@@ -145,7 +155,7 @@ impl CommandList {
 
     pub fn append(&self, command: Command) -> Result {
         match &self.destination {
-            Destination::Immediate(queue) => queue.submit([command]),
+            Destination::Immediate(queue) => queue.submit(|queue| queue.append(command)),
             Destination::Recording(recording) => match &mut *lock(recording) {
                 Recording { is_closed: true, .. } => {
                     Err(Error::Invalid("the command list is closed"))

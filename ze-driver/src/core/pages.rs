@@ -1,5 +1,6 @@
 //! Host memory, in whole pages from the system.
 
+use super::freeze::while_frozen;
 use super::shared_file::{SharedFile, SharedName};
 use super::{Error, Result};
 use libc::{MADV_HUGEPAGE, MADV_NOHUGEPAGE};
@@ -183,16 +184,33 @@ impl Pages {
         }
     }
 
+    /// Zeroed pages that are exported from the start.
+    pub fn exported(size: u64) -> Result<Self> {
+        let pages = Self::zeroed(size, 1)?;
+        *lock(&pages.sharing) = Sharing::Exported(pages.replace_by_file(&[])?);
+        Ok(pages)
+    }
+
+    fn replace_by_file(&self, contents: &[u8]) -> Result<SharedFile> {
+        let file = SharedFile::new(self.size, contents)?;
+        self.map_file(self.address, self.size, &file, 0, Access::ReadWrite).map(|()| file)
+    }
+
     /// Lets other processes map these pages. Private pages are faster and need no descriptor, so
-    /// they move into a file only now; nothing may write to them meanwhile.
+    /// they move into a file only now.
     pub fn export(&self) -> Result<SharedName> {
         let mut sharing = lock(&self.sharing);
         if let Sharing::Private = *sharing {
-            // SAFETY: the pages are ours and readable.
-            let bytes = unsafe { std::slice::from_raw_parts(self.address as _, self.size as _) };
-            let file = SharedFile::new(self.size, bytes)?;
-            self.map_file(self.address, self.size, &file, 0, Access::ReadWrite)?;
-            *sharing = Sharing::Exported(file);
+            // SAFETY: the pages are ours, and nothing writes to them while they are borrowed.
+            let file = unsafe {
+                while_frozen(self.address..self.address + self.size, || {
+                    self.replace_by_file(std::slice::from_raw_parts(
+                        self.address as _,
+                        self.size as _,
+                    ))
+                })
+            };
+            *sharing = Sharing::Exported(file?);
         }
         match &*sharing {
             Sharing::Exported(file) => file.name(0),

@@ -1,11 +1,11 @@
 //! How far a queue has come. Its commands have tickets, from 1, and finish in that order.
 
-use super::{Deadline, Error, Result};
+use super::Deadline;
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 use zeolite_guest::lock;
-use zeolite_hal as hal;
 
 pub type Callback = Box<dyn FnOnce() + Send>;
 
@@ -17,15 +17,13 @@ pub struct Progress {
     wanted: AtomicU64,
     watchers: Mutex<Watchers>,
     advanced: Condvar,
-    /// The ticket in `failure`.
-    failed: AtomicU64,
-    failure: Mutex<Option<Error>>,
 }
 
 #[derive(Default)]
 struct Watchers {
     sleepers: usize,
-    callbacks: Vec<(u64, Callback)>,
+    /// In the order of their tickets.
+    callbacks: VecDeque<(u64, Callback)>,
 }
 
 impl Progress {
@@ -35,8 +33,6 @@ impl Progress {
             wanted: AtomicU64::new(NEVER),
             watchers: Mutex::default(),
             advanced: Condvar::new(),
-            failed: AtomicU64::new(NEVER),
-            failure: Mutex::default(),
         }
     }
 
@@ -50,10 +46,10 @@ impl Progress {
             return;
         }
         let mut watchers = lock(&self.watchers);
-        let due: Vec<_> = watchers.callbacks.extract_if(.., |(at, _)| *at <= ticket).collect();
+        let count = watchers.callbacks.partition_point(|(at, _)| *at <= ticket);
+        let due: Vec<_> = watchers.callbacks.drain(..count).collect();
         // Sleepers that want a later ticket say so again when they wake.
-        self.wanted
-            .store(watchers.callbacks.iter().map(|(at, _)| *at).min().unwrap_or(NEVER), SeqCst);
+        self.wanted.store(watchers.callbacks.front().map_or(NEVER, |(at, _)| *at), SeqCst);
         let has_sleepers = watchers.sleepers != 0;
         drop(watchers);
         if has_sleepers {
@@ -73,7 +69,8 @@ impl Progress {
         let mut watchers = lock(&self.watchers);
         let is_ahead = self.want(ticket);
         if is_ahead {
-            watchers.callbacks.push((ticket, callback));
+            let place = watchers.callbacks.partition_point(|(at, _)| *at <= ticket);
+            watchers.callbacks.insert(place, (ticket, callback));
         }
         is_ahead
     }
@@ -91,28 +88,5 @@ impl Progress {
             let woken = self.advanced.wait_timeout(watchers, timeout.unwrap_or(Duration::MAX));
             woken.unwrap_or_else(PoisonError::into_inner).0.sleepers -= 1;
         }
-    }
-
-    /// Records that a command failed, unless an earlier failure is still to be reported.
-    pub fn fail(&self, ticket: u64, error: Error) {
-        let mut failure = lock(&self.failure);
-        if failure.is_none() {
-            *failure = Some(error);
-            self.failed.store(ticket, SeqCst);
-        }
-    }
-
-    /// Reports a failure at or before `ticket`: once, or for good if the device is lost.
-    pub fn outcome(&self, ticket: u64) -> Result {
-        if self.failed.load(SeqCst) > ticket {
-            return Ok(());
-        }
-        let mut failure = lock(&self.failure);
-        let reported = failure.clone();
-        if !matches!(reported, Some(Error::Device(hal::Error::Lost(_)))) {
-            *failure = None;
-            self.failed.store(NEVER, SeqCst);
-        }
-        reported.map_or(Ok(()), Err)
     }
 }

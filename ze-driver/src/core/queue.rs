@@ -4,6 +4,7 @@
 //! whoever submits a command or meets a dependency moves the ready ones on to the device's stream.
 
 use super::event::Dependency;
+use super::failures::Failures;
 use super::loaded_kernel::LoadedKernel;
 use super::print_buffer::PrintBuffer;
 use super::progress::{Callback, Progress};
@@ -32,6 +33,9 @@ pub struct Queue {
     /// The ticket of the last command that has left the backlog.
     started: AtomicU64,
     progress: Progress,
+    failures: Failures,
+    /// The context's.
+    orphaned_failures: Arc<Failures>,
     print_buffer: OnceLock<PrintBuffer>,
 }
 
@@ -86,6 +90,8 @@ impl Queue {
             backlog: Mutex::default(),
             started: AtomicU64::new(0),
             progress: Progress::new(),
+            failures: Failures::default(),
+            orphaned_failures: context.orphaned_failures.clone(),
             print_buffer: OnceLock::new(),
         });
         context.add_queue(&queue)?;
@@ -120,7 +126,31 @@ impl Queue {
         for command in commands {
             self.enqueue(&mut backlog, command);
         }
-        self.pump(backlog);
+        self.resume(backlog);
+    }
+
+    /// Submits one command, and fails if the device refuses it at once. Its event is signalled even so.
+    pub fn append(self: &Arc<Self>, command: Command) -> Result {
+        let mut backlog = lock(&self.backlog);
+        self.enqueue(&mut backlog, command);
+        let (own, mut outcome) = (backlog.last_ticket, Ok(()));
+        self.pump(backlog, |ticket| {
+            if ticket == own {
+                let refusal = self.stream.take_refusal().map_or(Ok(()), |error| Err(error.into()));
+                outcome = refusal.and(self.failures.take_refusal(ticket));
+            }
+        });
+        outcome
+    }
+
+    /// For when the client can no longer wait for the queue.
+    pub fn orphan_failures(self: &Arc<Self>) {
+        let (end, queue) = (self.last_submitted(), self.clone());
+        let orphan =
+            |queue: &Self| queue.orphaned_failures.inherit(0, &queue.failures, u64::MAX - 1);
+        if !end.call_when_reached(Box::new(move || orphan(&queue))) {
+            orphan(self);
+        }
     }
 
     fn enqueue(self: &Arc<Self>, backlog: &mut Backlog, command: Command) {
@@ -149,15 +179,26 @@ impl Queue {
         backlog.commands.push_back(Pending { ticket, dependencies, action, signal });
     }
 
-    /// Starts commands until the backlog is empty or its first command must wait.
-    fn pump<'a>(self: &'a Arc<Self>, mut backlog: MutexGuard<'a, Backlog>) {
+    fn resume<'a>(self: &'a Arc<Self>, backlog: MutexGuard<'a, Backlog>) {
+        self.pump(backlog, |_| {});
+    }
+
+    /// Starts commands until the backlog is empty or its first command must wait. `started` is
+    /// called with the ticket of each.
+    fn pump<'a>(
+        self: &'a Arc<Self>,
+        mut backlog: MutexGuard<'a, Backlog>,
+        mut started: impl FnMut(u64),
+    ) {
         if backlog.is_pumped {
             return;
         }
         backlog.is_pumped = true;
         while let Some(command) = self.take_ready(&mut backlog) {
             drop(backlog);
+            let ticket = command.ticket;
             self.start(command);
+            started(ticket);
             backlog = lock(&self.backlog);
         }
         backlog.is_pumped = false;
@@ -168,22 +209,35 @@ impl Queue {
             return None;
         }
         // A dependency is forgotten here, so a reset that follows its signal cannot undo it.
-        while let Some(dependency) = backlog.commands.front_mut()?.dependencies.pop() {
-            if !dependency.is_met() && dependency.call_when_met(self.priority, self.resumption()) {
+        let Pending { ticket, dependencies, .. } = backlog.commands.front_mut()?;
+        while let Some(dependency) = dependencies.pop() {
+            if !dependency.is_met()
+                && dependency
+                    .call_when_met(self.priority, self.resumption(*ticket, dependency.clone()))
+            {
                 backlog.is_parked = true;
                 return None;
             }
+            self.inherit_failures(*ticket, dependency);
         }
         backlog.commands.pop_front()
     }
 
-    fn resumption(self: &Arc<Self>) -> Callback {
+    fn resumption(self: &Arc<Self>, ticket: u64, dependency: Dependency) -> Callback {
         let queue = self.clone();
         Box::new(move || {
+            queue.inherit_failures(ticket, dependency);
             let mut backlog = lock(&queue.backlog);
             backlog.is_parked = false;
-            queue.pump(backlog);
+            queue.resume(backlog);
         })
+    }
+
+    /// A client may wait only for the last of a chain of commands, across any queues.
+    fn inherit_failures(self: &Arc<Self>, ticket: u64, met: Dependency) {
+        if let Some(source) = met.source().filter(|source| !source.is_on(self)) {
+            self.failures.inherit(ticket, &source.queue.failures, source.ticket);
+        }
     }
 
     fn start(self: &Arc<Self>, Pending { ticket, action, signal, .. }: Pending) {
@@ -232,7 +286,7 @@ impl Queue {
     fn fail(&self, ticket: u64, error: Error) {
         tracing::error!("a command failed on {}: {error}", self.device.name);
         self.device.note_failure(&error);
-        self.progress.fail(ticket, error);
+        self.failures.add(ticket, error);
     }
 }
 
@@ -270,6 +324,7 @@ impl Epilogue {
             if event.pool.options.timestamps {
                 event.stamp(&self.point, span, queue.device);
             }
+            queue.failures.note_signal(*ticket);
             event.set()
         });
         queue.progress.finish(*ticket);
@@ -305,11 +360,19 @@ impl Point {
     }
 
     pub fn wait(&self, deadline: Deadline) -> Result {
-        if self.wait_until_reached(deadline) { self.outcome() } else { Err(Error::NotReady) }
+        if self.wait_until_reached(deadline) {
+            self.outcome(deadline)
+        } else {
+            Err(Error::NotReady)
+        }
     }
 
-    pub fn outcome(&self) -> Result {
-        self.queue.progress.outcome(self.ticket)
+    /// What a wait with this deadline returns, now that the point is reached.
+    pub fn outcome(&self, deadline: Deadline) -> Result {
+        let report =
+            if deadline.is_poll { Failures::report_to_poll } else { Failures::report_to_wait };
+        report(&self.queue.failures, self.ticket)?;
+        report(&self.queue.orphaned_failures, self.ticket)
     }
 }
 

@@ -15,8 +15,8 @@ use super::{Context, Device, Event, Work};
 use crate::handle::{Handle, object};
 use crate::ze::{List, SignalPool};
 use crate::{Result, ensure};
-use flight::InFlight;
-use held::Held;
+use flight::{Awaited, InFlight};
+use held::Backlog;
 use opencl_sys::*;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -49,9 +49,7 @@ struct State {
     submitted: u64,
     completed: u64,
     in_flight: VecDeque<InFlight>,
-    held: VecDeque<Held>,
-    /// How many held commands let nothing pass.
-    fences: usize,
+    held: Backlog,
     watcher: Watcher,
     /// The application has released the queue, so no call of its will retire anything.
     abandoned: bool,
@@ -132,9 +130,12 @@ impl Queue {
         match enqueued? {
             Some(event) if blocking => {
                 let status = event.wait();
-                ensure(status == CL_COMPLETE, status).map(|()| Some(event))
+                ensure(status == CL_COMPLETE, status).and(event.report_failures())?;
+                Ok(Some(event))
             }
-            None if blocking => self.synchronize().map(|()| None),
+            None if blocking => {
+                self.context.failures.report(self, self.synchronize()).map(|()| None)
+            }
             event => Ok(event),
         }
     }
@@ -148,14 +149,14 @@ impl Queue {
         agenda: &mut Agenda,
     ) -> Result<()> {
         let Some(event) = event else {
-            command.work.append(&self.list, self.device, None)?;
+            // The list may have been given a part of a command that then fails.
             state.submitted += 1;
-            return Ok(());
+            return command.work.append(&self.list, self.device, None);
         };
         let mut awaited = Vec::new();
         for wait in &command.waits {
             match wait.readiness(self) {
-                Readiness::After(signal) => awaited.push(signal),
+                Readiness::After(signal) => awaited.push(Awaited { event: wait.clone(), signal }),
                 Readiness::Failed => {
                     event.end(Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST), agenda);
                     return Ok(());
@@ -165,16 +166,25 @@ impl Queue {
         }
         let now = self.now()?;
         let signal = Arc::new(self.signals[usize::from(now.is_some())].take()?);
-        let appended = (awaited.iter().try_for_each(|signal| self.list.wait_for(signal)))
+        let mut foreign = awaited.iter().filter_map(|awaited| awaited.signal.as_ref());
+        let appended = (foreign.try_for_each(|signal| self.list.wait_for(signal)))
             .and_then(|()| command.work.append(&self.list, self.device, Some(&signal)));
-        if appended.is_err() && !awaited.is_empty() {
-            let _ = self.list.synchronize();
-        }
-        appended?;
         state.submitted += 1;
+        if appended.is_err() {
+            // A marker keeps the signals from being reused while the list may still have them.
+            let is_bare_marker = matches!(command.work, Work::Marker) && awaited.is_empty();
+            if !is_bare_marker
+                && self.mark(state, agenda).is_ok()
+                && let Some(marker) = state.in_flight.back_mut()
+            {
+                (marker.awaited, marker.refused) = (awaited, Some(signal));
+            }
+            return appended;
+        }
         let submission = Submission { signal, number: state.submitted };
         let has_callbacks = event.submit(submission.clone(), now, agenda);
-        state.in_flight.push_back(InFlight { event: event.clone(), submission, _awaited: awaited });
+        let event = event.clone();
+        state.in_flight.push_back(InFlight { event, submission, awaited, refused: None });
         if has_callbacks || state.abandoned {
             self.watch_locked(state, state.submitted);
         }
@@ -183,31 +193,33 @@ impl Queue {
 
     /// Waits for all commands so far.
     pub fn finish(self: &Arc<Self>) -> Result<()> {
-        let held: Vec<_> = lock(&self.state).held.iter().map(|held| held.event.clone()).collect();
+        self.context.failures.report(self, self.drain())
+    }
+
+    /// As [`Self::finish`], but reports no failure. Returns the number of the last command.
+    pub(super) fn drain(self: &Arc<Self>) -> u64 {
+        let held: Vec<_> = lock(&self.state).held.events().collect();
         for event in held.iter().rev() {
             event.wait();
         }
-        let outcome = self.synchronize();
+        let last = self.synchronize();
         self.await_callbacks(|| true);
-        outcome
+        last
     }
 
-    /// Waits for the commands that the list has.
-    fn synchronize(self: &Arc<Self>) -> Result<()> {
-        let State { submitted, completed, .. } = *lock(&self.state);
-        if submitted == completed {
-            return Ok(());
-        }
-        let outcome = self.list.synchronize().map_err(|code| self.context.explain(code));
-        self.retire(submitted, outcome);
-        outcome
-    }
-
-    /// For when the application has given up its last reference. Held commands run later.
+    /// For when the application has given up its last reference. The events of the commands that
+    /// are left keep the queue alive, and the watcher retires them.
     pub fn abandon(self: &Arc<Self>) {
-        lock(&self.state).abandoned = true;
-        self.watcher_wakes.notify_one();
-        let _ = self.synchronize();
+        let mut agenda = Agenda::default();
+        let mut state = lock(&self.state);
+        self.seal(&mut state, &mut agenda);
+        state.abandoned = true;
+        match state.in_flight.back().map(|last| last.submission.number) {
+            Some(number) => self.watch_locked(&mut state, number),
+            None => self.watcher_wakes.notify_one(),
+        }
+        drop(state);
+        agenda.run();
         self.await_callbacks(|| true);
     }
 }

@@ -91,7 +91,7 @@ impl Queue {
                 self.call_back(state);
             } else if let Some(next) = next.filter(|next| next.number <= state.watcher.watched) {
                 drop(state);
-                self.retire(next.number, next.signal.wait());
+                self.wait_for(next);
             } else {
                 state.watcher.is_running = false;
                 return;

@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Instant;
 use watch::Watch;
 use zeolite_guest::{host_clock, lock};
-use zeolite_hal::{self as hal, Operation, Result, Span, Work};
+use zeolite_hal::{self as hal, Error, Operation, Result, Span, Work};
 
 pub struct Stream(Arc<Shared>);
 
@@ -48,6 +48,8 @@ struct State {
     is_advancing: bool,
     /// An operation has left the backlog, and the host is doing it.
     host_is_busy: bool,
+    /// The GPU counts the stream as busy.
+    is_counted: bool,
     /// When the events were last looked at.
     last_look: Option<Instant>,
     events: Events,
@@ -119,6 +121,17 @@ impl hal::Stream for Stream {
         }
     }
 
+    fn take_refusal(&self) -> Option<Error> {
+        let mut state = lock(&self.0.state);
+        let is_issued = state.backlog.is_empty() && !state.host_is_busy;
+        let Issued { work, status, .. } = state.flight.back_mut().filter(|_| is_issued)?;
+        match (&work.operation, &status) {
+            (_, Ok(()) | Err(Error::Lost(_))) => None,
+            (Operation::Launch(_), _) => std::mem::replace(status, Ok(())).err(),
+            _ => None,
+        }
+    }
+
     fn assist(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>) {
         self.0.assist(is_over, deadline);
     }
@@ -159,7 +172,14 @@ impl Shared {
 
     /// Hands operations to CUDA, up to the first that needs the host.
     fn issue_backlog(&self, state: &mut State) {
+        if state.backlog.is_empty() {
+            return;
+        }
         let Ok(cuda) = self.gpu.enter() else { return };
+        if !std::mem::replace(&mut state.is_counted, true) {
+            self.gpu.idle.stream_starts();
+        }
+        let _segments = self.gpu.registry.keep_whole();
         while let Some(work) = state.backlog.pop_front() {
             let (can_start, staged) = match transfer::route(&cuda, &work.operation) {
                 Route::Direct => (true, None),
@@ -175,6 +195,9 @@ impl Shared {
             }
             let mut issued = Issued { work, status: Ok(()), staged, start: None, end: None };
             issued.status = self.issue(&cuda, state, &mut issued);
+            if let Some(start) = issued.start.take_if(|_| issued.status.is_err()) {
+                state.events.recycle(start.event);
+            }
             state.flight.push_back(issued);
         }
     }
@@ -249,6 +272,7 @@ impl Shared {
 
     fn run_on_host(&self, operation: &Operation) -> Result<Span> {
         let (cuda, start) = (self.gpu.enter()?, host_clock());
+        let _segments = self.gpu.registry.keep_whole();
         let status = self.start(&cuda, operation);
         // SAFETY: the stream is live.
         unsafe { call!(cuda, cuStreamSynchronize(self.handle)) }.and(status)?;
@@ -279,6 +303,9 @@ impl Shared {
             state = lock(&self.state);
             state.host_is_busy = false;
             self.issue_backlog(&mut state);
+        }
+        if state.flight.is_empty() && std::mem::take(&mut state.is_counted) {
+            self.gpu.idle.stream_stops();
         }
         state.is_advancing = false;
         state

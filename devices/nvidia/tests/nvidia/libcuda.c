@@ -76,6 +76,8 @@ static void wait_for_all_kernels(void)
 
 int stand_in_opened_contexts(void) { return opened_contexts; }
 
+int stand_in_is_locked(char *address) { return find(address, 1).kind == HOST; }
+
 int stand_in_resources(void)
 {
     int count = modules;

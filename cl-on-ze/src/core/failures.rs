@@ -1,0 +1,70 @@
+//! The commands of a context that have failed on a device, until a blocking call has reported them.
+//!
+//! The driver tells of a failure once, and often to a call that cannot pass it on, such as a
+//! release. So it is kept here. The next blocking call on any queue reports it, since that may be
+//! about to return what the command should have written. The command's own queue always does.
+
+use super::Queue;
+use crate::Result;
+use opencl_sys::cl_int;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use zeolite_guest::lock;
+
+#[derive(Default)]
+pub(super) struct Failures {
+    /// Until it is set, a blocking call takes no lock.
+    has_had_any: AtomicBool,
+    /// At most one for each queue.
+    list: Mutex<Vec<Failure>>,
+}
+
+struct Failure {
+    queue: Weak<Queue>,
+    /// The numbers, in that queue, of the first and the last command that failed.
+    first: u64,
+    last: u64,
+    code: cl_int,
+    /// A call on another queue has reported it.
+    is_known: bool,
+}
+
+impl Failure {
+    fn is_on(&self, queue: &Queue) -> bool {
+        std::ptr::eq(self.queue.as_ptr(), queue)
+    }
+}
+
+impl Failures {
+    pub fn add(&self, queue: &Arc<Queue>, number: u64, code: cl_int) {
+        let mut list = lock(&self.list);
+        self.has_had_any.store(true, Ordering::Release);
+        match list.iter_mut().find(|failure| failure.is_on(queue)) {
+            Some(failure) => (failure.last, failure.is_known) = (failure.last.max(number), false),
+            None => {
+                let queue = Arc::downgrade(queue);
+                list.push(Failure { queue, first: number, last: number, code, is_known: false });
+            }
+        }
+    }
+
+    /// The outcome of a call that has waited for the commands of `queue` up to `number`.
+    pub fn report(&self, queue: &Queue, number: u64) -> Result<()> {
+        let mut outcome = Ok(());
+        if self.has_had_any.load(Ordering::Acquire) {
+            lock(&self.list).retain_mut(|failure| {
+                if !failure.is_on(queue) {
+                    if !std::mem::replace(&mut failure.is_known, true) {
+                        outcome = outcome.and(Err(failure.code));
+                    }
+                    return failure.queue.strong_count() > 0;
+                }
+                if failure.first <= number {
+                    (outcome, failure.first) = (Err(failure.code), number + 1);
+                }
+                failure.last > number
+            });
+        }
+        outcome
+    }
+}

@@ -1,0 +1,50 @@
+//! Giving things back to CUDA while no kernel runs.
+//!
+//! Freeing memory or unloading a module waits for every running kernel, which may in turn be
+//! waiting for the thread that does it.
+
+use std::sync::Mutex;
+use zeolite_guest::lock;
+
+/// A GPU that is never idle must not keep memory without end.
+const MAX_HELD_BYTES: u64 = 1 << 30;
+
+#[derive(Default)]
+pub struct Idle(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    busy_streams: usize,
+    chores: Vec<Box<dyn FnOnce() + Send>>,
+    held_bytes: u64,
+}
+
+impl Idle {
+    /// Does `chore`, which frees `bytes`, once no stream is busy. It must not call back here.
+    pub fn run(&self, bytes: u64, chore: impl FnOnce() + Send + 'static) {
+        let mut state = lock(&self.0);
+        if state.busy_streams == 0 {
+            // Under the lock, so that no kernel starts meanwhile.
+            chore();
+        } else if state.held_bytes > MAX_HELD_BYTES {
+            drop(state);
+            chore();
+        } else {
+            state.held_bytes += bytes;
+            state.chores.push(Box::new(chore));
+        }
+    }
+
+    pub fn stream_starts(&self) {
+        lock(&self.0).busy_streams += 1;
+    }
+
+    pub fn stream_stops(&self) {
+        let mut state = lock(&self.0);
+        state.busy_streams -= 1;
+        if state.busy_streams == 0 {
+            state.held_bytes = 0;
+            state.chores.drain(..).for_each(|chore| chore());
+        }
+    }
+}
