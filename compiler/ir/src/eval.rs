@@ -3,8 +3,11 @@
 use crate::{BinOp, CastOp, Cond, Function, Inst, Op, Type, UnOp};
 use half::f16;
 
-/// The value of an instruction whose operands are all constant.
+/// The value of an instruction whose operands are all constant, unless the device has a say in it.
 pub fn fold(f: &Function, inst: &Inst) -> Option<u64> {
+    if inst.op.is_estimate(inst.flags) {
+        return None;
+    }
     let mut bits = [0; 3];
     for (index, &arg) in inst.args.iter().enumerate() {
         *bits.get_mut(index)? = f.as_const(arg)?;
