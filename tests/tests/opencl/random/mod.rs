@@ -14,7 +14,6 @@ use host::Host;
 const BATCH: usize = 16;
 
 #[test]
-#[ignore = "clang's SPIR-V back end cannot build many of these kernels"]
 fn random_kernels_agree_with_the_host() {
     with_and_without_variants(check_seeds);
 }
