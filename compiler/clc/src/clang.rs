@@ -9,9 +9,10 @@ use zeolite_jobs::{Finished, Queue, Tool};
 
 /// With no passes, `-O1` only stops clang from marking each function `noinline`, and `-funroll-loops`
 /// from forbidding each loop to be unrolled. OpenCL C reserves `long double`, so it may be `double`.
+/// With that range of complex numbers, their arithmetic needs no run-time library.
 const FLAGS: &str = "-cc1 -triple spirv64v1.3 -emit-llvm-bc -o - -disable-free \
     -disable-llvm-passes -disable-llvm-verifier -O1 -funroll-loops -relaxed-aliasing \
-    -disable-lifetime-markers -discard-value-names -mlong-double-64 \
+    -disable-lifetime-markers -discard-value-names -mlong-double-64 -complex-range=improved \
     -debug-info-kind=line-tables-only -gno-column-info -fdebug-compilation-dir=. \
     -x cl -finclude-default-header -nostdsysteminc -fgnu89-inline -fgnuc-version=4.2.1 \
     -ffp-contract=on -cl-kernel-arg-info -ferror-limit 50 \

@@ -1,5 +1,5 @@
-//! Declarations of the `cl_intel_subgroups` functions. Clang has them only in its full header,
-//! which takes several times as long to parse as the rest of a small build.
+//! What goes before each source. Most of it declares the `cl_intel_subgroups` functions. Clang has
+//! them only in its full header, which takes several times as long to parse as a small program.
 
 use crate::{Dialect, Request, mentions};
 
@@ -16,7 +16,8 @@ pub(crate) fn prelude(request: &Request) -> String {
         blocks(dialect, &mut functions);
     }
 
-    let mut text = String::new();
+    // In OpenCL C, clang gives this hint the type `bool` and writes invalid code for it.
+    let mut text = String::from("#define __builtin_assume_aligned(pointer, ...) (pointer)\n");
     for extension in ["cl_khr_fp16", "cl_khr_fp64"].into_iter().filter(|name| dialect.has(name)) {
         text += &format!("#pragma OPENCL EXTENSION {extension} : enable\n");
     }

@@ -196,14 +196,6 @@ impl<'m> Writer<'m> {
                     &bits.to_le_bytes()[..width as usize / 8],
                 );
             }
-            (_, TypeKind::Vector(element, lanes)) if element.kind() == TypeKind::Int(1) => {
-                let mut bytes = vec![0; lanes.div_ceil(8) as usize];
-                for lane in 0..lanes {
-                    let truth = constant.element(lane).and_then(llvm::Value::bits).unwrap_or(0);
-                    bytes[lane as usize / 8] |= (truth as u8) << (lane % 8);
-                }
-                image.add_bytes(&mut self.module, offset, &bytes);
-            }
             (ValueKind::Aggregate, _) => {
                 for (index, member) in (0..).zip(constant.operands()) {
                     let within = self.source.member(ty, index).1;

@@ -1,4 +1,4 @@
-//! The built-in functions that the front end defines itself, against Rust's arithmetic.
+//! The built-in functions that take more than one SPIR-V instruction, against Rust's arithmetic.
 
 use crate::rig::*;
 
@@ -15,7 +15,7 @@ const INTEGERS: [(&str, i128, i128); 8] = [
 
 /// Evaluates each expression of `x` for each input, as a `long`. The inputs come from memory, so
 /// that nothing is folded.
-fn evaluate<T>(input_type: &str, inputs: &[T], expressions: &[String]) -> Vec<Vec<i64>> {
+pub fn evaluate<T>(input_type: &str, inputs: &[T], expressions: &[String]) -> Vec<Vec<i64>> {
     let body: String =
         expressions.iter().map(|expression| format!("*out++ = {expression};\n")).collect();
     let (rig, count) = (Rig::new(), expressions.len());

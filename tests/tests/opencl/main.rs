@@ -14,6 +14,7 @@ mod float_atomics;
 mod handles;
 mod images;
 mod kernels;
+mod language;
 mod lifetime;
 mod programs;
 mod progress;

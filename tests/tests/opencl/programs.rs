@@ -20,7 +20,7 @@ fn from_binary(rig: &Rig, binary: &[u8], expected: cl_int) -> cl_program {
     create!(clCreateProgramWithBinary(rig.context, 1, &rig.device, &binary.len(), &mut binary.as_ptr(), null_mut()) => expected)
 }
 
-fn compiled(rig: &Rig, source: &str) -> cl_program {
+pub fn compiled(rig: &Rig, source: &str) -> cl_program {
     let (program, header) =
         (rig.source(source), rig.source("inline int twice(int x) { return 2 * x; }"));
     let names = &mut c"lib/twice.h".as_ptr();
@@ -38,7 +38,7 @@ fn compiled(rig: &Rig, source: &str) -> cl_program {
     program
 }
 
-fn link(
+pub fn link(
     rig: &Rig,
     options: &std::ffi::CStr,
     inputs: &[cl_program],

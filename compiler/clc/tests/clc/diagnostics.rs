@@ -53,3 +53,26 @@ fn only_the_dialects_extensions_are_defined() {
         assert_eq!(compiler.build(source, &format!("-cl-std=CL{standard}")).unwrap().log, "");
     }
 }
+
+#[test]
+fn what_cannot_be_built_is_refused_with_its_line() {
+    let compiler = Compiler::new();
+    for (declaration, statement, words) in [
+        ("int absent(int);", "*p = absent(1);", "the function 'absent' is called, but not defined"),
+        ("extern constant int c;", "*p = c;", "the variable 'c' is used, but not defined"),
+        ("", "__asm__(\"nop\");", "inline assembly is not supported"),
+        ("", "*p = *(int *)__builtin_alloca(*p);", "size is not a constant"),
+        ("", "*p = sub_group_clustered_reduce_add(1, *p);", "must be a constant power of two"),
+        ("", "*p = (long)&&a; a:;", "address of a label"),
+        ("", "*p = __builtin_stack_address() != 0;", "is not supported"),
+    ] {
+        let source = format!("{declaration}\nkernel void k(global int *p) {{\n{statement}\n}}");
+        let log = compiler.build(source, "-cl-std=CL3.0 -w").unwrap_err();
+        assert!(log.starts_with("<source>:3: error: ") && log.contains(words), "{log}");
+    }
+    let log = compiler.build("\nkernel void k(long long n) {}", "").unwrap_err();
+    assert_eq!(
+        log,
+        "<source>:2: error: the kernel argument 'n' cannot have the type 'long long'\n"
+    );
+}

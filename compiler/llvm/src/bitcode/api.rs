@@ -13,6 +13,8 @@ c_api! {
     LLVMCreateFunctionPassManagerForModule(Ref) -> Ref;
     LLVMRunFunctionPassManager(Ref, Ref) -> c_int;
     LLVMDisposePassManager(Ref);
+    LLVMInstallFatalErrorHandler(extern "C" fn(Text));
+    LLVMResetFatalErrorHandler();
     LLVMCreateBuilderInContext(Ref) -> Ref;
     LLVMDisposeBuilder(Ref);
     LLVMGetFirstFunction(Ref) -> Ref;

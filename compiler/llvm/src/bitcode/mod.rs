@@ -13,8 +13,9 @@ pub use instructions::{AtomicUpdate, Block, IntPredicate, Opcode, Ordering};
 pub use types::{Type, TypeKind};
 pub use values::{Attribute, Linkage, Value, ValueKind};
 
-use crate::library::Ref;
+use crate::library::{Ref, Text};
 use api::call;
+use std::cell::RefCell;
 use std::ffi::c_void;
 use std::iter::successors;
 use std::ptr::null_mut;
@@ -30,6 +31,21 @@ pub struct Module {
 
 /// Without a handler, LLVM answers an error by ending the process.
 unsafe extern "C" fn ignore_diagnostic(_: Ref, _: *mut c_void) {}
+
+thread_local! {
+    /// The function whose body is being parsed.
+    static LOADING: RefCell<String> = RefCell::default();
+}
+
+/// LLVM ends the process after this, and what was printed goes into the build log.
+extern "C" fn name_invalid_function(_reason: Text) {
+    let symbol = LOADING.take();
+    let name = symbol.trim_start_matches("__clang_ocl_kern_imp_");
+    eprintln!(
+        "clang wrote invalid code for '{name}'. It does so for some of its __builtin_ functions \
+         when they get a pointer that is not private."
+    );
+}
 
 impl Module {
     /// Needs [`load`]. The bodies of functions are parsed only when they are asked for.
@@ -63,7 +79,10 @@ impl Module {
     /// Parses a function's body, which brings its metadata too, and returns its first block.
     pub fn body<'m>(&'m self, function: Value<'m>) -> Option<Block<'m>> {
         let raw = function.of_kind(&[ValueKind::Function]);
+        LOADING.set(function.name().into());
+        call!(LLVMInstallFatalErrorHandler(name_invalid_function));
         call!(LLVMRunFunctionPassManager(self.body_loader, raw));
+        call!(LLVMResetFatalErrorHandler());
         Block::new(call!(LLVMGetFirstBasicBlock(raw)))
     }
 

@@ -102,7 +102,7 @@ impl<'m> Body<'_, 'm> {
         (Type::int(8 << shift), self.binary_imm(Op::ShiftRightLogical, bytes, shift.into()))
     }
 
-    pub(super) fn unit_at(&mut self, place: Place, unit: Type, index: Operand) -> Place {
+    pub fn unit_at(&mut self, place: Place, unit: Type, index: Operand) -> Place {
         let base = self.point_to(place.pointer, unit);
         let pointer = self.binary(Op::InBoundsPtrAccessChain, base, index);
         Place { pointer, align: unit.bits() / 8, ..place }

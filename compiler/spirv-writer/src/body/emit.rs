@@ -196,7 +196,7 @@ impl Body<'_, '_> {
     }
 
     /// `round` gives the next state, and whether to go on. Returns the last state.
-    pub(super) fn do_while(
+    pub fn do_while(
         &mut self,
         initial: &[Operand],
         round: impl FnOnce(&mut Self, &[Operand]) -> (Operands, Operand),

@@ -1,7 +1,6 @@
 //! LLVM's intrinsics, which clang's own builtins lead to.
 
 use super::integers::{Int, width};
-use super::memory::{Place, require_writable};
 use super::{Body, Typed};
 use crate::built_ins::standard_named;
 use crate::types::{Operands, Type, Value};
@@ -68,9 +67,6 @@ impl<'m> Body<'_, 'm> {
                     args.iter().map(|&arg| self.typed(arg)).collect::<Result<Vec<_>>>()?;
                 if let Some(operation) = name.strip_prefix("vector.reduce.") {
                     return self.reduce(operation, &operands);
-                }
-                if let Some(operation @ ("load" | "store")) = name.strip_prefix("masked.") {
-                    return self.masked(call, operation == "store", &operands);
                 }
                 let last = args.last().and_then(|arg| arg.bits()).unwrap_or(0);
                 return self.elementwise(ty, &operands, &|body, ty, x| match name {
@@ -223,39 +219,5 @@ impl<'m> Body<'_, 'm> {
             };
         }
         Ok(total.value)
-    }
-
-    /// A load takes a pointer, a mask and the other lanes' values; a store a vector, a pointer and a mask.
-    fn masked(
-        &mut self,
-        call: llvm::Value<'m>,
-        stores: bool,
-        operands: &[Typed<'m>],
-    ) -> Result<Value> {
-        let (vector, pointer, mask) = match (stores, operands) {
-            (true, [vector, pointer, mask]) | (false, [pointer, mask, vector]) => {
-                (vector, pointer, mask)
-            }
-            _ => refuse!("this masked access is not supported"),
-        };
-        let start = Place::new(pointer.one()?, call.argument_alignment(stores.into()));
-        let mut parts = Vec::new();
-        for lane in 0..vector.ty.member_count().unwrap_or(0) {
-            let given = self.element(vector, lane as u32).one()?;
-            let (wanted, offset) = (
-                self.element(mask, lane as u32).one()?,
-                self.writer.source.member(vector.ty, lane).1,
-            );
-            let place = self.within(start, offset);
-            if stores {
-                require_writable(place.pointer)?;
-                self.when(wanted, |body| body.store(place, given));
-            } else {
-                let load = |body: &mut Self| Operands::from_slice(&[body.load(place, given.ty)]);
-                parts
-                    .push(self.if_else(wanted, load, |_| Operands::from_slice(&[given]))[0].into());
-            }
-        }
-        self.join(call.ty(), parts)
     }
 }

@@ -2,6 +2,7 @@
 //! parameters are a built-in's. Any other is the program's own, from another unit.
 
 mod atomics;
+mod c_library;
 mod conversions;
 mod groups;
 mod images;

@@ -1,12 +1,12 @@
 //! The functions with plain names that clang calls: `printf`, its own helpers, and C's library.
 
-use super::math::on_floats;
-use super::{Lowered, gives};
+use super::{Lowered, c_library, gives};
 use crate::body::Body;
 use crate::refuse;
 use crate::types::{Operand, Operands, Type};
 use crate::writer::MAX_OPERANDS;
 use spirv::{Capability, Op, OpenclStd100Op as Std, StorageClass};
+use zeolite_abi::source::Product;
 use zeolite_llvm::bitcode::{self as llvm, TypeKind};
 
 pub(super) fn lower<'m>(
@@ -26,7 +26,7 @@ pub(super) fn lower<'m>(
         (name, _) if name.starts_with("__enqueue_kernel") || name.starts_with("__get_kernel_") => {
             refuse!("device-side enqueue is not supported")
         }
-        _ => return c_library(body, inst, callee, args),
+        _ => return from_c_library(body, inst, callee, args),
     };
     let pointer = body.operand(args[0])?;
     gives(body.checked_cast(pointer, storage))
@@ -71,38 +71,20 @@ fn sampler<'m>(body: &mut Body<'_, 'm>, inst: llvm::Value<'m>, bits: llvm::Value
     gives(body.module().constant(Op::ConstantSampler, ty, &[addressing, normalized, linear]))
 }
 
-/// A builtin such as `__builtin_cbrtf` becomes a call of `cbrtf`.
-fn c_library<'m>(
+fn from_c_library<'m>(
     body: &mut Body<'_, 'm>,
     inst: llvm::Value<'m>,
     callee: llvm::Value<'m>,
     args: &[llvm::Value<'m>],
 ) -> Lowered {
-    // A unit that is linked later may define a function that the source itself declares.
+    // A unit that is linked later may define a function that the source itself declares. Clang
+    // knows more of its own declarations.
     let is_clangs = callee.attribute(None, "memory").is_some();
-    if !is_clangs && body.writer.product == zeolite_abi::source::Product::Object {
+    if !is_clangs && body.writer.product == Product::Object {
         return Ok(None);
     }
-    let name = callee.name();
-    let stems = [Some(name), name.strip_suffix(['f', 'l']), name.strip_suffix("f16")];
-    let Some((function, pattern)) = stems.into_iter().flatten().find_map(on_floats) else {
-        return Ok(None);
-    };
-    let mut operands = Operands::new();
-    for (&arg, letter) in args.iter().zip(pattern.bytes()) {
-        operands.push(match (letter, arg.ty().kind()) {
-            (b'T' | b't', TypeKind::Float(_)) if arg.ty() == args[0].ty() => body.operand(arg)?,
-            (b'i', TypeKind::Int(32)) => body.operand(arg)?,
-            (b'p', TypeKind::Pointer(_)) if function == Std::remquo => {
-                let pointer = body.operand(arg)?;
-                body.point_to(pointer, Type::I32)
-            }
-            _ => return Ok(None),
-        });
-    }
-    if args.len() != pattern.len() || inst.ty() != args[0].ty() && function != Std::ilogb {
-        return Ok(None);
-    }
-    let ty = body.plain_type(inst.ty())?;
-    gives(body.std_with(function, ty, &operands, &[]))
+    let args = args.iter().map(|&arg| body.operand(arg).ok()).collect::<Option<Operands>>();
+    let (Some(args), Ok(result)) = (args, body.plain_type(inst.ty())) else { return Ok(None) };
+    let lowered = c_library::lower(body, callee.name(), &args, result)?;
+    Ok(lowered.filter(|value| value.one().is_ok_and(|given| given.ty == result)))
 }

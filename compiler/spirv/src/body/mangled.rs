@@ -77,6 +77,10 @@ impl Body<'_, '_> {
             _ => return Ok(None),
         };
         let (op, ty) = match (op, e.ty.scalar()?) {
+            // OpenCL 1 has no arithmetic on floats, so this is a function of another unit.
+            (AtomicOp::Update(_), ty) if ty.is_float() && !name.starts_with("fetch_") => {
+                return Ok(None);
+            }
             (AtomicOp::Update(op), ty) if ty.is_float() => {
                 (AtomicOp::Update(if op == min { BinOp::FMin } else { BinOp::FMax }), ty)
             }
