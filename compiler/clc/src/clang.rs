@@ -2,7 +2,7 @@
 
 use crate::includes::{HeaderFolder, parse_rule};
 use crate::prelude::prelude;
-use crate::{Compiled, Request, Standard, mentions};
+use crate::{Compiled, Product, Request, Standard, mentions};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use zeolite_jobs::{Finished, Queue, Tool};
@@ -14,7 +14,7 @@ const FLAGS: &str = "-cc1 -triple spirv64v1.3 -emit-llvm-bc -o - -disable-free \
     -disable-llvm-passes -disable-llvm-verifier -O1 -funroll-loops -relaxed-aliasing \
     -disable-lifetime-markers -discard-value-names -mlong-double-64 -complex-range=improved \
     -debug-info-kind=line-tables-only -gno-column-info -fdebug-compilation-dir=. \
-    -x cl -finclude-default-header -nostdsysteminc -fgnu89-inline -fgnuc-version=4.2.1 \
+    -x cl -finclude-default-header -nostdsysteminc -fgnuc-version=4.2.1 \
     -ffp-contract=on -cl-kernel-arg-info -ferror-limit 50 \
     -Wno-error=incompatible-pointer-types -Wno-error=int-conversion \
     -D__OPENCL_VERSION__=300 -dependency-file - -MT included";
@@ -110,6 +110,13 @@ fn arguments(
     let Request { options, dialect, .. } = request;
     let mut arguments: Vec<OsString> = FLAGS.split(' ').map(OsString::from).collect();
     let mut add = |argument: String| arguments.push(argument.into());
+    // By GNU's rules a plain `inline` function always has a body, which programs count on. By those
+    // same rules no other unit could call an `extern inline` one.
+    if !request.texts().any(|text| mentions(text, &["extern inline", "inline extern"]))
+        || request.product == Product::Executable
+    {
+        add("-fgnu89-inline".into());
+    }
     if built_ins == BuiltIns::OnDemand {
         add("-fdeclare-opencl-builtins".into());
     }

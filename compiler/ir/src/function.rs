@@ -122,6 +122,13 @@ pub enum Hint {
     NoUnroll,
 }
 
+/// What the source says of inlining a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inlining {
+    AlwaysInline,
+    NoInline,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct BlockData {
     pub params: Vec<Value>,
@@ -135,6 +142,7 @@ pub struct BlockData {
 #[derive(Clone, Debug)]
 pub struct Function {
     pub results: Vec<Type>,
+    pub inlining: Option<Inlining>,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub values: PrimaryMap<Value, Inst>,
     pub slots: PrimaryMap<Slot, SlotData>,
@@ -145,6 +153,7 @@ impl Function {
     pub fn new(params: &[Type], results: &[Type]) -> Self {
         let mut function = Self {
             results: results.to_vec(),
+            inlining: None,
             blocks: PrimaryMap::new(),
             values: PrimaryMap::new(),
             slots: PrimaryMap::new(),

@@ -25,6 +25,7 @@ lists! {
     Ordering: Relaxed Acquire Release AcquireRelease Sequential;
     Scope: SubGroup Group Device System;
     Hint: None Cold Unroll NoUnroll;
+    Inlining: AlwaysInline NoInline;
     Linkage: Internal Export LinkOnce Import;
 }
 

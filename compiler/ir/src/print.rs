@@ -157,7 +157,11 @@ impl Display for Module {
         for (func, FuncData { name, linkage, body }) in &self.functions {
             let results: Vec<_> = body.results.iter().map(Type::to_string).collect();
             let (linkage, results) = (word(linkage), results.join(", "));
-            writeln!(out, "function {func} {name:?} {linkage} -> ({results}) {{\n{body}}}")?;
+            let inlining = body.inlining.map(|hint| word(hint) + " ").unwrap_or_default();
+            writeln!(
+                out,
+                "function {func} {name:?} {linkage} {inlining}-> ({results}) {{\n{body}}}"
+            )?;
         }
         Ok(())
     }

@@ -137,7 +137,7 @@ impl<'m> Writer<'m> {
             _ if symbol.is_declaration() => Some(LinkageType::Import),
             _ if symbol.is_kernel() || is_function && self.product == Product::Executable => None,
             Linkage::Weak => Some(LinkageType::LinkOnceODR),
-            // Clang runs with GNU's rules, which export an `inline` function from each unit.
+            // Each unit that sees an `inline` function may export it.
             _ if is_function && aliased(symbol).attribute(None, "inlinehint").is_some() => {
                 Some(LinkageType::LinkOnceODR)
             }

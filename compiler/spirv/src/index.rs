@@ -5,7 +5,7 @@ use crate::decorations::Decorations;
 use crate::error::{Result, error, refuse};
 use crate::features;
 use rustc_hash::FxHashMap;
-use spirv::{AddressingModel, Capability, ExecutionModel, LinkageType, Op};
+use spirv::{AddressingModel, Capability, ExecutionModel, FunctionControl, LinkageType, Op};
 use zeolite_ir::Linkage;
 
 pub enum InstructionSet {
@@ -26,6 +26,7 @@ pub struct Parameter {
 
 pub struct Function<'m> {
     pub result_type: Id,
+    pub control: FunctionControl,
     pub parameters: Vec<Parameter>,
     /// From the first label on; empty for a declaration.
     pub body: &'m [u32],
@@ -149,7 +150,8 @@ impl<'m> Index<'m> {
     }
 
     fn add_function(&mut self, operands: Operands, words: &mut &'m [u32]) -> Result<()> {
-        let [result_type, id] = operands.first()?;
+        let [result_type, id, control] = operands.first()?;
+        let control = FunctionControl::from_bits_truncate(control);
         let mut parameters = Vec::new();
         let mut body = None;
         let left = loop {
@@ -170,7 +172,7 @@ impl<'m> Index<'m> {
         };
         let body = body.map_or(&[][..], |body| &body[..body.len() - left]);
         self.symbols.push(id);
-        match self.functions.insert(id, Function { result_type, parameters, body }) {
+        match self.functions.insert(id, Function { result_type, control, parameters, body }) {
             None => Ok(()),
             Some(_) => refuse!(Invalid, "%{id} is defined twice"),
         }

@@ -9,8 +9,11 @@ use crate::task_plan::TaskPlan;
 use crate::types::Ty;
 use crate::{Options, limits};
 use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::FunctionControl;
 use std::rc::Rc;
-use zeolite_ir::{FloatFlags, Func, FuncData, Function, Global, Linkage, Module, Space, Type};
+use zeolite_ir::{
+    FloatFlags, Func, FuncData, Function, Global, Inlining, Linkage, Module, Space, Type,
+};
 
 pub struct Reader<'m> {
     pub index: &'m Index<'m>,
@@ -151,7 +154,12 @@ impl<'m> Reader<'m> {
             (Linkage::Import, false) => Linkage::Internal,
             (linkage, false) => linkage,
         };
-        let body = Function::new(&params, &results);
+        let mut body = Function::new(&params, &results);
+        if source.control.contains(FunctionControl::DONT_INLINE) {
+            body.inlining = Some(Inlining::NoInline);
+        } else if source.control.contains(FunctionControl::INLINE) {
+            body.inlining = Some(Inlining::AlwaysInline);
+        }
         let func = self.module.functions.push(FuncData { name, linkage, body });
         self.functions.insert(id, func);
         if linkage != Linkage::Import {

@@ -192,8 +192,10 @@ fn argument(text: &str) -> Option<Argument> {
 fn function<'t>(mut line: Line, lines: &[Line<'t>], symbols: &Symbols<'t>) -> Parsed<FuncData> {
     line.token();
     let (name, linkage) = (line.string()?, line.one_of(Linkage::ALL)?);
+    let inlining = (line.peek() != Some("->")).then(|| line.one_of(Inlining::ALL)).transpose()?;
     line.expect("->")?;
     let mut body = body::parse(lines, symbols)?;
+    body.inlining = inlining;
     while !line.accept("{") {
         body.results.push(line.read("a type", words::parse_type)?);
     }

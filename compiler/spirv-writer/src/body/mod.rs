@@ -101,7 +101,7 @@ impl<'w, 'm> Body<'w, 'm> {
     }
 
     /// A pointer may point to any type.
-    fn value(&mut self, value: llvm::Value<'m>) -> Result<Value> {
+    pub fn value(&mut self, value: llvm::Value<'m>) -> Result<Value> {
         if let Some(known) = self.values.get(&value) {
             return Ok(known.clone());
         }

@@ -111,12 +111,18 @@ impl<'m> Body<'_, 'm> {
             (_, Value::One(result)) => result.ty,
             _ => return Ok(None),
         };
-        let args = sources.iter().map(|&arg| self.operand(arg).ok()).collect::<Option<Operands>>();
-        let Some(args) = args.filter(|args| args.len() == parameters.len()) else {
+        let Some(args) =
+            self.plain_arguments(sources)?.filter(|args| args.len() == parameters.len())
+        else {
             return Ok(None);
         };
         let lowered = rule(self, &Call { name, parameters, sources, args, result })?;
         // The program may declare the same parameters with another result.
         Ok(lowered.filter(|value| value.one().map_or(Type::Void, |given| given.ty) == result))
+    }
+
+    /// `None` if one is in parts, as no built-in's is.
+    fn plain_arguments(&mut self, sources: &[llvm::Value<'m>]) -> Result<Option<Operands>> {
+        sources.iter().map(|&arg| Ok(self.value(arg)?.one().ok())).collect()
     }
 }

@@ -83,7 +83,7 @@ fn from_c_library<'m>(
     if !is_clangs && body.writer.product == Product::Object {
         return Ok(None);
     }
-    let args = args.iter().map(|&arg| body.operand(arg).ok()).collect::<Option<Operands>>();
+    let args = body.plain_arguments(args)?;
     let (Some(args), Ok(result)) = (args, body.plain_type(inst.ty())) else { return Ok(None) };
     let lowered = c_library::lower(body, callee.name(), &args, result)?;
     Ok(lowered.filter(|value| value.one().is_ok_and(|given| given.ty == result)))

@@ -140,3 +140,18 @@ fn a_unit_that_is_linked_with_no_other_skips_its_unused_exports() {
     let module = zeolite_spirv::read(&unit, 0, &Options { alone: true, ..Options::default() });
     assert!(module.unwrap().functions.values().any(|function| function.name == "spare"));
 }
+
+#[test]
+fn hints_on_inlining_and_unrolling_reach_the_ir() {
+    let declarations = "OpName %f \"f\" OpName %g \"g\" %type = OpTypeFunction %void
+        %f = OpFunction %void DontInline %type %in_f = OpLabel OpReturn OpFunctionEnd
+        %g = OpFunction %void Inline %type %in_g = OpLabel OpReturn OpFunctionEnd";
+    let body = "%a = OpFunctionCall %void %f %b = OpFunctionCall %void %g OpBranch %head
+        %head = OpLabel OpLoopMerge %exit %latch Unroll OpBranch %latch
+        %latch = OpLabel OpBranchConditional %true %exit %head %exit = OpLabel";
+    let text = kernel(declarations, body).read().unwrap().to_string();
+    for words in ["\"f\" internal noinline ->", "\"g\" internal alwaysinline ->", "unroll "] {
+        assert!(text.contains(words), "{text}");
+    }
+    assert_eq!(text.parse::<zeolite_ir::Module>().unwrap().to_string(), text);
+}

@@ -37,6 +37,12 @@ fn weak_and_inline_definitions_give_way() {
 }
 
 #[test]
+fn an_extern_inline_function_is_exported() {
+    let user = "int f(void); kernel void t(global int *p) { *p = f(); }";
+    assert_eq!(linked(&["extern inline int f(void) { return 6; }", user]), [6]);
+}
+
+#[test]
 fn static_variables_of_one_name_stay_apart() {
     let ring = "typedef struct Ring { constant struct Ring *next; int value; } Ring;";
     let first = format!(
