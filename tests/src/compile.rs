@@ -5,7 +5,11 @@ use std::process::{Command, Stdio};
 
 /// Our own route from OpenCL C 3.0.
 pub fn opencl_c(source: &str) -> Vec<u8> {
-    let compiled = zeolite_clc::compile_program(source, "-cl-std=CL3.0");
+    opencl_c_with(source, "-cl-std=CL3.0")
+}
+
+pub fn opencl_c_with(source: &str, options: &str) -> Vec<u8> {
+    let compiled = zeolite_clc::compile_program(source, options);
     compiled.unwrap_or_else(|log| panic!("{log}")).spirv
 }
 

@@ -9,6 +9,7 @@
 
 pub mod cases;
 pub mod compile;
+pub mod differential;
 pub mod process;
 mod rig;
 pub mod stand_in;

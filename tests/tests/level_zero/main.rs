@@ -18,6 +18,7 @@ mod native_hosts;
 mod queues;
 mod tables;
 mod timeline;
+mod variants;
 
 /// Adds `by` to each element.
 const ADD: &str = "kernel void t(global int *data, int by) { data[get_global_id(0)] += by; }";

@@ -21,3 +21,4 @@ mod progress;
 mod random;
 mod shared_memory;
 mod timeline;
+mod variants;
