@@ -19,6 +19,8 @@ pub struct NvidiaCode {
     /// The code expects all of a group's work-items along CUDA's x.
     pub flat_groups: bool,
     pub interleaved: Option<NvidiaInterleaved>,
+    /// It has a loop that waits for memory to change, so it may be waiting for the host.
+    pub waits: bool,
 }
 
 /// A second entry for large grids, in which a block runs several groups that follow one another

@@ -14,6 +14,8 @@
 pub const RESERVED_OFFSET: u64 = 0;
 pub const CAPACITY_OFFSET: u64 = 8;
 pub const RECORDS_OFFSET: u64 = 16;
+/// Set in the count of reserved bytes by a failed assertion whose record does not fit.
+pub const LOST_ASSERTION: u64 = 1 << 62;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecordKind {

@@ -133,6 +133,7 @@ fn generate(
             private_bytes(body)
         ));
     }
+    let waits = !zeolite_passes::find_waits(&mut body.clone()).is_empty();
     let unaliased = restrict::unaliased(body, source);
     addresses::carry_pointers(body, &source.context());
     guards::hoist_addresses(body);
@@ -157,6 +158,7 @@ fn generate(
         dynamic_local_start: locals.dynamic_start(),
         flat_groups: source.has_flat_groups(),
         interleaved,
+        waits,
     };
     Ok((code, locals))
 }

@@ -69,6 +69,11 @@ pub trait Device: Send + Sync {
 
     fn load(&self, code: &KernelCode, signature: &Signature) -> Result<Arc<dyn Kernel>>;
 
+    /// Calls `load`, which loads code that nothing waits for, now or once that can hold up no kernel.
+    fn when_loading_is_safe(&self, load: Box<dyn FnOnce() + Send>) {
+        load();
+    }
+
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
 }
 

@@ -18,7 +18,10 @@ const OLDEST_SM: u32 = 70;
 pub struct Gpu {
     pub info: DeviceInfo,
     pub registry: Arc<Registry>,
+    /// Counts the streams with any work.
     pub idle: Idle,
+    /// Counts those with a kernel that may be waiting for the host.
+    pub no_waits: Idle,
     cuda: Arc<Cuda>,
     device: c_int,
     /// Made on first use, as it takes hundreds of megabytes, and kept for the life of the process.
@@ -47,6 +50,7 @@ impl Gpu {
             info: describe(&cuda, device)?,
             registry,
             idle: Idle::default(),
+            no_waits: Idle::default(),
             cuda,
             device,
             context: OnceLock::new(),

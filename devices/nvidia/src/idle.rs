@@ -1,7 +1,7 @@
-//! Giving things back to CUDA while no kernel runs.
+//! Putting chores off until some streams are idle.
 //!
-//! Freeing memory or unloading a module waits for every running kernel, which may in turn be
-//! waiting for the thread that does it.
+//! CUDA waits for every running kernel when it frees memory, or loads or unloads a module, and
+//! holds up other threads' calls meanwhile. A kernel may in turn be waiting for one of those threads.
 
 use std::sync::Mutex;
 use zeolite_guest::lock;

@@ -17,6 +17,8 @@ pub struct Function {
     interleaved: Option<Entry>,
     pub dynamic_local_start: u32,
     pub flat_groups: bool,
+    /// It may be waiting for the host.
+    pub waits: bool,
     /// Where each parameter lies in the argument block.
     pub argument_offsets: Vec<u32>,
     module: Module,
@@ -80,6 +82,7 @@ impl Function {
                 interleaved: interleaved.transpose()?,
                 dynamic_local_start: code.dynamic_local_start,
                 flat_groups: code.flat_groups,
+                waits: code.waits,
                 argument_offsets: signature.arguments.iter().map(|at| at.offset).collect(),
                 module,
             })

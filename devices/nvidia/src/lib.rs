@@ -98,6 +98,10 @@ impl Device for Nvidia {
         Ok(Arc::new(kernel::Function::load(&self.gpu, code, signature)?))
     }
 
+    fn when_loading_is_safe(&self, load: Box<dyn FnOnce() + Send>) {
+        self.gpu.no_waits.run(0, load);
+    }
+
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(stream::Stream::new(self.gpu.clone(), self.streams.clone())?))
     }

@@ -230,7 +230,9 @@ impl Selector {
                 tracing::warn!("{name} stays with its general code: {error}");
             }
         };
-        self.source.compile_later(variant, Box::new(install));
+        let device = self.device.clone();
+        let done = move |compiled| device.when_loading_is_safe(Box::new(move || install(compiled)));
+        self.source.compile_later(variant, Box::new(done));
     }
 
     fn install(&self, variant: Variant, compiled: Result<KernelCode>) -> Result<()> {

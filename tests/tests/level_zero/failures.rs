@@ -100,3 +100,18 @@ fn a_recorded_launch_fails_its_fence() {
         check!(zeCommandQueueSynchronize(queue, FOREVER));
     });
 }
+
+#[test]
+fn an_assertion_is_reported_although_the_print_buffer_is_full() {
+    let printed = process::isolated(&[("ZEOLITE_DEVICE", "cpu")], || {
+        let rig = Rig::default();
+        let kernel = rig.kernel(
+            r#"kernel void t() { while (printf("%.0v16ld", (long16)0) == 0); __builtin_trap(); }"#,
+        );
+        let (queue, mut list) = (rig.queue(0), rig.record(|list| kernel.append(list, [1; 3])));
+        check!(zeCommandQueueExecuteCommandLists(queue, 1, &mut list, null_mut()));
+        check!(zeCommandQueueSynchronize(queue, FOREVER) => ZE_RESULT_ERROR_DEVICE_LOST);
+        check!(zeCommandQueueSynchronize(queue, FOREVER));
+    });
+    assert!(printed.stderr.contains("filled its print buffer"), "{}", printed.stderr);
+}

@@ -4,7 +4,7 @@ use super::printf::{self, Argument};
 use super::variables::Variables;
 use super::{Allocation, Device, MemoryKind, Result};
 use zeolite_abi::print::{
-    ArgumentTag, CAPACITY_OFFSET, RECORDS_OFFSET, RESERVED_OFFSET, RecordKind,
+    ArgumentTag, CAPACITY_OFFSET, LOST_ASSERTION, RECORDS_OFFSET, RESERVED_OFFSET, RecordKind,
 };
 
 /// The bytes of records that one launch can print. Pages that it leaves alone cost nothing.
@@ -42,14 +42,15 @@ impl PrintBuffer {
     /// # Safety
     /// No kernel or other thread is using the buffer.
     pub unsafe fn flush(&self, variables: &Variables) -> Flushed {
-        // SAFETY: both parts lie in our host memory, which the caller has to itself.
+        // SAFETY: the field lies in our host memory, which the caller has to itself.
+        let reserved = unsafe { ((self.address() + RESERVED_OFFSET) as *mut u64).replace(0) };
+        // SAFETY: so do the records.
         let records = unsafe {
-            let reserved = ((self.address() + RESERVED_OFFSET) as *mut u64).replace(0);
             let words = reserved.min(PRINT_BUFFER_BYTES.into()) as usize / 8;
             std::slice::from_raw_parts_mut((self.address() + RECORDS_OFFSET) as *mut u64, words)
         };
         let (mut output, mut errors, mut rest) = (Vec::new(), Vec::new(), &*records);
-        let mut assertion_failed = false;
+        let mut assertion_failed = reserved & LOST_ASSERTION != 0;
         while let Some((&[head, format, ref arguments @ ..], after)) =
             rest.first().and_then(|&head| rest.split_at_checked(head as u32 as usize / 8))
         {
@@ -62,6 +63,11 @@ impl PrintBuffer {
                 emit(text, is_assertion);
             }
             rest = after;
+        }
+        if reserved > PRINT_BUFFER_BYTES.into() {
+            errors.extend(
+                b"zeolite: a kernel filled its print buffer; the rest of its output is lost\n",
+            );
         }
         emit(&mut output, false);
         emit(&mut errors, true);

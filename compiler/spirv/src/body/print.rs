@@ -74,6 +74,14 @@ impl Body<'_, '_> {
             }
             Values::new()
         });
+        if kind == RecordKind::Assert {
+            let (is_lost, flag) = (b.not(fits), b.i64(print::LOST_ASSERTION));
+            b.when(is_lost, &[], |b| {
+                let set = Op::Atomic(AtomicOp::Update(BinOp::Or), Ordering::Relaxed, Scope::Device);
+                b.inst(set, Type::I64, &[reserved, flag]);
+                Values::new()
+            });
+        }
         Ok(fits)
     }
 }

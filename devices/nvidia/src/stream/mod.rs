@@ -10,6 +10,7 @@ mod watch;
 
 use crate::cuda::{self, Handle, call, fetch};
 use crate::gpu::{Current, Gpu};
+use crate::kernel::Function;
 use crate::launch;
 use crate::transfer::{self, Route};
 use events::{Event, Events, Start};
@@ -50,6 +51,8 @@ struct State {
     host_is_busy: bool,
     /// The GPU counts the stream as busy.
     is_counted: bool,
+    /// Since the stream was last idle, it has got a kernel that may be waiting for the host.
+    may_wait: bool,
     /// When the events were last looked at.
     last_look: Option<Instant>,
     events: Events,
@@ -183,7 +186,10 @@ impl Shared {
         while let Some(work) = state.backlog.pop_front() {
             let (can_start, staged) = match transfer::route(&cuda, &work.operation) {
                 Route::Direct => (true, None),
-                Route::Upload(source) => (!state.staging.is_bound_for(&source), None),
+                // The host may fill the source first, and only then let a waiting kernel end.
+                Route::Upload(source) => {
+                    (!state.may_wait && !state.staging.is_bound_for(&source), None)
+                }
                 Route::Download { to, from, size } => {
                     let staged = state.staging.reserve(&cuda, &self.family.staging, to, from, size);
                     (staged.is_some(), staged)
@@ -192,6 +198,12 @@ impl Shared {
             };
             if !can_start {
                 return state.backlog.push_front(work);
+            }
+            if let Operation::Launch(launch) = &work.operation
+                && launch.kernel_as::<Function>().is_ok_and(|function| function.waits)
+                && !std::mem::replace(&mut state.may_wait, true)
+            {
+                self.gpu.no_waits.stream_starts();
             }
             let mut issued = Issued { work, status: Ok(()), staged, start: None, end: None };
             issued.status = self.issue(&cuda, state, &mut issued);
@@ -279,6 +291,15 @@ impl Shared {
         Ok(Span { start, end: host_clock() })
     }
 
+    fn note_if_idle(&self, state: &mut State) {
+        if state.flight.is_empty() && std::mem::take(&mut state.is_counted) {
+            self.gpu.idle.stream_stops();
+            if std::mem::take(&mut state.may_wait) {
+                self.gpu.no_waits.stream_stops();
+            }
+        }
+    }
+
     /// Completes what has finished and starts what can start, unless another thread is doing so.
     fn advance<'a>(&'a self, mut state: Guard<'a>, patience: Patience) -> Guard<'a> {
         if std::mem::replace(&mut state.is_advancing, true) {
@@ -291,6 +312,7 @@ impl Shared {
             finished.into_iter().for_each(|(work, outcome)| (work.done)(outcome));
             state = lock(&self.state);
         }
+        self.note_if_idle(&mut state);
         let is_affordable = |work: &mut Work| {
             patience == Patience::Unlimited || transfer::is_brief(&work.operation)
         };
@@ -304,9 +326,7 @@ impl Shared {
             state.host_is_busy = false;
             self.issue_backlog(&mut state);
         }
-        if state.flight.is_empty() && std::mem::take(&mut state.is_counted) {
-            self.gpu.idle.stream_stops();
-        }
+        self.note_if_idle(&mut state);
         state.is_advancing = false;
         state
     }

@@ -122,9 +122,7 @@ fn atomic_sums_of_floats_keep_denormals() {
 
 /// The stand-in knows this kernel by its name.
 pub fn a_running_kernel_holds_up_only_what_follows_it(device: &Arc<dyn Device>) {
-    let body = "jump spin()\n spin():\n flag:i32 = atomic.load.acquire.system data
-        clear:bool = eq flag, 0:i32\n branch clear, spin(), done()\n done():";
-    let (kernel, flag) = (load(device, "wait_for_flag", body), pages(1));
+    let (kernel, flag) = (load(device, "wait_for_flag", WAIT_FOR_FLAG), pages(1));
     let (_mapping, memory) = (map(device, flag, 0..1), device.allocate(1 << 20, 8).unwrap());
     let (stream, other) = (device.create_stream().unwrap(), device.create_stream().unwrap());
     let fill =
@@ -160,10 +158,30 @@ pub fn a_running_kernel_holds_up_only_what_follows_it(device: &Arc<dyn Device>) 
     assert_eq!(read(device, pageable, 1 << 20), [1; 1 << 20]);
 }
 
+const WAIT_FOR_FLAG: &str = "jump spin()\n spin():\n flag:i32 = atomic.load.acquire.system data
+    clear:bool = eq flag, 0:i32\n branch clear, spin(), done()\n done():";
+
+pub fn uploads_and_background_loads_come_after_a_waiting_kernel(device: &Arc<dyn Device>) {
+    let (kernel, flag, source) = (load(device, "wait_for_flag", WAIT_FOR_FLAG), pages(1), pages(1));
+    let (_mapping, memory) = (map(device, flag, 0..1), device.allocate(1, 8).unwrap());
+    let (stream, (sender, loads)) = (device.create_stream().unwrap(), std::sync::mpsc::channel());
+    submit(&*stream, launch(&kernel, launch_header(&[1], &[1]), &flag.to_le_bytes(), 0), false);
+    let upload = Operation::Copy(Transfer::linear(memory.address(), source, 1));
+    let upload = submit(&*stream, upload, false);
+    device.when_loading_is_safe(Box::new(move || sender.send(()).unwrap()));
+    assert!(loads.try_recv().is_err());
+
+    write(device, source, &[9]);
+    write(device, flag, &[1]);
+    upload.wait().unwrap();
+    assert_eq!((read(device, memory.address(), 1), loads.try_recv()), (vec![9], Ok(())));
+}
+
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn waiting_on_a_gpu() {
     a_running_kernel_holds_up_only_what_follows_it(&real_gpu());
+    uploads_and_background_loads_come_after_a_waiting_kernel(&real_gpu());
 }
 
 /// The stand-in knows this kernel by its name.

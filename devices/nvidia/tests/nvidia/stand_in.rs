@@ -58,6 +58,7 @@ fn freed_memory_serves_an_allocation_of_any_size() {
 #[test]
 fn waiting() {
     kernels::a_running_kernel_holds_up_only_what_follows_it(&open()[0]);
+    kernels::uploads_and_background_loads_come_after_a_waiting_kernel(&open()[0]);
 }
 
 #[test]
