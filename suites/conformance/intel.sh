@@ -4,8 +4,8 @@ source "$(dirname "$0")/../intel/lib.sh"
 source scripts/sycl.sh
 
 status=0
-check_api level_zero cases:: events:: images:: kernels:: memory:: queues:: || status=1
-check_api opencl buffers:: cases:: images:: kernels:: shared_memory:: || status=1
+check_api level_zero cases:: events:: images:: kernels:: memory:: queues:: variants:: || status=1
+check_api opencl buffers:: cases:: images:: kernels:: shared_memory:: variants:: || status=1
 
 need_dpcpp
 say "building tests/sycl"
