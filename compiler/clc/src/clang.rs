@@ -24,13 +24,21 @@ const RULE_START: &[u8] = b"included:";
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// How clang learns of the built-in functions.
+/// Clang generates a static function only if it is used, and a kernel's body in any case.
+const ALL_STATIC: [&str; 2] = [
+    "#pragma clang attribute zeolite.push(__attribute__((internal_linkage)), apply_to = function)\n",
+    "\n\n#pragma clang attribute zeolite.pop\n",
+];
+
+/// The ways to run clang, from the fastest on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum BuiltIns {
-    /// From a table, when a name means nothing else. A program's own overload thus hides them all.
-    OnDemand,
-    /// From the full header, which takes ten times as long to parse as a small program.
-    Declared,
+enum Way {
+    /// For a whole program, of which headers often leave most unused. It refuses some legal ones.
+    AllStatic,
+    /// A name stands for a built-in if it means nothing else, so a program's overload hides them all.
+    Plain,
+    /// The built-ins are declared, which takes ten times as long as a small program.
+    FullHeader,
 }
 
 /// Also returns the files that the source included.
@@ -47,16 +55,21 @@ pub(crate) fn run(
         format!("error: cannot write the headers to a temporary folder: {error}")
     })?;
     let source = request.source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(request.source);
-    let run = |built_ins| {
-        let arguments = arguments(request, headers.as_ref(), built_ins);
+    let run = |way| {
+        let arguments = arguments(request, headers.as_ref(), way);
         let (program, translate) = (clang.into(), Some(request.product));
         let tool = Tool { program, arguments, directory: None, keep_loaded: true, translate };
-        queue.run_tool(tool, [prelude(request).as_bytes(), source].concat())
+        let [before, after] = if way == Way::AllStatic { ALL_STATIC } else { [""; 2] };
+        let start = format!("{}{before}#line 1 \"<source>\"\n", prelude(request));
+        queue.run_tool(tool, [start.as_bytes(), source, after.as_bytes()].concat())
     };
-    let mut finished = run(BuiltIns::OnDemand)?;
+    let quick =
+        (request.product == Product::Executable).then(|| run(Way::AllStatic)).transpose()?;
+    let quick = quick.filter(|finished| finished.translation.is_some());
+    let mut finished = quick.map_or_else(|| run(Way::Plain), Ok)?;
     if may_hide_built_ins(request, &finished) {
         // The header may in turn clash with what the program declares.
-        let second = run(BuiltIns::Declared)?;
+        let second = run(Way::FullHeader)?;
         if errors(&second) < errors(&finished).max(1) {
             finished = second;
         }
@@ -102,11 +115,7 @@ fn unusable(clang: &Path, fault: &str) -> String {
     )
 }
 
-fn arguments(
-    request: &Request,
-    headers: Option<&HeaderFolder>,
-    built_ins: BuiltIns,
-) -> Vec<OsString> {
+fn arguments(request: &Request, headers: Option<&HeaderFolder>, way: Way) -> Vec<OsString> {
     let Request { options, dialect, .. } = request;
     let mut arguments: Vec<OsString> = FLAGS.split(' ').map(OsString::from).collect();
     let mut add = |argument: String| arguments.push(argument.into());
@@ -117,7 +126,7 @@ fn arguments(
     {
         add("-fgnu89-inline".into());
     }
-    if built_ins == BuiltIns::OnDemand {
+    if way != Way::FullHeader {
         add("-fdeclare-opencl-builtins".into());
     }
     if let Some(headers) = headers {
@@ -140,5 +149,8 @@ fn arguments(
     arguments
         .extend(folders.map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()])));
     arguments.extend(options.clang_flags.iter().cloned());
+    if way == Way::AllStatic {
+        arguments.extend(["-Wno-undefined-internal", "-Wno-unused-function"].map(OsString::from));
+    }
     arguments
 }

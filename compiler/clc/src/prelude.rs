@@ -6,7 +6,7 @@ use crate::{Dialect, Request, mentions};
 const WIDTHS: [&str; 6] = ["", "2", "3", "4", "8", "16"];
 const SMALL_INTEGERS: [&str; 4] = ["char", "uchar", "short", "ushort"];
 
-/// The text that goes before the user's source. It ends by restarting the line numbers.
+/// The text that goes before the user's source.
 pub(crate) fn prelude(request: &Request) -> String {
     let (dialect, mut functions) = (request.dialect, Vec::new());
     // Without these, no text can come to name one of the functions.
@@ -24,7 +24,7 @@ pub(crate) fn prelude(request: &Request) -> String {
     for function in functions {
         text += &format!("__attribute__((__overloadable__, __convergent__)) {function};\n");
     }
-    text + "#line 1 \"<source>\"\n"
+    text
 }
 
 fn shuffles(dialect: &Dialect, functions: &mut Vec<String>) {

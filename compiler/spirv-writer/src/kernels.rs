@@ -1,28 +1,37 @@
 //! Entry points, and what clang's metadata says of them.
 
-use crate::mangling::TYPE_NAMES;
+use crate::mangling::{TYPE_NAMES, source_name};
 use crate::module::Id;
-use crate::types::{Type, Value};
-use crate::writer::Writer;
+use crate::types::{Type, Value, is_usual_width};
+use crate::writer::{Signature, Writer};
 use crate::{Result, refuse};
-use spirv::{Capability, ExecutionMode, Op};
+use spirv::{Capability, ExecutionMode, FunctionControl, Op};
 use zeolite_abi::source::{AccessQualifier, AddressSpace, ArgumentInfo, KernelInfo};
-use zeolite_llvm::bitcode as llvm;
+use zeolite_llvm::bitcode::{self as llvm, TypeKind};
 
 impl<'m> Writer<'m> {
-    pub fn entry_point(
-        &mut self,
-        kernel: llvm::Value<'m>,
-        id: Id,
-        parameters: &[Value],
-    ) -> Result<()> {
-        let (name, arguments) = (kernel.name().to_owned(), self.arguments(kernel));
-        for (parameter, ArgumentInfo { name, type_name, .. }) in parameters.iter().zip(&arguments) {
-            match parameter {
-                Value::One(one) if !one.ty.is_bool() => self.module.name(one.id, name),
-                _ => refuse!("the kernel argument '{name}' cannot have the type '{type_name}'"),
-            }
+    /// Writes an entry point that calls a kernel's body.
+    pub fn entry_point(&mut self, kernel: llvm::Value<'m>, body: &Signature) -> Result<()> {
+        let (name, arguments) = (source_name(kernel.name()).to_owned(), self.arguments(kernel));
+        let mut parameters = Vec::new();
+        let values = kernel.parameters().zip(self.parameters(kernel, body));
+        for ((source, value), ArgumentInfo { name, type_name, .. }) in values.zip(&arguments) {
+            let is_odd = matches!(source.ty().kind(), TypeKind::Int(bits) if !is_usual_width(bits));
+            let (Value::One(parameter), false) = (value, is_odd) else {
+                refuse!("the kernel argument '{name}' cannot have the type '{type_name}'");
+            };
+            self.module.name(parameter.id, name);
+            parameters.push(parameter);
         }
+        let [id, label, call] = [(); 3].map(|()| self.module.new_id());
+        let mut code = self.function_header(id, Type::Void, FunctionControl::NONE, &parameters);
+        let args: Vec<Id> = parameters.iter().map(|parameter| parameter.id).collect();
+        code.put(Op::Label, &[&[label]]);
+        code.put(Op::FunctionCall, &[&[self.module.type_id(Type::Void), call, body.id], &args]);
+        code.put(Op::Return, &[]);
+        code.put(Op::FunctionEnd, &[]);
+        self.module.functions.0.extend(code.0);
+
         // Clang has already fused what the source allows it to.
         self.mode(id, ExecutionMode::ContractionOff, &[]);
         let attributes = self.attributes(kernel, id)?.join(" ");

@@ -3,7 +3,8 @@
 use crate::types::{Scalar, Type};
 use smallvec::SmallVec;
 
-/// The start of the name that clang gives a kernel's body, which other kernels may call.
+/// The start of the name that clang gives a kernel's body. Other kernels may call that function, and
+/// it has all the kernel's metadata.
 pub const KERNEL_BODY: &str = "__clang_ocl_kern_imp_";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

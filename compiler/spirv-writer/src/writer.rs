@@ -1,7 +1,7 @@
 //! The state of one module's translation, and its symbols.
 
 use crate::body::Body;
-use crate::mangling::{self, source_name};
+use crate::mangling::{KERNEL_BODY, source_name};
 use crate::module::{Id, Module, Section};
 use crate::types::{Operand, Type, Value};
 use crate::{Result, built_ins, refuse};
@@ -57,6 +57,10 @@ pub fn aliased(mut symbol: llvm::Value) -> llvm::Value {
     symbol
 }
 
+fn is_kernel_body(symbol: llvm::Value) -> bool {
+    symbol.name().starts_with(KERNEL_BODY)
+}
+
 impl<'m> Writer<'m> {
     pub fn new(source: &'m llvm::Module, bitcode: &'m [u8], product: Product) -> Self {
         Self {
@@ -97,12 +101,14 @@ impl<'m> Writer<'m> {
             if !self.is_root(symbol) {
                 continue;
             }
-            match aliased(symbol).kind() {
-                ValueKind::Function => {
-                    self.enter(aliased(symbol));
-                    self.function(symbol)?;
-                }
-                _ => _ = self.variable(aliased(symbol))?,
+            if aliased(symbol).kind() != ValueKind::Function {
+                self.variable(aliased(symbol))?;
+                continue;
+            }
+            self.enter(aliased(symbol));
+            let signature = self.function(symbol)?;
+            if is_kernel_body(symbol) {
+                self.entry_point(symbol, &signature)?;
             }
         }
         while let Some(symbol) = self.untranslated.pop_front() {
@@ -120,13 +126,14 @@ impl<'m> Writer<'m> {
 
     fn is_root(&self, symbol: llvm::Value) -> bool {
         // Clang's own arrays only keep symbols alive or annotate them.
-        if symbol.is_declaration() || symbol.name().starts_with("llvm.") {
+        // Its entry points only call the kernels' bodies, and it may leave them out.
+        if symbol.is_declaration() || symbol.name().starts_with("llvm.") || symbol.is_kernel() {
             return false;
         }
         let exported = matches!(symbol.linkage(), Linkage::External | Linkage::Weak);
         let for_the_host =
             symbol.kind() == ValueKind::Variable && symbol.ty().kind() == TypeKind::Pointer(1);
-        symbol.is_kernel() || exported && (self.product == Product::Object || for_the_host)
+        is_kernel_body(symbol) || exported && (self.product == Product::Object || for_the_host)
     }
 
     /// How other units see a symbol, if they do.
@@ -135,7 +142,7 @@ impl<'m> Writer<'m> {
         match symbol.linkage() {
             Linkage::Internal | Linkage::AvailableExternally => None,
             _ if symbol.is_declaration() => Some(LinkageType::Import),
-            _ if symbol.is_kernel() || is_function && self.product == Product::Executable => None,
+            _ if is_function && self.product == Product::Executable => None,
             Linkage::Weak => Some(LinkageType::LinkOnceODR),
             // Each unit that sees an `inline` function may export it.
             _ if is_function && aliased(symbol).attribute(None, "inlinehint").is_some() => {
@@ -151,9 +158,7 @@ impl<'m> Writer<'m> {
             return Ok(known.clone());
         }
         let (function, name) = (aliased(symbol), source_name(symbol.name()));
-        self.overloads_built_in |= !symbol.name().contains(mangling::KERNEL_BODY)
-            && !symbol.is_kernel()
-            && built_ins::is_named(name);
+        self.overloads_built_in |= !is_kernel_body(symbol) && built_ins::is_named(name);
         if symbol.is_declaration() && self.product == Product::Executable {
             refuse!("the function '{name}' is called, but not defined");
         }
@@ -202,16 +207,10 @@ impl<'m> Writer<'m> {
     fn write_function(&mut self, symbol: llvm::Value<'m>) -> Result<()> {
         let (function, signature) = (aliased(symbol), self.functions[&symbol].clone());
         let entry = self.enter(function);
-        let parameters: Vec<Value> = (signature.parameters.iter())
-            .map(|shape| shape.map(&mut |leaf| Operand { id: self.module.new_id(), ..leaf }))
-            .collect();
-        self.describe_parameters(function, &parameters);
+        let parameters = self.parameters(function, &signature);
         self.module.name(signature.id, source_name(symbol.name()));
         if let Some(linkage) = self.linkage(symbol) {
             self.module.link(signature.id, symbol.name(), linkage);
-        }
-        if symbol.is_kernel() {
-            self.entry_point(function, signature.id, &parameters)?;
         }
         let hints =
             [("alwaysinline", FunctionControl::INLINE), ("noinline", FunctionControl::DONT_INLINE)];
@@ -247,8 +246,12 @@ impl<'m> Writer<'m> {
         code
     }
 
-    fn describe_parameters(&mut self, function: llvm::Value<'m>, parameters: &[Value]) {
-        for (index, parameter) in (0..).zip(parameters) {
+    /// New ids for a function's parameters, with their decorations.
+    pub fn parameters(&mut self, function: llvm::Value<'m>, signature: &Signature) -> Vec<Value> {
+        let parameters: Vec<Value> = (signature.parameters.iter())
+            .map(|shape| shape.map(&mut |leaf| Operand { id: self.module.new_id(), ..leaf }))
+            .collect();
+        for (index, parameter) in (0..).zip(&parameters) {
             let &Value::One(Operand { id, ty: Type::Pointer(..) }) = parameter else { continue };
             if let Some((_, align)) = self.copied(function, index) {
                 self.module.decorate(id, Decoration::FuncParamAttr, &[Passing::ByVal as u32]);
@@ -257,5 +260,6 @@ impl<'m> Writer<'m> {
                 self.module.decorate(id, Decoration::FuncParamAttr, &[Passing::NoAlias as u32]);
             }
         }
+        parameters
     }
 }

@@ -100,3 +100,21 @@ fn arguments_and_attributes_are_described() {
     assert_eq!((&*pair.name, &*pair.type_name), ("größe", "pair"));
     assert_eq!(image.access, AccessQualifier::WriteOnly);
 }
+
+/// Whole programs are first tried with all their functions static, which these do not allow.
+#[test]
+fn functions_may_be_weak_or_declared_again() {
+    let compiler = Compiler::new();
+    for start in [
+        "__attribute__((weak)) int f(void) { return 1; }",
+        "int printf(constant const char *, ...); int f(void) { return printf(\"a\"); }",
+        "__attribute__((overloadable)) float sin(float); int spare(void) { return 0; } int f(void) { return sin(1.f); }",
+    ] {
+        let source = format!(
+            "{start} kernel void a(global int *p) {{ *p = f(); }} kernel void b(void) {{}}"
+        );
+        let compiled = compiler.build(source, "-Wall").unwrap();
+        let names: Vec<_> = compiled.kernels.iter().map(|kernel| &*kernel.name).collect();
+        assert_eq!((&*compiled.log, &names[..]), ("", &["a", "b"][..]));
+    }
+}
