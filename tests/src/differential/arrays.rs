@@ -2,7 +2,7 @@
 //!
 //! Only the pages that a launch touches are written and compared, so an array may span gigabytes.
 
-use super::program::pick;
+use super::program::{Passing, Program, pick};
 use super::{Abilities, Api, Kind, Memory, PAGE, scramble};
 use rand::{Rng, rngs::SmallRng};
 use std::collections::BTreeMap;
@@ -66,13 +66,15 @@ impl Drop for OwnMemory {
 
 /// The first array is the seed's theme, and the themes take turns. The last is small and has an
 /// address, so that it suits any pointer.
-pub fn choose(seed: u64, element_bytes: u64, api: &mut impl Api, rng: &mut SmallRng) -> Vec<Array> {
+pub fn choose(seed: u64, program: &Program, api: &mut impl Api, rng: &mut SmallRng) -> Vec<Array> {
     use Origin::*;
     let Abilities { max_allocation, any_host_pointer, imports_in_place, virtual_memory, .. } =
         api.abilities();
+    let element_bytes = program.element_bytes;
     let small = SMALL_ELEMENTS * element_bytes;
-    // The last is as far as an unsigned index of 32 bits can reach.
-    let sparse = pick(rng, &[3 << 30, PAST_4_GIB, PAST_4_GIB * element_bytes]);
+    // An unsigned index of 32 bits can reach nearly all of this.
+    let widest = PAST_4_GIB * element_bytes;
+    let sparse = pick(rng, &[3 << 30, PAST_4_GIB, widest, widest, widest]);
     let large = sparse.min(PAST_4_GIB);
     let themes = [
         (Tiled, small, imports_in_place),
@@ -85,7 +87,13 @@ pub fn choose(seed: u64, element_bytes: u64, api: &mut impl Api, rng: &mut Small
         (Allocated(Kind::Host), small, true),
         (Unknown, small, any_host_pointer),
     ];
-    let themes: Vec<_> = themes.into_iter().filter(|&(.., is_possible)| is_possible).collect();
+    let mut themes: Vec<_> = themes.into_iter().filter(|&(.., is_possible)| is_possible).collect();
+    // No check of a launch sees a stored pointer, so those mostly get large arrays.
+    let is_large = |&(_, size, _): &(Origin, u64, bool)| size > small;
+    let has_stored = program.pointers.iter().any(|pointer| pointer.passing != Passing::Direct);
+    if has_stored && themes.iter().any(is_large) && rng.random_bool(0.8) {
+        themes.retain(is_large);
+    }
     let (origin, size, _) = themes[seed as usize % themes.len()];
     let plain = [Kind::Device, Kind::Device, Kind::Shared].map(|kind| (Allocated(kind), small));
     let all = [(origin, size)].into_iter().chain(plain);

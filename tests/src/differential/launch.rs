@@ -65,6 +65,13 @@ impl Launch {
                 }
                 _ => [(); _].map(|()| pick(rng, &[0, 0, 1, 2, 3])),
             };
+            for (index, array) in chosen.iter_mut().enumerate() {
+                if program.needs_address(index)
+                    && arrays[*array].views[0].memory.address().is_none()
+                {
+                    *array = arrays.len() - 1;
+                }
+            }
             if program.is_range {
                 chosen[1] = chosen[0];
             }
@@ -116,24 +123,25 @@ impl Launch {
         target: u64,
         rng: &mut SmallRng,
     ) -> Option<Placed> {
-        let Pointer { passing, form, .. } = program.pointers[index];
+        let form = program.pointers[index].form;
         let is_end = program.is_range && index == 1;
         let any = rng.random_range(0..views.len());
         let view = if is_end { self.pointers[0].view } else { pick(rng, &[0, any]) };
         let (memory, elements) = (views[view].memory, &views[view].elements);
         let inside = rng.random_range(elements.clone());
         let near = target.saturating_sub(rng.random_range(0..1000));
-        let base = match is_end {
-            true => elements.end,
-            false => {
-                pick(rng, &[elements.start, elements.start, elements.end, inside, inside, near])
-            }
+        // From here, a 32-bit index of elements or bytes wraps between two work-items.
+        let reach = pick(rng, &[1 << 31, 1 << 32, 1 << 32, (1 << 32) / program.element_bytes]);
+        let far = (target + rng.random_range(1..16)).checked_sub(reach);
+        let base = match far {
+            _ if is_end => elements.end,
+            Some(far) if rng.random_bool(0.7) => far,
+            _ => pick(rng, &[elements.start, elements.start, elements.end, inside, inside, near]),
         };
         let mut offset = base.checked_sub(elements.start).filter(|_| base <= elements.end)?;
         if let Memory::Buffer(_) = memory {
-            let needs_address = passing != Passing::Direct || program.is_range && index < 2;
             offset -= offset % (Memory::BUFFER_ALIGN / program.element_bytes);
-            if needs_address || elements.start + offset > target {
+            if program.needs_address(index) || elements.start + offset > target {
                 return None;
             }
         }
@@ -153,7 +161,7 @@ fn window(array: &Array, span: u64, element_bytes: u64, rng: &mut SmallRng) -> u
     }
     let edge = pick(rng, &[1 << 31, 1 << 32]) / pick(rng, &[1, element_bytes]);
     let across = edge - rng.random_range(0..64);
-    pick(rng, &[0, last, anywhere, across, across, edge + 4096]).min(last)
+    pick(rng, &[0, last, last, anywhere, across, across, edge + 4096]).min(last)
 }
 
 fn grid(item: Item, abilities: Abilities, rng: &mut SmallRng) -> Grid {

@@ -140,7 +140,7 @@ fn run<A: Api>(seed: u64, open: impl Fn() -> A) {
     // The arrays own the imported memory, so they go after the context.
     let mut arrays;
     let api = &mut open();
-    arrays = arrays::choose(seed, program.element_bytes, api, rng);
+    arrays = arrays::choose(seed, &program, api, rng);
     api.build(&program.to_string(), program.options());
     let side = SideArrays::new(&program, api, rng);
     let mut last = None;

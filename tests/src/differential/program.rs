@@ -237,6 +237,11 @@ impl Program {
         self.options
     }
 
+    /// Whether a pointer cannot be an OpenCL buffer.
+    pub fn needs_address(&self, pointer: usize) -> bool {
+        self.pointers[pointer].passing != Passing::Direct || self.is_range && pointer < 2
+    }
+
     pub fn real_bytes(&self) -> usize {
         if self.is_double { 8 } else { 4 }
     }

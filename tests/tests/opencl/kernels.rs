@@ -158,3 +158,21 @@ fn an_intel_gpu_and_no_other_device_tells_its_id() {
         check!(clGetDeviceInfo(device, CL_DEVICE_ID_INTEL, 0, null_mut(), &mut 0) => CL_INVALID_VALUE);
     }
 }
+
+#[test]
+fn a_narrow_store_by_one_work_item_of_a_group_writes_one_element() {
+    let rig = Rig::new();
+    for (narrow, wide, bytes) in [("uchar", "uint", 1), ("ushort", "uint", 2), ("uint", "ulong", 4)]
+    {
+        let kernel = rig.kernel(&format!(
+            "__attribute__((reqd_work_group_size(1, 1, 1)))
+            kernel void t(global {narrow} *out, global const {wide} *in) {{
+                uint i = get_global_id(0);
+                out[i] = in[i] % 123 + ({wide})get_group_id(0);
+            }}"
+        ));
+        let out = rig.buffer(&[7u8; 16]);
+        rig.launch(kernel.argument(0, out).argument(1, rig.buffer(&[0u64])), &[1], &[1]);
+        assert_eq!(rig.read::<u8>(out), [vec![0; bytes], vec![7; 16 - bytes]].concat(), "{narrow}");
+    }
+}

@@ -49,6 +49,7 @@ impl Emitter<'_> {
         }
         let masked = |e: &mut Self| {
             if e.can_mask(values.ty) {
+                let mask = e.hide_from_truncating_store(mask, values.ty);
                 e.w.call_void("masked.store", &[values, start, mask]);
             } else {
                 e.for_each_lane(mask, &[values], None, |e, lane, value| {
@@ -64,6 +65,16 @@ impl Emitter<'_> {
         // AVX2's masked store takes dozens of cycles on AMD's processors.
         let full = self.is_full(mask);
         self.mostly_do(full, |e| e.w.store(start, values, 1), masked);
+    }
+
+    /// LLVM 22 joins a truncation to a masked store, and forgets it again if the mask turns out to
+    /// be one constant lane: the store then overwrites the bytes after its element.
+    fn hide_from_truncating_store(&mut self, mask: Operand, stored: Ty) -> Operand {
+        if self.isa != CpuIsa::Avx512 || stored != stored.to_int() || stored.elem_bits() == 64 {
+            return mask;
+        }
+        let ty = mask.ty;
+        self.w.value(ty, format_args!(r#"call {ty} asm "", "=k,0"({mask}) nounwind memory(none)"#))
     }
 
     /// Loads every lane, one by one.
