@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use zeolite_ir::analysis::Loop;
 use zeolite_ir::*;
 
-/// Afterwards every branch is uniform, and `SetMask` precedes every instruction that is not pure.
+/// Afterwards every branch is uniform, and the instructions of each old block follow its `SetMask`.
 /// The function must have one block that ends it.
 pub fn run_in_lockstep(f: &mut Function) {
     let layout = Layout::new(f);
@@ -98,7 +98,7 @@ impl Walk<'_> {
             self.substitution.replace(param, arg);
         }
         self.masks[block] = Some(here.mask);
-        if old.insts.iter().any(|&inst| !self.b.f.op(inst).is_pure()) {
+        if !old.insts.is_empty() {
             self.b.inst(Op::SetMask, Type::Void, &[here.mask]);
         }
         self.b.f.blocks[self.b.block].insts.extend(old.insts);

@@ -175,3 +175,31 @@ fn division_on_the_cpu_is_exact() {
         assert!(rig.read::<[f32; 2]>(out) == exact);
     });
 }
+
+#[test]
+fn roots_of_doubles_are_exact_in_a_branch_that_touches_no_memory() {
+    let has_doubles = query!(clGetDeviceInfo(Rig::new().device, CL_DEVICE_DOUBLE_FP_CONFIG) as u64);
+    skip_unless!(has_doubles[0] != 0, "the device has no doubles");
+    with_and_without_variants(|| {
+        let rig = Rig::new();
+        let kernel = rig.kernel(
+            "kernel void t(global double *data, global int *marks, int trips) {
+                int i = get_global_id(0);
+                double x = data[i];
+                if (i % 2) marks[i] = 1;
+                if (i % 3)
+                    for (int n = 0; n < trips; n++) x = sqrt(x) + sqrt(2 * x) + sqrt(4 * x) + sqrt(8 * x);
+                data[i] = x;
+            }",
+        );
+        let mut numbers: Vec<f64> = (0..256).map(|i| f64::from(i % 2 * i)).collect();
+        let data = rig.buffer(&numbers);
+        kernel.argument(0, data).argument(1, rig.buffer(&[0; 256])).argument(2, 300);
+        rig.launch(kernel, &[256], &[64]);
+        for (_, x) in numbers.iter_mut().enumerate().filter(|(i, _)| i % 3 != 0) {
+            (0..300)
+                .for_each(|_| *x = [1.0, 2.0, 4.0, 8.0].map(|k| f64::sqrt(k * *x)).iter().sum());
+        }
+        assert_eq!(rig.read::<f64>(data), numbers);
+    });
+}

@@ -148,6 +148,7 @@ impl Emitter<'_> {
             }
         }
         self.forget_derived(0);
+        self.mask = None;
         let runs = self.find_runs(&data.insts);
         let roots =
             if self.spares_divider() { self.roots_to_multiply(&data.insts) } else { Vec::new() };
