@@ -129,7 +129,8 @@ impl Array {
         };
         // The borders need not be those of pages.
         let shift = rng.random_range(0..4) * Memory::BUFFER_ALIGN;
-        let border = |eighth: u64| size / 8 * eighth - if eighth % 8 == 0 { 0 } else { shift };
+        let border =
+            |eighth: u64| size / 8 * eighth - if eighth.is_multiple_of(8) { 0 } else { shift };
         for bytes in eighths.iter().map(|part| border(part.start)..border(part.end)) {
             views.push(view(api.import(start + bytes.start, bytes.end - bytes.start), bytes));
         }
