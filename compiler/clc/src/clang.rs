@@ -68,6 +68,7 @@ pub(crate) fn run(
     let quick = quick.filter(|finished| finished.translation.is_some());
     let mut finished = quick.map_or_else(|| run(Way::Plain), Ok)?;
     if may_hide_built_ins(request, &finished) {
+        tracing::debug!("the program may hide built-in functions, so they are declared first");
         // The header may in turn clash with what the program declares.
         let second = run(Way::FullHeader)?;
         if errors(&second) < errors(&finished).max(1) {

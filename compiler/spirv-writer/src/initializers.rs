@@ -21,11 +21,19 @@ struct Image {
     size: u64,
     /// The size of the integers that hold the bytes.
     unit: usize,
+    /// The instruction that joins the members, which differs if an address is among them.
+    composite: Op,
 }
 
 impl Image {
     fn new(align: u32) -> Self {
-        Self { members: Vec::new(), bytes: Vec::new(), size: 0, unit: align.clamp(1, 8) as usize }
+        Self {
+            members: Vec::new(),
+            bytes: Vec::new(),
+            size: 0,
+            unit: align.clamp(1, 8) as usize,
+            composite: Op::ConstantComposite,
+        }
     }
 
     fn pad(&mut self, module: &mut Module, offset: u64) {
@@ -50,6 +58,7 @@ impl Image {
         self.pad(module, offset);
         self.flush(module);
         self.members.push(address);
+        self.composite = Op::SpecConstantComposite;
         self.size += 8;
     }
 
@@ -75,7 +84,7 @@ impl Image {
             let join = |members: &[Operand]| {
                 let (ids, types): (Vec<_>, Vec<_>) = members.iter().map(|m| (m.id, m.ty)).unzip();
                 let ty = module.structure(&types, true);
-                module.constant(Op::ConstantComposite, ty, &ids)
+                module.constant(self.composite, ty, &ids)
             };
             self.members = self.members.chunks(MAX_MEMBERS).map(join).collect();
         }

@@ -1,4 +1,4 @@
-//! Translates the LLVM IR that clang makes of OpenCL C into standard SPIR-V 1.3.
+//! Translates the LLVM IR that clang makes of OpenCL C into standard SPIR-V.
 //!
 //! LLVM's pointers have no pointee type and SPIR-V's do, but none is ever guessed. A pointer that
 //! crosses a call, a phi node or memory points to bytes, and each access casts it to what it reads

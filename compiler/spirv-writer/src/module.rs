@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 pub type Id = u32;
 pub type Words = SmallVec<[u32; 8]>;
 
+const VERSION_1_2: u32 = 0x0001_0200;
 const VERSION_1_3: u32 = 0x0001_0300;
 /// The id of the instruction set `OpenCL.std`.
 pub const OPENCL_STD: Id = 1;
@@ -221,7 +222,12 @@ impl Module {
         if self.entry_points.is_empty() {
             self.require(Capability::Linkage);
         }
-        let mut head = Section(vec![spirv::MAGIC_NUMBER, VERSION_1_3, 0, self.new_id(), 0]);
+        // More drivers take the older version.
+        let newer = Capability::GroupNonUniform..=Capability::GroupNonUniformQuad;
+        let is_newer = self.capabilities.range(newer).next().is_some()
+            || self.capabilities.contains(&Capability::GroupNonUniformRotateKHR);
+        let version = if is_newer { VERSION_1_3 } else { VERSION_1_2 };
+        let mut head = Section(vec![spirv::MAGIC_NUMBER, version, 0, self.new_id(), 0]);
         for capability in self.capabilities {
             head.put(Op::Capability, &[&[capability as u32]]);
         }

@@ -62,6 +62,7 @@ fn what_cannot_be_built_is_refused_with_its_line() {
         ("extern constant int c;", "*p = c;", "the variable 'c' is used, but not defined"),
         ("", "__asm__(\"nop\");", "inline assembly is not supported"),
         ("", "*p = *(int *)__builtin_alloca(*p);", "size is not a constant"),
+        ("", "while (*p) *p = *(int *)__builtin_alloca(4);", "must come before"),
         ("", "*p = sub_group_clustered_reduce_add(1, *p);", "must be a constant power of two"),
         ("", "*p = (long)&&a; a:;", "address of a label"),
         ("", "*p = __builtin_stack_address() != 0;", "is not supported"),

@@ -21,6 +21,7 @@ struct Flow<'m> {
     incoming: FxHashMap<(llvm::Value<'m>, Block<'m>), llvm::Value<'m>>,
     /// Blocks that only the loops' `OpLoopMerge` name.
     merges: Vec<Id>,
+    has_loops: bool,
 }
 
 #[derive(Default)]
@@ -92,6 +93,7 @@ impl<'m> Body<'_, 'm> {
     fn plan(&mut self, entry: Block<'m>) -> Result<Flow<'m>> {
         let order = reverse_postorder(entry);
         let (mut targets, mut incoming) = (FxHashMap::default(), FxHashMap::default());
+        let mut has_loops = false;
         for &block in &order {
             let mut target = Target { label: self.module().new_id(), ..Target::default() };
             for phi in block.instructions().take_while(|inst| inst.opcode() == Opcode::Phi) {
@@ -103,15 +105,15 @@ impl<'m> Body<'_, 'm> {
             }
             let latch = target.label;
             targets.insert(block, target);
-            if let Some(control) = self.loop_hint(block.terminator()) {
-                // In this order, only a branch back to a loop's header leads to a known block.
-                let header = block.successors().find(|next| targets.contains_key(next));
-                if let Some(header) = header.and_then(|header| targets.get_mut(&header)) {
-                    header.hint = Some((control, latch));
+            // In this order, only a branch back to a loop's header leads to a known block.
+            if let Some(header) = block.successors().find(|next| targets.contains_key(next)) {
+                has_loops = true;
+                if let Some(control) = self.loop_hint(block.terminator()) {
+                    targets.entry(header).or_default().hint = Some((control, latch));
                 }
             }
         }
-        Ok(Flow { order, targets, incoming, merges: Vec::new() })
+        Ok(Flow { order, targets, incoming, merges: Vec::new(), has_loops })
     }
 
     fn loop_hint(&self, branch: llvm::Value<'m>) -> Option<LoopControl> {
@@ -155,6 +157,12 @@ impl<'m> Body<'_, 'm> {
                     self.leave(signature, &value);
                 }
                 Opcode::Unreachable => self.statement(Op::Unreachable, &[]),
+                // In a loop it would need new memory for each trip.
+                Opcode::Alloca if index > 0 && flow.has_loops => {
+                    refuse!(
+                        "'__builtin_alloca' must come before the branches of a function with loops"
+                    )
+                }
                 Opcode::IndirectBr => refuse!("'goto' through an address is not supported"),
                 Opcode::CallBr => refuse!("'asm goto' is not supported"),
                 _ => match self.instruction(inst)? {
