@@ -7,9 +7,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use zeolite_jobs::{Finished, Queue, Tool};
 
-/// With no passes, `-O1` only stops clang from marking each function `noinline`, and `-funroll-loops`
-/// from forbidding each loop to be unrolled. OpenCL C reserves `long double`, so it may be `double`.
-/// With that range of complex numbers, their arithmetic needs no run-time library.
+/// With no passes, `-O1` only stops clang from marking each function `noinline`, and
+/// `-funroll-loops` from forbidding each loop to be unrolled. OpenCL C reserves `long double`, so
+/// it may be `double`. With that range of complex numbers, their arithmetic needs no run-time
+/// library.
 const FLAGS: &str = "-cc1 -triple spirv64v1.3 -emit-llvm-bc -o - -disable-free \
     -disable-llvm-passes -disable-llvm-verifier -O1 -funroll-loops -relaxed-aliasing \
     -disable-lifetime-markers -discard-value-names -mlong-double-64 -complex-range=improved \
@@ -35,7 +36,8 @@ const ALL_STATIC: [&str; 2] = [
 enum Way {
     /// For a whole program, of which headers often leave most unused. It refuses some legal ones.
     AllStatic,
-    /// A name stands for a built-in if it means nothing else, so a program's overload hides them all.
+    /// A name stands for a built-in if it means nothing else, so a program's overload hides them
+    /// all.
     Plain,
     /// The built-ins are declared, which takes ten times as long as a small program.
     FullHeader,

@@ -1,4 +1,5 @@
-//! Variables outside functions. An initial value is written as its bytes, with addresses among them.
+//! Variables outside functions. An initial value is written as its bytes, with addresses among
+//! them.
 
 use crate::module::Module;
 use crate::types::{Operand, Type, storage_class};

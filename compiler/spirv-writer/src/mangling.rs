@@ -1,10 +1,11 @@
-//! Mangled names, which unlike LLVM's types tell signed from unsigned, and what a pointer points to.
+//! Mangled names, which unlike LLVM's types tell signed from unsigned, and what a pointer points
+//! to.
 
 use crate::types::{Scalar, Type};
 use smallvec::SmallVec;
 
-/// The start of the name that clang gives a kernel's body. Other kernels may call that function, and
-/// it has all the kernel's metadata.
+/// The start of the name that clang gives a kernel's body. Other kernels may call that function,
+/// and it has all the kernel's metadata.
 pub const KERNEL_BODY: &str = "__clang_ocl_kern_imp_";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

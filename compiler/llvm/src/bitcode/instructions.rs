@@ -25,7 +25,8 @@ numbered!(Opcode {
 
 #[rustfmt::skip]
 numbered!(IntPredicate {
-    Eq = 32, Ne = 33, Ugt = 34, Uge = 35, Ult = 36, Ule = 37, Sgt = 38, Sge = 39, Slt = 40, Sle = 41,
+    Eq = 32, Ne = 33, Ugt = 34, Uge = 35, Ult = 36, Ule = 37,
+    Sgt = 38, Sge = 39, Slt = 40, Sle = 41,
 });
 
 #[rustfmt::skip]

@@ -1,5 +1,5 @@
-//! Traps, which SPIR-V lacks. They are reported as SYCL reports a failed assertion: through a function
-//! that the driver knows by name. On a driver that does not, its body prints the report.
+//! Traps, which SPIR-V lacks. They are reported as SYCL reports a failed assertion: through a
+//! function that the driver knows by name. On a driver that does not, its body prints the report.
 
 use super::Body;
 use crate::module::Id;

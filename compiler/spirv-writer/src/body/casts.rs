@@ -155,7 +155,7 @@ impl<'m> Body<'_, 'm> {
     pub(super) fn field(&mut self, whole: &Int, start: u32, bits: u32) -> Int {
         let limbs = &whole.limbs[start as usize / 64..(start + bits).div_ceil(64) as usize];
         let mut around = Int { bits: limbs.len() as u32 * limbs[0].ty.bits(), limbs: limbs.into() };
-        if start % 64 > 0 {
+        if !start.is_multiple_of(64) {
             around = self.int_binary_imm(Op::ShiftRightLogical, &around, (start % 64).into());
         }
         self.int_resize(&around, bits, false)

@@ -188,7 +188,8 @@ impl<'m> Body<'_, 'm> {
         }
     }
 
-    /// Gives the phi nodes of `to` their values for a branch that ends this block. Returns its label.
+    /// Gives the phi nodes of `to` their values for a branch that ends this block. Returns its
+    /// label.
     fn edge(&mut self, flow: &mut Flow<'m>, from: Block<'m>, to: Block<'m>) -> Result<Id> {
         let target = flow.targets.get_mut(&to).expect("a successor is reachable");
         if !target.phis.is_empty() && target.edges.last().is_none_or(|edge| edge.0 != self.label) {

@@ -48,6 +48,10 @@ struct Typed<'m> {
     value: Value,
 }
 
+/// Gives a value of a type from operands.
+type Rule<'r, 'w, 'm> =
+    dyn Fn(&mut Body<'w, 'm>, llvm::Type<'m>, &[Typed<'m>]) -> Result<Value> + 'r;
+
 impl Typed<'_> {
     fn one(&self) -> Result<Operand> {
         self.value.one()
@@ -171,7 +175,7 @@ impl<'w, 'm> Body<'w, 'm> {
         &mut self,
         ty: llvm::Type<'m>,
         operands: &[Typed<'m>],
-        rule: &dyn Fn(&mut Self, llvm::Type<'m>, &[Typed<'m>]) -> Result<Value>,
+        rule: &Rule<'_, 'w, 'm>,
     ) -> Result<Value> {
         match ty.kind() {
             TypeKind::Vector(element, lanes)

@@ -122,7 +122,8 @@ impl Body<'_, '_> {
         self.if_else(are_narrow, narrow, |body| body.long_division(op, x, y))
     }
 
-    /// Each round moves one bit of the dividend into the remainder, and one of the quotient behind it.
+    /// Each round moves one bit of the dividend into the remainder, and one of the quotient behind
+    /// it.
     fn long_division(&mut self, op: Op, x: &[Operand], y: &[Operand]) -> Operands {
         let (count, divisor) = (x.len(), whole(y));
         let (zeros, rounds) =

@@ -1,5 +1,5 @@
-//! Atomic functions, fences and barriers. SPIR-V wants orders and scopes as constants, so one that is
-//! not known at the call gets its strongest value.
+//! Atomic functions, fences and barriers. SPIR-V wants orders and scopes as constants, so one that
+//! is not known at the call gets its strongest value.
 
 use super::{Call, DONE, Lowered, Rule, gives};
 use crate::body::Body;

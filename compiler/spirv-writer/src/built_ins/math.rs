@@ -1,4 +1,5 @@
-//! The math, common, geometric and integer functions, most of which are instructions of `OpenCL.std`.
+//! The math, common, geometric and integer functions, most of which are instructions of
+//! `OpenCL.std`.
 
 use super::{Call, Lowered, Rule, gives};
 use crate::body::Body;
