@@ -74,6 +74,13 @@ impl Emitter<'_> {
             return mask;
         }
         let ty = mask.ty;
+        if !matches!(ty.lanes, 8 | 16 | 32 | 64) {
+            // No mask register has this many lanes, so a truth that LLVM cannot know chooses.
+            let hidden = format_args!(r#"call i32 asm "", "=r,0"(i32 1) nounwind memory(none)"#);
+            let one = self.w.value(Ty::int(32), hidden);
+            let holds = self.w.compare("icmp ne", one, one.ty.constant(0));
+            return self.w.value(ty, format_args!("select {holds}, {mask}, {ty} zeroinitializer"));
+        }
         self.w.value(ty, format_args!(r#"call {ty} asm "", "=k,0"({mask}) nounwind memory(none)"#))
     }
 
