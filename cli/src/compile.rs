@@ -170,7 +170,7 @@ fn build(program: &Program) -> Result<ModuleImage> {
     {
         let job = Job::Kernel { program: program.clone(), kernel, variant: Variant::default() };
         let Output::Kernel(code) = run(&job)? else { bail!(UNEXPECTED) };
-        slot.code = Some(code);
+        slot.code = Some(*code);
     }
     Ok(image)
 }

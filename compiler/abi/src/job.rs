@@ -87,6 +87,6 @@ pub struct SpecConstant {
 pub enum Output {
     Inspect(Vec<SpecConstant>),
     Build(ModuleImage),
-    Kernel(KernelCode),
+    Kernel(Box<KernelCode>),
     Listing(String),
 }

@@ -7,7 +7,7 @@ use zeolite_passes::{find_waits, suspend_waits};
 /// that yields to the other SIMD values.
 pub fn yield_while_waiting(f: &mut Function) {
     let waits = find_waits(f);
-    for block in suspend_waits(f, &waits) {
+    for block in suspend_waits(f, &waits).passed {
         Builder::new(f, block).inst(Op::Yield, Type::Void, &[]);
     }
 }

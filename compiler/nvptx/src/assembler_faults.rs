@@ -4,11 +4,21 @@ use std::fmt::Write;
 
 pub fn avoid(ptx: &str) -> String {
     let mut output = String::with_capacity(ptx.len());
+    let has_extremes = ptx.contains("min.s32") || ptx.contains("max.s32");
     for line in ptx.lines() {
-        output += &with_moves(line).or_else(|| through_single(line)).unwrap_or_else(|| line.into());
+        let rewritten = with_moves(line).or_else(|| through_single(line));
+        let rewritten = rewritten.or_else(|| by_complement(line).filter(|_| has_extremes));
+        output += rewritten.as_deref().unwrap_or(line);
         output.push('\n');
     }
     output
+}
+
+/// When it joins two signed minima or maxima into one of three operands, it drops a negation.
+fn by_complement(line: &str) -> Option<String> {
+    let operands = line.trim_start().strip_prefix("neg.s32")?.trim().strip_suffix(';')?;
+    let (result, source) = operands.split_once(',')?;
+    Some(format!("\t{{ .reg .b32 %less; add.s32 %less,{source}, -1; not.b32 {result}, %less; }}"))
 }
 
 /// LLVM names a register for its width.
@@ -59,7 +69,15 @@ fn with_moves(line: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::{through_single, with_moves};
+    use super::{avoid, through_single, with_moves};
+
+    #[test]
+    fn negations_are_hidden_only_from_signed_extremes() {
+        let negation = "\tneg.s32 \t%r3, %r1;\n";
+        assert_eq!(avoid(negation), negation);
+        let hidden = avoid(&format!("{negation}\tmin.s32 \t%r4, %r2, %r3;\n"));
+        assert!(hidden.contains("add.s32 %less, %r1, -1; not.b32 %r3, %less;"), "{hidden}");
+    }
 
     #[test]
     fn only_scalar_half_extremes_are_widened() {

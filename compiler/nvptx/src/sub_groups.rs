@@ -2,7 +2,9 @@
 //!
 //! A warp operation must be told which threads take part, and the hardware does not promise that
 //! threads meet where their paths join. So a kernel that uses one under a divergent branch runs in
-//! lock step, with its accesses predicated. All other kernels keep their branches.
+//! lock step, with its accesses predicated. So does one whose work-items may wait for others of
+//! their warp: the assembler's own points of reconvergence can hold such a thread up for ever. All
+//! other kernels keep their branches.
 
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -14,7 +16,8 @@ fn is_sub_group_operation(op: Op) -> bool {
 
 pub fn lower(f: &mut Function, lanes: u32) {
     zeolite_passes::lower_sub_group_collectives(f, lanes);
-    if !Cfg::new(f).insts(f).any(|inst| is_sub_group_operation(f.op(inst))) {
+    let has_operations = Cfg::new(f).insts(f).any(|inst| is_sub_group_operation(f.op(inst)));
+    if !has_operations && zeolite_passes::find_waits(f).is_empty() {
         return;
     }
     join_ends(f);
@@ -22,10 +25,11 @@ pub fn lower(f: &mut Function, lanes: u32) {
     let layout = Layout::new(f);
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
     let partial = layout.order.iter().filter(|&&block| uniformity.is_partial(block));
-    if partial.flat_map(|&b| &f.blocks[b].insts).any(|&inst| is_sub_group_operation(f.op(inst))) {
-        // Only in lock step does the hardware not see to each thread's progress.
-        let waits = zeolite_passes::find_waits(f);
-        zeolite_passes::suspend_waits(f, &waits);
+    let diverges =
+        partial.flat_map(|&b| &f.blocks[b].insts).any(|&inst| is_sub_group_operation(f.op(inst)));
+    let waits = zeolite_passes::find_waits(f);
+    let suspends = zeolite_passes::suspend_waits(f, &waits).is_needed;
+    if diverges || suspends {
         let uniformity = Uniformity::new(f, &Layout::new(f), Scope::SubGroup);
         zeolite_simd::run_in_lockstep(f);
         for block in Cfg::new(f).order {

@@ -50,4 +50,4 @@ pub use pipeline::optimize;
 pub use promote::promote;
 pub use reducible::make_reducible;
 pub use simplify::{simplify, simplify_with};
-pub use waits::{Wait, find_waits, suspend_waits};
+pub use waits::{Suspension, Wait, find_waits, suspend_waits};

@@ -33,7 +33,9 @@ impl Compiler {
             Job::Build(program) => self.build(program).map(Output::Build),
             Job::Kernel { program, kernel, variant } => {
                 let linked = remember(&mut self.last, program)?;
-                self.back_ends.compile(linked, *kernel as usize, *variant).map(Output::Kernel)
+                self.back_ends
+                    .compile(linked, *kernel as usize, *variant)
+                    .map(|code| Output::Kernel(code.into()))
             }
             Job::Listing { program, form } => self.list(program, *form).map(Output::Listing),
         }

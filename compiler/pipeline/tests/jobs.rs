@@ -95,7 +95,7 @@ fn a_kernel_job_in_another_worker_gives_the_code_of_the_build() {
     );
     assert_eq!(
         compile_kernel(&program, 1),
-        Ok(Output::Kernel(image.kernels[1].code.clone().unwrap()))
+        Ok(Output::Kernel(image.kernels[1].code.clone().unwrap().into()))
     );
 }
 

@@ -46,7 +46,7 @@ fn kernel_job(source: &Source, variant: Variant) -> Job {
 
 fn kernel_code(outcome: Outcome) -> hal::Result<KernelCode> {
     match outcome.map_err(hal::Error::Code)? {
-        Output::Kernel(code) => Ok(code),
+        Output::Kernel(code) => Ok(*code),
         _ => Err(hal::Error::Code(WRONG_ANSWER.into())),
     }
 }

@@ -14,14 +14,20 @@ pub use find::{Wait, find_waits};
 use zeolite_ir::{Block, Function};
 use zeolite_simd::Layout;
 
+#[derive(Default)]
+pub struct Suspension {
+    /// Some lane may wait for another of its own sub-group.
+    pub is_needed: bool,
+    /// The blocks that lanes keep passing for as long as they wait. A back end that simplifies the
+    /// function further must put an instruction with an effect in each.
+    pub passed: Vec<Block>,
+}
+
 /// Lets the other lanes run past those that are in one of `waits`. Loops must be canonical, and
 /// stay so.
-///
-/// Returns the blocks that lanes keep passing for as long as they wait. A back end that simplifies
-/// the function further must put an instruction with an effect in each.
-pub fn suspend_waits(f: &mut Function, waits: &[Wait]) -> Vec<Block> {
+pub fn suspend_waits(f: &mut Function, waits: &[Wait]) -> Suspension {
     if waits.is_empty() {
-        return Vec::new();
+        return Suspension::default();
     }
     regions::split_at_borders(f);
     let layout = Layout::new(f);
@@ -33,5 +39,5 @@ pub fn suspend_waits(f: &mut Function, waits: &[Wait]) -> Vec<Block> {
         passed.extend(suspend::add_schedulers(f, &layout, &regions, waits));
         crate::canonicalize_loops(f);
     }
-    passed
+    Suspension { is_needed: !regions.is_empty(), passed }
 }
