@@ -11,7 +11,7 @@ from pathlib import Path
 
 import journal
 
-PACKAGES = Path(sysconfig.get_path("purelib"))
+PACKAGES = Path(sysconfig.get_path("purelib")).resolve()
 LIBRARIES = Path(sys.prefix, "lib")
 ON_INTEL = ["env", f"OCL_ICD_FILENAMES={LIBRARIES}/libintelocl.so", "OCL_ICD_VENDORS=/dev/null"]
 LEAST_PERCENT = 99.5
@@ -56,9 +56,10 @@ def main() -> None:
     (out / "doubtful.json").write_text(json.dumps(doubtful))
     files = sorted({test.split("::")[0] for test in doubtful})
     theirs = run(ON_INTEL, out / "intel", [f"--only={out}/doubtful.json", *files]) if files else {}
-    lost = [test for test in doubtful if theirs.get(test) == "passed"]
+    # Only an outcome there can excuse a test.
+    lost = [test for test in doubtful if theirs.get(test, "passed") == "passed"]
     for test in lost:
-        print(f"{ours[test]}, but passes on Intel's runtime: {test}")
+        print(f"{ours[test]}, which Intel's runtime does not excuse: {test}")
 
     share = 100 * counts["passed"] / max(counts["passed"] + len(lost), 1)
     print(f"{share:.2f}% pass; the logs are in {out}")
