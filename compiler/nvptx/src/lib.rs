@@ -31,6 +31,11 @@ const LLVM_OPTIONS: [Setting; 3] = [
     Setting::on("nvptx-short-ptr"),
     Setting { name: "unroll-partial-threshold", value: "300", default: "150" },
 ];
+/// Straight-line strength reduction in LLVM 22 takes an extended index for one that cannot wrap. It
+/// has no switch, so it is told to make only a rewrite that never comes.
+const NO_STRENGTH_REDUCTION: Setting =
+    Setting { name: "debug-counter", value: NEVER, default: NEVER };
+const NEVER: &str = "slsr-counter=4000000000000000000";
 const WARP: u32 = 32;
 const MAX_PRIVATE_BYTES: u64 = 512 << 10;
 /// What a kernel's parameters may take, up to PTX 8.0 and from 8.1.
@@ -92,7 +97,7 @@ impl Source<'_> {
             cpu: format!("sm_{sm}"),
             features: version.into(),
             level: Level::Aggressive,
-            options: LLVM_OPTIONS.into(),
+            options: [&LLVM_OPTIONS[..], &[NO_STRENGTH_REDUCTION]].concat(),
         })
     }
 }

@@ -2,9 +2,10 @@
 
 use crate::harness::*;
 use std::sync::Arc;
-use zeolite_abi::LaunchHeader;
+use zeolite_abi::{LaunchHeader, MachineCode, Target, Variant};
 use zeolite_hal::{Device, Error, Operation, Transfer};
 use zeolite_oracle::launch_header;
+use zeolite_selector::KernelSource;
 
 /// Runs a body that leaves an `i64` in `value`, and sums that over the grid.
 fn sum(device: &Arc<dyn Device>, body: &str, grid: &[u64], group: &[u32]) -> u64 {
@@ -198,4 +199,19 @@ pub fn a_fault_loses_the_device(device: &Arc<dyn Device>) {
 #[ignore = "needs an NVIDIA GPU, and a process of its own"]
 fn faulting_on_a_gpu() {
     a_fault_loses_the_device(&real_gpu());
+}
+
+#[test]
+fn each_trip_extends_its_own_index_into_an_array_of_unknown_size() {
+    let body = "table:ptr.global = load.8 data\n first:i32 = load.4 table
+        at:ptr.global = ptradd data, 8:i64\n trips:i32 = load.4 at\n jump again(0:i32, 0:i8)
+        again(trip:i32, sum:i8):\n row:i32 = mul trip, 384:i32\n index:i32 = add first, row
+        wide:i64 = signextend index\n cell:ptr.global = ptradd table, wide\n byte:i8 = load.1 cell
+        total:i8 = add sum, byte\n store.1 data, total\n next:i32 = add trip, 1:i32
+        more:bool = ult next, trips\n branch more, again(next, total), end()\n end():";
+    let code = source(Target::Nvidia { sm: 90 }, "k", body).compile(Variant::default()).unwrap();
+    let MachineCode::Nvidia(code) = code.machine else { panic!("it is not NVIDIA's code") };
+    let (loads, extensions) = (code.ptx.matches("ld.global.b8"), code.ptx.matches("cvt.s64.s32"));
+    let loads = loads.count();
+    assert!(loads > 1 && extensions.count() == loads, "{}", code.ptx);
 }
