@@ -30,14 +30,14 @@ conformance: dist ## Run the long suites of real clients
 	@scripts/run-suites.sh conformance $(ONLY)
 
 package: dist ## Build the tarball, the .deb and the wheel in dist/
-	@packaging/package.sh
+	@scripts/packaging/package.sh
 
 # Under sudo, a build would leave root's files in the user's checkout.
 install: $(if $(and $(SUDO_USER),$(filter 0,$(shell id -u))),,dist) ## Build, and install under PREFIX
-	@packaging/install.sh
+	@scripts/packaging/install.sh
 
 uninstall: ## Remove what `make install` put under PREFIX
-	@packaging/uninstall.sh
+	@scripts/packaging/uninstall.sh
 
 clean: ## Remove all that was built or fetched
 	rm -rf target dist .tools

@@ -6,7 +6,7 @@
 #
 # `build` needs no GPU. `run` needs neither Rust nor a network, only the built checkout at the same
 # path and the Debian packages below. With no argument the script does both.
-source "$(dirname "$0")/../suites/nvidia/lib.sh"
+source "$(dirname "$0")/../tests/suites/nvidia/lib.sh"
 source scripts/sycl.sh
 
 build() {
@@ -29,7 +29,7 @@ api_tests() { ZEOLITE_DEVICE=nvidia "$PROGRAMS/$1" --test-threads 1 "${@:2}"; }
 
 math_sweep() { MATH_SAMPLES=20000 ZEOLITE_DEVICE=nvidia "$PROGRAMS/level_zero" math_accuracy:: --nocapture; }
 
-piglit() { on_device nvidia python3 suites/clients/piglit.py '^program@'; }
+piglit() { on_device nvidia python3 tests/suites/clients/piglit.py '^program@'; }
 
 # sycl VARIABLE=VALUE
 sycl() {
@@ -46,7 +46,7 @@ sycl_assertion() {
 }
 
 speed() {
-    benchmark --parts kernels,launch,build && python3 suites/nvidia/targets.py "$BUILD/bench/nvidia/results.md"
+    benchmark --parts kernels,launch,build && python3 tests/suites/nvidia/targets.py "$BUILD/bench/nvidia/results.md"
 }
 
 failed=()

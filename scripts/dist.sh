@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds Zeolite and lays it out in $DIST, as settings/src/install.rs describes.
+# Builds Zeolite and lays it out in $DIST, as support/settings/src/install.rs describes.
 # With --with-tests the tests are built in the same run, so that nothing is compiled twice.
 source "$(dirname "$0")/lib.sh"
 

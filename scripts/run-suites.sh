@@ -1,11 +1,11 @@
 #!/bin/bash
 # usage: run-suites.sh test|bench|conformance [NAME...]
 #
-# A suite is a script suites/KIND/NAME.sh that sources scripts/lib.sh and installs what it needs.
+# A suite is a script tests/suites/KIND/NAME.sh that sources scripts/lib.sh and installs what it needs.
 # It passes by exiting with 0, and calls `skip` where it cannot run.
 source "$(dirname "$0")/lib.sh"
 
-folder=suites/$1
+folder=tests/suites/$1
 shift
 suites=()
 for name; do

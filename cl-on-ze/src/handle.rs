@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
-use zeolite_guest::{PerProcess, lock};
+use zeolite_process::{PerProcess, lock};
 
 /// Each later chunk of slots is twice as large.
 const FIRST_CHUNK: usize = 64;

@@ -6,7 +6,7 @@ use crate::handle::{Handle, Object, object};
 use crate::ze::{Allocation, Placement};
 use opencl_sys::*;
 use std::sync::{Arc, Mutex};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 /// A dead buffer of this size is worth a thread that frees it as soon as it can.
 const URGENT_BYTES: usize = 64 << 20;

@@ -7,7 +7,7 @@ use crate::handle::{Handle, object};
 use crate::{Result, ze};
 use opencl_sys::*;
 use std::sync::{Arc, Mutex, Weak};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 /// Takes the text of an error that its code cannot convey.
 pub type Reporter = Box<dyn Fn(&str) + Send + Sync>;

@@ -8,7 +8,7 @@ use crate::{Result, ensure};
 use opencl_sys::*;
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 pub struct Event {
     handle: Handle<Self>,

@@ -9,7 +9,7 @@ use crate::Result;
 use opencl_sys::cl_int;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 #[derive(Default)]
 pub(super) struct Failures {

@@ -9,7 +9,7 @@ use opencl_sys::*;
 use smallvec::SmallVec;
 use std::sync::{Arc, Mutex, Weak};
 use zeolite_clc::{AccessQualifier, AddressSpace, ArgumentInfo, KernelInfo};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 pub struct Kernel {
     handle: Handle<Self>,

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use zeolite_clc::{Header, Options, Product, Request, Standard};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 pub struct Program {
     handle: Handle<Self>,

@@ -6,7 +6,7 @@ use crate::{Result, ensure};
 use opencl_sys::*;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SharedKind {

@@ -5,7 +5,7 @@ use crate::Result;
 use level_zero_sys::*;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 const POOL_SIZE: u32 = 256;
 

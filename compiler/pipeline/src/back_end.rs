@@ -41,7 +41,7 @@ impl BackEnds {
                 }
                 Ok(code)
             }
-            Target::Gen9 => zeolite_gen_codegen::compile(module, signature, body, variant),
+            Target::Gen9 => zeolite_intel_codegen::compile(module, signature, body, variant),
         })
     }
 
@@ -56,7 +56,7 @@ impl BackEnds {
                 nvptx::Source { module, signature, sm, variant },
                 body,
             ),
-            Target::Gen9 => zeolite_gen_codegen::assembly(module, signature, body, variant),
+            Target::Gen9 => zeolite_intel_codegen::assembly(module, signature, body, variant),
         })
     }
 

@@ -65,7 +65,7 @@ impl Device for Cpu {
     }
 
     fn now(&self) -> Result<u64> {
-        Ok(zeolite_guest::host_clock())
+        Ok(zeolite_process::host_clock())
     }
 
     fn load(&self, code: &KernelCode, signature: &Signature) -> Result<Arc<dyn Kernel>> {

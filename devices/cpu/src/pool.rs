@@ -16,7 +16,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
-use zeolite_guest::{futex, lock};
+use zeolite_process::{futex, lock};
 
 /// How long the last seat is kept for a caller.
 const DEPUTY_TICK: Duration = Duration::from_micros(500);
@@ -146,7 +146,7 @@ impl Pool {
 
     fn start_thread(self: &Arc<Self>, body: impl FnOnce(&Arc<Self>) + Send + 'static) -> bool {
         let pool = Arc::clone(self);
-        let started = zeolite_guest::spawn("zeolite-cpu", STACK_BYTES, move || {
+        let started = zeolite_process::spawn("zeolite-cpu", STACK_BYTES, move || {
             if let Some(affinity) = &pool.affinity {
                 let _ = sched_setaffinity(Pid::from_raw(0), affinity);
             }

@@ -11,8 +11,8 @@ use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
-use zeolite_guest::{host_clock, lock};
 use zeolite_hal::{Completion, Result, Span, Stream, Work};
+use zeolite_process::{host_clock, lock};
 
 /// Brief operations that a thread runs in a row before it offers the rest to the pool.
 const BRIEF_RUN: usize = 64;

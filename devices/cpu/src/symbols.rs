@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::ptr::null_mut;
 use std::sync::Mutex;
-use zeolite_guest::{PerProcess, lock};
+use zeolite_process::{PerProcess, lock};
 
 /// Appends to the file in which `perf` looks for the symbols of anonymous code.
 pub fn tell_perf(name: &str, span: &Range<u64>) {

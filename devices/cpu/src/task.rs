@@ -12,8 +12,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
-use zeolite_guest::{host_clock, lock};
 use zeolite_hal::{Completion, Error, Report, Span};
+use zeolite_process::{host_clock, lock};
 
 const CHUNK_NANOSECONDS: u64 = 50_000;
 /// How much longer than the last a chunk may be; the first is one unit.

@@ -4,7 +4,7 @@ use std::arch::asm;
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::time::Duration;
-use zeolite_guest::host_clock;
+use zeolite_process::host_clock;
 
 /// The stack of each of our own threads. Only what is touched takes memory.
 pub const STACK_BYTES: usize = 64 << 20;

@@ -8,8 +8,8 @@ use crate::memory::{OwnBuffer, PAGE_BYTES};
 use kmd_abi::i915::{Batch, Binding, ResetStatus, raw};
 use std::sync::Arc;
 use zeolite_abi::GEN_PRIVATE_WINDOW;
-use zeolite_guest::lock;
 use zeolite_hal::{Error, Launch, Result, Span};
+use zeolite_process::lock;
 
 /// An offset of zero would mean that there is no scratch space.
 const SCRATCH_OFFSET: u32 = PAGE_BYTES as u32;

@@ -8,8 +8,8 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use zeolite_guest::lock;
 use zeolite_hal::{Error, Memory, Result};
+use zeolite_process::lock;
 
 pub const PAGE_BYTES: usize = 4096;
 

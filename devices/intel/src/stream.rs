@@ -5,8 +5,8 @@ use crate::gpu::Gpu;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
-use zeolite_guest::lock;
 use zeolite_hal::{Error, Operation, Result, Span, Stream, Work};
+use zeolite_process::lock;
 
 const STACK_BYTES: usize = 1 << 20;
 
@@ -24,7 +24,8 @@ impl GenStream {
     fn start(&self) -> Option<Sender<Work>> {
         let (sender, receiver) = channel();
         let server = Server { gpu: self.gpu.clone(), context: None };
-        zeolite_guest::spawn("zeolite-intel", STACK_BYTES, move || server.serve(receiver)).ok()?;
+        zeolite_process::spawn("zeolite-intel", STACK_BYTES, move || server.serve(receiver))
+            .ok()?;
         Some(sender)
     }
 }

@@ -6,8 +6,8 @@ use crate::gpu::Gpu;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use zeolite_guest::lock;
 use zeolite_hal::{Error, Memory, Result};
+use zeolite_process::lock;
 
 /// What `cuMemAlloc` promises.
 const BLOCK_ALIGN: u64 = 256;

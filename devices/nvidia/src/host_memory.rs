@@ -10,8 +10,8 @@ use crate::gpu::{Current, Gpu};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
-use zeolite_guest::lock;
 use zeolite_hal::{Error, Memory, Result};
+use zeolite_process::lock;
 
 type Pages = Range<u64>;
 

@@ -4,7 +4,7 @@
 //! holds up other threads' calls meanwhile. A kernel may in turn be waiting for one of those threads.
 
 use std::sync::Mutex;
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 /// A GPU that is never idle must not keep memory without end.
 const MAX_HELD_BYTES: u64 = 1 << 30;

@@ -15,8 +15,8 @@ use std::time::Duration;
 use zeolite_abi::{
     KernelCode, KnownArguments, LaunchHeader, MAX_PIVOTS, MemoryFacts, Pivot, Signature, Variant,
 };
-use zeolite_guest::lock;
 use zeolite_hal::{ArgumentBlock, Device, Error, Kernel, Launch, Report, Result, RunTime, Tuner};
+use zeolite_process::lock;
 use zeolite_settings::Specialize;
 
 /// Compiles the variants of one kernel. It remembers nothing, so each is asked for once.

@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 pub struct Job {
     pub memory: AddressSpace,
@@ -48,7 +48,7 @@ impl Engine {
             None => {
                 let (sender, receiver) = channel();
                 let progress = self.progress.clone();
-                zeolite_guest::spawn("intel-sim", 1 << 20, move || serve(receiver, &progress))
+                zeolite_process::spawn("intel-sim", 1 << 20, move || serve(receiver, &progress))
                     .map_err(|_| Errno::ENOMEM)?;
                 self.jobs.insert(sender)
             }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 const NODE_PATH: &CStr = c"/dev/dri/renderD128";
 const DRM_IOCTL_TYPE: u8 = b'd';

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 #[derive(Default)]
 pub struct OpenNode(Mutex<Tables>);

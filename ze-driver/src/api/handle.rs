@@ -14,7 +14,7 @@ use crate::core::*;
 use level_zero_sys::*;
 use slab::Slab;
 use std::sync::{Arc, PoisonError, RwLock};
-use zeolite_guest::{PerProcess, fork_generation};
+use zeolite_process::{PerProcess, fork_generation};
 
 const FIELD: u64 = (1 << 24) - 1;
 const DRIVER_KIND: u64 = 1;

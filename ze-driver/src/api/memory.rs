@@ -3,7 +3,7 @@
 use super::handle::device_handle;
 use super::prelude::*;
 use std::sync::atomic::Ordering;
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 type HostDescriptor = Descriptor<ze_host_mem_alloc_desc_t>;
 type DeviceDescriptor = Descriptor<ze_device_mem_alloc_desc_t>;

@@ -7,8 +7,8 @@ use super::{Device, Error, PhysicalMemory, Result, SharedName};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
-use zeolite_guest::lock;
 use zeolite_hal as hal;
+use zeolite_process::lock;
 
 /// Enough for the widest vector type.
 const MIN_ALIGN: u64 = 128;

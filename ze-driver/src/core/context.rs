@@ -10,7 +10,7 @@ use rangemap::RangeMap;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 pub struct Context {
     pub devices: Vec<&'static Device>,

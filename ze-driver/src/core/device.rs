@@ -5,8 +5,8 @@ use nix::time::ClockId;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use zeolite_guest::PerProcess;
 use zeolite_hal::{self as hal, DeviceInfo, DeviceKind, Span};
+use zeolite_process::PerProcess;
 use zeolite_settings::DeviceName;
 
 pub struct Driver {

@@ -9,8 +9,8 @@ use super::queue::{Point, Priority, Queue};
 use super::{Context, Deadline, Device, Error, Result, SharedName};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex};
-use zeolite_guest::{futex, lock};
 use zeolite_hal::Span;
+use zeolite_process::{futex, lock};
 
 const SIGNALLED: u32 = 1;
 /// A thread or a queue waits, so signalling takes the slow path.
@@ -252,7 +252,7 @@ impl Event {
         if self.pool.options.shared {
             // Another process can wake a thread here, but cannot call back.
             let event = self.clone();
-            let watcher = zeolite_guest::spawn("zeolite-ipc", WATCHER_STACK_BYTES, move || {
+            let watcher = zeolite_process::spawn("zeolite-ipc", WATCHER_STACK_BYTES, move || {
                 event.await_foreign_signal().into_iter().for_each(|callback| callback());
             });
             if let Err(error) = watcher {

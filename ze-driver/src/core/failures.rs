@@ -7,8 +7,8 @@
 use super::{Error, Result};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use zeolite_guest::lock;
 use zeolite_hal as hal;
+use zeolite_process::lock;
 
 /// A client that never waits must not make the list grow without end.
 const MAX_ENTRIES: usize = 256;

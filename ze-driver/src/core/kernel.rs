@@ -6,8 +6,8 @@ use super::reach::Reach;
 use super::{Action, Context, Error, Image, IndirectGroups, Module, Result};
 use std::sync::{Arc, Mutex, Weak};
 use zeolite_abi::{ArgumentKind, HandleKind, LOCAL_ALIGN, Signature};
-use zeolite_guest::lock;
 use zeolite_hal::{self as hal, ArgumentBlock};
+use zeolite_process::lock;
 use zeolite_selector::{Prepared, Request};
 
 pub struct Kernel {

@@ -5,7 +5,7 @@ use super::{
     Action, Command, Context, Deadline, Device, Error, Event, EventPool, PoolOptions, Result,
 };
 use std::sync::{Arc, Mutex};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 /// The API's queue groups, in the order of their ordinals.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use super::{Context, Device, Error, Result, compiler};
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, OnceLock};
 use zeolite_abi::{ModuleImage, Program, Unit};
-use zeolite_guest::{PerProcess, lock};
+use zeolite_process::{PerProcess, lock};
 
 pub struct Module {
     pub context: Arc<Context>,

@@ -6,7 +6,7 @@ use super::{Error, Result};
 use libc::{MADV_HUGEPAGE, MADV_NOHUGEPAGE};
 use std::os::fd::AsRawFd;
 use std::sync::Mutex;
-use zeolite_guest::{PerProcess, lock};
+use zeolite_process::{PerProcess, lock};
 
 pub const PAGE_BYTES: u64 = 4096;
 const HUGE_PAGE_BYTES: u64 = 2 << 20;

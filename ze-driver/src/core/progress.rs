@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 pub type Callback = Box<dyn FnOnce() + Send>;
 

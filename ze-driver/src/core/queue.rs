@@ -12,8 +12,8 @@ use super::{Action, Command, Context, Deadline, Device, Error, Event, Result};
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-use zeolite_guest::lock;
 use zeolite_hal::{Operation, Span, Stream, Work};
+use zeolite_process::lock;
 use zeolite_timeline::{self as timeline, Activity};
 
 /// Of the queues that one event lets go, those of higher priority start first.

@@ -5,7 +5,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use zeolite_guest::Descriptor;
+use zeolite_process::Descriptor;
 use zerocopy::{FromBytes, IntoBytes};
 
 pub struct SharedFile {

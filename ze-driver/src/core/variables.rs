@@ -4,7 +4,7 @@ use super::{Allocation, Device, Error, MemoryKind, Result};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use zeolite_abi::{ModuleImage, Variable};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 /// Where a variable lies, and the allocation that holds it.
 #[derive(Clone)]

@@ -6,8 +6,8 @@ use super::{Access, Allocation, Context, Device, Error, MemoryKind, Result};
 use rangemap::RangeMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use zeolite_guest::lock;
 use zeolite_hal as hal;
+use zeolite_process::lock;
 
 pub struct PhysicalMemory {
     pub(super) file: Arc<SharedFile>,

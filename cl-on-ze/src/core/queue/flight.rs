@@ -9,7 +9,7 @@ use crate::Result;
 use crate::ze::Signal;
 use opencl_sys::*;
 use std::sync::Arc;
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 pub(super) struct InFlight {
     pub event: Arc<Event>,

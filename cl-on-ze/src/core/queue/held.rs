@@ -5,7 +5,7 @@ use crate::Result;
 use opencl_sys::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 /// A queue's held commands, under keys that rise. Finding the next that can go takes no search.
 #[derive(Default)]

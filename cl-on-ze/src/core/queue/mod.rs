@@ -22,7 +22,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use watcher::Watcher;
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 pub struct Queue {
     handle: Handle<Self>,

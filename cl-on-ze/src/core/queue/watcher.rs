@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::Duration;
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 /// The application's callbacks may expect a full-sized stack.
 const STACK_BYTES: usize = 8 << 20;
@@ -76,7 +76,7 @@ impl Queue {
         self.has_had_watcher.store(true, Ordering::Relaxed);
         let queue = self.clone();
         watcher.is_running =
-            zeolite_guest::spawn("zeolite-cl", STACK_BYTES, move || queue.run_watcher())
+            zeolite_process::spawn("zeolite-cl", STACK_BYTES, move || queue.run_watcher())
                 .inspect_err(|error| tracing::error!("no thread can run callbacks: {error}"))
                 .is_ok();
         watcher.is_running

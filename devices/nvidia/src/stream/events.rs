@@ -2,8 +2,8 @@
 
 use crate::cuda::{self, Handle, Status, call, fetch};
 use crate::gpu::Current;
-use zeolite_guest::host_clock;
 use zeolite_hal::{Result, Span};
+use zeolite_process::host_clock;
 
 /// CUDA measures in `f32` milliseconds, which over a longer time would lose microseconds.
 const MAX_ANCHOR_AGE: u64 = 4_000_000_000;

@@ -20,8 +20,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Instant;
 use watch::Watch;
-use zeolite_guest::{host_clock, lock};
 use zeolite_hal::{self as hal, Error, Operation, Result, Span, Work};
+use zeolite_process::{host_clock, lock};
 
 pub struct Stream(Arc<Shared>);
 

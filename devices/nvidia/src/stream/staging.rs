@@ -6,8 +6,8 @@ use crate::gpu::Current;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Mutex;
-use zeolite_guest::lock;
 use zeolite_hal::{Operation, Transfer};
+use zeolite_process::lock;
 
 const BUFFER_BYTES: u64 = 256 << 10;
 /// This also bounds how many downloads there are to compare an upload with.

@@ -10,7 +10,7 @@ use super::{Patience, Shared};
 use smallvec::SmallVec;
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
-use zeolite_guest::lock;
+use zeolite_process::lock;
 
 /// How often a thread that keeps submitting looks.
 pub const LOOK_INTERVAL: Duration = Duration::from_micros(100);
@@ -128,7 +128,7 @@ impl Shared {
             None => {
                 let shared = self.clone();
                 let spawned =
-                    zeolite_guest::spawn("zeolite-nvidia", STACK_BYTES, move || shared.monitor());
+                    zeolite_process::spawn("zeolite-nvidia", STACK_BYTES, move || shared.monitor());
                 duty.tick = spawned.is_ok().then_some(needed);
                 drop(duty);
                 if let Err(error) = spawned {

@@ -10,7 +10,7 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, Signal, raise, sigaction}
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, OnceLock};
-use zeolite_guest::{PerProcess, futex, lock};
+use zeolite_process::{PerProcess, futex, lock};
 
 type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 

@@ -1,0 +1,108 @@
+//! Compiles a kernel, and launches it on the simulated GPU.
+
+use std::sync::{Arc, LazyLock, mpsc};
+use zeolite_abi::*;
+use zeolite_hal::{ArgumentBlock, Device, Launch, Operation, Work};
+use zeolite_intel::Nodes;
+use zeolite_ir::Module;
+use zeolite_oracle::{Case, Run};
+use zeolite_passes::{Context, Inliner, add_group_scratch, optimize};
+// Linking the simulator has the effect of preloading it.
+use zeolite_intel_sim as _;
+
+const PAGE_BYTES: usize = 4096;
+
+static DEVICE: LazyLock<Arc<dyn Device>> = LazyLock::new(|| {
+    zeolite_intel::open(Nodes::Simulated).pop().expect("the simulator is linked in")
+});
+
+pub struct Compiled {
+    pub module: Module,
+    pub signature: Signature,
+    pub code: KernelCode,
+}
+
+/// The seed also chooses the sub-group size and the variant.
+pub fn compile(case: &Case) -> Compiled {
+    let sub_group_size = [None, Some(8), Some(16), Some(32)][case.seed as usize % 4];
+    let variant = Variant { huge: case.seed % 5 == 4, ..Variant::default() };
+    Compiled::new(&case.module, sub_group_size, variant).map_err(|why| case.fail(why)).unwrap()
+}
+
+impl Compiled {
+    pub fn new(
+        module: &Module,
+        sub_group_size: Option<u32>,
+        variant: Variant,
+    ) -> Result<Self, String> {
+        let mut module = module.clone();
+        let scratch = add_group_scratch(&mut module, Target::Gen9);
+        let mut signature = module.kernels[0].signature.clone();
+        signature.required_sub_group_size = sub_group_size;
+        let context = Context {
+            group_scratch: Some(scratch),
+            ..Context::new(&signature, Target::Gen9, variant)
+        };
+        let mut body =
+            Inliner::new(&module).unwrap().flatten(&module, module.kernels[0].function).unwrap();
+        optimize(&mut body, &module, &context);
+        let code = zeolite_intel_codegen::compile(&module, &signature, body, variant)?;
+        Ok(Self { code, module, signature })
+    }
+
+    pub fn listing(&self) -> String {
+        gen_isa::gen9::disassemble(&self.machine().instructions).unwrap()
+    }
+
+    pub fn machine(&self) -> &GenCode {
+        let MachineCode::Gen(machine) = &self.code.machine else { panic!("it is not Gen code") };
+        machine
+    }
+
+    /// Returns the case's memory after the launch.
+    pub fn run(&self, case: &Case) -> zeolite_hal::Result<Vec<u8>> {
+        let place = |base| case.place(&self.module, base);
+        self.launch(case.memory_bytes(), case.dynamic_local_bytes, place)
+    }
+
+    /// `place` lays the launch out in `bytes` of memory, given their address.
+    pub fn launch(
+        &self,
+        bytes: usize,
+        dynamic_local_bytes: u32,
+        place: impl FnOnce(u64) -> Run,
+    ) -> zeolite_hal::Result<Vec<u8>> {
+        let size = bytes.next_multiple_of(PAGE_BYTES);
+        let mut storage = vec![0_u8; size + PAGE_BYTES];
+        let start = storage.as_ptr().align_offset(PAGE_BYTES);
+        let memory = &mut storage[start..][..size];
+        let run = place(memory.as_ptr() as u64);
+        memory[..run.memory.len()].copy_from_slice(&run.memory);
+        let mut arguments = ArgumentBlock::zeroed(run.arguments.len());
+        arguments.bytes_mut().copy_from_slice(&run.arguments);
+
+        let launch = Launch {
+            kernel: DEVICE.load(&self.code, &self.signature)?,
+            header: run.header,
+            arguments: Arc::new(arguments),
+            dynamic_local_bytes,
+            cooperative: false,
+            tuner: None,
+        };
+        let (sender, receiver) = mpsc::channel();
+        let done = Box::new(move |outcome| sender.send(outcome).unwrap());
+        let stream = DEVICE.create_stream()?;
+        // SAFETY: the storage outlives the mapping, and the launch is waited for.
+        unsafe {
+            let _mapping = DEVICE.map_host(memory.as_mut_ptr() as u64, size as u64)?;
+            stream.submit(Work {
+                operation: Operation::Launch(launch),
+                timed: false,
+                watched: true,
+                done,
+            });
+            receiver.recv().unwrap()?;
+        }
+        Ok(memory.to_vec())
+    }
+}

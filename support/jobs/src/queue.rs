@@ -1,0 +1,175 @@
+//! The compile queue: the cache first, then a worker.
+
+use crate::background::Backlog;
+use crate::binary::{self, BinaryError, Compiled};
+use crate::pool::{Pool, out_of_turn};
+use crate::protocol::{self, Finished, Reply, Request, Tool};
+use crate::worker::Recipe;
+use crate::{Cache, Key};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+use zeolite_abi::{Job, ModuleImage, Output, Program, Target};
+use zeolite_process::{PerProcess, lock};
+use zeolite_settings::Settings;
+
+pub(crate) type Outcome = Result<Output, String>;
+
+pub struct Queue {
+    pool: Pool,
+    cache: Option<Cache>,
+    compiler: Key,
+    in_flight: Mutex<BTreeMap<Key, Arc<OnceLock<Outcome>>>>,
+    statistics: Mutex<Statistics>,
+    pub(crate) backlog: Mutex<Backlog>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    pub cache_hits: u64,
+    /// Jobs that went to a worker.
+    pub compiled: u64,
+    /// What those took, summed over all threads.
+    pub compile_time: Duration,
+}
+
+impl Queue {
+    /// The queue of this process. Ask again for each use, since the child of a `fork` has its own.
+    pub fn shared() -> &'static Self {
+        static QUEUE: PerProcess<Queue> = PerProcess::new();
+        QUEUE.get_or_init(|| Self::new(zeolite_settings::get()))
+    }
+
+    /// Starts no process until there is a job for one.
+    pub fn new(settings: &Settings) -> Self {
+        let recipe = Recipe::new(settings);
+        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let workers =
+            settings.compile_workers.map_or_else(|| cores().clamp(2, 16), NonZeroUsize::get);
+        let debugging = settings.dump_ir.is_some() || settings.verify_ir;
+        let parts = [&recipe.program, &recipe.llvm].map(|path| Key::of_program(path));
+        Self {
+            pool: Pool::new(recipe, workers),
+            cache: Cache::from_settings(settings).filter(|_| !debugging),
+            compiler: Key::of(&(protocol::VERSION, parts)),
+            in_flight: Mutex::default(),
+            statistics: Mutex::default(),
+            backlog: Mutex::default(),
+        }
+    }
+
+    pub fn cache(&self) -> Option<&Cache> {
+        self.cache.as_ref()
+    }
+
+    /// Changes whenever the worker or LLVM is replaced.
+    pub fn compiler(&self) -> Key {
+        self.compiler
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        *lock(&self.statistics)
+    }
+
+    /// Blocks until the job is done. The error is the build log, and never empty. Threads that ask
+    /// for equal jobs at the same time share one run.
+    pub fn run(&self, job: &Job) -> Outcome {
+        let (key, program) = self.keys(job);
+        let shared = Arc::clone(lock(&self.in_flight).entry(key).or_default());
+        shared.get_or_init(|| {
+            let outcome = self.look_up(key).map_or_else(|| self.compile(job, key, program), Ok);
+            lock(&self.in_flight).remove(&key);
+            outcome
+        });
+        Arc::unwrap_or_clone(shared).into_inner().expect("set above")
+    }
+
+    /// The output of a job if the disk cache has it. This starts no process.
+    pub fn cached(&self, job: &Job) -> Option<Output> {
+        self.look_up(self.keys(job).0)
+    }
+
+    /// Runs a program under the same limits as a build. If it dies of a signal or a limit, the
+    /// error is a log that says so.
+    ///
+    /// A worker starts it, not the application: there its exit status cannot be lost to a SIGCHLD
+    /// handler, and it shares the worker's environment and fate.
+    pub fn run_tool(&self, mut tool: Tool, input: Vec<u8>) -> Result<Finished, String> {
+        tool.directory = tool.directory.or_else(|| std::env::current_dir().ok().map(Into::into));
+        match self.pool.lease(None).call(&Request::RunTool { tool, input })? {
+            Reply::Finished(finished) => Ok(finished),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    /// Whether a worker can be started and answers.
+    pub fn ping(&self) -> Result<(), String> {
+        self.pool.lease(None).call(&Request::Ping).map(drop)
+    }
+
+    /// The native binary of a program whose [`Job::Build`] gave `image`.
+    pub fn pack(&self, program: &Program, image: &ModuleImage) -> Vec<u8> {
+        let image = postcard::to_stdvec(image).expect("plain data serialises");
+        let key = self.build_key(Key::of(program));
+        binary::write(&program.units, Compiled { key, image: &image })
+    }
+
+    /// The program in a native binary, and its image if this very compiler made that for `target`.
+    /// Without the image, build the program.
+    pub fn unpack(
+        &self,
+        bytes: &[u8],
+        target: Target,
+    ) -> Result<(Program, Option<ModuleImage>), BinaryError> {
+        let (units, compiled) = binary::read(bytes)?;
+        let program = Program { target, units };
+        let current = compiled.key == self.build_key(Key::of(&program));
+        Ok((program, current.then(|| postcard::from_bytes(compiled.image).ok()).flatten()))
+    }
+
+    /// The key of a job, and of its program.
+    fn keys(&self, job: &Job) -> (Key, Option<Key>) {
+        match job {
+            Job::Build(program) => {
+                let program = Key::of(program);
+                (self.build_key(program), Some(program))
+            }
+            Job::Kernel { program, kernel, variant } => {
+                let program = Key::of(program);
+                (Key::of(&("kernel", self.compiler, program, kernel, variant)), Some(program))
+            }
+            _ => (Key::of(&("job", self.compiler, job)), None),
+        }
+    }
+
+    fn build_key(&self, program: Key) -> Key {
+        Key::of(&("build", self.compiler, program))
+    }
+
+    fn look_up(&self, key: Key) -> Option<Output> {
+        let output = postcard::from_bytes(&self.cache.as_ref()?.get(key)?).ok()?;
+        tracing::debug!("cache hit for {key}");
+        lock(&self.statistics).cache_hits += 1;
+        Some(output)
+    }
+
+    fn compile(&self, job: &Job, key: Key, program: Option<Key>) -> Outcome {
+        let lease = self.pool.lease(program);
+        let start = Instant::now();
+        let reply = lease.call(&Request::Compile(Cow::Borrowed(job)));
+        let time = start.elapsed();
+        tracing::debug!("compiled {key} in {time:?}");
+        let mut statistics = lock(&self.statistics);
+        statistics.compiled += 1;
+        statistics.compile_time += time;
+        drop(statistics);
+
+        let Reply::Compiled(output) = reply? else { return Err(out_of_turn()) };
+        if let Some(cache) = &self.cache {
+            cache.put(key, &postcard::to_stdvec(&output).expect("plain data serialises"));
+        }
+        Ok(output)
+    }
+}

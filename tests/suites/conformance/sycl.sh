@@ -1,0 +1,57 @@
+#!/bin/bash
+# The programs of tests/sycl, optimised and not, by every route from SYCL to the CPU.
+source "$(dirname "$0")/../../../scripts/lib.sh"
+source scripts/sycl.sh
+
+need_dpcpp
+out=$BUILD/sycl
+
+# build NAME FLAG...
+build() {
+    local folder=$out/$1
+    shift
+    say "building tests/sycl with $*"
+    mkdir -p "$folder"
+    sycl_compiler "$@" -shared -fPIC tests/sycl/library.cpp -o "$folder/libnothing.so"
+    sycl_compiler "$@" -w -c tests/sycl/main.cpp -o "$folder/main.o"
+    sycl_compiler "$@" "$folder"/{main.o,libnothing.so} tests/sycl/{runtime,kernels}.cpp -o "$folder/tests"
+    sycl_compiler "$@" "$folder/main.o" tests/sycl/globals.cpp -o "$folder/globals"
+}
+build optimised -O2
+build debug -O0 -g
+sycl_compiler tests/sycl/assertion.cpp -o "$out/assertion"
+
+status=0
+# check DEVICE BUILD [VARIABLE=VALUE...]
+check() {
+    say "$*"
+    for program in "$out/$2"/{tests,globals}; do
+        on_device "$1" env "${@:3}" "$program" || status=1
+    done
+}
+persistent=$(mktemp -d)
+trap 'rm -rf "$persistent"' EXIT
+
+for device in cpu cpu-as-gpu; do
+    check $device optimised UR_L0_USE_IMMEDIATE_COMMANDLISTS=0
+    check $device optimised UR_L0_USE_IMMEDIATE_COMMANDLISTS=1
+    check $device optimised SYCL_UR_USE_LEVEL_ZERO_V2=1
+    check $device debug
+    check $device optimised ONEAPI_DEVICE_SELECTOR="opencl:${device: -3}"
+    listing=$(on_device $device "$TOOLS/dpcpp/bin/sycl-ls" --verbose)
+    grep -m1 "\[level_zero:${device: -3}\]" <<<"$listing" || status=1
+done
+
+# The second run loads the native binaries that the first one stores. Not every test runs, because
+# DPC++ crashes in this cache on a kernel that needs its bfloat16 library.
+for _ in store load; do
+    on_device cpu env SYCL_CACHE_PERSISTENT=1 SYCL_CACHE_DIR="$persistent" "$out/optimised/tests" \
+        group_algorithms kernel_bundles specialization_constants streams_and_printf || status=1
+done
+grep -rqa ZEOLITE --include '*.bin' "$persistent" || die "SYCL's persistent cache holds none of our binaries"
+
+if report=$(on_device cpu "$out/assertion" 2>&1); then die "a failed assertion went unnoticed"; fi
+grep 'global id: \[5,0,0\].* Assertion `i != 5` failed' <<<"$report" || status=1
+
+scripts/sycl-demo.sh || status=1
+exit $status

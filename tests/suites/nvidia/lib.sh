@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# Sourced by the scripts that use an NVIDIA GPU, in place of scripts/lib.sh.
+source "$(dirname "${BASH_SOURCE[0]}")/../../../scripts/lib.sh"
+
+PROGRAMS=$BUILD/nvidia
+
+has_gpu() { [[ $("$DIST/bin/zeolite" info --json) == *'"nvidia:0"'* ]]; }
+
+# build_tests NAME...: leaves a link to each of these test programs in $PROGRAMS.
+build_tests() {
+    local name program
+    mkdir -p "$PROGRAMS"
+    for name; do
+        program=$(cargo test --locked --profile "$PROFILE" --workspace --test "$name" --no-run \
+            --message-format json-render-diagnostics | sed -n 's/.*"executable":"\([^"]*\/deps\/[^"]*\)".*/\1/p')
+        ln -sfr "$program" "$PROGRAMS/$name"
+    done
+}
+
+# Loading and freeing wait for the whole GPU, and a fault ends its process's use of it.
+device_tests() {
+    "$PROGRAMS/nvidia" --ignored --test-threads 1 --skip ptxas --skip faulting &&
+        "$PROGRAMS/nvidia" --ignored faulting
+}
+
+# benchmark OPTION...
+benchmark() {
+    ZEOLITE_DEVICE=nvidia "$BUILD/zeolite-bench" --size gpu --output "$BUILD/bench/nvidia" \
+        --runtime "Zeolite=$DIST/lib/libcl_on_ze.so.1" --runtime NVIDIA=libnvidia-opencl.so.1 "$@"
+}
