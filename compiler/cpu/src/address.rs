@@ -4,7 +4,7 @@ use zeolite_ir::*;
 
 /// An address as `base + extend(index) * scale + offset`, with any part but the base missing.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Parts {
+pub struct AddressParts {
     pub base: Value,
     pub index: Option<Value>,
     pub extension: Option<CastOp>,
@@ -12,7 +12,7 @@ pub struct Parts {
     pub offset: i64,
 }
 
-impl Parts {
+impl AddressParts {
     pub fn of(f: &Function, address: Value) -> Self {
         let mut parts = Self { base: address, index: None, extension: None, scale: 1, offset: 0 };
         loop {

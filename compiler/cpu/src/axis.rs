@@ -1,4 +1,4 @@
-//! Chooses the dimension of the grid that a SIMD value runs along.
+//! Chooses the dimension of the grid that a vector runs along.
 
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -23,8 +23,8 @@ pub fn prefers_columns(f: &Function) -> bool {
             (Op::Load(_) | Op::Store(_), &[address, ..]) => {
                 let size = u64::from(f.accessed_type(inst).bytes());
                 strides
-                    .line(address)
-                    .map_or(8, |line| (line.stride.unsigned_abs() / size).clamp(1, 8))
+                    .affine(address)
+                    .map_or(8, |affine| (affine.stride.unsigned_abs() / size).clamp(1, 8))
             }
             _ => 0,
         };

@@ -1,15 +1,15 @@
-//! The private memory of one SIMD value.
+//! The private memory of one vector.
 
 use zeolite_ir::*;
 
 /// Places things one after another. Sizes saturate, so that absurd ones meet the limits.
 #[derive(Default)]
-pub struct Packer {
+pub struct BumpLayout {
     pub end: u64,
     align: u32,
 }
 
-impl Packer {
+impl BumpLayout {
     pub fn place(&mut self, size: u64, align: u32) -> u64 {
         // An array that starts a cache line has its vectors in one line each.
         let align = if size >= 64 { align.max(64) } else { align };
@@ -27,12 +27,12 @@ impl Packer {
 
 pub struct Frame {
     pub offsets: PrimaryMap<Slot, u64>,
-    pub extent: Packer,
+    pub extent: BumpLayout,
 }
 
 impl Frame {
     pub fn of(f: &Function) -> Self {
-        let mut extent = Packer::default();
+        let mut extent = BumpLayout::default();
         let offsets = f.slots.values().map(|slot| extent.place(slot.size, slot.align)).collect();
         Self { offsets, extent }
     }

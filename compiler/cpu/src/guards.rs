@@ -12,7 +12,7 @@ pub struct Guards {
     pub usual: Vec<(Value, bool)>,
     /// Values that are known at the start and used in a loop, with the stride that they usually
     /// have, as `id / width` and `id % width` do.
-    pub lines: Vec<(Value, i64)>,
+    pub affine: Vec<(Value, i64)>,
     /// No work-item does anything unless its first local id is below this.
     pub bound: Option<Bound>,
 }
@@ -27,11 +27,11 @@ pub struct Bound {
 
 /// How a value that is known at the region's start changes along a row.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Course {
-    Level,
+enum Monotonicity {
+    Invariant,
     /// It rises or falls steadily or, for a condition, holds on one stretch.
-    Steady,
-    Erratic,
+    Monotonic,
+    Arbitrary,
 }
 
 impl Guards {
@@ -40,13 +40,13 @@ impl Guards {
         let cfg = Cfg::new(f);
         let dominators = Dominators::new(&cfg);
         let loops = Loops::new(&cfg, &dominators);
-        let courses = courses(f, &cfg, axis);
+        let monotonicity = monotonicity(f, &cfg, axis);
         let (mut work, mut effects) =
             (SecondaryMap::<Block, u64>::new(), SecondaryMap::<Block, usize>::new());
         for &block in cfg.order.iter().rev() {
             let insts = &f.blocks[block].insts;
             let weight = |&inst: &Value| {
-                if f.op(inst).is_pure() { u64::from(courses[inst].is_none()) } else { 4 }
+                if f.op(inst).is_pure() { u64::from(monotonicity[inst].is_none()) } else { 4 }
             };
             work[block] +=
                 insts.iter().map(weight).sum::<u64>() << (3 * loops.depth(block)).min(24);
@@ -61,16 +61,16 @@ impl Guards {
         let looped = cfg.order.iter().filter(|&&block| loops.depth(block) > 0);
         let late = looped
             .flat_map(|&block| &f.blocks[block].insts)
-            .filter(|&&inst| courses[inst].is_none());
+            .filter(|&&inst| monotonicity[inst].is_none());
         let early = late
             .flat_map(|&inst| f.args(inst))
-            .filter(|&&arg| courses[arg] == Some(Course::Erratic));
+            .filter(|&&arg| monotonicity[arg] == Some(Monotonicity::Arbitrary));
         let guessed = |&value: &Value| {
-            Some((value, strides.line(value).filter(|line| line.is_guess())?.stride))
+            Some((value, strides.affine(value).filter(|affine| affine.is_guess())?.stride))
         };
-        let lines: BTreeSet<_> = early.filter_map(guessed).collect();
+        let affine: BTreeSet<_> = early.filter_map(guessed).collect();
 
-        let mut guards = Self { lines: lines.into_iter().collect(), ..Self::default() };
+        let mut guards = Self { affine: affine.into_iter().collect(), ..Self::default() };
         for &block in &cfg.order {
             let Terminator::Branch(condition, edges) = &f.blocks[block].terminator else {
                 continue;
@@ -84,11 +84,13 @@ impl Guards {
             else {
                 continue;
             };
-            if courses[*condition] == Some(Course::Steady) && work[side] * 4 >= work[f.entry()] {
+            if monotonicity[*condition] == Some(Monotonicity::Monotonic)
+                && work[side] * 4 >= work[f.entry()]
+            {
                 guards.usual.push((*condition, holds));
             }
             if axis == 0 && guards.bound.is_none() && effects[side] == effects[f.entry()] {
-                guards.bound = bound_from(f, &courses, *condition, holds, 0);
+                guards.bound = bound_from(f, &monotonicity, *condition, holds, 0);
             }
         }
         guards
@@ -96,44 +98,45 @@ impl Guards {
 }
 
 /// `None` for a value that is not known at the start.
-fn courses(f: &Function, cfg: &Cfg, axis: u8) -> SecondaryMap<Value, Option<Course>> {
+fn monotonicity(f: &Function, cfg: &Cfg, axis: u8) -> SecondaryMap<Value, Option<Monotonicity>> {
     use BinOp::*;
-    let mut courses = SecondaryMap::with_capacity(f.values.len());
+    let mut monotonicity = SecondaryMap::with_capacity(f.values.len());
     let constants = f.values.keys().filter(|&value| f.as_const(value).is_some());
-    // The last parameter is the frame, which each SIMD value has its own of.
+    // The last parameter is the frame, which each vector has its own of.
     constants
         .chain(f.params().iter().rev().skip(1).copied())
-        .for_each(|value| courses[value] = Some(Course::Level));
+        .for_each(|value| monotonicity[value] = Some(Monotonicity::Invariant));
     for inst in cfg.insts(f) {
         let (op, args) = f.view(inst);
-        let of_args: Option<Vec<Course>> = args.iter().map(|&arg| courses[arg]).collect();
+        let of_args: Option<Vec<Monotonicity>> =
+            args.iter().map(|&arg| monotonicity[arg]).collect();
         let Some(of_args) = of_args else { continue };
-        let moving = of_args.iter().filter(|&&course| course != Course::Level).count();
-        let steady = !of_args.contains(&Course::Erratic);
-        courses[inst] = match op {
+        let moving = of_args.iter().filter(|&&kind| kind != Monotonicity::Invariant).count();
+        let monotonic = !of_args.contains(&Monotonicity::Arbitrary);
+        monotonicity[inst] = match op {
             Op::Builtin(Builtin::LocalId(d) | Builtin::GlobalId(d)) if d == axis => {
-                Some(Course::Steady)
+                Some(Monotonicity::Monotonic)
             }
             Op::Builtin(Builtin::SubGroupLocalId | Builtin::SubGroupId | Builtin::SubGroupSize) => {
-                Some(Course::Erratic)
+                Some(Monotonicity::Arbitrary)
             }
-            Op::Load(_) => is_argument_field(f, args[0]).then_some(Course::Level),
+            Op::Load(_) => is_argument_field(f, args[0]).then_some(Monotonicity::Invariant),
             _ if !op.is_pure() => None,
-            _ if moving == 0 => Some(Course::Level),
-            Op::Binary(And | Or | Xor) if steady && f.ty(inst) == Type::Bool => {
-                Some(Course::Steady)
+            _ if moving == 0 => Some(Monotonicity::Invariant),
+            Op::Binary(And | Or | Xor) if monotonic && f.ty(inst) == Type::Bool => {
+                Some(Monotonicity::Monotonic)
             }
             Op::Binary(Add | Sub | Mul | Shl)
             | Op::Cast(CastOp::Truncate | CastOp::SignExtend | CastOp::ZeroExtend)
             | Op::Compare(Cond::ULt | Cond::ULe | Cond::SLt | Cond::SLe)
-                if steady && moving == 1 =>
+                if monotonic && moving == 1 =>
             {
-                Some(Course::Steady)
+                Some(Monotonicity::Monotonic)
             }
-            _ => Some(Course::Erratic),
+            _ => Some(Monotonicity::Arbitrary),
         };
     }
-    courses
+    monotonicity
 }
 
 /// Such an address is valid on every path.
@@ -148,7 +151,7 @@ fn is_argument_field(f: &Function, address: Value) -> bool {
 /// What the first local id is below, where `condition` has the value `holds`.
 fn bound_from(
     f: &Function,
-    courses: &SecondaryMap<Value, Option<Course>>,
+    monotonicity: &SecondaryMap<Value, Option<Monotonicity>>,
     condition: Value,
     holds: bool,
     depth: u32,
@@ -165,7 +168,7 @@ fn bound_from(
         (Op::Binary(BinOp::And), true) | (Op::Binary(BinOp::Or), false) if depth < 8 => {
             return [a, b]
                 .into_iter()
-                .find_map(|part| bound_from(f, courses, part, holds, depth + 1));
+                .find_map(|part| bound_from(f, monotonicity, part, holds, depth + 1));
         }
         (Op::Compare(Cond::ULt | Cond::SLt), true) => (a, b, 0),
         (Op::Compare(Cond::ULe | Cond::SLe | Cond::Eq), true) | (Op::Compare(Cond::Ne), false) => {
@@ -176,5 +179,9 @@ fn bound_from(
         _ => return None,
     };
     let signed = matches!(op, Op::Compare(Cond::SLt | Cond::SLe));
-    (is_id(id) && courses[value] == Some(Course::Level)).then_some(Bound { value, signed, extra })
+    (is_id(id) && monotonicity[value] == Some(Monotonicity::Invariant)).then_some(Bound {
+        value,
+        signed,
+        extra,
+    })
 }

@@ -1,5 +1,5 @@
 //! The CPU back end: one work-item's code becomes a function that runs whole work-groups, with
-//! neighbouring work-items in the lanes of SIMD values. [`prepare`] lists the steps.
+//! neighbouring work-items in the lanes of vectors. [`prepare`] lists the steps.
 #![forbid(unsafe_code)]
 
 mod address;
@@ -7,32 +7,35 @@ mod axis;
 mod copy;
 mod divider;
 mod emit;
+mod error;
 mod frame;
 mod grid;
 mod guards;
 mod image;
 mod mapping;
-mod pivots;
 mod private;
+mod privatize;
 mod regions;
 mod row_walks;
-mod steps;
+mod specialization;
 mod storage;
-mod survey;
-mod tally;
+mod usage;
 mod waits;
 mod width;
 mod x86;
 
+pub use error::Error;
+pub use waits::YIELD;
+
 use mapping::Mapping;
+use privatize::PrivatizedAtomics;
 use regions::Regions;
-use survey::Survey;
-use tally::Tally;
+use usage::Usage;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::{Function, Module, Scope};
 use zeolite_llvm::{Format, Llvm};
-use zeolite_passes::{self as passes, Context, SmallObjects, observe};
+use zeolite_passes::{self as passes, PassConfig, SmallObjects, observe};
 use zeolite_simd::{Layout, Uniformity};
 
 /// The most private memory that one group may need. Kernels that need much get smaller groups.
@@ -46,7 +49,7 @@ pub fn compile(
     body: Function,
     target: CpuTarget,
     variant: Variant,
-) -> Result<KernelCode, String> {
+) -> Result<KernelCode, Error> {
     let (text, mut code) = prepare(module, signature, body, target, variant)?;
     let object = x86::generate(llvm, &text, target, variant, Format::Object)?;
     if let MachineCode::Cpu(machine) = &mut code.machine {
@@ -63,7 +66,7 @@ pub fn assembly(
     body: Function,
     target: CpuTarget,
     variant: Variant,
-) -> Result<String, String> {
+) -> Result<String, Error> {
     let (text, _) = prepare(module, signature, body, target, variant)?;
     let assembly = x86::generate(llvm, &text, target, variant, Format::Assembly)?;
     Ok(String::from_utf8_lossy(&assembly).into_owned())
@@ -76,36 +79,36 @@ fn prepare(
     mut body: Function,
     target: CpuTarget,
     variant: Variant,
-) -> Result<(String, KernelCode), String> {
-    let context = Context::new(signature, Target::Cpu(target), variant);
+) -> Result<(String, KernelCode), Error> {
+    let config = PassConfig::new(signature, Target::Cpu(target), variant);
     passes::canonicalize_loops(&mut body);
     waits::yield_while_waiting(&mut body);
-    let survey = Survey::of(&body);
+    let usage = Usage::of(&body);
     let cfg = Cfg::new(&body);
-    let huge = !SmallObjects::new(&body, &cfg, &context).hold_all(&body, &cfg);
-    let pivots = pivots::find(&body, &context);
-    let mut mapping = Mapping::choose(&body, &survey, signature, variant);
+    let huge = !SmallObjects::new(&body, &cfg, &config).hold_all(&body, &cfg);
+    let specializable = specialization::find_arguments(&body, &config);
+    let mut mapping = Mapping::choose(&body, &usage, signature, variant);
     if mapping.tuned {
-        row_walks::form_records(&mut body, module, &context, mapping, target.isa);
+        row_walks::form_records(&mut body, module, &config, mapping, target.isa);
     }
-    mapping.settle_lanes(&body, &survey, target.isa);
+    mapping.choose_lanes(&body, &usage, target.isa);
     let lanes = mapping.lanes;
-    let context = Context { sub_group_size: Some(lanes), ..context };
+    let config = PassConfig { sub_group_size: Some(lanes), ..config };
 
-    let tally = Tally::introduce(&mut body, module, &context);
-    if tally.is_some() {
-        passes::simplify_with(&mut body, module, &context);
+    let privatized = PrivatizedAtomics::introduce(&mut body, module, &config);
+    if privatized.is_some() {
+        passes::simplify_with(&mut body, module, &config);
         passes::canonicalize_loops(&mut body);
     }
     let private_bytes = private::widen_slots(&mut body, lanes)?;
-    // Code that takes turns pauses at its barriers.
-    let is_cut = survey.has_barriers && !survey.may_wait;
+    // Coroutine code pauses at its barriers.
+    let is_cut = usage.has_barriers && !usage.may_wait;
     let mut regions = if is_cut { Regions::split(body, mapping) } else { Regions::whole(body) };
     if is_cut {
-        regions.functions.iter_mut().for_each(|f| passes::simplify_with(f, module, &context));
+        regions.functions.iter_mut().for_each(|f| passes::simplify_with(f, module, &config));
     }
-    let (mut f, arenas) = grid::build(module, signature, &regions, mapping, tally)?;
-    tidy(&mut f, module, signature, lanes);
+    let (mut f, arenas) = grid::build(module, signature, &regions, mapping, privatized)?;
+    optimize_grid(&mut f, module, signature, lanes);
     observe("grid", &f, module);
     if lanes > 1 {
         zeolite_simd::run_in_lockstep(&mut f);
@@ -117,57 +120,55 @@ fn prepare(
         eprintln!("{}", emitted.text);
     }
 
-    let fitting = MAX_ARENA_BYTES.saturating_sub(arenas.fixed) / arenas.per_value.max(1);
+    let fitting = MAX_ARENA_BYTES.saturating_sub(arenas.fixed) / arenas.per_vector.max(1);
     if fitting == 0 {
-        return Err(format!(
-            "each work-item needs {private_bytes} bytes of private memory, which is too much"
-        ));
+        return Err(Error::PrivateMemory(private_bytes));
     }
     let machine = CpuCode {
         lanes,
         arena_fixed: arenas.fixed,
-        arena_per_value: arenas.per_value,
-        takes_turns: mapping.takes_turns,
+        arena_per_vector: arenas.per_vector,
+        uses_coroutines: mapping.uses_coroutines,
         // A size that is known has been folded into the code.
-        regroupable: !survey.sees_groups && context.group_size.is_none(),
+        regroupable: !usage.sees_groups && config.group_size.is_none(),
         prefers_columns: mapping.prefers_columns,
         gathers: emitted.gathers,
-        cost_bound: survey.straight_length,
+        cost_bound: usage.straight_length,
         ..CpuCode::default()
     };
-    let keeps_to_rows = survey.sees_sub_groups && mapping.axis.is_some();
+    let keeps_to_rows = usage.sees_sub_groups && mapping.axis.is_some();
     let code = KernelCode {
         sub_group_size: mapping.sub_group_size,
         max_group_size: 1 << (fitting * u64::from(lanes)).min(CPU_MAX_GROUP_SIZE.into()).ilog2(),
         local_bytes: arenas.local,
         private_bytes: private_bytes as u32,
-        prints: survey.prints,
+        prints: usage.prints,
         assumptions: Assumptions {
             sub_groups_in_rows: keeps_to_rows.then_some(lanes),
             ..Assumptions::granted(signature, variant)
         },
-        pivots,
+        specializable,
         machine: MachineCode::Cpu(machine),
     };
     Ok((emitted.text, code))
 }
 
 /// Optimises across the loops of the grid, and gives the form that lock-step execution needs.
-fn tidy(f: &mut Function, module: &Module, signature: &Signature, lanes: u32) {
+fn optimize_grid(f: &mut Function, module: &Module, signature: &Signature, lanes: u32) {
     // The first two parameters can be read anywhere, as arguments passed by value can.
     let readable = |size: usize| Argument {
         name: String::new(),
         kind: ArgumentKind::Value,
         offset: 0,
         size: size as u32,
-        no_alias: false,
+        restrict: false,
         handle: None,
     };
     let arguments = [size_of::<LaunchHeader>(), signature.argument_bytes()].map(readable).into();
-    let context = Context { sub_group_size: Some(lanes), arguments, ..Context::default() };
+    let config = PassConfig { sub_group_size: Some(lanes), arguments, ..PassConfig::default() };
     passes::make_reducible(f);
-    passes::simplify_with(f, module, &context);
-    passes::hoist_invariants(f, module, &context);
+    passes::simplify_with(f, module, &config);
+    passes::hoist_invariants(f, module, &config);
     passes::canonicalize_loops(f);
     let layout = Layout::new(f);
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);

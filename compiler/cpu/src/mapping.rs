@@ -1,6 +1,6 @@
-//! Chooses how many work-items share a SIMD value, and which.
+//! Chooses how many work-items share a vector, and which.
 
-use crate::survey::Survey;
+use crate::usage::Usage;
 use crate::{axis, width};
 use zeolite_abi::{CpuIsa, Signature, Variant};
 use zeolite_ir::Function;
@@ -17,26 +17,21 @@ pub struct Mapping {
     pub sub_group_size: u32,
     /// The sub-group size, unless the kernel cannot tell.
     pub lanes: u32,
-    /// The one local id that varies within a SIMD value; or `None`, for consecutive linear ids.
+    /// The one local id that varies within a vector; or `None`, for consecutive linear ids.
     pub axis: Option<u8>,
     /// The kernel would be faster along the second dimension, given groups that are tall enough.
     pub prefers_columns: bool,
     pub group_size: Option<[u32; 3]>,
     pub whole_groups: bool,
-    /// Spend compile time on a second copy of the code, for SIMD values that need no mask.
+    /// Spend compile time on a second copy of the code, for vectors that need no mask.
     pub tuned: bool,
-    /// Each call runs one SIMD value, which may pause; see [`zeolite_abi::CpuTurn`].
-    pub takes_turns: bool,
+    /// Each call runs one vector, which may pause; see [`zeolite_abi::CpuCoroutine`].
+    pub uses_coroutines: bool,
 }
 
 impl Mapping {
     /// For a kernel that cannot see its sub-groups, `lanes` is the most that its groups can use.
-    pub fn choose(
-        body: &Function,
-        survey: &Survey,
-        signature: &Signature,
-        variant: Variant,
-    ) -> Self {
+    pub fn choose(body: &Function, usage: &Usage, signature: &Signature, variant: Variant) -> Self {
         let sub_group_size = signature.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE);
         let mut mapping = Self {
             sub_group_size,
@@ -46,9 +41,9 @@ impl Mapping {
             group_size: variant.group_size.or(signature.required_group_size),
             whole_groups: variant.whole_groups,
             tuned: variant.tuned,
-            takes_turns: survey.may_wait,
+            uses_coroutines: usage.may_wait,
         };
-        if survey.sees_sub_groups {
+        if usage.sees_sub_groups {
             // General code keeps to rows; launches that they are wrong for get a variant.
             let rows_are_right = |[x, y, z]: [u32; 3]| {
                 (y, z) == (1, 1) || variant.whole_groups && x.is_multiple_of(sub_group_size)
@@ -56,11 +51,11 @@ impl Mapping {
             mapping.axis = variant.group_size.is_none_or(rows_are_right).then_some(0);
             return mapping;
         }
-        // Frames are counted by rows, so kernels with one for each SIMD value keep to those.
-        let has_frames = survey.has_barriers || survey.may_wait;
+        // Frames are counted by rows, so kernels with one for each vector keep to those.
+        let has_frames = usage.has_barriers || usage.may_wait;
         mapping.prefers_columns = !has_frames && axis::prefers_columns(body);
         // Lanes that wait do so one after another, so more of them would gain nothing.
-        let mut useful = if survey.may_wait {
+        let mut useful = if usage.may_wait {
             sub_group_size
         } else if mapping.tuned {
             u32::MAX
@@ -82,11 +77,11 @@ impl Mapping {
     }
 
     /// Picks the lanes for the code as it finally is, where the kernel leaves a choice.
-    pub fn settle_lanes(&mut self, body: &Function, survey: &Survey, isa: CpuIsa) {
-        if survey.sees_sub_groups {
+    pub fn choose_lanes(&mut self, body: &Function, usage: &Usage, isa: CpuIsa) {
+        if usage.sees_sub_groups {
             return;
         }
-        self.lanes = if survey.may_assume_warps {
+        self.lanes = if usage.may_assume_warps {
             WARP
         } else {
             self.lanes.min(width::best_lanes(body, isa, *self))
@@ -94,7 +89,7 @@ impl Mapping {
     }
 }
 
-/// The widest SIMD value that runs of this many work-items leave at most a quarter empty.
+/// The widest vector that runs of this many work-items leave at most a quarter empty.
 fn lanes_to_fill(items: u32) -> u32 {
     let items = u64::from(items);
     let fills = |&lanes: &u32| items * 4 >= items.next_multiple_of(lanes.into()) * 3;

@@ -1,20 +1,21 @@
-//! Gives each private slot room for all the lanes of a SIMD value.
+//! Gives each private slot room for all the lanes of a vector.
 //!
 //! Where every access to a slot is known, the lanes' copies are interleaved, so that `array[i]`
 //! with a uniform `i` is one vector access. Otherwise they lie one after another, and a pointer
 //! into one works like any other.
 
+use crate::Error;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
 /// The arena's own alignment.
 const MAX_ALIGN: u32 = 4096;
 
-/// Afterwards a slot's address is that of the whole SIMD value's memory. Returns the bytes that
+/// Afterwards a slot's address is that of the whole vector's memory. Returns the bytes that
 /// one work-item has.
-pub fn widen_slots(f: &mut Function, lanes: u32) -> Result<u64, String> {
+pub fn widen_slots(f: &mut Function, lanes: u32) -> Result<u64, Error> {
     let cfg = Cfg::new(f);
-    let uses = Uses::find(f, &cfg);
+    let uses = SlotAccesses::find(f, &cfg);
     let mut bytes = 0u64;
     let mut lane_strides = SecondaryMap::<Slot, u64>::new();
     for (slot, data) in f.slots.iter_mut() {
@@ -23,10 +24,7 @@ pub fn widen_slots(f: &mut Function, lanes: u32) -> Result<u64, String> {
             continue;
         };
         if data.align > MAX_ALIGN {
-            return Err(format!(
-                "a private variable is aligned to {}; the limit is {MAX_ALIGN}",
-                data.align
-            ));
+            return Err(Error::Alignment { align: data.align, limit: MAX_ALIGN });
         }
         let align = if granule == ESCAPES { data.align } else { granule };
         let mut size = data.size.max(1).next_multiple_of(align.into());
@@ -82,29 +80,19 @@ pub fn widen_slots(f: &mut Function, lanes: u32) -> Result<u64, String> {
 /// The granule of a slot that cannot be interleaved.
 const ESCAPES: u32 = u32::MAX;
 
-struct Uses {
-    /// The slot that each pointer is an offset from.
-    roots: SecondaryMap<Value, Option<Slot>>,
+struct SlotAccesses {
     /// The size of each used slot's widest access.
     granules: SecondaryMap<Slot, Option<u32>>,
 }
 
-impl Uses {
+impl SlotAccesses {
     fn find(f: &Function, cfg: &Cfg) -> Self {
-        let mut uses = Self { roots: SecondaryMap::new(), granules: SecondaryMap::new() };
-        for (value, inst) in &f.values {
-            if let Op::Slot(slot) = inst.op {
-                uses.roots[value] = Some(slot);
-            }
-        }
+        let mut uses = Self { granules: SecondaryMap::new() };
         for &block in &cfg.order {
             for &inst in &f.blocks[block].insts {
                 let (op, args) = f.view(inst);
                 let granule = match op {
-                    Op::PtrAdd => {
-                        uses.roots[inst] = uses.roots[args[0]];
-                        1
-                    }
+                    Op::PtrAdd => 1,
                     Op::Load(access) | Op::Store(access) => {
                         let size = f.accessed_type(inst).bytes();
                         if access.align >= size { size } else { ESCAPES }
@@ -112,23 +100,23 @@ impl Uses {
                     _ => ESCAPES,
                 };
                 for (index, &arg) in args.iter().enumerate() {
-                    uses.note(arg, if index == 0 { granule } else { ESCAPES });
+                    uses.note(f, arg, if index == 0 { granule } else { ESCAPES });
                 }
             }
-            f.blocks[block].terminator.operands().for_each(|value| uses.note(value, ESCAPES));
+            f.blocks[block].terminator.operands().for_each(|value| uses.note(f, value, ESCAPES));
         }
         uses
     }
 
-    fn note(&mut self, pointer: Value, granule: u32) {
-        if let Some(slot) = self.roots[pointer] {
+    fn note(&mut self, f: &Function, pointer: Value, granule: u32) {
+        if let Op::Slot(slot) = f.op(f.pointer_root(pointer)) {
             self.granules[slot] = self.granules[slot].max(Some(granule));
         }
     }
 
     fn interleaved_access(&self, f: &Function, inst: Value) -> Option<(Slot, u32)> {
         let (Op::Load(_) | Op::Store(_), &[address, ..]) = f.view(inst) else { return None };
-        let slot = self.roots[address]?;
+        let Op::Slot(slot) = f.op(f.pointer_root(address)) else { return None };
         Some((slot, self.granules[slot].filter(|&granule| granule != ESCAPES)?))
     }
 }

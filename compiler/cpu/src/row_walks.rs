@@ -4,12 +4,11 @@
 
 use crate::axis;
 use crate::mapping::Mapping;
-use crate::steps::{Step, step_per_trip};
 use crate::width::native_lanes;
 use zeolite_abi::CpuIsa;
-use zeolite_ir::analysis::Cfg;
+use zeolite_ir::analysis::{Cfg, Inductions, Step};
 use zeolite_ir::*;
-use zeolite_passes::{self as passes, Context};
+use zeolite_passes::{self as passes, PassConfig};
 use zeolite_simd::{Layout, Uniformity};
 
 /// The trips for rows that may be short.
@@ -22,7 +21,7 @@ const MAX_UNROLLED_INSTS: usize = 512;
 pub fn form_records(
     f: &mut Function,
     module: &Module,
-    context: &Context,
+    config: &PassConfig,
     mapping: Mapping,
     isa: CpuIsa,
 ) {
@@ -34,15 +33,15 @@ pub fn form_records(
             && passes::unroll_partially(f, factor, |_, data| trips[data.header] == factor);
     }
     if unrolled {
-        passes::simplify_with(f, module, context);
-        if passes::forward_loads(f, context) {
-            passes::simplify_with(f, module, context);
+        passes::simplify_with(f, module, config);
+        if passes::forward_loads(f, config) {
+            passes::simplify_with(f, module, config);
         }
         passes::canonicalize_loops(f);
     }
     let strides = axis::strides(f, &Cfg::new(f), axis);
-    let is_apart = |address| strides.line(address).is_none_or(|line| line.stride.abs() > 8);
-    passes::cluster_accesses(f, context, is_apart);
+    let is_apart = |address| strides.affine(address).is_none_or(|affine| affine.stride.abs() > 8);
+    passes::cluster_accesses(f, config, is_apart);
 }
 
 /// How many trips to make at once, by each loop's header.
@@ -55,12 +54,13 @@ fn choose_trips(f: &Function, axis: u8, lanes: u32) -> SecondaryMap<Block, u32> 
         let trips_for = |inst: Value| {
             let (Op::Load(_) | Op::Store(_), &[address, ..]) = f.view(inst) else { return None };
             let size = f.accessed_type(inst).bytes();
-            let Step::Constant(step) = step_per_trip(f, &layout.loops, &homes, id, address)? else {
+            let inductions = Inductions { loops: &layout.loops, homes: &homes, id };
+            let Step::Constant(step) = inductions.evolution(f, address)?.step(f) else {
                 return None;
             };
             // Long rows may all fall in one set of the cache, so each line is used up at once.
             let whole = (4 * lanes / size).clamp(FEW_TRIPS, 16);
-            match strides.line(address).map(|line| line.stride) {
+            match strides.affine(address).map(|affine| affine.stride) {
                 _ if step.unsigned_abs() != size.into() => None,
                 Some(stride) if stride.abs() <= size.into() => None,
                 Some(stride) if stride.abs() >= (4 * whole * size).into() => Some(whole),

@@ -3,11 +3,14 @@
 use zeolite_ir::*;
 use zeolite_passes::{find_waits, suspend_waits};
 
-/// A group runs on one thread, so lanes that wait give way to the others of their SIMD value, and
-/// that yields to the other SIMD values.
+/// The other vectors of the group may run here.
+pub const YIELD: Op = Op::Intrinsic(0);
+
+/// A group runs on one thread, so lanes that wait give way to the others of their vector, and
+/// that yields to the other vectors.
 pub fn yield_while_waiting(f: &mut Function) {
     let waits = find_waits(f);
     for block in suspend_waits(f, &waits).passed {
-        Builder::new(f, block).inst(Op::Yield, Type::Void, &[]);
+        Builder::new(f, block).inst(YIELD, Type::Void, &[]);
     }
 }

@@ -1,5 +1,6 @@
 //! How LLVM's x86 code generator is run. It takes most of a build's time.
 
+use crate::Error;
 use zeolite_abi::{CpuIsa, CpuTarget, Variant};
 use zeolite_llvm::{Format, Level, Llvm, Machine, Setting};
 
@@ -46,7 +47,7 @@ pub fn generate(
     target: CpuTarget,
     variant: Variant,
     format: Format,
-) -> Result<Vec<u8>, String> {
+) -> Result<Vec<u8>, Error> {
     let cpu = match target.isa {
         CpuIsa::Avx2 => "x86-64-v3",
         CpuIsa::Avx512 => "x86-64-v4",
@@ -66,5 +67,5 @@ pub fn generate(
         level: if is_general { Level::Less } else { Level::Default },
         options,
     };
-    llvm.compile(text, &machine, "function(early-cse,dce)", format)
+    Ok(llvm.compile(text, &machine, "function(early-cse,dce)", format)?)
 }

@@ -1,5 +1,6 @@
 //! Splits instructions to the widths that the hardware has, checks them, and encodes them.
 
+use crate::Error;
 use crate::allocate::Allocation;
 use crate::machine::{Inst, Kind, Label, Operand, Program, View};
 use gen_isa::gen9::{self, Descriptor};
@@ -16,7 +17,7 @@ struct Emitter<'a> {
     code: Vec<u8>,
 }
 
-pub fn emit(program: &Program, allocation: &Allocation) -> Result<Vec<u8>, String> {
+pub fn emit(program: &Program, allocation: &Allocation) -> Result<Vec<u8>, Error> {
     let mut emitter = Emitter { allocation, workarounds: Default::default(), code: Vec::new() };
     emitter.append(keep_denormals())?;
     let (mut starts, mut branches) = (Vec::new(), Vec::new());
@@ -80,9 +81,8 @@ fn branch(inst: &Inst, distance: impl Fn(Label) -> i32) -> Option<Operation> {
 }
 
 impl Emitter<'_> {
-    fn append(&mut self, instruction: Instruction) -> Result<(), String> {
-        gen9::check(&instruction)
-            .map_err(|rule| format!("internal error: `{instruction}` breaks the rule: {rule}"))?;
+    fn append(&mut self, instruction: Instruction) -> Result<(), Error> {
+        gen9::check(&instruction).map_err(|rule| Error::BrokenRule(instruction.into(), rule))?;
         self.prepare_for(&instruction);
         self.encode(&instruction);
         Ok(())
@@ -102,7 +102,7 @@ impl Emitter<'_> {
     }
 
     /// No operand of an ALU instruction spans more than two registers.
-    fn split(&mut self, inst: &Inst) -> Result<(), String> {
+    fn split(&mut self, inst: &Inst) -> Result<(), Error> {
         let all = inst.channels.count;
         let stride = |operand: &Operand| {
             operand
@@ -131,7 +131,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn piece(&mut self, inst: &Inst) -> Result<(), String> {
+    fn piece(&mut self, inst: &Inst) -> Result<(), Error> {
         let count = inst.channels.count;
         let operation = match inst.kind {
             Kind::Alu { op, saturate, condition } => {
@@ -204,9 +204,8 @@ impl Emitter<'_> {
         Source::Register { place: Place::Grf(self.byte(view)), region, ty, negate, absolute }
     }
 
-    fn send(&self, inst: &Inst, message: Message) -> Result<Send, String> {
-        let descriptor = Descriptor::new(message)
-            .ok_or_else(|| format!("internal error: there is no {message:?}"))?;
+    fn send(&self, inst: &Inst, message: Message) -> Result<Send, Error> {
+        let descriptor = Descriptor::new(message).ok_or(Error::NoSuchMessage(message))?;
         let length = message.lengths().data as u8;
         Ok(Send {
             response: self.register(inst.destination),
@@ -222,7 +221,7 @@ impl Emitter<'_> {
         })
     }
 
-    fn gather(&mut self, inst: &Inst) -> Result<(), String> {
+    fn gather(&mut self, inst: &Inst) -> Result<(), Error> {
         let count = inst.channels.count;
         let start = inst.sources[0].view().map_or(0, |table| self.byte(table));
         let sources = [

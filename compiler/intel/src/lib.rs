@@ -6,16 +6,19 @@
 
 mod allocate;
 mod emit;
+mod error;
 mod lower;
 mod machine;
 mod payload;
 mod select;
 
+pub use error::Error;
+
 use lower::Lowered;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::{Builtin, Function, Module, Op, Scope};
-use zeolite_passes::Context;
+use zeolite_passes::PassConfig;
 use zeolite_simd::{Layout, Uniformity};
 
 /// The most scratch space that the hardware gives a thread.
@@ -29,10 +32,10 @@ pub fn compile(
     signature: &Signature,
     body: Function,
     variant: Variant,
-) -> Result<KernelCode, String> {
-    let context = Context::new(signature, Target::Gen9, variant);
-    let widths = widths(&body, &context);
-    let lowered = lower::lower(module, signature, body, &context, widths[0])?;
+) -> Result<KernelCode, Error> {
+    let config = PassConfig::new(signature, Target::Gen9, variant);
+    let widths = widths(&body, &config);
+    let lowered = lower::lower(module, signature, body, &config, widths[0])?;
     let layout = Layout::new(&lowered.f);
     let uniformity = Uniformity::new(&lowered.f, &layout, Scope::SubGroup);
     let mut bytes = 0;
@@ -58,7 +61,7 @@ pub fn compile(
         return Ok(describe(&lowered, lanes, Assumptions::granted(signature, variant), code));
     }
     let limit = MAX_SCRATCH_BYTES / u64::from(widths[widths.len() - 1]);
-    Err(format!("each work-item needs {bytes} bytes of private memory, and can have {limit}"))
+    Err(Error::PrivateMemory { bytes, limit })
 }
 
 /// The code that [`compile`] gives, in the syntax of Intel's assembler.
@@ -67,11 +70,10 @@ pub fn assembly(
     signature: &Signature,
     body: Function,
     variant: Variant,
-) -> Result<String, String> {
+) -> Result<String, Error> {
     let code = compile(module, signature, body, variant)?;
     let MachineCode::Gen(machine) = &code.machine else { unreachable!("this is our own code") };
-    let text =
-        gen_isa::gen9::disassemble(&machine.instructions).map_err(|error| error.to_string())?;
+    let text = gen_isa::gen9::disassemble(&machine.instructions)?;
     let (name, lanes, spilled) = (&signature.name, code.sub_group_size, machine.spill_bytes);
     Ok(format!("// {name}: SIMD{lanes}, {spilled} bytes spilled\n{text}"))
 }
@@ -81,15 +83,15 @@ fn has(f: &Function, wanted: impl Fn(Op) -> bool) -> bool {
 }
 
 /// The sub-group sizes to try, best first. A kernel that can tell gets the same in every variant.
-fn widths(f: &Function, context: &Context) -> Vec<u32> {
+fn widths(f: &Function, config: &PassConfig) -> Vec<u32> {
     use Builtin::*;
     let sees_sub_groups = has(f, |op| match op {
         Op::Builtin(SubGroupId | SubGroupLocalId | SubGroupSize) => true,
         Op::Builtin(SubGroupMaxSize | SubGroupCount) => true,
         op => matches!(op, Op::Collective(..) | Op::Shuffle | Op::Ballot),
     });
-    let items = context.group_size.map_or(u64::MAX, |size| size.map(u64::from).iter().product());
-    match context.sub_group_size {
+    let items = config.group_size.map_or(u64::MAX, |size| size.map(u64::from).iter().product());
+    match config.sub_group_size {
         Some(required) => vec![required],
         None if sees_sub_groups => vec![16],
         None if items <= 8 => vec![8],
@@ -108,7 +110,7 @@ fn describe(lowered: &Lowered, lanes: u32, assumptions: Assumptions, code: GenCo
         private_bytes: lowered.private_bytes as u32,
         prints: code.inputs.iter().any(|placed| placed.input == GenInput::PrintBuffer),
         assumptions,
-        pivots: Default::default(),
+        specializable: Default::default(),
         machine: MachineCode::Gen(code),
     }
 }

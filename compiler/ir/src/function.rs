@@ -1,6 +1,6 @@
 //! A function's blocks, instructions and private slots.
 
-use crate::{CastOp, FloatFlags, Op, Space, Type};
+use crate::{FloatFlags, Op, Space, Type};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -192,14 +192,6 @@ impl Function {
     /// The type that a load, a store or an atomic operation moves.
     pub fn accessed_type(&self, inst: Value) -> Type {
         self.ty(self.args(inst).get(1).copied().unwrap_or(inst))
-    }
-
-    /// What a pointer is computed from by offsets and changes of space.
-    pub fn pointer_root(&self, mut pointer: Value) -> Value {
-        while let (Op::PtrAdd | Op::Cast(CastOp::Space), &[base, ..]) = self.view(pointer) {
-            pointer = base;
-        }
-        pointer
     }
 
     pub fn as_const(&self, value: Value) -> Option<u64> {

@@ -64,8 +64,8 @@ pub enum Op {
     AnyLane,
     /// `[Bool]`, in lock-step code only: the active lanes for the rest of the block.
     SetMask,
-    /// In the CPU's code only: the group's other sub-groups may run here.
-    Yield,
+    /// An effect that a back end inserts and lowers itself. Passes keep it where it is.
+    Intrinsic(u8),
 }
 
 impl Op {
@@ -109,7 +109,7 @@ impl Op {
         match self {
             Load(access) => access.volatile,
             Store(_) | Copy(_) | Fill(_) | Atomic(..) | Fence(..) | Barrier(_) => true,
-            Call(_) | SetMask | Yield => true,
+            Call(_) | SetMask | Intrinsic(_) => true,
             _ => false,
         }
     }
@@ -292,7 +292,7 @@ pub enum CastOp {
     Space,
 }
 
-/// Liberties that the source allows with one floating-point instruction.
+/// The fast-math flags of one floating-point instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FloatFlags {
     /// A multiplication and an addition that both have this may be fused.

@@ -142,7 +142,7 @@ impl Display for Module {
             write!(out, "kernel {function} {:?}", signature.name)?;
             for argument in &signature.arguments {
                 write!(out, " {}:{}:{}", word(argument.kind), argument.offset, argument.size)?;
-                if argument.no_alias {
+                if argument.restrict {
                     write!(out, ":noalias")?;
                 }
             }

@@ -28,7 +28,7 @@ impl Op {
             (Op::Atomic(op, ..), &[Ptr(to), value, ref rest @ ..]) => {
                 !to.is_read_only() && storable(value) && atomic_accepts(op, ty, value, rest)
             }
-            (Op::Fence(..) | Op::Yield, []) => ty == Void,
+            (Op::Fence(..) | Op::Intrinsic(_), []) => ty == Void,
             (Op::Barrier(scope), []) => ty == Void && scope <= Scope::Group,
             (Op::Collective(scope, scan, op), &[a]) => {
                 let scoped = match scan {

@@ -92,11 +92,11 @@ impl Function {
 }
 
 /// A block, and a position in it: parameters are at zero, and instructions count from one.
-type Place = (Block, usize);
+type Position = (Block, usize);
 
 /// Checks the ids that the analyses index by, and finds where each value is defined.
-fn places(f: &Function) -> Result<SecondaryMap<Value, Option<Place>>, VerifyError> {
-    let mut places = SecondaryMap::<Value, Option<Place>>::new();
+fn places(f: &Function) -> Result<SecondaryMap<Value, Option<Position>>, VerifyError> {
+    let mut places = SecondaryMap::<Value, Option<Position>>::new();
     let mut seen = EntitySet::new();
     let mut work = vec![f.entry()];
     while let Some(block) = work.pop() {
@@ -122,7 +122,7 @@ fn places(f: &Function) -> Result<SecondaryMap<Value, Option<Place>>, VerifyErro
 struct Verifier<'a> {
     f: &'a Function,
     module: Option<&'a Module>,
-    places: SecondaryMap<Value, Option<Place>>,
+    places: SecondaryMap<Value, Option<Position>>,
     dominators: Dominators,
 }
 
@@ -158,7 +158,7 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    fn operand(&self, value: Value, (block, position): Place) -> Verdict {
+    fn operand(&self, value: Value, (block, position): Position) -> Verdict {
         require!(self.f.values.is_valid(value), "{value} does not exist");
         if self.f.op(value).is_leaf() {
             return self.leaf(value);
@@ -188,7 +188,7 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    fn inst(&self, inst: &Inst, place: Place) -> Verdict {
+    fn inst(&self, inst: &Inst, place: Position) -> Verdict {
         inst.args.iter().try_for_each(|&arg| self.operand(arg, place))?;
         match (inst.op, &inst.args[..]) {
             (Op::Call(callee), args) => {

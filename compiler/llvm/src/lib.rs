@@ -6,12 +6,14 @@
 
 mod atomics;
 pub mod bitcode;
+mod error;
 mod library;
 mod operand;
 mod ops;
 mod writer;
 
 pub use atomics::ordering_name;
+pub use error::{Error, LoadError};
 pub use library::{Format, Level, Llvm, Machine, Setting};
 pub use operand::{Elem, Operand, Ty};
 pub use writer::{Label, Writer};

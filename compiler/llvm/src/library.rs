@@ -1,5 +1,6 @@
 //! libLLVM's C API, loaded at run time.
 
+use crate::{Error, LoadError};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
@@ -8,7 +9,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The release whose text form the back ends write.
 const MAJOR_VERSION: c_uint = 22;
-const INSTALL_HINT: &str = "install Debian's libllvm22, or point ZEOLITE_LLVM at LLVM 22's library";
 
 pub(crate) type Ref = *mut c_void;
 pub(crate) type Text = *const c_char;
@@ -23,11 +23,11 @@ macro_rules! c_api {
         }
 
         impl Api {
-            pub fn find(library: &libloading::Library) -> Result<Self, String> {
+            pub fn find(library: &libloading::Library) -> Result<Self, $crate::LoadError> {
                 Ok(Self {
                     // SAFETY: each type is the one that LLVM's C headers declare.
                     $($name: *unsafe { library.get(stringify!($name)) }
-                        .map_err(|_| concat!("it lacks ", stringify!($name)))?,)*
+                        .map_err(|_| $crate::LoadError::MissingSymbol(stringify!($name)))?,)*
                 })
             }
         }
@@ -122,13 +122,13 @@ pub struct Llvm {
 static OPTIONS_IN_FORCE: Mutex<Vec<Setting>> = Mutex::new(Vec::new());
 
 /// Owns every module of one compilation, and collects its errors.
-struct Context<'a> {
+struct LlvmContext<'a> {
     api: &'a Api,
     raw: Ref,
     errors: RefCell<String>,
 }
 
-impl Drop for Context<'_> {
+impl Drop for LlvmContext<'_> {
     fn drop(&mut self) {
         // SAFETY: the context is live, and nothing of it outlives this value.
         unsafe { (self.api.LLVMContextDispose)(self.raw) }
@@ -138,9 +138,9 @@ impl Drop for Context<'_> {
 /// Without a handler, LLVM answers an error by ending the process.
 unsafe extern "C" fn collect_error(info: Ref, context: *mut c_void) {
     const SEVERITY_ERROR: c_int = 0;
-    // SAFETY: `context` is the `Context` that `compile` registered, and `info` is live.
+    // SAFETY: `context` is the `LlvmContext` that `compile` registered, and `info` is live.
     unsafe {
-        let Context { api, errors, .. } = &*context.cast::<Context>();
+        let LlvmContext { api, errors, .. } = &*context.cast::<LlvmContext>();
         if (api.LLVMGetDiagInfoSeverity)(info) == SEVERITY_ERROR {
             *errors.borrow_mut() += &api.take_message((api.LLVMGetDiagInfoDescription)(info));
         }
@@ -163,12 +163,12 @@ impl Api {
     }
 
     /// Makes a call that returns true on failure and leaves a message.
-    fn check(&self, call: impl FnOnce(*mut *mut c_char) -> c_int) -> Result<(), String> {
+    fn check(&self, call: impl FnOnce(*mut *mut c_char) -> c_int) -> Result<(), Error> {
         let mut message = null_mut();
         let failed = call(&mut message) != 0;
         // SAFETY: the call left it null or gave us a message.
         let text = unsafe { self.take_message(message) };
-        if failed { Err(format!("LLVM: {text}")) } else { Ok(()) }
+        if failed { Err(Error::Compile(text)) } else { Ok(()) }
     }
 }
 
@@ -179,33 +179,34 @@ fn c_string(text: &str) -> CString {
 /// Opens the library for good, and finds a table of functions in it.
 pub(crate) fn open<T>(
     path: &OsStr,
-    find: fn(&libloading::Library) -> Result<T, String>,
-) -> Result<(&'static libloading::Library, T), String> {
-    let explain = |why| format!("cannot use LLVM ({}): {why}; {INSTALL_HINT}", path.display());
+    find: fn(&libloading::Library) -> Result<T, LoadError>,
+) -> Result<(&'static libloading::Library, T), Error> {
+    let explain = |reason| Error::Load { path: path.into(), reason };
     // SAFETY: this runs the library's initialisers, in a worker that is there to take the risk.
-    let library = unsafe { libloading::Library::new(path) }.map_err(|error| {
-        explain(std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string))
-    })?;
+    let library =
+        unsafe { libloading::Library::new(path) }.map_err(LoadError::Open).map_err(explain)?;
     let library = &*Box::leak(Box::new(library));
     check_version(library).and_then(|()| Ok((library, find(library)?))).map_err(explain)
 }
 
-fn check_version(library: &libloading::Library) -> Result<(), String> {
+fn check_version(library: &libloading::Library) -> Result<(), LoadError> {
     type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);
     let (mut major, mut minor, mut patch) = (0, 0, 0);
     // SAFETY: the type is the one in LLVM's C headers, and it gets three places for numbers.
     unsafe {
         let get = library.get::<GetVersion>("LLVMGetVersion");
-        get.map_err(|_| "it lacks LLVMGetVersion")?(&mut major, &mut minor, &mut patch);
+        get.map_err(|_| LoadError::MissingSymbol("LLVMGetVersion"))?(
+            &mut major, &mut minor, &mut patch,
+        );
     }
     match major {
         MAJOR_VERSION => Ok(()),
-        _ => Err(format!("it is version {major}.{minor}.{patch}, not {MAJOR_VERSION}")),
+        _ => Err(LoadError::Version { found: [major, minor, patch], expected: MAJOR_VERSION }),
     }
 }
 
 impl Llvm {
-    pub fn load(path: &OsStr) -> Result<Self, String> {
+    pub fn load(path: &OsStr) -> Result<Self, Error> {
         let (library, api) = open(path, Api::find)?;
         Ok(Self { api, library, machines: RefCell::default() })
     }
@@ -228,7 +229,7 @@ impl Llvm {
         in_force
     }
 
-    fn target_machine(&self, machine: &Machine) -> Result<Ref, String> {
+    fn target_machine(&self, machine: &Machine) -> Result<Ref, Error> {
         const RELOCATION_PIC: c_int = 2;
         const CODE_MODEL_DEFAULT: c_int = 0;
         if let Some(&known) = self.machines.borrow().get(machine) {
@@ -239,7 +240,7 @@ impl Llvm {
             // SAFETY: these functions take nothing, return nothing and may be called again.
             unsafe {
                 let initialise = self.library.get::<unsafe extern "C" fn()>(name.as_str());
-                initialise.map_err(|_| format!("this LLVM lacks {name}; {INSTALL_HINT}"))?();
+                initialise.map_err(|_| Error::MissingTarget(name))?();
             }
         }
         let (api, mut target) = (&self.api, null_mut());
@@ -271,12 +272,12 @@ impl Llvm {
         machine: &Machine,
         passes: &str,
         format: Format,
-    ) -> Result<Vec<u8>, String> {
+    ) -> Result<Vec<u8>, Error> {
         let _options = self.lock_with(&machine.options);
         let (api, target_machine) = (&self.api, self.target_machine(machine)?);
         // SAFETY: takes nothing.
         let raw = unsafe { (api.LLVMContextCreate)() };
-        let context = Context { api, raw, errors: RefCell::default() };
+        let context = LlvmContext { api, raw, errors: RefCell::default() };
         let mut buffer = null_mut();
         // SAFETY: `context` stays in place until it disposes of the module; the buffer is copied
         // before it is freed.
@@ -300,13 +301,13 @@ impl Llvm {
         };
         match context.errors.take() {
             errors if errors.is_empty() => Ok(bytes),
-            errors => Err(format!("LLVM: {errors}")),
+            errors => Err(Error::Compile(errors)),
         }
     }
 
     /// # Safety
     /// Both references are live.
-    unsafe fn run_passes(&self, module: Ref, machine: Ref, passes: &str) -> Result<(), String> {
+    unsafe fn run_passes(&self, module: Ref, machine: Ref, passes: &str) -> Result<(), Error> {
         let api = &self.api;
         // SAFETY: as the caller promises; the options and the message are freed once.
         unsafe {
@@ -317,16 +318,16 @@ impl Llvm {
                 return Ok(());
             }
             let message = (api.LLVMGetErrorMessage)(error);
-            let text = format!("LLVM: {}", CStr::from_ptr(message).to_string_lossy());
+            let text = CStr::from_ptr(message).to_string_lossy().into_owned();
             (api.LLVMDisposeErrorMessage)(message);
-            Err(text)
+            Err(Error::Compile(text))
         }
     }
 }
 
-impl Context<'_> {
+impl LlvmContext<'_> {
     /// Returns a verified module, which the context owns.
-    fn parse(&self, text: &str) -> Result<Ref, String> {
+    fn parse(&self, text: &str) -> Result<Ref, Error> {
         const RETURN_STATUS: c_int = 2;
         let (api, mut module) = (self.api, null_mut());
         // SAFETY: the text is copied into a buffer that the parser frees, and `module` is used only

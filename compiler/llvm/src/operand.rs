@@ -78,11 +78,11 @@ impl Ty {
 
     /// `start + step * lane` in each lane.
     pub const fn ramp(self, start: u64, step: i64) -> Operand {
-        Operand { ty: self, form: Form::Ramp { start, step } }
+        Operand { ty: self, form: OperandKind::Ramp { start, step } }
     }
 
     pub fn undef(self) -> Operand {
-        Operand { ty: self, form: Form::Undef }
+        Operand { ty: self, form: OperandKind::Undef }
     }
 }
 
@@ -101,7 +101,7 @@ impl Display for Ty {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Form {
+pub(crate) enum OperandKind {
     Register(u32),
     Ramp { start: u64, step: i64 },
     Undef,
@@ -111,31 +111,33 @@ pub(crate) enum Form {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Operand {
     pub ty: Ty,
-    pub(crate) form: Form,
+    pub(crate) form: OperandKind,
 }
 
 impl Operand {
     /// The bits of every lane, if they are one constant.
     pub fn as_const(self) -> Option<u64> {
         match self.form {
-            Form::Ramp { start, step: 0 } => Some(low_bits(start, self.ty.elem_bits())),
+            OperandKind::Ramp { start, step: 0 } => Some(low_bits(start, self.ty.elem_bits())),
             _ => None,
         }
     }
 
     pub fn is_undef(self) -> bool {
-        self.form == Form::Undef
+        self.form == OperandKind::Undef
     }
 
     pub fn bare(self) -> impl Display {
         fmt::from_fn(move |out| match self.form {
-            Form::Register(number) => write!(out, "%t{number}"),
-            Form::Undef => out.write_str("undef"),
-            Form::Ramp { start, .. } if self.ty.lanes == 1 => write_scalar(out, self.ty, start),
-            Form::Ramp { start, step: 0 } => {
+            OperandKind::Register(number) => write!(out, "%t{number}"),
+            OperandKind::Undef => out.write_str("undef"),
+            OperandKind::Ramp { start, .. } if self.ty.lanes == 1 => {
+                write_scalar(out, self.ty, start)
+            }
+            OperandKind::Ramp { start, step: 0 } => {
                 write!(out, "splat ({})", self.ty.scalar().constant(start))
             }
-            Form::Ramp { start, step } => {
+            OperandKind::Ramp { start, step } => {
                 let lane = |n: u32| start.wrapping_add((step as u64).wrapping_mul(n.into()));
                 let lanes = (0..self.ty.lanes).map(|n| self.ty.scalar().constant(lane(n)));
                 write!(out, "<{}>", commas(lanes))

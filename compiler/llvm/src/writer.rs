@@ -1,6 +1,6 @@
 //! Writes the body of one LLVM function. Blocks take parameters, which become phi nodes.
 
-use crate::operand::{Elem, Form, Operand, Ty, commas};
+use crate::operand::{Elem, Operand, OperandKind, Ty, commas};
 use std::fmt::{self, Arguments, Display, Formatter, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl Writer {
     /// A new name, such as a parameter of the function needs.
     pub fn register(&mut self, ty: Ty) -> Operand {
         self.registers += 1;
-        Operand { ty, form: Form::Register(self.registers) }
+        Operand { ty, form: OperandKind::Register(self.registers) }
     }
 
     pub fn current(&self) -> Label {
@@ -230,7 +230,7 @@ impl Writer {
 
     pub fn splat(&mut self, scalar: Operand, lanes: u32) -> Operand {
         let ty = scalar.ty.with_lanes(lanes);
-        if lanes == 1 || !matches!(scalar.form, Form::Register(_)) {
+        if lanes == 1 || !matches!(scalar.form, OperandKind::Register(_)) {
             return Operand { ty, ..scalar };
         }
         let first = self.value(ty, format_args!("insertelement {ty} poison, {scalar}, i32 0"));

@@ -19,14 +19,14 @@ pub struct Integer {
 }
 
 #[derive(Clone, Copy)]
-enum Format {
+enum NumberFormat {
     Integer(Integer),
     Float(Type),
     /// The high half of an `F32`, held as `I16`.
     Bfloat,
 }
 
-impl Format {
+impl NumberFormat {
     fn parse(name: &str) -> Option<Self> {
         let (kind, bits) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
         let bits = bits.parse().ok()?;
@@ -49,10 +49,10 @@ impl Format {
 /// `name` is the two formats, then `sat` and a rounding mode where they apply.
 pub fn generate<'a>(name: &[&str], x: Val<'a>) -> Option<Val<'a>> {
     let [from, to, options @ ..] = name else { return None };
-    let (from, to) = (Format::parse(from)?, Format::parse(to)?);
+    let (from, to) = (NumberFormat::parse(from)?, NumberFormat::parse(to)?);
     let saturate = options.first() == Some(&"sat");
     let rounding = match options[usize::from(saturate)..] {
-        [] if matches!(to, Format::Integer(_)) => Rounding::Zero,
+        [] if matches!(to, NumberFormat::Integer(_)) => Rounding::Zero,
         [] | ["rte"] => Rounding::Nearest,
         ["rtz"] => Rounding::Zero,
         ["rtp"] => Rounding::Up,
@@ -62,26 +62,38 @@ pub fn generate<'a>(name: &[&str], x: Val<'a>) -> Option<Val<'a>> {
     (x.ty() == from.ty()).then(|| convert(x, from, to, saturate, rounding))
 }
 
-fn convert(x: Val, from: Format, to: Format, saturate: bool, rounding: Rounding) -> Val {
+fn convert(
+    x: Val,
+    from: NumberFormat,
+    to: NumberFormat,
+    saturate: bool,
+    rounding: Rounding,
+) -> Val {
     match (from, to) {
-        (Format::Bfloat, _) => {
+        (NumberFormat::Bfloat, _) => {
             let single = (x.resize(Type::I32, false) << 16).as_float();
-            convert(single, Format::Float(Type::F32), to, saturate, rounding)
+            convert(single, NumberFormat::Float(Type::F32), to, saturate, rounding)
         }
-        (Format::Integer(from), Format::Integer(to)) => {
+        (NumberFormat::Integer(from), NumberFormat::Integer(to)) => {
             let x = if saturate { clamp_integer(x, from, to) } else { x };
             x.resize(to.ty, from.signed)
         }
-        (Format::Float(_), Format::Integer(to)) => float_to_integer(x, to, saturate, rounding),
-        (Format::Integer(from), Format::Float(ty @ (Type::F32 | Type::F64))) => {
+        (NumberFormat::Float(_), NumberFormat::Integer(to)) => {
+            float_to_integer(x, to, saturate, rounding)
+        }
+        (NumberFormat::Integer(from), NumberFormat::Float(ty @ (Type::F32 | Type::F64))) => {
             Rounded::of_integer(x, from, ty).directed(rounding)
         }
-        (Format::Float(from), Format::Float(ty)) if from.bits() <= ty.bits() => x.to(ty),
-        (Format::Float(_), Format::Float(Type::F32)) => {
+        (NumberFormat::Float(from), NumberFormat::Float(ty)) if from.bits() <= ty.bits() => {
+            x.to(ty)
+        }
+        (NumberFormat::Float(_), NumberFormat::Float(Type::F32)) => {
             Rounded::of_float(x, Type::F32).directed(rounding)
         }
-        (_, Format::Float(ty)) => Rounded::of_float(sticky_single(x, from), ty).directed(rounding),
-        (_, Format::Bfloat) => single_to_bfloat(sticky_single(x, from), rounding),
+        (_, NumberFormat::Float(ty)) => {
+            Rounded::of_float(sticky_single(x, from), ty).directed(rounding)
+        }
+        (_, NumberFormat::Bfloat) => single_to_bfloat(sticky_single(x, from), rounding),
     }
 }
 
@@ -188,10 +200,10 @@ pub fn round_to_odd<'a>(nearest: Val<'a>, less: Val<'a>, greater: Val<'a>) -> Va
 }
 
 /// An `F32` that rounds to 16 bits as `x` itself does.
-fn sticky_single(x: Val, from: Format) -> Val {
+fn sticky_single(x: Val, from: NumberFormat) -> Val {
     let Rounded { nearest, sides } = match from {
-        Format::Integer(from) => Rounded::of_integer(x, from, Type::F32),
-        Format::Float(Type::F64) => Rounded::of_float(x, Type::F32),
+        NumberFormat::Integer(from) => Rounded::of_integer(x, from, Type::F32),
+        NumberFormat::Float(Type::F64) => Rounded::of_float(x, Type::F32),
         _ => return x.to(Type::F32),
     };
     sides.map_or(nearest, |(less, greater)| round_to_odd(nearest, less, greater))

@@ -132,7 +132,7 @@ impl<'a> Val<'a> {
         self.emit(|b| b.compare(cond, self.value, other.value))
     }
 
-    /// Lets the back end take these liberties with the instruction that made this value.
+    /// Lets the back end use these fast-math flags on the instruction that made this value.
     pub fn allowing(self, flags: FloatFlags) -> Self {
         self.generator.build(|b| b.f.values[self.value].flags = flags);
         self

@@ -5,36 +5,35 @@
 //! iteration makes the access, the step of the extended index is the extension of its step.
 
 use std::collections::{HashMap, HashSet};
-use zeolite_ir::analysis::{Cfg, Dominators, Loop, Loops};
+use zeolite_ir::analysis::{Cfg, Dominators, Evolution, Inductions, Loop, Loops};
 use zeolite_ir::*;
-use zeolite_passes::{Context, SmallObjects};
+use zeolite_passes::{PassConfig, SmallObjects};
 
 /// Each pointer takes two registers.
 const MAX_POINTERS: usize = 6;
-const MAX_DEPTH: u32 = 8;
 
-pub fn carry_pointers(f: &mut Function, context: &Context) {
+pub fn carry_pointers(f: &mut Function, config: &PassConfig) {
     zeolite_passes::canonicalize_loops(f);
     let cfg = Cfg::new(f);
     let dominators = Dominators::new(&cfg);
     let (loops, homes) = (Loops::new(&cfg, &dominators), cfg.homes(f));
-    let small = &SmallObjects::new(f, &cfg, context);
+    let small = &SmallObjects::new(f, &cfg, config);
     let outer: HashSet<Loop> = loops.all.values().filter_map(|data| data.parent).collect();
     for (id, data) in loops.all.iter().filter(|&(id, _)| !outer.contains(&id)) {
         let (header, latch) = (data.header, data.latches[0]);
         let preheader = dominators.parent(header).expect("a header is not the entry");
-        let is_fixed = |value: Value| homes[value].is_none_or(|home| !loops.contains(id, home));
-        let mut stepper = Stepper {
+        let inductions = Inductions { loops: &loops, homes: &homes, id };
+        let mut reducer = StrengthReducer {
             f,
             header,
             preheader,
             latch,
-            is_fixed: &is_fixed,
+            inductions,
             small,
             pointers: HashMap::new(),
         };
         for &block in data.blocks.iter().filter(|&&block| dominators.dominates(block, latch)) {
-            stepper.rewrite(block);
+            reducer.rewrite(block);
         }
     }
     zeolite_passes::eliminate_dead_code(f);
@@ -42,23 +41,23 @@ pub fn carry_pointers(f: &mut Function, context: &Context) {
 
 /// An `I32` that is `start + step * iteration`. Both are computed in the preheader.
 #[derive(Clone, Copy)]
-struct Line {
+struct Progression {
     start: Value,
     step: Value,
 }
 
-struct Stepper<'a> {
+struct StrengthReducer<'a> {
     f: &'a mut Function,
     header: Block,
     preheader: Block,
     latch: Block,
-    is_fixed: &'a dyn Fn(Value) -> bool,
+    inductions: Inductions<'a>,
     small: &'a SmallObjects,
     /// The header's parameter that stands for each address.
     pointers: HashMap<Value, Value>,
 }
 
-impl Stepper<'_> {
+impl StrengthReducer<'_> {
     /// Only the accesses get the new pointers: elsewhere the old ones need not be valid.
     fn rewrite(&mut self, block: Block) {
         let mut index = 0;
@@ -100,13 +99,14 @@ impl Stepper<'_> {
         let suits = is_global && self.f.ty(index) == Type::I32 && (1..1 << 30).contains(&scale);
         if !suits
             || !self.small.hold(self.f, base)
-            || !(self.is_fixed)(base)
-            || (self.is_fixed)(index)
+            || !self.inductions.is_outside(base)
+            || self.inductions.is_outside(index)
             || self.pointers.len() == MAX_POINTERS
         {
             return None;
         }
-        let Line { start, step } = self.line(index, 0)?;
+        let evolution = self.inductions.evolution(self.f, index)?;
+        let Progression { start, step } = self.expand(&evolution)?;
 
         let mut b = Builder::new(self.f, self.preheader);
         let [start, step] =
@@ -128,32 +128,24 @@ impl Stepper<'_> {
         edges.find(|edge| edge.target == self.header).expect("loops are canonical")
     }
 
-    fn line(&mut self, value: Value, depth: u32) -> Option<Line> {
-        let zero = self.f.constant(Type::I32, 0);
-        if (self.is_fixed)(value) {
-            return Some(Line { start: value, step: zero });
+    /// Computes the start and the step in the preheader.
+    fn expand(&mut self, evolution: &Evolution) -> Option<Progression> {
+        match evolution {
+            &Evolution::Invariant(start) if self.inductions.is_outside(start) => {
+                Some(Progression { start, step: self.f.constant(Type::I32, 0) })
+            }
+            Evolution::Variable(variable) => {
+                let start = self.edge_from(self.preheader).args[variable.position];
+                Some(Progression { start, step: variable.update.step })
+            }
+            Evolution::Binary(op, operands) => {
+                let (a, b) = (self.expand(&operands[0])?, self.expand(&operands[1])?);
+                let mut builder = Builder::new(self.f, self.preheader);
+                let other = if matches!(op, BinOp::Add | BinOp::Sub) { b.step } else { b.start };
+                let step = builder.binary(*op, a.step, other);
+                Some(Progression { start: builder.binary(*op, a.start, b.start), step })
+            }
+            _ => None,
         }
-        let (op, a, b) = match self.f.view(value) {
-            (Op::Param, _) => return self.counter(value),
-            (Op::Binary(op), &[a, b]) if depth < MAX_DEPTH => (op, a, b),
-            _ => return None,
-        };
-        let (a, b) = (self.line(a, depth + 1)?, self.line(b, depth + 1)?);
-        let mut builder = Builder::new(self.f, self.preheader);
-        let step = match op {
-            BinOp::Add | BinOp::Sub => builder.binary(op, a.step, b.step),
-            BinOp::Mul | BinOp::Shl if b.step == zero => builder.binary(op, a.step, b.start),
-            BinOp::Mul if a.step == zero => builder.mul(a.start, b.step),
-            _ => return None,
-        };
-        Some(Line { start: builder.binary(op, a.start, b.start), step })
-    }
-
-    fn counter(&mut self, param: Value) -> Option<Line> {
-        let index = self.f.blocks[self.header].params.iter().position(|&other| other == param)?;
-        let next = self.edge_from(self.latch).args[index];
-        let (Op::Binary(BinOp::Add), &[a, b]) = self.f.view(next) else { return None };
-        let step = [(a, b), (b, a)].into_iter().find(|&(a, b)| a == param && (self.is_fixed)(b))?.1;
-        Some(Line { start: self.edge_from(self.preheader).args[index], step })
     }
 }

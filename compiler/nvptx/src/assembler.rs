@@ -1,6 +1,7 @@
 //! PTX to machine code, through the `nvPTXCompiler` API of the display driver's assembler. It needs
 //! neither a GPU nor a CUDA context, so it can run in a compile worker.
 
+use crate::Error;
 use std::ffi::{CString, OsStr, c_char, c_int, c_void};
 use zeolite_abi::{KernelCode, MachineCode};
 
@@ -42,22 +43,22 @@ impl Assembler {
 
     /// Adds machine code to a kernel's PTX, unless this driver is too old for the architecture, as
     /// it may be when compiling for another machine.
-    pub fn assemble(&self, code: &mut KernelCode, sm: u32) -> Result<(), String> {
+    pub fn assemble(&self, code: &mut KernelCode, sm: u32) -> Result<(), Error> {
         if let MachineCode::Nvidia(code) = &mut code.machine {
             code.cubin = self.cubin(&code.ptx, sm)?.unwrap_or_default();
         }
         Ok(())
     }
 
-    fn cubin(&self, ptx: &str, sm: u32) -> Result<Option<Vec<u8>>, String> {
-        let text = CString::new(ptx).map_err(|error| error.to_string())?;
+    fn cubin(&self, ptx: &str, sm: u32) -> Result<Option<Vec<u8>>, Error> {
+        let text = CString::new(ptx)?;
         let target = CString::new(format!("--gpu-name=sm_{sm}")).expect("it holds no NUL");
         let mut handle = std::ptr::null_mut();
         // SAFETY: the strings outlive the handle, which is used only once made and destroyed once.
         unsafe {
             let created = (self.create)(&mut handle, ptx.len(), text.as_ptr());
             if created != SUCCESS {
-                return Err(format!("NVIDIA's assembler does not start (error {created})"));
+                return Err(Error::AssemblerStart(created));
             }
             let status = (self.compile)(handle, 1, &target.as_ptr());
             let output =
@@ -66,9 +67,7 @@ impl Assembler {
             let log = || String::from_utf8_lossy(&output).trim_end_matches(['\0', '\n']).to_owned();
             match status {
                 SUCCESS => Ok(Some(output)),
-                COMPILATION_FAILURE if !log().contains("gpu-name") => {
-                    Err(format!("NVIDIA's assembler: {}", log()))
-                }
+                COMPILATION_FAILURE if !log().contains("gpu-name") => Err(Error::Assembler(log())),
                 _ => Ok(None),
             }
         }

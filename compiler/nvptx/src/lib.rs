@@ -7,6 +7,7 @@ mod addresses;
 mod assembler;
 mod assembler_faults;
 mod emit;
+mod error;
 mod foldable;
 mod guards;
 mod interleave;
@@ -16,13 +17,14 @@ mod sub_groups;
 mod unroll;
 
 pub use assembler::Assembler;
+pub use error::Error;
 
 use locals::Locals;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::{Builtin, Function, Module, Op};
 use zeolite_llvm::{Format, Level, Llvm, Machine, Setting};
-use zeolite_passes::Context;
+use zeolite_passes::PassConfig;
 
 /// Local pointers of 32 bits, and loops unrolled four times. The assembler goes further with a
 /// loop that is still short, and then also runs the rest of its trips in unrolled pieces.
@@ -45,7 +47,7 @@ const KNOWN_SM: [u32; 14] = [70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 
 
 /// One kernel, and what is known of its launches.
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
+pub struct KernelInput<'a> {
     pub module: &'a Module,
     pub signature: &'a Signature,
     /// The compute capability times ten.
@@ -53,7 +55,7 @@ pub struct Source<'a> {
     pub variant: Variant,
 }
 
-impl Source<'_> {
+impl KernelInput<'_> {
     fn sub_group_size(&self) -> u32 {
         self.signature.required_sub_group_size.unwrap_or(WARP)
     }
@@ -62,8 +64,8 @@ impl Source<'_> {
         self.variant.group_size.or(self.signature.required_group_size)
     }
 
-    fn context(&self) -> Context {
-        Context::new(self.signature, Target::Nvidia { sm: self.sm }, self.variant)
+    fn config(&self) -> PassConfig {
+        PassConfig::new(self.signature, Target::Nvidia { sm: self.sm }, self.variant)
     }
 
     fn has_flat_groups(&self) -> bool {
@@ -75,15 +77,12 @@ impl Source<'_> {
         format!("z_{}", self.signature.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
     }
 
-    fn machine(&self) -> Result<Machine, String> {
+    fn machine(&self) -> Result<Machine, Error> {
         let sm = KNOWN_SM.iter().rfind(|&&known| known <= self.sm);
-        let sm = sm.ok_or_else(|| format!("sm_{} is too old; sm_70 is the oldest", self.sm))?;
+        let sm = sm.ok_or(Error::OldArchitecture(self.sm))?;
         let bytes = self.signature.argument_bytes() + size_of::<NvidiaSlice>() + 8;
         if bytes > PARAMETER_BYTES[1] {
-            let bytes = self.signature.argument_bytes();
-            return Err(format!(
-                "its arguments take {bytes} bytes, more than an NVIDIA GPU accepts"
-            ));
+            return Err(Error::Arguments(self.signature.argument_bytes()));
         }
         // The oldest PTX that will do, for the sake of old drivers.
         let version = match sm {
@@ -103,24 +102,24 @@ impl Source<'_> {
 }
 
 /// Generates PTX for a body that [`zeolite_passes::optimize`] has been through.
-pub fn compile(llvm: &Llvm, source: Source, mut body: Function) -> Result<KernelCode, String> {
-    let (code, locals) = generate(llvm, source, &mut body)?;
+pub fn compile(llvm: &Llvm, input: KernelInput, mut body: Function) -> Result<KernelCode, Error> {
+    let (code, locals) = generate(llvm, input, &mut body)?;
     let prints = |inst| body.op(inst) == Op::Builtin(Builtin::PrintBuffer);
     Ok(KernelCode {
-        sub_group_size: source.sub_group_size(),
-        max_group_size: Target::Nvidia { sm: source.sm }.max_group_size(),
+        sub_group_size: input.sub_group_size(),
+        max_group_size: Target::Nvidia { sm: input.sm }.max_group_size(),
         local_bytes: locals.bytes,
         private_bytes: private_bytes(&body) as u32,
         prints: Cfg::new(&body).insts(&body).any(prints),
-        assumptions: Assumptions::granted(source.signature, source.variant),
-        pivots: Default::default(),
+        assumptions: Assumptions::granted(input.signature, input.variant),
+        specializable: Default::default(),
         machine: MachineCode::Nvidia(code),
     })
 }
 
 /// The PTX that [`compile`] gives.
-pub fn assembly(llvm: &Llvm, source: Source, mut body: Function) -> Result<String, String> {
-    generate(llvm, source, &mut body).map(|(code, _)| code.ptx)
+pub fn assembly(llvm: &Llvm, input: KernelInput, mut body: Function) -> Result<String, Error> {
+    generate(llvm, input, &mut body).map(|(code, _)| code.ptx)
 }
 
 fn private_bytes(body: &Function) -> u64 {
@@ -129,39 +128,36 @@ fn private_bytes(body: &Function) -> u64 {
 
 fn generate(
     llvm: &Llvm,
-    source: Source,
+    input: KernelInput,
     body: &mut Function,
-) -> Result<(NvidiaCode, Locals), String> {
+) -> Result<(NvidiaCode, Locals), Error> {
     if private_bytes(body) > MAX_PRIVATE_BYTES {
-        return Err(format!(
-            "each work-item needs {} bytes of private memory, and an NVIDIA GPU has {MAX_PRIVATE_BYTES}",
-            private_bytes(body)
-        ));
+        return Err(Error::PrivateMemory { bytes: private_bytes(body), limit: MAX_PRIVATE_BYTES });
     }
     let waits = !zeolite_passes::find_waits(&mut body.clone()).is_empty();
-    let unaliased = restrict::unaliased(body, source);
-    addresses::carry_pointers(body, &source.context());
+    let unaliased = restrict::unaliased(body, input);
+    addresses::carry_pointers(body, &input.config());
     guards::hoist_addresses(body);
     unroll::unroll_uncounted_loops(body);
-    sub_groups::lower(body, source.sub_group_size());
-    let locals = Locals::of(body, source.module)?;
-    let mut text = emit::declarations(source.module, &locals);
+    sub_groups::lower(body, input.sub_group_size());
+    let locals = Locals::of(body, input.module)?;
+    let mut text = emit::declarations(input.module, &locals);
     let mut define = |name: &str, f: &Function| {
-        text += &emit::kernel(source, name, f, &locals, &unaliased);
+        text += &emit::kernel(input, name, f, &locals, &unaliased);
     };
-    define(&source.entry(), body);
-    let interleaved = interleave::factor(body).filter(|_| !source.variant.huge).map(|groups| {
-        let entry = format!("{}_x{groups}", source.entry());
+    define(&input.entry(), body);
+    let interleaved = interleave::factor(body).filter(|_| !input.variant.huge).map(|groups| {
+        let entry = format!("{}_x{groups}", input.entry());
         define(&entry, &interleave::interleave(body, groups));
         NvidiaInterleaved { entry, groups }
     });
-    let ptx = llvm.compile(&text, &source.machine()?, "default<O3>", Format::Assembly)?;
+    let ptx = llvm.compile(&text, &input.machine()?, "default<O3>", Format::Assembly)?;
     let code = NvidiaCode {
-        entry: source.entry(),
+        entry: input.entry(),
         ptx: assembler_faults::avoid(&String::from_utf8_lossy(&ptx)),
         cubin: Vec::new(),
         dynamic_local_start: locals.dynamic_start(),
-        flat_groups: source.has_flat_groups(),
+        flat_groups: input.has_flat_groups(),
         interleaved,
         waits,
     };

@@ -1,5 +1,6 @@
 //! Where a kernel's local variables lie in shared memory.
 
+use crate::Error;
 use std::collections::BTreeMap;
 use zeolite_abi::{LOCAL_ALIGN, NVIDIA_STATIC_LOCAL_BYTES};
 use zeolite_ir::analysis::Cfg;
@@ -13,7 +14,7 @@ pub struct Locals {
 }
 
 impl Locals {
-    pub fn of(f: &Function, module: &Module) -> Result<Self, String> {
+    pub fn of(f: &Function, module: &Module) -> Result<Self, Error> {
         let cfg = Cfg::new(f);
         let (mut offsets, mut end, mut align) = (BTreeMap::new(), 0u64, LOCAL_ALIGN);
         for value in cfg.operands(f) {
@@ -29,7 +30,7 @@ impl Locals {
             }
         }
         let bytes = u32::try_from(end.next_multiple_of(LOCAL_ALIGN.into()));
-        let bytes = bytes.map_err(|_| "its local variables take more than 4 GiB")?;
+        let bytes = bytes.map_err(|_| Error::LocalMemory)?;
         Ok(Self { offsets, bytes, align })
     }
 

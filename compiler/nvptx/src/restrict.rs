@@ -3,12 +3,12 @@
 //! To LLVM, `noalias` means that nothing but this thread changes the memory, not even across a
 //! barrier. So in a kernel that synchronises, only arguments that are just read keep it.
 
-use crate::Source;
+use crate::KernelInput;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
 /// The parameters to declare `noalias`.
-pub fn unaliased(f: &Function, source: Source) -> Vec<Value> {
+pub fn unaliased(f: &Function, input: KernelInput) -> Vec<Value> {
     let is_traced = |root: &Value| f.params().contains(root) || f.op(*root).is_leaf();
     let (mut synchronises, mut changing) = (false, Vec::new());
     // The kernel reaches memory only by its arguments, and hears nothing from outside its group.
@@ -29,10 +29,10 @@ pub fn unaliased(f: &Function, source: Source) -> Vec<Value> {
     let all_traced = changing.iter().all(is_traced);
     let is_safe = |param: &Value| !synchronises || all_traced && !changing.contains(param);
     let is_alone = |index: usize| {
-        source.signature.arguments[index].no_alias
-            || is_closed && source.variant.arguments.is_unshared(index)
+        input.signature.arguments[index].restrict
+            || is_closed && input.variant.arguments.is_noalias(index)
     };
-    let params = f.params().iter().take(source.signature.arguments.len()).enumerate();
+    let params = f.params().iter().take(input.signature.arguments.len()).enumerate();
     params
         .filter(|&(index, param)| is_alone(index) && is_safe(param))
         .map(|(_, &param)| param)

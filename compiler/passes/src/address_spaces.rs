@@ -4,8 +4,8 @@
 //! through offsets and selections, until they cancel or reach an access.
 
 use crate::edit::retype_param;
-use crate::origins::{Origin, trace_origins};
 use zeolite_ir::analysis::Cfg;
+use zeolite_ir::analysis::{Origin, trace_origins};
 use zeolite_ir::*;
 
 const GENERIC: Type = Type::Ptr(Space::Generic);

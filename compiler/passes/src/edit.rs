@@ -4,13 +4,13 @@ use zeolite_ir::analysis::{Cfg, Dominators, Loop, Loops};
 use zeolite_ir::*;
 
 /// All three control-flow analyses.
-pub(crate) struct Shape {
+pub(crate) struct ControlFlow {
     pub cfg: Cfg,
     pub dominators: Dominators,
     pub loops: Loops,
 }
 
-impl Shape {
+impl ControlFlow {
     pub fn new(f: &Function) -> Self {
         let cfg = Cfg::new(f);
         let dominators = Dominators::new(&cfg);

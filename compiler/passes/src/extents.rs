@@ -1,13 +1,13 @@
 //! Which pointers lead into an object whose size is bounded.
 //!
-//! A launch is checked against [`Context::extent_limit`] only for its pointer arguments, images and
+//! A launch is checked against [`PassConfig::extent_limit`] only for its pointer arguments, images and
 //! module variables. A pointer that is found in memory, or made from an integer, may lead anywhere.
 
-use crate::Context;
+use crate::PassConfig;
 use crate::edit::split_displacement;
-use crate::origins::{Origin, trace_origins};
 use zeolite_abi::HandleKind;
 use zeolite_ir::analysis::Cfg;
+use zeolite_ir::analysis::{Origin, trace_origins};
 use zeolite_ir::*;
 
 /// No private or local object is larger.
@@ -17,8 +17,8 @@ const SMALL_OBJECT: u64 = 1 << 30;
 pub struct SmallObjects(SecondaryMap<Value, Origin<()>>);
 
 impl SmallObjects {
-    pub fn new(f: &Function, cfg: &Cfg, context: &Context) -> Self {
-        Self(trace_origins(f, cfg, |value| object_limit(f, context, value).map(drop)))
+    pub fn new(f: &Function, cfg: &Cfg, config: &PassConfig) -> Self {
+        Self(trace_origins(f, cfg, |value| object_limit(f, config, value).map(drop)))
     }
 
     pub fn hold(&self, f: &Function, pointer: Value) -> bool {
@@ -38,9 +38,9 @@ pub(crate) fn is_always_small(pointer: Type) -> bool {
 
 /// For a pointer that is known to be in an object or at its end, a bound on that object's size.
 /// What is computed from such a pointer is known to be valid only where it is accessed.
-pub(crate) fn object_limit(f: &Function, context: &Context, pointer: Value) -> Option<u64> {
+pub(crate) fn object_limit(f: &Function, config: &PassConfig, pointer: Value) -> Option<u64> {
     let argument = |value: Value| {
-        let mut arguments = f.params().iter().zip(&context.arguments);
+        let mut arguments = f.params().iter().zip(&config.arguments);
         arguments.find(|(param, _)| **param == value).map(|(_, argument)| argument)
     };
     let is_valid = match f.view(pointer) {
@@ -52,6 +52,6 @@ pub(crate) fn object_limit(f: &Function, context: &Context, pointer: Value) -> O
         _ => false,
     };
     let limit =
-        if is_always_small(f.ty(pointer)) { Some(SMALL_OBJECT) } else { context.extent_limit };
+        if is_always_small(f.ty(pointer)) { Some(SMALL_OBJECT) } else { config.extent_limit };
     limit.filter(|_| is_valid)
 }

@@ -1,11 +1,11 @@
 //! Inlines every call.
 //!
-//! Each function is tidied once, when a kernel first needs it. One with several call sites also has
+//! Each function is cleaned up once, when a kernel first needs it. One with several call sites also has
 //! its own calls inlined then, so that its callers share the work. One with a single call site is
 //! copied as it is and expanded in place, which keeps long chains of wrappers linear.
 
 use crate::clone::Cloner;
-use crate::pipeline::{tidy, tidy_for_reuse};
+use crate::pipeline::{clean_up, clean_up_for_reuse};
 use crate::{Error, compact};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -120,14 +120,14 @@ impl Inliner {
             return Err(Error::Undefined(data.name.clone()));
         }
         let mut body = data.body.clone();
-        tidy(&mut body, module);
+        clean_up(&mut body, module);
         let mut has_calls = !self.callees[func].is_empty();
         if self.call_sites[func] > 1 {
             if std::mem::take(&mut has_calls) {
                 self.inline_calls(&mut body).ok_or_else(|| too_large(module, func))?;
-                tidy(&mut body, module);
+                clean_up(&mut body, module);
             }
-            tidy_for_reuse(&mut body, module);
+            clean_up_for_reuse(&mut body, module);
         }
         compact(&mut body);
         self.ready[func] = Some(Ready { body, has_calls });

@@ -6,12 +6,13 @@
 
 mod address_spaces;
 mod clone;
-mod context;
+mod config;
 mod control_flow;
 mod dead_code;
 mod edit;
 mod error;
 mod extents;
+mod fast_math;
 mod if_convert;
 mod inline;
 mod link;
@@ -21,19 +22,17 @@ mod lower_group;
 mod lower_sub_group;
 mod memory;
 mod observe;
-mod origins;
 mod pipeline;
 mod promote;
 mod reducible;
 mod scopes;
-mod settle;
 mod simplify;
 mod ssa;
 mod thread_jumps;
 mod waits;
 
 pub use clone::compact;
-pub use context::Context;
+pub use config::PassConfig;
 pub use dead_code::eliminate_dead_code;
 pub use edit::expand_each;
 pub use error::Error;

@@ -15,7 +15,7 @@ pub fn lower_copies(f: &mut Function) -> bool {
             if let (Op::Copy(access) | Op::Fill(access), &[to, source, size]) =
                 (inst.op, &inst.args[..])
             {
-                Transfer { to, source, access }.lower(b, size);
+                BulkAccess { to, source, access }.lower(b, size);
             }
             None
         },
@@ -28,14 +28,14 @@ pub(crate) fn splat(b: &mut Builder, ty: Type, byte: Value) -> Value {
     b.binary_imm(BinOp::Mul, wide, u64::MAX / 0xff)
 }
 
-struct Transfer {
+struct BulkAccess {
     to: Value,
     /// A pointer to copy from, or the byte to fill with.
     source: Value,
     access: Access,
 }
 
-impl Transfer {
+impl BulkAccess {
     fn lower(&self, b: &mut Builder, size: Value) {
         // Four bytes suit the lanes of every device.
         let element = Type::int(8 * self.access.align.min(4)).unwrap_or(Type::I8);

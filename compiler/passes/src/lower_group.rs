@@ -39,7 +39,9 @@ pub fn lower_group_operations(f: &mut Function, scratch: Global) -> bool {
         let value = b.cast(CastOp::SignExtend, ty, inst.args[0]);
         let scratch = b.f.leaf(Op::Global(scratch), Type::Ptr(Space::Local));
         let result = match inst.op {
-            Op::Collective(_, scan, op) => Collective { scratch, ty, op }.lower(b, scan, value),
+            Op::Collective(_, scan, op) => {
+                GroupCollective { scratch, ty, op }.lower(b, scan, value)
+            }
             _ => broadcast(b, scratch, value, inst.args[1]),
         };
         Some(if ty == inst.ty { result } else { b.compare_imm(Cond::Ne, result, 0) })
@@ -72,13 +74,13 @@ fn broadcast(b: &mut Builder, scratch: Value, value: Value, source: Value) -> Va
     b.load(b.ty(value), scratch)
 }
 
-struct Collective {
+struct GroupCollective {
     scratch: Value,
     ty: Type,
     op: BinOp,
 }
 
-impl Collective {
+impl GroupCollective {
     fn lower(&self, b: &mut Builder, scan: Scan, value: Value) -> Value {
         let sub_group = b.builtin(Builtin::SubGroupId);
         let lane = b.builtin(Builtin::SubGroupLocalId);

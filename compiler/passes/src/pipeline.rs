@@ -2,13 +2,13 @@
 
 use crate::address_spaces::infer_address_spaces;
 use crate::clone::compact_if_sparse;
+use crate::fast_math::{apply_fast_math, has_fast_math};
 use crate::if_convert::convert_branches;
 use crate::loops::{promote_loop_scalars, rotate_loops, unroll_loops};
 use crate::memory::eliminate_dead_stores;
 use crate::promote::{
     pass_slot_offsets, promote_typed, select_array_elements, split_chosen_addresses,
 };
-use crate::settle::{has_liberties, settle_floats};
 use crate::simplify::{self, Stage};
 use crate::thread_jumps::thread_jumps;
 use crate::*;
@@ -20,60 +20,60 @@ const MAX_PROMOTION_ROUNDS: usize = 12;
 const MAX_UNROLLING_ROUNDS: usize = 8;
 
 /// Optimises a kernel's function from [`Inliner::flatten`]. The result is compact and reducible, and
-/// has no `Call`, `Copy` or `Fill`; with [`Context::group_scratch`], no operation over the group.
-pub fn optimize(f: &mut Function, module: &Module, context: &Context) {
+/// has no `Call`, `Copy` or `Fill`; with [`PassConfig::group_scratch`], no operation over the group.
+pub fn optimize(f: &mut Function, module: &Module, config: &PassConfig) {
     // Whatever changes a floating-point result comes first, and is the same for every variant.
-    if has_liberties(f) {
-        let context = &context.before_settling();
-        let mut p = Pipeline { f, module, context, promote };
+    if has_fast_math(f) {
+        let config = &config.common_to_variants();
+        let mut p = Pipeline { f, module, config, promote };
         p.take_out_of_memory();
-        p.always("settle", |f| settle_floats(f, context));
+        p.always("fast_math", |f| apply_fast_math(f, config));
     }
 
-    let mut p = Pipeline { f, module, context, promote };
+    let mut p = Pipeline { f, module, config, promote };
     p.take_out_of_memory();
     if p.run("select_elements", select_array_elements) {
         p.promote_and_simplify();
     }
 
     // Spell out what back ends lack, and remove the accesses that remain needless.
-    let scratch = context.group_scratch;
+    let scratch = config.group_scratch;
     if p.run("lower_group", |f| scratch.is_some_and(|scratch| lower_group_operations(f, scratch)))
         | p.run("lower_copies", lower_copies)
         | p.run("address_spaces", infer_address_spaces)
     {
         p.simplify(Stage::Early);
     }
-    if p.run("forward_loads", |f| forward_loads(f, context)) {
+    if p.run("forward_loads", |f| forward_loads(f, config)) {
         p.run("address_spaces", infer_address_spaces);
         p.simplify_and_promote();
     }
-    p.run("dead_stores", |f| eliminate_dead_stores(f, context));
+    p.run("dead_stores", |f| eliminate_dead_stores(f, config));
 
     // Take work out of loops, and branches out of the rest.
     p.run("thread_jumps", thread_jumps);
     p.run("rotate", rotate_loops);
     p.simplify(Stage::Late);
-    if p.run("hoist", |f| hoist_invariants(f, module, context))
-        | p.run("loop_scalars", |f| promote_loop_scalars(f, context))
+    if p.run("hoist", |f| hoist_invariants(f, module, config))
+        | p.run("loop_scalars", |f| promote_loop_scalars(f, config))
         | p.convert_branches()
     {
-        p.run("forward_loads", |f| forward_loads(f, context));
+        p.run("forward_loads", |f| forward_loads(f, config));
         p.simplify(Stage::Late);
     }
     p.always("compact", compact);
 }
 
 /// The cheap clean-up that every function gets before it is inlined.
-pub(crate) fn tidy(f: &mut Function, module: &Module) {
-    let context = &Context { unsettled: true, ..Context::default() };
-    Pipeline { f, module, context, promote: promote_typed }.promote_and_simplify();
+pub(crate) fn clean_up(f: &mut Function, module: &Module) {
+    let config = &PassConfig { may_change_floats: true, ..PassConfig::default() };
+    Pipeline { f, module, config, promote: promote_typed }.promote_and_simplify();
 }
 
 /// What a function gets as well if it will be inlined several times.
-pub(crate) fn tidy_for_reuse(f: &mut Function, module: &Module) {
-    let context = &Context { unsettled: true, ..Context::default() };
-    let mut p = Pipeline { f, module, context, promote: promote_typed };
+pub(crate) fn clean_up_for_reuse(f: &mut Function, module: &Module) {
+    let config = &PassConfig { may_change_floats: true, ..PassConfig::default() };
+    let mut p = Pipeline { f, module, config, promote: promote_typed };
     if p.convert_branches() {
         p.simplify(Stage::Early);
     }
@@ -82,7 +82,7 @@ pub(crate) fn tidy_for_reuse(f: &mut Function, module: &Module) {
 struct Pipeline<'a> {
     f: &'a mut Function,
     module: &'a Module,
-    context: &'a Context,
+    config: &'a PassConfig,
     promote: fn(&mut Function) -> bool,
 }
 
@@ -90,7 +90,7 @@ impl Pipeline<'_> {
     /// Returns whether the pass found anything to do.
     fn run(&mut self, name: &str, pass: impl FnOnce(&mut Function) -> bool) -> bool {
         let changed = pass(self.f);
-        if let Some(observer) = self.context.observer {
+        if let Some(observer) = self.config.observer {
             observer(name, self.f, self.module);
         }
         changed
@@ -104,14 +104,14 @@ impl Pipeline<'_> {
     }
 
     fn simplify(&mut self, stage: Stage) {
-        let (module, context) = (self.module, self.context);
-        self.always("simplify", |f| simplify::run(f, module, context, stage));
+        let (module, config) = (self.module, self.config);
+        self.always("simplify", |f| simplify::run(f, module, config, stage));
         compact_if_sparse(self.f);
     }
 
     fn convert_branches(&mut self) -> bool {
-        let (module, context) = (self.module, self.context);
-        self.run("if_convert", |f| convert_branches(f, module, context))
+        let (module, config) = (self.module, self.config);
+        self.run("if_convert", |f| convert_branches(f, module, config))
     }
 
     /// Unrolls loops too, since that makes the indices of private arrays constant.
@@ -126,9 +126,9 @@ impl Pipeline<'_> {
         {
             self.promote_and_simplify();
         }
-        let context = self.context;
+        let config = self.config;
         for _ in 0..MAX_UNROLLING_ROUNDS {
-            if !self.run("unroll", |f| unroll_loops(f, context)) {
+            if !self.run("unroll", |f| unroll_loops(f, config)) {
                 break;
             }
             self.simplify_and_promote();

@@ -16,7 +16,7 @@ pub(crate) struct Variables {
 }
 
 #[derive(Clone, Default)]
-struct Usage {
+struct VariableUse {
     stored_in: SmallVec<[Block; 4]>,
     loaded: bool,
     /// The variable may be read where its first store does not dominate.
@@ -108,7 +108,7 @@ impl Variables {
         dominators: &Dominators,
         order: &[(Block, usize)],
     ) -> SecondaryMap<Block, Vec<Slot>> {
-        let mut usages = SecondaryMap::<Slot, Usage>::with_capacity(f.slots.len());
+        let mut usages = SecondaryMap::<Slot, VariableUse>::with_capacity(f.slots.len());
         for &(block, _) in order {
             for (slot, stored) in f.blocks[block].insts.iter().filter_map(|&i| self.access(f, i)) {
                 let usage = &mut usages[slot];

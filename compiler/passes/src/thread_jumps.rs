@@ -1,7 +1,7 @@
 //! Sends an edge straight on past a block that only branches on a constant that the edge passes.
 //! Short-circuit conditions and inlined predicates leave such blocks.
 
-use crate::edit::{Shape, use_counts};
+use crate::edit::{ControlFlow, use_counts};
 use zeolite_ir::*;
 
 /// No block enters or leaves a loop by it. A function with sub-group operations is left alone,
@@ -16,7 +16,7 @@ pub fn thread_jumps(f: &mut Function) -> bool {
     if !f.blocks.values().any(tests_param) {
         return false;
     }
-    let Shape { cfg, loops, .. } = Shape::new(f);
+    let ControlFlow { cfg, loops, .. } = ControlFlow::new(f);
     if cfg
         .insts(f)
         .map(|inst| f.op(inst))

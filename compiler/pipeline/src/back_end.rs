@@ -1,7 +1,6 @@
 //! Hands an optimised kernel to its target's code generator.
 
-use crate::linked::in_kernel;
-use crate::{Linked, timed};
+use crate::{Error, KernelError, Linked, timed};
 use std::cell::OnceCell;
 use zeolite_abi::{KernelCode, Signature, Target, Variant};
 use zeolite_ir::{Function, Module};
@@ -21,16 +20,21 @@ impl BackEnds {
         linked: &mut Linked,
         index: usize,
         variant: Variant,
-    ) -> Result<KernelCode, String> {
+    ) -> Result<KernelCode, Error> {
         let target = linked.target;
         generate(linked, index, variant, |module, signature, body| match target {
-            Target::Cpu(cpu) => {
-                zeolite_cpu_codegen::compile(self.llvm()?, module, signature, body, cpu, variant)
-            }
+            Target::Cpu(cpu) => Ok(zeolite_cpu_codegen::compile(
+                self.llvm()?,
+                module,
+                signature,
+                body,
+                cpu,
+                variant,
+            )?),
             Target::Nvidia { sm } => {
                 let mut code = nvptx::compile(
                     self.llvm()?,
-                    nvptx::Source { module, signature, sm, variant },
+                    nvptx::KernelInput { module, signature, sm, variant },
                     body,
                 )?;
                 let load = || {
@@ -41,26 +45,30 @@ impl BackEnds {
                 }
                 Ok(code)
             }
-            Target::Gen9 => zeolite_intel_codegen::compile(module, signature, body, variant),
+            Target::Gen9 => Ok(zeolite_intel_codegen::compile(module, signature, body, variant)?),
         })
     }
 
-    pub fn assembly(&mut self, linked: &mut Linked, index: usize) -> Result<String, String> {
+    pub fn assembly(&mut self, linked: &mut Linked, index: usize) -> Result<String, Error> {
         let (target, variant) = (linked.target, Variant::default());
         generate(linked, index, variant, |module, signature, body| match target {
-            Target::Cpu(cpu) => {
-                zeolite_cpu_codegen::assembly(self.llvm()?, module, signature, body, cpu, variant)
-            }
-            Target::Nvidia { sm } => nvptx::assembly(
+            Target::Cpu(cpu) => Ok(zeolite_cpu_codegen::assembly(
                 self.llvm()?,
-                nvptx::Source { module, signature, sm, variant },
+                module,
+                signature,
                 body,
-            ),
-            Target::Gen9 => zeolite_intel_codegen::assembly(module, signature, body, variant),
+                cpu,
+                variant,
+            )?),
+            Target::Nvidia { sm } => {
+                let input = nvptx::KernelInput { module, signature, sm, variant };
+                Ok(nvptx::assembly(self.llvm()?, input, body)?)
+            }
+            Target::Gen9 => Ok(zeolite_intel_codegen::assembly(module, signature, body, variant)?),
         })
     }
 
-    fn llvm(&mut self) -> Result<&Llvm, String> {
+    fn llvm(&mut self) -> Result<&Llvm, zeolite_llvm::Error> {
         let load = || Llvm::load(zeolite_settings::get().llvm_path().as_os_str());
         let llvm = self.llvm.take().map_or_else(|| timed("loading", "LLVM", load), Ok)?;
         Ok(self.llvm.insert(llvm))
@@ -71,10 +79,10 @@ fn generate<T>(
     linked: &mut Linked,
     index: usize,
     variant: Variant,
-    back_end: impl FnOnce(&Module, &Signature, Function) -> Result<T, String>,
-) -> Result<T, String> {
+    back_end: impl FnOnce(&Module, &Signature, Function) -> Result<T, KernelError>,
+) -> Result<T, Error> {
     let body = linked.optimize(index, variant)?;
     let kernel = &linked.module.kernels[index];
     let run = || back_end(&linked.module, &kernel.signature, body);
-    timed("generating", &kernel.signature.name, run).map_err(|why| in_kernel(kernel, why))
+    timed("generating", &kernel.signature.name, run).map_err(|why| Error::in_kernel(kernel, why))
 }

@@ -2,14 +2,15 @@
 #![forbid(unsafe_code)]
 
 mod back_end;
+mod error;
 mod limits;
 mod linked;
 mod reflect;
 
+pub use error::{Error, KernelError};
 pub use linked::Linked;
 
 use back_end::BackEnds;
-use std::fmt::Display;
 use std::time::Instant;
 use zeolite_abi::*;
 
@@ -24,12 +25,9 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// The error is the build log.
-    pub fn run(&mut self, job: &Job) -> Result<Output, String> {
+    pub fn run(&mut self, job: &Job) -> Result<Output, Error> {
         match job {
-            Job::Inspect(spirv) => {
-                zeolite_spirv::spec_constants(spirv).map(Output::Inspect).map_err(log)
-            }
+            Job::Inspect(spirv) => Ok(Output::Inspect(zeolite_spirv::spec_constants(spirv)?)),
             Job::Build(program) => self.build(program).map(Output::Build),
             Job::Kernel { program, kernel, variant } => {
                 let linked = remember(&mut self.last, program)?;
@@ -41,7 +39,7 @@ impl Compiler {
         }
     }
 
-    fn build(&mut self, program: &Program) -> Result<ModuleImage, String> {
+    fn build(&mut self, program: &Program) -> Result<ModuleImage, Error> {
         let linked = remember(&mut self.last, program)?;
         let mut image = reflect::describe(linked);
         if image.imports.is_empty() && image.kernels.len() <= MAX_EAGER_KERNELS {
@@ -52,7 +50,7 @@ impl Compiler {
         Ok(image)
     }
 
-    fn list(&mut self, program: &Program, form: Form) -> Result<String, String> {
+    fn list(&mut self, program: &Program, form: Form) -> Result<String, Error> {
         let linked = remember(&mut self.last, program)?;
         let kernels = 0..linked.module.kernels.len();
         match form {
@@ -65,17 +63,13 @@ impl Compiler {
 fn remember<'a>(
     last: &'a mut Option<(Program, Linked)>,
     program: &Program,
-) -> Result<&'a mut Linked, String> {
+) -> Result<&'a mut Linked, Error> {
     let known = last.take().filter(|(known, _)| known == program);
     let entry = match known {
         Some(entry) => entry,
         None => (program.clone(), Linked::new(program)?),
     };
     Ok(&mut last.insert(entry).1)
-}
-
-fn log(error: impl Display) -> String {
-    format!("error: {error}")
 }
 
 fn timed<T>(step: &str, subject: &str, run: impl FnOnce() -> T) -> T {

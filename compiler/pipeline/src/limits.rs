@@ -1,5 +1,6 @@
 //! What no device can give a kernel. Each device has lower limits, which it checks at the launch.
 
+use crate::KernelError;
 use zeolite_abi::{Signature, Target};
 use zeolite_ir::{Function, Module, Op, Space};
 
@@ -8,18 +9,18 @@ const MAX_PRIVATE_BYTES: u128 = 16 << 20;
 /// Per group, without the arguments.
 const MAX_LOCAL_BYTES: u128 = 16 << 20;
 
-pub(crate) fn check_signature(signature: &Signature, target: Target) -> Result<(), String> {
+pub(crate) fn check_signature(signature: &Signature, target: Target) -> Result<(), KernelError> {
     let sizes = target.sub_group_sizes();
     match signature.required_sub_group_size {
         Some(size) if !sizes.contains(&size) => {
-            Err(format!("it requires sub-groups of {size}, but the device has only {sizes:?}"))
+            Err(KernelError::SubGroupSize { size, supported: sizes })
         }
         _ => Ok(()),
     }
 }
 
 /// `body` is compact, so it names only the memory that it uses.
-pub(crate) fn check_memory(body: &Function, module: &Module) -> Result<(), String> {
+pub(crate) fn check_memory(body: &Function, module: &Module) -> Result<(), KernelError> {
     let private = body.slots.values().map(|slot| u128::from(slot.size)).sum();
     let globals = body.values.values().filter_map(|inst| match inst.op {
         Op::Global(global) => Some(&module.globals[global]),
@@ -30,9 +31,7 @@ pub(crate) fn check_memory(body: &Function, module: &Module) -> Result<(), Strin
     let demands: [(_, u128, _); 2] =
         [("private", private, MAX_PRIVATE_BYTES), ("local", local, MAX_LOCAL_BYTES)];
     match demands.into_iter().find(|(_, needed, limit)| needed > limit) {
-        Some((space, needed, limit)) => {
-            Err(format!("it needs {needed} bytes of {space} memory, and the limit is {limit}"))
-        }
+        Some((space, needed, limit)) => Err(KernelError::Memory { space, needed, limit }),
         None => Ok(()),
     }
 }

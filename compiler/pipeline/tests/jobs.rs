@@ -61,19 +61,19 @@ fn program(units: Vec<Unit>) -> Program {
     }
 }
 
+fn run(job: &Job) -> Result<Output, String> {
+    Compiler::default().run(job).map_err(|error| error.to_string())
+}
+
 fn build(program: &Program) -> Result<ModuleImage, String> {
-    match Compiler::default().run(&Job::Build(program.clone()))? {
+    match run(&Job::Build(program.clone()))? {
         Output::Build(image) => Ok(image),
         other => panic!("{other:?}"),
     }
 }
 
 fn compile_kernel(program: &Program, kernel: u32) -> Result<Output, String> {
-    Compiler::default().run(&Job::Kernel {
-        program: program.clone(),
-        kernel,
-        variant: Variant::default(),
-    })
+    run(&Job::Kernel { program: program.clone(), kernel, variant: Variant::default() })
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn a_missing_import_is_listed_and_leaves_no_code() {
     let program = program(vec![kernels(1)]);
     let image = build(&program).unwrap();
     assert_eq!((image.imports, &image.kernels[0].code), (vec!["fill".to_owned()], &None));
-    assert_eq!(compile_kernel(&program, 0).unwrap_err(), "error: undefined symbols: fill");
+    assert_eq!(compile_kernel(&program, 0).unwrap_err(), "undefined symbols: fill");
 }
 
 #[test]
@@ -104,13 +104,13 @@ fn a_module_of_many_kernels_leaves_their_code_for_later() {
     let program = program(vec![kernels(9), library()]);
     assert!(build(&program).unwrap().kernels.iter().all(|kernel| kernel.code.is_none()));
     assert!(matches!(compile_kernel(&program, 8), Ok(Output::Kernel(_))));
-    assert_eq!(compile_kernel(&program, 9).unwrap_err(), "error: the program has no kernel 9");
+    assert_eq!(compile_kernel(&program, 9).unwrap_err(), "the program has no kernel 9");
 }
 
 #[test]
 fn logs_name_the_module_or_the_symbol() {
     let damaged = build(&program(vec![kernels(1), Unit::default()])).unwrap_err();
-    assert!(damaged.starts_with("error: module 2 of 2: "), "{damaged}");
+    assert!(damaged.starts_with("module 2 of 2: "), "{damaged}");
     let twice = build(&program(vec![kernels(1), library(), library()])).unwrap_err();
-    assert_eq!(twice, "error: symbol `fill` is defined more than once");
+    assert_eq!(twice, "symbol `fill` is defined more than once");
 }

@@ -1,6 +1,7 @@
 //! Splits a loop variable that starts per work-item and moves in uniform steps.
 
 use crate::{Layout, Uniformity};
+use zeolite_ir::analysis::Recurrence;
 use zeolite_ir::*;
 
 /// Rewrites each such variable that `wanted` accepts as its start plus a uniform counter. The
@@ -18,14 +19,9 @@ pub fn split_inductions(
         let preheader = *sources.iter().find(|&&from| from != latch).expect("loops are canonical");
         for index in 0..f.blocks[header].params.len() {
             let variable = f.blocks[header].params[index];
-            let next = *argument(f, latch, header, index);
-            let (op, step) = match f.view(next) {
-                (Op::PtrAdd, &[a, step]) if a == variable => (BinOp::Add, step),
-                (Op::Binary(op @ (BinOp::Add | BinOp::Sub)), &[a, step]) if a == variable => {
-                    (op, step)
-                }
-                (Op::Binary(BinOp::Add), &[step, b]) if b == variable => (BinOp::Add, step),
-                _ => continue,
+            let update = data.induction_variable(f, variable).map(|found| found.update);
+            let Some(Recurrence { op: op @ (BinOp::Add | BinOp::Sub), step }) = update else {
+                continue;
             };
             let ty = f.ty(variable);
             if uniformity.is_uniform(variable) || !uniformity.is_uniform(step) || !wanted(ty) {

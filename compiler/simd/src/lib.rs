@@ -14,5 +14,5 @@ mod uniformity;
 pub use induction::split_inductions;
 pub use layout::Layout;
 pub use lockstep::run_in_lockstep;
-pub use strides::{Line, Strides};
+pub use strides::{Affine, Strides};
 pub use uniformity::Uniformity;

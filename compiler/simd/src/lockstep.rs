@@ -18,7 +18,7 @@ pub fn run_in_lockstep(f: &mut Function) {
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
     let divergent = layout.loops.all.keys().filter(|&id| uniformity.is_divergent(id));
     let exits = divergent.map(|id| (id, layout.exits(f, id))).collect();
-    let mut walk = Walk {
+    let mut linearizer = Linearizer {
         b: Builder::at_entry(f),
         layout: &layout,
         uniformity: &uniformity,
@@ -29,9 +29,9 @@ pub fn run_in_lockstep(f: &mut Function) {
         substitution: Substitution::default(),
     };
     for &block in &layout.order {
-        walk.visit(block);
+        linearizer.visit(block);
     }
-    let substitution = walk.substitution;
+    let substitution = linearizer.substitution;
     f.substitute(&substitution);
 }
 
@@ -50,17 +50,17 @@ impl Waiting {
 }
 
 /// What waits at each position.
-type State = BTreeMap<usize, Waiting>;
+type WaitingLanes = BTreeMap<usize, Waiting>;
 
 /// An edge of the new function whose target is yet to be made.
 #[derive(Clone)]
 struct Arrival {
     from: Block,
     edge: usize,
-    state: State,
+    state: WaitingLanes,
 }
 
-struct Walk<'a> {
+struct Linearizer<'a> {
     b: Builder<'a>,
     layout: &'a Layout,
     uniformity: &'a Uniformity,
@@ -73,7 +73,7 @@ struct Walk<'a> {
     substitution: Substitution,
 }
 
-impl Walk<'_> {
+impl Linearizer<'_> {
     fn visit(&mut self, block: Block) {
         let (mut state, mut here) = self.gather(block);
         let old = std::mem::take(&mut self.b.f.blocks[block]);
@@ -106,12 +106,12 @@ impl Walk<'_> {
     }
 
     /// Starts the block where the arrivals meet. Returns what waits further on, and what waits here.
-    fn gather(&mut self, block: Block) -> (State, Waiting) {
+    fn gather(&mut self, block: Block) -> (WaitingLanes, Waiting) {
         let mut arrivals = std::mem::take(&mut self.arrivals[block]);
         let mut state = match &mut arrivals[..] {
             [] => {
                 let mask = self.b.bool(true);
-                return (State::new(), Waiting { mask, args: Values::new(), certain: true });
+                return (WaitingLanes::new(), Waiting { mask, args: Values::new(), certain: true });
             }
             [only] if self.b.f.blocks[only.from].terminator.edges().len() == 1 => {
                 self.b.block = only.from;
@@ -123,10 +123,10 @@ impl Walk<'_> {
         (state, here)
     }
 
-    fn merge(&mut self, arrivals: &mut [Arrival]) -> State {
+    fn merge(&mut self, arrivals: &mut [Arrival]) -> WaitingLanes {
         let gate = self.b.f.add_block(&[]);
         self.b.block = gate;
-        let mut merged = State::new();
+        let mut merged = WaitingLanes::new();
         for arrival in arrivals.iter() {
             for (&position, waiting) in &arrival.state {
                 merged.entry(position).or_insert_with(|| waiting.clone());
@@ -175,7 +175,7 @@ impl Walk<'_> {
 
     /// What a loop carries round: its parameters and, if it is divergent, the lanes that are still
     /// in it and those that have left.
-    fn carried(&self, header: Block, mask: Value, args: &[Value], state: &State) -> Values {
+    fn carried(&self, header: Block, mask: Value, args: &[Value], state: &WaitingLanes) -> Values {
         let mut values = Values::from_slice(args);
         if let Some(exits) = self.divergent_exits(header) {
             values.push(mask);
@@ -184,7 +184,7 @@ impl Walk<'_> {
         values
     }
 
-    fn enter_loop(&mut self, header: Block, state: &mut State, here: &mut Waiting) {
+    fn enter_loop(&mut self, header: Block, state: &mut WaitingLanes, here: &mut Waiting) {
         let exits = self.divergent_exits(header);
         for &exit in exits.iter().flatten() {
             let nobody = self.nobody(self.layout.order[exit]);
@@ -209,7 +209,13 @@ impl Walk<'_> {
         }
     }
 
-    fn leave(&mut self, block: Block, terminator: Terminator, mask: Value, mut state: State) {
+    fn leave(
+        &mut self,
+        block: Block,
+        terminator: Terminator,
+        mask: Value,
+        mut state: WaitingLanes,
+    ) {
         match terminator {
             Terminator::Jump(edge) => self.follow(block, &edge, mask, state),
             Terminator::Branch(condition, edges) if self.uniformity.is_uniform(condition) => {
@@ -244,7 +250,7 @@ impl Walk<'_> {
     }
 
     /// All of the active lanes take one edge.
-    fn follow(&mut self, from: Block, edge: &Edge, mask: Value, mut state: State) {
+    fn follow(&mut self, from: Block, edge: &Edge, mask: Value, mut state: WaitingLanes) {
         if self.layout.is_back_edge(from, edge.target) {
             let back = self.back_edge(edge, mask, &state);
             return self.b.terminate(Terminator::Jump(back));
@@ -254,7 +260,7 @@ impl Walk<'_> {
     }
 
     /// Removes the current block, one side of a uniform branch, if `follow` put nothing in it.
-    fn bypass_if_empty(&mut self, from: Block, index: usize, before: &State, target: Block) {
+    fn bypass_if_empty(&mut self, from: Block, index: usize, before: &WaitingLanes, target: Block) {
         let side = &self.b.f.blocks[self.b.block];
         if !side.insts.is_empty() {
             return;
@@ -269,13 +275,13 @@ impl Walk<'_> {
         }
     }
 
-    fn back_edge(&self, edge: &Edge, mask: Value, state: &State) -> Edge {
+    fn back_edge(&self, edge: &Edge, mask: Value, state: &WaitingLanes) -> Edge {
         let target = self.headers[edge.target].expect("the header came earlier");
         Edge { target, args: self.carried(edge.target, mask, &edge.args, state) }
     }
 
     /// Adds the lanes of `mask` to those that wait at the edge's target.
-    fn wait(&mut self, state: &mut State, edge: &Edge, mask: Value, certain: bool) {
+    fn wait(&mut self, state: &mut WaitingLanes, edge: &Edge, mask: Value, certain: bool) {
         let mut waiting = Waiting { mask, args: edge.args.clone(), certain };
         let position = self.layout.position(edge.target);
         // Unless the target is a join, lanes that are there came on another run through the code.
@@ -298,13 +304,13 @@ impl Walk<'_> {
         if self.b.f.as_const(mask) == Some(1) { condition } else { self.b.and(mask, condition) }
     }
 
-    fn go_on(&mut self, state: State) {
+    fn go_on(&mut self, state: WaitingLanes) {
         self.b.jump(self.b.block, &[]);
         self.go_on_from(self.b.block, 0, state);
     }
 
     /// Sends an edge to the first block where lanes may wait; `gather` sets its target.
-    fn go_on_from(&mut self, from: Block, edge: usize, state: State) {
+    fn go_on_from(&mut self, from: Block, edge: usize, state: WaitingLanes) {
         let (&first, _) = state.first_key_value().expect("the lanes are somewhere");
         self.arrivals[self.layout.order[first]].push(Arrival { from, edge, state });
     }

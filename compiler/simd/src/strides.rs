@@ -8,7 +8,7 @@ use zeolite_ir::*;
 /// So a 32-bit index that was extended is exact in 32 bits: it is off only where it wrapped. With
 /// few exact bits or none the stride is a guess, which is worth a test before a gather.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Line {
+pub struct Affine {
     pub stride: i64,
     /// 64 if the whole value is exact, whatever its type.
     pub exact_bits: u32,
@@ -16,7 +16,7 @@ pub struct Line {
     zeros: u32,
 }
 
-impl Line {
+impl Affine {
     const UNIFORM: Self = Self { stride: 0, exact_bits: 64, zeros: 0 };
     const LANE: Self = Self { stride: 1, exact_bits: 64, zeros: 64 };
 
@@ -54,16 +54,16 @@ impl Line {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Shape {
-    /// Undefined so far, so it fits any line.
+enum Lattice {
+    /// Undefined so far, so it fits any stride.
     #[default]
     Open,
-    Line(Line),
+    Affine(Affine),
     Scattered,
 }
 
 pub struct Strides {
-    shapes: SecondaryMap<Value, Shape>,
+    states: SecondaryMap<Value, Lattice>,
     lanes: u32,
 }
 
@@ -80,23 +80,25 @@ impl Strides {
         lanes: u32,
         counts_lanes: impl Fn(Builtin) -> bool,
     ) -> Self {
-        let mut this = Self { shapes: SecondaryMap::with_capacity(f.values.len()), lanes };
+        let mut this = Self { states: SecondaryMap::with_capacity(f.values.len()), lanes };
         for (value, inst) in &f.values {
             if let Op::Const(bits) = inst.op {
-                this.shapes[value] =
-                    Shape::Line(Line { zeros: bits.trailing_zeros(), ..Line::UNIFORM });
+                this.states[value] =
+                    Lattice::Affine(Affine { zeros: bits.trailing_zeros(), ..Affine::UNIFORM });
             }
         }
         for &param in f.params() {
-            this.shapes[param] = Shape::Line(Line::UNIFORM);
+            this.states[param] = Lattice::Affine(Affine::UNIFORM);
         }
         for sweep in 0.. {
             let mut changed = false;
             for &block in &cfg.order {
                 for &inst in &f.blocks[block].insts {
-                    this.shapes[inst] = match f.op(inst) {
-                        Op::Builtin(builtin) if counts_lanes(builtin) => Shape::Line(Line::LANE),
-                        _ => this.derive(f, inst).map_or(Shape::Scattered, Shape::Line),
+                    this.states[inst] = match f.op(inst) {
+                        Op::Builtin(builtin) if counts_lanes(builtin) => {
+                            Lattice::Affine(Affine::LANE)
+                        }
+                        _ => this.derive(f, inst).map_or(Lattice::Scattered, Lattice::Affine),
                     };
                 }
                 for edge in f.blocks[block].terminator.edges() {
@@ -113,85 +115,85 @@ impl Strides {
         this
     }
 
-    /// `None` if the lanes follow no known line.
-    pub fn line(&self, value: Value) -> Option<Line> {
-        match self.shapes[value] {
-            _ if self.lanes == 1 => Some(Line::UNIFORM),
-            Shape::Open => Some(Line::UNIFORM),
-            Shape::Line(line) => Some(line),
-            Shape::Scattered => None,
+    /// `None` if the lanes follow no known stride.
+    pub fn affine(&self, value: Value) -> Option<Affine> {
+        match self.states[value] {
+            _ if self.lanes == 1 => Some(Affine::UNIFORM),
+            Lattice::Open => Some(Affine::UNIFORM),
+            Lattice::Affine(affine) => Some(affine),
+            Lattice::Scattered => None,
         }
     }
 
     pub fn is_uniform(&self, value: Value) -> bool {
-        self.line(value).is_some_and(Line::is_uniform)
+        self.affine(value).is_some_and(Affine::is_uniform)
     }
 
     /// Weakens a parameter to cover an argument. `hurry` ends a slow descent, one bit per sweep.
     fn meet(&mut self, param: Value, arg: Value, hurry: bool) -> bool {
-        let old = self.shapes[param];
-        self.shapes[param] = match (old, self.shapes[arg]) {
-            (shape, Shape::Open) | (Shape::Open, shape) => shape,
-            (Shape::Line(a), Shape::Line(b)) if a.stride == b.stride => {
-                let mut line = a.combine(b, a.stride);
-                if hurry && line != a {
-                    line = if line.is_exact() {
-                        Line { zeros: 0, ..line }
+        let old = self.states[param];
+        self.states[param] = match (old, self.states[arg]) {
+            (state, Lattice::Open) | (Lattice::Open, state) => state,
+            (Lattice::Affine(a), Lattice::Affine(b)) if a.stride == b.stride => {
+                let mut affine = a.combine(b, a.stride);
+                if hurry && affine != a {
+                    affine = if affine.is_exact() {
+                        Affine { zeros: 0, ..affine }
                     } else {
-                        Line::guess(a.stride)
+                        Affine::guess(a.stride)
                     };
                 }
-                Shape::Line(line)
+                Lattice::Affine(affine)
             }
-            _ => Shape::Scattered,
+            _ => Lattice::Scattered,
         };
-        self.shapes[param] != old
+        self.states[param] != old
     }
 
     /// If adding the lanes' offsets to lane 0 carries into no other bit, the bits that they take.
-    fn lane_bits(&self, line: Line) -> Option<u32> {
-        let last = u64::try_from(line.stride).ok()?.checked_mul(u64::from(self.lanes) - 1)?;
+    fn lane_bits(&self, affine: Affine) -> Option<u32> {
+        let last = u64::try_from(affine.stride).ok()?.checked_mul(u64::from(self.lanes) - 1)?;
         let bits = 64 - last.leading_zeros();
-        (line.is_exact() && bits <= line.zeros).then_some(bits)
+        (affine.is_exact() && bits <= affine.zeros).then_some(bits)
     }
 
     /// From the first lane's value to the last one's.
-    fn span(&self, line: Line) -> u64 {
-        line.stride.unsigned_abs().saturating_mul(u64::from(self.lanes) - 1)
+    fn span(&self, affine: Affine) -> u64 {
+        affine.stride.unsigned_abs().saturating_mul(u64::from(self.lanes) - 1)
     }
 
-    fn derive(&self, f: &Function, inst: Value) -> Option<Line> {
+    fn derive(&self, f: &Function, inst: Value) -> Option<Affine> {
         let (op, args) = f.view(inst);
-        let line = match op {
-            Op::AnyLane | Op::Ballot | Op::Collective(_, Scan::Reduce, _) => Line::UNIFORM,
-            Op::Shuffle if self.is_uniform(args[1]) => Line::UNIFORM,
+        let affine = match op {
+            Op::AnyLane | Op::Ballot | Op::Collective(_, Scan::Reduce, _) => Affine::UNIFORM,
+            Op::Shuffle if self.is_uniform(args[1]) => Affine::UNIFORM,
             Op::Load(_) | Op::Atomic(AtomicOp::Load, ..) if self.is_uniform(args[0]) => {
-                Line::UNIFORM
+                Affine::UNIFORM
             }
             _ if !op.is_pure() => return None,
             _ => {
                 let uniform = args.iter().all(|&arg| self.is_uniform(arg));
                 let derived =
-                    self.derive_pure(f, inst).filter(|line| !uniform || line.is_uniform());
-                derived.or(uniform.then_some(Line::UNIFORM))?
+                    self.derive_pure(f, inst).filter(|affine| !uniform || affine.is_uniform());
+                derived.or(uniform.then_some(Affine::UNIFORM))?
             }
         };
         let ty = f.ty(inst);
-        let exact_bits = if line.exact_bits >= ty.bits() { 64 } else { line.exact_bits };
-        let line = Line { stride: ty.signed(line.stride as u64), exact_bits, ..line };
-        (line.is_uniform() || ty.is_int() || ty.space().is_some()).then_some(line)
+        let exact_bits = if affine.exact_bits >= ty.bits() { 64 } else { affine.exact_bits };
+        let affine = Affine { stride: ty.signed(affine.stride as u64), exact_bits, ..affine };
+        (affine.is_uniform() || ty.is_int() || ty.space().is_some()).then_some(affine)
     }
 
-    fn derive_pure(&self, f: &Function, inst: Value) -> Option<Line> {
+    fn derive_pure(&self, f: &Function, inst: Value) -> Option<Affine> {
         let (op, args) = f.view(inst);
         if op == Op::Select {
-            let (yes, no) = (self.line(args[1])?, self.line(args[2])?);
+            let (yes, no) = (self.affine(args[1])?, self.affine(args[2])?);
             return match yes.stride == no.stride {
                 true if self.is_uniform(args[0]) => Some(yes.combine(no, yes.stride)),
                 _ => guess_from_either(yes, no),
             };
         }
-        let (a, from) = (self.line(*args.first()?)?, f.ty(args[0]));
+        let (a, from) = (self.affine(*args.first()?)?, f.ty(args[0]));
         match op {
             Op::PtrAdd => self.derive_binary(f, BinOp::Add, a, args[1]),
             Op::Binary(op) if from.is_int() => self.derive_binary(f, op, a, args[1]),
@@ -202,15 +204,15 @@ impl Strides {
             }
             // A bound that is a multiple of the lanes' span has all of them on one side.
             Op::Compare(Cond::ULt | Cond::SLt) => {
-                let bound = self.line(args[1]).filter(|bound| bound.is_uniform())?;
-                (self.lane_bits(a)? <= bound.zeros.min(from.bits() - 1)).then_some(Line::UNIFORM)
+                let bound = self.affine(args[1]).filter(|bound| bound.is_uniform())?;
+                (self.lane_bits(a)? <= bound.zeros.min(from.bits() - 1)).then_some(Affine::UNIFORM)
             }
             _ => None,
         }
     }
 
-    fn derive_binary(&self, f: &Function, op: BinOp, a: Line, second: Value) -> Option<Line> {
-        let (b, width) = (self.line(second)?, f.ty(second).bits());
+    fn derive_binary(&self, f: &Function, op: BinOp, a: Affine, second: Value) -> Option<Affine> {
+        let (b, width) = (self.affine(second)?, f.ty(second).bits());
         let count = |bits: i64| bits as u32 % width;
         match (op, f.as_signed(second)) {
             (BinOp::Add, _) => Some(a.combine(b, a.stride.wrapping_add(b.stride))),
@@ -222,58 +224,58 @@ impl Strides {
                 // Rounding down to a multiple of more than the lanes span mostly gives one value.
                 let rounds = self.span(a).checked_shr(kept.trailing_zeros()) == Some(0);
                 self.change_bits(a, !kept as u64, a.zeros.max(b.zeros), width)
-                    .or(rounds.then_some(Line::guess(0)))
+                    .or(rounds.then_some(Affine::guess(0)))
             }
             (BinOp::Or | BinOp::Xor, Some(set)) => {
                 self.change_bits(a, set as u64, a.zeros.min(b.zeros), width)
             }
             (BinOp::Mul, None) if a.is_uniform() && b.is_uniform() => {
-                Some(Line { zeros: (a.zeros + b.zeros).min(64), ..Line::UNIFORM })
+                Some(Affine { zeros: (a.zeros + b.zeros).min(64), ..Affine::UNIFORM })
             }
             (BinOp::UMin | BinOp::UMax | BinOp::SMin | BinOp::SMax, _) => guess_from_either(a, b),
             (BinOp::URem | BinOp::SRem | BinOp::And, None) if b.stride == 0 => {
-                Some(Line::guess(a.stride))
+                Some(Affine::guess(a.stride))
             }
             (BinOp::UDiv | BinOp::SDiv | BinOp::UMulHigh | BinOp::SMulHigh, _)
                 if b.stride == 0 && a.stride == 1 =>
             {
-                Some(Line::guess(0))
+                Some(Affine::guess(0))
             }
-            _ => (a.stride == 0 && b.stride == 0).then_some(Line::guess(0)),
+            _ => (a.stride == 0 && b.stride == 0).then_some(Affine::guess(0)),
         }
     }
 
-    fn shift_right(&self, a: Line, count: u32, width: u32) -> Option<Line> {
+    fn shift_right(&self, a: Affine, count: u32, width: u32) -> Option<Affine> {
         let zeros = a.zeros.saturating_sub(count);
         let lane_bits = self.lane_bits(a).filter(|&bits| bits < width);
         if lane_bits.is_some_and(|bits| bits <= count) {
-            Some(Line { zeros, ..Line::UNIFORM })
+            Some(Affine { zeros, ..Affine::UNIFORM })
         } else if a.stride.trailing_zeros() >= count {
             let inexact = a.exact_bits.min(width).saturating_sub(count);
             let exact_bits = if lane_bits.is_some() { 64 } else { inexact };
-            Some(Line { stride: a.stride >> count, exact_bits, zeros })
+            Some(Affine { stride: a.stride >> count, exact_bits, zeros })
         } else {
             let span = a.stride.unsigned_abs().saturating_mul(self.lanes.into());
-            (span <= 1 << count).then_some(Line::guess(0))
+            (span <= 1 << count).then_some(Affine::guess(0))
         }
     }
 
     /// An operation with a constant that clears, sets or flips the bits of `changed`.
-    fn change_bits(&self, a: Line, changed: u64, zeros: u32, width: u32) -> Option<Line> {
+    fn change_bits(&self, a: Affine, changed: u64, zeros: u32, width: u32) -> Option<Affine> {
         // Bits below the stride's lowest are the same in every lane.
         let shared = a.stride.trailing_zeros().min(63);
         let lowest_changed = (changed >> shared << shared).trailing_zeros();
         if self.lane_bits(a).is_some_and(|bits| bits <= lowest_changed && bits < width) {
-            Some(Line { zeros, ..a })
+            Some(Affine { zeros, ..a })
         } else {
             let worth_a_test = self.span(a).checked_shr(lowest_changed).unwrap_or(0) == 0;
-            worth_a_test.then_some(Line { zeros, ..a.exact_in(lowest_changed) })
+            worth_a_test.then_some(Affine { zeros, ..a.exact_in(lowest_changed) })
         }
     }
 }
 
-/// A choice per lane between a line and a bound, or two lines, mostly falls one way.
-fn guess_from_either(a: Line, b: Line) -> Option<Line> {
+/// A choice per lane between an affine value and a bound, or two of them, mostly falls one way.
+fn guess_from_either(a: Affine, b: Affine) -> Option<Affine> {
     let stride = if a.stride == 0 { b.stride } else { a.stride };
-    (stride != 0 && (b.stride == 0 || b.stride == stride)).then_some(Line::guess(stride))
+    (stride != 0 && (b.stride == 0 || b.stride == stride)).then_some(Affine::guess(stride))
 }

@@ -1,7 +1,7 @@
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_oracle::{Case, Features, seeds};
-use zeolite_passes::{Context, Inliner, canonicalize_loops, optimize};
+use zeolite_passes::{Inliner, PassConfig, canonicalize_loops, optimize};
 use zeolite_simd::{Layout, Strides, Uniformity, run_in_lockstep};
 
 #[test]
@@ -18,7 +18,7 @@ fn lockstep_code_means_the_same_and_has_only_uniform_branches() {
         let case = Case::generate(seed, features);
         let (mut module, kernel) = (case.module.clone(), case.module.kernels[0].function);
         let mut f = Inliner::new(&module).unwrap().flatten(&module, kernel).unwrap();
-        optimize(&mut f, &module, &Context::default());
+        optimize(&mut f, &module, &PassConfig::default());
         let (blocks, end) = (Cfg::new(&f).order, f.add_block(&[]));
         Builder::new(&mut f, end).ret(&[]);
         for block in blocks {
@@ -45,7 +45,7 @@ fn line_of(instructions: &str) -> Option<(i64, u32)> {
     let f: Function =
         format!("{start}{}\n return it", instructions.replace(';', "\n")).parse().unwrap();
     let it = f.blocks[f.entry()].terminator.own_operands()[0];
-    Strides::new(&f, &Cfg::new(&f), 16).line(it).map(|line| (line.stride, line.exact_bits))
+    Strides::new(&f, &Cfg::new(&f), 16).affine(it).map(|affine| (affine.stride, affine.exact_bits))
 }
 
 #[test]

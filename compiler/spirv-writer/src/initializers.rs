@@ -15,7 +15,7 @@ const MAX_MEMBERS: usize = 16_383;
 const LONG_GAP: u64 = 256;
 
 /// An initial value so far, as the members of a packed structure.
-struct Image {
+struct InitialValue {
     members: Vec<Operand>,
     /// What follows the last member.
     bytes: Vec<u8>,
@@ -26,7 +26,7 @@ struct Image {
     composite: Op,
 }
 
-impl Image {
+impl InitialValue {
     fn new(align: u32) -> Self {
         Self {
             members: Vec::new(),
@@ -124,7 +124,7 @@ impl<'m> Writer<'m> {
         let align = align.unwrap_or_else(|| self.source.align_of(contents));
         let initial = match variable.initializer().filter(|_| storage != StorageClass::Workgroup) {
             Some(initializer) => {
-                let mut image = Image::new(align);
+                let mut image = InitialValue::new(align);
                 self.add_constant(&mut image, 0, initializer, name)?;
                 Some(image.finish(&mut self.module, size))
             }
@@ -171,7 +171,7 @@ impl<'m> Writer<'m> {
     pub fn constant_bytes(&mut self, bytes: &[u8], align: u32) -> Operand {
         let key = (bytes.to_vec(), align);
         *self.constant_data.entry(key).or_insert_with(|| {
-            let (module, mut image) = (&mut self.module, Image::new(align));
+            let (module, mut image) = (&mut self.module, InitialValue::new(align));
             image.add_bytes(module, 0, bytes);
             let initial = image.finish(module, bytes.len() as u64);
             let address =
@@ -185,7 +185,7 @@ impl<'m> Writer<'m> {
     /// `owner` names the variable.
     fn add_constant(
         &mut self,
-        image: &mut Image,
+        image: &mut InitialValue,
         offset: u64,
         constant: llvm::Value<'m>,
         owner: &str,

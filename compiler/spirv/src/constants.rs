@@ -4,7 +4,7 @@ use crate::binary::{Id, Instruction, Operands};
 use crate::body::Body;
 use crate::error::{Result, error, refuse};
 use crate::reader::Reader;
-use crate::types::{Shape, Ty};
+use crate::types::{Ty, TypeShape};
 use smallvec::{SmallVec, smallvec};
 use spirv::Op;
 use std::rc::Rc;
@@ -95,7 +95,7 @@ impl Reader<'_> {
         }
         let (ty, rest) = (self.ty(operands.word(0)?)?, operands.skip(2));
         let scalar = |bits: u64| match ty.shape {
-            Shape::Scalar => Ok(Contents::Atoms(smallvec![Atom::Bits(bits & ty.mask()?)])),
+            TypeShape::Scalar => Ok(Contents::Atoms(smallvec![Atom::Bits(bits & ty.mask()?)])),
             _ => refuse!(Invalid, "constant %{id} needs a scalar type"),
         };
         let contents = match op {
@@ -111,12 +111,12 @@ impl Reader<'_> {
                 scalar(self.specialization(id).unwrap_or(rest.number(ty.size == 8)?))?
             }
             Op::ConstantComposite | Op::SpecConstantComposite => self.composite(id, &ty, rest)?,
-            Op::ConstantSampler if matches!(ty.shape, Shape::Sampler) => {
+            Op::ConstantSampler if matches!(ty.shape, TypeShape::Sampler) => {
                 Contents::Atoms(smallvec![Atom::Bits(crate::image_types::sampler_bits(rest)?)])
             }
             Op::SpecConstantOp => self.operation(id, &ty, rest)?,
             Op::Variable | Op::UntypedVariableKHR => {
-                if !matches!(ty.shape, Shape::Pointer(_)) {
+                if !matches!(ty.shape, TypeShape::Pointer(_)) {
                     refuse!(Invalid, "variable %{id} needs a pointer type");
                 }
                 Contents::Atoms(smallvec![Atom::Address(self.variable(id)?, 0)])

@@ -27,7 +27,7 @@ pub struct Decorations<'m> {
     pub by_value: bool,
     /// The parameter points to where the result goes.
     pub returned: bool,
-    pub no_alias: bool,
+    pub restrict: bool,
     pub no_write: bool,
 }
 
@@ -55,13 +55,13 @@ impl<'m> Decorations<'m> {
             Decoration::SaturatedConversion => self.saturated = true,
             Decoration::CPacked => self.packed = true,
             Decoration::Constant => self.constant = true,
-            Decoration::Restrict => self.no_alias = true,
+            Decoration::Restrict => self.restrict = true,
             Decoration::FuncParamAttr => {
                 use FunctionParameterAttribute::*;
                 match FunctionParameterAttribute::from_u32(operands.word(0)?) {
                     Some(ByVal) => self.by_value = true,
                     Some(Sret) => self.returned = true,
-                    Some(NoAlias) => self.no_alias = true,
+                    Some(NoAlias) => self.restrict = true,
                     Some(NoWrite | NoReadWrite) => self.no_write = true,
                     _ => {}
                 }
@@ -79,10 +79,10 @@ impl<'m> Decorations<'m> {
             };
         }
         merge!(builtin spec_id alignment alignment_id linkage host_name rounding fast_math;
-            no_contraction saturated packed constant by_value returned no_alias no_write);
+            no_contraction saturated packed constant by_value returned restrict no_write);
     }
 
-    /// The liberties of an instruction in a function that has `flags`.
+    /// The fast-math flags of an instruction in a function that has `flags`.
     pub fn float_flags(&self, mut flags: FloatFlags) -> FloatFlags {
         use FPFastMathMode as Mode;
         if let Some(mode) = self.fast_math {

@@ -2,7 +2,7 @@
 
 use crate::binary::Operands;
 use crate::error::{Result, refuse};
-use crate::types::{Lane, Layout, Shape};
+use crate::types::{Lane, Layout, TypeShape};
 use spirv::Dim;
 use zeolite_abi::{Addressing, Sampler};
 use zeolite_ir::{Space, Type};
@@ -23,22 +23,22 @@ pub fn image(operands: Operands) -> Result<Layout> {
             "an image that is not 1-D, 2-D, 3-D, a buffer, or a 1-D or 2-D array"
         ),
     };
-    let shape = Shape::Image { dimensions, arrayed };
+    let shape = TypeShape::Image { dimensions, arrayed };
     Ok(Layout { shape, ..Layout::of_scalar(Type::Ptr(Space::Constant)) })
 }
 
 pub fn sampler() -> Layout {
-    Layout { shape: Shape::Sampler, ..Layout::of_scalar(Type::I64) }
+    Layout { shape: TypeShape::Sampler, ..Layout::of_scalar(Type::I64) }
 }
 
 /// The image's lane, then the sampler's.
 pub fn sampled_image(image: &Layout) -> Result<Layout> {
-    let Shape::Image { dimensions, arrayed } = image.shape else {
+    let TypeShape::Image { dimensions, arrayed } = image.shape else {
         refuse!(Invalid, "a sampled image needs an image type");
     };
     let mut layout = Layout::of_scalar(Type::Ptr(Space::Constant));
     layout.lanes.push(Lane { ty: Type::I64, offset: layout.size });
-    Ok(Layout { shape: Shape::Image { dimensions, arrayed }, size: 2 * layout.size, ..layout })
+    Ok(Layout { shape: TypeShape::Image { dimensions, arrayed }, size: 2 * layout.size, ..layout })
 }
 
 /// From the operands of `OpConstantSampler`.

@@ -6,7 +6,7 @@ use crate::error::{Result, refuse};
 use crate::index::{EntryPoint, Parameter};
 use crate::limits;
 use crate::reader::Reader;
-use crate::types::{Shape, Ty};
+use crate::types::{Ty, TypeShape};
 use spirv::ExecutionMode;
 use zeolite_abi::{ARGUMENT_BLOCK_ALIGN, Argument, ArgumentKind, HandleKind, Signature};
 use zeolite_ir::{Access, FuncData, Function, Kernel, Linkage, Space, Values, argument_type};
@@ -75,7 +75,7 @@ impl<'m> Reader<'m> {
     ) -> Result<(Passing, Access)> {
         let ty = self.ty(parameter.ty)?;
         let passing = match ty.shape {
-            Shape::Pointer(_) => match ty.space()? {
+            TypeShape::Pointer(_) => match ty.space()? {
                 Space::Private => {
                     let pointee = self.pointee(&ty)?;
                     let align = self.align_of(parameter.id, &pointee)?;
@@ -85,8 +85,12 @@ impl<'m> Reader<'m> {
                 Space::Constant => Passing::Pointer(ArgumentKind::Constant),
                 _ => Passing::Pointer(ArgumentKind::Global),
             },
-            Shape::Image { .. } if ty.lanes.len() == 1 => Passing::Pointer(ArgumentKind::Constant),
-            Shape::Image { .. } => refuse!(Unsupported, "a sampled image as a kernel's argument"),
+            TypeShape::Image { .. } if ty.lanes.len() == 1 => {
+                Passing::Pointer(ArgumentKind::Constant)
+            }
+            TypeShape::Image { .. } => {
+                refuse!(Unsupported, "a sampled image as a kernel's argument")
+            }
             _ => Passing::Value,
         };
         let (kind, size, align) = match &passing {
@@ -104,10 +108,10 @@ impl<'m> Reader<'m> {
             kind,
             offset: offset as u32,
             size: size as u32,
-            no_alias: kind != ArgumentKind::Value && self.index.decorations(parameter.id).no_alias,
+            restrict: kind != ArgumentKind::Value && self.index.decorations(parameter.id).restrict,
             handle: match ty.shape {
-                Shape::Image { .. } => Some(HandleKind::Image),
-                Shape::Sampler => Some(HandleKind::Sampler),
+                TypeShape::Image { .. } => Some(HandleKind::Image),
+                TypeShape::Sampler => Some(HandleKind::Sampler),
                 _ => None,
             },
         });

@@ -14,7 +14,7 @@ const MAX_SPLIT: u64 = 64;
 pub type Ty = Rc<Layout>;
 
 pub struct Layout {
-    pub shape: Shape,
+    pub shape: TypeShape,
     pub size: u64,
     pub align: u32,
     /// The scalars of a value. For one that is `in_memory`, only its address.
@@ -33,7 +33,7 @@ pub struct Lane {
     pub offset: u64,
 }
 
-pub enum Shape {
+pub enum TypeShape {
     /// Void, or a structure whose members are not known.
     Empty,
     Scalar,
@@ -61,7 +61,7 @@ pub struct Member {
 impl Layout {
     fn empty() -> Self {
         Self {
-            shape: Shape::Empty,
+            shape: TypeShape::Empty,
             size: 0,
             align: 1,
             lanes: Vec::new(),
@@ -74,7 +74,7 @@ impl Layout {
 
     pub fn of_scalar(ty: Type) -> Self {
         Self {
-            shape: Shape::Scalar,
+            shape: TypeShape::Scalar,
             size: ty.bytes().into(),
             align: ty.bytes(),
             lanes: vec![Lane { ty, offset: 0 }],
@@ -114,7 +114,9 @@ impl Layout {
     /// The type of a scalar or of a vector's components.
     pub fn scalar(&self) -> Result<Type> {
         match (&self.shape, self.lanes.first()) {
-            (Shape::Scalar | Shape::Pointer(_) | Shape::Vector(_), Some(lane)) => Ok(lane.ty),
+            (TypeShape::Scalar | TypeShape::Pointer(_) | TypeShape::Vector(_), Some(lane)) => {
+                Ok(lane.ty)
+            }
             _ => refuse!(Invalid, "a scalar or vector type is needed"),
         }
     }
@@ -147,9 +149,9 @@ impl Layout {
             (index < count).then(|| Member { ty: ty.clone(), offset: index * ty.size, first_lane })
         };
         let member = match &self.shape {
-            Shape::Vector(element) => nth(element, self.lanes.len() as u64),
-            Shape::Array(element, count) => nth(element, *count),
-            Shape::Struct(members) => members.get(index as usize).cloned(),
+            TypeShape::Vector(element) => nth(element, self.lanes.len() as u64),
+            TypeShape::Array(element, count) => nth(element, *count),
+            TypeShape::Struct(members) => members.get(index as usize).cloned(),
             _ => None,
         };
         member.ok_or_else(|| error!(Invalid, "the type has no member {index}"))
@@ -194,7 +196,7 @@ impl Reader<'_> {
 
     pub fn pointee(&mut self, pointer: &Layout) -> Result<Ty> {
         match pointer.shape {
-            Shape::Pointer(Some(pointee)) => self.ty(pointee),
+            TypeShape::Pointer(Some(pointee)) => self.ty(pointee),
             _ => refuse!(Invalid, "a typed pointer is needed"),
         }
     }
@@ -230,11 +232,11 @@ impl Reader<'_> {
             Op::TypeTaskSequenceALTERA => layout = Layout::of_scalar(Type::Ptr(Space::Private)),
             Op::TypePointer | Op::TypeUntypedPointerKHR => {
                 layout = Layout::of_scalar(Type::Ptr(space(operands.word(0)?)?));
-                layout.shape = Shape::Pointer(operands.get(1));
+                layout.shape = TypeShape::Pointer(operands.get(1));
             }
             Op::TypeVector => {
                 let (element, count) = (self.ty(operands.word(0)?)?, operands.word(1)?);
-                if !matches!(element.shape, Shape::Scalar | Shape::Pointer(_)) {
+                if !matches!(element.shape, TypeShape::Scalar | TypeShape::Pointer(_)) {
                     refuse!(Invalid, "the components of vector type %{id} are not scalars");
                 }
                 if element.spare_bits > 0 {
@@ -246,14 +248,14 @@ impl Reader<'_> {
                 layout.add(&element, 0, count.into())?;
                 layout.size = layout.size.next_power_of_two();
                 layout.align = layout.size as u32;
-                layout.shape = Shape::Vector(element);
+                layout.shape = TypeShape::Vector(element);
             }
             Op::TypeArray | Op::TypeRuntimeArray => {
                 let element = self.ty(operands.word(0)?)?;
                 let count = if op == Op::TypeArray { self.number(operands.word(1)?)? } else { 0 };
                 layout.add(&element, 0, count)?;
                 layout.align = element.align;
-                layout.shape = Shape::Array(element, count);
+                layout.shape = TypeShape::Array(element, count);
             }
             Op::TypeStruct => {
                 let packed = self.index.decorations(id).packed;
@@ -268,7 +270,7 @@ impl Reader<'_> {
                     members.push(Member { ty, offset, first_lane });
                 }
                 layout.size = layout.size.next_multiple_of(layout.align.into());
-                layout.shape = Shape::Struct(members);
+                layout.shape = TypeShape::Struct(members);
             }
             _ if op.is_type() => refuse!(Unsupported, "a value of Op{op:?}"),
             _ => refuse!(Invalid, "%{id} is not a type"),

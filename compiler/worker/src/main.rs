@@ -90,7 +90,7 @@ fn compile(compiler: &mut Option<Compiler>, job: &Job) -> Result<Output, String>
     let mut taken = compiler.take().unwrap_or_default();
     let outcome = catching_panics(|| taken.run(job))?;
     *compiler = Some(taken);
-    outcome
+    outcome.map_err(|error| format!("error: {error}"))
 }
 
 fn catching_panics<T>(run: impl FnOnce() -> T) -> Result<T, String> {

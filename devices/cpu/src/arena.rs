@@ -14,7 +14,7 @@ const MARGIN: usize = PAGE + CPU_ARENA_SLACK;
 pub struct Arenas {
     pub local: Arena,
     pub private: Arena,
-    /// For code that takes turns.
+    /// For coroutine code.
     pub stacks: Arena,
 }
 

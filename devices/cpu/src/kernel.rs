@@ -67,7 +67,7 @@ impl CpuKernel {
     pub fn cost(&self, header: &LaunchHeader, row: u64) -> Option<u64> {
         /// The loops around the kernel's body.
         const OVERHEAD_PER_VALUE: u64 = 4;
-        /// A wider SIMD value takes several registers.
+        /// A wider vector takes several registers.
         const LANES_PER_INSTRUCTION: u32 = 16;
         let [width, height, depth] = header.global_size;
         let rows = if row == width { 1 } else { header.group_count[0] };

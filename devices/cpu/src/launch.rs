@@ -1,9 +1,9 @@
 //! One launch, whose groups are its units of work.
 
 use crate::arena::Arenas;
+use crate::coroutines::Stacks;
 use crate::kernel::CpuKernel;
 use crate::thread::{self, DefaultFloatingPoint};
-use crate::turns::Stacks;
 use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -73,9 +73,9 @@ impl PlannedLaunch {
     fn reserve(&self, code: &CpuKernel, arenas: &mut Arenas) -> Result<GroupMemory> {
         let size = self.launch.header.group_size;
         let stacks =
-            || Stacks::reserve(&mut arenas.stacks, code.facts.values(size), code.stack_bound);
+            || Stacks::reserve(&mut arenas.stacks, code.facts.vectors(size), code.stack_bound);
         Ok(GroupMemory {
-            stacks: code.facts.takes_turns.then(stacks).transpose()?,
+            stacks: code.facts.uses_coroutines.then(stacks).transpose()?,
             local: arenas.local.reserve(CPU_LOCAL_BYTES.into())?,
             private: arenas.private.reserve(code.facts.arena_bytes(size))?,
         })
@@ -91,15 +91,15 @@ impl PlannedLaunch {
         let (entry, header) = (code.entry, &raw const self.launch.header);
         let arguments = self.launch.arguments.bytes().as_ptr();
         // SAFETY: the code serves this header, and the arenas are of the sizes that it asks for.
-        let run = move |first, count, turn| unsafe {
-            entry(header, arguments, local, private, first, count, turn)
+        let run = move |first, count, coroutine| unsafe {
+            entry(header, arguments, local, private, first, count, coroutine)
         };
         let _floating_point = DefaultFloatingPoint::enter();
         match stacks {
             None => run(groups.start, groups.end - groups.start, std::ptr::null()),
             Some(stacks) => groups.for_each(|group| {
                 // SAFETY: the stacks have just been reserved, for this code.
-                unsafe { stacks.run_group(move |turn| run(group, 1, turn)) }
+                unsafe { stacks.run_group(move |coroutine| run(group, 1, coroutine)) }
             }),
         }
         Ok(())

@@ -5,6 +5,7 @@
 //! any waiting caller work off in chunks.
 
 mod arena;
+mod coroutines;
 mod grid;
 mod host;
 mod kernel;
@@ -17,7 +18,6 @@ mod symbols;
 mod task;
 mod thread;
 mod transfer;
-mod turns;
 
 use kernel::CpuKernel;
 use pool::Pool;

@@ -13,7 +13,8 @@ use heat::Heat;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use zeolite_abi::{
-    KernelCode, KnownArguments, LaunchHeader, MAX_PIVOTS, MemoryFacts, Pivot, Signature, Variant,
+    KernelCode, KnownArguments, LaunchHeader, MAX_SPECIALIZED, MemoryFacts, Signature,
+    SpecializedArgument, Variant,
 };
 use zeolite_hal::{ArgumentBlock, Device, Error, Kernel, Launch, Report, Result, RunTime, Tuner};
 use zeolite_process::lock;
@@ -36,7 +37,7 @@ pub struct Selector {
     source: Arc<dyn KernelSource>,
     mode: Specialize,
     general: Code,
-    pivots: [Option<Pivot>; MAX_PIVOTS],
+    specializable: [Option<SpecializedArgument>; MAX_SPECIALIZED],
     required: Mutex<Vec<(Variant, Code)>>,
     heat: Mutex<Heat>,
 }
@@ -82,7 +83,7 @@ impl Selector {
         mode: Specialize,
     ) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
-            pivots: general.pivots,
+            specializable: general.specializable,
             general: Code::load(&*device, general, source.signature())?,
             device,
             source,
@@ -194,7 +195,7 @@ impl Selector {
         let block = launch.arguments.bytes();
         Variant {
             huge: facts.huge,
-            arguments: KnownArguments::of(&self.pivots, block, facts.memory.unshared),
+            arguments: KnownArguments::of(&self.specializable, block, facts.memory.noalias),
             ..Variant::tuned_for(&launch.header)
         }
     }

@@ -7,7 +7,8 @@ use zeolite_hal::*;
 use zeolite_selector::{KernelSource, Request, Selector};
 use zeolite_settings::Specialize;
 
-const PIVOT: Pivot = Pivot { offset: 0, bytes: 4, only_if_small: false };
+const SPECIALIZED: SpecializedArgument =
+    SpecializedArgument { offset: 0, bytes: 4, only_if_small: false };
 const HOT: Duration = Duration::from_millis(4);
 
 /// Its code keeps sub-groups of 8 in rows unless it knows the group size, and huge code prints.
@@ -28,7 +29,7 @@ fn code(variant: Variant) -> KernelCode {
             sub_groups_in_rows: variant.group_size.is_none().then_some(8),
             ..Assumptions::granted(&Signature::default(), variant)
         },
-        pivots: std::array::from_fn(|index| (index == 0).then_some(PIVOT)),
+        specializable: std::array::from_fn(|index| (index == 0).then_some(SPECIALIZED)),
         machine: MachineCode::Cpu(CpuCode::default()),
     }
 }
@@ -113,7 +114,7 @@ fn open(mode: Specialize, run_time: RunTime) -> (Arc<Selector>, Arc<Compiler>) {
     (Selector::new(device, compiler.clone(), &code(Variant::default()), mode).unwrap(), compiler)
 }
 
-fn request(group_size: [u32; 3], value: u8, unshared: u64) -> Request {
+fn request(group_size: [u32; 3], value: u8, noalias: u64) -> Request {
     let mut arguments = ArgumentBlock::zeroed(4);
     arguments.bytes_mut()[0] = value;
     Request {
@@ -121,7 +122,7 @@ fn request(group_size: [u32; 3], value: u8, unshared: u64) -> Request {
         arguments: arguments.into(),
         dynamic_local_bytes: 0,
         cooperative: false,
-        memory: MemoryFacts { largest_extent: 0, unshared },
+        memory: MemoryFacts { largest_extent: 0, noalias },
     }
 }
 
@@ -165,14 +166,14 @@ fn a_launch_that_no_code_can_serve_is_refused() {
 #[test]
 fn a_variant_assumes_only_what_all_launches_have_in_common() {
     let (selector, compiler) = open(Specialize::WhenHot, RunTime::Estimated(HOT));
-    // Value, unshared arguments, and whether there is tuned code by then.
+    // Value, noalias arguments, and whether there is tuned code by then.
     let launches = [(5, 3, 0), (5, 3, 0), (5, 3, 1), (5, 1, 0), (5, 3, 1), (6, 1, 0), (7, 1, 1)];
-    for (value, unshared, tuned) in launches {
-        let assumed = run(&selector, request([8, 1, 1], value, unshared));
-        assert_eq!(assumed.group_size.is_some(), tuned == 1, "{value} {unshared}");
+    for (value, noalias, tuned) in launches {
+        let assumed = run(&selector, request([8, 1, 1], value, noalias));
+        assert_eq!(assumed.group_size.is_some(), tuned == 1, "{value} {noalias}");
     }
     assert_eq!(run(&selector, request([16, 1, 1], 5, 3)).group_size, None);
-    let assumed = |v: &Variant| (v.arguments.value_at(0, 4), v.arguments.unshared);
+    let assumed = |v: &Variant| (v.arguments.value_at(0, 4), v.arguments.noalias);
     let asked: Vec<_> = compiler.asked.lock().unwrap().iter().map(assumed).collect();
     assert_eq!(asked, [(Some(5), 3), (Some(5), 1), (None, 1)]);
 }
@@ -197,7 +198,7 @@ fn the_mode_and_the_device_decide_whether_there_is_tuned_code() {
         (Specialize::Eager, RunTime::Untuned, [false, false]),
     ] {
         let (selector, _) = open(mode, run_time);
-        let launch = |()| run(&selector, request([8, 1, 1], 1, 1)).arguments.unshared == 1;
+        let launch = |()| run(&selector, request([8, 1, 1], 1, 1)).arguments.noalias == 1;
         assert_eq!([(); 2].map(launch), is_tuned, "{mode:?} {run_time:?}");
     }
 }

@@ -31,11 +31,11 @@ pub struct MemoryFacts {
     /// No pointer argument, image or module variable leads to a larger array.
     pub largest_extent: u64,
     /// Bit `i` is set if argument `i` points into memory that no other pointer argument reaches.
-    pub unshared: u64,
+    pub noalias: u64,
 }
 
 impl MemoryFacts {
-    pub const UNKNOWN: Self = Self { largest_extent: u64::MAX, unshared: 0 };
+    pub const UNKNOWN: Self = Self { largest_extent: u64::MAX, noalias: 0 };
 }
 
 impl Assumptions {
@@ -58,7 +58,7 @@ impl Assumptions {
             && self.group_size.is_none_or(|size| size == header.group_size)
             && (!self.whole_groups || header.has_whole_groups())
             && self.sub_groups_in_rows.is_none_or(|lanes| header.has_rows_of_sub_groups(lanes))
-            && self.arguments.hold_for(arguments, memory.unshared)
+            && self.arguments.hold_for(arguments, memory.noalias)
     }
 
     /// If not, the launch needs a [`Variant::huge`].

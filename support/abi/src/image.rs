@@ -1,6 +1,6 @@
 //! What a build returns: reflection data, module variables and machine code.
 
-use crate::{Assumptions, HandleKind, MAX_PIVOTS, Pivot};
+use crate::{Assumptions, HandleKind, MAX_SPECIALIZED, SpecializedArgument};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ pub struct Argument {
     pub offset: u32,
     pub size: u32,
     /// Declared `restrict`: what the kernel reaches through it, it reaches in no other way.
-    pub no_alias: bool,
+    pub restrict: bool,
     /// Set where the client passes a handle, which the driver turns into the value.
     pub handle: Option<HandleKind>,
 }
@@ -107,7 +107,7 @@ pub struct KernelCode {
     /// The code is wrong for a launch that does not meet these.
     pub assumptions: Assumptions,
     /// The arguments whose values would improve the code.
-    pub pivots: [Option<Pivot>; MAX_PIVOTS],
+    pub specializable: [Option<SpecializedArgument>; MAX_SPECIALIZED],
     pub machine: MachineCode,
 }
 
@@ -126,33 +126,33 @@ pub struct CpuCode {
     pub image: Vec<u8>,
     /// The offset of the [`CpuEntry`](crate::CpuEntry) in `image`.
     pub entry: u32,
-    /// Work-items per SIMD value.
+    /// Work-items per vector.
     pub lanes: u32,
-    /// Private memory that the work-items of a group use one SIMD value after another.
+    /// Private memory that the work-items of a group use one vector after another.
     pub arena_fixed: u64,
-    /// Private memory per SIMD value of a group, for what lives across barriers.
-    pub arena_per_value: u64,
+    /// Private memory per vector of a group, for what lives across barriers.
+    pub arena_per_vector: u64,
     /// The kernel cannot tell how the grid is cut into groups, so the device may cut it anew.
     pub regroupable: bool,
-    /// One sub-group may wait for another, so each needs a [`CpuTurn`](crate::CpuTurn).
-    pub takes_turns: bool,
+    /// One sub-group may wait for another, so each needs a [`CpuCoroutine`](crate::CpuCoroutine).
+    pub uses_coroutines: bool,
     /// Variants run faster on groups that are long in the second dimension than in the first.
     pub prefers_columns: bool,
-    /// An upper bound on the instructions per SIMD value, if the kernel is proved to end.
+    /// An upper bound on the instructions per vector, if the kernel is proved to end.
     pub cost_bound: Option<u64>,
     /// The places in the code that gather or scatter, for want of a better access.
     pub gathers: u32,
 }
 
 impl CpuCode {
-    /// The most SIMD values that a group of this size has.
-    pub fn values(&self, group_size: [u32; 3]) -> u64 {
+    /// The most vectors that a group of this size has.
+    pub fn vectors(&self, group_size: [u32; 3]) -> u64 {
         let [x, y, z] = group_size.map(u64::from);
         x.div_ceil(self.lanes.into()) * y * z
     }
 
     /// The private arena that one thread needs for groups of this size.
     pub fn arena_bytes(&self, group_size: [u32; 3]) -> u64 {
-        self.arena_fixed + self.arena_per_value * self.values(group_size)
+        self.arena_fixed + self.arena_per_vector * self.vectors(group_size)
     }
 }

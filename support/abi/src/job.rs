@@ -36,7 +36,7 @@ pub struct Variant {
 }
 
 impl Variant {
-    /// The widest SIMD value.
+    /// The widest vector.
     pub const OFFSET_ALIGN: u64 = 64;
 
     /// The fastest code for groups like this launch's, with any arguments.

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-pub const MAX_PIVOTS: usize = 8;
+pub const MAX_SPECIALIZED: usize = 8;
 
 /// An integer among the arguments whose value would improve the code: a divisor, a row's length or
 /// a loop's bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Pivot {
+pub struct SpecializedArgument {
     /// In the argument block.
     pub offset: u32,
     pub bytes: u8,
@@ -19,11 +19,11 @@ pub struct Pivot {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KnownArguments {
     /// A bit for each of the first arguments, set if no other one reaches the memory it points to.
-    pub unshared: u64,
-    pub values: [Option<(Pivot, u64)>; MAX_PIVOTS],
+    pub noalias: u64,
+    pub values: [Option<(SpecializedArgument, u64)>; MAX_SPECIALIZED],
 }
 
-impl Pivot {
+impl SpecializedArgument {
     /// Loops of more trips are not unrolled.
     const SMALL: u64 = 256;
 
@@ -36,30 +36,45 @@ impl Pivot {
 
 impl KnownArguments {
     /// All that is worth knowing of one launch.
-    pub fn of(pivots: &[Option<Pivot>; MAX_PIVOTS], block: &[u8], unshared: u64) -> Self {
-        let value = |pivot: Option<Pivot>| Some((pivot?, pivot?.read(block)?));
-        Self { unshared, values: pivots.map(value) }
+    pub fn of(
+        specializable: &[Option<SpecializedArgument>; MAX_SPECIALIZED],
+        block: &[u8],
+        noalias: u64,
+    ) -> Self {
+        let value =
+            |argument: Option<SpecializedArgument>| Some((argument?, argument?.read(block)?));
+        Self { noalias, values: specializable.map(value) }
     }
 
-    /// What holds for both, which must be of one kernel's pivots.
+    /// What holds for both, which must be of one kernel.
     pub fn common(&self, other: &Self) -> Self {
         let value = |n: usize| self.values[n].filter(|_| self.values[n] == other.values[n]);
-        Self { unshared: self.unshared & other.unshared, values: std::array::from_fn(value) }
+        Self { noalias: self.noalias & other.noalias, values: std::array::from_fn(value) }
     }
 
-    /// Whether a launch with this argument block, and these unshared arguments, is as assumed.
+    /// Whether a launch with this argument block, and these noalias arguments, is as assumed.
     #[inline]
-    pub fn hold_for(&self, block: &[u8], unshared: u64) -> bool {
-        self.unshared & !unshared == 0
-            && self.values.iter().flatten().all(|&(pivot, value)| pivot.read(block) == Some(value))
+    pub fn hold_for(&self, block: &[u8], noalias: u64) -> bool {
+        self.noalias & !noalias == 0
+            && self
+                .values
+                .iter()
+                .flatten()
+                .all(|&(argument, value)| argument.read(block) == Some(value))
     }
 
-    pub fn is_unshared(&self, argument: usize) -> bool {
-        argument < u64::BITS as usize && self.unshared >> argument & 1 == 1
+    pub fn is_noalias(&self, argument: usize) -> bool {
+        argument < u64::BITS as usize && self.noalias >> argument & 1 == 1
     }
 
     pub fn value_at(&self, offset: u32, bytes: u32) -> Option<u64> {
-        let is_there = |pivot: &Pivot| (pivot.offset, pivot.bytes.into()) == (offset, bytes);
-        self.values.iter().flatten().find(|(pivot, _)| is_there(pivot)).map(|&(_, value)| value)
+        let is_there = |argument: &SpecializedArgument| {
+            (argument.offset, argument.bytes.into()) == (offset, bytes)
+        };
+        self.values
+            .iter()
+            .flatten()
+            .find(|(argument, _)| is_there(argument))
+            .map(|&(_, value)| value)
     }
 }

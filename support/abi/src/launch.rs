@@ -45,7 +45,7 @@ impl LaunchHeader {
 /// `local` and `private` are the calling thread's arenas, each aligned to a page. The
 /// [`CPU_ARENA_SLACK`] bytes on either side of each are mapped, since GPU code often reads a little
 /// out of bounds. Floating point must be in its default state: round to nearest, denormals kept,
-/// exceptions masked. `turn` is null unless the code takes turns.
+/// exceptions masked. `coroutine` is null unless the code uses coroutines.
 pub type CpuEntry = unsafe extern "C" fn(
     header: *const LaunchHeader,
     arguments: *const u8,
@@ -53,17 +53,17 @@ pub type CpuEntry = unsafe extern "C" fn(
     private: *mut u8,
     first: u64,
     count: u64,
-    turn: *const CpuTurn,
+    coroutine: *const CpuCoroutine,
 );
 
-/// Code that [takes turns](crate::CpuCode::takes_turns) runs one SIMD value of one group in each
+/// Code that [uses coroutines](crate::CpuCode::uses_coroutines) runs one vector of one group in each
 /// call. The calls for a group share its arenas, and are coroutines of one thread.
 #[repr(C)]
-pub struct CpuTurn {
+pub struct CpuCoroutine {
     /// Lets the others run. At a barrier it returns once each of them is at one or has ended.
-    pub pause: unsafe extern "C" fn(turn: *const CpuTurn, at_barrier: u32),
-    /// Which SIMD value to run, below [`CpuCode::values`](crate::CpuCode::values).
-    pub value: u64,
+    pub pause: unsafe extern "C" fn(coroutine: *const CpuCoroutine, at_barrier: u32),
+    /// Which vector to run, below [`CpuCode::vectors`](crate::CpuCode::vectors).
+    pub vector: u64,
 }
 
 pub const CPU_ARENA_SLACK: usize = 4096;

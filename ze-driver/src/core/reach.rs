@@ -101,15 +101,15 @@ impl Reach {
             if *is_bounded { addresses.end - addresses.start } else { u64::MAX }
         };
         let largest_extent = known().map(|(_, at)| size(at)).fold(self.largest_image, u64::max);
-        let is_unshared = |(index, own): &(u32, &Extent)| {
+        let is_noalias = |(index, own): &(u32, &Extent)| {
             let (start, end) = (own.addresses.start, own.addresses.end);
             let mut others = known().filter(|(other, _)| other != index);
             others.all(|(_, other)| other.addresses.end <= start || end <= other.addresses.start)
         };
         let may_alias = self.has_images || known().any(|(_, at)| at.has_aliases);
         let candidates = known().take_while(|(index, _)| !may_alias && *index < u64::BITS);
-        let unshared = candidates.filter(is_unshared).map(|(index, _)| 1 << index).sum();
-        MemoryFacts { largest_extent, unshared }
+        let noalias = candidates.filter(is_noalias).map(|(index, _)| 1 << index).sum();
+        MemoryFacts { largest_extent, noalias }
     }
 }
 
@@ -142,9 +142,9 @@ mod tests {
             [64, 96].map(|size| context.allocate(MemoryKind::Host, None, size, 1).unwrap());
         assert_eq!(
             facts(context, reach, [a, b, 0]),
-            MemoryFacts { largest_extent: 96, unshared: 3 }
+            MemoryFacts { largest_extent: 96, noalias: 3 }
         );
-        assert_eq!(facts(context, reach, [a, b, a + 64]).unshared, 0b010);
+        assert_eq!(facts(context, reach, [a, b, a + 64]).noalias, 0b010);
         assert_eq!(facts(context, reach, [a, b, 1]), MemoryFacts::UNKNOWN);
         facts(context, reach, [a, b, 0]);
         context.free(a, FreePolicy::Defer).unwrap();
@@ -159,9 +159,9 @@ mod tests {
         reach.set_buffers(context, 0b01);
         assert_eq!(reach.of_launch(context), MemoryFacts::UNKNOWN);
         reach.set_buffers(context, 0b11);
-        assert_eq!(reach.of_launch(context), MemoryFacts { largest_extent: 100, unshared: 3 });
+        assert_eq!(reach.of_launch(context), MemoryFacts { largest_extent: 100, noalias: 3 });
         context.lend(1000, 200).unwrap();
-        assert_eq!(reach.of_launch(context), MemoryFacts { largest_extent: 200, unshared: 0 });
+        assert_eq!(reach.of_launch(context), MemoryFacts { largest_extent: 200, noalias: 0 });
     }
 
     #[test]
@@ -169,8 +169,8 @@ mod tests {
         let (context, reach) = (&Context::new(Vec::new()), &mut three_pointers());
         let [begin, end, apart] = [1000, 1100, 2000]
             .map(|address| context.insert(Allocation::lent(address, 100)).unwrap());
-        assert_eq!(facts(context, reach, [begin, end, apart]).unshared, 0b100);
+        assert_eq!(facts(context, reach, [begin, end, apart]).noalias, 0b100);
         reach.set_buffers(context, 0b111);
-        assert_eq!(reach.of_launch(context).unshared, 0b111);
+        assert_eq!(reach.of_launch(context).noalias, 0b111);
     }
 }

@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::memory::Pattern;
 use crate::address::is_own;
-use crate::tally::regrouping_identity;
+use crate::privatize::regrouping_identity;
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty, ordering_name};
 
@@ -113,7 +113,7 @@ impl Emitter<'_> {
         olds
     }
 
-    /// One update for the whole SIMD value. Each lane gets what it would have seen in turn.
+    /// One update for the whole vector. Each lane gets what it would have seen in turn.
     fn combined_update(
         &mut self,
         atomic: Atomic,

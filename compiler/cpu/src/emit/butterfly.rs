@@ -4,7 +4,7 @@
 use super::Emitter;
 use super::values::LANE_ZERO;
 use super::vectors::Indexed;
-use crate::address::Parts;
+use crate::address::AddressParts;
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
@@ -18,7 +18,7 @@ pub struct Butterfly {
 
 impl Emitter<'_> {
     pub fn butterfly(&mut self, address: Value, at: Indexed, ty: Ty) -> Option<Butterfly> {
-        let mut index = Parts::of(self.f, address).index?;
+        let mut index = AddressParts::of(self.f, address).index?;
         while let (Op::Binary(BinOp::Add), &[a, b]) = self.f.view(index) {
             index = if self.strides.is_uniform(a) {
                 b
@@ -27,7 +27,8 @@ impl Emitter<'_> {
             };
         }
         let (Op::Binary(BinOp::Xor), &[a, b]) = self.f.view(index) else { return None };
-        let strides = [a, b].map(|operand| self.strides.line(operand).map(|line| line.stride));
+        let strides =
+            [a, b].map(|operand| self.strides.affine(operand).map(|affine| affine.stride));
         let is_candidate = matches!(strides, [Some(1), Some(0)] | [Some(0), Some(1)]);
         if !is_candidate || at.scale != ty.elem_bytes() || !self.can_mask(ty) {
             return None;

@@ -31,7 +31,7 @@ impl Emitter<'_> {
     fn look_up(&mut self, name: &str, x: Operand) -> Operand {
         const NARROWEST: u32 = 8;
         if x.ty.lanes < NARROWEST {
-            assert!(x.ty == x.ty.scalar(), "a SIMD value has at least {NARROWEST} lanes");
+            assert!(x.ty == x.ty.scalar(), "a vector has at least {NARROWEST} lanes");
             let wide = self.w.splat(x, NARROWEST);
             let wide = self.look_up(name, wide);
             return self.w.extract(wide, super::values::LANE_ZERO);

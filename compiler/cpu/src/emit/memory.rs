@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::values::LANE_ZERO;
 use super::vectors::Indexed;
-use crate::address::{Parts, is_own};
+use crate::address::{AddressParts, is_own};
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
@@ -22,15 +22,15 @@ pub enum Pattern {
 
 impl Emitter<'_> {
     pub fn pattern(&self, address: Value) -> Pattern {
-        match self.strides.line(address) {
-            Some(line) if line.is_uniform() => Pattern::Uniform,
-            Some(line) if line.is_exact() => Pattern::Strided(line.stride),
-            Some(line) if line.stride.unsigned_abs() > MAX_STRIDE => Pattern::Scattered,
+        match self.strides.affine(address) {
+            Some(affine) if affine.is_uniform() => Pattern::Uniform,
+            Some(affine) if affine.is_exact() => Pattern::Strided(affine.stride),
+            Some(affine) if affine.stride.unsigned_abs() > MAX_STRIDE => Pattern::Scattered,
             // Lanes on both sides of a wrap would be too far apart for one allocation.
-            Some(line) if !line.is_guess() && self.is_in_small_object(address) => {
-                Pattern::Strided(line.stride)
+            Some(affine) if !affine.is_guess() && self.is_in_small_object(address) => {
+                Pattern::Strided(affine.stride)
             }
-            Some(line) => Pattern::Guessed(line.stride),
+            Some(affine) => Pattern::Guessed(affine.stride),
             None => Pattern::Scattered,
         }
     }
@@ -41,13 +41,13 @@ impl Emitter<'_> {
 
     /// Where lane 0 would be if it kept to the stride. It may be inactive, and have wrapped.
     pub fn strided_start(&mut self, address: Value) -> Operand {
-        let line = self.strides.line(address).expect("the address is strided");
-        if line.is_exact() {
+        let affine = self.strides.affine(address).expect("the address is strided");
+        if affine.is_exact() {
             return self.scalar(address);
         }
         let first = self.first_lane();
         let known = self.at_lane(address, first);
-        self.advance(known, first, -line.stride)
+        self.advance(known, first, -affine.stride)
     }
 
     /// The address of `lane`, given lane 0's.
@@ -62,7 +62,8 @@ impl Emitter<'_> {
             let index = Ty::I32.with_lanes(self.lanes).ramp(0, stride);
             return Indexed { base: self.strided_start(address), index, scale: 1 };
         }
-        let Parts { base, index, extension, scale, offset } = Parts::of(self.f, address);
+        let AddressParts { base, index, extension, scale, offset } =
+            AddressParts::of(self.f, address);
         let Some(index) = index.filter(|_| self.strides.is_uniform(base)) else {
             let addresses = self.vector(address);
             let index = self.w.reinterpret(addresses, addresses.ty.to_int());

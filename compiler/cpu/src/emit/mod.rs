@@ -1,10 +1,11 @@
 //! Writes lock-step code as LLVM's vector instructions.
 //!
-//! A value whose lanes follow an exact [`Line`] is held as lane 0's scalar, and becomes a vector
+//! A value whose lanes are exactly [`Affine`] is held as lane 0's scalar, and becomes a vector
 //! only where one is needed. Any other value is a vector.
 
 mod atomics;
 mod butterfly;
+mod coroutines;
 mod division;
 mod estimates;
 mod lanes;
@@ -13,21 +14,21 @@ mod multiply;
 mod records;
 mod roots;
 mod runs;
-mod streams;
+mod streaming;
 mod sub_group;
-mod turns;
 mod values;
 mod vectors;
 mod window;
 
 use crate::mapping::Mapping;
+use crate::waits::YIELD;
 use rustc_hash::{FxHashMap, FxHashSet};
-use streams::Stream;
+use streaming::StreamingAccess;
 use zeolite_abi::{CpuIsa, CpuTarget, CpuVendor};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_llvm::{Label, Operand, Ty, Writer};
-use zeolite_simd::{Line, Strides};
+use zeolite_simd::{Affine, Strides};
 
 pub const ENTRY: &str = "zeolite_kernel";
 
@@ -56,8 +57,8 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         derived_order: Vec::new(),
         scratch: FxHashMap::default(),
         mask: None,
-        streams: FxHashMap::default(),
-        stream: None,
+        streaming_accesses: FxHashMap::default(),
+        streaming: None,
         launch_items: None,
         yields: None,
         huge,
@@ -71,9 +72,9 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         e.values[param] = Some(register);
         params.push(register.to_string());
     }
-    e.yields = mapping.takes_turns.then(|| e.start_counting_yields());
+    e.yields = mapping.uses_coroutines.then(|| e.start_counting_yields());
     if tuned {
-        e.streams = e.find_streams(&cfg);
+        e.streaming_accesses = e.find_streaming_accesses(&cfg);
         e.launch_items = Some(e.count_launch_items());
     }
     for &block in &cfg.order[1..] {
@@ -128,11 +129,11 @@ struct Emitter<'a> {
     scratch: FxHashMap<(usize, u32), Operand>,
     /// The active lanes, of which there is at least one; `None` if all are.
     mask: Option<Value>,
-    streams: FxHashMap<Value, Stream>,
+    streaming_accesses: FxHashMap<Value, StreamingAccess>,
     /// That of the current instruction.
-    stream: Option<Stream>,
+    streaming: Option<StreamingAccess>,
     launch_items: Option<Operand>,
-    /// Where code that takes turns counts them.
+    /// Where coroutine code counts them.
     yields: Option<Operand>,
     huge: bool,
     tuned: bool,
@@ -153,7 +154,7 @@ impl Emitter<'_> {
         let roots =
             if self.spares_divider() { self.roots_to_multiply(&data.insts) } else { Vec::new() };
         for &inst in &data.insts {
-            self.stream = self.streams.get(&inst).copied();
+            self.streaming = self.streaming_accesses.get(&inst).copied();
             match runs.get(&inst) {
                 Some(Some(run)) => self.access_run(inst, run),
                 Some(None) => {}
@@ -178,7 +179,7 @@ impl Emitter<'_> {
             }
             _ => {
                 // Stores that bypass the caches are not ordered with the one that reports the end.
-                if self.streams.values().any(|stream| stream.write_only) {
+                if self.streaming_accesses.values().any(|streaming| streaming.write_only) {
                     self.w.call_void("x86.sse.sfence", &[]);
                 }
                 self.w.effect(format_args!("ret void"));
@@ -188,7 +189,7 @@ impl Emitter<'_> {
 
     fn edge(&mut self, edge: &Edge) -> (Label, Vec<Operand>) {
         let pairs = edge.args.iter().zip(&self.f.blocks[edge.target].params);
-        let args = pairs.map(|(&arg, &param)| match self.exact_line(param) {
+        let args = pairs.map(|(&arg, &param)| match self.exact_affine(param) {
             Some(_) => self.scalar(arg),
             None => self.vector(arg),
         });
@@ -214,7 +215,7 @@ impl Emitter<'_> {
             // One thread runs the whole group, so its accesses are in order already.
             Op::Barrier(Scope::SubGroup) => {}
             Op::Barrier(_) => self.pause(true),
-            Op::Yield => self.yield_now_and_then(),
+            YIELD => self.yield_now_and_then(),
             Op::Ballot => return Some(self.ballot(args[0])),
             Op::Shuffle => return Some(self.shuffle(args[0], args[1])),
             Op::Collective(_, scan, op) => return Some(self.collective(scan, op, args[0])),
@@ -223,8 +224,8 @@ impl Emitter<'_> {
         None
     }
 
-    fn exact_line(&self, value: Value) -> Option<Line> {
-        self.strides.line(value).filter(|line| line.is_exact())
+    fn exact_affine(&self, value: Value) -> Option<Affine> {
+        self.strides.affine(value).filter(|affine| affine.is_exact())
     }
 
     fn scalar_type(&self, value: Value) -> Ty {
@@ -239,7 +240,7 @@ impl Emitter<'_> {
     }
 
     fn held_type(&self, value: Value) -> Ty {
-        if self.exact_line(value).is_some() {
+        if self.exact_affine(value).is_some() {
             self.scalar_type(value)
         } else {
             self.vector_type(value)

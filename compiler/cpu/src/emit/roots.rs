@@ -23,7 +23,7 @@ impl Emitter<'_> {
     /// The roots that leave the divider, so that it and the other units end at about the same time.
     pub fn roots_to_multiply(&self, insts: &[Value]) -> Vec<Value> {
         let (mut divider, mut others, mut roots) = (0, 0, Vec::new());
-        for &inst in insts.iter().filter(|&&inst| self.exact_line(inst).is_none()) {
+        for &inst in insts.iter().filter(|&&inst| self.exact_affine(inst).is_none()) {
             match (self.f.op(inst), self.f.ty(inst)) {
                 (Op::Unary(UnOp::Sqrt), Type::F64) if self.lanes >= REGISTER_LANES => {
                     divider += DOUBLE_ROOT_SLOTS;

@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use super::memory::Pattern;
-use crate::address::Parts;
+use crate::address::AddressParts;
 use rustc_hash::FxHashMap;
 use zeolite_ir::*;
 use zeolite_llvm::Ty;
@@ -17,7 +17,7 @@ const MAX_OPEN: usize = 16;
 #[derive(Clone)]
 pub struct Run {
     /// The address less its constant part.
-    parts: Parts,
+    parts: AddressParts,
     pub ty: Type,
     pub is_store: bool,
     /// Elements from one lane's record to the next, if that is constant and small.
@@ -51,7 +51,7 @@ impl Run {
             (i64::from(self.ty.bytes()), other.parts.offset.wrapping_sub(self.parts.offset));
         let at = distance / size;
         let limit = self.fields.unwrap_or(MAX_FIELDS);
-        let fits = Parts { offset: self.parts.offset, ..other.parts } == self.parts
+        let fits = AddressParts { offset: self.parts.offset, ..other.parts } == self.parts
             && (other.ty, other.is_store, other.fields) == (self.ty, self.is_store, self.fields)
             && distance % size == 0
             && at.unsigned_abs() < limit as u64
@@ -106,7 +106,7 @@ impl Emitter<'_> {
             }
             _ => None,
         };
-        let parts = Parts::of(self.f, address);
+        let parts = AddressParts::of(self.f, address);
         let is_store = self.f.ty(inst) == Type::Void;
         Some(Run { parts, ty, is_store, fields, members: vec![(inst, 0)] })
     }

@@ -19,7 +19,7 @@ impl Emitter<'_> {
                 let bits = self.bits(args[0]);
                 return self.w.compare("icmp ne", bits, bits.ty.constant(0));
             }
-            _ if self.exact_line(inst).is_some() => {
+            _ if self.exact_affine(inst).is_some() => {
                 return self.compute_lane(inst, LANE_ZERO, SCALAR_DEPTH);
             }
             Op::Binary(op @ (BinOp::UDiv | BinOp::SDiv | BinOp::URem | BinOp::SRem))
@@ -55,9 +55,9 @@ impl Emitter<'_> {
         self.w.cast("sext", result, ty)
     }
 
-    /// Lane 0 of a value whose line is exact.
+    /// Lane 0 of a value that is exactly affine.
     pub fn scalar(&self, value: Value) -> Operand {
-        assert!(self.exact_line(value).is_some(), "{value} was taken for uniform, and is not");
+        assert!(self.exact_affine(value).is_some(), "{value} was taken for uniform, and is not");
         self.held(value)
     }
 
@@ -71,20 +71,20 @@ impl Emitter<'_> {
 
     pub fn vector(&mut self, value: Value) -> Operand {
         let held = self.held(value);
-        let Some(line) = self.exact_line(value) else { return held };
+        let Some(affine) = self.exact_affine(value) else { return held };
         let ty = self.vector_type(value);
         self.derive(Derived::Vector(value), |e| match held.as_const() {
             Some(1) if held.ty == Ty::BOOL => ty.constant(u64::MAX),
-            Some(start) => ty.ramp(start, line.stride),
+            Some(start) => ty.ramp(start, affine.stride),
             None if held.is_undef() => ty.undef(),
-            None if line.stride == 0 => {
+            None if affine.stride == 0 => {
                 let widened = e.w.cast("sext", held, ty.scalar());
                 e.w.splat(widened, e.lanes)
             }
-            None if held.ty == Ty::PTR => e.w.index(held, ty.to_int().ramp(0, line.stride), 1),
+            None if held.ty == Ty::PTR => e.w.index(held, ty.to_int().ramp(0, affine.stride), 1),
             None => {
                 let start = e.w.splat(held, e.lanes);
-                e.w.binary("add", start, ty.ramp(0, line.stride))
+                e.w.binary("add", start, ty.ramp(0, affine.stride))
             }
         })
     }
@@ -137,15 +137,15 @@ impl Emitter<'_> {
         self.w.compare("icmp eq", bits, bits.ty.constant(0))
     }
 
-    /// One lane's value, by scalar arithmetic where it follows a line.
+    /// One lane's value, by scalar arithmetic where it is affine.
     pub fn at_lane(&mut self, value: Value, lane: Operand) -> Operand {
         self.lane_within(value, lane, SCALAR_DEPTH)
     }
 
     fn lane_within(&mut self, value: Value, lane: Operand, depth: u32) -> Operand {
-        self.derive(Derived::AtLane(value, lane), |e| match e.strides.line(value) {
-            Some(line) if line.is_exact() => e.advance(e.held(value), lane, line.stride),
-            Some(line) if line.exact_bits > 0 && depth > 0 && e.f.op(value).is_pure() => {
+        self.derive(Derived::AtLane(value, lane), |e| match e.strides.affine(value) {
+            Some(affine) if affine.is_exact() => e.advance(e.held(value), lane, affine.stride),
+            Some(affine) if affine.exact_bits > 0 && depth > 0 && e.f.op(value).is_pure() => {
                 e.compute_lane(value, lane, depth - 1)
             }
             _ => {

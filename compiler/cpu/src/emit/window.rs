@@ -1,9 +1,9 @@
 //! Loads like `a[(int)(x * 0.7f)]` or `a[x / 2]`, as resampling makes them: the lanes take their
-//! elements from a stretch that is no longer than the SIMD value.
+//! elements from a stretch that is no longer than the vector.
 
 use super::Emitter;
 use super::vectors::Indexed;
-use crate::address::Parts;
+use crate::address::AddressParts;
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
@@ -20,7 +20,7 @@ pub struct Window {
 
 impl Emitter<'_> {
     pub fn window(&mut self, address: Value, at: Indexed, ty: Ty) -> Option<Window> {
-        let index = Parts::of(self.f, address).index?;
+        let index = AddressParts::of(self.f, address).index?;
         // Lanes on both sides of a wrap would be too far apart for a small object.
         let suits = self.tuned
             && self.is_in_small_object(address)
@@ -56,7 +56,7 @@ impl Emitter<'_> {
         let (mut work, mut shrinks) = (vec![index], false);
         for _ in 0..MAX_SLICE {
             let Some(value) = work.pop() else { return shrinks };
-            if self.exact_line(value).is_some() {
+            if self.exact_affine(value).is_some() {
                 continue;
             }
             let (op, args) = self.f.view(value);

@@ -1,6 +1,7 @@
 //! Places variables in a thread's local and private arenas.
 
-use crate::frame::Packer;
+use crate::Error;
+use crate::frame::BumpLayout;
 use crate::mapping::Mapping;
 use crate::regions::Regions;
 use zeolite_abi::{CPU_LOCAL_BYTES, LOCAL_ALIGN};
@@ -10,10 +11,10 @@ use zeolite_ir::*;
 pub struct Arenas {
     /// Bytes of static local memory.
     pub local: u32,
-    /// Private bytes before the frames: the group's cells, or without barriers the only frame.
+    /// Private bytes before the frames: the group's variables, or without barriers the only frame.
     pub fixed: u64,
-    /// The size of the frame that each SIMD value of the group has.
-    pub per_value: u64,
+    /// The size of the frame that each vector of the group has.
+    pub per_vector: u64,
     /// The variables in use, with the offsets of the local ones.
     globals: Vec<(Global, u64)>,
 }
@@ -23,7 +24,7 @@ impl Arenas {
         module: &Module,
         regions: &Regions,
         mapping: Mapping,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Error> {
         let mut globals = EntitySet::new();
         for f in &regions.functions {
             for value in Cfg::new(f).operands(f) {
@@ -33,31 +34,28 @@ impl Arenas {
             }
         }
 
-        let mut local = Packer::default();
+        let mut local = BumpLayout::default();
         let place = |global: Global| match &module.globals[global] {
             data if data.space == Space::Local => (global, local.place(data.size, data.align)),
             _ => (global, 0),
         };
         let globals = globals.iter().map(place).collect();
         if local.end > CPU_LOCAL_BYTES.into() {
-            return Err(format!(
-                "it needs {} bytes of local memory; the limit is {CPU_LOCAL_BYTES}",
-                local.end
-            ));
+            return Err(Error::LocalMemory(local.end));
         }
 
         let frame = &regions.frame.extent;
         // Frames a multiple of 1 KiB apart would compete for a few sets of the cache.
         let stagger = u64::from(frame.end > 0 && frame.end.is_multiple_of(1024));
-        let (fixed, per_value) = match regions.functions.len() {
-            1 if !mapping.takes_turns => (frame.end, 0),
+        let (fixed, per_vector) = match regions.functions.len() {
+            1 if !mapping.uses_coroutines => (frame.end, 0),
             count => (
                 frame.round(8 * (count + regions.shared.len()) as u64),
                 frame.round(frame.end.saturating_add(stagger)),
             ),
         };
         let local = (local.end as u32).next_multiple_of(LOCAL_ALIGN);
-        Ok(Self { local, fixed, per_value, globals })
+        Ok(Self { local, fixed, per_vector, globals })
     }
 
     /// Finds the address of each variable that is in use.

@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use zeolite_abi::{LaunchHeader, Variant};
 use zeolite_ir::*;
 
-pub struct Launch {
+pub struct LaunchValues {
     global_size: [Value; 3],
     global_offset: [Value; 3],
     group_count: [Value; 3],
@@ -17,7 +17,7 @@ pub struct Launch {
 }
 
 #[derive(Clone, Copy)]
-pub struct Group {
+pub struct GroupIds {
     pub id: [Value; 3],
     pub size: [Value; 3],
     /// The global id of its first work-item.
@@ -25,15 +25,15 @@ pub struct Group {
 }
 
 #[derive(Clone, Copy)]
-pub struct Item {
+pub struct ItemIds {
     pub local_id: [Value; 3],
-    /// The number of its SIMD value in the group.
-    pub value: Value,
-    /// The work-items from its SIMD value's first to the end of the row or group, as `I32`.
+    /// The number of its vector in the group.
+    pub vector: Value,
+    /// The work-items from its vector's first to the end of the row or group, as `I32`.
     pub left: Value,
 }
 
-impl Launch {
+impl LaunchValues {
     pub fn read(b: &mut Builder, header: Value, mapping: Mapping) -> Self {
         let mut field = |ty: Type, offset: usize, index: usize| {
             let address = b.ptr_add_imm(header, (offset + index * ty.bytes() as usize) as u64);
@@ -59,7 +59,7 @@ impl Launch {
             None => launch.group_size.map(|size| b.resize(Type::I64, size, false)),
         };
         if mapping.whole_groups {
-            // It changes nothing, but shows that a SIMD value's ids differ only in their low bits.
+            // It changes nothing, but shows that a vector's ids differ only in their low bits.
             let aligned = |offset| b.binary_imm(BinOp::And, offset, !(Variant::OFFSET_ALIGN - 1));
             launch.global_offset = launch.global_offset.map(aligned);
         }
@@ -77,7 +77,7 @@ impl Launch {
         [x, y, b.add(z, carry)]
     }
 
-    pub fn group(&self, b: &mut Builder, id: [Value; 3], mapping: Mapping) -> Group {
+    pub fn group(&self, b: &mut Builder, id: [Value; 3], mapping: Mapping) -> GroupIds {
         let before: [Value; 3] = from_fn(|d| b.mul(id[d], self.group_size[d]));
         let size = from_fn(|d| {
             if mapping.whole_groups || b.f.as_const(self.group_size[d]) == Some(1) {
@@ -86,15 +86,15 @@ impl Launch {
             let rest = b.sub(self.global_size[d], before[d]);
             b.binary(BinOp::UMin, rest, self.group_size[d])
         });
-        Group { id, size, origin: from_fn(|d| b.add(before[d], self.global_offset[d])) }
+        GroupIds { id, size, origin: from_fn(|d| b.add(before[d], self.global_offset[d])) }
     }
 
     pub fn builtin(
         &self,
         b: &mut Builder,
         builtin: Builtin,
-        group: &Group,
-        item: &Item,
+        group: &GroupIds,
+        item: &ItemIds,
         lanes: u32,
     ) -> Value {
         let at = |triple: &[Value; 3], d: u8| triple[usize::from(d)];
@@ -108,13 +108,13 @@ impl Launch {
             Builtin::EnqueuedGroupSize(d) => at(&self.group_size, d),
             Builtin::GroupCount(d) => at(&self.group_count, d),
             Builtin::Dimensions => self.dimensions,
-            Builtin::SubGroupId => b.resize(Type::I32, item.value, false),
+            Builtin::SubGroupId => b.resize(Type::I32, item.vector, false),
             Builtin::SubGroupLocalId => b.builtin(builtin),
             Builtin::SubGroupSize => b.binary_imm(BinOp::UMin, item.left, lanes.into()),
             Builtin::SubGroupMaxSize => b.i32(lanes),
             Builtin::SubGroupCount => {
                 let items = product(b, group.size);
-                let count = values_for(b, items, lanes);
+                let count = vectors_for(b, items, lanes);
                 b.resize(Type::I32, count, false)
             }
             Builtin::PrintBuffer => self.print_buffer,
@@ -127,8 +127,8 @@ pub fn product(b: &mut Builder, [x, y, z]: [Value; 3]) -> Value {
     b.mul(plane, z)
 }
 
-/// The SIMD values that hold this many work-items.
-pub fn values_for(b: &mut Builder, items: Value, lanes: u32) -> Value {
+/// The vectors that hold this many work-items.
+pub fn vectors_for(b: &mut Builder, items: Value, lanes: u32) -> Value {
     let padded = b.binary_imm(BinOp::Add, items, u64::from(lanes) - 1);
     b.binary_imm(BinOp::UShr, padded, lanes.ilog2().into())
 }

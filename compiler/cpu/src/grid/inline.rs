@@ -1,29 +1,29 @@
-//! Puts a copy of a region in the grid's function, for the work-items of one SIMD value.
+//! Puts a copy of a region in the grid's function, for the work-items of one vector.
 
-use super::Cell;
-use super::ids::{self, Item};
-use super::sweep::Sweep;
+use super::GroupVariable;
+use super::ids::{self, ItemIds};
+use super::item_loops::ItemIdsLoops;
 use crate::copy::{Translation, copy_blocks, copy_inst};
 use crate::regions::END;
 use crate::storage::{lane_address, store_value};
 use zeolite_abi::CPU_LOCAL_BYTES;
 use zeolite_ir::*;
 
-pub struct Inliner<'a> {
-    sweep: &'a Sweep<'a>,
-    item: Item,
+pub struct RegionCopier<'a> {
+    loops: &'a ItemIdsLoops<'a>,
+    item: ItemIds,
     /// Instructions that already have one are not copied.
     values: SecondaryMap<Value, Option<Value>>,
     done: Option<Block>,
 }
 
-impl<'a> Inliner<'a> {
-    pub fn new(sweep: &'a Sweep<'a>, item: Item) -> Self {
-        let mut values = SecondaryMap::with_capacity(sweep.region.values.len());
-        for (&param, &argument) in sweep.region.params().iter().zip(&sweep.arguments) {
+impl<'a> RegionCopier<'a> {
+    pub fn new(loops: &'a ItemIdsLoops<'a>, item: ItemIds) -> Self {
+        let mut values = SecondaryMap::with_capacity(loops.region.values.len());
+        for (&param, &argument) in loops.region.params().iter().zip(&loops.arguments) {
             values[param] = Some(argument);
         }
-        Self { sweep, item, values, done: None }
+        Self { loops, item, values, done: None }
     }
 
     pub fn assume(&mut self, old: Value, new: Value) {
@@ -32,7 +32,7 @@ impl<'a> Inliner<'a> {
 
     /// Copies just the instructions that lead to a value known at the region's start.
     pub fn evaluate(&mut self, b: &mut Builder, wanted: Value) -> Value {
-        let region = self.sweep.region;
+        let region = self.loops.region;
         let mut stack = vec![wanted];
         while let Some(&value) = stack.last() {
             let is_missing =
@@ -49,7 +49,7 @@ impl<'a> Inliner<'a> {
     }
 
     pub fn inline(mut self, b: &mut Builder, done: Block) {
-        let Sweep { region, order, .. } = self.sweep;
+        let ItemIdsLoops { region, order, .. } = self.loops;
         self.done = Some(done);
         let frame = *region.params().last().expect("the frame is attached");
         self.values[frame] = Some(self.frame_address(b));
@@ -57,11 +57,11 @@ impl<'a> Inliner<'a> {
     }
 
     fn frame_address(&self, b: &mut Builder) -> Value {
-        let memory = &self.sweep.grid.memory;
-        if memory.arenas.per_value == 0 {
+        let memory = &self.loops.grid.memory;
+        if memory.arenas.per_vector == 0 {
             return memory.private;
         }
-        let earlier_frames = b.binary_imm(BinOp::Mul, self.item.value, memory.arenas.per_value);
+        let earlier_frames = b.binary_imm(BinOp::Mul, self.item.vector, memory.arenas.per_vector);
         let frame = b.ptr_add(memory.private, earlier_frames);
         b.ptr_add_imm(frame, memory.arenas.fixed)
     }
@@ -69,20 +69,20 @@ impl<'a> Inliner<'a> {
     /// Where this work-item's region number is.
     pub fn position_address(&self, b: &mut Builder, positions: Slot) -> Value {
         let (frame, lane) = (self.frame_address(b), b.builtin(Builtin::SubGroupLocalId));
-        let start = b.ptr_add_imm(frame, self.sweep.grid.regions.frame.offsets[positions]);
+        let start = b.ptr_add_imm(frame, self.loops.grid.regions.frame.offsets[positions]);
         lane_address(b, start, lane, Type::I32)
     }
 
     /// All addresses are in one space here, so the arena that one lies in tells its kind.
     fn in_space(&self, b: &mut Builder, pointer: Value, space: Space) -> Value {
-        let grid = self.sweep.grid;
+        let grid = self.loops.grid;
         let (start, size) = match space {
             Space::Local => (grid.memory.local, b.i64(CPU_LOCAL_BYTES.into())),
             Space::Private => {
                 let [x, y, z] = grid.launch.group_size;
-                let per_row = ids::values_for(b, x, grid.mapping.lanes);
+                let per_row = ids::vectors_for(b, x, grid.mapping.lanes);
                 let values = ids::product(b, [per_row, y, z]);
-                let frames = b.binary_imm(BinOp::Mul, values, grid.memory.arenas.per_value);
+                let frames = b.binary_imm(BinOp::Mul, values, grid.memory.arenas.per_vector);
                 (grid.memory.private, b.binary_imm(BinOp::Add, frames, grid.memory.arenas.fixed))
             }
             _ => {
@@ -99,9 +99,9 @@ impl<'a> Inliner<'a> {
     }
 }
 
-impl Translation for Inliner<'_> {
+impl Translation for RegionCopier<'_> {
     fn read(&mut self, b: &mut Builder, old: Value) -> Value {
-        let Sweep { region, grid, .. } = self.sweep;
+        let ItemIdsLoops { region, grid, .. } = self.loops;
         match region.op(old) {
             Op::Global(global) => grid.memory.globals[global].expect("it is in use"),
             op if op.is_leaf() => b.f.leaf(op, region.ty(old)),
@@ -114,7 +114,7 @@ impl Translation for Inliner<'_> {
     }
 
     fn replace(&mut self, b: &mut Builder, old: Value) -> Option<Value> {
-        let Sweep { region, grid, .. } = self.sweep;
+        let ItemIdsLoops { region, grid, .. } = self.loops;
         self.values[old].or_else(|| match region.view(old) {
             (Op::Builtin(builtin), _) => {
                 Some(grid.launch.builtin(b, builtin, &grid.group, &self.item, grid.mapping.lanes))
@@ -128,7 +128,7 @@ impl Translation for Inliner<'_> {
     }
 
     fn end(&mut self, b: &mut Builder, old: Block) {
-        let Sweep { region, grid, successors, .. } = self.sweep;
+        let ItemIdsLoops { region, grid, successors, .. } = self.loops;
         let results = region.blocks[old].terminator.own_operands();
         let next = match results.first() {
             Some(&next) => self.read(b, next),
@@ -141,17 +141,17 @@ impl Translation for Inliner<'_> {
                 let goes_there = b.compare_imm(Cond::Eq, next, successor.into());
                 b.when(goes_there, &[], |b| {
                     let yes = b.bool(true);
-                    grid.write_cell(b, Cell::Awaited(successor), yes);
+                    grid.write_variable(b, GroupVariable::Awaited(successor), yes);
                     Values::new()
                 });
             }
         } else if successors.len() > 1 {
-            grid.write_cell(b, Cell::Next, next);
+            grid.write_variable(b, GroupVariable::Next, next);
         }
         for (index, &shared) in results.iter().skip(1).enumerate() {
             if region.op(shared) != Op::Undef {
                 let value = self.read(b, shared);
-                grid.write_cell(b, Cell::Shared(index), value);
+                grid.write_variable(b, GroupVariable::Shared(index), value);
             }
         }
         b.jump(self.done.expect("`inline` set it"), &[]);

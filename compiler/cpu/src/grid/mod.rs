@@ -1,20 +1,21 @@
-//! Builds the function that the device calls: loops over groups, regions and SIMD values around
+//! Builds the function that the device calls: loops over groups, regions and vectors around
 //! the kernel's code. It is still written for one lane, whose number is `SubGroupLocalId`.
 
 mod arenas;
 mod ids;
 mod inline;
-mod sweep;
+mod item_loops;
 
 pub use arenas::Arenas;
 
+use crate::Error;
 use crate::mapping::Mapping;
+use crate::privatize::PrivatizedAtomics;
 use crate::regions::{END, Regions};
 use crate::storage::{load_value, store_value};
-use crate::tally::Tally;
-use ids::{Group, Launch};
+use ids::{GroupIds, LaunchValues};
 use std::mem::offset_of;
-use zeolite_abi::{ArgumentKind, CpuTurn, Signature};
+use zeolite_abi::{ArgumentKind, CpuCoroutine, Signature};
 use zeolite_ir::*;
 
 /// The function has the parameters of [`zeolite_abi::CpuEntry`].
@@ -23,42 +24,48 @@ pub fn build(
     signature: &Signature,
     regions: &Regions,
     mapping: Mapping,
-    tally: Option<Tally>,
-) -> Result<(Function, Arenas), String> {
+    privatized: Option<PrivatizedAtomics>,
+) -> Result<(Function, Arenas), Error> {
     let arenas = Arenas::lay_out(module, regions, mapping)?;
     let [argument, local, private] = [Space::Argument, Space::Local, Space::Private].map(Type::Ptr);
     let params = [argument, argument, local, private, Type::I64, Type::I64, argument];
     let mut f = Function::new(&params, &[]);
-    let &[header, arguments, local, private, first, count, turn] = f.params() else {
+    let &[header, arguments, local, private, first, count, coroutine] = f.params() else {
         unreachable!()
     };
     let mut b = Builder::at_entry(&mut f);
-    let launch = Launch::read(&mut b, header, mapping);
+    let launch = LaunchValues::read(&mut b, header, mapping);
     let dynamic_local = b.ptr_add_imm(local, arenas.local.into());
     let arguments = read_arguments(&mut b, signature, arguments, dynamic_local);
     let globals = arenas.addresses(&mut b, module, launch.variables, local);
 
-    let only_value = mapping.takes_turns.then(|| {
-        let address = b.ptr_add_imm(turn, offset_of!(CpuTurn, value) as u64);
+    let only_vector = mapping.uses_coroutines.then(|| {
+        let address = b.ptr_add_imm(coroutine, offset_of!(CpuCoroutine, vector) as u64);
         b.load(Type::I64, address)
     });
 
-    let tally = tally.and_then(|tally| Some((tally, globals[tally.table]?)));
-    if let Some((tally, table)) = tally {
-        tally.clear(&mut b, table, mapping.lanes);
+    let privatized =
+        privatized.and_then(|privatized| Some((privatized, globals[privatized.table]?)));
+    if let Some((privatized, table)) = privatized {
+        privatized.clear(&mut b, table, mapping.lanes);
     }
     let [x, y, z] = launch.group_numbered(&mut b, first);
     b.repeat(&[count, x, y, z], |b, state| {
         let group = launch.group(b, [state[1], state[2], state[3]], mapping);
-        let memory =
-            Memory { arenas: &arenas, local, private, arguments: &arguments, globals: &globals };
-        Grid { regions, mapping, launch: &launch, group, memory, only_value }.run_regions(b);
+        let memory = GridMemory {
+            arenas: &arenas,
+            local,
+            private,
+            arguments: &arguments,
+            globals: &globals,
+        };
+        Grid { regions, mapping, launch: &launch, group, memory, only_vector }.run_regions(b);
         let left = b.binary_imm(BinOp::Sub, state[0], 1);
         let [x, y, z] = launch.group_after(b, group.id);
         (Values::from_slice(&[left, x, y, z]), b.compare_imm(Cond::Ne, left, 0))
     });
-    if let Some((tally, table)) = tally {
-        tally.add_in(&mut b, table, arguments[tally.argument], mapping.lanes);
+    if let Some((privatized, table)) = privatized {
+        privatized.add_in(&mut b, table, arguments[privatized.argument], mapping.lanes);
     }
     b.ret(&[]);
     Ok((f, arenas))
@@ -85,7 +92,7 @@ fn read_arguments(
 }
 
 #[derive(Clone, Copy)]
-struct Memory<'a> {
+struct GridMemory<'a> {
     arenas: &'a Arenas,
     local: Value,
     private: Value,
@@ -98,17 +105,17 @@ struct Memory<'a> {
 struct Grid<'a> {
     regions: &'a Regions,
     mapping: Mapping,
-    launch: &'a Launch,
-    group: Group,
-    memory: Memory<'a>,
-    /// The one SIMD value to run, in code that takes turns.
-    only_value: Option<Value>,
+    launch: &'a LaunchValues,
+    group: GroupIds,
+    memory: GridMemory<'a>,
+    /// The one vector to run, in coroutine code.
+    only_vector: Option<Value>,
 }
 
 /// A word of the private arena that the whole group shares. Only some lanes write it and all read
 /// it, which the optimiser must not see through, so its accesses are volatile.
 #[derive(Clone, Copy)]
-enum Cell {
+enum GroupVariable {
     /// The region that the group goes on with.
     Next,
     Shared(usize),
@@ -117,29 +124,29 @@ enum Cell {
 }
 
 impl Grid<'_> {
-    fn cell_address(&self, b: &mut Builder, cell: Cell) -> Value {
-        let index = match cell {
-            Cell::Next => 0,
-            Cell::Shared(index) => 1 + index as u64,
-            Cell::Awaited(region) => region.into(),
+    fn variable_address(&self, b: &mut Builder, variable: GroupVariable) -> Value {
+        let index = match variable {
+            GroupVariable::Next => 0,
+            GroupVariable::Shared(index) => 1 + index as u64,
+            GroupVariable::Awaited(region) => region.into(),
         };
         b.ptr_add_imm(self.memory.private, 8 * index)
     }
 
-    fn read_cell(&self, b: &mut Builder, cell: Cell, ty: Type) -> Value {
-        let address = self.cell_address(b, cell);
+    fn read_variable(&self, b: &mut Builder, variable: GroupVariable, ty: Type) -> Value {
+        let address = self.variable_address(b, variable);
         load_value(b, address, ty, true)
     }
 
-    fn write_cell(&self, b: &mut Builder, cell: Cell, value: Value) {
-        let address = self.cell_address(b, cell);
+    fn write_variable(&self, b: &mut Builder, variable: GroupVariable, value: Value) {
+        let address = self.variable_address(b, variable);
         store_value(b, address, value, true);
     }
 
     fn run_regions(&self, b: &mut Builder) {
         let count = self.regions.functions.len() as u32;
         if count == 1 {
-            return self.sweep(b, 0, &[]);
+            return self.run_region(b, 0, &[]);
         }
         let starts: Vec<Block> = (0..count).map(|_| b.f.add_block(&[])).collect();
         let end = b.f.add_block(&[]);
@@ -147,7 +154,8 @@ impl Grid<'_> {
         let scheduler = self.regions.positions.map(|_| b.f.add_block(&[]));
         let no = b.bool(false);
         if scheduler.is_some() {
-            (1..count).for_each(|region| self.write_cell(b, Cell::Awaited(region), no));
+            (1..count)
+                .for_each(|region| self.write_variable(b, GroupVariable::Awaited(region), no));
         }
         b.jump(starts[0], &[]);
 
@@ -155,14 +163,15 @@ impl Grid<'_> {
             b.block = start_of(region);
             let successors = self.regions.successors(region);
             if let Some(scheduler) = scheduler {
-                self.write_cell(b, Cell::Awaited(region), no);
-                self.sweep(b, region, successors);
+                self.write_variable(b, GroupVariable::Awaited(region), no);
+                self.run_region(b, region, successors);
                 b.jump(scheduler, &[]);
                 continue;
             }
-            self.sweep(b, region, successors);
+            self.run_region(b, region, successors);
             let (&last, others) = successors.split_last().unwrap_or((&END, &[]));
-            let next = (!others.is_empty()).then(|| self.read_cell(b, Cell::Next, Type::I32));
+            let next =
+                (!others.is_empty()).then(|| self.read_variable(b, GroupVariable::Next, Type::I32));
             for (&other, next) in others.iter().zip(next.into_iter().cycle()) {
                 let chosen = b.compare_imm(Cond::Eq, next, other.into());
                 leave_if(b, chosen, start_of(other));
@@ -172,7 +181,7 @@ impl Grid<'_> {
         if let Some(scheduler) = scheduler {
             b.block = scheduler;
             for region in 1..count {
-                let awaited = self.read_cell(b, Cell::Awaited(region), Type::Bool);
+                let awaited = self.read_variable(b, GroupVariable::Awaited(region), Type::Bool);
                 leave_if(b, awaited, start_of(region));
             }
             b.jump(end, &[]);

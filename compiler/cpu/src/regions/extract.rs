@@ -1,7 +1,7 @@
 //! Makes one region into a function.
 
 use super::END;
-use super::keep::{Keep, Keeping};
+use super::live_values::{LiveValues, Storage};
 use crate::copy::{Translation, copy_blocks, copy_inst};
 use crate::frame::Frame;
 use crate::storage::{load_own, load_value, store_own, store_value};
@@ -9,24 +9,24 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use zeolite_ir::*;
 
-pub struct Source<'a> {
+pub struct RegionExtractor<'a> {
     pub body: &'a Function,
     pub frame: &'a Frame,
-    pub keeping: &'a Keeping,
+    pub live: &'a LiveValues,
     /// The region that follows each block that ended in a barrier.
     pub leads_to: &'a SecondaryMap<Block, Option<u32>>,
 }
 
-impl Source<'_> {
+impl RegionExtractor<'_> {
     /// Returns the function and the regions that it leads to.
     pub fn extract(&self, number: usize, entry: Block) -> (Function, Vec<u32>) {
-        let (body, keeping) = (self.body, self.keeping);
+        let (body, live) = (self.body, self.live);
         let blocks = self.blocks_from(entry);
-        let params = [&body.param_types(body.entry())[..], &keeping.shared].concat();
-        let mut f = Function::new(&params, &[&[Type::I32], &keeping.shared[..]].concat());
+        let params = [&body.param_types(body.entry())[..], &live.shared].concat();
+        let mut f = Function::new(&params, &[&[Type::I32], &live.shared[..]].concat());
         f.slots = body.slots.clone();
         let shared = f.params()[body.params().len()..].to_vec();
-        let mut region = Region {
+        let mut region = RegionBuilder {
             source: self,
             blocks: blocks.iter().copied().collect(),
             values: body.params().iter().copied().zip(f.params().iter().copied()).collect(),
@@ -36,16 +36,16 @@ impl Source<'_> {
         };
 
         let mut b = Builder::at_entry(&mut f);
-        for &input in &keeping.inputs[number] {
-            let keep = keeping.how[&input];
+        for &input in &live.inputs[number] {
+            let keep = live.how[&input];
             let value = match keep {
-                Keep::Fixed | Keep::Recomputed => copy_inst(body, input, &mut b, &mut region),
-                Keep::Shared(index) => shared[index],
-                Keep::PerItem(slot) => {
+                Storage::Fixed | Storage::Recomputed => copy_inst(body, input, &mut b, &mut region),
+                Storage::Shared(index) => shared[index],
+                Storage::PerItem(slot) => {
                     *region.loaded.entry(slot).or_insert(load_own(&mut b, slot, body.ty(input)))
                 }
             };
-            if keep == Keep::Fixed {
+            if keep == Storage::Fixed {
                 region.fixed.insert(input);
             } else if region.defines(input) {
                 region.variables.insert(input, b.f.add_slot(8, 8));
@@ -83,8 +83,8 @@ impl Source<'_> {
     }
 }
 
-struct Region<'a> {
-    source: &'a Source<'a>,
+struct RegionBuilder<'a> {
+    source: &'a RegionExtractor<'a>,
     blocks: FxHashSet<Block>,
     values: FxHashMap<Value, Value>,
     /// An input that the region defines anew, round a loop, is in a slot until it is promoted.
@@ -95,13 +95,13 @@ struct Region<'a> {
     loaded: FxHashMap<Slot, Value>,
 }
 
-impl Region<'_> {
+impl RegionBuilder<'_> {
     fn defines(&self, value: Value) -> bool {
-        self.source.keeping.homes[value].is_some_and(|home| self.blocks.contains(&home))
+        self.source.live.homes[value].is_some_and(|home| self.blocks.contains(&home))
     }
 }
 
-impl Translation for Region<'_> {
+impl Translation for RegionBuilder<'_> {
     fn read(&mut self, b: &mut Builder, old: Value) -> Value {
         let (op, ty) = (self.source.body.op(old), self.source.body.ty(old));
         match self.variables.get(&old) {
@@ -123,22 +123,22 @@ impl Translation for Region<'_> {
     }
 
     fn end(&mut self, b: &mut Builder, old: Block) {
-        let keeping = self.source.keeping;
+        let live = self.source.live;
         let next = self.source.leads_to[old];
         let mut results = vec![b.i32(next.unwrap_or(END))];
-        results.extend(keeping.shared.iter().map(|&ty| b.f.undef(ty)));
-        let outputs = next.map_or(&[][..], |next| &keeping.inputs[next as usize]);
+        results.extend(live.shared.iter().map(|&ty| b.f.undef(ty)));
+        let outputs = next.map_or(&[][..], |next| &live.inputs[next as usize]);
         for &output in outputs {
-            match keeping.how[&output] {
+            match live.how[&output] {
                 _ if !self.defines(output) => {}
-                Keep::Shared(index) => results[1 + index] = self.read(b, output),
-                Keep::PerItem(slot) => {
+                Storage::Shared(index) => results[1 + index] = self.read(b, output),
+                Storage::PerItem(slot) => {
                     let value = self.read(b, output);
                     if self.loaded.get(&slot) != Some(&value) {
                         store_own(b, slot, value);
                     }
                 }
-                Keep::Fixed | Keep::Recomputed => {}
+                Storage::Fixed | Storage::Recomputed => {}
             }
         }
         b.ret(&results);

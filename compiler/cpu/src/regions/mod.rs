@@ -6,12 +6,12 @@
 
 mod cuts;
 mod extract;
-mod keep;
+mod live_values;
 
 use crate::frame::Frame;
 use crate::mapping::Mapping;
 use crate::storage::per_item_slot;
-use keep::Keeping;
+use live_values::LiveValues;
 use zeolite_ir::*;
 use zeolite_simd::{Layout, Uniformity, split_inductions};
 
@@ -69,8 +69,13 @@ impl Regions {
         let uniformity = Uniformity::new(&body, &layout, Scope::Group);
         let entries: Vec<Block> =
             [body.entry()].into_iter().chain(cuts.iter().map(|cut| cut.after)).collect();
-        let keeping =
-            Keeping::plan(&mut body, &layout.cfg, &entries, as_one.then_some(&uniformity), lanes);
+        let live = LiveValues::plan(
+            &mut body,
+            &layout.cfg,
+            &entries,
+            as_one.then_some(&uniformity),
+            lanes,
+        );
         let positions = (!as_one).then(|| per_item_slot(&mut body, Type::I32, lanes));
 
         let mut leads_to = SecondaryMap::<Block, Option<u32>>::new();
@@ -78,10 +83,14 @@ impl Regions {
             leads_to[cut.before] = Some(number);
         }
         let frame = Frame::of(&body);
-        let source =
-            extract::Source { body: &body, frame: &frame, keeping: &keeping, leads_to: &leads_to };
+        let source = extract::RegionExtractor {
+            body: &body,
+            frame: &frame,
+            live: &live,
+            leads_to: &leads_to,
+        };
         let extracted = entries.iter().enumerate().map(|(n, &entry)| source.extract(n, entry));
         let (functions, successors) = extracted.unzip();
-        Self { functions, successors, shared: keeping.shared, positions, frame }
+        Self { functions, successors, shared: live.shared, positions, frame }
     }
 }

@@ -1,11 +1,11 @@
-//! Estimates how many registers wide a SIMD value should be.
+//! Estimates how many registers wide a vector should be.
 //!
 //! A chain of dependent instructions leaves the processor idle unless another chain runs beside
 //! it, and a value of two registers is two chains. Too wide a value spills.
 
 mod trip;
 
-use crate::address::Parts;
+use crate::address::AddressParts;
 use crate::axis;
 use crate::mapping::Mapping;
 use rustc_hash::FxHashSet;
@@ -92,9 +92,9 @@ impl Accesses {
         for &inst in blocks.iter().flat_map(|&block| &f.blocks[block].insts) {
             let (Op::Load(_) | Op::Store(_), &[address, ..]) = f.view(inst) else { continue };
             let size = f.accessed_type(inst).bytes();
-            let Parts { base, index, .. } = Parts::of(f, address);
-            match strides.line(address) {
-                Some(line) if line.stride == size.into() => {
+            let AddressParts { base, index, .. } = AddressParts::of(f, address);
+            match strides.affine(address) {
+                Some(affine) if affine.stride == size.into() => {
                     accesses.narrowest = accesses.narrowest.min(Some(size)).or(Some(size));
                 }
                 Some(_) => {}

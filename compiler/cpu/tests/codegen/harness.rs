@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use zeolite_abi::*;
 use zeolite_ir::{Global, Module};
 use zeolite_llvm::Llvm;
-use zeolite_passes::{Context, Inliner, add_group_scratch, observe, optimize};
+use zeolite_passes::{Inliner, PassConfig, add_group_scratch, observe, optimize};
 
 const PAGE: usize = 4096;
 
@@ -57,7 +57,7 @@ pub struct Host {
 pub struct Compiled {
     pub code: CpuCode,
     pub sub_group_size: u32,
-    pub pivots: [Option<Pivot>; MAX_PIVOTS],
+    pub specializable: [Option<SpecializedArgument>; MAX_SPECIALIZED],
 }
 
 impl Host {
@@ -86,11 +86,11 @@ impl Host {
     ) -> Result<Compiled, String> {
         let kernel = &module.kernels[0];
         let compile = || {
-            let context = Context::new(&kernel.signature, Target::Cpu(self.target), variant);
-            let context =
-                Context { group_scratch: Some(scratch), observer: Some(observe), ..context };
+            let config = PassConfig::new(&kernel.signature, Target::Cpu(self.target), variant);
+            let config =
+                PassConfig { group_scratch: Some(scratch), observer: Some(observe), ..config };
             let mut body = Inliner::new(module).unwrap().flatten(module, kernel.function).unwrap();
-            optimize(&mut body, module, &context);
+            optimize(&mut body, module, &config);
             zeolite_cpu_codegen::compile(
                 &self.llvm,
                 module,
@@ -99,11 +99,12 @@ impl Host {
                 self.target,
                 variant,
             )
+            .map_err(|error| error.to_string())
         };
         let compiled =
             catch_unwind(AssertUnwindSafe(compile)).unwrap_or(Err("it panicked".into()))?;
         let MachineCode::Cpu(code) = compiled.machine else { panic!("it is not CPU code") };
-        let memory = MemoryFacts { largest_extent: 0, unshared: 0 };
+        let memory = MemoryFacts { largest_extent: 0, noalias: 0 };
         let shape = Assumptions { arguments: KnownArguments::default(), ..compiled.assumptions };
         if !shape.limits_hold_for(header, memory) {
             self.compile(module, scratch, header, Variant { huge: true, ..variant })
@@ -115,7 +116,11 @@ impl Host {
                 Variant { group_size: Some(header.group_size), ..variant },
             )
         } else {
-            Ok(Compiled { code, sub_group_size: compiled.sub_group_size, pivots: compiled.pivots })
+            Ok(Compiled {
+                code,
+                sub_group_size: compiled.sub_group_size,
+                specializable: compiled.specializable,
+            })
         }
     }
 }
@@ -126,17 +131,17 @@ impl Compiled {
         let local = Pages::new(CPU_LOCAL_BYTES as usize);
         let private = Pages::new(self.code.arena_bytes(header.group_size) as usize);
         let groups: u64 = header.group_count.iter().product();
-        let (values, header) = (self.code.values(header.group_size), std::ptr::from_ref(header));
+        let (values, header) = (self.code.vectors(header.group_size), std::ptr::from_ref(header));
         let (entry, local, private) =
             (text.start.wrapping_add(self.code.entry as usize), local.start, private.start);
         // SAFETY: this is code for this processor with this entry, and the arenas are as it asks.
-        let run = move |first, count, turn| unsafe {
+        let run = move |first, count, coroutine| unsafe {
             let entry: CpuEntry = std::mem::transmute(entry);
-            entry(header, arguments, local, private, first, count, turn);
+            entry(header, arguments, local, private, first, count, coroutine);
         };
-        if self.code.takes_turns {
+        if self.code.uses_coroutines {
             for group in 0..groups {
-                crate::turns::run_group(values, move |turn| run(group, 1, turn));
+                crate::coroutines::run_group(values, move |coroutine| run(group, 1, coroutine));
             }
             return;
         }

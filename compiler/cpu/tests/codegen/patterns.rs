@@ -149,7 +149,7 @@ fn patterns_are_right_and_take_their_forms() {
                 let as_expected = variant == Variant::default() || (pattern.expect)(&compiled.code);
                 assert!(as_expected, "{lanes} lanes and {gathers} gathers for: {}", pattern.body);
                 if variant == tuned {
-                    known = KnownArguments::of(&compiled.pivots, &arguments(0, 0), 0b11);
+                    known = KnownArguments::of(&compiled.specializable, &arguments(0, 0), 0b11);
                 }
             }
         }
@@ -180,6 +180,6 @@ fn only_loops_that_may_wait_take_turns() {
         let (mut module, header) = (read(body), launch_header(&[256], &[128]));
         let scratch = host.add_scratch(&mut module);
         let compiled = host.compile(&module, scratch, &header, Variant::default()).expect(body);
-        assert_eq!(compiled.code.takes_turns, waits, "{body}");
+        assert_eq!(compiled.code.uses_coroutines, waits, "{body}");
     }
 }

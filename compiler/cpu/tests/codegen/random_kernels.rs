@@ -1,6 +1,6 @@
 use crate::harness::Host;
 use zeolite_abi::{CpuIsa, KnownArguments, Variant};
-use zeolite_ir::{Inst, Op, Type};
+use zeolite_ir::{Inst, Type};
 use zeolite_oracle::{Case, Features, seeds};
 
 /// A kernel that sees less of its group has more ways to be compiled.
@@ -31,8 +31,9 @@ fn check(isa: CpuIsa) {
         // Few random kernels have a loop that may wait.
         if seed % 9 == 4 {
             let f = &mut module.functions[module.kernels[0].function].body;
-            let (entry, turn) = (f.entry(), f.values.push(Inst::new(Op::Yield, Type::Void, &[])));
-            f.blocks[entry].insts.insert(0, turn);
+            let (entry, pause) =
+                (f.entry(), f.values.push(Inst::new(zeolite_cpu_codegen::YIELD, Type::Void, &[])));
+            f.blocks[entry].insts.insert(0, pause);
         }
         let variant = if seed.is_multiple_of(2) {
             Variant::default()
@@ -48,7 +49,7 @@ fn check(isa: CpuIsa) {
         let mut compiled = compile(variant);
         if seed % 6 == 1 {
             let block = case.place(&module, 0).arguments;
-            let arguments = KnownArguments::of(&compiled.pivots, &block, u64::MAX);
+            let arguments = KnownArguments::of(&compiled.specializable, &block, u64::MAX);
             compiled = compile(Variant { arguments, ..variant });
         }
         case.check_on_host(&module, compiled.sub_group_size, |header, arguments| {

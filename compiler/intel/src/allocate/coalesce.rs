@@ -7,13 +7,13 @@ use std::ops::Range;
 
 /// Registers that have been merged.
 #[derive(Clone, Default)]
-struct Class {
+struct CoalescedSet {
     ranges: Vec<Range<u32>>,
     /// The position of each write, and its source if it is a copy.
     writes: Vec<(u32, Option<Reg>)>,
 }
 
-impl Class {
+impl CoalescedSet {
     fn is_live_at(&self, position: u32) -> bool {
         let next = self.ranges.partition_point(|range| range.end <= position);
         self.ranges.get(next).is_some_and(|range| range.start <= position)
@@ -48,7 +48,7 @@ impl Merged {
 }
 
 pub fn coalesce(program: &mut Program) {
-    let mut classes = SecondaryMap::<Reg, Class>::with_capacity(program.regs.len());
+    let mut classes = SecondaryMap::<Reg, CoalescedSet>::with_capacity(program.regs.len());
     for (reg, life) in Liveness::of(program).0.iter_mut() {
         classes[reg].ranges = std::mem::take(&mut life.ranges);
     }
@@ -80,7 +80,7 @@ pub fn coalesce(program: &mut Program) {
         if small == large || spoils(small, large) || spoils(large, small) {
             continue;
         }
-        let Class { ranges, writes } = std::mem::take(&mut classes[small]);
+        let CoalescedSet { ranges, writes } = std::mem::take(&mut classes[small]);
         classes[large].writes.extend(writes);
         classes[large].ranges.extend(ranges);
         normalize(&mut classes[large].ranges);

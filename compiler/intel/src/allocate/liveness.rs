@@ -64,7 +64,7 @@ impl Liveness {
             }
             starts.push(position);
         }
-        let mut walk = Walk { program, starts, entered: vec![None; program.blocks.len()] };
+        let mut walk = LivenessWalk { program, starts, entered: vec![None; program.blocks.len()] };
         let mut lives = SecondaryMap::with_capacity(program.regs.len());
         for (reg, mentions) in mentions.iter().filter(|(_, mentions)| !mentions.is_empty()) {
             lives[reg] = walk.life(reg, mentions);
@@ -73,7 +73,7 @@ impl Liveness {
     }
 }
 
-struct Walk<'a> {
+struct LivenessWalk<'a> {
     program: &'a Program,
     /// The first position of each block, and the end of the last.
     starts: Vec<u32>,
@@ -81,7 +81,7 @@ struct Walk<'a> {
     entered: Vec<Option<Reg>>,
 }
 
-impl Walk<'_> {
+impl LivenessWalk<'_> {
     /// Follows the control flow backwards from each use to the writes that it can see.
     fn life(&mut self, reg: Reg, mentions: &[Mention]) -> Life {
         let mut life = Life::default();

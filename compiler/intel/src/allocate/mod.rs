@@ -5,6 +5,7 @@ mod liveness;
 mod scan;
 mod spill;
 
+use crate::Error;
 use crate::machine::{Program, Reg};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use liveness::Liveness;
@@ -21,7 +22,7 @@ pub struct Allocation {
 }
 
 /// `None` if the program does not fit the registers, and must not spill.
-pub fn allocate(program: &mut Program, may_spill: bool) -> Result<Option<Allocation>, String> {
+pub fn allocate(program: &mut Program, may_spill: bool) -> Result<Option<Allocation>, Error> {
     coalesce::coalesce(program);
     let first_reload = Reg::new(program.regs.len());
     let mut spill_bytes = 0;
@@ -29,11 +30,7 @@ pub fn allocate(program: &mut Program, may_spill: bool) -> Result<Option<Allocat
         let liveness = Liveness::of(program);
         let place = |end| scan::scan(program, &liveness, end, may_spill.then_some(first_reload));
         let Some(mut outcome) = place(LAST_MESSAGE_REGISTER) else {
-            return if may_spill {
-                Err("one instruction needs more registers than there are".into())
-            } else {
-                Ok(None)
-            };
+            return if may_spill { Err(Error::Registers) } else { Ok(None) };
         };
         if outcome.victims.is_empty() {
             return Ok(Some(Allocation { places: outcome.places, spill_bytes }));

@@ -7,7 +7,7 @@ use gen_isa::{GRF_BYTES, GRF_COUNT};
 
 const SCALARS_PER_REGISTER: usize = GRF_BYTES / SCALAR_BYTES as usize;
 
-pub struct Outcome {
+pub struct ScanResult {
     /// Meaningless unless there are no victims.
     pub places: SecondaryMap<Reg, u16>,
     pub victims: Vec<Reg>,
@@ -70,12 +70,12 @@ pub fn scan(
     liveness: &Liveness,
     end: u8,
     spillable: Option<Reg>,
-) -> Option<Outcome> {
+) -> Option<ScanResult> {
     let (regs, lives) = (&program.regs, &liveness.0);
     // The header stays in `r0`: messages about scratch space need it at any time.
     let mut file = RegisterFile { free: (1 << end) - 2, open: 0, scalars: [0; GRF_COUNT] };
     let mut outcome =
-        Outcome { places: SecondaryMap::with_capacity(regs.len()), victims: Vec::new() };
+        ScanResult { places: SecondaryMap::with_capacity(regs.len()), victims: Vec::new() };
     let (mut active, mut waiting) = (Vec::new(), Vec::new());
     for (reg, data) in regs.iter().filter(|&(reg, _)| !lives[reg].span.is_empty()) {
         let Some(fixed) = data.fixed else {

@@ -54,7 +54,7 @@ pub fn spill(program: &mut Program, liveness: &Liveness, victims: &[Reg], spill_
     for block in blocks {
         let insts = std::mem::take(&mut block.insts);
         let mut writer =
-            Writer { insts: &mut block.insts, regs, header: *header, recent: Vec::new() };
+            SpillRewriter { insts: &mut block.insts, regs, header: *header, recent: Vec::new() };
         for mut inst in insts {
             let original = inst;
             for view in inst.sources.iter_mut().filter_map(Operand::view_mut) {
@@ -95,7 +95,7 @@ struct Mirror {
     used_at: usize,
 }
 
-struct Writer<'a> {
+struct SpillRewriter<'a> {
     insts: &'a mut Vec<Inst>,
     regs: &'a mut PrimaryMap<Reg, RegData>,
     header: Reg,
@@ -103,7 +103,7 @@ struct Writer<'a> {
     recent: Vec<Mirror>,
 }
 
-impl Writer<'_> {
+impl SpillRewriter<'_> {
     /// The scratch registers that the instruction touches. The view then counts from their start.
     fn locate(&self, inst: &Inst, view: &mut View, home: usize) -> Range<usize> {
         let touched = match inst.kind {

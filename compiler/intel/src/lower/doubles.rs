@@ -42,7 +42,7 @@ fn square_root(b: &mut Builder, x: Value) -> Value {
     let ([_, high], one) = (halves(b, x), b.float(F64, 1.0));
     let extreme = is_extreme(b, high);
     let reduced = b.when(extreme, &[x, one], |b| {
-        let Parts { fraction, exponent, is_number } = Parts::of(b, x);
+        let Unpacked { fraction, exponent, is_number } = Unpacked::of(b, x);
         let (odd, half) = (b.binary_imm(And, exponent, 1), b.binary_imm(SShr, exponent, 1));
         let (radicand, factor) = (scale(b, fraction, odd), power_of_two(b, half));
         // Zeros, infinity and NaN are their own roots.
@@ -115,7 +115,7 @@ fn root_moderate(b: &mut Builder, x: Value) -> Value {
 }
 
 /// A magnitude as `fraction * 2^exponent`.
-struct Parts {
+struct Unpacked {
     /// From 1 to 2, whatever the value.
     fraction: Value,
     exponent: Value,
@@ -123,7 +123,7 @@ struct Parts {
     is_number: Value,
 }
 
-impl Parts {
+impl Unpacked {
     fn of(b: &mut Builder, x: Value) -> Self {
         let [zero, smallest_normal, infinity, factor] =
             [0.0, f64::MIN_POSITIVE, f64::INFINITY, 2_f64.powi(FRACTION_BITS as i32)]
@@ -170,7 +170,7 @@ fn scale(b: &mut Builder, x: Value, exponent: Value) -> Value {
 fn divide_any(b: &mut Builder, dividend: Value, divisor: Value) -> Value {
     /// Any quotient of fractions overflows or vanishes with this exponent.
     const FAR_OUT: i64 = 1100;
-    let [x, y] = [dividend, divisor].map(|value| Parts::of(b, value));
+    let [x, y] = [dividend, divisor].map(|value| Unpacked::of(b, value));
     let exponent = b.sub(x.exponent, y.exponent);
     let exponent = b.binary_imm(SMin, exponent, FAR_OUT as u64);
     let exponent = b.binary_imm(SMax, exponent, -FAR_OUT as u64);

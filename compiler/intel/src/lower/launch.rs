@@ -1,6 +1,7 @@
 //! Expresses arguments, variables and builtins in terms of what a thread starts with.
 
 use super::{Input, Inputs, LOCAL_WINDOW};
+use crate::Error;
 use crate::payload::{GROUP_ID_DWORDS, SCRATCH_DWORD};
 use rustc_hash::FxHashMap;
 use zeolite_abi::*;
@@ -27,7 +28,7 @@ pub struct LocalMemory {
 }
 
 impl LocalMemory {
-    pub fn of(module: &Module, f: &Function) -> Result<Self, String> {
+    pub fn of(module: &Module, f: &Function) -> Result<Self, Error> {
         let mut this = Self { addresses: FxHashMap::default(), end: 0 };
         for operand in operands(f) {
             if let Op::Global(global) = f.op(operand)
@@ -37,9 +38,7 @@ impl LocalMemory {
                 let address = this.add(size, align);
                 this.addresses.insert(global, address);
                 if this.end > GEN_LOCAL_BYTES.into() {
-                    return Err(format!(
-                        "it needs more than the {GEN_LOCAL_BYTES} bytes of local memory that a group can have"
-                    ));
+                    return Err(Error::LocalMemory);
                 }
             }
         }
@@ -172,11 +171,11 @@ fn private_base(b: &mut Builder, inputs: &mut Inputs, stride: u64, alignment: u6
 
 pub fn expand_builtins(
     f: &mut Function,
-    context: &zeolite_passes::Context,
+    config: &zeolite_passes::PassConfig,
     lanes: u32,
     inputs: &mut Inputs,
 ) {
-    let id_type = if context.id_limit.is_some() { I32 } else { I64 };
+    let id_type = if config.id_limit.is_some() { I32 } else { I64 };
     zeolite_passes::expand_each(
         f,
         |f, value| matches!(f.op(value), Op::Builtin(_)),

@@ -10,13 +10,14 @@ mod doubles;
 mod launch;
 mod offsets;
 
+use crate::Error;
 use gen_isa::Surface;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
-use zeolite_passes::{self as passes, Context, expand_each};
+use zeolite_passes::{self as passes, PassConfig, expand_each};
 
 /// Never mapped. Its size is 4 GiB, like that of [`GEN_PRIVATE_WINDOW`].
 const LOCAL_WINDOW: u64 = GEN_PRIVATE_WINDOW + (1 << 32);
@@ -69,9 +70,9 @@ pub fn lower(
     module: &Module,
     signature: &Signature,
     mut f: Function,
-    context: &Context,
+    config: &PassConfig,
     lanes: u32,
-) -> Result<Lowered, String> {
+) -> Result<Lowered, Error> {
     passes::lower_sub_group_collectives_unless(&mut f, lanes, is_plain_reduction);
     let waits = passes::find_waits(&mut f);
     passes::suspend_waits(&mut f, &waits);
@@ -86,8 +87,8 @@ pub fn lower(
     let mut inputs = Inputs::default();
     let pointers = launch::bind_arguments(&mut f, signature, local.bytes());
     let private_bytes = launch::place_variables(&mut f, module, &local, &mut inputs);
-    launch::expand_builtins(&mut f, context, lanes, &mut inputs);
-    let roots = if context.extent_limit.is_some() { &pointers[..] } else { &[] };
+    launch::expand_builtins(&mut f, config, lanes, &mut inputs);
+    let roots = if config.extent_limit.is_some() { &pointers[..] } else { &[] };
     let (addresses, surfaces) = offsets::narrow(&mut f, roots, &mut inputs);
     passes::eliminate_dead_code(&mut f);
 

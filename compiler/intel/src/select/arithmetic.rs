@@ -1,6 +1,6 @@
 //! The operations that depend on their operands alone.
 
-use super::Selector;
+use super::InstSelector;
 use super::operands::{integer_type, machine_type, negated, shorten, slot};
 use crate::machine::{Kind, Operand, View};
 use gen_isa::{AluOp, Condition, Type};
@@ -18,7 +18,7 @@ fn ordered([a, b]: [Operand; 2]) -> [Operand; 2] {
     if a.view().is_none() { [b, a] } else { [a, b] }
 }
 
-impl Selector<'_> {
+impl InstSelector<'_> {
     pub(super) fn compute(&mut self, value: Value) -> View {
         let f = self.f;
         let ty = f.ty(value);

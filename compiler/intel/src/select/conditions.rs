@@ -1,7 +1,7 @@
 //! Comparisons, and the flag that selects and branches test.
 
 use super::arithmetic::result_type;
-use super::{CONDITION_FLAG, SPARE_FLAG, Selector};
+use super::{CONDITION_FLAG, InstSelector, SPARE_FLAG};
 use crate::machine::{Inst, Operand, View};
 use gen_isa::{AluOp, Condition, Type};
 use zeolite_ir::{self as ir, BinOp, Cond, Op, Value};
@@ -9,7 +9,7 @@ use zeolite_ir::{self as ir, BinOp, Cond, Op, Value};
 /// The most comparisons that are repeated at each use of their conjunction or disjunction.
 const MAX_CHAIN: usize = 4;
 
-impl Selector<'_> {
+impl InstSelector<'_> {
     /// Compares into the flag and, where `result` is given, into a register.
     fn compare(&mut self, comparison: Value, result: Option<View>) -> &mut Inst {
         use {Cond::*, Condition::*};

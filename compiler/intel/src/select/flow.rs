@@ -5,12 +5,12 @@
 //! A plain jump serves where all active channels agree and it skips no block that others wait at.
 
 use super::operands::raw_type;
-use super::{CONDITION_FLAG, SPARE_FLAG, Selector};
+use super::{CONDITION_FLAG, InstSelector, SPARE_FLAG};
 use crate::machine::{Edge, Inst, Kind, Label, Operand, View, Waiting};
 use gen_isa::Channels;
 use zeolite_ir::{self as ir, Op, Terminator, Value};
 
-impl Selector<'_> {
+impl InstSelector<'_> {
     pub(super) fn enter_block(&mut self, index: usize) {
         (self.block, self.in_flag) = (index, [None; 2]);
         if self.pending.remove(&index) {

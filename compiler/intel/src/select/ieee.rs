@@ -1,7 +1,7 @@
 //! Correctly rounded division and square root of singles, by the math unit's macros: an estimate,
 //! refined by Newton's method.
 
-use super::{SPARE_FLAG, Selector};
+use super::{InstSelector, SPARE_FLAG};
 use crate::machine::{Kind, Operand, View};
 use gen_isa::{Channels, GRF_BYTES, MacroOp, Type};
 use rustc_hash::FxHashMap;
@@ -45,7 +45,7 @@ const ROOT: &[Step] = &[
     (0, [S(5), S(4), S(6)]),
 ];
 
-impl Selector<'_> {
+impl InstSelector<'_> {
     pub(super) fn divide(&mut self, a: Value, b: Value) -> View {
         self.refine(MacroOp::Invm, &[a, b], DIVIDE)
     }

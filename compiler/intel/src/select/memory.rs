@@ -1,6 +1,6 @@
 //! Loads, stores and atomics.
 
-use super::Selector;
+use super::InstSelector;
 use super::operands::{integer_type, raw_type};
 use super::runs::Run;
 use crate::lower::Address;
@@ -8,7 +8,7 @@ use crate::machine::{Kind, Operand, View};
 use gen_isa::{Access, AluOp, AtomicOp, Channels, GRF_BYTES, Message, Shape, Surface, Type};
 use zeolite_ir::{self as ir, BinOp, Value};
 
-impl Selector<'_> {
+impl InstSelector<'_> {
     /// A scalar uses the first channel of the narrowest message.
     fn message_lanes(&self) -> u8 {
         self.channels.count.max(8)

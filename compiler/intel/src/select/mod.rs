@@ -31,7 +31,7 @@ const CONDITION_FLAG: Flag = Flag(0);
 const SPARE_FLAG: Flag = Flag(2);
 const PART_LANES: u8 = 16;
 
-struct Selector<'a> {
+struct InstSelector<'a> {
     lowered: &'a Lowered,
     f: &'a Function,
     layout: &'a Layout,
@@ -64,7 +64,7 @@ pub fn select(
     let header = payload::new_fixed(&mut regs, GRF_BYTES);
     let mut used = EntitySet::new();
     used.extend(layout.order.iter().flat_map(|&block| f.operands(block)));
-    let mut selector = Selector {
+    let mut selector = InstSelector {
         lowered,
         f,
         layout,
@@ -93,7 +93,7 @@ pub fn select(
     }
     selector.enter_block(layout.order.len());
     selector.end_thread();
-    let Selector { mut program, payload, .. } = selector;
+    let InstSelector { mut program, payload, .. } = selector;
     payload.finish(&mut program.regs);
     remove_unread(&mut program);
     (program, payload)
@@ -115,7 +115,7 @@ fn remove_unread(program: &mut Program) {
     }
 }
 
-impl Selector<'_> {
+impl InstSelector<'_> {
     fn select_block(&mut self, block: ir::Block) {
         let f = self.f;
         let mut runs = runs::find(self.lowered, self.uniformity, block);

@@ -1,6 +1,6 @@
 //! Where values are, and how to get them into the forms that instructions accept.
 
-use super::Selector;
+use super::InstSelector;
 use crate::lower::Input;
 use crate::machine::{Inst, Kind, Operand, Reg, RegData, SCALAR_BYTES, View};
 use gen_isa::{AluOp, Channels, Condition, GRF_BYTES, Type};
@@ -55,7 +55,7 @@ pub fn negated(operand: Operand) -> Operand {
     }
 }
 
-impl Selector<'_> {
+impl InstSelector<'_> {
     pub(super) fn new_reg(&mut self, bytes: usize) -> Reg {
         let uniform = self.channels.no_mask;
         self.program.regs.push(RegData { bytes: bytes as u16, uniform, fixed: None })

@@ -1,7 +1,7 @@
 //! What passes between channels, and between threads.
 
 use super::operands::{machine_type, raw_type, slot};
-use super::{SPARE_FLAG, Selector};
+use super::{InstSelector, SPARE_FLAG};
 use crate::machine::{Kind, Operand, View, WHOLE_REGISTER};
 use gen_isa::{AluOp, Arf, Channels, Condition, GRF_BYTES, Message, Place, Type};
 use zeolite_ir::{BinOp, Scope, Value};
@@ -13,7 +13,7 @@ const SPARE_FLAG_REGISTER: Operand = Operand::Architecture(
 /// The bits of `r0.2` that name the group's barrier.
 const BARRIER_ID_MASK: u64 = 0x8F00_0000;
 
-impl Selector<'_> {
+impl InstSelector<'_> {
     pub(super) fn clear_spare_flag(&mut self) {
         self.as_scalar(|this| {
             this.mov(SPARE_FLAG_REGISTER, Operand::Immediate(Type::UD, 0));

@@ -6,7 +6,7 @@ use zeolite_hal::{ArgumentBlock, Device, Launch, Operation, Work};
 use zeolite_intel::Nodes;
 use zeolite_ir::Module;
 use zeolite_oracle::{Case, Run};
-use zeolite_passes::{Context, Inliner, add_group_scratch, optimize};
+use zeolite_passes::{Inliner, PassConfig, add_group_scratch, optimize};
 // Linking the simulator has the effect of preloading it.
 use zeolite_intel_sim as _;
 
@@ -39,14 +39,15 @@ impl Compiled {
         let scratch = add_group_scratch(&mut module, Target::Gen9);
         let mut signature = module.kernels[0].signature.clone();
         signature.required_sub_group_size = sub_group_size;
-        let context = Context {
+        let config = PassConfig {
             group_scratch: Some(scratch),
-            ..Context::new(&signature, Target::Gen9, variant)
+            ..PassConfig::new(&signature, Target::Gen9, variant)
         };
         let mut body =
             Inliner::new(&module).unwrap().flatten(&module, module.kernels[0].function).unwrap();
-        optimize(&mut body, &module, &context);
-        let code = zeolite_intel_codegen::compile(&module, &signature, body, variant)?;
+        optimize(&mut body, &module, &config);
+        let code = zeolite_intel_codegen::compile(&module, &signature, body, variant)
+            .map_err(|error| error.to_string())?;
         Ok(Self { code, module, signature })
     }
 

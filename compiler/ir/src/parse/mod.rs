@@ -184,7 +184,7 @@ fn argument(text: &str) -> Option<Argument> {
         kind: words::find(kind, &[Value, Global, Constant, Local])?,
         offset: offset.parse().ok()?,
         size: size.parse().ok()?,
-        no_alias: plain.is_some(),
+        restrict: plain.is_some(),
         handle: None,
     })
 }

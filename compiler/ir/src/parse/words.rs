@@ -26,7 +26,7 @@ pub fn parse_op(text: &str) -> Option<Op> {
 
 fn simple_ops() -> impl Iterator<Item = Op> {
     use Op::*;
-    [Fma, Select, PtrAdd, Shuffle, Ballot, GroupBroadcast, AnyLane, SetMask, Yield]
+    [Fma, Select, PtrAdd, Shuffle, Ballot, GroupBroadcast, AnyLane, SetMask]
         .into_iter()
         .chain(crate::Builtin::all().map(Builtin))
         .chain(UnOp::ALL.iter().copied().map(Unary))
@@ -43,6 +43,7 @@ fn compound_op(parts: &[&str]) -> Option<Op> {
         ["store", ref rest @ ..] => Op::Store(access(rest)?),
         ["copy", ref rest @ ..] => Op::Copy(access(rest)?),
         ["fill", ref rest @ ..] => Op::Fill(access(rest)?),
+        ["intrinsic", number] => Op::Intrinsic(number.parse().ok()?),
         ["result", index] => Op::Result(index.parse().ok()?),
         ["fence", order, scope] => Op::Fence(find(order, Ordering::ALL)?, find(scope, Scope::ALL)?),
         ["atomic", ref op @ .., order, scope] => {

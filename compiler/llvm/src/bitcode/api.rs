@@ -125,7 +125,7 @@ c_api! {
 static API: OnceLock<Api> = OnceLock::new();
 
 /// Loads the library, unless that has been done.
-pub fn load(path: &OsStr) -> Result<(), String> {
+pub fn load(path: &OsStr) -> Result<(), crate::Error> {
     if API.get().is_none() {
         let (_, api) = crate::library::open(path, Api::find)?;
         API.get_or_init(|| api);

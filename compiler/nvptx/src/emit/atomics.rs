@@ -5,7 +5,7 @@ use super::{Emitter, lower_type};
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty, ordering_name};
 
-type Way<E> = fn(&mut E, Atomic) -> Operand;
+type Lowering<E> = fn(&mut E, Atomic) -> Operand;
 
 #[derive(Clone, Copy)]
 struct Atomic<'a> {
@@ -115,8 +115,8 @@ impl Emitter<'_> {
         &mut self,
         condition: Operand,
         atomic: Atomic,
-        then: Way<Self>,
-        otherwise: Way<Self>,
+        then: Lowering<Self>,
+        otherwise: Lowering<Self>,
     ) -> Operand {
         let (rare, usual) = (self.w.add_block(&[]), self.w.add_block(&[]));
         let join = self.w.add_block(&[atomic.ty]);

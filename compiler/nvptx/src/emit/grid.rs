@@ -30,17 +30,17 @@ impl Emitter<'_> {
     }
 
     fn group_size(&mut self, d: u8) -> Operand {
-        match self.source.group_size() {
-            Some(size) if self.source.variant.whole_groups => {
+        match self.input.group_size() {
+            Some(size) if self.input.variant.whole_groups => {
                 Ty::I32.constant(size[usize::from(d)].into())
             }
-            _ if self.source.has_flat_groups() => field!(self, Ty::I32, group_size[d]),
+            _ if self.input.has_flat_groups() => field!(self, Ty::I32, group_size[d]),
             _ => self.register("ntid", d),
         }
     }
 
     fn local_id(&mut self, d: u8) -> Operand {
-        if !self.source.has_flat_groups() {
+        if !self.input.has_flat_groups() {
             return self.register("tid", d);
         }
         let mut id = self.register("tid", 0);
@@ -81,7 +81,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn builtin(&mut self, builtin: Builtin) -> Operand {
-        let (ty, lanes) = (lower_type(builtin.ty()), u64::from(self.source.sub_group_size()));
+        let (ty, lanes) = (lower_type(builtin.ty()), u64::from(self.input.sub_group_size()));
         let (id_ty, add) =
             if self.has_int_ids { (Ty::I32, "add nuw nsw") } else { (Ty::I64, "add") };
         let value = match builtin {

@@ -25,7 +25,7 @@ impl Emitter<'_> {
             Some(&offset) => return self.dynamic_local(offset),
             None => {}
         }
-        let index = self.source.module.variables().take_while(|&other| other != global).count();
+        let index = self.input.module.variables().take_while(|&other| other != global).count();
         let ty = lower_type(Type::Ptr(Space::Global));
         let table = self.variable_table(ty);
         let entry = self.w.index(table, Ty::I64.constant(index as u64), 8);

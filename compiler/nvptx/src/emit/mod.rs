@@ -6,7 +6,7 @@ mod grid;
 mod memory;
 mod warp;
 
-use crate::Source;
+use crate::KernelInput;
 use crate::locals::{Locals, MIN_ALIGN};
 use zeolite_abi::{Argument, ArgumentKind, NvidiaSlice};
 use zeolite_ir::analysis::Cfg;
@@ -29,7 +29,7 @@ fn lower_type(ty: Type) -> Ty {
 }
 
 struct Emitter<'a> {
-    source: Source<'a>,
+    input: KernelInput<'a>,
     f: &'a Function,
     locals: &'a Locals,
     w: Writer,
@@ -42,7 +42,7 @@ struct Emitter<'a> {
 }
 
 pub fn kernel(
-    source: Source,
+    input: KernelInput,
     name: &str,
     f: &Function,
     locals: &Locals,
@@ -51,11 +51,11 @@ pub fn kernel(
     let mut w = Writer::default();
     let slice = w.register(Ty::PTR);
     let (operands, labels) = (SecondaryMap::new(), SecondaryMap::new());
-    let has_int_ids = source.context().id_limit.is_some();
-    let foldable = crate::foldable::foldable_values(f, source.group_size());
+    let has_int_ids = input.config().id_limit.is_some();
+    let foldable = crate::foldable::foldable_values(f, input.group_size());
     let mut emitter =
-        Emitter { source, f, locals, w, operands, labels, slice, has_int_ids, foldable };
-    let arguments = source.signature.arguments.iter().zip(f.params());
+        Emitter { input, f, locals, w, operands, labels, slice, has_int_ids, foldable };
+    let arguments = input.signature.arguments.iter().zip(f.params());
     let mut params: Vec<_> = arguments
         .map(|(a, &param)| emitter.parameter(a, param, unaliased.contains(&param)))
         .collect();
@@ -65,7 +65,7 @@ pub fn kernel(
     format!(
         "define ptx_kernel void @{name}({}) nounwind convergent \"no-builtins\" {} {{\n{}}}\n",
         params.join(", "),
-        launch_bounds(source),
+        launch_bounds(input),
         emitter.w.finish(),
     )
 }
@@ -87,9 +87,9 @@ pub fn declarations(module: &Module, locals: &Locals) -> String {
 }
 
 /// With these, the assembler takes no more registers than such a group can have.
-fn launch_bounds(source: Source) -> String {
-    match source.group_size() {
-        Some([x, y, z]) if source.variant.whole_groups && !source.has_flat_groups() => {
+fn launch_bounds(input: KernelInput) -> String {
+    match input.group_size() {
+        Some([x, y, z]) if input.variant.whole_groups && !input.has_flat_groups() => {
             format!(r#""nvvm.reqntid"="{x},{y},{z}""#)
         }
         Some([x, y, z]) => format!(r#""nvvm.maxntid"="{}""#, x * y * z),
@@ -99,7 +99,7 @@ fn launch_bounds(source: Source) -> String {
 
 impl Emitter<'_> {
     /// Binds one of the function's parameters, and returns its declaration.
-    fn parameter(&mut self, argument: &Argument, param: Value, no_alias: bool) -> String {
+    fn parameter(&mut self, argument: &Argument, param: Value, noalias: bool) -> String {
         let is_local = argument.kind == ArgumentKind::Local;
         let passed = self.w.register(if is_local { Ty::I64 } else { lower_type(self.f.ty(param)) });
         self.operands[param] = Some(passed);
@@ -116,7 +116,7 @@ impl Emitter<'_> {
                 self.operands[param] = Some(self.w.index(start, offset, 1));
                 String::new()
             }
-            _ if no_alias => "noalias".into(),
+            _ if noalias => "noalias".into(),
             _ => String::new(),
         };
         format!("{} {attributes} {}", passed.ty, passed.bare())

@@ -7,7 +7,7 @@ use zeolite_llvm::{Operand, Ty};
 
 impl Emitter<'_> {
     fn first_lane(&mut self) -> Operand {
-        let lanes = self.source.sub_group_size();
+        let lanes = self.input.sub_group_size();
         if lanes == WARP {
             return Ty::I32.constant(0);
         }
@@ -17,7 +17,7 @@ impl Emitter<'_> {
 
     /// A bit for each thread of the warp that is in this sub-group.
     fn members(&mut self) -> Operand {
-        let (bits, first) = ((1 << self.source.sub_group_size()) - 1, self.first_lane());
+        let (bits, first) = ((1 << self.input.sub_group_size()) - 1, self.first_lane());
         self.w.binary("shl", Ty::I32.constant(bits), first)
     }
 
@@ -25,7 +25,7 @@ impl Emitter<'_> {
         if scope == Scope::SubGroup {
             let members = self.members();
             self.w.call_void("nvvm.bar.warp.sync", &[members]);
-        } else if self.source.sub_group_size() < WARP {
+        } else if self.input.sub_group_size() < WARP {
             // The parts of a warp vote in turns, and may get here apart.
             self.w.call_void("nvvm.barrier.cta.sync.all", &[Ty::I32.constant(0)]);
         } else {
@@ -48,7 +48,7 @@ impl Emitter<'_> {
     pub(super) fn shuffle(&mut self, value: Operand, source: Operand) -> Operand {
         let word = |this: &mut Self, bits: Operand| {
             // The bits of the lane number that stay, and the highest lane that may be read.
-            let segment = u64::from(WARP - this.source.sub_group_size()) << 8 | 0x1f;
+            let segment = u64::from(WARP - this.input.sub_group_size()) << 8 | 0x1f;
             let args = [this.members(), this.int(bits, 32), source, Ty::I32.constant(segment)];
             this.w.call(Ty::I32, "nvvm.shfl.sync.idx.i32", &args)
         };

@@ -2,8 +2,8 @@
 
 mod twins;
 
-use crate::Context;
-use crate::edit::Shape;
+use crate::PassConfig;
+use crate::edit::ControlFlow;
 use crate::memory::alias::is_readable;
 use twins::{find_twins, interleave};
 use zeolite_ir::*;
@@ -16,14 +16,14 @@ const MAX_ARM_SIZE: usize = 48;
 /// The budget for the second test of `a && b`, which saves a branch but leaves one.
 const TEST_BUDGET: u32 = 8;
 
-pub fn convert_branches(f: &mut Function, module: &Module, context: &Context) -> bool {
-    let shape = Shape::new(f);
+pub fn convert_branches(f: &mut Function, module: &Module, config: &PassConfig) -> bool {
+    let flow = ControlFlow::new(f);
     let mut entries = SecondaryMap::new();
-    shape.cfg.order.iter().flat_map(|&block| f.successors(block)).for_each(|to| entries[to] += 1);
+    flow.cfg.order.iter().flat_map(|&block| f.successors(block)).for_each(|to| entries[to] += 1);
     let substitution = Substitution::default();
-    let mut converter = Converter { f, module, context, shape: &shape, entries, substitution };
+    let mut converter = Converter { f, module, config, flow: &flow, entries, substitution };
     let mut changed = false;
-    for &block in shape.cfg.order.iter().rev() {
+    for &block in flow.cfg.order.iter().rev() {
         while converter.convert(block) {
             changed = true;
         }
@@ -37,15 +37,15 @@ pub fn convert_branches(f: &mut Function, module: &Module, context: &Context) ->
 struct Converter<'a> {
     f: &'a mut Function,
     module: &'a Module,
-    context: &'a Context,
-    shape: &'a Shape,
+    config: &'a PassConfig,
+    flow: &'a ControlFlow,
     /// The number of edges into each block.
     entries: SecondaryMap<Block, u32>,
     substitution: Substitution,
 }
 
 /// Where one edge of a branch leads, at once or through a short block.
-struct Route {
+struct BranchArm {
     through: Option<Block>,
     edge: Edge,
     arm: Arm,
@@ -70,7 +70,7 @@ impl Converter<'_> {
 
     /// A branch's target, if it is short and has no other way in.
     fn arm(&self, from: Block, target: Block) -> Option<Arm> {
-        let (data, loops) = (&self.f.blocks[target], &self.shape.loops);
+        let (data, loops) = (&self.f.blocks[target], &self.flow.loops);
         let is_plain =
             self.entries[target] == 1 && data.params.is_empty() && data.hint != Hint::Cold;
         if !is_plain
@@ -102,19 +102,19 @@ impl Converter<'_> {
             (Op::Binary(FDiv) | Op::Unary(UnOp::Sqrt), _) => 10,
             (Op::Cast(CastOp::Bits | CastOp::Space) | Op::Builtin(_), _) => 0,
             (Op::Load(access), &[address]) if !access.volatile => {
-                is_readable(self.f, self.module, self.context, address, self.f.ty(inst))
+                is_readable(self.f, self.module, self.config, address, self.f.ty(inst))
                     .then_some(1)?
             }
             (op, _) => op.is_pure().then_some(1)?,
         })
     }
 
-    fn routes(&self, from: Block, edge: &Edge) -> Vec<Route> {
-        let mut routes = vec![Route { through: None, edge: edge.clone(), arm: Arm::default() }];
+    fn routes(&self, from: Block, edge: &Edge) -> Vec<BranchArm> {
+        let mut routes = vec![BranchArm { through: None, edge: edge.clone(), arm: Arm::default() }];
         if let Terminator::Jump(onward) = &self.f.blocks[edge.target].terminator
             && let Some(arm) = self.arm(from, edge.target)
         {
-            routes.push(Route { through: Some(edge.target), edge: onward.clone(), arm });
+            routes.push(BranchArm { through: Some(edge.target), edge: onward.clone(), arm });
         }
         routes
     }

@@ -2,7 +2,7 @@
 
 use super::form::preheader;
 use super::trip_count::{exit_tests, trip_count};
-use crate::edit::Shape;
+use crate::edit::ControlFlow;
 use rustc_hash::FxHashSet;
 use zeolite_ir::analysis::Loop;
 use zeolite_ir::*;
@@ -30,17 +30,17 @@ pub(super) struct Counters {
 }
 
 impl Counters {
-    pub fn new(f: &Function, shape: &Shape) -> Self {
+    pub fn new(f: &Function, flow: &ControlFlow) -> Self {
         let mut counters = Self {
             counted: SecondaryMap::new(),
-            homes: shape.cfg.homes(f),
+            homes: flow.cfg.homes(f),
             indexing: EntitySet::new(),
         };
         let mut spoilt = EntitySet::new();
         let mut indexed = Vec::new();
-        for &block in &shape.cfg.order {
-            if let Some(id) = shape.loops.headed_by(block) {
-                counters.find_counters(f, shape, id);
+        for &block in &flow.cfg.order {
+            if let Some(id) = flow.loops.headed_by(block) {
+                counters.find_counters(f, flow, id);
             }
             for &inst in f.blocks[block].insts.iter().filter(|&&inst| f.op(inst).is_pure()) {
                 let operands = f.args(inst).iter().map(|&arg| counters.get(f, arg));
@@ -50,14 +50,14 @@ impl Counters {
                     continue;
                 }
                 let loops = operands.filter_map(|operand| operand?.counter);
-                let counter = loops.max_by_key(|&id| shape.loops.all[id].depth);
+                let counter = loops.max_by_key(|&id| flow.loops.all[id].depth);
                 indexed.extend(slot.zip(counter));
                 counters.counted[inst] = Some(Counted { counter, slot });
             }
         }
         indexed.sort_unstable();
         indexed.dedup();
-        counters.find_indexing_loops(f, shape, &indexed, spoilt);
+        counters.find_indexing_loops(f, flow, &indexed, spoilt);
         counters
     }
 
@@ -70,10 +70,10 @@ impl Counters {
     }
 
     /// A counter starts as a counted value, and is stepped by a constant.
-    fn find_counters(&mut self, f: &Function, shape: &Shape, id: Loop) {
-        let header = shape.loops.all[id].header;
-        let Some((_, back)) = shape.cfg.incoming(f, header).last() else { return };
-        let entry = &f.blocks[preheader(shape, id)].terminator.edges()[0];
+    fn find_counters(&mut self, f: &Function, flow: &ControlFlow, id: Loop) {
+        let header = flow.loops.all[id].header;
+        let Some((_, back)) = flow.cfg.incoming(f, header).last() else { return };
+        let entry = &f.blocks[preheader(flow, id)].terminator.edges()[0];
         for (position, &param) in f.blocks[header].params.iter().enumerate() {
             let next = back.args[position];
             let is_step = |&arg: &Value| arg == param || self.get(f, arg).is_some();
@@ -88,13 +88,13 @@ impl Counters {
     fn find_indexing_loops(
         &mut self,
         f: &Function,
-        shape: &Shape,
+        flow: &ControlFlow,
         indexed: &[(Slot, Loop)],
         mut spoilt: EntitySet<Slot>,
     ) {
         for &(slot, id) in indexed {
             let is_counted =
-                exit_tests(f, shape, id).any(|(condition, _)| self.may_decide(f, condition));
+                exit_tests(f, flow, id).any(|(condition, _)| self.may_decide(f, condition));
             if f.slots[slot].size > MAX_ARRAY_BYTES || !is_counted {
                 spoilt.insert(slot);
             }
@@ -102,9 +102,9 @@ impl Counters {
         self.indexing
             .extend(indexed.iter().filter(|&&(slot, _)| !spoilt.contains(slot)).map(|&(_, id)| id));
         // In a triangular nest, the inner loop's count is known only once the outer one is unrolled.
-        for (id, data) in &shape.loops.all {
+        for (id, data) in &flow.loops.all {
             if let Some(parent) = data.parent.filter(|_| self.indexing.contains(id))
-                && trip_count(f, shape, id, MAX_ARRAY_BYTES as usize + 1).is_none()
+                && trip_count(f, flow, id, MAX_ARRAY_BYTES as usize + 1).is_none()
             {
                 self.indexing.insert(parent);
             }
@@ -125,14 +125,14 @@ impl Counters {
     }
 
     /// About how many instructions each copy of the body leaves, at least one.
-    pub fn cost_per_trip(&self, f: &Function, shape: &Shape, id: Loop) -> usize {
+    pub fn cost_per_trip(&self, f: &Function, flow: &ControlFlow, id: Loop) -> usize {
         let mut shared = FxHashSet::default();
         let mut cost = 1;
-        for &block in &shape.loops.all[id].blocks {
+        for &block in &flow.loops.all[id].blocks {
             for &inst in &f.blocks[block].insts {
                 let is_counted = |value: &Value| self.get(f, *value).is_some();
                 let is_shared = |value: &Value| {
-                    shared.contains(value) || !shape.is_defined_in(id, self.homes[*value])
+                    shared.contains(value) || !flow.is_defined_in(id, self.homes[*value])
                 };
                 let folds = match f.view(inst) {
                     (Op::Load(_) | Op::Store(_), args) => {

@@ -1,7 +1,7 @@
 //! Puts loops in the form that loop passes and back ends rely on.
 
 use crate::dead_code::sweep;
-use crate::edit::{Shape, heads_cycle, redirect};
+use crate::edit::{ControlFlow, heads_cycle, redirect};
 use crate::ssa::Variables;
 use rustc_hash::FxHashMap;
 use zeolite_ir::analysis::{Cfg, Loop};
@@ -13,13 +13,13 @@ use zeolite_ir::*;
 /// - exit blocks whose predecessors are all in the loop;
 /// - closed SSA: a value from the loop is used outside only as an argument on an edge out of it.
 pub fn canonicalize_loops(f: &mut Function) {
-    if let Some(shape) = shape_loops(f) {
-        close_loops(f, &shape, |_| true);
+    if let Some(flow) = shape_loops(f) {
+        close_loops(f, &flow, |_| true);
     }
 }
 
 /// All of [`canonicalize_loops`] but closed SSA. `None` if there is no loop.
-pub(super) fn shape_loops(f: &mut Function) -> Option<Shape> {
+pub(super) fn shape_loops(f: &mut Function) -> Option<ControlFlow> {
     let cfg = Cfg::new(f);
     let mut any = false;
     for &header in cfg.order.iter().filter(|&&block| heads_cycle(&cfg, block)) {
@@ -35,8 +35,8 @@ pub(super) fn shape_loops(f: &mut Function) -> Option<Shape> {
             funnel(f, &latches, header);
         }
     }
-    let shape = any.then(|| Shape::new(f))?;
-    Some(if dedicate_exits(f, &shape) { Shape::new(f) } else { shape })
+    let flow = any.then(|| ControlFlow::new(f))?;
+    Some(if dedicate_exits(f, &flow) { ControlFlow::new(f) } else { flow })
 }
 
 /// Leads the edges from `sources` to `target` through one new block.
@@ -56,7 +56,7 @@ fn funnel(f: &mut Function, sources: &[Block], target: Block) {
     }
 }
 
-fn dedicate_exits(f: &mut Function, Shape { cfg, loops, .. }: &Shape) -> bool {
+fn dedicate_exits(f: &mut Function, ControlFlow { cfg, loops, .. }: &ControlFlow) -> bool {
     let mut changed = false;
     for &target in &cfg.order {
         let all = cfg.predecessors(target);
@@ -77,22 +77,22 @@ fn dedicate_exits(f: &mut Function, Shape { cfg, loops, .. }: &Shape) -> bool {
 }
 
 /// The blocks outside a loop that it leads to.
-pub(super) fn exits(f: &Function, shape: &Shape, id: Loop) -> Vec<Block> {
-    let targets = shape.loops.all[id].blocks.iter().flat_map(|&block| f.successors(block));
-    let mut exits: Vec<_> = targets.filter(|&to| !shape.loops.contains(id, to)).collect();
+pub(super) fn exits(f: &Function, flow: &ControlFlow, id: Loop) -> Vec<Block> {
+    let targets = flow.loops.all[id].blocks.iter().flat_map(|&block| f.successors(block));
+    let mut exits: Vec<_> = targets.filter(|&to| !flow.loops.contains(id, to)).collect();
     exits.sort_unstable();
     exits.dedup();
     exits
 }
 
 /// The block before a shaped loop.
-pub(super) fn preheader(shape: &Shape, id: Loop) -> Block {
-    shape.dominators.parent(shape.loops.all[id].header).expect("no edge leads to the entry")
+pub(super) fn preheader(flow: &ControlFlow, id: Loop) -> Block {
+    flow.dominators.parent(flow.loops.all[id].header).expect("no edge leads to the entry")
 }
 
 /// Closes the SSA of the `wanted` loops. The control flow stays as it is.
-pub(super) fn close_loops(f: &mut Function, shape: &Shape, wanted: impl Fn(Loop) -> bool) {
-    let Shape { cfg, dominators, loops } = shape;
+pub(super) fn close_loops(f: &mut Function, flow: &ControlFlow, wanted: impl Fn(Loop) -> bool) {
+    let ControlFlow { cfg, dominators, loops } = flow;
     let homes = cfg.homes(f);
     let leaves = |value: Value, user: Block| {
         let around = homes[value].into_iter().flat_map(|home| loops.around(home));
@@ -134,7 +134,7 @@ pub(super) fn close_loops(f: &mut Function, shape: &Shape, wanted: impl Fn(Loop)
         Builder::new(f, home).store(address, value);
         let mut all = Vec::new();
         for id in loops.around(home).filter(|&id| wanted(id)) {
-            all.extend_from_slice(loop_exits.entry(id).or_insert_with(|| exits(f, shape, id)));
+            all.extend_from_slice(loop_exits.entry(id).or_insert_with(|| exits(f, flow, id)));
         }
         all.sort_unstable();
         all.dedup();
@@ -157,9 +157,9 @@ pub(super) fn close_loops(f: &mut Function, shape: &Shape, wanted: impl Fn(Loop)
 }
 
 /// The last block that every first iteration reaches: those that dominate it are sure to run.
-pub(super) fn last_sure_block(f: &Function, shape: &Shape, id: Loop) -> Block {
-    let data = &shape.loops.all[id];
-    let leaves = |&block: &Block| f.successors(block).any(|to| !shape.loops.contains(id, to));
+pub(super) fn last_sure_block(f: &Function, flow: &ControlFlow, id: Loop) -> Block {
+    let data = &flow.loops.all[id];
+    let leaves = |&block: &Block| f.successors(block).any(|to| !flow.loops.contains(id, to));
     let ends = data.blocks.iter().copied().filter(leaves);
-    ends.fold(data.latches[0], |sure, end| shape.dominators.common(sure, end))
+    ends.fold(data.latches[0], |sure, end| flow.dominators.common(sure, end))
 }

@@ -1,8 +1,8 @@
 //! Moves what does not change in a loop to before it.
 
 use super::form::{last_sure_block, preheader, shape_loops};
-use crate::Context;
-use crate::edit::{Shape, split_displacement, use_counts};
+use crate::PassConfig;
+use crate::edit::{ControlFlow, split_displacement, use_counts};
 use crate::memory::alias::{Aliases, Classes, Effect, Location, is_readable};
 use zeolite_ir::analysis::Loop;
 use zeolite_ir::*;
@@ -25,37 +25,36 @@ impl Writes {
 }
 
 /// Loops keep their canonical form, if they had it.
-pub fn hoist_invariants(f: &mut Function, module: &Module, context: &Context) -> bool {
-    let Some(shape) = shape_loops(f) else { return false };
-    let aliases = Aliases::new(f, &shape.cfg, context);
-    let writes = writes_by_loop(f, &shape, &aliases);
-    let sure: Vec<Block> =
-        shape.loops.all.keys().map(|id| last_sure_block(f, &shape, id)).collect();
-    let (mut homes, uses) = (shape.cfg.homes(f), use_counts(f, &shape.cfg));
+pub fn hoist_invariants(f: &mut Function, module: &Module, config: &PassConfig) -> bool {
+    let Some(flow) = shape_loops(f) else { return false };
+    let aliases = Aliases::new(f, &flow.cfg, config);
+    let writes = writes_by_loop(f, &flow, &aliases);
+    let sure: Vec<Block> = flow.loops.all.keys().map(|id| last_sure_block(f, &flow, id)).collect();
+    let (mut homes, uses) = (flow.cfg.homes(f), use_counts(f, &flow.cfg));
     let mut changed = false;
-    for &block in &shape.cfg.order {
-        if shape.loops.innermost(block).is_none() || f.blocks[block].hint == Hint::Cold {
+    for &block in &flow.cfg.order {
+        if flow.loops.innermost(block).is_none() || f.blocks[block].hint == Hint::Cold {
             continue;
         }
         for inst in std::mem::take(&mut f.blocks[block].insts) {
-            changed |= gather_invariants(f, &shape, block, inst, &uses, &mut homes).is_some();
-            let varies = |id, value: Value| shape.is_defined_in(id, homes[value]);
+            changed |= gather_invariants(f, &flow, block, inst, &uses, &mut homes).is_some();
+            let varies = |id, value: Value| flow.is_defined_in(id, homes[value]);
             let read = aliases.effect(f, inst);
             let can_leave = |id: Loop, from: Block| match read {
                 Some(Effect::Read(location)) => {
                     !varies(id, location.base)
                         && !writes[id].may_change(&location)
-                        && (shape.dominators.dominates(from, sure[id.index()])
-                            || is_readable(f, module, context, f.args(inst)[0], f.ty(inst)))
+                        && (flow.dominators.dominates(from, sure[id.index()])
+                            || is_readable(f, module, config, f.args(inst)[0], f.ty(inst)))
                 }
                 _ => is_worth_hoisting(f, inst) && !f.args(inst).iter().any(|&arg| varies(id, arg)),
             };
             let mut home = block;
-            for id in shape.loops.around(block) {
+            for id in flow.loops.around(block) {
                 if !can_leave(id, home) {
                     break;
                 }
-                home = preheader(&shape, id);
+                home = preheader(&flow, id);
             }
             let mut b = Builder::new(f, home);
             if home != block
@@ -75,18 +74,18 @@ pub fn hoist_invariants(f: &mut Function, module: &Module, context: &Context) ->
 /// Rewrites `(varying + a) + b` as `varying + (a + b)`, with the second sum before the loop.
 fn gather_invariants(
     f: &mut Function,
-    shape: &Shape,
+    flow: &ControlFlow,
     block: Block,
     inst: Value,
     uses: &SecondaryMap<Value, u32>,
     homes: &mut SecondaryMap<Value, Option<Block>>,
 ) -> Option<()> {
     let (Op::Binary(op @ (BinOp::Add | BinOp::Mul | BinOp::Xor)), id) =
-        (f.op(inst), shape.loops.innermost(block)?)
+        (f.op(inst), flow.loops.innermost(block)?)
     else {
         return None;
     };
-    let varies = |value: Value| shape.is_defined_in(id, homes[value]);
+    let varies = |value: Value| flow.is_defined_in(id, homes[value]);
     // Constants stay outermost, where they may become displacements.
     let split = |value: Value| match f.view(value) {
         (found, &[x, y])
@@ -98,7 +97,7 @@ fn gather_invariants(
     };
     let (inner, b) = split(inst).filter(|&(inner, _)| uses[inner] == 1)?;
     let (varying, a) = split(inner)?;
-    let before = preheader(shape, id);
+    let before = preheader(flow, id);
     let fixed = Builder::new(f, before).binary(op, a, b);
     homes[fixed] = Some(before);
     f.values[inst].args = Values::from_slice(&[varying, fixed]);
@@ -110,12 +109,16 @@ fn is_worth_hoisting(f: &Function, inst: Value) -> bool {
     f.op(inst).is_pure() && split_displacement(f, inst).0 == inst
 }
 
-fn writes_by_loop(f: &Function, shape: &Shape, aliases: &Aliases) -> SecondaryMap<Loop, Writes> {
+fn writes_by_loop(
+    f: &Function,
+    flow: &ControlFlow,
+    aliases: &Aliases,
+) -> SecondaryMap<Loop, Writes> {
     let mut writes = SecondaryMap::<Loop, Writes>::new();
-    for &block in shape.cfg.order.iter().filter(|&&block| shape.loops.innermost(block).is_some()) {
+    for &block in flow.cfg.order.iter().filter(|&&block| flow.loops.innermost(block).is_some()) {
         let effects = f.blocks[block].insts.iter().filter_map(|&inst| aliases.effect(f, inst));
         for effect in effects.filter(|effect| effect.written() != 0) {
-            for id in shape.loops.around(block) {
+            for id in flow.loops.around(block) {
                 writes[id].classes |= effect.written();
                 if writes[id].listed.len() <= MAX_LISTED_WRITES {
                     writes[id].listed.push(effect);

@@ -4,7 +4,7 @@
 
 use super::form::{close_loops, preheader, shape_loops};
 use crate::clone::Cloner;
-use crate::edit::Shape;
+use crate::edit::ControlFlow;
 use rustc_hash::FxHashMap;
 use zeolite_ir::analysis::Loop;
 use zeolite_ir::*;
@@ -12,17 +12,17 @@ use zeolite_ir::*;
 const MAX_HEADER_SIZE: usize = 24;
 
 pub fn rotate_loops(f: &mut Function) -> bool {
-    let Some(shape) = shape_loops(f) else { return false };
+    let Some(flow) = shape_loops(f) else { return false };
     let mut inward = SecondaryMap::<Loop, Option<usize>>::new();
-    shape.loops.all.keys().for_each(|id| inward[id] = inward_edge(f, &shape, id));
+    flow.loops.all.keys().for_each(|id| inward[id] = inward_edge(f, &flow, id));
     if inward.values().all(Option::is_none) {
         return false;
     }
-    close_loops(f, &shape, |id| inward[id].is_some());
+    close_loops(f, &flow, |id| inward[id].is_some());
     let mut cloner = Cloner::within();
     for (id, index) in inward.iter().filter_map(|(id, &index)| Some((id, index?))) {
-        let (header, before) = (shape.loops.all[id].header, preheader(&shape, id));
-        let body = pass_values_inwards(f, &shape.loops.all[id].blocks, index);
+        let (header, before) = (flow.loops.all[id].header, preheader(&flow, id));
+        let body = pass_values_inwards(f, &flow.loops.all[id].blocks, index);
         f.blocks[body].hint = std::mem::take(&mut f.blocks[header].hint);
         let args = f.blocks[before].terminator.edges()[0].args.clone();
         cloner.copy(f, (header, &args), before, |_| false);
@@ -31,9 +31,9 @@ pub fn rotate_loops(f: &mut Function) -> bool {
 }
 
 /// The index of the header's edge into the body, if the loop is worth rotating.
-fn inward_edge(f: &Function, shape: &Shape, id: Loop) -> Option<usize> {
-    let data = &shape.loops.all[id];
-    let leaves = |block| f.successors(block).position(|to| !shape.loops.contains(id, to));
+fn inward_edge(f: &Function, flow: &ControlFlow, id: Loop) -> Option<usize> {
+    let data = &flow.loops.all[id];
+    let leaves = |block| f.successors(block).position(|to| !flow.loops.contains(id, to));
     let insts = &f.blocks[data.header].insts;
     let copyable =
         insts.len() <= MAX_HEADER_SIZE && !insts.iter().any(|&inst| f.op(inst).is_convergent());

@@ -4,8 +4,8 @@
 //! nothing else may read there either.
 
 use super::form::{exits, last_sure_block, preheader, shape_loops};
-use crate::Context;
-use crate::edit::Shape;
+use crate::PassConfig;
+use crate::edit::ControlFlow;
 use crate::memory::alias::{Aliases, Effect, Location};
 use crate::ssa::Variables;
 use zeolite_ir::analysis::Loop;
@@ -27,11 +27,11 @@ impl MemoryInst {
     }
 }
 
-pub fn promote_loop_scalars(f: &mut Function, context: &Context) -> bool {
-    let Some(shape) = shape_loops(f) else { return false };
-    let (aliases, homes) = (Aliases::new(f, &shape.cfg, context), shape.cfg.homes(f));
+pub fn promote_loop_scalars(f: &mut Function, config: &PassConfig) -> bool {
+    let Some(flow) = shape_loops(f) else { return false };
+    let (aliases, homes) = (Aliases::new(f, &flow.cfg, config), flow.cfg.homes(f));
     let mut accesses = SecondaryMap::<Loop, Vec<MemoryInst>>::new();
-    for (id, data) in &shape.loops.all {
+    for (id, data) in &flow.loops.all {
         let insts = data
             .blocks
             .iter()
@@ -43,13 +43,13 @@ pub fn promote_loop_scalars(f: &mut Function, context: &Context) -> bool {
     }
     let mut variables = Variables::default();
     let mut promoted = EntitySet::new();
-    for id in shape.loops.all.keys().rev().filter(|&id| accesses[id].len() <= MAX_ACCESSES) {
-        let sure = last_sure_block(f, &shape, id);
+    for id in flow.loops.all.keys().rev().filter(|&id| accesses[id].len() <= MAX_ACCESSES) {
+        let sure = last_sure_block(f, &flow, id);
         for store in &accesses[id] {
             let Effect::Write(location) = store.effect else { continue };
             if promoted.contains(store.inst)
-                || !shape.dominators.dominates(store.block, sure)
-                || shape.is_defined_in(id, homes[location.base])
+                || !flow.dominators.dominates(store.block, sure)
+                || flow.is_defined_in(id, homes[location.base])
             {
                 continue;
             }
@@ -65,18 +65,19 @@ pub fn promote_loop_scalars(f: &mut Function, context: &Context) -> bool {
                 && !others.iter().any(|other| other.effect.may_write(&location))
             {
                 let variable = variables.declare(f, f.accessed_type(store.inst));
-                Scalar { location, variable, store: store.inst, sink }.promote(f, &shape, id, &own);
+                PromotedLocation { location, variable, store: store.inst, sink }
+                    .promote(f, &flow, id, &own);
                 own.iter().for_each(|access| _ = promoted.insert(access.inst));
             }
         }
     }
     if !promoted.is_empty() {
-        variables.into_ssa(f, &shape.cfg, &shape.dominators);
+        variables.into_ssa(f, &flow.cfg, &flow.dominators);
     }
     !promoted.is_empty()
 }
 
-struct Scalar {
+struct PromotedLocation {
     location: Location,
     variable: Value,
     /// One that is sure to run, so the address is valid.
@@ -84,12 +85,12 @@ struct Scalar {
     sink: bool,
 }
 
-impl Scalar {
-    fn promote(&self, f: &mut Function, shape: &Shape, id: Loop, accesses: &[&MemoryInst]) {
+impl PromotedLocation {
+    fn promote(&self, f: &mut Function, flow: &ControlFlow, id: Loop, accesses: &[&MemoryInst]) {
         let (Op::Store(access), ty) = (f.op(self.store), f.accessed_type(self.store)) else {
             return;
         };
-        let mut b = Builder::new(f, preheader(shape, id));
+        let mut b = Builder::new(f, preheader(flow, id));
         let address = b.ptr_add_imm(self.location.base, self.location.offset as u64);
         let first = b.inst(Op::Load(access), ty, &[address]);
         b.store(self.variable, first);
@@ -101,7 +102,7 @@ impl Scalar {
             }
             f.values[inst].args[0] = self.variable;
         }
-        for exit in exits(f, shape, id).into_iter().filter(|_| self.sink) {
+        for exit in exits(f, flow, id).into_iter().filter(|_| self.sink) {
             let last = f.values.push(Inst::new(Op::Load(access), ty, &[self.variable]));
             let store = f.values.push(Inst::new(Op::Store(access), Type::Void, &[address, last]));
             f.blocks[exit].insts.splice(0..0, [last, store]);

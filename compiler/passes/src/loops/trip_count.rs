@@ -1,7 +1,7 @@
 //! Finds how often a loop runs, by running the part of it that its exit test depends on.
 
 use super::form::preheader;
-use crate::edit::Shape;
+use crate::edit::ControlFlow;
 use zeolite_ir::analysis::Loop;
 use zeolite_ir::*;
 
@@ -12,27 +12,32 @@ const MAX_SLICE: usize = 32;
 /// of it that does so.
 pub(super) fn exit_tests(
     f: &Function,
-    shape: &Shape,
+    flow: &ControlFlow,
     id: Loop,
 ) -> impl Iterator<Item = (Value, bool)> {
-    let data = &shape.loops.all[id];
+    let data = &flow.loops.all[id];
     let spine = std::iter::successors(Some(data.latches[0]), move |&block| {
-        shape.dominators.parent(block).filter(|_| block != data.header)
+        flow.dominators.parent(block).filter(|_| block != data.header)
     });
     spine.filter_map(move |block| {
         let Terminator::Branch(condition, edges) = &f.blocks[block].terminator else { return None };
-        let outward = edges.iter().position(|edge| !shape.loops.contains(id, edge.target))?;
+        let outward = edges.iter().position(|edge| !flow.loops.contains(id, edge.target))?;
         Some((*condition, outward == 0))
     })
 }
 
 /// The most times that the header runs, if that is known and at most `limit`.
-pub(super) fn trip_count(f: &Function, shape: &Shape, id: Loop, limit: usize) -> Option<usize> {
-    let header = shape.loops.all[id].header;
+pub(super) fn trip_count(
+    f: &Function,
+    flow: &ControlFlow,
+    id: Loop,
+    limit: usize,
+) -> Option<usize> {
+    let header = flow.loops.all[id].header;
     let edge_from =
         |from: Block| f.blocks[from].terminator.edges().iter().find(|edge| edge.target == header);
     let (entry, back) =
-        (edge_from(preheader(shape, id))?, edge_from(shape.loops.all[id].latches[0])?);
+        (edge_from(preheader(flow, id))?, edge_from(flow.loops.all[id].latches[0])?);
     let carried = |value| {
         let position = f.blocks[header].params.iter().position(|&param| param == value)?;
         Some((f.as_const(entry.args[position])?, back.args[position]))
@@ -46,7 +51,7 @@ pub(super) fn trip_count(f: &Function, shape: &Shape, id: Loop, limit: usize) ->
         }
         slice.run(test, leaves_if, &updates, limit)
     };
-    exit_tests(f, shape, id).take(MAX_SLICE).filter_map(count).min()
+    exit_tests(f, flow, id).take(MAX_SLICE).filter_map(count).min()
 }
 
 /// Values in an order of evaluation, each with the positions of its operands.

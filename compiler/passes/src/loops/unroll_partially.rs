@@ -4,8 +4,8 @@
 use super::form::{close_loops, preheader, shape_loops};
 use super::unroll::copy_iteration;
 use crate::clone::Cloner;
-use crate::edit::{Shape, inverse};
-use zeolite_ir::analysis::{Loop, LoopData};
+use crate::edit::{ControlFlow, inverse};
+use zeolite_ir::analysis::{InductionVariable, Loop, LoopData};
 use zeolite_ir::*;
 
 /// Takes the innermost loops that `wanted` accepts, that are left only at the bottom, and whose test
@@ -15,34 +15,34 @@ pub fn unroll_partially(
     factor: u32,
     wanted: impl Fn(&Function, &LoopData) -> bool,
 ) -> bool {
-    let Some(shape) = shape_loops(f).filter(|_| factor > 1) else { return false };
-    let homes = shape.cfg.homes(f);
+    let Some(flow) = shape_loops(f).filter(|_| factor > 1) else { return false };
+    let homes = flow.cfg.homes(f);
     let mut tests = SecondaryMap::<Loop, Option<Test>>::new();
-    for (id, data) in shape.loops.all.iter().filter(|&(id, _)| is_simple(f, &shape, id)) {
-        let is_fixed = |value: Value| !shape.is_defined_in(id, homes[value]);
+    for (id, data) in flow.loops.all.iter().filter(|&(id, _)| is_simple(f, &flow, id)) {
+        let is_fixed = |value: Value| !flow.is_defined_in(id, homes[value]);
         tests[id] = Test::find(f, data, factor, is_fixed).filter(|_| wanted(f, data));
     }
     if tests.values().all(Option::is_none) {
         return false;
     }
-    close_loops(f, &shape, |id| tests[id].is_some());
+    close_loops(f, &flow, |id| tests[id].is_some());
     let mut cloner = Cloner::within();
     for id in tests.keys().filter(|&id| tests[id].is_some()) {
         // Closing the loops may have renamed values and dropped parameters.
-        if let Some(test) = Test::find(f, &shape.loops.all[id], factor, |_| true) {
-            add_main_loop(f, &shape, id, factor, test, &mut cloner);
+        if let Some(test) = Test::find(f, &flow.loops.all[id], factor, |_| true) {
+            add_main_loop(f, &flow, id, factor, test, &mut cloner);
         }
     }
     true
 }
 
-fn is_simple(f: &Function, shape: &Shape, id: Loop) -> bool {
-    let data = &shape.loops.all[id];
+fn is_simple(f: &Function, flow: &ControlFlow, id: Loop) -> bool {
+    let data = &flow.loops.all[id];
     f.blocks[data.header].hint != Hint::NoUnroll
         && data.blocks.iter().all(|&block| {
-            shape.loops.innermost(block) == Some(id)
+            flow.loops.innermost(block) == Some(id)
                 && (block == data.latches[0]
-                    || f.successors(block).all(|to| shape.loops.contains(id, to)))
+                    || f.successors(block).all(|to| flow.loops.contains(id, to)))
                 && !f.blocks[block].insts.iter().any(|&inst| f.op(inst).is_convergent())
         })
 }
@@ -81,15 +81,19 @@ impl Test {
         };
         [(a, b, true), (b, a, false)].into_iter().find_map(|(tested, bound, is_lower)| {
             let (param, term) = with_term(tested);
-            let counter = f.blocks[data.header].params.iter().position(|&p| p == param)?;
-            let (stepped, step) = with_term(edges[back].args[counter]);
+            let InductionVariable { position: counter, update } =
+                data.induction_variable(f, param)?;
+            let step = f.as_signed(update.step)?;
             let approaches = match cond {
                 Cond::Ne => true,
                 Cond::ULt | Cond::ULe | Cond::SLt | Cond::SLe => is_lower == (step > 0),
                 _ => false,
             };
             let span = step.unsigned_abs().checked_mul(factor.into())?;
-            let is_counter = stepped == param && step != 0 && span <= f.ty(param).mask() >> 1;
+            let is_counter = update.op == BinOp::Add
+                && f.ty(param).is_int()
+                && step != 0
+                && span <= f.ty(param).mask() >> 1;
             let lead = term.wrapping_sub(step) as u64;
             (is_counter && approaches && is_fixed(bound)).then_some(Self {
                 counter,
@@ -130,13 +134,13 @@ impl Test {
 
 fn add_main_loop(
     f: &mut Function,
-    shape: &Shape,
+    flow: &ControlFlow,
     id: Loop,
     factor: u32,
     test: Test,
     cloner: &mut Cloner,
 ) {
-    let (header, before) = (shape.loops.all[id].header, preheader(shape, id));
+    let (header, before) = (flow.loops.all[id].header, preheader(flow, id));
     let span = test.step.unsigned_abs() * u64::from(factor - 1);
     let main = f.add_block(&f.param_types(header));
     f.blocks[main].terminator = Terminator::Jump(Edge::new(header, &f.blocks[main].params));
@@ -156,7 +160,7 @@ fn add_main_loop(
     let mut latch = main;
     for _ in 0..factor {
         f.blocks[latch].terminator = Terminator::Jump(edge_to(f, latch, header));
-        let Some(next) = copy_iteration(f, shape, id, latch, cloner) else { return };
+        let Some(next) = copy_iteration(f, flow, id, latch, cloner) else { return };
         latch = next;
     }
     try_main(f, latch, false);

@@ -3,11 +3,11 @@
 //! Every object belongs to one of 64 classes, so the writes of a whole region fit in a mask. Single
 //! accesses are told apart further by their objects, and by constant offsets from one base.
 
-use crate::Context;
+use crate::PassConfig;
 use crate::edit::split_displacement;
-use crate::origins::{Origin, trace_origins};
 use std::ops::Range;
 use zeolite_ir::analysis::Cfg;
+use zeolite_ir::analysis::{Origin, trace_origins};
 use zeolite_ir::*;
 
 pub(crate) type Classes = u64;
@@ -86,12 +86,12 @@ pub(crate) struct Aliases {
 }
 
 impl Aliases {
-    pub fn new(f: &Function, cfg: &Cfg, context: &Context) -> Self {
+    pub fn new(f: &Function, cfg: &Cfg, config: &PassConfig) -> Self {
         let mut objects = SecondaryMap::new();
-        for (index, (&param, argument)) in f.params().iter().zip(&context.arguments).enumerate() {
+        for (index, (&param, argument)) in f.params().iter().zip(&config.arguments).enumerate() {
             objects[param] = match f.ty(param).space() {
                 Some(Space::Local) => one_of(LOCAL, index),
-                Some(Space::Global) if argument.no_alias || context.known.is_unshared(index) => {
+                Some(Space::Global) if argument.restrict || config.known.is_noalias(index) => {
                     one_of(RESTRICTED, index)
                 }
                 _ => 0,
@@ -152,7 +152,7 @@ impl Aliases {
 pub(crate) fn is_readable(
     f: &Function,
     module: &Module,
-    context: &Context,
+    config: &PassConfig,
     address: Value,
     ty: Type,
 ) -> bool {
@@ -162,7 +162,7 @@ pub(crate) fn is_readable(
         Op::Global(global) => module.globals[global].size,
         Op::Param if f.ty(base) == Type::Ptr(Space::Argument) => {
             let argument =
-                f.params().iter().zip(&context.arguments).find(|(param, _)| **param == base);
+                f.params().iter().zip(&config.arguments).find(|(param, _)| **param == base);
             argument.map_or(0, |(_, argument)| argument.size.into())
         }
         _ => 0,

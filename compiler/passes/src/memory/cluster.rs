@@ -2,7 +2,7 @@
 //! a back end can make one of them. Loads move up to the first, and stores down to the last.
 
 use super::alias::{Aliases, Effect, Location};
-use crate::Context;
+use crate::PassConfig;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
@@ -12,9 +12,9 @@ const WINDOW: usize = 128;
 const MAX_DISTANCE: u64 = 64;
 
 /// Takes the accesses to global memory whose address `wanted` accepts.
-pub fn cluster_accesses(f: &mut Function, context: &Context, wanted: impl Fn(Value) -> bool) {
+pub fn cluster_accesses(f: &mut Function, config: &PassConfig, wanted: impl Fn(Value) -> bool) {
     let cfg = Cfg::new(f);
-    let aliases = Aliases::new(f, &cfg, context);
+    let aliases = Aliases::new(f, &cfg, config);
     for &block in &cfg.order {
         let mut insts = std::mem::take(&mut f.blocks[block].insts);
         let access = |f: &Function, inst: Value| {

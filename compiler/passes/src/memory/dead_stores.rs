@@ -1,7 +1,7 @@
 //! Removes a store that a later one in its block overwrites before anything can read it.
 
 use super::alias::{Aliases, Effect, Location};
-use crate::Context;
+use crate::PassConfig;
 use std::collections::VecDeque;
 use zeolite_ir::Function;
 use zeolite_ir::analysis::Cfg;
@@ -9,9 +9,9 @@ use zeolite_ir::analysis::Cfg;
 /// How many later stores are remembered.
 const WINDOW: usize = 64;
 
-pub fn eliminate_dead_stores(f: &mut Function, context: &Context) -> bool {
+pub fn eliminate_dead_stores(f: &mut Function, config: &PassConfig) -> bool {
     let cfg = Cfg::new(f);
-    let aliases = Aliases::new(f, &cfg, context);
+    let aliases = Aliases::new(f, &cfg, config);
     let mut changed = false;
     for &block in &cfg.order {
         let mut overwritten = VecDeque::<Location>::new();

@@ -4,8 +4,8 @@
 //! join, one entry stands for all the writes since the immediate dominator.
 
 use super::alias::{Aliases, Classes, Effect, Location};
-use crate::Context;
-use crate::edit::Shape;
+use crate::PassConfig;
+use crate::edit::ControlFlow;
 use crate::scopes::preorder;
 use rustc_hash::FxHashMap;
 use zeolite_ir::*;
@@ -22,15 +22,15 @@ struct Known {
 }
 
 /// Also removes stores of the value that is there already. The function must be reducible.
-pub fn forward_loads(f: &mut Function, context: &Context) -> bool {
-    let shape = Shape::new(f);
-    let aliases = Aliases::new(f, &shape.cfg, context);
-    let joined = writes_before_joins(f, &shape, &aliases);
+pub fn forward_loads(f: &mut Function, config: &PassConfig) -> bool {
+    let flow = ControlFlow::new(f);
+    let aliases = Aliases::new(f, &flow.cfg, config);
+    let joined = writes_before_joins(f, &flow, &aliases);
     let mut known = FxHashMap::<Location, Known>::default();
     let (mut writes, mut heights) = (Vec::<Effect>::new(), Vec::new());
     let mut substitution = Substitution::default();
     let mut changed = false;
-    for (block, depth) in preorder(f, &shape.dominators) {
+    for (block, depth) in preorder(f, &flow.dominators) {
         heights.truncate(depth);
         writes.truncate(heights.last().copied().unwrap_or(0));
         writes.extend((joined[block] != 0).then_some(Effect::Opaque(joined[block])));
@@ -45,7 +45,7 @@ pub fn forward_loads(f: &mut Function, context: &Context) -> bool {
                 continue;
             };
             let current = known.get(&location).filter(|seen| {
-                shape.dominators.dominates(seen.block, block)
+                flow.dominators.dominates(seen.block, block)
                     && writes.len() - seen.since <= MAX_WRITES_BETWEEN
                     && !writes[seen.since..].iter().any(|write| write.may_write(&location))
             });
@@ -73,10 +73,10 @@ pub fn forward_loads(f: &mut Function, context: &Context) -> bool {
 /// For each block, what may be written between the end of its immediate dominator and its start.
 fn writes_before_joins(
     f: &Function,
-    shape: &Shape,
+    flow: &ControlFlow,
     aliases: &Aliases,
 ) -> SecondaryMap<Block, Classes> {
-    let Shape { cfg, dominators, loops } = shape;
+    let ControlFlow { cfg, dominators, loops } = flow;
     let mut own = SecondaryMap::<Block, Classes>::new();
     let mut before = SecondaryMap::<Block, Classes>::new();
     for &block in &cfg.order {

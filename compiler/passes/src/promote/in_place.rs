@@ -1,6 +1,6 @@
 //! Reads by-value arguments and constant tables where they are, not from private copies of them.
 
-use super::uses::{Place, Uses};
+use super::uses::{SlotPointer, Uses};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
@@ -22,7 +22,7 @@ pub(super) fn read_in_place(f: &mut Function, cfg: &Cfg, uses: &Uses) -> bool {
     let mut removed = EntitySet::new();
     for &copy in &uses.copies {
         let (Op::Copy(access), &[to, from, size]) = f.view(copy) else { continue };
-        let Some(Place { slot, offset: Some(0) }) = uses.place(f, to) else { continue };
+        let Some(SlotPointer { slot, offset: Some(0) }) = uses.place(f, to) else { continue };
         let slot_uses = &uses.slots[slot];
         if slot_uses.escapes
             || slot_uses.writes != 1

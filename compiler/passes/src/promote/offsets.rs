@@ -4,8 +4,8 @@
 //! address no longer escapes through a parameter.
 
 use crate::edit::retype_param;
-use crate::origins::{Origin, trace_origins};
 use zeolite_ir::analysis::Cfg;
+use zeolite_ir::analysis::{Origin, trace_origins};
 use zeolite_ir::*;
 
 const PRIVATE: Type = Type::Ptr(Space::Private);

@@ -5,7 +5,7 @@ use zeolite_ir::*;
 
 /// Where a pointer that is derived from a slot points.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct SlotPointer {
     pub slot: Slot,
     pub offset: Option<u64>,
 }
@@ -38,7 +38,7 @@ impl SlotUses {
 }
 
 pub(super) struct Uses {
-    derived: SecondaryMap<Value, Option<Place>>,
+    derived: SecondaryMap<Value, Option<SlotPointer>>,
     pub slots: SecondaryMap<Slot, SlotUses>,
     /// Every `Copy`, in reverse post-order.
     pub copies: Vec<Value>,
@@ -60,9 +60,9 @@ impl Uses {
         uses
     }
 
-    pub fn place(&self, f: &Function, pointer: Value) -> Option<Place> {
+    pub fn place(&self, f: &Function, pointer: Value) -> Option<SlotPointer> {
         match f.op(pointer) {
-            Op::Slot(slot) => Some(Place { slot, offset: Some(0) }),
+            Op::Slot(slot) => Some(SlotPointer { slot, offset: Some(0) }),
             _ => self.derived[pointer],
         }
     }
@@ -70,10 +70,11 @@ impl Uses {
     fn visit(&mut self, f: &Function, inst: Value) {
         match f.view(inst) {
             (Op::PtrAdd, &[base, step]) => {
-                self.derived[inst] = self.place(f, base).map(|Place { slot, offset }| Place {
-                    slot,
-                    offset: offset.zip(f.as_const(step)).map(|(a, b)| a.wrapping_add(b)),
-                });
+                self.derived[inst] =
+                    self.place(f, base).map(|SlotPointer { slot, offset }| SlotPointer {
+                        slot,
+                        offset: offset.zip(f.as_const(step)).map(|(a, b)| a.wrapping_add(b)),
+                    });
             }
             (Op::Cast(CastOp::Space), &[pointer]) => self.derived[inst] = self.place(f, pointer),
             (Op::Load(access), &[address]) => self.scalar(f, access, address, f.ty(inst), false),
@@ -99,7 +100,7 @@ impl Uses {
 
     /// Nothing else can see a slot, so `volatile` matters only where it pins a float's rounding.
     fn scalar(&mut self, f: &Function, access: Access, address: Value, ty: Type, writes: bool) {
-        let Some(Place { slot, offset }) = self.place(f, address) else { return };
+        let Some(SlotPointer { slot, offset }) = self.place(f, address) else { return };
         let (uses, data, bytes) = (&mut self.slots[slot], f.slots[slot], ty.bytes());
         uses.count(writes);
         uses.escapes |= access.volatile && ty.is_float();
@@ -115,7 +116,7 @@ impl Uses {
     }
 
     fn span(&mut self, f: &Function, address: Value, size: Value, writes: bool) {
-        let Some(Place { slot, offset }) = self.place(f, address) else { return };
+        let Some(SlotPointer { slot, offset }) = self.place(f, address) else { return };
         let uses = &mut self.slots[slot];
         uses.count(writes);
         match offset.zip(f.as_const(size)) {

@@ -25,7 +25,7 @@ pub(super) struct LinearForm {
 
 /// An access that has been made, with the constant that its [`LinearForm`] leaves out.
 #[derive(Clone, Copy)]
-pub(super) struct Made {
+pub(super) struct EarlierAccess {
     block: Block,
     address: Value,
     constant: u32,
@@ -59,7 +59,7 @@ impl Simplifier<'_> {
     /// Where the other offsets from a valid pointer are bounded, the object's size bounds this one.
     fn within_object(&mut self, address: Value) -> Option<Value> {
         let (root, offsets) = self.offsets(address);
-        let limit = offsets.first().and_then(|_| object_limit(self.f, self.context, root))?;
+        let limit = offsets.first().and_then(|_| object_limit(self.f, self.config, root))?;
         let (mut rests, mut displacement) = (offsets.clone(), 0i64);
         for (index, rest) in rests.iter_mut().enumerate() {
             let others = offsets.iter().enumerate().filter(|&(other, _)| other != index);
@@ -94,7 +94,7 @@ impl Simplifier<'_> {
             (is_made && distance.unsigned_abs() <= MAX_DISTANCE).then_some((made.address, distance))
         });
         let Some((earlier, distance)) = earlier else {
-            let made = Made { block: self.block, address, constant: sum.constant };
+            let made = EarlierAccess { block: self.block, address, constant: sum.constant };
             self.accesses.insert(sum.form, made);
             return None;
         };
@@ -105,7 +105,7 @@ impl Simplifier<'_> {
 
     fn leads_to_small_object(&self, base: Value) -> bool {
         is_always_small(self.ty(base))
-            || object_limit(self.f, self.context, base).is_some()
+            || object_limit(self.f, self.config, base).is_some()
             || self.small_objects.as_ref().is_some_and(|small| small.hold(self.f, base))
     }
 

@@ -12,13 +12,13 @@ const MAX_CONDITION_DEPTH: u32 = 4;
 
 /// The reasons for another walk.
 #[derive(Default)]
-pub(super) struct Outcome {
+pub(super) struct Rerun {
     pub decided_branch: bool,
     pub constant_loop_param: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum State {
+enum BlockState {
     #[default]
     Ahead,
     Live,
@@ -29,28 +29,32 @@ enum State {
 pub(super) type EdgeId = (Block, usize);
 
 impl Simplifier<'_> {
-    pub(super) fn walk(&mut self) -> Outcome {
-        let mut outcome = Outcome::default();
-        let mut states = SecondaryMap::<Block, State>::with_capacity(self.f.blocks.len());
+    pub(super) fn walk(&mut self) -> Rerun {
+        let mut outcome = Rerun::default();
+        let mut states = SecondaryMap::<Block, BlockState>::with_capacity(self.f.blocks.len());
         let mut headers = Vec::new();
         for (block, depth) in preorder(self.f, self.dominators) {
             let (mut passed, mut ahead) =
                 (SmallVec::<[EdgeId; 4]>::new(), SmallVec::<[EdgeId; 4]>::new());
-            for &from in
-                self.cfg.predecessors(block).iter().filter(|&&from| states[from] != State::Dead)
+            for &from in self
+                .cfg
+                .predecessors(block)
+                .iter()
+                .filter(|&&from| states[from] != BlockState::Dead)
             {
                 let edges = self.f.successors(from).enumerate().filter(|&(_, to)| to == block);
-                let list = if states[from] == State::Live { &mut passed } else { &mut ahead };
+                let list = if states[from] == BlockState::Live { &mut passed } else { &mut ahead };
                 list.extend(edges.map(|(index, _)| (from, index)));
             }
             let sideways = ahead.iter().any(|&(from, _)| !self.dominators.dominates(block, from));
             let parent = self.dominators.parent(block);
-            if parent.is_some_and(|p| states[p] == State::Dead || (passed.is_empty() && !sideways))
+            if parent
+                .is_some_and(|p| states[p] == BlockState::Dead || (passed.is_empty() && !sideways))
             {
-                states[block] = State::Dead;
+                states[block] = BlockState::Dead;
                 continue;
             }
-            states[block] = State::Live;
+            states[block] = BlockState::Live;
             self.block = block;
             self.facts.enter(depth);
             if let ([(from, index)], false) = (&passed[..], sideways)

@@ -1,7 +1,7 @@
 //! Comparisons of integers and pointers.
 
 use super::facts::Facts;
-use super::{Key, Simplifier};
+use super::{ExpressionKey, Simplifier};
 use crate::edit::{inverse, split_displacement};
 use zeolite_ir::Cond::*;
 use zeolite_ir::*;
@@ -51,7 +51,12 @@ impl Simplifier<'_> {
     /// The outcome, if a branch has already tested the opposite.
     fn is_refuted(&self, cond: Cond, a: Value, b: Value) -> Option<bool> {
         let args = if matches!(cond, Eq | Ne) { [a, b] } else { [b, a] };
-        let key = Key::new(Op::Compare(inverse(cond)), Type::Bool, FloatFlags::default(), &args);
+        let key = ExpressionKey::new(
+            Op::Compare(inverse(cond)),
+            Type::Bool,
+            FloatFlags::default(),
+            &args,
+        );
         self.facts(self.lookup(key)?).constant(Type::Bool).map(|opposite| opposite == 0)
     }
 

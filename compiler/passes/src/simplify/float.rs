@@ -107,7 +107,7 @@ impl Simplifier<'_> {
             return Some(self.cast(CastOp::FloatResize, ty, x));
         }
         let (Op::Binary(op), &[x, y]) = self.f.view(a) else { return None };
-        if !self.context.unsettled && Op::Binary(op).is_estimate(self.f.values[a].flags) {
+        if !self.config.may_change_floats && Op::Binary(op).is_estimate(self.f.values[a].flags) {
             return None;
         }
         let (x, y) = (self.as_single(x).filter(|_| ty == Type::F32)?, self.as_single(y)?);

@@ -4,6 +4,7 @@ use super::Simplifier;
 use super::blocks::EdgeId;
 use super::facts::Facts;
 use crate::edit::inverse;
+use zeolite_ir::analysis::Recurrence;
 use zeolite_ir::*;
 
 impl Simplifier<'_> {
@@ -16,12 +17,9 @@ impl Simplifier<'_> {
         position: usize,
     ) -> Option<Facts> {
         let (ty, next) = (self.ty(param), self.edge_arg(back, position));
-        let (Op::Binary(op), &[a, b]) = self.f.view(next) else { return None };
-        let step = match op {
-            _ if a == param => self.facts_ahead(b),
-            BinOp::Add if b == param => self.facts_ahead(a),
-            _ => return None,
-        };
+        let Recurrence { op, step } =
+            Recurrence::of(self.f, param, next).filter(|_| ty.is_int())?;
+        let step = self.facts_ahead(step);
         match op {
             BinOp::UShr | BinOp::SShr if initial.min >= 0 => Some(Facts::range(ty, 0, initial.max)),
             BinOp::UDiv | BinOp::SDiv if initial.min >= 0 && step.min > 0 => {

@@ -91,8 +91,8 @@ impl Simplifier<'_> {
     }
 
     fn known_argument(&mut self, ty: Type, address: Value) -> Option<Value> {
-        let offset = self.context.argument_offset(self.f, address).filter(|_| ty.is_int())?;
-        let value = self.context.known.value_at(offset, ty.bytes())?;
+        let offset = self.config.argument_offset(self.f, address).filter(|_| ty.is_int())?;
+        let value = self.config.known.value_at(offset, ty.bytes())?;
         Some(self.constant(ty, value))
     }
 

@@ -24,7 +24,7 @@ mod pointers;
 mod select;
 mod terms;
 
-use crate::Context;
+use crate::PassConfig;
 use crate::control_flow::clean_control_flow;
 use crate::dead_code::sweep;
 use crate::edit::use_counts;
@@ -42,12 +42,12 @@ const MAX_RULE_DEPTH: u32 = 12;
 
 /// Not for lock-step code, whose blocks must stay as they are.
 pub fn simplify(f: &mut Function, module: &Module) {
-    simplify_with(f, module, &Context::default());
+    simplify_with(f, module, &PassConfig::default());
 }
 
 /// [`simplify`], with what is known of the launch.
-pub fn simplify_with(f: &mut Function, module: &Module, context: &Context) {
-    run(f, module, context, Stage::Late);
+pub fn simplify_with(f: &mut Function, module: &Module, config: &PassConfig) {
+    run(f, module, config, Stage::Late);
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,19 +57,19 @@ pub(crate) enum Stage {
     Late,
 }
 
-pub(crate) fn run(f: &mut Function, module: &Module, context: &Context, stage: Stage) {
+pub(crate) fn run(f: &mut Function, module: &Module, config: &PassConfig, stage: Stage) {
     for _ in 0..MAX_WALKS {
         let mut cfg = Cfg::new(f);
         let dominators = Dominators::new(&cfg);
         let size = cfg.order.iter().map(|&block| f.blocks[block].insts.len()).sum();
         let is_pointer = |&param: &Value| f.ty(param).space().is_some();
         let passes_pointers = |&block: &Block| f.blocks[block].params.iter().any(is_pointer);
-        let traces = context.extent_limit.is_some() && cfg.order[1..].iter().any(passes_pointers);
+        let traces = config.extent_limit.is_some() && cfg.order[1..].iter().any(passes_pointers);
         let mut simplifier = Simplifier {
-            small_objects: traces.then(|| SmallObjects::new(f, &cfg, context)),
+            small_objects: traces.then(|| SmallObjects::new(f, &cfg, config)),
             accesses: FxHashMap::default(),
             module,
-            context,
+            config,
             stage,
             cfg: &cfg,
             dominators: &dominators,
@@ -104,14 +104,14 @@ pub(crate) fn run(f: &mut Function, module: &Module, context: &Context, stage: S
 
 /// An instruction of at most three operands, by value.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Key {
+struct ExpressionKey {
     op: Op,
     ty: Type,
     flags: FloatFlags,
     args: [u32; 3],
 }
 
-impl Key {
+impl ExpressionKey {
     fn new(op: Op, ty: Type, flags: FloatFlags, operands: &[Value]) -> Self {
         let mut args = [0; 3];
         args.iter_mut().zip(operands).for_each(|(arg, operand)| *arg = operand.as_u32());
@@ -122,7 +122,7 @@ impl Key {
 struct Simplifier<'a> {
     f: &'a mut Function,
     module: &'a Module,
-    context: &'a Context,
+    config: &'a PassConfig,
     stage: Stage,
     cfg: &'a Cfg,
     dominators: &'a Dominators,
@@ -134,10 +134,10 @@ struct Simplifier<'a> {
     homes: SecondaryMap<Value, Option<Block>>,
     /// Loop counters that start as a power of two and are only shifted.
     doubling: EntitySet<Value>,
-    numbered: FxHashMap<Key, Value>,
+    numbered: FxHashMap<ExpressionKey, Value>,
     /// As the walk began, if any pointer is a block's parameter.
     small_objects: Option<SmallObjects>,
-    accesses: FxHashMap<addresses::LinearForm, addresses::Made>,
+    accesses: FxHashMap<addresses::LinearForm, addresses::EarlierAccess>,
     block: Block,
     /// Of the instruction that is being rewritten.
     flags: FloatFlags,
@@ -212,11 +212,11 @@ impl Simplifier<'_> {
 
     /// The simplest value for an instruction. If it has to be built, `reuse` is overwritten.
     fn number(&mut self, op: Op, ty: Type, args: &mut Values, reuse: Option<Value>) -> Value {
-        let is_settled = !self.context.unsettled && op.is_estimate(self.flags);
-        if !is_settled {
+        let is_fixed_estimate = !self.config.may_change_floats && op.is_estimate(self.flags);
+        if !is_fixed_estimate {
             self.order_operands(op, args);
         }
-        if !is_settled && self.depth < MAX_RULE_DEPTH {
+        if !is_fixed_estimate && self.depth < MAX_RULE_DEPTH {
             self.depth += 1;
             let simpler = self.fold(op, ty, args).or_else(|| self.apply_rules(op, ty, args));
             self.depth -= 1;
@@ -229,7 +229,7 @@ impl Simplifier<'_> {
             return self.constant(ty, bits);
         }
         let flags = if ty.is_float() && op.is_pure() { self.flags } else { FloatFlags::default() };
-        let key = Key::new(op, ty, flags, args);
+        let key = ExpressionKey::new(op, ty, flags, args);
         if let Some(known) = self.lookup(key) {
             return self.operand(known);
         }
@@ -249,7 +249,7 @@ impl Simplifier<'_> {
         value
     }
 
-    fn lookup(&self, key: Key) -> Option<Value> {
+    fn lookup(&self, key: ExpressionKey) -> Option<Value> {
         self.numbered.get(&key).copied().filter(|&known| self.is_available(known))
     }
 
@@ -309,7 +309,7 @@ impl Simplifier<'_> {
         }
         Some(match (op, args) {
             (Op::Builtin(builtin), _) => {
-                let (least, most) = self.context.bounds(builtin)?;
+                let (least, most) = self.config.bounds(builtin)?;
                 Facts::range(ty, least, most)
             }
             (Op::Unary(op), &[a]) => Facts::unary(op, ty, self.facts(a)),

@@ -145,7 +145,7 @@ impl Search<'_> {
             if !self.is_inside(id, value) || !seen.insert(value) {
                 continue;
             }
-            if let Some(next) = self.on_next_trip(id, value) {
+            if let Some(next) = self.loops.all[id].next_value(self.f, value) {
                 counts = true;
                 work.push(next);
                 continue;
@@ -181,19 +181,13 @@ impl Search<'_> {
                 else {
                     return false;
                 };
-                let read = self.on_next_trip(id, compared).map_or(compared, |v| self.bits_of(v));
+                let read = self.loops.all[id]
+                    .next_value(self.f, compared)
+                    .map_or(compared, |v| self.bits_of(v));
                 let is_reread =
                     self.is_inside(id, read) && matches!(f.op(read), Op::Load(_) | Op::Atomic(..));
                 self.bits_of(expected) == compared && is_reread
             })
-    }
-
-    /// What the latch passes for a parameter of the header.
-    fn on_next_trip(&self, id: Loop, value: Value) -> Option<Value> {
-        let data = &self.loops.all[id];
-        let index = self.f.blocks[data.header].params.iter().position(|&param| param == value)?;
-        let edges = self.f.blocks[data.latches[0]].terminator.edges();
-        Some(edges.iter().find(|edge| edge.target == data.header)?.args[index])
     }
 
     fn bits_of(&self, mut value: Value) -> Value {

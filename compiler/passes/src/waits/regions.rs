@@ -11,7 +11,7 @@ use zeolite_ir::*;
 use zeolite_simd::{Layout, Uniformity};
 
 /// It holds no convergent operation, and each loop that it cuts into has one.
-pub struct Region {
+pub struct WaitRegion {
     pub blocks: BTreeSet<Block>,
 }
 
@@ -48,7 +48,7 @@ fn split_block(f: &mut Function, block: Block, at: usize) {
     f.blocks[rest].terminator = std::mem::replace(&mut f.blocks[block].terminator, onward);
 }
 
-pub fn find(f: &Function, layout: &Layout, waits: &[Wait]) -> Vec<Region> {
+pub fn find(f: &Function, layout: &Layout, waits: &[Wait]) -> Vec<WaitRegion> {
     let headers: FxHashSet<Block> = waits.iter().map(|wait| wait.header).collect();
     let polled: FxHashSet<Value> = waits.iter().flat_map(|wait| &wait.objects).copied().collect();
     let signals = |block: &Block| f.blocks[*block].insts.iter().any(|&i| is_signal(f, i, &polled));
@@ -66,7 +66,7 @@ pub fn find(f: &Function, layout: &Layout, waits: &[Wait]) -> Vec<Region> {
         ends.extend(phase.difference(&earlier).copied().filter(signals));
         let blocks = &reach(&ends, true) & &reach(&ends, false);
         let is_just_the_wait = has_one_wait && blocks.len() == layout.loops.all[first].blocks.len();
-        (!is_just_the_wait && blocks.iter().any(signals)).then_some(Region { blocks })
+        (!is_just_the_wait && blocks.iter().any(signals)).then_some(WaitRegion { blocks })
     };
     phases(f, layout, &headers).into_values().filter_map(region_in).collect()
 }

@@ -15,7 +15,7 @@
 //! caught up, and its next trip runs with all of them. But they do not stay for ever.
 
 use super::Wait;
-use super::regions::Region;
+use super::regions::WaitRegion;
 use crate::dead_code::sweep;
 use crate::ssa::Variables;
 use rustc_hash::FxHashMap;
@@ -29,7 +29,7 @@ const ROUNDS_TO_CATCH_UP: u64 = 32;
 
 /// In the order of the places' numbers.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
+enum ResumeKind {
     Waiting,
     Inside,
     Outside,
@@ -39,7 +39,7 @@ enum Kind {
 pub fn add_schedulers(
     f: &mut Function,
     layout: &Layout,
-    regions: &[Region],
+    regions: &[WaitRegion],
     waits: &[Wait],
 ) -> Vec<Block> {
     let mut variables = Variables::default();
@@ -74,7 +74,7 @@ pub fn add_schedulers(
 type EdgeId = (Block, usize);
 
 struct Scheduler<'a> {
-    region: &'a Region,
+    region: &'a WaitRegion,
     /// By the header of each wait.
     patience: &'a FxHashMap<Block, u32>,
     entries: Vec<EdgeId>,
@@ -108,12 +108,12 @@ impl Scheduler<'_> {
         }
     }
 
-    fn place(&self, f: &Function, (from, index): EdgeId) -> (Kind, Block) {
+    fn place(&self, f: &Function, (from, index): EdgeId) -> (ResumeKind, Block) {
         let target = f.blocks[from].terminator.edges()[index].target;
         let kind = match self.region.blocks.contains(&target) {
-            true if self.patience.contains_key(&target) => Kind::Waiting,
-            true => Kind::Inside,
-            false => Kind::Outside,
+            true if self.patience.contains_key(&target) => ResumeKind::Waiting,
+            true => ResumeKind::Inside,
+            false => ResumeKind::Outside,
         };
         (kind, target)
     }
@@ -128,7 +128,7 @@ impl Scheduler<'_> {
             }
         }
         let count_to = |last| places.keys().filter(|&&(kind, _)| kind <= last).count();
-        let (waiting, inside) = (count_to(Kind::Waiting), count_to(Kind::Inside));
+        let (waiting, inside) = (count_to(ResumeKind::Waiting), count_to(ResumeKind::Inside));
 
         let mut resumptions = Vec::new();
         for (number, ((_, target), edges)) in (0..).zip(places) {

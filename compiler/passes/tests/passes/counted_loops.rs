@@ -82,7 +82,7 @@ fn counters_with_known_ends() {
             let fixed = if index % 2 == 0 { format!("{}:i8", bound as i8) } else { "bound".into() };
             let before = counted_loop(test, step, &format!("{}:i8", start as i8), &fixed);
             let mut after = before.clone();
-            optimize(&mut after, &Module::default(), &Context::default());
+            optimize(&mut after, &Module::default(), &PassConfig::default());
             assert_equivalent(&before, &after, [vec![0, bound.into()]]);
         }
     });

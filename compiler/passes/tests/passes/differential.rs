@@ -57,7 +57,7 @@ fn loop_form() {
 fn suspension_in_any_loop() {
     let changed = std::cell::Cell::new(0);
     check(150, |f, module, case, _| {
-        optimize(f, module, &Context { quick: true, ..Context::default() });
+        optimize(f, module, &PassConfig { quick: true, ..PassConfig::default() });
         canonicalize_loops(f);
         let cfg = Cfg::new(f);
         let loops = Loops::new(&cfg, &Dominators::new(&cfg));
@@ -81,7 +81,7 @@ fn suspension_in_any_loop() {
 fn partial_unrolling() {
     let unrolled = std::cell::Cell::new(0);
     check(80, |f, module, case, _| {
-        optimize(f, module, &Context { quick: true, ..Context::default() });
+        optimize(f, module, &PassConfig { quick: true, ..PassConfig::default() });
         unrolled.set(
             unrolled.get() + u32::from(unroll_partially(f, 2 + case.seed as u32 % 3, |_, _| true)),
         );
@@ -96,7 +96,11 @@ fn general_code() {
         optimize(
             f,
             module,
-            &Context { observer: Some(verify), group_scratch: Some(scratch), ..Context::default() },
+            &PassConfig {
+                observer: Some(verify),
+                group_scratch: Some(scratch),
+                ..PassConfig::default()
+            },
         );
         assert!(!has_op(f, |op| matches!(op, Op::GroupBroadcast | Op::Copy(_) | Op::Fill(_))));
         assert!(!make_reducible(f));
@@ -115,15 +119,15 @@ fn specialised_code() {
             tuned: true,
             ..Variant::default()
         };
-        let context = Context {
+        let config = PassConfig {
             observer: Some(verify),
             sub_group_size: Some(sub_group_size(case)),
             id_limit: (0..3).map(|d| header.global_offset[d] + header.global_size[d]).max(),
             extent_limit: Some(zeolite_abi::EXTENT_LIMIT),
             group_scratch: Some(scratch),
-            ..Context::new(&module.kernels[0].signature, Target::Gen9, variant)
+            ..PassConfig::new(&module.kernels[0].signature, Target::Gen9, variant)
         };
-        optimize(f, module, &context);
+        optimize(f, module, &config);
     });
 }
 

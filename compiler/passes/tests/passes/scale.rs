@@ -24,7 +24,7 @@ fn check_chain(stores: usize, step: fn(&mut Builder, Value, Value)) {
         let last = b.load(Type::I32, variable);
         b.store(out, last);
         b.ret(&[]);
-        optimize(&mut f, &Module::default(), &Context::default());
+        optimize(&mut f, &Module::default(), &PassConfig::default());
         f.verify(None).unwrap();
         assert!(f.slots.is_empty());
         assert_eq!(count_ops(&f, |op| matches!(op, Op::Store(_))), stores);
@@ -75,7 +75,7 @@ fn a_chain_of_calls() {
         let module = call_graph(LENGTH, |index| (index + 1..LENGTH).take(1).collect());
         let mut f =
             Inliner::new(&module).unwrap().flatten(&module, module.kernels[0].function).unwrap();
-        optimize(&mut f, &module, &Context::default());
+        optimize(&mut f, &module, &PassConfig::default());
         assert_eq!((f.blocks.len(), count_ops(&f, |_| true)), (1, LENGTH));
     });
 }

@@ -4,7 +4,7 @@
 use std::path::Path;
 use zeolite_abi::{CpuIsa, CpuTarget, CpuVendor, Target, Variant};
 use zeolite_ir::Module;
-use zeolite_passes::{Context, Inliner, optimize};
+use zeolite_passes::{Inliner, PassConfig, optimize};
 
 const DIVIDER: &str = "--------\n";
 
@@ -14,7 +14,7 @@ fn optimized(source: &str) -> String {
     let kernel = &module.kernels[0];
     let target = Target::Cpu(CpuTarget { isa: CpuIsa::Avx2, vendor: CpuVendor::Other });
     let mut f = Inliner::new(&module).unwrap().flatten(&module, kernel.function).unwrap();
-    optimize(&mut f, &module, &Context::new(&kernel.signature, target, Variant::default()));
+    optimize(&mut f, &module, &PassConfig::new(&kernel.signature, target, Variant::default()));
     f.verify(Some(&module)).unwrap();
     f.to_string()
 }

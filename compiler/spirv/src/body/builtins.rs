@@ -11,7 +11,7 @@ use zeolite_ir::{BinOp, Builtin, Type, Value, Values};
 
 /// A pointer into a builtin variable.
 #[derive(Clone)]
-pub struct Place {
+pub struct BuiltinPointer {
     builtin: BuiltIn,
     /// The size of one of the variable's components.
     stride: u32,
@@ -35,10 +35,10 @@ impl Body<'_, '_> {
             let step = self.chain_offset(e, &place.pointer)?;
             place.offset = self.b.add(place.offset, step);
         }
-        Ok(Some(Local::Builtin(Place { pointer: e.ty.clone(), ..place })))
+        Ok(Some(Local::Builtin(BuiltinPointer { pointer: e.ty.clone(), ..place })))
     }
 
-    fn place(&mut self, id: Id) -> Result<Option<Place>> {
+    fn place(&mut self, id: Id) -> Result<Option<BuiltinPointer>> {
         match self.locals.get(&id) {
             Some(Local::Builtin(place)) => return Ok(Some(place.clone())),
             Some(_) => return Ok(None),
@@ -51,10 +51,10 @@ impl Body<'_, '_> {
         let declaration = self.reader.index.declaration(id)?;
         let stride = self.reader.parse_variable(declaration)?.ty.int()?.bytes();
         let pointer = self.reader.ty(declaration.operands.word(0)?)?;
-        Ok(Some(Place { builtin, stride, pointer, offset: self.b.i64(0) }))
+        Ok(Some(BuiltinPointer { builtin, stride, pointer, offset: self.b.i64(0) }))
     }
 
-    fn load_builtin(&mut self, place: &Place, e: &Expression) -> Result<Values> {
+    fn load_builtin(&mut self, place: &BuiltinPointer, e: &Expression) -> Result<Values> {
         let (ty, components) = (e.ty.int()?, self.components(place.builtin)?);
         let mut lanes = Values::new();
         for lane in &e.ty.lanes {

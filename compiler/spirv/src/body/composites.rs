@@ -2,7 +2,7 @@
 
 use super::{Body, Expression, Rule};
 use crate::error::{Result, refuse};
-use crate::types::{Member, Shape};
+use crate::types::{Member, TypeShape};
 use smallvec::smallvec;
 use spirv::Op;
 use zeolite_ir::{Access, Cond, Type, Value, Values};
@@ -60,7 +60,7 @@ impl Body<'_, '_> {
         let slot = e.ty.in_memory.then(|| self.b.f.add_slot(e.ty.size, e.ty.align));
         let mut lanes = Values::from_iter(slot);
         for (position, &part) in (0..).zip(e.args.0) {
-            if let Shape::Vector(_) = e.ty.shape {
+            if let TypeShape::Vector(_) = e.ty.shape {
                 lanes.extend(self.vector(part)?.0);
                 continue;
             }

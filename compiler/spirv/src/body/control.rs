@@ -14,7 +14,7 @@ const LINEAR_CASES: usize = 3;
 
 /// A block of the module.
 #[derive(Default)]
-struct Source<'m> {
+struct SpirvBlock<'m> {
     phis: Vec<Operands<'m>>,
     /// Without the phi nodes.
     instructions: Vec<Instruction<'m>>,
@@ -26,7 +26,7 @@ struct Source<'m> {
 /// Blocks are translated as edges to them are found. Each thus comes after all its dominators,
 /// whatever their order in the module, and unreachable ones are never read.
 struct Flow<'m> {
-    sources: FxHashMap<Id, Source<'m>>,
+    sources: FxHashMap<Id, SpirvBlock<'m>>,
     /// By phi node and predecessor.
     incoming: FxHashMap<(Id, Id), Id>,
     waiting: Vec<(Id, Block)>,
@@ -41,7 +41,7 @@ impl<'m> Flow<'m> {
     fn new(mut words: &'m [u32], result: Ty) -> Result<Self> {
         let entry = Instruction::take(&mut words)?.operands.word(0)?;
         let (mut sources, mut incoming) = (FxHashMap::default(), FxHashMap::default());
-        let (mut label, mut source) = (entry, Source::default());
+        let (mut label, mut source) = (entry, SpirvBlock::default());
         while !words.is_empty() {
             let instruction = Instruction::take(&mut words)?;
             let operands = instruction.operands;
@@ -69,7 +69,7 @@ impl<'m> Flow<'m> {
         Ok(Self { sources, incoming, waiting, entry, current: entry, result, result_address: None })
     }
 
-    fn source(&mut self, label: Id) -> Result<&mut Source<'m>> {
+    fn source(&mut self, label: Id) -> Result<&mut SpirvBlock<'m>> {
         self.sources.get_mut(&label).ok_or_else(|| error!(Invalid, "%{label} is not a block"))
     }
 }

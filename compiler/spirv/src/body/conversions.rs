@@ -6,7 +6,7 @@ use spirv::{FPRoundingMode, Op};
 use zeolite_ir::{BinOp, CastOp, Type, Value, Values};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Class {
+pub enum NumberClass {
     Signed,
     Unsigned,
     Float,
@@ -14,14 +14,14 @@ pub enum Class {
 
 #[derive(Clone, Copy)]
 pub struct Conversion {
-    pub from: Class,
-    pub to: Class,
+    pub from: NumberClass,
+    pub to: NumberClass,
     pub saturated: bool,
     pub rounding: Option<FPRoundingMode>,
 }
 
 pub fn rule(op: Op) -> Option<Rule> {
-    use Class::*;
+    use NumberClass::*;
     Some(match op {
         Op::UConvert => |t, e| t.conversion(e, Unsigned, Unsigned),
         Op::SConvert => |t, e| t.conversion(e, Signed, Signed),
@@ -39,7 +39,7 @@ pub fn rule(op: Op) -> Option<Rule> {
     })
 }
 
-impl Class {
+impl NumberClass {
     fn name(self, ty: Type) -> String {
         let letter = match self {
             Self::Signed => 's',
@@ -53,7 +53,7 @@ impl Class {
 impl Conversion {
     /// The IR's cast, if it has one with this meaning.
     fn cast(self, from: Type, to: Type) -> Option<CastOp> {
-        use Class::*;
+        use NumberClass::*;
         let rounds = |mode| self.rounding.is_none_or(|rounding| rounding == mode);
         let (nearest, to_zero) = (rounds(FPRoundingMode::RTE), rounds(FPRoundingMode::RTZ));
         Some(match (self.from, self.to) {
@@ -86,22 +86,22 @@ impl Conversion {
 }
 
 impl Body<'_, '_> {
-    fn conversion(&mut self, e: &Expression, from: Class, to: Class) -> Result<Values> {
+    fn conversion(&mut self, e: &Expression, from: NumberClass, to: NumberClass) -> Result<Values> {
         let decorations = self.reader.index.decorations(e.id);
         let saturated =
             decorations.saturated || matches!(e.op, Op::SatConvertSToU | Op::SatConvertUToS);
         let conversion = Conversion { from, to, saturated, rounding: decorations.rounding };
-        let ty = if to == Class::Float { e.ty.float()? } else { e.ty.int()? };
+        let ty = if to == NumberClass::Float { e.ty.float()? } else { e.ty.int()? };
         let (lanes, _) = self.vector(e.arg(0)?)?;
         lanes.into_iter().map(|lane| self.convert(lane, conversion, ty)).collect()
     }
 
     pub(super) fn convert(&mut self, mut value: Value, how: Conversion, to: Type) -> Result<Value> {
         if self.b.ty(value) == Type::Bool {
-            value = self.b.resize(Type::I8, value, how.from == Class::Signed);
+            value = self.b.resize(Type::I8, value, how.from == NumberClass::Signed);
         }
         let from = self.b.ty(value);
-        if from.space().is_some() || from.is_float() != (how.from == Class::Float) {
+        if from.space().is_some() || from.is_float() != (how.from == NumberClass::Float) {
             refuse!(Invalid, "an operand of type {from:?}");
         }
         Ok(match how.cast(from, to) {

@@ -6,7 +6,7 @@ use super::{Body, Expression, Rule};
 use crate::binary::{Id, Operands};
 use crate::error::{Result, refuse};
 use crate::image_types;
-use crate::types::Shape;
+use crate::types::TypeShape;
 use smallvec::smallvec;
 use spirv::Op;
 use std::mem::offset_of;
@@ -55,7 +55,7 @@ impl Body<'_, '_> {
     /// An image, with or without a sampler.
     fn image(&mut self, id: Id) -> Result<Image> {
         let operand = self.operand(id)?;
-        let Shape::Image { dimensions, arrayed } = operand.ty.shape else {
+        let TypeShape::Image { dimensions, arrayed } = operand.ty.shape else {
             refuse!(Invalid, "%{id} is not an image");
         };
         Ok(Image {

@@ -1,6 +1,6 @@
 //! OpenCL C's built-in functions that clang's own SPIR-V back end leaves as imports.
 
-use super::conversions::{Class, Conversion};
+use super::conversions::{Conversion, NumberClass};
 use super::{Body, Expression};
 use crate::error::Result;
 use smallvec::smallvec;
@@ -112,11 +112,11 @@ impl Body<'_, '_> {
         };
         let ((lanes, ty), to) = (self.vector(e.arg(0)?)?, e.ty.float()?);
         let from = match (ty.is_float(), unsigned) {
-            (true, _) => Class::Float,
-            (false, true) => Class::Unsigned,
-            (false, false) => Class::Signed,
+            (true, _) => NumberClass::Float,
+            (false, true) => NumberClass::Unsigned,
+            (false, false) => NumberClass::Signed,
         };
-        let how = Conversion { from, to: Class::Float, saturated: false, rounding };
+        let how = Conversion { from, to: NumberClass::Float, saturated: false, rounding };
         lanes.into_iter().map(|lane| self.convert(lane, how, to)).collect::<Result<_>>().map(Some)
     }
 }

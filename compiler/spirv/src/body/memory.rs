@@ -5,7 +5,7 @@ use crate::binary::{Id, Instruction, Operands, alignment};
 use crate::constants::Contents;
 use crate::error::{Result, refuse};
 use crate::limits;
-use crate::types::{Layout, Shape};
+use crate::types::{Layout, TypeShape};
 use smallvec::smallvec;
 use spirv::{MemoryAccess, Op};
 use zeolite_ir::{self as ir, Access, Cond, Space, Type, Value, Values};
@@ -71,7 +71,7 @@ impl Body<'_, '_> {
             let constant = self.reader.constant(id)?;
             // Zero bytes are how a producer writes `memset`, and say nothing of the memory's types.
             let is_memset = matches!(constant.contents, Contents::Zero)
-                && matches!(&constant.ty.shape, Shape::Array(element, _) if element.size == 1);
+                && matches!(&constant.ty.shape, TypeShape::Array(element, _) if element.size == 1);
             if is_memset
                 || constant.ty.in_memory && !matches!(constant.contents, Contents::Members(_))
             {

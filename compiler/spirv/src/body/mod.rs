@@ -35,7 +35,7 @@ pub struct Body<'r, 'm> {
     pub b: Builder<'r>,
     function: Id,
     locals: FxHashMap<Id, Local>,
-    /// The liberties of an instruction with no decorations.
+    /// The fast-math flags of an instruction with no decorations.
     flags: FloatFlags,
     /// The by-value parameters that one call may pass on without a copy.
     spare_copies: Vec<Id>,
@@ -46,7 +46,7 @@ pub struct Body<'r, 'm> {
 /// What an id that the function defines stands for.
 enum Local {
     Value(Operand),
-    Builtin(builtins::Place),
+    Builtin(builtins::BuiltinPointer),
     /// The result of a [`Body::revealing_cast`], as the pointer that went in.
     Unwidened(Operand),
 }

@@ -3,7 +3,7 @@
 use super::{Body, Expression, Rule};
 use crate::binary::Operands;
 use crate::error::{Result, refuse};
-use crate::types::{Layout, Shape};
+use crate::types::{Layout, TypeShape};
 use smallvec::smallvec;
 use spirv::{MemorySemantics, Op};
 use zeolite_ir::{self as ir, BinOp, CastOp, Space, Type, Value, Values};
@@ -78,7 +78,7 @@ impl Body<'_, '_> {
         for &id in indices {
             let index = self.index(id)?;
             ty = match (&ty.shape, self.b.f.as_const(index)) {
-                (Shape::Vector(element) | Shape::Array(element, _), _) => {
+                (TypeShape::Vector(element) | TypeShape::Array(element, _), _) => {
                     self.add_scaled(&mut offset, index, element.size);
                     element.clone()
                 }
@@ -158,7 +158,7 @@ impl Body<'_, '_> {
     fn pointer_difference(&mut self, e: &Expression) -> Result<Values> {
         let pointer = self.operand(e.arg(0)?)?.ty;
         let stride = match pointer.shape {
-            Shape::Pointer(None) => 1,
+            TypeShape::Pointer(None) => 1,
             _ => self.reader.pointee(&pointer)?.size,
         };
         self.lanewise(e, 2, Type::I64, &|b, x| {

@@ -1,11 +1,11 @@
 //! Loads and stores of several elements: `vloadn` and its kin, block reads and group copies.
 
-use super::conversions::{Class, Conversion};
+use super::conversions::{Conversion, NumberClass};
 use super::{Body, Expression, Rule};
 use crate::binary::{Id, Operands};
 use crate::decorations::rounding;
 use crate::error::Result;
-use crate::types::{Shape, Ty};
+use crate::types::{Ty, TypeShape};
 use smallvec::smallvec;
 use spirv::{Op, OpenclStd100Op as Std};
 use zeolite_ir::{self as ir, Access, Builtin, CastOp, Cond, Scope, Type, Value, Values};
@@ -59,8 +59,12 @@ impl Body<'_, '_> {
         let (mut lanes, mut ty) = self.vector(data)?;
         if function != Std::vstoren {
             let rounding = e.args.get(3).map(rounding).transpose()?;
-            let how =
-                Conversion { from: Class::Float, to: Class::Float, saturated: false, rounding };
+            let how = Conversion {
+                from: NumberClass::Float,
+                to: NumberClass::Float,
+                saturated: false,
+                rounding,
+            };
             ty = Type::F16;
             lanes = lanes.into_iter().map(|v| self.convert(v, how, ty)).collect::<Result<_>>()?;
         }
@@ -105,7 +109,7 @@ impl Body<'_, '_> {
     fn element_type(&mut self, pointer: Id) -> Result<Ty> {
         let pointer = self.operand(pointer)?.ty;
         let mut ty = self.reader.pointee(&pointer)?;
-        while let Shape::Array(element, _) = &ty.shape {
+        while let TypeShape::Array(element, _) = &ty.shape {
             ty = element.clone();
         }
         Ok(ty)

@@ -4,7 +4,7 @@
 use super::{Body, Expression, Local, Operand};
 use crate::binary::Id;
 use crate::error::{Result, error};
-use crate::types::{Layout, Shape};
+use crate::types::{Layout, TypeShape};
 use spirv::Op;
 use zeolite_ir::{self as ir, BinOp, CastOp, Function, Type, Value};
 
@@ -30,11 +30,11 @@ fn origin(f: &Function, integer: Value, depth: u32) -> Option<Value> {
 fn narrow_layout(ty: &Layout) -> (u64, u64) {
     match &ty.shape {
         _ if !ty.holds_pointers || ty.size == 0 => (ty.size, ty.align.into()),
-        Shape::Array(element, count) => {
+        TypeShape::Array(element, count) => {
             let (size, align) = narrow_layout(element);
             (size * count, align)
         }
-        Shape::Struct(members) => {
+        TypeShape::Struct(members) => {
             let (mut end, mut largest) = (0u64, 1);
             for (size, align) in members.iter().map(|member| narrow_layout(&member.ty)) {
                 // Less only if the structure is packed.
@@ -75,7 +75,7 @@ impl Body<'_, '_> {
             return Ok(None);
         }
         let operand = self.operand(e.arg(0)?)?;
-        let (Shape::Pointer(Some(from)), Shape::Pointer(Some(to))) =
+        let (TypeShape::Pointer(Some(from)), TypeShape::Pointer(Some(to))) =
             (&operand.ty.shape, &e.ty.shape)
         else {
             return Ok(None);

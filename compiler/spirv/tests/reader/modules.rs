@@ -23,7 +23,7 @@ fn a_signature_places_each_argument_at_its_alignment() {
         places,
         [(Value, 0, 1), (Value, 16, 16), (Global, 32, 8), (Value, 40, 8), (Local, 48, 8)]
     );
-    assert!(signature.arguments[2].no_alias && signature.arguments[2].name == "data");
+    assert!(signature.arguments[2].restrict && signature.arguments[2].name == "data");
     assert_eq!(signature.required_group_size, Some([4, 2, 1]));
     assert_eq!(signature.required_sub_group_size, Some(16));
     assert_eq!(signature.vector_type_hint.as_deref(), Some("float4"));

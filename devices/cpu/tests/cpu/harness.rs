@@ -33,7 +33,7 @@ unsafe extern "C" fn entry<const TAG: u8>(
     private: *mut u8,
     first: u64,
     count: u64,
-    _: *const zeolite_abi::CpuTurn,
+    _: *const zeolite_abi::CpuCoroutine,
 ) {
     // SAFETY: `launch` put a `Body` in the arguments, and the device passes a header.
     let (body, header) = unsafe { (arguments.cast::<Body<'_>>().read(), &*header) };
@@ -58,7 +58,7 @@ pub fn code<const TAG: u8>(adjust: impl FnOnce(&mut CpuCode)) -> KernelCode {
         private_bytes: 0,
         prints: false,
         assumptions: Assumptions::default(),
-        pivots: Default::default(),
+        specializable: Default::default(),
         machine: MachineCode::Cpu(cpu),
     }
 }

@@ -43,7 +43,7 @@ fn every_work_item_runs_once_however_the_grid_is_cut() {
 #[test]
 fn groups_get_memory_of_their_own() {
     let device = open(4);
-    let kernel = load(&device, |code| (code.arena_fixed, code.arena_per_value) = (100_000, 1000));
+    let kernel = load(&device, |code| (code.arena_fixed, code.arena_per_vector) = (100_000, 1000));
     let body = |group: Group<'_>| {
         let (private_bytes, mark) = (100_000 + 8 * 1000, group.number as u8);
         for (start, len) in [(group.local, 70_000), (group.private, private_bytes)] {

@@ -7,7 +7,7 @@ use zeolite_hal::*;
 use zeolite_ir::{Global, Module};
 use zeolite_llvm::Llvm;
 use zeolite_nvptx::Assembler;
-use zeolite_passes::{Context, Inliner, add_group_scratch, optimize};
+use zeolite_passes::{Inliner, PassConfig, add_group_scratch, optimize};
 use zeolite_selector::{KernelSource, Request, Selector};
 use zeolite_settings::Specialize;
 
@@ -46,13 +46,14 @@ impl KernelSource for Source {
         };
         let mut body =
             Inliner::new(module).unwrap().flatten(module, module.kernels[0].function).unwrap();
-        let context = Context::new(signature, self.target, variant);
-        optimize(&mut body, module, &Context { group_scratch: self.group_scratch, ..context });
-        let source = zeolite_nvptx::Source { module, signature, sm, variant };
+        let config = PassConfig::new(signature, self.target, variant);
+        optimize(&mut body, module, &PassConfig { group_scratch: self.group_scratch, ..config });
+        let refused = |error: zeolite_nvptx::Error| Error::Code(error.to_string());
+        let source = zeolite_nvptx::KernelInput { module, signature, sm, variant };
         let mut code =
-            LLVM.with(|llvm| zeolite_nvptx::compile(llvm, source, body)).map_err(Error::Code)?;
+            LLVM.with(|llvm| zeolite_nvptx::compile(llvm, source, body)).map_err(refused)?;
         if let Some(assembler) = Assembler::load(settings.ptx_assembler_path().as_os_str()) {
-            assembler.assemble(&mut code, sm).map_err(Error::Code)?;
+            assembler.assemble(&mut code, sm).map_err(refused)?;
         }
         Ok(code)
     }
@@ -94,7 +95,7 @@ pub fn request(header: LaunchHeader, arguments: &[u8], local_bytes: u32) -> Requ
         arguments: Arc::new(block),
         dynamic_local_bytes: local_bytes,
         cooperative: false,
-        memory: MemoryFacts { largest_extent: 0, unshared: 0 },
+        memory: MemoryFacts { largest_extent: 0, noalias: 0 },
     }
 }
 

@@ -1,6 +1,6 @@
 //! Branches, loops, early exits, irreducible cycles and calls. Every cycle counts its turns.
 
-use super::{Class, Context, Generator, HASH, Variable};
+use super::{Class, Generator, HASH, Permissions, Variable};
 use zeolite_ir::*;
 
 /// A block that has no terminator yet, and the variables at its end.
@@ -51,11 +51,11 @@ impl Generator<'_> {
 
     /// Runs `build` one level deeper, where the work-items are together only if `class` says so.
     pub(super) fn nested<T>(&mut self, class: Class, build: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.context;
-        self.context.depth += 1;
-        self.context.converged &= class == Class::Uniform;
+        let outer = self.allowed;
+        self.allowed.depth += 1;
+        self.allowed.converged &= class == Class::Uniform;
         let result = build(self);
-        self.context = outer;
+        self.allowed = outer;
         result
     }
 
@@ -90,7 +90,7 @@ impl Generator<'_> {
         }
         let arrivals = self.nested(class, |g| {
             // An arm that always turns out to leave its loop is not part of the loop.
-            g.context.structured &= g.exits.iter().all(|exit| !exit.divergent);
+            g.allowed.structured &= g.exits.iter().all(|exit| !exit.divergent);
             g.some_statements();
             let then = g.depart();
             g.resume(otherwise);
@@ -115,7 +115,7 @@ impl Generator<'_> {
     /// `if (condition) { ...; break; }`, or a `continue` or `return`, of any level.
     pub(super) fn early_exit(&mut self) {
         let levels: Vec<usize> = (0..self.exits.len()).collect();
-        let (exits, converged) = (&self.exits, self.context.converged);
+        let (exits, converged) = (&self.exits, self.allowed.converged);
         let open = |level: usize| converged || exits[level].divergent;
         let [Some(a), Some(b)] = [(); 2].map(|()| self.shared.dice.pick_where(&levels, open))
         else {
@@ -128,7 +128,7 @@ impl Generator<'_> {
         let otherwise = self.fork(condition);
         if self.dice().percent(50) {
             self.nested(Class::Varying, |g| {
-                g.context.structured = false;
+                g.allowed.structured = false;
                 g.statement();
             });
         }
@@ -184,7 +184,7 @@ impl Generator<'_> {
             true => self.b.i32(self.shared.dice.between(1, 5)),
             false => {
                 let class = if self.dice().percent(30) { Class::Uniform } else { class };
-                let most = if self.context.depth == 0 { 8 } else { 4 };
+                let most = if self.allowed.depth == 0 { 8 } else { 4 };
                 self.below(most, class, 1)
             }
         };
@@ -195,7 +195,7 @@ impl Generator<'_> {
         self.b.terminate(Terminator::Jump(self.cycle_edge(header, &carried, start)));
         let turn = self.enter_cycle_block(header, &carried);
         self.nested(class, |g| {
-            let divergent = class == Class::Varying || !g.context.converged;
+            let divergent = class == Class::Varying || !g.allowed.converged;
             g.with_exit(divergent, false, |g| g.loop_body(header, &carried, turn, end, class));
         });
         self.thaw(&before);
@@ -217,7 +217,7 @@ impl Generator<'_> {
         let mut done = self.dice().percent(65).then(|| test(self, turn));
         self.variables.push(Variable { value: turn, class, frozen: true });
         self.exits.push(Exit {
-            divergent: !self.context.converged,
+            divergent: !self.allowed.converged,
             is_last: false,
             arrivals: vec![],
         });
@@ -256,7 +256,7 @@ impl Generator<'_> {
         branch(self, [blocks[0], blocks[1]], zero);
         let (at_entry, mut arrivals) = (self.variables.clone(), vec![]);
         self.nested(class, |g| {
-            g.context.structured = false;
+            g.allowed.structured = false;
             for (index, &block) in blocks.iter().enumerate() {
                 g.variables.clone_from(&at_entry);
                 let turn = g.enter_cycle_block(block, &carried);
@@ -275,18 +275,18 @@ impl Generator<'_> {
 
     /// Statements that the whole group may leave early, then some that any work-item may.
     pub(super) fn function_body(&mut self, count: u32) {
-        let is_kernel = self.context.depth == 0;
+        let is_kernel = self.allowed.depth == 0;
         let tail = if self.dice().percent(50) { self.dice().below(count / 2 + 1) } else { 0 };
         self.shared.statements_left = self.shared.statements_left.saturating_sub(tail);
         match self.dice().percent(30) {
-            true => self.with_exit(!self.context.converged, false, |g| g.statements(count)),
+            true => self.with_exit(!self.allowed.converged, false, |g| g.statements(count)),
             false => self.statements(count),
         }
         self.shared.statements_left += tail;
-        let outer = self.context;
-        self.context.converged = false;
+        let outer = self.allowed;
+        self.allowed.converged = false;
         self.with_exit(true, is_kernel, |g| g.statements(tail));
-        self.context = outer;
+        self.allowed = outer;
         self.observe_arrays(&self.arrays.clone());
     }
 
@@ -306,9 +306,9 @@ impl Generator<'_> {
         let mut variables = self.variables.clone();
         let places = variables.iter_mut().map(|v| &mut v.value).chain(environment.values_mut());
         places.zip(body.params()).for_each(|(place, &param)| *place = param);
-        let context = Context { depth: self.context.depth + 1, ..self.context };
+        let allowed = Permissions { depth: self.allowed.depth + 1, ..self.allowed };
         let b = Builder::at_entry(&mut body);
-        let mut callee = Generator::new(self.shared, b, environment, variables, context);
+        let mut callee = Generator::new(self.shared, b, environment, variables, allowed);
         callee.declare_arrays();
         callee.function_body(4);
         callee.b.ret(&changed.iter().map(|&i| callee.variables[i].value).collect::<Values>());

@@ -20,7 +20,7 @@ impl Generator<'_> {
 
     /// Each work-item fills its cell of a tile; then all read, or update and read, any cell.
     pub(super) fn exchange(&mut self) {
-        let tiles = self.context.tiles;
+        let tiles = self.allowed.tiles;
         let Some(tile) = self.dice().pick_where(&[0, 1], |tile| tiles[tile] == TileUse::Nothing)
         else {
             return self.barrier();
@@ -38,12 +38,12 @@ impl Generator<'_> {
         self.barrier();
         self.nested(Class::Uniform, |g| {
             if updates {
-                g.context.tiles[tile] = TileUse::Update(ty, counter.1);
+                g.allowed.tiles[tile] = TileUse::Update(ty, counter.1);
                 g.update_tile(tile, ty, counter.1);
                 g.statement();
                 g.barrier();
             }
-            g.context.tiles[tile] = TileUse::Read(ty);
+            g.allowed.tiles[tile] = TileUse::Read(ty);
             let cell = g.tile_cell(tile, ty, Class::Varying, 1);
             let value = g.b.load(ty, cell);
             g.observe(value);
@@ -75,7 +75,7 @@ impl Generator<'_> {
     /// Sometimes, a cell that may be read here.
     pub(super) fn shared_cell(&mut self, class: Class, depth: u32) -> Option<(Type, Value)> {
         let tile = self.dice().below(2) as usize;
-        let TileUse::Read(ty) = self.context.tiles[tile] else { return None };
+        let TileUse::Read(ty) = self.allowed.tiles[tile] else { return None };
         Some((ty, self.tile_cell(tile, ty, class, depth)))
     }
 
@@ -104,7 +104,7 @@ impl Generator<'_> {
 
     pub(super) fn atomic(&mut self) {
         let tile = self.dice().below(2) as usize;
-        if let TileUse::Update(ty, op) = self.context.tiles[tile] {
+        if let TileUse::Update(ty, op) = self.allowed.tiles[tile] {
             return self.update_tile(tile, ty, op);
         }
         let counter = self.dice().below(COUNTERS);
@@ -195,7 +195,7 @@ impl Generator<'_> {
 
     pub(super) fn sub_group_operation(&mut self) {
         let result = match self.dice().below(10) {
-            0..3 if self.context.converged => {
+            0..3 if self.allowed.converged => {
                 let class = self.class(40);
                 let source = self.expression(Type::I32, class, 1);
                 let count = self.b.builtin(Builtin::SubGroupSize);
@@ -211,7 +211,7 @@ impl Generator<'_> {
                 let condition = self.condition(Class::Varying, 1);
                 self.b.inst(Op::Ballot, Type::I32, &[condition])
             }
-            5 if self.context.converged => {
+            5 if self.allowed.converged => {
                 self.b.inst(Op::Barrier(Scope::SubGroup), Type::Void, &[]);
                 return;
             }

@@ -41,7 +41,7 @@ const HASH: usize = 0;
 
 /// What may be done at a place in the kernel.
 #[derive(Clone, Copy)]
-struct Context {
+struct Permissions {
     /// The whole group is here together.
     converged: bool,
     /// The IR says which work-items of a sub-group are here together.
@@ -70,7 +70,7 @@ struct Generator<'a> {
     environment: Environment,
     variables: Vec<Variable>,
     arrays: Vec<memory::Array>,
-    context: Context,
+    allowed: Permissions,
     /// The places that a `break`, `continue` or `return` can lead to, outermost first.
     exits: Vec<control::Exit>,
 }
@@ -89,8 +89,8 @@ impl Case {
         let mut b = Builder::at_entry(&mut body);
         let environment = Environment::new(&shared.plan, &mut b, &mut shared.dice);
         let tiles = Default::default();
-        let context = Context { converged: true, structured: true, depth: 0, tiles };
-        Generator::new(&mut shared, b, environment, vec![], context).kernel();
+        let allowed = Permissions { converged: true, structured: true, depth: 0, tiles };
+        Generator::new(&mut shared, b, environment, vec![], allowed).kernel();
 
         let Shared { plan, mut module, .. } = shared;
         let name = plan.signature.name.clone();
@@ -107,9 +107,9 @@ impl<'a> Generator<'a> {
         b: Builder<'a>,
         environment: Environment,
         variables: Vec<Variable>,
-        context: Context,
+        allowed: Permissions,
     ) -> Self {
-        Self { shared, b, environment, variables, arrays: vec![], context, exits: vec![] }
+        Self { shared, b, environment, variables, arrays: vec![], allowed, exits: vec![] }
     }
 
     fn dice(&mut self) -> &mut Dice {
@@ -165,9 +165,9 @@ impl<'a> Generator<'a> {
 
     fn statement(&mut self) {
         self.shared.statements_left = self.shared.statements_left.saturating_sub(1);
-        let (features, context) = (self.shared.features, self.context);
-        let nests = context.depth < 4 && self.shared.statements_left > 0;
-        let sub_groups = context.converged || context.structured && features.divergent_sub_groups;
+        let (features, allowed) = (self.shared.features, self.allowed);
+        let nests = allowed.depth < 4 && self.shared.statements_left > 0;
+        let sub_groups = allowed.converged || allowed.structured && features.divergent_sub_groups;
         let kinds: [Statement<Self>; 13] = [
             (8, true, Self::assignment),
             (4, true, Self::store),
@@ -179,8 +179,8 @@ impl<'a> Generator<'a> {
             (2, nests && features.calls, Self::call),
             (2, features.private, Self::copy_or_fill),
             (2, features.atomics, Self::atomic),
-            (4, nests && features.local && context.converged, Self::exchange),
-            (2, features.group_operations && context.converged, Self::group_operation),
+            (4, nests && features.local && allowed.converged, Self::exchange),
+            (2, features.group_operations && allowed.converged, Self::group_operation),
             (3, features.sub_groups && sub_groups, Self::sub_group_operation),
         ];
         let allowed = kinds.iter().filter(|(_, allowed, _)| *allowed);
@@ -189,7 +189,7 @@ impl<'a> Generator<'a> {
     }
 
     fn assignment(&mut self) {
-        let (converged, count) = (self.context.converged, self.variables.len() as u32);
+        let (converged, count) = (self.allowed.converged, self.variables.len() as u32);
         let index = self.dice().below(count) as usize;
         let Variable { value: old, class, frozen } = self.variables[index];
         let ty = self.b.ty(old);

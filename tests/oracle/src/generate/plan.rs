@@ -160,7 +160,7 @@ impl Plan {
             kind,
             offset: offset as u32,
             size: bytes.len() as u32,
-            no_alias: false,
+            restrict: false,
             handle: None,
         });
         offset
@@ -175,7 +175,7 @@ impl Plan {
         let kind =
             if space == Space::Global { ArgumentKind::Global } else { ArgumentKind::Constant };
         let argument_offset = self.argument(name, kind, role, &[0; 8]);
-        self.signature.arguments.last_mut().expect("just added").no_alias = dice.percent(40);
+        self.signature.arguments.last_mut().expect("just added").restrict = dice.percent(40);
         self.buffers.push(Buffer { name: name.into(), space, argument_offset, bytes });
     }
 

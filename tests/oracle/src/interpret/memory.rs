@@ -58,8 +58,8 @@ impl Memory {
         Some(if space == Space::Constant { Space::Global } else { space })
     }
 
-    fn range(&self, place: Place) -> Step<Range<usize>> {
-        let Place { through, address, size, align } = place;
+    fn range(&self, place: MemoryAccess) -> Step<Range<usize>> {
+        let MemoryAccess { through, address, size, align } = place;
         let fault = |why: String| Fault(format!("{size} bytes at {address:#x}: {why}"));
         let object = self.object(address).ok_or_else(|| fault("no object is there".into()))?;
         let reachable = match through {
@@ -81,12 +81,12 @@ impl Memory {
         Ok(offset as usize..(offset + size) as usize)
     }
 
-    pub(super) fn read(&self, place: Place) -> Step<&[u8]> {
+    pub(super) fn read(&self, place: MemoryAccess) -> Step<&[u8]> {
         let range = self.range(place)?;
         Ok(&self.bytes(place.address)[range])
     }
 
-    pub(super) fn write(&mut self, place: Place) -> Step<&mut [u8]> {
+    pub(super) fn write(&mut self, place: MemoryAccess) -> Step<&mut [u8]> {
         let range = self.range(place)?;
         match &mut self.objects[object_index(place.address)] {
             Some(Object { space, bytes }) if !space.is_read_only() => Ok(&mut bytes[range]),
@@ -94,11 +94,11 @@ impl Memory {
         }
     }
 
-    pub(super) fn load(&self, place: Place) -> Step<u64> {
+    pub(super) fn load(&self, place: MemoryAccess) -> Step<u64> {
         Ok(self.read(place)?.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     }
 
-    pub(super) fn store(&mut self, place: Place, bits: u64) -> Step<()> {
+    pub(super) fn store(&mut self, place: MemoryAccess, bits: u64) -> Step<()> {
         self.write(place)?.copy_from_slice(&bits.to_le_bytes()[..place.size as usize]);
         Ok(())
     }
@@ -106,7 +106,7 @@ impl Memory {
 
 /// The bytes that an instruction touches, and what it claims of them.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct MemoryAccess {
     pub through: Space,
     pub address: u64,
     pub size: u64,

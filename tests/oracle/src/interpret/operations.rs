@@ -2,7 +2,7 @@
 
 use super::collective::scan;
 use super::grid::Group;
-use super::memory::Place;
+use super::memory::MemoryAccess;
 use super::sub_group::{Frame, lanes};
 use super::{Fault, Interpreter, Step};
 use zeolite_ir::*;
@@ -21,7 +21,7 @@ impl Interpreter<'_> {
             lanes(present).for_each(|lane| frame.set(value, lane, bits));
         };
         match *op {
-            Op::Fence(..) | Op::Barrier(_) | Op::Yield => {}
+            Op::Fence(..) | Op::Barrier(_) | Op::Intrinsic(_) => {}
             Op::SetMask => frame.active = frame.lanes_where(args[0], present),
             Op::AnyLane => set_all(frame, (frame.lanes_where(args[0], present) != 0).into()),
             Op::Ballot => set_all(frame, frame.lanes_where(args[0], active).into()),
@@ -77,7 +77,7 @@ impl Interpreter<'_> {
         let arg = |index: usize| frame.get(args[index], lane);
         let place = |index: usize, size: u64, align: u32| {
             let through = f.ty(args[index]).space().expect("the operand is a pointer");
-            Place { through, address: arg(index), size, align }
+            MemoryAccess { through, address: arg(index), size, align }
         };
         match *op {
             Op::Result(index) => return Ok(frame.call_result(args[0], index, lane)),

@@ -1,12 +1,12 @@
-//! Hands the thread to another SIMD value, in code that takes turns. See [`CpuTurn`].
+//! Hands the thread to another vector, in coroutine code. See [`CpuCoroutine`].
 
 use super::Emitter;
 use std::mem::offset_of;
-use zeolite_abi::CpuTurn;
+use zeolite_abi::CpuCoroutine;
 use zeolite_llvm::{Operand, Ty};
 
 /// Many loops that might wait end after a few trips, and a pause costs about this many.
-const TRIPS_PER_TURN: u64 = 32;
+const YIELDS_PER_PAUSE: u64 = 32;
 
 impl Emitter<'_> {
     /// Returns the address of a count of yields.
@@ -17,20 +17,20 @@ impl Emitter<'_> {
     }
 
     pub fn yield_now_and_then(&mut self) {
-        let address = self.yields.expect("only code that takes turns yields");
+        let address = self.yields.expect("only coroutine code yields");
         let count = self.w.load(Ty::I32, address, 4);
         let count = self.w.binary_imm("add", count, 1);
         self.w.store(address, count, 4);
-        let trips = self.w.binary_imm("and", count, TRIPS_PER_TURN - 1);
+        let trips = self.w.binary_imm("and", count, YIELDS_PER_PAUSE - 1);
         let goes_on = self.w.compare("icmp ne", trips, Ty::I32.constant(0));
         self.mostly_do(goes_on, |_| {}, |e| e.pause(false));
     }
 
     pub fn pause(&mut self, at_barrier: bool) {
-        const { assert!(offset_of!(CpuTurn, pause) == 0) };
-        let turn = self.scalar(*self.f.params().last().expect("the turn comes last"));
-        let pause = self.w.load(turn.ty, turn, 8);
+        const { assert!(offset_of!(CpuCoroutine, pause) == 0) };
+        let coroutine = self.scalar(*self.f.params().last().expect("the coroutine comes last"));
+        let pause = self.w.load(coroutine.ty, coroutine, 8);
         let at_barrier = u32::from(at_barrier);
-        self.w.effect(format_args!("call void {}({turn}, i32 {at_barrier})", pause.bare()));
+        self.w.effect(format_args!("call void {}({coroutine}, i32 {at_barrier})", pause.bare()));
     }
 }

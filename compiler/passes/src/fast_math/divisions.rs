@@ -1,20 +1,20 @@
 //! Turns divisions that may be inexact into multiplications, where that is faster.
 
-use crate::edit::Shape;
+use crate::edit::ControlFlow;
 use zeolite_ir::*;
 
 /// A GPU's own division is an estimate, so nothing is lost there by a reciprocal that is as good.
 /// `has_full_rsqrt` says that its reciprocal root is, even for denormal numbers.
 pub fn multiply_instead(f: &mut Function, on_gpu: bool, has_full_rsqrt: bool) {
-    let shape = Shape::new(f);
+    let flow = ControlFlow::new(f);
     let mut divisions = SecondaryMap::<Value, u32>::new();
-    for inst in shape.cfg.insts(f).filter(|&inst| f.op(inst) == Op::Binary(BinOp::FDiv)) {
+    for inst in flow.cfg.insts(f).filter(|&inst| f.op(inst) == Op::Binary(BinOp::FDiv)) {
         divisions[f.args(inst)[1]] += u32::from(f.values[inst].flags.relaxed);
     }
     // The depth of the innermost loop in which each value changes.
     let mut levels = SecondaryMap::<Value, u32>::new();
-    for &block in &shape.cfg.order {
-        let depth = shape.loops.depth(block);
+    for &block in &flow.cfg.order {
+        let depth = flow.loops.depth(block);
         f.blocks[block].params.iter().for_each(|&param| levels[param] = depth);
         let insts = std::mem::take(&mut f.blocks[block].insts);
         let mut b = Builder::new(f, block);

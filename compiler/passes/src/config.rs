@@ -8,7 +8,7 @@ use zeolite_ir::{Builtin, Function, Global, Module, Space, Type, Value};
 
 /// The default assumes nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Context {
+pub struct PassConfig {
     /// The enqueued size of every group.
     pub group_size: Option<[u32; 3]>,
     /// The one that the source demands.
@@ -27,14 +27,14 @@ pub struct Context {
     pub quick: bool,
     pub target: Option<Target>,
     /// Floating-point results may still change, as far as the flags of their instructions allow.
-    pub unsettled: bool,
+    pub may_change_floats: bool,
     /// From [`add_group_scratch`](crate::add_group_scratch). Without it, group operations stay.
     pub group_scratch: Option<Global>,
     /// Sees the function after each pass, with the pass's name.
     pub observer: Option<fn(&str, &Function, &Module)>,
 }
 
-impl Context {
+impl PassConfig {
     pub fn new(signature: &Signature, target: Target, variant: Variant) -> Self {
         let granted = Assumptions::granted(signature, variant);
         Self {
@@ -54,7 +54,7 @@ impl Context {
     }
 
     /// What all variants of the kernel have in common, for the passes that may change its results.
-    pub(crate) fn before_settling(&self) -> Self {
+    pub(crate) fn common_to_variants(&self) -> Self {
         Self {
             group_size: self.required_group_size,
             whole_groups: false,
@@ -62,7 +62,7 @@ impl Context {
             extent_limit: None,
             known: KnownArguments::default(),
             quick: matches!(self.target, Some(Target::Cpu(_))),
-            unsettled: true,
+            may_change_floats: true,
             ..self.clone()
         }
     }

@@ -12,7 +12,7 @@ use zeolite_simd::Uniformity;
 const RECOMPUTE_LIMIT: u32 = 24;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Keep {
+pub enum Storage {
     /// Computed again from values that never change while the work-item runs.
     Fixed,
     /// Computed again from its operands, which are kept in turn.
@@ -22,16 +22,16 @@ pub enum Keep {
     PerItem(Slot),
 }
 
-pub struct Keeping {
+pub struct LiveValues {
     /// What each region needs from earlier ones, operands before their users.
     pub inputs: Vec<Vec<Value>>,
-    pub how: FxHashMap<Value, Keep>,
+    pub how: FxHashMap<Value, Storage>,
     pub shared: Vec<Type>,
     pub homes: SecondaryMap<Value, Option<Block>>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Recipe {
+struct Remat {
     fixed: bool,
     /// Instructions per work-item, with shared operands for free; `None` if it must be stored.
     cost: Option<u32>,
@@ -39,7 +39,7 @@ struct Recipe {
     rank: usize,
 }
 
-impl Keeping {
+impl LiveValues {
     /// `uniformity` is given if the group passes its barriers as one.
     pub fn plan(
         f: &mut Function,
@@ -50,7 +50,7 @@ impl Keeping {
     ) -> Self {
         let homes = cfg.homes(f);
         let is_shared = |value| uniformity.is_some_and(|uniformity| uniformity.is_uniform(value));
-        let recipes = recipes(f, cfg, is_shared);
+        let remats = remats(f, cfg, is_shared);
         let (mut how, mut shared) = (FxHashMap::default(), Vec::new());
         let mut per_item = BTreeMap::<Value, Vec<usize>>::new();
         let mut inputs = Vec::new();
@@ -60,26 +60,27 @@ impl Keeping {
                 if f.op(value).is_leaf() || f.params().contains(&value) || !needed.insert(value) {
                     continue;
                 }
-                match recipes[value] {
-                    Recipe { fixed, cost: Some(_), .. } if fixed || !is_shared(value) => {
-                        how.insert(value, if fixed { Keep::Fixed } else { Keep::Recomputed });
+                match remats[value] {
+                    Remat { fixed, cost: Some(_), .. } if fixed || !is_shared(value) => {
+                        how.insert(value, if fixed { Storage::Fixed } else { Storage::Recomputed });
                         work.extend(f.args(value));
                     }
                     _ if is_shared(value) => {
                         how.entry(value).or_insert_with(|| {
                             shared.push(f.ty(value));
-                            Keep::Shared(shared.len() - 1)
+                            Storage::Shared(shared.len() - 1)
                         });
                     }
                     _ => per_item.entry(value).or_default().push(region),
                 }
             }
             let mut needed: Vec<_> = needed.into_iter().collect();
-            needed.sort_unstable_by_key(|&value| recipes[value].rank);
+            needed.sort_unstable_by_key(|&value| remats[value].rank);
             inputs.push(needed);
         }
         how.extend(
-            assign_slots(f, cfg, per_item, lanes).map(|(value, slot)| (value, Keep::PerItem(slot))),
+            assign_slots(f, cfg, per_item, lanes)
+                .map(|(value, slot)| (value, Storage::PerItem(slot))),
         );
         Self { inputs, how, shared, homes }
     }
@@ -121,13 +122,13 @@ fn assign_slots(
     assigned.into_iter()
 }
 
-fn recipes(
+fn remats(
     f: &Function,
     cfg: &Cfg,
     is_shared: impl Fn(Value) -> bool,
-) -> SecondaryMap<Value, Recipe> {
-    const FREE: Recipe = Recipe { fixed: true, cost: Some(0), rank: 0 };
-    let mut recipes = SecondaryMap::with_default(FREE);
+) -> SecondaryMap<Value, Remat> {
+    const FREE: Remat = Remat { fixed: true, cost: Some(0), rank: 0 };
+    let mut remats = SecondaryMap::with_default(FREE);
     let params = cfg.order[1..].iter().map(|&block| &f.blocks[block].params);
     let values = params.flatten().copied().chain(cfg.insts(f));
     for (rank, value) in values.enumerate() {
@@ -135,18 +136,18 @@ fn recipes(
         let reads_argument =
             matches!(op, Op::Load(_)) && f.ty(args[0]) == Type::Ptr(Space::Argument);
         let repeatable = op.is_pure() || reads_argument;
-        let fixed = repeatable && args.iter().all(|&arg| recipes[arg].fixed);
+        let fixed = repeatable && args.iter().all(|&arg| remats[arg].fixed);
         let cost = if is_shared(value) {
             Some(0)
         } else if repeatable {
-            let operands = args.iter().map(|&arg| recipes[arg].cost).sum::<Option<u32>>();
+            let operands = args.iter().map(|&arg| remats[arg].cost).sum::<Option<u32>>();
             operands.map(|cost| cost + own_cost(op)).filter(|&cost| cost <= RECOMPUTE_LIMIT)
         } else {
             None
         };
-        recipes[value] = Recipe { fixed, cost, rank };
+        remats[value] = Remat { fixed, cost, rank };
     }
-    recipes
+    remats
 }
 
 fn own_cost(op: Op) -> u32 {

@@ -1,4 +1,4 @@
-//! Runs the SIMD values of a group as coroutines, for kernels in which one may wait for another.
+//! Runs the vectors of a group as coroutines, for kernels in which one may wait for another.
 
 use crate::arena::Arena;
 use crate::pages::PAGE;
@@ -6,10 +6,10 @@ use crate::thread::STACK_RESERVE;
 use corosensei::stack::{Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use std::ops::Range;
-use zeolite_abi::CpuTurn;
+use zeolite_abi::CpuCoroutine;
 use zeolite_hal::Result;
 
-/// A stack for each SIMD value of a group.
+/// A stack for each vector of a group.
 pub struct Stacks {
     start: *mut u8,
     bytes_each: usize,
@@ -19,7 +19,7 @@ pub struct Stacks {
 struct OneStack(Range<usize>);
 
 // SAFETY: the range is mapped and aligned. It has no guard page, which would cost two mappings for
-// each SIMD value of each thread; the code's bound on its stack stands in for one.
+// each vector of each thread; the code's bound on its stack stands in for one.
 unsafe impl Stack for OneStack {
     fn base(&self) -> StackPointer {
         StackPointer::new(self.0.end).expect("it is mapped")
@@ -34,14 +34,14 @@ unsafe impl Stack for OneStack {
 type Pausing = Yielder<(), bool>;
 
 #[repr(C)]
-struct Turn<'a> {
-    for_kernel: CpuTurn,
+struct KernelCoroutine<'a> {
+    for_kernel: CpuCoroutine,
     yielder: &'a Pausing,
 }
 
-unsafe extern "C" fn pause(turn: *const CpuTurn, at_barrier: u32) {
-    // SAFETY: the kernel passes back the start of a `Turn`, which lives while it runs.
-    unsafe { &*turn.cast::<Turn<'_>>() }.yielder.suspend(at_barrier != 0);
+unsafe extern "C" fn pause(coroutine: *const CpuCoroutine, at_barrier: u32) {
+    // SAFETY: the kernel passes back the start of a `KernelCoroutine`, which lives while it runs.
+    unsafe { &*coroutine.cast::<KernelCoroutine<'_>>() }.yielder.suspend(at_barrier != 0);
 }
 
 impl Stacks {
@@ -51,19 +51,20 @@ impl Stacks {
         Ok(Self { start: arena.reserve(count * bytes_each as u64)?, bytes_each, count })
     }
 
-    /// Runs `run_value` for each SIMD value, all to their ends.
+    /// Runs `run_vector` for each vector, all to their ends.
     ///
     /// # Safety
-    /// The arena is untouched since [`Self::reserve`], and `run_value` keeps to the stack's bound.
-    pub unsafe fn run_group(&self, run_value: impl Fn(*const CpuTurn) + Copy + 'static) {
-        let start = |value: u64| {
-            let low = self.start as usize + value as usize * self.bytes_each;
+    /// The arena is untouched since [`Self::reserve`], and `run_vector` keeps to the stack's bound.
+    pub unsafe fn run_group(&self, run_vector: impl Fn(*const CpuCoroutine) + Copy + 'static) {
+        let start = |vector: u64| {
+            let low = self.start as usize + vector as usize * self.bytes_each;
             Coroutine::with_stack(OneStack(low..low + self.bytes_each), move |yielder, ()| {
-                let turn = Turn { for_kernel: CpuTurn { pause, value }, yielder };
-                run_value((&raw const turn).cast());
+                let coroutine =
+                    KernelCoroutine { for_kernel: CpuCoroutine { pause, vector }, yielder };
+                run_vector((&raw const coroutine).cast());
             })
         };
-        let mut unfinished: Vec<_> = (0..self.count).map(|value| (start(value), false)).collect();
+        let mut unfinished: Vec<_> = (0..self.count).map(|vector| (start(vector), false)).collect();
         while !unfinished.is_empty() {
             let all_arrived = unfinished.iter().all(|&(_, at_barrier)| at_barrier);
             unfinished.retain_mut(|(coroutine, at_barrier)| {

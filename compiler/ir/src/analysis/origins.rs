@@ -1,11 +1,27 @@
 //! Follows pointers back through offsets, casts, selections and block parameters.
 
+use super::Cfg;
+use crate::*;
 use smallvec::SmallVec;
-use zeolite_ir::analysis::Cfg;
-use zeolite_ir::*;
+
+impl Function {
+    /// The pointer that this one is an offset from, or the same as in another space.
+    fn pointer_base(&self, pointer: Value) -> Option<Value> {
+        match self.view(pointer) {
+            (Op::PtrAdd | Op::Cast(CastOp::Space), &[base, ..]) => Some(base),
+            _ => None,
+        }
+    }
+
+    /// The start of a pointer's chain of offsets and casts. Unlike [`trace_origins`], this stops at
+    /// selections and block parameters, and so needs no pass over the function.
+    pub fn pointer_root(&self, pointer: Value) -> Value {
+        std::iter::successors(Some(pointer), |&p| self.pointer_base(p)).last().unwrap_or(pointer)
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Origin<T> {
+pub enum Origin<T> {
     /// Not a pointer, or an undefined one.
     #[default]
     None,
@@ -15,7 +31,7 @@ pub(crate) enum Origin<T> {
 
 /// For each pointer, the `label` that all its sources share. A pointer with a label of its own is a
 /// source; one that has none and is not derived from another could be anything.
-pub(crate) fn trace_origins<T: Copy + Eq>(
+pub fn trace_origins<T: Copy + Eq>(
     f: &Function,
     cfg: &Cfg,
     label: impl Fn(Value) -> Option<T>,
@@ -35,10 +51,12 @@ pub(crate) fn trace_origins<T: Copy + Eq>(
         .for_each(&mut source);
     for &block in &cfg.order {
         for &inst in f.blocks[block].insts.iter().filter(|&&inst| is_pointer(inst)) {
-            match f.view(inst) {
+            match (f.pointer_base(inst), f.view(inst)) {
                 _ if label(inst).is_some() => source(inst),
-                (Op::PtrAdd | Op::Cast(CastOp::Space), args) => derived[args[0]].push(inst),
-                (Op::Select, args) => args[1..].iter().for_each(|&arm| derived[arm].push(inst)),
+                (Some(base), _) => derived[base].push(inst),
+                (_, (Op::Select, args)) => {
+                    args[1..].iter().for_each(|&arm| derived[arm].push(inst))
+                }
                 _ => source(inst),
             }
         }

@@ -1,12 +1,15 @@
 //! Finds the integer arguments that a variant would gain by knowing.
 
 use std::collections::BTreeMap;
-use zeolite_abi::{MAX_PIVOTS, Pivot};
+use zeolite_abi::{MAX_SPECIALIZED, SpecializedArgument};
 use zeolite_ir::analysis::{Cfg, Dominators, Loops};
 use zeolite_ir::*;
-use zeolite_passes::Context;
+use zeolite_passes::PassConfig;
 
-pub fn find(f: &Function, context: &Context) -> [Option<Pivot>; MAX_PIVOTS] {
+pub fn find_arguments(
+    f: &Function,
+    config: &PassConfig,
+) -> [Option<SpecializedArgument>; MAX_SPECIALIZED] {
     use BinOp::*;
     let cfg = Cfg::new(f);
     let loops = Loops::new(&cfg, &Dominators::new(&cfg));
@@ -42,9 +45,10 @@ pub fn find(f: &Function, context: &Context) -> [Option<Pivot>; MAX_PIVOTS] {
             }
             match f.view(value) {
                 (Op::Load(_), &[address]) => {
-                    if let Some(offset) = context.argument_offset(f, address) {
-                        let pivot = Pivot { offset, bytes: ty.bytes() as u8, only_if_small };
-                        found.entry(offset).or_insert(pivot);
+                    if let Some(offset) = config.argument_offset(f, address) {
+                        let argument =
+                            SpecializedArgument { offset, bytes: ty.bytes() as u8, only_if_small };
+                        found.entry(offset).or_insert(argument);
                     }
                 }
                 (op, args) if op.is_pure() => work.extend(args),
@@ -53,6 +57,6 @@ pub fn find(f: &Function, context: &Context) -> [Option<Pivot>; MAX_PIVOTS] {
             work.extend(&incoming[value]);
         }
     }
-    let mut pivots = found.into_values();
-    std::array::from_fn(|_| pivots.next())
+    let mut specializable = found.into_values();
+    std::array::from_fn(|_| specializable.next())
 }

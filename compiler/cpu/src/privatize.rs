@@ -5,16 +5,17 @@
 //! kernel cannot tell, as it never reads the buffer and has no means to wait for another that does.
 
 use crate::address::is_own;
+use crate::waits::YIELD;
 use zeolite_abi::ArgumentKind;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
-use zeolite_passes::{Context, GROUP_SCRATCH, expand_each};
+use zeolite_passes::{GROUP_SCRATCH, PassConfig, expand_each};
 
 /// More counters would take too long to add in.
 const TABLE_BYTES: u64 = 4096;
 
 #[derive(Clone, Copy)]
-pub struct Tally {
+pub struct PrivatizedAtomics {
     pub argument: usize,
     pub table: Global,
     op: BinOp,
@@ -22,23 +23,23 @@ pub struct Tally {
     scope: Scope,
 }
 
-impl Tally {
+impl PrivatizedAtomics {
     /// Redirects the updates of a kernel that has such counters.
-    pub fn introduce(f: &mut Function, module: &Module, context: &Context) -> Option<Self> {
-        let tally = Self::find(f, module, context)?;
-        let buffer = f.params()[tally.argument];
+    pub fn introduce(f: &mut Function, module: &Module, config: &PassConfig) -> Option<Self> {
+        let privatized = Self::find(f, module, config)?;
+        let buffer = f.params()[privatized.argument];
         expand_each(f, is_shared_atomic, |b, inst| {
             let [address, start] =
                 [inst.args[0], buffer].map(|p| b.cast(CastOp::Bits, Type::I64, p));
             let offset = b.sub(address, start);
             // The argument itself need not be aligned as a counter is.
             let stray =
-                b.binary_imm(BinOp::And, offset, !(TABLE_BYTES - u64::from(tally.ty.bytes())));
+                b.binary_imm(BinOp::And, offset, !(TABLE_BYTES - u64::from(privatized.ty.bytes())));
             let is_near = b.compare_imm(Cond::Eq, stray, 0);
             let [near, far, done] = [(); 3].map(|()| b.f.add_block(&[]));
             b.branch(is_near, near, far);
             b.block = near;
-            let table = b.f.leaf(Op::Global(tally.table), Type::Ptr(Space::Local));
+            let table = b.f.leaf(Op::Global(privatized.table), Type::Ptr(Space::Local));
             let counter = b.ptr_add(table, offset);
             b.inst(inst.op, inst.ty, &[counter, inst.args[1]]);
             b.jump(done, &[]);
@@ -48,10 +49,10 @@ impl Tally {
             b.block = done;
             None
         });
-        Some(tally)
+        Some(privatized)
     }
 
-    fn find(f: &Function, module: &Module, context: &Context) -> Option<Self> {
+    fn find(f: &Function, module: &Module, config: &PassConfig) -> Option<Self> {
         let cfg = Cfg::new(f);
         let first = cfg.insts(f).find(|&inst| is_shared_atomic(f, inst))?;
         let Op::Atomic(AtomicOp::Update(op), Ordering::Relaxed, scope) = f.op(first) else {
@@ -60,8 +61,8 @@ impl Tally {
         let (buffer, ty) = (f.pointer_root(f.args(first)[0]), f.ty(first));
         let argument = f.params().iter().position(|&param| param == buffer)?;
         let (table, data) = module.globals.iter().rfind(|(_, data)| data.name == GROUP_SCRATCH)?;
-        let tally = Self { argument, table, op, ty, scope };
-        tally.identity()?;
+        let privatized = Self { argument, table, op, ty, scope };
+        privatized.identity()?;
 
         let used = cfg.used_values(f);
         let is_elsewhere = |address: Value| match f.ty(address) {
@@ -82,16 +83,16 @@ impl Tally {
                 is_elsewhere(args[0]) && (!access.volatile || is_own(f, args[0]))
             }
             (Op::Fence(_, scope), _) => scope <= Scope::Group,
-            // Each SIMD value would clear the table.
-            (Op::Yield, _) => false,
+            // Each vector would clear the table.
+            (YIELD, _) => false,
             _ => true,
         };
         // The table takes no room from local arguments, whose size is not known here.
         let table_is_free = data.size >= TABLE_BYTES
             && !used.iter().any(|value| f.op(value) == Op::Global(table))
-            && context.arguments.iter().all(|argument| argument.kind != ArgumentKind::Local);
-        (context.known.is_unshared(argument) && table_is_free && cfg.insts(f).all(allows))
-            .then_some(tally)
+            && config.arguments.iter().all(|argument| argument.kind != ArgumentKind::Local);
+        (config.known.is_noalias(argument) && table_is_free && cfg.insts(f).all(allows))
+            .then_some(privatized)
     }
 
     /// What combines a thread's counter with the buffer's.

@@ -1,4 +1,4 @@
-//! Accesses that sweep through global memory, each SIMD value's right after the last one's.
+//! Accesses that sweep through global memory, each vector's right after the last one's.
 //!
 //! They are prefetched, since the hardware stops at each page. A large output that the kernel does
 //! not read is written past the caches, which saves reading each line before it is overwritten.
@@ -6,12 +6,11 @@
 //! Loads that leap to another page on each trip, as in `i += get_global_size(0)`, are prefetched too.
 
 use super::Emitter;
-use crate::address::Parts;
-use crate::steps::{Step, step_per_trip};
+use crate::address::AddressParts;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::mem::offset_of;
 use zeolite_abi::LaunchHeader;
-use zeolite_ir::analysis::{Cfg, Dominators, Loops};
+use zeolite_ir::analysis::{Cfg, Dominators, Inductions, Loops, Step};
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
@@ -28,7 +27,7 @@ const LEAPING_ITEMS: u64 = 256;
 const UNCACHED_BYTES: u64 = 32 << 20;
 
 #[derive(Clone, Copy)]
-pub struct Stream {
+pub struct StreamingAccess {
     /// It is not right beside another access that prefetches.
     prefetches: bool,
     /// A store to memory that the kernel does not read.
@@ -37,7 +36,7 @@ pub struct Stream {
 }
 
 impl Emitter<'_> {
-    pub fn find_streams(&self, cfg: &Cfg) -> FxHashMap<Value, Stream> {
+    pub fn find_streaming_accesses(&self, cfg: &Cfg) -> FxHashMap<Value, StreamingAccess> {
         let f = self.f;
         let (loops, homes) = (Loops::new(cfg, &Dominators::new(cfg)), cfg.homes(f));
         let loads = cfg.insts(f).filter(|&inst| matches!(f.op(inst), Op::Load(_)));
@@ -45,7 +44,7 @@ impl Emitter<'_> {
         // A release does not order the stores that bypass the caches.
         let synchronises =
             cfg.insts(f).any(|inst| matches!(f.op(inst), Op::Atomic(..) | Op::Fence(..)));
-        let mut streams = FxHashMap::default();
+        let mut streaming_accesses = FxHashMap::default();
         for (&block, id) in
             cfg.order.iter().filter_map(|block| Some((block, loops.innermost(*block)?)))
         {
@@ -54,13 +53,15 @@ impl Emitter<'_> {
                 let (Op::Load(access) | Op::Store(access), &[address, ..]) = f.view(inst) else {
                     continue;
                 };
-                let stride = self.strides.line(address).map_or(0, |line| line.stride);
+                let stride = self.strides.affine(address).map_or(0, |affine| affine.stride);
                 let is_global = matches!(f.ty(address), Type::Ptr(Space::Global | Space::Generic));
                 if !is_global || access.volatile || stride < f.accessed_type(inst).bytes().into() {
                     continue;
                 }
                 let is_store = f.ty(inst) == Type::Void;
-                let leaps = match step_per_trip(f, &loops, &homes, id, address) {
+                let evolution =
+                    Inductions { loops: &loops, homes: &homes, id }.evolution(f, address);
+                let leaps = match evolution.map(|evolution| evolution.step(f)) {
                     Some(Step::Constant(step))
                         if Some(step) == stride.checked_mul(self.lanes.into()) =>
                     {
@@ -70,25 +71,25 @@ impl Emitter<'_> {
                     Some(_) if !is_store => true,
                     _ => continue,
                 };
-                let Parts { base, index, offset, .. } = Parts::of(f, address);
+                let AddressParts { base, index, offset, .. } = AddressParts::of(f, address);
                 // The last store of a run is the one that makes it.
                 let prefetches =
                     prefetched.insert((base, index, offset >> PAGE.ilog2())) || is_store;
                 let write_only = !synchronises && !read.contains(&f.pointer_root(address));
-                streams.insert(inst, Stream { prefetches, write_only, leaps });
+                streaming_accesses.insert(inst, StreamingAccess { prefetches, write_only, leaps });
             }
         }
-        streams
+        streaming_accesses
     }
 
-    /// Prefetches ahead of the current access, if it is a stream.
+    /// Prefetches ahead of the current access, if it is a streaming one.
     pub fn prefetch(&mut self, start: Operand, ty: Ty) {
-        let Some(stream) = self.stream.filter(|stream| stream.prefetches) else { return };
+        let Some(stream) = self.streaming.filter(|streaming| streaming.prefetches) else { return };
         let onward = Ty::I64.constant(PREFETCH_DISTANCE.into());
         if !stream.leaps {
             return self.prefetch_at(start, onward, ty);
         }
-        let items = self.launch_items.expect("only tuned code has streams");
+        let items = self.launch_items.expect("only tuned code prefetches");
         let is_wide = self.w.compare("icmp uge", items, items.ty.constant(LEAPING_ITEMS));
         let watched = |e: &mut Self| {
             let distance = e.leap_distance(start, onward);
@@ -106,7 +107,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Watches the addresses as the hardware would. In a short loop it is the next SIMD values,
+    /// Watches the addresses as the hardware would. In a short loop it is the next vectors,
     /// `onward`, whose data is needed soonest.
     fn leap_distance(&mut self, start: Operand, onward: Operand) -> Operand {
         let history = self.w.alloca(24, 8);
@@ -135,10 +136,12 @@ impl Emitter<'_> {
             e.w.store(start, values, 1);
         };
         let bytes = values.ty.elem_bytes() * values.ty.lanes;
-        if !self.stream.is_some_and(|stream| stream.write_only) || !bytes.is_multiple_of(LINE) {
+        if !self.streaming.is_some_and(|streaming| streaming.write_only)
+            || !bytes.is_multiple_of(LINE)
+        {
             return cached(self);
         }
-        let items = self.launch_items.expect("only tuned code has streams");
+        let items = self.launch_items.expect("only tuned code prefetches");
         let enough = UNCACHED_BYTES / u64::from(bytes / self.lanes);
         let is_small = self.w.compare("icmp ult", items, items.ty.constant(enough));
         let address = self.w.reinterpret(start, Ty::I64);
