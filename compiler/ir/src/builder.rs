@@ -156,7 +156,7 @@ impl<'f> Builder<'f> {
     }
 
     pub fn call(&mut self, callee: Func, args: &[Value], results: &[Type]) -> Values {
-        let call = self.inst(Op::Call(callee), Type::Void, args);
+        let call = self.inst(Op::Call(callee, CallAttributes::default()), Type::Void, args);
         (0..).zip(results).map(|(index, &ty)| self.inst(Op::Result(index), ty, &[call])).collect()
     }
 

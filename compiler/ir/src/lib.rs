@@ -16,6 +16,7 @@ mod module;
 mod op;
 mod parse;
 mod print;
+mod print_buffer;
 mod types;
 mod typing;
 mod verify;

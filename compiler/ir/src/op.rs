@@ -56,7 +56,7 @@ pub enum Op {
     GroupBroadcast,
 
     /// `Void` itself; `Result` reads what it returns.
-    Call(Func),
+    Call(Func, CallAttributes),
     /// `[call]`, in the call's block.
     Result(u32),
 
@@ -100,7 +100,10 @@ impl Op {
     /// control flow: it is not hoisted, sunk, merged across blocks or copied into branches.
     pub fn is_convergent(self) -> bool {
         use Op::*;
-        matches!(self, Barrier(_) | Collective(..) | Shuffle | Ballot | GroupBroadcast | Call(_))
+        match self {
+            Call(_, attributes) => !attributes.non_convergent,
+            _ => matches!(self, Barrier(_) | Collective(..) | Shuffle | Ballot | GroupBroadcast),
+        }
     }
 
     /// Must run even if its result is unused.
@@ -109,9 +112,35 @@ impl Op {
         match self {
             Load(access) => access.volatile,
             Store(_) | Copy(_) | Fill(_) | Atomic(..) | Fence(..) | Barrier(_) => true,
-            Call(_) | SetMask | Intrinsic(_) => true,
+            Call(_, attributes) => !attributes.pure,
+            SetMask | Intrinsic(_) => true,
             _ => false,
         }
+    }
+}
+
+/// What is known of a called function and of all that it calls. The default is nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct CallAttributes {
+    /// It returns, and touches no memory that anything else may write or see written.
+    pub pure: bool,
+    /// It has no atomic operation, fence or volatile access.
+    pub no_sync: bool,
+    /// It has no [convergent](Op::is_convergent) operation.
+    pub non_convergent: bool,
+    /// Work-items that call it together with equal arguments get equal results.
+    pub uniform: bool,
+}
+
+impl CallAttributes {
+    /// With the words of the text form.
+    pub(crate) fn flags(&mut self) -> [(&'static str, &mut bool); 4] {
+        [
+            ("pure", &mut self.pure),
+            ("nosync", &mut self.no_sync),
+            ("nonconvergent", &mut self.non_convergent),
+            ("uniform", &mut self.uniform),
+        ]
     }
 }
 

@@ -33,6 +33,10 @@ impl Display for Op {
             Op::Store(access) => memory("store", access),
             Op::Copy(access) => memory("copy", access),
             Op::Fill(access) => memory("fill", access),
+            &Op::Call(callee, mut attributes) => {
+                let set = attributes.flags().into_iter().filter(|(_, is_set)| **is_set);
+                set.fold(format!("call.{callee}"), |text, (name, _)| text + "." + name)
+            }
             other => word(other),
         })
     }
@@ -66,7 +70,7 @@ impl Function {
     fn inst_text(&self, value: Value) -> String {
         let Inst { op, ty, flags, args } = &self.values[value];
         let mut text = match (ty, op) {
-            (Type::Void, Op::Call(_)) => format!("{value} = {op}"),
+            (Type::Void, Op::Call(..)) => format!("{value} = {op}"),
             (Type::Void, _) => op.to_string(),
             _ => format!("{value}:{ty} = {op}"),
         };

@@ -191,7 +191,7 @@ impl Verifier<'_> {
     fn inst(&self, inst: &Inst, place: Position) -> Verdict {
         inst.args.iter().try_for_each(|&arg| self.operand(arg, place))?;
         match (inst.op, &inst.args[..]) {
-            (Op::Call(callee), args) => {
+            (Op::Call(callee, _), args) => {
                 require!(inst.ty == Type::Void, "a call is void");
                 if let Some(module) = self.module {
                     require!(module.functions.is_valid(callee), "{callee} does not exist");
@@ -201,7 +201,7 @@ impl Verifier<'_> {
             }
             (Op::Result(index), &[call]) => {
                 let beside = self.places[call].is_some_and(|(home, _)| home == place.0);
-                let (Op::Call(callee), true) = (self.f.op(call), beside) else {
+                let (Op::Call(callee, _), true) = (self.f.op(call), beside) else {
                     return Err(VerifyError(format!("{call} is no call in this block")));
                 };
                 let gives = |module: &Module| {

@@ -150,7 +150,7 @@ impl Inliner {
             let mut b = Builder::new(f, block);
             for inst in insts {
                 match b.f.view(inst) {
-                    (Op::Call(callee), args) => {
+                    (Op::Call(callee, _), args) => {
                         let args: Values =
                             args.iter().map(|&arg| substitution.resolve(arg)).collect();
                         results[inst] = inline_call(&mut b, self.get(callee), &args, &mut work);
@@ -203,7 +203,7 @@ fn inline_call(b: &mut Builder, callee: &Ready, args: &[Value], work: &mut Vec<B
 
 fn callees(f: &Function) -> Vec<Func> {
     let callee = |inst| match f.op(inst) {
-        Op::Call(callee) => Some(callee),
+        Op::Call(callee, _) => Some(callee),
         _ => None,
     };
     Cfg::new(f).insts(f).filter_map(callee).collect()

@@ -116,7 +116,7 @@ fn check_types(
             let is_called = || {
                 let mut insts =
                     module.functions.values().flat_map(|data| data.body.values.values());
-                insts.any(|inst| inst.op == Op::Call(func))
+                insts.any(|inst| matches!(inst.op, Op::Call(callee, _) if callee == func))
             };
             if (home, index) != (unit, func.index())
                 && type_of(&data.body) != type_of(&modules[home].functions[Func::new(index)].body)
@@ -139,7 +139,7 @@ fn renumber(f: &mut Function, func: impl Fn(Func) -> Func, global: impl Fn(Globa
     let mut leaves = FxHashMap::default();
     for value in f.values.keys() {
         match f.op(value) {
-            Op::Call(callee) => f.values[value].op = Op::Call(func(callee)),
+            Op::Call(callee, known) => f.values[value].op = Op::Call(func(callee), known),
             Op::Global(old) => {
                 _ = leaves.insert(value, f.leaf(Op::Global(global(old)), f.ty(value)))
             }
@@ -158,23 +158,24 @@ pub fn undefined_imports(module: &Module) -> Vec<String> {
     if !linkages.chain(module.globals.values().map(|data| data.linkage)).any(is_import) {
         return Vec::new();
     }
-    let mut work: Vec<Op> = module.kernels.iter().map(|kernel| Op::Call(kernel.function)).collect();
+    let call = |func| Op::Call(func, CallAttributes::default());
+    let mut work: Vec<Op> = module.kernels.iter().map(|kernel| call(kernel.function)).collect();
     if work.is_empty() {
         let exported = module.functions.iter().filter(|(_, data)| data.linkage == Linkage::Export);
-        work.extend(exported.map(|(func, _)| Op::Call(func)));
+        work.extend(exported.map(|(func, _)| call(func)));
     }
     let (mut functions, mut globals) = (EntitySet::new(), EntitySet::new());
     let mut names = Vec::new();
     while let Some(symbol) = work.pop() {
         match symbol {
-            Op::Call(func) if functions.insert(func) => {
+            Op::Call(func, _) if functions.insert(func) => {
                 let FuncData { name, linkage, body } = &module.functions[func];
                 names.extend(is_import(*linkage).then(|| name.clone()));
                 for block in Cfg::new(body).order {
                     let values =
                         body.blocks[block].insts.iter().copied().chain(body.operands(block));
                     let ops = values.map(|value| body.op(value));
-                    work.extend(ops.filter(|op| matches!(op, Op::Call(_) | Op::Global(_))));
+                    work.extend(ops.filter(|op| matches!(op, Op::Call(..) | Op::Global(_))));
                 }
             }
             Op::Global(global) if globals.insert(global) => {

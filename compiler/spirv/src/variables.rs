@@ -97,9 +97,7 @@ impl Reader<'_> {
 
     /// Constant memory that holds a C string.
     pub fn text(&mut self, text: &'static str) -> Global {
-        *self.texts.entry(text).or_insert_with(|| {
-            self.module.globals.push(table_data(text.len() as u64 + 1, 1, text.into()))
-        })
+        *self.texts.entry(text).or_insert_with(|| self.module.add_text(text))
     }
 
     pub fn initialize_variables(&mut self) -> Result<()> {

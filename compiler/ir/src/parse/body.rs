@@ -94,7 +94,14 @@ impl<'t> Body<'t, '_> {
             *line = ahead;
         }
         let op = line.read("an operation", |word| match word.strip_prefix("call.") {
-            Some(callee) => self.symbols.functions.get(callee).map(Op::Call),
+            Some(rest) => {
+                let (mut parts, mut attributes) = (rest.split('.'), CallAttributes::default());
+                let callee = self.symbols.functions.get(parts.next()?)?;
+                for part in parts {
+                    *attributes.flags().into_iter().find(|(name, _)| *name == part)?.1 = true;
+                }
+                Some(Op::Call(callee, attributes))
+            }
             None => parse_op(word),
         })?;
         let flags = FloatFlags {

@@ -31,7 +31,7 @@ fn has_op(f: &Function, test: impl Fn(Op) -> bool) -> bool {
 
 #[test]
 fn inlining() {
-    check(60, |f, _, _, _| assert!(!has_op(f, |op| matches!(op, Op::Call(_)))));
+    check(60, |f, _, _, _| assert!(!has_op(f, |op| matches!(op, Op::Call(..)))));
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn only_imports_in_use_are_missed() {
     assert!(undefined_imports(&linked).is_empty());
     assert_eq!(value_of_get(&linked), 7);
     let flat = Inliner::new(&linked).unwrap().flatten(&linked, linked.kernels[0].function).unwrap();
-    assert_eq!(count_ops(&flat, |op| matches!(op, Op::Call(_))), 0);
+    assert_eq!(count_ops(&flat, |op| matches!(op, Op::Call(..))), 0);
 }
 
 #[test]

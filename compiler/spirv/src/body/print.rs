@@ -3,9 +3,8 @@
 use super::{Body, Expression};
 use crate::error::Result;
 use smallvec::smallvec;
-use zeolite_abi::print::{self, ArgumentTag, RecordKind};
-use zeolite_ir::{AtomicOp, BinOp, Builtin, Cond, Hint, Op, Ordering, Scope, Terminator};
-use zeolite_ir::{Type, Value, Values};
+use zeolite_abi::print::{ArgumentTag, RecordKind};
+use zeolite_ir::{Hint, Terminator, Type, Value, Values};
 
 /// The words of Intel's runtimes, which SYCL's tests look for.
 const ASSERTION: &str =
@@ -54,34 +53,6 @@ impl Body<'_, '_> {
                 words.push(self.b.resize(Type::I64, bits, false));
             }
         }
-        let size = (words.len() as u64 + 1) * 8;
-        words.insert(0, self.b.i64(size | (kind as u64) << 32));
-
-        let b = &mut self.b;
-        let (buffer, size) = (b.builtin(Builtin::PrintBuffer), b.i64(size));
-        let [reserved, capacity, records] =
-            [print::RESERVED_OFFSET, print::CAPACITY_OFFSET, print::RECORDS_OFFSET]
-                .map(|offset| b.ptr_add_imm(buffer, offset));
-        let reserve = Op::Atomic(AtomicOp::Update(BinOp::Add), Ordering::Relaxed, Scope::Device);
-        let start = b.inst(reserve, Type::I64, &[reserved, size]);
-        let (end, capacity) = (b.add(start, size), b.load(Type::I64, capacity));
-        let fits = b.compare(Cond::ULe, end, capacity);
-        b.when(fits, &[], |b| {
-            let record = b.ptr_add(records, start);
-            for (position, &word) in (0..).zip(&words) {
-                let address = b.ptr_add_imm(record, position * 8);
-                b.store(address, word);
-            }
-            Values::new()
-        });
-        if kind == RecordKind::Assert {
-            let (is_lost, flag) = (b.not(fits), b.i64(print::LOST_ASSERTION));
-            b.when(is_lost, &[], |b| {
-                let set = Op::Atomic(AtomicOp::Update(BinOp::Or), Ordering::Relaxed, Scope::Device);
-                b.inst(set, Type::I64, &[reserved, flag]);
-                Values::new()
-            });
-        }
-        Ok(fits)
+        Ok(self.b.print_record(kind, words))
     }
 }

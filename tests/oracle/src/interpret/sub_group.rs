@@ -151,7 +151,7 @@ impl SubGroup {
             match f.op(value) {
                 Op::Barrier(Scope::Group) | Op::Collective(Scope::Group, ..) => return Ok(()),
                 Op::GroupBroadcast => return Ok(()),
-                Op::Call(callee) => self.enter(machine, callee, f.args(value)),
+                Op::Call(callee, _) => self.enter(machine, callee, f.args(value)),
                 _ => machine.execute(group, frame, f, value),
             }
             .map_err(|fault| Fault(format!("{name:?}, {block}, {}: {fault}", f.op(value))))?;
