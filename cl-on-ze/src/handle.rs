@@ -23,9 +23,9 @@ pub type Raw = *mut c_void;
 
 /// What the loader expects at the start of whatever a handle points at.
 #[repr(transparent)]
-pub struct Header(&'static cl_icd_dispatch);
+pub struct IcdHeader(&'static cl_icd_dispatch);
 
-impl Header {
+impl IcdHeader {
     pub fn new() -> Self {
         Self(&DISPATCH)
     }
@@ -36,12 +36,12 @@ impl Header {
 }
 
 #[repr(C)]
-struct Slot<T> {
-    header: Header,
-    tenant: Mutex<Tenant<T>>,
+struct HandleSlot<T> {
+    header: IcdHeader,
+    contents: Mutex<SlotContents<T>>,
 }
 
-struct Tenant<T> {
+struct SlotContents<T> {
     /// An object stays reachable while others use it, as a released program does through its kernel.
     object: Weak<T>,
     /// The application's references, which together own `retained`.
@@ -50,13 +50,13 @@ struct Tenant<T> {
 }
 
 /// The slots of one kind of object.
-pub struct Slots<T: 'static> {
-    chunks: [OnceLock<Box<[Slot<T>]>>; 32],
+pub struct HandleSlots<T: 'static> {
+    chunks: [OnceLock<Box<[HandleSlot<T>]>>; 32],
     used: AtomicUsize,
-    vacant: PerProcess<Mutex<VecDeque<&'static Slot<T>>>>,
+    vacant: PerProcess<Mutex<VecDeque<&'static HandleSlot<T>>>>,
 }
 
-impl<T: Object> Slots<T> {
+impl<T: Object> HandleSlots<T> {
     pub const fn new() -> Self {
         Self {
             chunks: [const { OnceLock::new() }; 32],
@@ -65,7 +65,7 @@ impl<T: Object> Slots<T> {
         }
     }
 
-    fn take(&'static self) -> &'static Slot<T> {
+    fn take(&'static self) -> &'static HandleSlot<T> {
         let mut vacant = lock(self.vacant.get_or_init(Mutex::default));
         if vacant.len() > QUARANTINE
             && let Some(slot) = vacant.pop_front()
@@ -75,25 +75,25 @@ impl<T: Object> Slots<T> {
         let number = self.used.fetch_add(1, Ordering::Relaxed) + FIRST_CHUNK;
         let chunk = (number / FIRST_CHUNK).ilog2();
         let empty = |_| {
-            let tenant = Tenant { object: Weak::new(), count: 0, retained: None };
-            Slot { header: Header::new(), tenant: Mutex::new(tenant) }
+            let contents = SlotContents { object: Weak::new(), count: 0, retained: None };
+            HandleSlot { header: IcdHeader::new(), contents: Mutex::new(contents) }
         };
         let length = FIRST_CHUNK << chunk;
         &self.chunks[chunk as usize].get_or_init(|| (0..length).map(empty).collect())
             [number - length]
     }
 
-    fn find(&self, raw: Raw) -> Result<&Slot<T>> {
+    fn find(&self, raw: Raw) -> Result<&HandleSlot<T>> {
         let found = self.chunks.iter().map_while(OnceLock::get).find_map(|chunk| {
             let offset = raw.addr().wrapping_sub(chunk.as_ptr().addr());
-            chunk.get(offset / size_of::<Slot<T>>()).filter(|slot| slot.header.raw() == raw)
+            chunk.get(offset / size_of::<HandleSlot<T>>()).filter(|slot| slot.header.raw() == raw)
         });
         found.ok_or(T::INVALID)
     }
 }
 
 /// An object's claim on its slot.
-pub struct Handle<T: Object>(&'static Slot<T>);
+pub struct Handle<T: Object>(&'static HandleSlot<T>);
 
 impl<T: Object> Handle<T> {
     pub fn new() -> Self {
@@ -103,7 +103,7 @@ impl<T: Object> Handle<T> {
 
 impl<T: Object> Drop for Handle<T> {
     fn drop(&mut self) {
-        lock(&self.0.tenant).object = Weak::new();
+        lock(&self.0.contents).object = Weak::new();
         lock(T::slots().vacant.get_or_init(Mutex::default)).push_back(self.0);
     }
 }
@@ -113,7 +113,7 @@ pub trait Object: Send + Sync + Sized + 'static {
     /// The error for a handle that is not one of these.
     const INVALID: cl_int;
 
-    fn slots() -> &'static Slots<Self>;
+    fn slots() -> &'static HandleSlots<Self>;
 
     fn handle(&self) -> &Handle<Self>;
 
@@ -124,29 +124,29 @@ pub trait Object: Send + Sync + Sized + 'static {
     /// Gives the application its first reference.
     fn publish(self: Arc<Self>) -> Raw {
         let slot = self.handle().0;
-        *lock(&slot.tenant) =
-            Tenant { object: Arc::downgrade(&self), count: 1, retained: Some(self) };
+        *lock(&slot.contents) =
+            SlotContents { object: Arc::downgrade(&self), count: 1, retained: Some(self) };
         slot.header.raw()
     }
 
     fn lookup(raw: Raw) -> Result<Arc<Self>> {
-        lock(&Self::slots().find(raw)?.tenant).object.upgrade().ok_or(Self::INVALID)
+        lock(&Self::slots().find(raw)?.contents).object.upgrade().ok_or(Self::INVALID)
     }
 
     fn retain(raw: Raw) -> Result<()> {
-        let mut tenant = lock(&Self::slots().find(raw)?.tenant);
-        if tenant.retained.is_none() {
-            tenant.retained = Some(tenant.object.upgrade().ok_or(Self::INVALID)?);
+        let mut contents = lock(&Self::slots().find(raw)?.contents);
+        if contents.retained.is_none() {
+            contents.retained = Some(contents.object.upgrade().ok_or(Self::INVALID)?);
         }
-        tenant.count = tenant.count.saturating_add(1);
+        contents.count = contents.count.saturating_add(1);
         Ok(())
     }
 
     /// Returns the object if that was the application's last reference.
     fn give_up(raw: Raw) -> Result<Option<Arc<Self>>> {
-        let mut tenant = lock(&Self::slots().find(raw)?.tenant);
-        tenant.count = tenant.count.checked_sub(1).ok_or(Self::INVALID)?;
-        Ok(if tenant.count == 0 { tenant.retained.take() } else { None })
+        let mut contents = lock(&Self::slots().find(raw)?.contents);
+        contents.count = contents.count.checked_sub(1).ok_or(Self::INVALID)?;
+        Ok(if contents.count == 0 { contents.retained.take() } else { None })
     }
 
     fn release(raw: Raw) -> Result<()> {
@@ -155,7 +155,7 @@ pub trait Object: Send + Sync + Sized + 'static {
 
     /// The application's references, and one more for all of ours once it has none.
     fn reference_count(&self) -> cl_uint {
-        lock(&self.handle().0.tenant).count.max(1)
+        lock(&self.handle().0.contents).count.max(1)
     }
 }
 
@@ -165,8 +165,9 @@ macro_rules! object {
         impl $crate::handle::Object for $type {
             const INVALID: opencl_sys::cl_int = $invalid;
 
-            fn slots() -> &'static $crate::handle::Slots<Self> {
-                static SLOTS: $crate::handle::Slots<$type> = $crate::handle::Slots::new();
+            fn slots() -> &'static $crate::handle::HandleSlots<Self> {
+                static SLOTS: $crate::handle::HandleSlots<$type> =
+                    $crate::handle::HandleSlots::new();
                 &SLOTS
             }
 

@@ -10,7 +10,7 @@ use zeolite_jobs::{Queue, binary};
 use zeolite_settings::Settings;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct CompileArguments {
     /// SPIR-V, OpenCL C, or a Zeolite binary to build again
     file: PathBuf,
     /// host, avx2, avx512, sm_NN (such as sm_90) or gen9
@@ -43,28 +43,33 @@ enum Emit {
 
 /// A failed build, whose log is printed as it is.
 #[derive(Debug)]
-struct Log(String);
+struct BuildFailure(String);
 
-impl std::fmt::Display for Log {
+impl std::fmt::Display for BuildFailure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(self.0.trim_end())
     }
 }
 
-impl std::error::Error for Log {}
+impl std::error::Error for BuildFailure {}
 
-pub fn compile(arguments: &Arguments, settings: &Settings, out: &mut dyn Write) -> Result<()> {
-    let Arguments { file, output, .. } = arguments;
+pub fn compile(
+    arguments: &CompileArguments,
+    settings: &Settings,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let CompileArguments { file, output, .. } = arguments;
     let identity = |path: &Path| path.metadata().ok().map(|status| (status.dev(), status.ino()));
     let overwrites_input =
         output.as_deref().and_then(identity).is_some_and(|o| Some(o) == identity(file));
     ensure!(!overwrites_input, "the output would overwrite {}", file.display());
     let target = parse_target(&arguments.target, settings)?;
-    let product =
-        produce(arguments, target, out).map_err(|error| match error.downcast::<Log>() {
+    let product = produce(arguments, target, out).map_err(|error| {
+        match error.downcast::<BuildFailure>() {
             Ok(log) => anyhow!("{} did not compile\n{log}", file.display()),
             Err(other) => other,
-        })?;
+        }
+    })?;
     match output.as_deref() {
         None if !matches!(arguments.emit, Emit::Asm | Emit::Ir) => {}
         Some(path) if path != "-" => {
@@ -90,7 +95,7 @@ fn parse_target(name: &str, settings: &Settings) -> Result<Target> {
     })
 }
 
-fn produce(arguments: &Arguments, target: Target, out: &mut dyn Write) -> Result<Vec<u8>> {
+fn produce(arguments: &CompileArguments, target: Target, out: &mut dyn Write) -> Result<Vec<u8>> {
     let bytes = read(&arguments.file)?;
     let is_source = is_source(&arguments.file, &bytes);
     let program = Program { target, units: units(arguments, bytes, is_source)? };
@@ -102,7 +107,7 @@ fn produce(arguments: &Arguments, target: Target, out: &mut dyn Write) -> Result
     if !image.imports.is_empty() {
         let undefined = format!("undefined: {}", image.imports.join(", "));
         if is_source || arguments.emit == Emit::Asm {
-            bail!(Log(format!("error: {undefined}")));
+            bail!(BuildFailure(format!("error: {undefined}")));
         }
         eprintln!("warning: the module has no code until it is linked; {undefined}");
     }
@@ -136,8 +141,8 @@ fn is_source(file: &Path, bytes: &[u8]) -> bool {
     ends("cl") || !ends("spv") && !bytes.is_empty() && !bytes.contains(&0)
 }
 
-fn units(arguments: &Arguments, bytes: Vec<u8>, is_source: bool) -> Result<Vec<Unit>> {
-    let Arguments { file, options, .. } = arguments;
+fn units(arguments: &CompileArguments, bytes: Vec<u8>, is_source: bool) -> Result<Vec<Unit>> {
+    let CompileArguments { file, options, .. } = arguments;
     if bytes.starts_with(binary::MAGIC) {
         return Ok(binary::read(&bytes).with_context(|| file.display().to_string())?.0);
     }
@@ -156,7 +161,7 @@ fn units(arguments: &Arguments, bytes: Vec<u8>, is_source: bool) -> Result<Vec<U
         headers: &[],
         product: zeolite_clc::Product::Executable,
     });
-    let compiled = compiled.map_err(Log)?;
+    let compiled = compiled.map_err(BuildFailure)?;
     eprint!("{}", compiled.log);
     Ok(vec![Unit { spirv: compiled.spirv, options: parsed.driver_flags(), constants: Vec::new() }])
 }
@@ -182,8 +187,8 @@ fn list(program: Program, form: Form) -> Result<Vec<u8>> {
 
 const UNEXPECTED: &str = "the compile worker gave an answer to another question";
 
-fn run(job: &Job) -> Result<Output, Log> {
-    Queue::shared().run(job).map_err(Log)
+fn run(job: &Job) -> Result<Output, BuildFailure> {
+    Queue::shared().run(job).map_err(BuildFailure)
 }
 
 fn report(image: &ModuleImage, out: &mut dyn Write) -> Result<()> {

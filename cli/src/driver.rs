@@ -16,12 +16,12 @@ macro_rules! call {
 }
 pub(crate) use call;
 
-pub struct Driver {
+pub struct LoadedDriver {
     pub handle: ze_driver_handle_t,
     pub tables: Tables,
 }
 
-impl Driver {
+impl LoadedDriver {
     pub fn load() -> Result<Self> {
         let path = install::level_zero_driver();
         // SAFETY: this is our own driver, and the calls follow the specification.

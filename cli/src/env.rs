@@ -7,7 +7,7 @@ use std::io::Write;
 use zeolite_settings::Settings;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct EnvArguments {
     #[command(flatten)]
     selection: Selection,
     #[arg(long, value_enum, default_value_t = Format::Sh)]
@@ -26,7 +26,7 @@ enum Format {
     Json,
 }
 
-pub fn print(arguments: &Arguments, settings: &Settings, out: &mut dyn Write) -> Result<()> {
+pub fn print(arguments: &EnvArguments, settings: &Settings, out: &mut dyn Write) -> Result<()> {
     let environment = Environment::new(arguments.selection.device(settings), None)?;
     environment.warn();
     let mut variables = BTreeMap::new();

@@ -1,6 +1,6 @@
 //! `zeolite info`
 
-use crate::driver::{Driver, call};
+use crate::driver::{LoadedDriver, call};
 use anyhow::{Result, bail};
 use level_zero_sys::zeolite::ze_zeolite_device_properties_t;
 use level_zero_sys::*;
@@ -9,20 +9,20 @@ use std::io::Write;
 use zeolite_settings::{Bytes, DeviceName};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct InfoArguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Report {
+struct InfoReport {
     version: String,
-    devices: Vec<Device>,
+    devices: Vec<DeviceSummary>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Device {
+pub struct DeviceSummary {
     /// What `--device` takes.
     pub id: String,
     pub name: String,
@@ -41,16 +41,16 @@ pub struct Device {
     local_memory_bytes: u32,
 }
 
-impl Device {
+impl DeviceSummary {
     pub fn is_real_gpu(&self) -> bool {
         self.kind == "gpu" && !self.alias
     }
 }
 
-pub fn print(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
-    let driver = Driver::load()?;
+pub fn print(arguments: &InfoArguments, out: &mut dyn Write) -> Result<()> {
+    let driver = LoadedDriver::load()?;
     let devices = driver.devices()?.into_iter().map(|handle| describe(&driver, handle));
-    let report = Report {
+    let report = InfoReport {
         version: env!("CARGO_PKG_VERSION").into(),
         devices: devices.collect::<Result<_>>()?,
     };
@@ -59,8 +59,8 @@ pub fn print(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     }
     writeln!(out, "Zeolite {}", report.version)?;
     for device in &report.devices {
-        let Device { id, name, kind, compute_units, clock_mhz, simd_width, .. } = device;
-        let Device { max_group_size, sub_group_sizes, .. } = device;
+        let DeviceSummary { id, name, kind, compute_units, clock_mhz, simd_width, .. } = device;
+        let DeviceSummary { max_group_size, sub_group_sizes, .. } = device;
         let [memory, allocation, local] =
             [device.memory_bytes, device.max_allocation_bytes, device.local_memory_bytes.into()]
                 .map(Bytes);
@@ -80,11 +80,11 @@ pub fn print(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
 }
 
 /// The devices that a program would get under this choice.
-pub fn ask(device: Option<DeviceName>) -> Result<Vec<Device>> {
+pub fn ask(device: Option<DeviceName>) -> Result<Vec<DeviceSummary>> {
     let name = device.map(|device| device.to_string()).unwrap_or_default();
     let json =
         crate::ask_self(|command| command.args(["info", "--json"]).env("ZEOLITE_DEVICE", name))?;
-    Ok(serde_json::from_str::<Report>(&json)?.devices)
+    Ok(serde_json::from_str::<InfoReport>(&json)?.devices)
 }
 
 pub fn require(device: DeviceName) -> Result<()> {
@@ -95,7 +95,7 @@ pub fn require(device: DeviceName) -> Result<()> {
     bail!("there is no device `{device}` on this machine, which has {}", present.join(", "))
 }
 
-fn describe(driver: &Driver, handle: ze_device_handle_t) -> Result<Device> {
+fn describe(driver: &LoadedDriver, handle: ze_device_handle_t) -> Result<DeviceSummary> {
     let mut extra = ze_zeolite_device_properties_t::default();
     let mut plain = ze_device_properties_t {
         stype: ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES,
@@ -116,7 +116,7 @@ fn describe(driver: &Driver, handle: ze_device_handle_t) -> Result<Device> {
         call!(driver.device.pfnGetComputeProperties(handle, &mut compute))?;
         call!(driver.device.pfnGetMemoryProperties(handle, &mut 1, &mut memory))?;
     }
-    Ok(Device {
+    Ok(DeviceSummary {
         id: array_text(&extra.selector),
         name: array_text(&plain.name),
         kind: if plain.type_ == ZE_DEVICE_TYPE_GPU { "gpu" } else { "cpu" }.into(),

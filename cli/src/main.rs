@@ -30,18 +30,18 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run a program on Zeolite
-    Run(run::Arguments),
+    Run(run::RunArguments),
     /// List the devices
-    Info(info::Arguments),
+    Info(info::InfoArguments),
     /// Compile SPIR-V or OpenCL C ahead of time
-    Compile(compile::Arguments),
+    Compile(compile::CompileArguments),
     /// Check the installation, and say how to mend what is wrong
     Doctor,
     /// Show or empty the disk cache
     #[command(subcommand)]
     Cache(cache::Action),
     /// Print the variables that `run` sets, for a shell, a container or a CI job
-    Env(env::Arguments),
+    Env(env::EnvArguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// One of the doctor's checks, in a process of its own

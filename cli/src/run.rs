@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode};
 use zeolite_settings::Settings;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct RunArguments {
     #[command(flatten)]
     selection: Selection,
     /// Write API calls, builds, copies and kernels as a timeline that Perfetto opens
@@ -25,7 +25,7 @@ pub struct Arguments {
 }
 
 /// Becomes the program, and so returns only if that cannot be started.
-pub fn run(arguments: Arguments, settings: &Settings) -> Result<ExitCode> {
+pub fn run(arguments: RunArguments, settings: &Settings) -> Result<ExitCode> {
     let (program, rest) = arguments.command.split_first().context("no program was given")?;
     let environment =
         Environment::new(arguments.selection.device(settings), Some(program.as_ref()))?;

@@ -2,7 +2,7 @@
 
 use super::context::{HandleCallback, destructor};
 use super::prelude::*;
-use crate::core::{BASE_ALIGN, Buffer, Contents, Context};
+use crate::core::{BASE_ALIGN, Buffer, Context, InitialContents};
 use std::ptr::null_mut;
 
 pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
@@ -29,14 +29,19 @@ pub fn check_bounds(buffer: &Buffer, offset: usize, size: usize) -> Result<()> {
     ensure(offset.checked_add(size).is_some_and(|end| end <= buffer.size), CL_INVALID_VALUE)
 }
 
-pub fn contents(context: &Context, flags: cl_mem_flags, host: In, size: usize) -> Result<Contents> {
+pub fn contents(
+    context: &Context,
+    flags: cl_mem_flags,
+    host: In,
+    size: usize,
+) -> Result<InitialContents> {
     Ok(match (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR), host.address()) {
-        (0, None) => Contents::Undefined,
+        (0, None) => InitialContents::Undefined,
         (CL_MEM_USE_HOST_PTR, Some(address)) => {
             context.check_shared_range(address, size).map_err(|_| CL_INVALID_BUFFER_SIZE)?;
-            Contents::Use(address)
+            InitialContents::Use(address)
         }
-        (CL_MEM_COPY_HOST_PTR, Some(address)) => Contents::CopyOf(address),
+        (CL_MEM_COPY_HOST_PTR, Some(address)) => InitialContents::CopyOf(address),
         _ => return Err(CL_INVALID_HOST_PTR),
     })
 }
@@ -110,7 +115,7 @@ pub fn set_mem_object_destructor_callback(
 pub fn get_mem_object_info(
     buffer: cl_mem,
     name: cl_mem_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -138,5 +143,5 @@ pub fn get_mem_object_info(
         CL_MEM_PROPERTIES => Answer::list(buffer.properties.iter().copied()),
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }

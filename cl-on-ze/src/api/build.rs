@@ -2,21 +2,21 @@
 #![expect(clippy::too_many_arguments, reason = "the specification's signatures")]
 
 use super::context::HandleCallback;
-use super::entry::Bare;
+use super::entry::BarePointer;
 use super::prelude::*;
 use crate::core::{Context, Device, Origin, Program};
 use std::ffi::c_char;
 use zeolite_clc::Header;
 
 /// The arguments that the three calls share.
-struct Job {
+struct BuildRequest {
     devices: Vec<&'static Device>,
     options: Vec<u8>,
     notify: Option<HandleCallback>,
     data: UserData,
 }
 
-impl Job {
+impl BuildRequest {
     /// With no list, the job is for all the devices that are `available`.
     fn new(
         available: &[&'static Device],
@@ -58,7 +58,7 @@ pub fn build_program(
     data: UserData,
 ) -> Result<()> {
     let program = Program::lookup(raw)?;
-    let job = Job::new(&program.devices, (count, devices), options, notify, data)?;
+    let job = BuildRequest::new(&program.devices, (count, devices), options, notify, data)?;
     job.conclude(raw, program.build(&job.devices, &job.options))
 }
 
@@ -74,7 +74,7 @@ pub fn compile_program(
     data: UserData,
 ) -> Result<()> {
     let program = Program::lookup(raw)?;
-    let job = Job::new(&program.devices, (count, devices), options, notify, data)?;
+    let job = BuildRequest::new(&program.devices, (count, devices), options, notify, data)?;
     ensure([headers.is_null(), names.is_null()] == [header_count == 0; 2], CL_INVALID_VALUE)?;
     let names: Vec<_> = names.items(header_count as usize).into_iter().flatten().collect();
     let headers = headers.items(names.len()).into_iter().flatten().map(Program::lookup);
@@ -100,11 +100,11 @@ pub fn link_program(
     notify: Option<HandleCallback>,
     data: UserData,
     error: Out<cl_int>,
-) -> Result<Bare> {
+) -> Result<BarePointer> {
     let mut linked = std::ptr::null_mut();
     let mut link = || {
         let context = Context::lookup(context)?;
-        let job = Job::new(&context.devices, (count, devices), options, notify, data)?;
+        let job = BuildRequest::new(&context.devices, (count, devices), options, notify, data)?;
         let inputs = inputs.items(input_count as usize).filter(|_| input_count > 0);
         let inputs =
             inputs.ok_or(CL_INVALID_VALUE)?.map(Program::lookup).collect::<Result<Vec<_>>>()?;
@@ -116,5 +116,5 @@ pub fn link_program(
         job.conclude(linked, result)
     };
     error.set(link().err().unwrap_or(CL_SUCCESS));
-    Ok(Bare(linked))
+    Ok(BarePointer(linked))
 }

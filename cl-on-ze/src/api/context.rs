@@ -76,7 +76,7 @@ fn reporter(notify: Option<Notify>, data: UserData) -> Result<Option<Reporter>> 
 pub fn get_context_info(
     context: cl_context,
     name: cl_context_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -88,7 +88,7 @@ pub fn get_context_info(
         CL_CONTEXT_PROPERTIES => Answer::list(context.properties.iter().copied()),
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }
 
 /// A callback that gets a handle and the application's data.

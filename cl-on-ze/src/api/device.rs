@@ -15,15 +15,15 @@ const CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4233;
 pub fn get_device_ids(
     platform: cl_platform_id,
     types: cl_device_type,
-    room: cl_uint,
+    capacity: cl_uint,
     devices: Out<cl_device_id>,
     count: Out<cl_uint>,
 ) -> Result<()> {
     let platform = Platform::lookup(platform)?;
-    check_room(room, devices, count)?;
+    check_room(capacity, devices, count)?;
     count.set(0);
     let found = platform.devices_of_type(types)?;
-    devices.set_all(found.iter().take(room as usize).map(|device| device.raw()));
+    devices.set_all(found.iter().take(capacity as usize).map(|device| device.raw()));
     count.set(found.len() as cl_uint);
     Ok(())
 }
@@ -55,7 +55,7 @@ pub fn get_host_timer(device: cl_device_id, host_time: Out<cl_ulong>) -> Result<
 pub fn get_device_info(
     device: cl_device_id,
     name: cl_device_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -74,7 +74,7 @@ pub fn get_device_info(
         .iter()
         .find_map(|group| group(device, name))
         .ok_or(CL_INVALID_VALUE)?
-        .send(room, value, size)
+        .send(capacity, value, size)
 }
 
 fn identity(device: &Device, name: cl_device_info) -> Option<Answer> {

@@ -1,7 +1,7 @@
 //! How the loader finds the entry points: the dispatch table, the functions that are looked up by
 //! name, and the library's exports.
 
-use super::entry::{Bare, entry, refuse};
+use super::entry::{BarePointer, entry, unsupported};
 use super::prelude::*;
 use super::*;
 use crate::core::{Buffer, Context, Event, Kernel, Platform, Program, Queue, Sampler};
@@ -10,10 +10,10 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use std::ffi::{c_char, c_void};
 
 macro_rules! dispatch {
-    ($($name:ident = $function:expr,)* ; $($refused:ident = $code:ident,)*) => {
+    ($($name:ident = $function:expr,)* ; $($absent:ident = $code:ident,)*) => {
         cl_icd_dispatch {
             $($name: entry!($name = $function),)*
-            $($refused: refuse::<$code, _>(),)*
+            $($absent: unsupported::<$code, _>(),)*
             // Of a later OpenCL.
             clGetKernelSuggestedLocalWorkSize: 0,
         }
@@ -176,7 +176,7 @@ pub static DISPATCH: cl_icd_dispatch = dispatch! {
     clSetProgramReleaseCallback = CL_INVALID_OPERATION,
 };
 
-fn function_address(name: In<c_char>) -> Result<Bare> {
+fn function_address(name: In<c_char>) -> Result<BarePointer> {
     macro_rules! functions {
         ($($name:ident: $type:ty = $function:path;)*) => {
             match str::from_utf8(name.text().unwrap_or_default()) {
@@ -209,10 +209,13 @@ fn function_address(name: In<c_char>) -> Result<Bare> {
         clEnqueueReadGlobalVariableINTEL: variable::Transfer = variable::enqueue_transfer::<false>;
         clEnqueueWriteGlobalVariableINTEL: variable::Transfer = variable::enqueue_transfer::<true>;
     };
-    Ok(Bare(address.unwrap_or_default()))
+    Ok(BarePointer(address.unwrap_or_default()))
 }
 
-fn function_address_for_platform(platform: cl_platform_id, name: In<c_char>) -> Result<Bare> {
+fn function_address_for_platform(
+    platform: cl_platform_id,
+    name: In<c_char>,
+) -> Result<BarePointer> {
     Platform::lookup(platform).and_then(|_| function_address(name))
 }
 
@@ -229,5 +232,5 @@ macro_rules! export {
 
 export!(clGetExtensionFunctionAddress = clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void);
 export!(clIcdGetPlatformIDsKHR = clGetPlatformIDs(
-    room: cl_uint, platforms: *mut cl_platform_id, count: *mut cl_uint
+    capacity: cl_uint, platforms: *mut cl_platform_id, count: *mut cl_uint
 ) -> cl_int);

@@ -1,7 +1,7 @@
 //! What all the `clEnqueue*` calls share.
 
 use super::prelude::*;
-use crate::core::{Buffer, Command, Context, Event, Queue, Work};
+use crate::core::{Buffer, Command, CommandBody, Context, Event, Queue};
 use std::sync::Arc;
 
 /// A call's queue, wait list and event, checked.
@@ -46,7 +46,7 @@ impl Enqueue {
         same_context(&buffer.context, &self.queue.context).map(|()| buffer)
     }
 
-    pub fn submit(self, kind: cl_command_type, work: Work) -> Result<()> {
+    pub fn submit(self, kind: cl_command_type, work: CommandBody) -> Result<()> {
         let Self { queue, waits, event, blocking } = self;
         let wants_event = !event.is_null();
         let made = queue.enqueue(Command { kind, work, waits, wants_event, blocking })?;
@@ -58,7 +58,7 @@ impl Enqueue {
     pub fn submit_then(
         self,
         kind: cl_command_type,
-        work: Work,
+        work: CommandBody,
         then: impl FnOnce() + Send + 'static,
     ) -> Result<()> {
         let Self { queue, waits, event, blocking } = self;

@@ -11,11 +11,11 @@ use zeolite_timeline as timeline;
 
 /// A function item that can stand behind the C function type `C`. `Shape` is its own signature, and
 /// `Name` a type that is named as the C function is.
-pub trait Entry<Name, C, Shape>: Copy {
+pub trait EntryPoint<Name, C, Shape>: Copy {
     const C_FUNCTION: C;
 }
 
-pub const fn c_function<Name, C, Shape, F: Entry<Name, C, Shape>>(_function: F) -> C {
+pub const fn c_function<Name, C, Shape, F: EntryPoint<Name, C, Shape>>(_function: F) -> C {
     F::C_FUNCTION
 }
 
@@ -30,12 +30,12 @@ macro_rules! entry {
 pub(super) use entry;
 
 /// A C function type with a function that always fails.
-pub trait Refusal<const CODE: cl_int> {
+pub trait Unsupported<const CODE: cl_int> {
     const C_FUNCTION: Self;
 }
 
 /// A table entry for a feature that is not there.
-pub const fn refuse<const CODE: cl_int, C: Refusal<CODE>>() -> Option<C> {
+pub const fn unsupported<const CODE: cl_int, C: Unsupported<CODE>>() -> Option<C> {
     Some(C::C_FUNCTION)
 }
 
@@ -77,7 +77,7 @@ unsafe fn object(result: Result<*mut c_void>, error: *mut cl_int) -> *mut c_void
     result.unwrap_or(null_mut())
 }
 
-/// Implements [`Entry`] for one number of parameters and one way of returning.
+/// Implements [`EntryPoint`] for one number of parameters and one way of returning.
 macro_rules! shape {
     (
         ($($value:ident: $c:ident => $rust:ident),*) -> $result:ty,
@@ -85,7 +85,7 @@ macro_rules! shape {
         |$outcome:ident| $finish:expr
     ) => {
         impl<Name, F, $($c, $rust: FromC<$c>),*>
-            Entry<Name, unsafe extern "C" fn($($c,)* $($extra_type)?) -> $c_result, fn($($rust),*) -> $result>
+            EntryPoint<Name, unsafe extern "C" fn($($c,)* $($extra_type)?) -> $c_result, fn($($rust),*) -> $result>
             for F
         where
             F: Fn($($rust),*) -> $result + Copy,
@@ -108,7 +108,7 @@ macro_rules! shape {
 }
 
 /// A pointer that a function returns with no error code. Null stands for any failure.
-pub struct Bare(pub *mut c_void);
+pub struct BarePointer(pub *mut c_void);
 
 macro_rules! arity {
     ($($value:ident: $c:ident => $rust:ident),*) => {
@@ -120,12 +120,12 @@ macro_rules! arity {
             |outcome| object(outcome, error)
         );
         shape!(
-            ($($value: $c => $rust),*) -> Result<Bare>,
+            ($($value: $c => $rust),*) -> Result<BarePointer>,
             () -> *mut c_void,
             |outcome| outcome.map_or(null_mut(), |bare| bare.0)
         );
 
-        impl<const CODE: cl_int, $($c),*> Refusal<CODE> for unsafe extern "C" fn($($c),*) -> cl_int {
+        impl<const CODE: cl_int, $($c),*> Unsupported<CODE> for unsafe extern "C" fn($($c),*) -> cl_int {
             const C_FUNCTION: Self = {
                 extern "C" fn shim<const CODE: cl_int, $($c),*>($(_: $c),*) -> cl_int {
                     CODE
@@ -134,7 +134,7 @@ macro_rules! arity {
             };
         }
 
-        impl<const CODE: cl_int, $($c),*> Refusal<CODE>
+        impl<const CODE: cl_int, $($c),*> Unsupported<CODE>
             for unsafe extern "C" fn($($c,)* *mut cl_int) -> *mut c_void
         {
             const C_FUNCTION: Self = {

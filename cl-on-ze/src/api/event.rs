@@ -2,7 +2,7 @@
 
 use super::enqueue::{Enqueue, same_context};
 use super::prelude::*;
-use crate::core::{Context, Event, Queue, Work};
+use crate::core::{CommandBody, Context, Event, Queue};
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -52,7 +52,7 @@ pub fn set_event_callback(
 pub fn get_event_info(
     event: cl_event,
     name: cl_event_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -67,13 +67,13 @@ pub fn get_event_info(
         CL_EVENT_REFERENCE_COUNT => answer(event.reference_count()),
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }
 
 pub fn get_event_profiling_info(
     event: cl_event,
     name: cl_profiling_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -85,7 +85,7 @@ pub fn get_event_profiling_info(
         CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => times.ended,
         _ => return Err(CL_INVALID_VALUE),
     };
-    answer(time).send(room, value, size)
+    answer(time).send(capacity, value, size)
 }
 
 pub fn enqueue_marker_with_wait_list(
@@ -94,7 +94,7 @@ pub fn enqueue_marker_with_wait_list(
     waits: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<()> {
-    Enqueue::new(queue, count, waits, event)?.submit(CL_COMMAND_MARKER, Work::Marker)
+    Enqueue::new(queue, count, waits, event)?.submit(CL_COMMAND_MARKER, CommandBody::Marker)
 }
 
 pub fn enqueue_barrier_with_wait_list(
@@ -103,13 +103,13 @@ pub fn enqueue_barrier_with_wait_list(
     waits: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<()> {
-    Enqueue::new(queue, count, waits, event)?.submit(CL_COMMAND_BARRIER, Work::Marker)
+    Enqueue::new(queue, count, waits, event)?.submit(CL_COMMAND_BARRIER, CommandBody::Marker)
 }
 
 pub fn enqueue_marker(queue: cl_command_queue, event: Out<cl_event>) -> Result<()> {
     let enqueue = Enqueue::new(queue, 0, In::null(), event)?;
     ensure(!event.is_null(), CL_INVALID_VALUE)?;
-    enqueue.submit(CL_COMMAND_MARKER, Work::Marker)
+    enqueue.submit(CL_COMMAND_MARKER, CommandBody::Marker)
 }
 
 pub fn enqueue_barrier(queue: cl_command_queue) -> Result<()> {

@@ -3,7 +3,7 @@
 
 use super::buffer::{ALL_FLAGS, check_flags, contents, inherit_flags};
 use super::prelude::*;
-use crate::core::{Buffer, Contents, Context, Device, Image, ImageFormat, ImageLayout};
+use crate::core::{Buffer, Context, Device, Image, ImageFormat, ImageLayout, InitialContents};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -14,16 +14,16 @@ pub fn get_supported_image_formats(
     context: cl_context,
     flags: cl_mem_flags,
     kind: cl_mem_object_type,
-    room: cl_uint,
+    capacity: cl_uint,
     formats: Out<cl_image_format>,
     count: Out<cl_uint>,
 ) -> Result<()> {
     let context = Context::lookup(context)?;
     check_flags(flags, ALL_FLAGS | CL_MEM_KERNEL_READ_AND_WRITE)?;
     let is_image = (CL_MEM_OBJECT_IMAGE2D..=CL_MEM_OBJECT_IMAGE1D_BUFFER).contains(&kind);
-    ensure(is_image && (formats.is_null() || room > 0), CL_INVALID_VALUE)?;
+    ensure(is_image && (formats.is_null() || capacity > 0), CL_INVALID_VALUE)?;
     let supported = || ImageFormat::all().filter(|_| context.check_has_images().is_ok());
-    formats.set_all(supported().take(room as usize).map(|format| cl_image_format {
+    formats.set_all(supported().take(capacity as usize).map(|format| cl_image_format {
         image_channel_order: format.order,
         image_channel_data_type: format.data_type,
     }));
@@ -145,7 +145,9 @@ fn own_buffer(
     ensure(layout.kind != CL_MEM_OBJECT_IMAGE1D_BUFFER, CL_INVALID_IMAGE_DESCRIPTOR)?;
     ensure(layout.bytes() <= context.max_allocation(), CL_MEM_OBJECT_ALLOCATION_FAILURE)?;
     let contents = match contents(context, flags, host, layout.bytes())? {
-        Contents::Use(address) if !address.is_multiple_of(ALIGN) => Contents::Shadow(address),
+        InitialContents::Use(address) if !address.is_multiple_of(ALIGN) => {
+            InitialContents::Shadow(address)
+        }
         contents => contents,
     };
     let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
@@ -260,7 +262,7 @@ pub fn create_image_3d(
 pub fn get_image_info(
     image: cl_mem,
     name: cl_image_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -287,5 +289,5 @@ pub fn get_image_info(
         CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => answer::<cl_uint>(0),
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }

@@ -7,14 +7,14 @@ use super::image::axis_pitches;
 use super::prelude::*;
 use super::rectangle::{extent, triple};
 use super::transfer::{check_host_reads, check_host_writes, check_mapping};
-use crate::core::{Buffer, Place, Work};
+use crate::core::{Buffer, CommandBody, MemoryRef};
 use std::ffi::c_void;
 use std::sync::Arc;
 
-type Pitched = (Place, [usize; 2]);
+type PitchedRef = (MemoryRef, [usize; 2]);
 
 /// A box of pixels that lies in an image.
-struct Region {
+struct ImageRegion {
     memory: Arc<Buffer>,
     kind: cl_mem_object_type,
     origin: [usize; 3],
@@ -25,7 +25,7 @@ struct Region {
     extent: [usize; 3],
 }
 
-impl Region {
+impl ImageRegion {
     fn new(enqueue: &Enqueue, image: cl_mem, origin: In<usize>, region: In<usize>) -> Result<Self> {
         let memory = enqueue.memory(image)?;
         let layout = memory.image_layout()?;
@@ -41,17 +41,17 @@ impl Region {
         Ok(Self { memory, kind, origin, offset, pitches, extent })
     }
 
-    fn in_image(&self) -> Pitched {
+    fn in_image(&self) -> PitchedRef {
         (self.memory.place(self.offset), self.pitches)
     }
 
-    fn on_host(&self, address: Option<usize>, pitches: [usize; 2]) -> Result<Pitched> {
+    fn on_host(&self, address: Option<usize>, pitches: [usize; 2]) -> Result<PitchedRef> {
         let pitches = axis_pitches(self.kind, self.extent, pitches);
-        address.map(Place::host).zip(pitches).ok_or(CL_INVALID_VALUE)
+        address.map(MemoryRef::host).zip(pitches).ok_or(CL_INVALID_VALUE)
     }
 
     /// The same pixels, with no gaps, in a buffer other than the one that holds the image.
-    fn in_buffer(&self, buffer: &Arc<Buffer>, offset: usize) -> Result<Pitched> {
+    fn in_buffer(&self, buffer: &Arc<Buffer>, offset: usize) -> Result<PitchedRef> {
         let is_own = self.memory.associated().is_some_and(|own| Arc::ptr_eq(own, buffer));
         ensure(!is_own, CL_INVALID_MEM_OBJECT)?;
         let [row, rows, slices] = self.extent;
@@ -74,10 +74,10 @@ pub fn enqueue_read_image(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
-    let region = Region::new(&enqueue, image, origin, region)?;
+    let region = ImageRegion::new(&enqueue, image, origin, region)?;
     let (to, from) = (region.on_host(to.address(), [row_pitch, slice_pitch])?, region.in_image());
     check_host_reads(&region.memory)?;
-    enqueue.submit(CL_COMMAND_READ_IMAGE, Work::CopyBox { to, from, extent: region.extent })
+    enqueue.submit(CL_COMMAND_READ_IMAGE, CommandBody::CopyBox { to, from, extent: region.extent })
 }
 
 pub fn enqueue_write_image(
@@ -94,10 +94,10 @@ pub fn enqueue_write_image(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
-    let region = Region::new(&enqueue, image, origin, region)?;
+    let region = ImageRegion::new(&enqueue, image, origin, region)?;
     let (to, from) = (region.in_image(), region.on_host(from.address(), [row_pitch, slice_pitch])?);
     check_host_writes(&region.memory)?;
-    enqueue.submit(CL_COMMAND_WRITE_IMAGE, Work::CopyBox { to, from, extent: region.extent })
+    enqueue.submit(CL_COMMAND_WRITE_IMAGE, CommandBody::CopyBox { to, from, extent: region.extent })
 }
 
 pub fn enqueue_copy_image(
@@ -112,15 +112,15 @@ pub fn enqueue_copy_image(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
-    let read = Region::new(&enqueue, source, source_origin, region)?;
-    let written = Region::new(&enqueue, target, target_origin, region)?;
+    let read = ImageRegion::new(&enqueue, source, source_origin, region)?;
+    let written = ImageRegion::new(&enqueue, target, target_origin, region)?;
     let alike = read.memory.image_layout()?.format == written.memory.image_layout()?.format;
     ensure(alike, CL_IMAGE_FORMAT_MISMATCH)?;
     let pixels = extent(region)?;
     let meet = (0..3).all(|axis| read.origin[axis].abs_diff(written.origin[axis]) < pixels[axis]);
     ensure(!(meet && source == target), CL_MEM_COPY_OVERLAP)?;
     let (to, from) = (written.in_image(), read.in_image());
-    enqueue.submit(CL_COMMAND_COPY_IMAGE, Work::CopyBox { to, from, extent: read.extent })
+    enqueue.submit(CL_COMMAND_COPY_IMAGE, CommandBody::CopyBox { to, from, extent: read.extent })
 }
 
 pub fn enqueue_copy_image_to_buffer(
@@ -135,9 +135,10 @@ pub fn enqueue_copy_image_to_buffer(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
-    let (buffer, region) = (enqueue.buffer(buffer)?, Region::new(&enqueue, image, origin, region)?);
+    let (buffer, region) =
+        (enqueue.buffer(buffer)?, ImageRegion::new(&enqueue, image, origin, region)?);
     let (to, from, extent) = (region.in_buffer(&buffer, offset)?, region.in_image(), region.extent);
-    enqueue.submit(CL_COMMAND_COPY_IMAGE_TO_BUFFER, Work::CopyBox { to, from, extent })
+    enqueue.submit(CL_COMMAND_COPY_IMAGE_TO_BUFFER, CommandBody::CopyBox { to, from, extent })
 }
 
 pub fn enqueue_copy_buffer_to_image(
@@ -152,9 +153,10 @@ pub fn enqueue_copy_buffer_to_image(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
-    let (buffer, region) = (enqueue.buffer(buffer)?, Region::new(&enqueue, image, origin, region)?);
+    let (buffer, region) =
+        (enqueue.buffer(buffer)?, ImageRegion::new(&enqueue, image, origin, region)?);
     let (to, from, extent) = (region.in_image(), region.in_buffer(&buffer, offset)?, region.extent);
-    enqueue.submit(CL_COMMAND_COPY_BUFFER_TO_IMAGE, Work::CopyBox { to, from, extent })
+    enqueue.submit(CL_COMMAND_COPY_BUFFER_TO_IMAGE, CommandBody::CopyBox { to, from, extent })
 }
 
 pub fn enqueue_fill_image(
@@ -168,10 +170,10 @@ pub fn enqueue_fill_image(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
-    let region = Region::new(&enqueue, image, origin, region)?;
+    let region = ImageRegion::new(&enqueue, image, origin, region)?;
     let colour = colour.cast().get(0).ok_or(CL_INVALID_VALUE)?;
     let pattern = region.memory.image_layout()?.format.encode(colour);
-    let work = Work::FillBox { to: region.in_image(), extent: region.extent, pattern };
+    let work = CommandBody::FillBox { to: region.in_image(), extent: region.extent, pattern };
     enqueue.submit(CL_COMMAND_FILL_IMAGE, work)
 }
 
@@ -189,7 +191,8 @@ pub fn enqueue_map_image(
     event: Out<cl_event>,
 ) -> Result<*mut c_void> {
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
-    let Region { memory, offset, extent, .. } = Region::new(&enqueue, image, origin, region)?;
+    let ImageRegion { memory, offset, extent, .. } =
+        ImageRegion::new(&enqueue, image, origin, region)?;
     let [row, slice] = memory.image_layout()?.reported_pitches();
     ensure(!row_pitch.is_null() && (slice == 0 || !slice_pitch.is_null()), CL_INVALID_VALUE)?;
     check_mapping(&memory, flags)?;

@@ -1,8 +1,8 @@
 //! Creating kernels and setting their arguments.
 
 use super::prelude::*;
-use crate::core::{Argument, Buffer, Kernel, Program, Sampler};
-use crate::ze::{ArgumentKind, Parameter};
+use crate::core::{ArgumentValue, Buffer, Kernel, Program, Sampler};
+use crate::ze::{Parameter, ParameterKind};
 use std::ffi::c_char;
 use std::sync::Arc;
 use zeolite_clc::AccessQualifier;
@@ -15,14 +15,14 @@ pub fn create_kernel(program: cl_program, name: In<c_char>) -> Result<cl_kernel>
 
 pub fn create_kernels_in_program(
     program: cl_program,
-    room: cl_uint,
+    capacity: cl_uint,
     kernels: Out<cl_kernel>,
     count: Out<cl_uint>,
 ) -> Result<()> {
     let program = Program::lookup(program)?;
     let names = program.kernel_names()?;
     if !kernels.is_null() {
-        ensure(room as usize >= names.len(), CL_INVALID_VALUE)?;
+        ensure(capacity as usize >= names.len(), CL_INVALID_VALUE)?;
         let made = names.iter().map(|name| Kernel::new(program.clone(), name));
         kernels.set_all(made.collect::<Result<Vec<_>>>()?.into_iter().map(Object::publish));
     }
@@ -44,24 +44,24 @@ fn find_parameter(kernel: cl_kernel, index: cl_uint) -> Result<(Arc<Kernel>, Par
 pub fn set_kernel_arg(kernel: cl_kernel, index: cl_uint, size: usize, value: In) -> Result<()> {
     let (kernel, parameter) = find_parameter(kernel, index)?;
     let argument = match parameter.kind.unwrap_or_else(|| guess_kind(size, value)) {
-        ArgumentKind::Value => {
+        ParameterKind::Value => {
             ensure(!value.is_null(), CL_INVALID_ARG_VALUE)?;
             ensure(size > 0 && parameter.size.is_none_or(|own| own == size), CL_INVALID_ARG_SIZE)?;
-            Argument::Bytes(value.bytes(size).ok_or(CL_INVALID_ARG_SIZE)?.into())
+            ArgumentValue::Bytes(value.bytes(size).ok_or(CL_INVALID_ARG_SIZE)?.into())
         }
-        ArgumentKind::Global | ArgumentKind::Constant => {
+        ParameterKind::Global | ParameterKind::Constant => {
             ensure(size == size_of::<cl_mem>(), CL_INVALID_ARG_SIZE)?;
             match value.cast::<cl_mem>().get(0).filter(|raw| !raw.is_null()) {
-                Some(raw) => Argument::buffer(&Buffer::lookup_plain(raw)?),
-                None => Argument::pointer(0),
+                Some(raw) => ArgumentValue::buffer(&Buffer::lookup_plain(raw)?),
+                None => ArgumentValue::pointer(0),
             }
         }
-        ArgumentKind::Local => {
+        ParameterKind::Local => {
             ensure(value.is_null(), CL_INVALID_ARG_VALUE)?;
             ensure(size > 0, CL_INVALID_ARG_SIZE)?;
-            Argument::Local(size)
+            ArgumentValue::Local(size)
         }
-        ArgumentKind::Image => {
+        ParameterKind::Image => {
             let memory = Buffer::lookup(handle_argument(size, value)?)?;
             let info =
                 kernel.definition.info.as_ref().and_then(|i| i.arguments.get(index as usize));
@@ -71,11 +71,11 @@ pub fn set_kernel_arg(kernel: cl_kernel, index: cl_uint, size: usize, value: In)
                 _ => 0,
             };
             ensure(memory.flags & forbidden == 0, CL_INVALID_ARG_VALUE)?;
-            Argument::image(&memory)?
+            ArgumentValue::image(&memory)?
         }
-        ArgumentKind::Sampler => {
+        ParameterKind::Sampler => {
             ensure(!value.is_null(), CL_INVALID_SAMPLER)?;
-            Argument::sampler(&*Sampler::lookup(handle_argument(size, value)?)?)
+            ArgumentValue::sampler(&*Sampler::lookup(handle_argument(size, value)?)?)
         }
     };
     kernel.set_argument(index as usize, argument)
@@ -87,12 +87,12 @@ fn handle_argument(size: usize, value: In) -> Result<cl_mem> {
 }
 
 /// For SPIR-V on a driver that does not tell the kinds.
-fn guess_kind(size: usize, value: In) -> ArgumentKind {
+fn guess_kind(size: usize, value: In) -> ParameterKind {
     let names_buffer = || value.cast().get(0).is_some_and(|raw| Buffer::lookup(raw).is_ok());
     match size == size_of::<cl_mem>() && names_buffer() {
-        true => ArgumentKind::Global,
-        false if value.is_null() => ArgumentKind::Local,
-        false => ArgumentKind::Value,
+        true => ParameterKind::Global,
+        false if value.is_null() => ParameterKind::Local,
+        false => ParameterKind::Value,
     }
 }
 
@@ -100,9 +100,9 @@ fn guess_kind(size: usize, value: In) -> ArgumentKind {
 pub fn set_kernel_arg_pointer(kernel: cl_kernel, index: cl_uint, pointer: In) -> Result<()> {
     let (kernel, parameter) = find_parameter(kernel, index)?;
     let is_pointer =
-        matches!(parameter.kind, None | Some(ArgumentKind::Global | ArgumentKind::Constant));
+        matches!(parameter.kind, None | Some(ParameterKind::Global | ParameterKind::Constant));
     ensure(is_pointer, CL_INVALID_ARG_VALUE)?;
-    kernel.set_argument(index as usize, Argument::pointer(pointer.address().unwrap_or(0)))
+    kernel.set_argument(index as usize, ArgumentValue::pointer(pointer.address().unwrap_or(0)))
 }
 
 pub fn set_kernel_exec_info(

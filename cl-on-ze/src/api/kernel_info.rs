@@ -1,13 +1,13 @@
 //! Querying kernels.
 
 use super::prelude::*;
-use crate::core::{Device, Kernel, Target};
+use crate::core::{Device, DeviceKernel, Kernel};
 use zeolite_clc::{AccessQualifier, AddressSpace};
 
 pub fn get_kernel_info(
     kernel: cl_kernel,
     name: cl_kernel_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -24,14 +24,14 @@ pub fn get_kernel_info(
         }
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }
 
 pub fn get_kernel_arg_info(
     kernel: cl_kernel,
     index: cl_uint,
     name: cl_kernel_arg_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -71,11 +71,11 @@ pub fn get_kernel_arg_info(
         }
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }
 
 /// The device may be null if the kernel has only one.
-fn find_target(kernel: &Kernel, device: cl_device_id) -> Result<&Target> {
+fn find_target(kernel: &Kernel, device: cl_device_id) -> Result<&DeviceKernel> {
     match &kernel.definition.targets[..] {
         [only] if device.is_null() => Ok(only),
         _ => kernel.target(Device::lookup(device)?).ok_or(CL_INVALID_DEVICE),
@@ -86,7 +86,7 @@ pub fn get_kernel_work_group_info(
     kernel: cl_kernel,
     device: cl_device_id,
     name: cl_kernel_work_group_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -104,7 +104,7 @@ pub fn get_kernel_work_group_info(
         CL_KERNEL_SPILL_MEM_SIZE_INTEL => answer(cl_ulong::from(properties.spill_bytes)),
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }
 
 #[expect(clippy::too_many_arguments, reason = "the specification's signature")]
@@ -114,7 +114,7 @@ pub fn get_kernel_sub_group_info(
     name: cl_kernel_sub_group_info,
     input_size: usize,
     input: In,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -143,7 +143,7 @@ pub fn get_kernel_sub_group_info(
             };
             let items: usize = group.iter().product();
             let possible = (1..=largest).contains(&items) && items.div_ceil(width) == wanted;
-            let count = if value.is_null() && room == 0 { 3 } else { dimensions(room)? };
+            let count = if value.is_null() && capacity == 0 { 3 } else { dimensions(capacity)? };
             Answer::list(if possible { group } else { [0; 3] }.into_iter().take(count))
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => answer(largest.div_ceil(width)),
@@ -153,5 +153,5 @@ pub fn get_kernel_sub_group_info(
         }
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }

@@ -2,8 +2,8 @@
 
 use super::enqueue::{Enqueue, same_context};
 use super::prelude::*;
-use crate::core::{Kernel, Target, Work};
-use crate::ze::Range;
+use crate::core::{CommandBody, DeviceKernel, Kernel};
+use crate::ze::NdRange;
 
 #[expect(clippy::too_many_arguments, reason = "the specification's signature")]
 pub fn enqueue_nd_range_kernel(
@@ -27,7 +27,7 @@ pub fn enqueue_nd_range_kernel(
             Some(all)
         };
         let narrow = |sizes: [u64; 3]| sizes.map(|size| u32::try_from(size).unwrap_or(u32::MAX));
-        Ok(Range {
+        Ok(NdRange {
             dimensions,
             // Since OpenCL 2.1 a missing size is an empty range.
             size: read(size, 1).unwrap_or_default(),
@@ -44,7 +44,7 @@ pub fn enqueue_task(
     waits: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<()> {
-    let one_item = Range { dimensions: 1, size: [1; 3], offset: [0; 3], group: Some([1; 3]) };
+    let one_item = NdRange { dimensions: 1, size: [1; 3], offset: [0; 3], group: Some([1; 3]) };
     launch(Enqueue::new(queue, count, waits, event)?, kernel, CL_COMMAND_TASK, || Ok(one_item))
 }
 
@@ -52,7 +52,7 @@ fn launch(
     enqueue: Enqueue,
     kernel: cl_kernel,
     kind: cl_command_type,
-    range: impl FnOnce() -> Result<Range>,
+    range: impl FnOnce() -> Result<NdRange>,
 ) -> Result<()> {
     let kernel = Kernel::lookup(kernel)?;
     same_context(&kernel.definition.program.context, &enqueue.queue.context)?;
@@ -60,7 +60,7 @@ fn launch(
     kernel.check_arguments(target)?;
     let mut range = range()?;
     if range.size.contains(&0) {
-        return enqueue.submit(kind, Work::Marker);
+        return enqueue.submit(kind, CommandBody::Marker);
     }
     let fits = |d: usize| range.size[d].checked_add(range.offset[d]).is_some();
     ensure((0..3).all(fits), CL_INVALID_GLOBAL_OFFSET)?;
@@ -75,10 +75,10 @@ fn launch(
             CL_INVALID_WORK_GROUP_SIZE,
         )?;
     }
-    enqueue.submit(kind, Work::Launch(kernel, range))
+    enqueue.submit(kind, CommandBody::Launch(kernel, range))
 }
 
-fn check_group(target: &Target, group: [u32; 3]) -> Result<()> {
+fn check_group(target: &DeviceKernel, group: [u32; 3]) -> Result<()> {
     let limits = target.device.max_group_extent();
     ensure((0..3).all(|d| group[d] <= limits[d]), CL_INVALID_WORK_ITEM_SIZE)?;
     let items = group.into_iter().fold(1, u32::saturating_mul);

@@ -10,25 +10,25 @@ pub const VERSION: &str = concat!("OpenCL 3.0 Zeolite ", env!("CARGO_PKG_VERSION
 pub const NUMERIC_VERSION: cl_version = make_version(3, 0, 0);
 
 pub fn get_platform_ids(
-    room: cl_uint,
+    capacity: cl_uint,
     platforms: Out<cl_platform_id>,
     count: Out<cl_uint>,
 ) -> Result<()> {
-    check_room(room, platforms, count)?;
+    check_room(capacity, platforms, count)?;
     platforms.set(Platform::get().header.raw());
     count.set(1);
     Ok(())
 }
 
 /// The rule of the calls that return a list of handles, its length or both.
-pub fn check_room<T>(room: cl_uint, items: Out<T>, count: Out<cl_uint>) -> Result<()> {
-    ensure(if items.is_null() { !count.is_null() } else { room > 0 }, CL_INVALID_VALUE)
+pub fn check_room<T>(capacity: cl_uint, items: Out<T>, count: Out<cl_uint>) -> Result<()> {
+    ensure(if items.is_null() { !count.is_null() } else { capacity > 0 }, CL_INVALID_VALUE)
 }
 
 pub fn get_platform_info(
     platform: cl_platform_id,
     name: cl_platform_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -44,7 +44,7 @@ pub fn get_platform_info(
         CL_PLATFORM_ICD_SUFFIX_KHR => answer("ZEOLITE"),
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }
 
 pub fn extensions_with_versions(names: &[&str]) -> Answer {

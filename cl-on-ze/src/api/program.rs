@@ -3,7 +3,7 @@
 use super::prelude::*;
 use crate::core::binary::{Artifact, Stage, is_spirv};
 use crate::core::{Context, Origin, Program};
-use crate::ze::Module;
+use crate::ze::ZeModule;
 use std::ffi::c_char;
 use std::sync::Arc;
 
@@ -55,7 +55,7 @@ pub fn create_program_with_binary(
         let (size, binary) = sizes.get(index).zip(binaries.get(index)).ok_or(CL_INVALID_VALUE)?;
         let bytes = binary.bytes(size).filter(|_| size > 0).ok_or(CL_INVALID_VALUE)?;
         let as_native = || {
-            let is_loadable = Module::load(&context.ze, &devices[index].ze, bytes).is_ok();
+            let is_loadable = ZeModule::load(&context.ze, &devices[index].ze, bytes).is_ok();
             is_loadable.then(|| (Artifact::native_only(), bytes.into()))
         };
         let (artifact, native) =
@@ -95,7 +95,7 @@ pub fn set_program_specialization_constant(
 pub fn get_program_info(
     program: cl_program,
     name: cl_program_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -112,7 +112,7 @@ pub fn get_program_info(
         (CL_PROGRAM_BINARY_SIZES, _) => {
             Answer::list(program.builds().iter().map(|build| build.binary().len()))
         }
-        (CL_PROGRAM_BINARIES, _) => return get_binaries(&program, room, value, size),
+        (CL_PROGRAM_BINARIES, _) => return get_binaries(&program, capacity, value, size),
         (CL_PROGRAM_NUM_KERNELS, _) => answer(program.kernel_names()?.len()),
         (CL_PROGRAM_KERNEL_NAMES, _) => answer(&*program.kernel_names()?.join(";")),
         (CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, _) => {
@@ -120,13 +120,13 @@ pub fn get_program_info(
         }
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }
 
 /// The one query that reads its result: an array of places to write to.
-fn get_binaries(program: &Program, room: usize, value: Out, size: Out<usize>) -> Result<()> {
+fn get_binaries(program: &Program, capacity: usize, value: Out, size: Out<usize>) -> Result<()> {
     let needed = program.devices.len() * size_of::<usize>();
-    ensure(value.is_null() || room >= needed, CL_INVALID_VALUE)?;
+    ensure(value.is_null() || capacity >= needed, CL_INVALID_VALUE)?;
     let places = value.as_input().cast::<Out<u8>>().items(program.devices.len());
     for (place, build) in places.into_iter().flatten().zip(program.builds()) {
         place.set_bytes(build.binary());
@@ -139,7 +139,7 @@ pub fn get_program_build_info(
     program: cl_program,
     device: cl_device_id,
     name: cl_program_build_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -163,5 +163,5 @@ pub fn get_program_build_info(
         }
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }

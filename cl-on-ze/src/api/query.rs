@@ -16,8 +16,8 @@ pub fn answer<T: CValue>(value: T) -> Answer {
 }
 
 impl Answer {
-    pub fn send(self, room: usize, value: Out, size: Out<usize>) -> Result<()> {
-        ensure(value.is_null() || room >= self.0.len(), CL_INVALID_VALUE)?;
+    pub fn send(self, capacity: usize, value: Out, size: Out<usize>) -> Result<()> {
+        ensure(value.is_null() || capacity >= self.0.len(), CL_INVALID_VALUE)?;
         value.set_bytes(&self.0);
         size.set(self.0.len());
         Ok(())

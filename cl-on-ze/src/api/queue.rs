@@ -64,7 +64,7 @@ pub fn set_command_queue_property(
 pub fn get_command_queue_info(
     queue: cl_command_queue,
     name: cl_command_queue_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -80,7 +80,7 @@ pub fn get_command_queue_info(
         CL_QUEUE_SIZE => return Err(CL_INVALID_COMMAND_QUEUE),
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }
 
 /// Commands go to the device as they are enqueued.

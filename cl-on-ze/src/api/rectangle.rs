@@ -2,7 +2,7 @@
 
 use super::buffer::check_bounds;
 use super::prelude::*;
-use crate::core::{Buffer, Place};
+use crate::core::{Buffer, MemoryRef};
 use std::sync::Arc;
 
 pub struct Rectangle {
@@ -55,14 +55,14 @@ impl Rectangle {
         Some(Self { start, span, row_pitch, slice_pitch, extent })
     }
 
-    pub fn in_buffer(&self, buffer: &Arc<Buffer>) -> Result<(Place, [usize; 2])> {
+    pub fn in_buffer(&self, buffer: &Arc<Buffer>) -> Result<(MemoryRef, [usize; 2])> {
         check_bounds(buffer, self.start, self.span)?;
         Ok((buffer.place(self.start), [self.row_pitch, self.slice_pitch]))
     }
 
-    pub fn on_host(&self, base: Option<usize>) -> Result<(Place, [usize; 2])> {
+    pub fn on_host(&self, base: Option<usize>) -> Result<(MemoryRef, [usize; 2])> {
         let address = base.and_then(|base| base.checked_add(self.start)).ok_or(CL_INVALID_VALUE)?;
-        Ok((Place::host(address), [self.row_pitch, self.slice_pitch]))
+        Ok((MemoryRef::host(address), [self.row_pitch, self.slice_pitch]))
     }
 
     /// The addresses of the rows, which ascend.

@@ -41,7 +41,7 @@ pub fn create_sampler_with_properties(
 pub fn get_sampler_info(
     sampler: cl_sampler,
     name: cl_sampler_info,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -55,5 +55,5 @@ pub fn get_sampler_info(
         CL_SAMPLER_PROPERTIES => Answer::list(sampler.properties.iter().copied()),
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }

@@ -3,9 +3,9 @@
 
 use super::buffer::{KERNEL_ACCESS, check_flags};
 use super::enqueue::{Enqueue, check_apart, check_map_flags, check_migration_flags, fill_pattern};
-use super::entry::Bare;
+use super::entry::BarePointer;
 use super::prelude::*;
-use crate::core::{Context, Place, SharedKind, SharedRange, Work};
+use crate::core::{CommandBody, Context, MemoryRef, SharedKind, SharedRange};
 use std::ffi::c_void;
 
 /// Larger alignments are refused.
@@ -21,7 +21,7 @@ pub fn svm_alloc(
     flags: cl_svm_mem_flags,
     size: usize,
     align: cl_uint,
-) -> Result<Bare> {
+) -> Result<BarePointer> {
     let context = Context::lookup(context)?;
     check_flags(flags, KERNEL_ACCESS | CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS)?;
     let (kind, needed) = match flags & !KERNEL_ACCESS {
@@ -36,7 +36,7 @@ pub fn svm_alloc(
     )?;
     ensure((1..=context.max_allocation()).contains(&size), CL_INVALID_BUFFER_SIZE)?;
     let range = SharedRange { address: 0, size, kind, device: None, flags: 0 };
-    Ok(Bare(context.allocate_shared(range, check_alignment(align)?)? as *mut c_void))
+    Ok(BarePointer(context.allocate_shared(range, check_alignment(align)?)? as *mut c_void))
 }
 
 /// For unified shared memory too.
@@ -62,7 +62,7 @@ pub fn enqueue_svm_free(
     let mut addresses: Vec<usize> =
         pointers.cast().items(pointer_count as usize).into_iter().flatten().collect();
     let queue = enqueue.queue.clone();
-    enqueue.submit_then(CL_COMMAND_SVM_FREE, Work::Marker, move || match callback {
+    enqueue.submit_then(CL_COMMAND_SVM_FREE, CommandBody::Marker, move || match callback {
         Some(callback) => {
             callback(queue.raw(), pointer_count, addresses.as_mut_ptr().cast(), data.get())
         }
@@ -72,18 +72,18 @@ pub fn enqueue_svm_free(
 }
 
 /// Any memory of the application's. Where it is ours, the bytes must lie in one allocation.
-pub fn place(enqueue: &Enqueue, pointer: In, size: usize) -> Result<Place> {
+pub fn place(enqueue: &Enqueue, pointer: In, size: usize) -> Result<MemoryRef> {
     let address = pointer.address().ok_or(CL_INVALID_VALUE)?;
-    enqueue.queue.context.check_shared_range(address, size).map(|()| Place::host(address))
+    enqueue.queue.context.check_shared_range(address, size).map(|()| MemoryRef::host(address))
 }
 
 pub fn copy(enqueue: Enqueue, kind: cl_command_type, to: In, from: In, size: usize) -> Result<()> {
     if size == 0 {
-        return enqueue.submit(kind, Work::Marker);
+        return enqueue.submit(kind, CommandBody::Marker);
     }
     let (to, from) = (place(&enqueue, to, size)?, place(&enqueue, from, size)?);
     check_apart(to.address, from.address, size)?;
-    enqueue.submit(kind, Work::Copy { to, from, size })
+    enqueue.submit(kind, CommandBody::Copy { to, from, size })
 }
 
 pub fn fill(
@@ -96,10 +96,10 @@ pub fn fill(
 ) -> Result<()> {
     let pattern = fill_pattern(pattern, length, [to.address().unwrap_or(0), size])?;
     if size == 0 {
-        return enqueue.submit(kind, Work::Marker);
+        return enqueue.submit(kind, CommandBody::Marker);
     }
     let to = place(&enqueue, to, size)?;
-    enqueue.submit(kind, Work::Fill { to, size, pattern })
+    enqueue.submit(kind, CommandBody::Fill { to, size, pattern })
 }
 
 pub fn enqueue_svm_memcpy(
@@ -150,7 +150,7 @@ pub fn enqueue_svm_map(
     ensure(size > 0, CL_INVALID_VALUE)?;
     check_map_flags(flags)?;
     place(&enqueue, pointer, size)?;
-    enqueue.submit(CL_COMMAND_SVM_MAP, Work::Marker)
+    enqueue.submit(CL_COMMAND_SVM_MAP, CommandBody::Marker)
 }
 
 pub fn enqueue_svm_unmap(
@@ -162,7 +162,7 @@ pub fn enqueue_svm_unmap(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     place(&enqueue, pointer, 0)?;
-    enqueue.submit(CL_COMMAND_SVM_UNMAP, Work::Marker)
+    enqueue.submit(CL_COMMAND_SVM_UNMAP, CommandBody::Marker)
 }
 
 pub fn enqueue_svm_migrate_mem(
@@ -181,5 +181,5 @@ pub fn enqueue_svm_migrate_mem(
         place(&enqueue, pointer, sizes.get(index).unwrap_or(0))?;
     }
     check_migration_flags(flags)?;
-    enqueue.submit(CL_COMMAND_SVM_MIGRATE_MEM, Work::Marker)
+    enqueue.submit(CL_COMMAND_SVM_MIGRATE_MEM, CommandBody::Marker)
 }

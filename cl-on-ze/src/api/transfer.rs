@@ -5,7 +5,7 @@ use super::buffer::check_bounds;
 use super::enqueue::{Enqueue, check_apart, check_map_flags, check_migration_flags, fill_pattern};
 use super::prelude::*;
 use super::rectangle::{Rectangle, extent};
-use crate::core::{Buffer, Place, Work};
+use crate::core::{Buffer, CommandBody, MemoryRef};
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -34,12 +34,12 @@ pub fn check_mapping(buffer: &Buffer, flags: cl_map_flags) -> Result<()> {
     Ok(())
 }
 
-fn range(buffer: &Arc<Buffer>, offset: usize, size: usize) -> Result<Place> {
+fn range(buffer: &Arc<Buffer>, offset: usize, size: usize) -> Result<MemoryRef> {
     check_bounds(buffer, offset, size).map(|()| buffer.place(offset))
 }
 
-fn host(address: Option<usize>) -> Result<Place> {
-    address.map(Place::host).ok_or(CL_INVALID_VALUE)
+fn host(address: Option<usize>) -> Result<MemoryRef> {
+    address.map(MemoryRef::host).ok_or(CL_INVALID_VALUE)
 }
 
 pub fn enqueue_read_buffer(
@@ -57,7 +57,7 @@ pub fn enqueue_read_buffer(
     let buffer = enqueue.buffer(buffer)?;
     let (to, from) = (host(to.address())?, range(&buffer, offset, size)?);
     check_host_reads(&buffer)?;
-    enqueue.submit(CL_COMMAND_READ_BUFFER, Work::Copy { to, from, size })
+    enqueue.submit(CL_COMMAND_READ_BUFFER, CommandBody::Copy { to, from, size })
 }
 
 pub fn enqueue_write_buffer(
@@ -75,7 +75,7 @@ pub fn enqueue_write_buffer(
     let buffer = enqueue.buffer(buffer)?;
     let (to, from) = (range(&buffer, offset, size)?, host(from.address())?);
     check_host_writes(&buffer)?;
-    enqueue.submit(CL_COMMAND_WRITE_BUFFER, Work::Copy { to, from, size })
+    enqueue.submit(CL_COMMAND_WRITE_BUFFER, CommandBody::Copy { to, from, size })
 }
 
 pub fn enqueue_copy_buffer(
@@ -93,7 +93,7 @@ pub fn enqueue_copy_buffer(
     let (source, target) = (enqueue.buffer(source)?, enqueue.buffer(target)?);
     let (to, from) = (range(&target, target_offset, size)?, range(&source, source_offset, size)?);
     check_apart(to.address, from.address, size)?;
-    enqueue.submit(CL_COMMAND_COPY_BUFFER, Work::Copy { to, from, size })
+    enqueue.submit(CL_COMMAND_COPY_BUFFER, CommandBody::Copy { to, from, size })
 }
 
 pub fn enqueue_fill_buffer(
@@ -110,7 +110,7 @@ pub fn enqueue_fill_buffer(
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     let to = range(&enqueue.buffer(buffer)?, offset, size)?;
     let pattern = fill_pattern(pattern, length, [offset, size])?;
-    enqueue.submit(CL_COMMAND_FILL_BUFFER, Work::Fill { to, size, pattern })
+    enqueue.submit(CL_COMMAND_FILL_BUFFER, CommandBody::Fill { to, size, pattern })
 }
 
 pub fn enqueue_read_buffer_rect(
@@ -136,7 +136,7 @@ pub fn enqueue_read_buffer_rect(
     let to = Rectangle::new(host_origin, extent, host_row_pitch, host_slice_pitch)?
         .on_host(to.address())?;
     check_host_reads(&buffer)?;
-    enqueue.submit(CL_COMMAND_READ_BUFFER_RECT, Work::CopyBox { to, from, extent })
+    enqueue.submit(CL_COMMAND_READ_BUFFER_RECT, CommandBody::CopyBox { to, from, extent })
 }
 
 pub fn enqueue_write_buffer_rect(
@@ -162,7 +162,7 @@ pub fn enqueue_write_buffer_rect(
     let from = Rectangle::new(host_origin, extent, host_row_pitch, host_slice_pitch)?
         .on_host(from.address())?;
     check_host_writes(&buffer)?;
-    enqueue.submit(CL_COMMAND_WRITE_BUFFER_RECT, Work::CopyBox { to, from, extent })
+    enqueue.submit(CL_COMMAND_WRITE_BUFFER_RECT, CommandBody::CopyBox { to, from, extent })
 }
 
 pub fn enqueue_copy_buffer_rect(
@@ -189,7 +189,7 @@ pub fn enqueue_copy_buffer_rect(
     let both_pitches_differ = from.1[0] != to.1[0] && from.1[1] != to.1[1];
     ensure(!(Arc::ptr_eq(&source, &target) && both_pitches_differ), CL_INVALID_VALUE)?;
     ensure(!read.overlaps(source.address, &written, target.address), CL_MEM_COPY_OVERLAP)?;
-    enqueue.submit(CL_COMMAND_COPY_BUFFER_RECT, Work::CopyBox { to, from, extent })
+    enqueue.submit(CL_COMMAND_COPY_BUFFER_RECT, CommandBody::CopyBox { to, from, extent })
 }
 
 pub fn enqueue_map_buffer(
@@ -240,5 +240,5 @@ pub fn enqueue_migrate_mem_objects(
     let buffers = buffers.items(buffer_count as usize).filter(|_| buffer_count > 0);
     buffers.ok_or(CL_INVALID_VALUE)?.try_for_each(|buffer| enqueue.memory(buffer).map(drop))?;
     check_migration_flags(flags)?;
-    enqueue.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, Work::Marker)
+    enqueue.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, CommandBody::Marker)
 }

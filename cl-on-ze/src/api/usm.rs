@@ -5,17 +5,17 @@ use super::context::distinct_pairs;
 use super::enqueue::{Enqueue, check_migration_flags};
 use super::prelude::*;
 use super::svm::{check_alignment, copy, fill, place};
-use crate::core::{Context, SharedKind, SharedRange, Work};
+use crate::core::{CommandBody, Context, SharedKind, SharedRange};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-type Properties = In<cl_mem_properties_intel>;
+type UsmProperties = In<cl_mem_properties_intel>;
 
 fn allocate(
     context: cl_context,
     kind: SharedKind,
     device: Option<cl_device_id>,
-    properties: Properties,
+    properties: UsmProperties,
     size: usize,
     align: cl_uint,
 ) -> Result<*mut c_void> {
@@ -41,7 +41,7 @@ fn allocate(
 
 pub fn host_mem_alloc(
     context: cl_context,
-    properties: Properties,
+    properties: UsmProperties,
     size: usize,
     align: cl_uint,
 ) -> Result<*mut c_void> {
@@ -51,7 +51,7 @@ pub fn host_mem_alloc(
 pub fn device_mem_alloc(
     context: cl_context,
     device: cl_device_id,
-    properties: Properties,
+    properties: UsmProperties,
     size: usize,
     align: cl_uint,
 ) -> Result<*mut c_void> {
@@ -61,7 +61,7 @@ pub fn device_mem_alloc(
 pub fn shared_mem_alloc(
     context: cl_context,
     device: cl_device_id,
-    properties: Properties,
+    properties: UsmProperties,
     size: usize,
     align: cl_uint,
 ) -> Result<*mut c_void> {
@@ -84,7 +84,7 @@ pub fn get_mem_alloc_info(
     context: cl_context,
     pointer: In,
     name: cl_mem_info_intel,
-    room: usize,
+    capacity: usize,
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
@@ -106,7 +106,7 @@ pub fn get_mem_alloc_info(
         }
         _ => return Err(CL_INVALID_VALUE),
     };
-    reply.send(room, value, size)
+    reply.send(capacity, value, size)
 }
 
 pub fn enqueue_mem_fill(
@@ -140,7 +140,10 @@ pub fn enqueue_memset(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     let to = place(&enqueue, to, size)?;
-    enqueue.submit(CL_COMMAND_MEMFILL_INTEL, Work::Fill { to, size, pattern: vec![value as u8] })
+    enqueue.submit(
+        CL_COMMAND_MEMFILL_INTEL,
+        CommandBody::Fill { to, size, pattern: vec![value as u8] },
+    )
 }
 
 pub fn enqueue_memcpy(
@@ -169,7 +172,7 @@ pub fn enqueue_migrate_mem(
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     place(&enqueue, pointer, size)?;
     check_migration_flags(flags)?;
-    enqueue.submit(CL_COMMAND_MIGRATEMEM_INTEL, Work::Marker)
+    enqueue.submit(CL_COMMAND_MIGRATEMEM_INTEL, CommandBody::Marker)
 }
 
 /// The extension defines no advice but zero, the default.
@@ -185,5 +188,5 @@ pub fn enqueue_mem_advise(
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     place(&enqueue, pointer, size)?;
     ensure(advice == 0, CL_INVALID_VALUE)?;
-    enqueue.submit(CL_COMMAND_MEMADVISE_INTEL, Work::Marker)
+    enqueue.submit(CL_COMMAND_MEMADVISE_INTEL, CommandBody::Marker)
 }

@@ -4,7 +4,7 @@
 use super::enqueue::{Enqueue, same_context};
 use super::prelude::*;
 use super::svm::place;
-use crate::core::{Place, Program, Work};
+use crate::core::{CommandBody, MemoryRef, Program};
 use std::ffi::{c_char, c_void};
 
 /// The type of both functions, which no header declares.
@@ -43,12 +43,12 @@ pub fn enqueue_transfer<const WRITE: bool>(
     let (address, length) = module.variable(name.text().ok_or(CL_INVALID_VALUE)?)?;
     ensure(offset.checked_add(size).is_some_and(|end| end <= length), CL_INVALID_VALUE)?;
 
-    let (variable, host) = (Place::host(address + offset), place(&enqueue, pointer, size)?);
+    let (variable, host) = (MemoryRef::host(address + offset), place(&enqueue, pointer, size)?);
     let (kind, to, from) = match WRITE {
         true => (CL_COMMAND_WRITE_BUFFER, variable, host),
         false => (CL_COMMAND_READ_BUFFER, host, variable),
     };
-    let work = if size == 0 { Work::Marker } else { Work::Copy { to, from, size } };
+    let work = if size == 0 { CommandBody::Marker } else { CommandBody::Copy { to, from, size } };
     // The variable lives only as long as its module.
     enqueue.submit_then(kind, work, move || drop(module))
 }

@@ -30,11 +30,11 @@ pub enum Stage {
 pub struct Artifact {
     pub stage: Stage,
     /// At least one.
-    pub units: Vec<Unit>,
+    pub units: Vec<CompiledUnit>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unit {
+pub struct CompiledUnit {
     #[serde(with = "serde_bytes")]
     pub spirv: Vec<u8>,
     /// For the driver.
@@ -56,7 +56,7 @@ pub fn is_spirv(bytes: &[u8]) -> bool {
 impl Artifact {
     /// For a binary of the driver's own, as `zeolite compile` writes: nothing is known of its units.
     pub fn native_only() -> Self {
-        Self { stage: Stage::Executable, units: vec![Unit::default()] }
+        Self { stage: Stage::Executable, units: vec![CompiledUnit::default()] }
     }
 
     pub fn encode(&self, native: &[u8]) -> Vec<u8> {
@@ -67,7 +67,7 @@ impl Artifact {
     /// Also returns the native binary, which may be empty. Bare SPIR-V is taken as an object.
     pub fn decode(bytes: &[u8]) -> Option<(Self, Vec<u8>)> {
         if is_spirv(bytes) {
-            let units = vec![Unit { spirv: bytes.into(), ..Unit::default() }];
+            let units = vec![CompiledUnit { spirv: bytes.into(), ..CompiledUnit::default() }];
             return Some((Self { stage: Stage::Object, units }, Vec::new()));
         }
         let (hash, body) = bytes.strip_prefix(HEADER)?.split_first_chunk()?;
@@ -78,7 +78,7 @@ impl Artifact {
 
     /// The unit that defines a kernel, and what its source said of it. Units from SPIR-V do not
     /// list their kernels, so the first of them stands for all.
-    pub fn describe(&self, name: &str) -> (&Unit, Option<&KernelInfo>) {
+    pub fn describe(&self, name: &str) -> (&CompiledUnit, Option<&KernelInfo>) {
         let from_source = self.units.iter().find_map(|unit| {
             let info = unit.kernels.as_ref()?.iter().find(|kernel| kernel.name == name)?;
             Some((unit, Some(info)))
@@ -107,7 +107,7 @@ mod tests {
         let kernel =
             KernelInfo { name: "k".into(), arguments: vec![argument], attributes: "a".into() };
         let (spirv, flags, constants) = (vec![7], "-f".into(), vec![(5, 6)]);
-        let unit = Unit {
+        let unit = CompiledUnit {
             spirv,
             flags,
             constants,

@@ -1,9 +1,11 @@
 //! Memory objects: buffers, and the sub-buffers and images that are views of one.
 
-use super::{BASE_ALIGN, Context, Destructors, Image, ImageLayout, Place, SharedKind, Work};
+use super::{
+    BASE_ALIGN, CommandBody, Context, Destructors, Image, ImageLayout, MemoryRef, SharedKind,
+};
 use crate::Result;
 use crate::handle::{Handle, Object, object};
-use crate::ze::{Allocation, Placement};
+use crate::ze::{Placement, ZeAllocation};
 use opencl_sys::*;
 use std::sync::{Arc, Mutex};
 use zeolite_process::lock;
@@ -27,10 +29,10 @@ pub struct Buffer {
     pub image: Option<Box<Image>>,
     /// The host can use `address` too.
     host_visible: bool,
-    allocation: Option<Allocation>,
+    allocation: Option<ZeAllocation>,
     /// What is mapped in place of memory that the host cannot see.
-    staging: Mutex<Option<Allocation>>,
-    mappings: Mutex<Vec<Mapping>>,
+    staging: Mutex<Option<ZeAllocation>>,
+    mappings: Mutex<Vec<MappedRegion>>,
     pub destructors: Destructors,
 }
 
@@ -38,7 +40,7 @@ object!(Buffer, CL_INVALID_MEM_OBJECT);
 
 /// What a new buffer holds.
 #[derive(Clone, Copy)]
-pub enum Contents {
+pub enum InitialContents {
     Undefined,
     CopyOf(usize),
     /// The application's memory at this address is the buffer, or its copy on the host.
@@ -48,7 +50,7 @@ pub enum Contents {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Mapping {
+struct MappedRegion {
     pointer: usize,
     offset: usize,
     extent: [usize; 3],
@@ -56,18 +58,18 @@ struct Mapping {
 }
 
 /// Where a buffer lives: its address, its allocation, and whether the host can see it.
-type Storage = (usize, Option<Allocation>, bool);
+type BufferStorage = (usize, Option<ZeAllocation>, bool);
 
-fn allocate(context: &Context, size: usize, contents: Contents) -> Result<Storage> {
+fn allocate(context: &Context, size: usize, contents: InitialContents) -> Result<BufferStorage> {
     let on_host = context.devices.iter().all(|device| device.ze.shares_host_memory);
-    if let Contents::Use(pointer) = contents {
+    if let InitialContents::Use(pointer) = contents {
         if let Some(range) = context.find_shared(pointer) {
             return Ok((pointer, None, on_host || range.kind != SharedKind::Device));
         }
         if on_host && context.ze.driver.has.host_pointer {
             return Ok((
                 pointer,
-                Some(context.ze.allocate(Placement::Lent(pointer), size, 0)?),
+                Some(context.ze.allocate(Placement::Imported(pointer), size, 0)?),
                 true,
             ));
         }
@@ -78,7 +80,9 @@ fn allocate(context: &Context, size: usize, contents: Contents) -> Result<Storag
         _ => Placement::Host,
     };
     let allocation = context.ze.allocate(placement, size, BASE_ALIGN)?;
-    if let Contents::CopyOf(pointer) | Contents::Use(pointer) | Contents::Shadow(pointer) = contents
+    if let InitialContents::CopyOf(pointer)
+    | InitialContents::Use(pointer)
+    | InitialContents::Shadow(pointer) = contents
     {
         context.copy_now(allocation.address, pointer, size)?;
     }
@@ -91,7 +95,7 @@ impl Buffer {
         flags: cl_mem_flags,
         properties: Vec<cl_mem_properties>,
         size: usize,
-        contents: Contents,
+        contents: InitialContents,
     ) -> Result<Arc<Self>> {
         let (address, allocation, host_visible) = allocate(&context, size, contents)?;
         Ok(Arc::new(Self {
@@ -102,7 +106,7 @@ impl Buffer {
             size,
             address,
             host_pointer: match contents {
-                Contents::Use(pointer) | Contents::Shadow(pointer) => Some(pointer),
+                InitialContents::Use(pointer) | InitialContents::Shadow(pointer) => Some(pointer),
                 _ => None,
             },
             parent: None,
@@ -170,17 +174,19 @@ impl Buffer {
     }
 
     /// A copy between the object and a mapping of it.
-    fn mapped_copy(&self, to: Place, from: Place, extent: [usize; 3]) -> Work {
+    fn mapped_copy(&self, to: MemoryRef, from: MemoryRef, extent: [usize; 3]) -> CommandBody {
         match self.image_layout() {
-            Ok(layout) => {
-                Work::CopyBox { to: (to, layout.pitches), from: (from, layout.pitches), extent }
-            }
-            Err(_) => Work::Copy { to, from, size: extent[0] },
+            Ok(layout) => CommandBody::CopyBox {
+                to: (to, layout.pitches),
+                from: (from, layout.pitches),
+                extent,
+            },
+            Err(_) => CommandBody::Copy { to, from, size: extent[0] },
         }
     }
 
-    pub fn place(self: &Arc<Self>, offset: usize) -> Place {
-        Place { address: self.address + offset, _owner: Some(self.clone()) }
+    pub fn place(self: &Arc<Self>, offset: usize) -> MemoryRef {
+        MemoryRef { address: self.address + offset, _owner: Some(self.clone()) }
     }
 
     /// Where mappings of the first byte point.
@@ -207,14 +213,14 @@ impl Buffer {
         flags: cl_map_flags,
         offset: usize,
         extent: [usize; 3],
-        enqueue: impl FnOnce(Work) -> Result<()>,
+        enqueue: impl FnOnce(CommandBody) -> Result<()>,
     ) -> Result<usize> {
         let pointer = self.host_address()? + offset;
         enqueue(match flags & CL_MAP_WRITE_INVALIDATE_REGION {
-            0 => self.mapped_copy(Place::host(pointer), self.place(offset), extent),
-            _ => Work::Marker,
+            0 => self.mapped_copy(MemoryRef::host(pointer), self.place(offset), extent),
+            _ => CommandBody::Marker,
         })?;
-        lock(&self.mappings).push(Mapping { pointer, offset, extent, flags });
+        lock(&self.mappings).push(MappedRegion { pointer, offset, extent, flags });
         Ok(pointer)
     }
 
@@ -222,17 +228,17 @@ impl Buffer {
     pub fn unmap(
         self: &Arc<Self>,
         pointer: usize,
-        enqueue: impl FnOnce(Work) -> Result<()>,
+        enqueue: impl FnOnce(CommandBody) -> Result<()>,
     ) -> Result<()> {
         let mapping = {
             let mut mappings = lock(&self.mappings);
             let index = mappings.iter().rposition(|mapping| mapping.pointer == pointer);
             mappings.remove(index.ok_or(CL_INVALID_VALUE)?)
         };
-        let Mapping { offset, extent, flags, .. } = mapping;
+        let MappedRegion { offset, extent, flags, .. } = mapping;
         let work = match flags {
-            CL_MAP_READ => Work::Marker,
-            _ => self.mapped_copy(self.place(offset), Place::host(pointer), extent),
+            CL_MAP_READ => CommandBody::Marker,
+            _ => self.mapped_copy(self.place(offset), MemoryRef::host(pointer), extent),
         };
         enqueue(work).inspect_err(|_| lock(&self.mappings).push(mapping))
     }
@@ -248,7 +254,7 @@ impl Drop for Buffer {
         if self.parent.is_some() && !has_callbacks {
             return;
         }
-        // In this order, so that a callback may free lent memory, and runs before its parent's.
+        // In this order, so that a callback may free imported memory, and runs before its parent's.
         let garbage = (
             self.allocation.take(),
             lock(&self.staging).take(),

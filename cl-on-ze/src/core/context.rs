@@ -1,6 +1,6 @@
 //! Contexts.
 
-use super::failures::Failures;
+use super::failures::UnreportedFailures;
 use super::shared::SharedMemory;
 use super::{Device, Queue};
 use crate::handle::{Handle, object};
@@ -19,11 +19,11 @@ pub struct Context {
     pub properties: Vec<cl_context_properties>,
     reporter: Option<Reporter>,
     pub(super) shared: SharedMemory,
-    pub(super) failures: Failures,
+    pub(super) failures: UnreportedFailures,
     queues: Mutex<Vec<Weak<Queue>>>,
     /// For copies that belong to no queue.
-    own_list: Mutex<Option<ze::List>>,
-    pub ze: Arc<ze::Context>,
+    own_list: Mutex<Option<ze::ZeCommandList>>,
+    pub ze: Arc<ze::ZeContext>,
     pub destructors: Destructors,
 }
 
@@ -58,13 +58,13 @@ impl Context {
         reporter: Option<Reporter>,
     ) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
-            ze: ze::Context::new(devices[0].driver, devices.iter().map(|device| &device.ze))?,
+            ze: ze::ZeContext::new(devices[0].driver, devices.iter().map(|device| &device.ze))?,
             handle: Handle::new(),
             devices,
             properties,
             reporter,
             shared: SharedMemory::default(),
-            failures: Failures::default(),
+            failures: UnreportedFailures::default(),
             queues: Mutex::default(),
             own_list: Mutex::default(),
             destructors: Destructors::default(),
@@ -98,7 +98,7 @@ impl Context {
         let mut own_list = lock(&self.own_list);
         let list = match &mut *own_list {
             Some(list) => list,
-            none => none.insert(ze::List::new(&self.ze, &self.devices[0].ze)?),
+            none => none.insert(ze::ZeCommandList::new(&self.ze, &self.devices[0].ze)?),
         };
         list.copy(to, from, size, None)?;
         list.synchronize()

@@ -1,7 +1,7 @@
 //! A device, and the OpenCL features that its Level Zero properties amount to.
 
 use super::Platform;
-use crate::handle::{Header, Raw};
+use crate::handle::{IcdHeader, Raw};
 use crate::{Result, ze};
 use level_zero_sys::*;
 use opencl_sys::*;
@@ -20,9 +20,9 @@ const EXTENSIONS: &[&str] = &[
 ];
 
 pub struct Device {
-    pub header: Header,
-    pub driver: &'static ze::Driver,
-    pub ze: ze::Device,
+    pub header: IcdHeader,
+    pub driver: &'static ze::ZeDriver,
+    pub ze: ze::ZeDevice,
     pub has: Capabilities,
     pub dialect: Dialect,
 }
@@ -34,7 +34,7 @@ impl PartialEq for Device {
 }
 
 impl Device {
-    pub(super) fn new(driver: &'static ze::Driver, ze: ze::Device) -> Self {
+    pub(super) fn new(driver: &'static ze::ZeDriver, ze: ze::ZeDevice) -> Self {
         const FLOAT_ATOMICS: u32 = ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD
             | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_MIN_MAX
             | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD
@@ -50,7 +50,7 @@ impl Device {
         let mut dialect = Dialect::new(has);
         dialect.extensions.extend(EXTENSIONS);
         dialect.extensions.extend(has.images.then_some("cl_khr_image2d_from_buffer"));
-        let mut device = Self { header: Header::new(), driver, ze, has, dialect };
+        let mut device = Self { header: IcdHeader::new(), driver, ze, has, dialect };
         if device.is_intel_gpu() {
             device.dialect.extensions.push("cl_intel_device_attribute_query");
         }

@@ -3,7 +3,7 @@
 
 use super::{Context, Queue};
 use crate::handle::{Handle, object};
-use crate::ze::Signal;
+use crate::ze::ZeEvent;
 use crate::{Result, ensure};
 use opencl_sys::*;
 use std::collections::VecDeque;
@@ -16,21 +16,21 @@ pub struct Event {
     /// `None` for a user event.
     pub queue: Option<Arc<Queue>>,
     pub command: cl_command_type,
-    state: Mutex<State>,
+    state: Mutex<EventState>,
     changed: Condvar,
 }
 
 object!(Event, CL_INVALID_EVENT);
 
-struct State {
-    /// It only falls: queued while held back, submitted once the driver has it, then complete or
+struct EventState {
+    /// It only falls: queued while blocked, submitted once the driver has it, then complete or
     /// an error.
     status: cl_int,
     submission: Option<Submission>,
     /// The submission's, which stays once that is over.
     number: u64,
     /// What to do once the status has fallen to the given one.
-    actions: Vec<(cl_int, Action)>,
+    actions: Vec<(cl_int, EventAction)>,
     /// In device ticks, if the queue profiles.
     times: Option<Times>,
     has_sleepers: bool,
@@ -39,7 +39,7 @@ struct State {
 
 #[derive(Clone)]
 pub(super) struct Submission {
-    pub signal: Arc<Signal>,
+    pub signal: Arc<ZeEvent>,
     /// How many commands the queue's list has been given, up to this one.
     pub number: u64,
 }
@@ -52,10 +52,10 @@ pub struct Times {
     pub ended: u64,
 }
 
-pub(super) enum Action {
+pub(super) enum EventAction {
     /// The application's, which gets the status.
     Callback(Box<dyn FnOnce(cl_int) + Send>),
-    /// The command that the queue holds under this key has one event less to wait for.
+    /// The command that the queue has blocked under this key has one event less to wait for.
     Release(Arc<Queue>, u64),
     /// Text for the context's callback.
     Report(Arc<Context>, String),
@@ -66,15 +66,15 @@ pub(super) enum Action {
 /// follows chains of any length.
 #[derive(Default)]
 #[must_use]
-pub(super) struct Agenda(VecDeque<(cl_int, Action)>);
+pub(super) struct DeferredActions(VecDeque<(cl_int, EventAction)>);
 
-impl Agenda {
+impl DeferredActions {
     pub fn drop_later(&mut self, garbage: impl Send + 'static) {
-        self.0.push_back((CL_COMPLETE, Action::Drop(Box::new(garbage))));
+        self.0.push_back((CL_COMPLETE, EventAction::Drop(Box::new(garbage))));
     }
 
     pub fn report_later(&mut self, context: Arc<Context>, text: String) {
-        self.0.push_back((CL_COMPLETE, Action::Report(context, text)));
+        self.0.push_back((CL_COMPLETE, EventAction::Report(context, text)));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -83,7 +83,8 @@ impl Agenda {
 
     /// Moves the callbacks to the end of `other`. Returns whether there were any.
     pub fn hand_callbacks_to(&mut self, other: &mut Self) -> bool {
-        let is_callback = |(_, action): &(cl_int, Action)| matches!(action, Action::Callback(_));
+        let is_callback =
+            |(_, action): &(cl_int, EventAction)| matches!(action, EventAction::Callback(_));
         if !self.0.iter().any(is_callback) {
             return false;
         }
@@ -96,10 +97,10 @@ impl Agenda {
     pub fn run(mut self) {
         while let Some((status, action)) = self.0.pop_front() {
             match action {
-                Action::Callback(callback) => callback(status),
-                Action::Release(queue, key) => queue.release_held(key, status, &mut self),
-                Action::Report(context, text) => context.report(&text),
-                Action::Drop(_) => {}
+                EventAction::Callback(callback) => callback(status),
+                EventAction::Release(queue, key) => queue.unblock(key, status, &mut self),
+                EventAction::Report(context, text) => context.report(&text),
+                EventAction::Drop(_) => {}
             }
         }
     }
@@ -111,7 +112,7 @@ pub(super) enum Readiness {
     Unknown,
     Failed,
     /// The event's command has reached its device. Another queue's must wait for this signal.
-    After(Option<Arc<Signal>>),
+    After(Option<Arc<ZeEvent>>),
     Ready,
 }
 
@@ -123,7 +124,7 @@ impl Event {
         status: cl_int,
         times: Option<Times>,
     ) -> Arc<Self> {
-        let state = State {
+        let state = EventState {
             status,
             submission: None,
             number: 0,
@@ -151,13 +152,13 @@ impl Event {
     }
 
     pub fn set_user_status(&self, status: cl_int) -> Result<()> {
-        let mut agenda = Agenda::default();
+        let mut deferred = DeferredActions::default();
         {
             let mut state = lock(&self.state);
             ensure(state.status == CL_SUBMITTED, CL_INVALID_OPERATION)?;
-            self.advance(&mut state, status, &mut agenda);
+            self.advance(&mut state, status, &mut deferred);
         }
-        agenda.run();
+        deferred.run();
         Ok(())
     }
 
@@ -217,7 +218,7 @@ impl Event {
             drop(state);
             return callback(status);
         }
-        state.actions.push((trigger, Action::Callback(Box::new(callback))));
+        state.actions.push((trigger, EventAction::Callback(Box::new(callback))));
         state.has_had_callbacks = true;
         let number = state.submission.as_ref().map(|submission| submission.number);
         drop(state);
@@ -238,14 +239,14 @@ impl Event {
         }
     }
 
-    /// Tells the command that `queue` holds under `key` when the readiness becomes known. Returns
+    /// Tells the command that `queue` has blocked under `key` when the readiness becomes known. Returns
     /// false if it is known already.
     pub(super) fn release_when_known(&self, queue: &Arc<Queue>, key: u64) -> bool {
         let known = if self.queue.is_some() { CL_SUBMITTED } else { CL_COMPLETE };
         let mut state = lock(&self.state);
         let is_unknown = state.status > known;
         if is_unknown {
-            state.actions.push((known, Action::Release(queue.clone(), key)));
+            state.actions.push((known, EventAction::Release(queue.clone(), key)));
         }
         is_unknown
     }
@@ -254,8 +255,8 @@ impl Event {
     /// may call the application's destructors.
     pub(super) fn keep(&self, garbage: Arc<dyn Send + Sync>, urgent: bool) {
         let action = match urgent {
-            true => Action::Callback(Box::new(|_| drop(garbage))),
-            false => Action::Drop(Box::new(garbage)),
+            true => EventAction::Callback(Box::new(|_| drop(garbage))),
+            false => EventAction::Drop(Box::new(garbage)),
         };
         lock(&self.state).actions.push((CL_COMPLETE, action));
     }
@@ -265,16 +266,16 @@ impl Event {
         &self,
         submission: Submission,
         now: Option<u64>,
-        agenda: &mut Agenda,
+        deferred: &mut DeferredActions,
     ) -> bool {
         let mut state = lock(&self.state);
         (state.number, state.submission) = (submission.number, Some(submission));
         state.times = state.times.zip(now).map(|(times, submitted)| Times { submitted, ..times });
-        self.advance(&mut state, CL_SUBMITTED, agenda);
+        self.advance(&mut state, CL_SUBMITTED, deferred);
         !state.actions.is_empty()
     }
 
-    pub(super) fn end(&self, outcome: Result<()>, agenda: &mut Agenda) {
+    pub(super) fn end(&self, outcome: Result<()>, deferred: &mut DeferredActions) {
         let mut state = lock(&self.state);
         if let Some(submission) = state.submission.take()
             && let (Some(queue), Some(times)) = (&self.queue, state.times)
@@ -284,15 +285,15 @@ impl Event {
                 Times { started, ended: queue.device.ze.widen_timestamp(end, started), ..times }
             });
         }
-        self.advance(&mut state, outcome.err().unwrap_or(CL_COMPLETE), agenda);
+        self.advance(&mut state, outcome.err().unwrap_or(CL_COMPLETE), deferred);
     }
 
-    fn advance(&self, state: &mut State, status: cl_int, agenda: &mut Agenda) {
+    fn advance(&self, state: &mut EventState, status: cl_int, deferred: &mut DeferredActions) {
         state.status = status;
         if !state.actions.is_empty() {
             state.actions.sort_by_key(|(trigger, _)| -trigger);
             let due = state.actions.extract_if(.., |(trigger, _)| status <= *trigger);
-            agenda.0.extend(due.map(|(trigger, action)| (reported(status, trigger), action)));
+            deferred.0.extend(due.map(|(trigger, action)| (reported(status, trigger), action)));
         }
         // Waking no one would still cost a system call.
         if std::mem::take(&mut state.has_sleepers) {

@@ -12,14 +12,14 @@ use std::sync::{Arc, Mutex, Weak};
 use zeolite_process::lock;
 
 #[derive(Default)]
-pub(super) struct Failures {
+pub(super) struct UnreportedFailures {
     /// Until it is set, a blocking call takes no lock.
     has_had_any: AtomicBool,
     /// At most one for each queue.
-    list: Mutex<Vec<Failure>>,
+    list: Mutex<Vec<QueueFailure>>,
 }
 
-struct Failure {
+struct QueueFailure {
     queue: Weak<Queue>,
     /// The numbers, in that queue, of the first and the last command that failed.
     first: u64,
@@ -29,13 +29,13 @@ struct Failure {
     is_known: bool,
 }
 
-impl Failure {
+impl QueueFailure {
     fn is_on(&self, queue: &Queue) -> bool {
         std::ptr::eq(self.queue.as_ptr(), queue)
     }
 }
 
-impl Failures {
+impl UnreportedFailures {
     pub fn add(&self, queue: &Arc<Queue>, number: u64, code: cl_int) {
         let mut list = lock(&self.list);
         self.has_had_any.store(true, Ordering::Release);
@@ -43,7 +43,13 @@ impl Failures {
             Some(failure) => (failure.last, failure.is_known) = (failure.last.max(number), false),
             None => {
                 let queue = Arc::downgrade(queue);
-                list.push(Failure { queue, first: number, last: number, code, is_known: false });
+                list.push(QueueFailure {
+                    queue,
+                    first: number,
+                    last: number,
+                    code,
+                    is_known: false,
+                });
             }
         }
     }

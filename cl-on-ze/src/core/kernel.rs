@@ -3,7 +3,9 @@
 use super::program::Attachment;
 use super::{Buffer, Device, Program, Resources, Sampler};
 use crate::handle::{Handle, object};
-use crate::ze::{self, ArgumentKind, KernelProperties, List, Parameter, Range, Signal};
+use crate::ze::{
+    self, KernelProperties, NdRange, Parameter, ParameterKind, ZeCommandList, ZeEvent,
+};
 use crate::{Result, ensure};
 use opencl_sys::*;
 use smallvec::SmallVec;
@@ -13,8 +15,8 @@ use zeolite_process::lock;
 
 pub struct Kernel {
     handle: Handle<Self>,
-    pub definition: Arc<Definition>,
-    state: Mutex<State>,
+    pub definition: Arc<KernelDefinition>,
+    state: Mutex<KernelState>,
     /// `None` in a snapshot, which the application does not know of.
     attachment: Option<Arc<Attachment>>,
     /// A snapshot's buffers.
@@ -24,7 +26,7 @@ pub struct Kernel {
 object!(Kernel, CL_INVALID_KERNEL);
 
 /// What a kernel shares with its clones.
-pub struct Definition {
+pub struct KernelDefinition {
     pub name: String,
     pub parameters: Vec<Parameter>,
     /// `None` unless it was compiled from source.
@@ -33,25 +35,25 @@ pub struct Definition {
     pub argument_info: bool,
     pub uniform_groups: bool,
     /// One for each device that the program is built for.
-    pub targets: Vec<Target>,
+    pub targets: Vec<DeviceKernel>,
     pub program: Arc<Program>,
 }
 
-pub struct Target {
+pub struct DeviceKernel {
     pub device: &'static Device,
     pub properties: KernelProperties,
-    module: Arc<ze::Module>,
+    module: Arc<ze::ZeModule>,
 }
 
-struct State {
+struct KernelState {
     /// One for each target. Arguments are passed on as they are set, so a launch has little to do.
-    instances: Vec<ze::Kernel>,
-    arguments: Vec<Option<Argument>>,
+    instances: Vec<ze::ZeKernel>,
+    arguments: Vec<Option<ArgumentValue>>,
     indirect_access: bool,
 }
 
 #[derive(Clone)]
-pub enum Argument {
+pub enum ArgumentValue {
     /// A value, or a pointer that is no buffer's.
     Bytes(SmallVec<[u8; 16]>),
     /// OpenCL forbids a kernel to keep its buffers alive.
@@ -64,7 +66,7 @@ pub enum Argument {
     Resource(Resources, Option<Weak<Buffer>>),
 }
 
-impl Argument {
+impl ArgumentValue {
     pub fn pointer(address: usize) -> Self {
         Self::Bytes(address.to_ne_bytes()[..].into())
     }
@@ -90,7 +92,7 @@ impl Argument {
         }
     }
 
-    fn apply(&self, instance: &mut ze::Kernel, device: &Device, index: usize) -> Result<()> {
+    fn apply(&self, instance: &mut ze::ZeKernel, device: &Device, index: usize) -> Result<()> {
         match self {
             Self::Resource(all, _) => instance.set_argument(index, &all.on(device)?.argument()),
             Self::Bytes(bytes) => instance.set_argument(index, bytes),
@@ -100,16 +102,16 @@ impl Argument {
     }
 }
 
-impl Target {
+impl DeviceKernel {
     pub fn max_group_size(&self) -> u32 {
         self.properties.max_group_size.unwrap_or(self.device.ze.compute.maxTotalGroupSize)
     }
 }
 
-impl State {
-    fn local_bytes(&self, target: &Target) -> u64 {
+impl KernelState {
+    fn local_bytes(&self, target: &DeviceKernel) -> u64 {
         let sizes = self.arguments.iter().flatten().map(|argument| match argument {
-            Argument::Local(size) => *size as u64,
+            ArgumentValue::Local(size) => *size as u64,
             _ => 0,
         });
         sizes.fold(target.properties.local_bytes.into(), u64::saturating_add)
@@ -136,8 +138,8 @@ impl Kernel {
         for &(device, executable, _) in &built {
             let module = executable.module.clone();
             let instance =
-                ze::Kernel::new(&module, name).map_err(|code| program.context.explain(code))?;
-            targets.push(Target { device, properties: instance.properties()?, module });
+                ze::ZeKernel::new(&module, name).map_err(|code| program.context.explain(code))?;
+            targets.push(DeviceKernel { device, properties: instance.properties()?, module });
             instances.push(instance);
         }
         let mut parameters = targets[0].properties.parameters.clone();
@@ -149,9 +151,12 @@ impl Kernel {
         {
             parameter.kind.get_or_insert_with(|| kind_in_source(info));
         }
-        let state =
-            State { instances, arguments: vec![None; parameters.len()], indirect_access: false };
-        let definition = Definition {
+        let state = KernelState {
+            instances,
+            arguments: vec![None; parameters.len()],
+            indirect_access: false,
+        };
+        let definition = KernelDefinition {
             name: name.into(),
             parameters,
             info: info.cloned(),
@@ -164,8 +169,8 @@ impl Kernel {
     }
 
     fn assemble(
-        definition: Arc<Definition>,
-        state: State,
+        definition: Arc<KernelDefinition>,
+        state: KernelState,
         attachment: Option<Arc<Attachment>>,
         buffers: Vec<Arc<Buffer>>,
     ) -> Arc<Self> {
@@ -182,18 +187,18 @@ impl Kernel {
         ))
     }
 
-    /// A duplicate that owns its buffers, for a launch that is held back.
+    /// A duplicate that owns its buffers, for a launch that is blocked.
     pub(super) fn snapshot(&self) -> Result<Arc<Self>> {
         let state = self.copy_state()?;
-        let buffers = state.arguments.iter().flatten().filter_map(Argument::memory);
+        let buffers = state.arguments.iter().flatten().filter_map(ArgumentValue::memory);
         let buffers = buffers.filter_map(Weak::upgrade).collect();
         Ok(Self::assemble(self.definition.clone(), state, None, buffers))
     }
 
-    fn copy_state(&self) -> Result<State> {
-        let State { ref arguments, indirect_access, .. } = *lock(&self.state);
-        let instantiate = |target: &Target| {
-            let mut instance = ze::Kernel::new(&target.module, &self.definition.name)?;
+    fn copy_state(&self) -> Result<KernelState> {
+        let KernelState { ref arguments, indirect_access, .. } = *lock(&self.state);
+        let instantiate = |target: &DeviceKernel| {
+            let mut instance = ze::ZeKernel::new(&target.module, &self.definition.name)?;
             for (index, argument) in arguments.iter().enumerate() {
                 argument
                     .iter()
@@ -205,19 +210,19 @@ impl Kernel {
             Ok(instance)
         };
         let instances = self.definition.targets.iter().map(instantiate).collect::<Result<_>>()?;
-        Ok(State { instances, arguments: arguments.clone(), indirect_access })
+        Ok(KernelState { instances, arguments: arguments.clone(), indirect_access })
     }
 
-    pub fn target(&self, device: &Device) -> Option<&Target> {
+    pub fn target(&self, device: &Device) -> Option<&DeviceKernel> {
         self.definition.targets.iter().find(|target| target.device == device)
     }
 
-    pub fn set_argument(&self, index: usize, argument: Argument) -> Result<()> {
+    pub fn set_argument(&self, index: usize, argument: ArgumentValue) -> Result<()> {
         let mut state = lock(&self.state);
         for (instance, target) in state.instances.iter_mut().zip(&self.definition.targets) {
             // Too much local memory is an error of the launch, not of this call.
-            let room = target.device.ze.compute.maxSharedLocalMemory as usize;
-            if !matches!(argument, Argument::Local(size) if size > room) {
+            let capacity = target.device.ze.compute.maxSharedLocalMemory as usize;
+            if !matches!(argument, ArgumentValue::Local(size) if size > capacity) {
                 argument.apply(instance, target.device, index)?;
             }
         }
@@ -228,42 +233,42 @@ impl Kernel {
     pub fn allow_indirect_access(&self) -> Result<()> {
         let mut state = lock(&self.state);
         if !state.indirect_access {
-            state.instances.iter_mut().try_for_each(ze::Kernel::allow_indirect_access)?;
+            state.instances.iter_mut().try_for_each(ze::ZeKernel::allow_indirect_access)?;
             state.indirect_access = true;
         }
         Ok(())
     }
 
     /// Static local memory and that of the arguments.
-    pub fn local_bytes(&self, target: &Target) -> u64 {
+    pub fn local_bytes(&self, target: &DeviceKernel) -> u64 {
         lock(&self.state).local_bytes(target)
     }
 
     /// Fails unless the arguments are fit for a launch.
-    pub fn check_arguments(&self, target: &Target) -> Result<()> {
+    pub fn check_arguments(&self, target: &DeviceKernel) -> Result<()> {
         let state = lock(&self.state);
         for argument in &state.arguments {
             if let Some(buffer) = argument.as_ref().ok_or(CL_INVALID_KERNEL_ARGS)?.memory() {
                 ensure(buffer.strong_count() > 0, CL_INVALID_MEM_OBJECT)?;
             }
         }
-        let room = target.device.ze.compute.maxSharedLocalMemory;
-        ensure(state.local_bytes(target) <= room.into(), CL_OUT_OF_RESOURCES)
+        let capacity = target.device.ze.compute.maxSharedLocalMemory;
+        ensure(state.local_bytes(target) <= capacity.into(), CL_OUT_OF_RESOURCES)
     }
 
     pub(super) fn launch(
         &self,
-        list: &List,
+        list: &ZeCommandList,
         device: &Device,
-        range: &Range,
-        done: Option<&Signal>,
+        range: &NdRange,
+        done: Option<&ZeEvent>,
     ) -> Result<()> {
         let index = self.definition.targets.iter().position(|target| target.device == device);
         let index = index.ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?;
         let mut state = lock(&self.state);
         let buffers = (0..u64::BITS).zip(&state.arguments);
         let buffers =
-            buffers.filter(|(_, argument)| matches!(argument, Some(Argument::Buffer { .. })));
+            buffers.filter(|(_, argument)| matches!(argument, Some(ArgumentValue::Buffer { .. })));
         let buffers = buffers.map(|(bit, _)| 1 << bit).sum();
         state.instances[index].set_buffers(buffers)?;
         list.launch(&mut state.instances[index], range, done)
@@ -278,13 +283,13 @@ impl Drop for Kernel {
 }
 
 /// For a driver that does not tell.
-fn kind_in_source(info: &ArgumentInfo) -> ArgumentKind {
+fn kind_in_source(info: &ArgumentInfo) -> ParameterKind {
     match info.address_space {
-        _ if info.access != AccessQualifier::None => ArgumentKind::Image,
-        _ if info.base_type_name == "sampler_t" => ArgumentKind::Sampler,
-        AddressSpace::Private => ArgumentKind::Value,
-        AddressSpace::Global => ArgumentKind::Global,
-        AddressSpace::Constant => ArgumentKind::Constant,
-        AddressSpace::Local => ArgumentKind::Local,
+        _ if info.access != AccessQualifier::None => ParameterKind::Image,
+        _ if info.base_type_name == "sampler_t" => ParameterKind::Sampler,
+        AddressSpace::Private => ParameterKind::Value,
+        AddressSpace::Global => ParameterKind::Global,
+        AddressSpace::Constant => ParameterKind::Constant,
+        AddressSpace::Local => ParameterKind::Local,
     }
 }

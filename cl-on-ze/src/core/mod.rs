@@ -21,18 +21,18 @@ mod queue;
 mod shared;
 mod work;
 
-pub use buffer::{Buffer, Contents};
+pub use buffer::{Buffer, InitialContents};
 pub use context::{Context, Destructors, Reporter};
 pub use device::Device;
 pub use event::Event;
 pub use image::{Image, ImageLayout, Resources, Sampler, SamplerModes};
 pub use image_format::ImageFormat;
-pub use kernel::{Argument, Kernel, Target};
+pub use kernel::{ArgumentValue, DeviceKernel, Kernel};
 pub use platform::Platform;
 pub use program::{Origin, Program};
 pub use queue::{Command, Queue};
 pub use shared::{SharedKind, SharedRange};
-pub use work::{Place, Work};
+pub use work::{CommandBody, MemoryRef};
 
 /// The alignment of buffers and shared allocations: that of the largest type, `long16`.
 pub const BASE_ALIGN: usize = 128;

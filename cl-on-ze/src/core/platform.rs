@@ -1,13 +1,13 @@
 //! The one platform, which stands for the Level Zero driver.
 
 use super::Device;
-use crate::handle::{Header, Raw};
+use crate::handle::{IcdHeader, Raw};
 use crate::{Result, ze};
 use opencl_sys::*;
 use std::sync::OnceLock;
 
 pub struct Platform {
-    pub header: Header,
+    pub header: IcdHeader,
     pub devices: Vec<Device>,
 }
 
@@ -19,7 +19,7 @@ impl Platform {
             zeolite_settings::init_logging();
             zeolite_timeline::start("OpenCL C builds");
             let devices = find_devices().inspect_err(|error| tracing::error!("{error}"));
-            Self { header: Header::new(), devices: devices.unwrap_or_default() }
+            Self { header: IcdHeader::new(), devices: devices.unwrap_or_default() }
         })
     }
 
@@ -55,7 +55,7 @@ impl Platform {
 }
 
 fn find_devices() -> std::result::Result<Vec<Device>, String> {
-    let driver: &'static _ = Box::leak(Box::new(ze::Driver::load()?));
+    let driver: &'static _ = Box::leak(Box::new(ze::ZeDriver::load()?));
     let devices = driver.devices().map_err(|_| format!("no devices: {}", driver.last_error()))?;
     // Programs prefer a GPU, or use every device, so an alias is listed only if it is the chosen one.
     let listed = devices.into_iter().enumerate().filter(|(index, d)| *index == 0 || !d.is_alias);

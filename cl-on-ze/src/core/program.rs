@@ -1,6 +1,6 @@
 //! Programs, and building them.
 
-use super::binary::{Artifact, Stage, Unit};
+use super::binary::{Artifact, CompiledUnit, Stage};
 use super::{Context, Device};
 use crate::handle::{Handle, object};
 use crate::{Result, ensure, ze};
@@ -15,7 +15,7 @@ pub struct Program {
     handle: Handle<Self>,
     pub devices: Vec<&'static Device>,
     pub origin: Origin,
-    state: Mutex<State>,
+    state: Mutex<ProgramState>,
     /// The ids and sizes of the specialization constants, if the driver can tell.
     known_constants: OnceLock<Option<Vec<(u32, usize)>>>,
     pub context: Arc<Context>,
@@ -31,9 +31,9 @@ pub enum Origin {
     Link,
 }
 
-struct State {
+struct ProgramState {
     /// One for each device.
-    builds: Vec<Arc<Build>>,
+    builds: Vec<Arc<DeviceBuild>>,
     constants: BTreeMap<u32, u64>,
     /// Lives as long as the program has kernels.
     attachment: Weak<Attachment>,
@@ -43,22 +43,22 @@ struct State {
 pub(super) struct Attachment;
 
 /// The outcome of the latest build, compilation or link for one device.
-pub struct Build {
+pub struct DeviceBuild {
     pub status: cl_build_status,
     pub options: Vec<u8>,
     pub log: String,
     pub artifact: Option<Arc<Artifact>>,
-    pub executable: Option<Executable>,
+    pub executable: Option<ProgramExecutable>,
     /// Made once, so that its size holds from one query to the next.
     binary: OnceLock<Vec<u8>>,
 }
 
-pub struct Executable {
-    pub module: Arc<ze::Module>,
+pub struct ProgramExecutable {
+    pub module: Arc<ze::ZeModule>,
     pub kernel_names: Vec<String>,
 }
 
-impl Build {
+impl DeviceBuild {
     fn new(status: cl_build_status, options: &[u8], artifact: Option<Arc<Artifact>>) -> Self {
         let (options, log, binary) = (options.into(), String::new(), OnceLock::new());
         Self { status, options, log, artifact, executable: None, binary }
@@ -76,7 +76,7 @@ impl Build {
 }
 
 /// One device's part of a build. An error leaves its reason in `log`.
-struct Attempt<'a> {
+struct BuildAttempt<'a> {
     device: &'static Device,
     /// The device's place in the program.
     index: usize,
@@ -84,7 +84,7 @@ struct Attempt<'a> {
     log: String,
 }
 
-type Made = Option<(Arc<Artifact>, Option<Executable>)>;
+type BuildOutput = Option<(Arc<Artifact>, Option<ProgramExecutable>)>;
 
 impl Program {
     pub fn new(context: Arc<Context>, devices: Vec<&'static Device>, origin: Origin) -> Arc<Self> {
@@ -92,9 +92,13 @@ impl Program {
             Origin::Binary(binaries) => Some(binaries[index].0.clone()),
             _ => None,
         };
-        let builds = (0..devices.len()).map(|i| Arc::new(Build::new(CL_BUILD_NONE, b"", given(i))));
-        let state =
-            State { builds: builds.collect(), constants: BTreeMap::new(), attachment: Weak::new() };
+        let builds =
+            (0..devices.len()).map(|i| Arc::new(DeviceBuild::new(CL_BUILD_NONE, b"", given(i))));
+        let state = ProgramState {
+            builds: builds.collect(),
+            constants: BTreeMap::new(),
+            attachment: Weak::new(),
+        };
         let (state, known_constants) = (Mutex::new(state), OnceLock::new());
         Arc::new(Self { handle: Handle::new(), devices, origin, state, known_constants, context })
     }
@@ -104,17 +108,17 @@ impl Program {
     }
 
     /// In the order of the devices.
-    pub fn builds(&self) -> Vec<Arc<Build>> {
+    pub fn builds(&self) -> Vec<Arc<DeviceBuild>> {
         lock(&self.state).builds.clone()
     }
 
-    pub fn build_for(&self, device: &Device) -> Result<Arc<Build>> {
+    pub fn build_for(&self, device: &Device) -> Result<Arc<DeviceBuild>> {
         Ok(lock(&self.state).builds[self.index_of(device)?].clone())
     }
 
     /// Some applications take an executable binary to be built already.
     fn load_binaries(&self) {
-        let is_loadable = |build: &Build| {
+        let is_loadable = |build: &DeviceBuild| {
             let stage = build.artifact.as_ref().map(|artifact| artifact.stage);
             build.status == CL_BUILD_NONE && stage == Some(Stage::Executable)
         };
@@ -128,12 +132,13 @@ impl Program {
 
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         self.load_binaries();
-        let names = |build: &Arc<Build>| Some(build.executable.as_ref()?.kernel_names.clone());
+        let names =
+            |build: &Arc<DeviceBuild>| Some(build.executable.as_ref()?.kernel_names.clone());
         self.builds().iter().find_map(names).ok_or(CL_INVALID_PROGRAM_EXECUTABLE)
     }
 
     /// Fixes the builds for as long as the result lives.
-    pub(super) fn attach(&self) -> (Arc<Attachment>, Vec<Arc<Build>>) {
+    pub(super) fn attach(&self) -> (Arc<Attachment>, Vec<Arc<DeviceBuild>>) {
         self.load_binaries();
         let mut state = lock(&self.state);
         let attachment = state.attachment.upgrade().unwrap_or_else(|| Arc::new(Attachment));
@@ -211,7 +216,7 @@ impl Program {
         text: &[u8],
         parse: fn(&[u8]) -> std::result::Result<Options, zeolite_clc::OptionError>,
         [bad_options, failure]: [cl_int; 2],
-        make: impl Fn(&mut Attempt) -> Made,
+        make: impl Fn(&mut BuildAttempt) -> BuildOutput,
     ) -> Result<()> {
         let indices =
             devices.iter().map(|device| self.index_of(device)).collect::<Result<Vec<_>>>()?;
@@ -220,21 +225,21 @@ impl Program {
             let busy = indices.iter().any(|&i| state.builds[i].status == CL_BUILD_IN_PROGRESS);
             ensure(!busy && state.attachment.strong_count() == 0, CL_INVALID_OPERATION)?;
             for &index in &indices {
-                state.builds[index] = Arc::new(Build::new(CL_BUILD_IN_PROGRESS, text, None));
+                state.builds[index] = Arc::new(DeviceBuild::new(CL_BUILD_IN_PROGRESS, text, None));
             }
         }
         let (options, mut result) = (parse(text), Ok(()));
         for (&device, index) in devices.iter().zip(indices) {
-            let mut build = Build::new(CL_BUILD_ERROR, text, None);
+            let mut build = DeviceBuild::new(CL_BUILD_ERROR, text, None);
             match &options {
                 Err(error) => (build.log, result) = (format!("error: {error}\n"), Err(bad_options)),
                 Ok(options) => {
-                    let mut attempt = Attempt { device, index, options, log: String::new() };
+                    let mut attempt = BuildAttempt { device, index, options, log: String::new() };
                     match make(&mut attempt) {
                         Some((artifact, executable)) => {
-                            build = Build {
+                            build = DeviceBuild {
                                 executable,
-                                ..Build::new(CL_BUILD_SUCCESS, text, Some(artifact))
+                                ..DeviceBuild::new(CL_BUILD_SUCCESS, text, Some(artifact))
                             };
                         }
                         None => result = Err(failure),
@@ -253,16 +258,16 @@ impl Program {
     /// Turns the program's source or IL into a unit.
     fn translate(
         &self,
-        attempt: &mut Attempt,
+        attempt: &mut BuildAttempt,
         headers: &[Header],
         product: Product,
-    ) -> Option<Unit> {
+    ) -> Option<CompiledUnit> {
         let options = attempt.options;
-        let unit = Unit {
+        let unit = CompiledUnit {
             flags: options.driver_flags(),
             uniform_groups: options.uniform_groups,
             argument_info: options.argument_info,
-            ..Unit::default()
+            ..CompiledUnit::default()
         };
         match &self.origin {
             Origin::Source(source) => {
@@ -272,7 +277,7 @@ impl Program {
                     zeolite_clc::compile(&request).map_err(|log| attempt.log = log).ok()?;
                 attempt.log = compiled.log;
                 let uniform_groups = unit.uniform_groups || options.standard < Standard::V2_0;
-                Some(Unit {
+                Some(CompiledUnit {
                     spirv: compiled.spirv,
                     kernels: Some(compiled.kernels),
                     uniform_groups,
@@ -281,25 +286,30 @@ impl Program {
             }
             Origin::Il(spirv) => {
                 let constants = lock(&self.state).constants.clone().into_iter().collect();
-                Some(Unit { spirv: spirv.clone(), constants, ..unit })
+                Some(CompiledUnit { spirv: spirv.clone(), constants, ..unit })
             }
             Origin::Binary(_) | Origin::Link => None,
         }
     }
 
     /// Loads `native` if the driver takes it, and builds the units if not.
-    fn make_executable(&self, attempt: &mut Attempt, units: Vec<Unit>, native: &[u8]) -> Made {
+    fn make_executable(
+        &self,
+        attempt: &mut BuildAttempt,
+        units: Vec<CompiledUnit>,
+        native: &[u8],
+    ) -> BuildOutput {
         let (context, device) = (&self.context.ze, &attempt.device.ze);
-        let loaded = (!native.is_empty()).then(|| ze::Module::load(context, device, native));
+        let loaded = (!native.is_empty()).then(|| ze::ZeModule::load(context, device, native));
         let module = loaded.and_then(Result::ok).or_else(|| {
-            let inputs = units.iter().map(|unit| ze::Unit {
+            let inputs = units.iter().map(|unit| ze::SpirvInput {
                 spirv: &unit.spirv,
                 flags: CString::new(unit.flags.as_str()).unwrap_or_default(),
                 constants: &unit.constants,
             });
             let logged = attempt.log.len();
             let built =
-                ze::Module::build(context, device, &inputs.collect::<Vec<_>>(), &mut attempt.log);
+                ze::ZeModule::build(context, device, &inputs.collect::<Vec<_>>(), &mut attempt.log);
             if built.is_err() && attempt.log.len() == logged {
                 attempt.log += &format!(
                     "error: the driver refused the module. {}",
@@ -308,8 +318,10 @@ impl Program {
             }
             built.ok()
         })?;
-        let executable =
-            Executable { kernel_names: module.kernel_names().ok()?, module: Arc::new(module) };
+        let executable = ProgramExecutable {
+            kernel_names: module.kernel_names().ok()?,
+            module: Arc::new(module),
+        };
         Some((Arc::new(Artifact { stage: Stage::Executable, units }), Some(executable)))
     }
 }

@@ -1,7 +1,7 @@
 //! Memory that the application holds by pointer: SVM, and Intel's unified shared memory.
 
 use super::{BASE_ALIGN, Context, Device};
-use crate::ze::{Allocation, Placement};
+use crate::ze::{Placement, ZeAllocation};
 use crate::{Result, ensure};
 use opencl_sys::*;
 use std::collections::BTreeMap;
@@ -26,7 +26,7 @@ pub struct SharedRange {
 }
 
 #[derive(Default)]
-pub(super) struct SharedMemory(Mutex<BTreeMap<usize, (SharedRange, Allocation)>>);
+pub(super) struct SharedMemory(Mutex<BTreeMap<usize, (SharedRange, ZeAllocation)>>);
 
 impl Context {
     /// Allocates as `range` says, and returns the address that it lacks.
@@ -50,8 +50,8 @@ impl Context {
 
     /// Fails if the bytes start in an allocation and run past its end.
     pub fn check_shared_range(&self, address: usize, size: usize) -> Result<()> {
-        let room = self.find_shared(address).map(|range| range.address + range.size - address);
-        ensure(size <= room.unwrap_or(usize::MAX - address), CL_INVALID_VALUE)
+        let capacity = self.find_shared(address).map(|range| range.address + range.size - address);
+        ensure(size <= capacity.unwrap_or(usize::MAX - address), CL_INVALID_VALUE)
     }
 
     /// Commands that are running may go on using the memory.

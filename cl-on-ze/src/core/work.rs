@@ -2,16 +2,16 @@
 
 use super::{Buffer, Device, Kernel};
 use crate::Result;
-use crate::ze::{List, Pitched, Range, Signal};
+use crate::ze::{NdRange, Pitched, ZeCommandList, ZeEvent};
 use std::sync::Arc;
 
 /// An address, with the buffer that it lies in.
-pub struct Place {
+pub struct MemoryRef {
     pub address: usize,
     pub(super) _owner: Option<Arc<Buffer>>,
 }
 
-impl Place {
+impl MemoryRef {
     /// Memory that the application keeps valid.
     pub fn host(address: usize) -> Self {
         Self { address, _owner: None }
@@ -22,34 +22,39 @@ impl Place {
     }
 }
 
-pub enum Work {
+pub enum CommandBody {
     Marker,
     Copy {
-        to: Place,
-        from: Place,
+        to: MemoryRef,
+        from: MemoryRef,
         size: usize,
     },
     /// Each side has its row and slice pitch.
     CopyBox {
-        to: (Place, [usize; 2]),
-        from: (Place, [usize; 2]),
+        to: (MemoryRef, [usize; 2]),
+        from: (MemoryRef, [usize; 2]),
         extent: [usize; 3],
     },
     Fill {
-        to: Place,
+        to: MemoryRef,
         size: usize,
         pattern: Vec<u8>,
     },
     FillBox {
-        to: (Place, [usize; 2]),
+        to: (MemoryRef, [usize; 2]),
         extent: [usize; 3],
         pattern: Vec<u8>,
     },
-    Launch(Arc<Kernel>, Range),
+    Launch(Arc<Kernel>, NdRange),
 }
 
-impl Work {
-    pub(super) fn append(&self, list: &List, device: &Device, done: Option<&Signal>) -> Result<()> {
+impl CommandBody {
+    pub(super) fn append(
+        &self,
+        list: &ZeCommandList,
+        device: &Device,
+        done: Option<&ZeEvent>,
+    ) -> Result<()> {
         match self {
             Self::Marker => list.mark(done),
             Self::Copy { to, from, size } => list.copy(to.address, from.address, *size, done),

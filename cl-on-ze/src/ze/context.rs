@@ -1,6 +1,6 @@
 //! Contexts and their memory.
 
-use super::{Device, Driver, Raw, chain_if, typed};
+use super::{Raw, ZeDevice, ZeDriver, chain_if, typed};
 use crate::Result;
 use level_zero_sys::zeolite::ze_zeolite_host_pointer_desc_t;
 use level_zero_sys::*;
@@ -8,29 +8,29 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-pub struct Context {
+pub struct ZeContext {
     pub(super) raw: Raw<_ze_context_handle_t>,
-    pub driver: &'static Driver,
+    pub driver: &'static ZeDriver,
 }
 
 #[derive(Clone, Copy)]
 pub enum Placement<'a> {
     Host,
-    Device(&'a Device),
-    Shared(Option<&'a Device>),
+    Device(&'a ZeDevice),
+    Shared(Option<&'a ZeDevice>),
     /// The application's own memory at this address.
-    Lent(usize),
+    Imported(usize),
 }
 
-pub struct Allocation {
-    context: Arc<Context>,
+pub struct ZeAllocation {
+    context: Arc<ZeContext>,
     pub address: usize,
 }
 
-impl Context {
+impl ZeContext {
     pub fn new<'a>(
-        driver: &'static Driver,
-        devices: impl Iterator<Item = &'a Device>,
+        driver: &'static ZeDriver,
+        devices: impl Iterator<Item = &'a ZeDevice>,
     ) -> Result<Arc<Self>> {
         let description = typed!(ze_context_desc_t, ZE_STRUCTURE_TYPE_CONTEXT_DESC);
         let mut handles: Vec<_> = devices.map(|device| device.raw.0).collect();
@@ -47,19 +47,19 @@ impl Context {
         place: Placement,
         size: usize,
         align: usize,
-    ) -> Result<Allocation> {
-        let mut loan = ze_zeolite_host_pointer_desc_t::default();
-        if let Placement::Lent(address) = place {
-            loan.pointer = address as *mut c_void;
+    ) -> Result<ZeAllocation> {
+        let mut import = ze_zeolite_host_pointer_desc_t::default();
+        if let Placement::Imported(address) = place {
+            import.pointer = address as *mut c_void;
         }
         let mut host = typed!(ze_host_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC);
-        host.pNext = chain_if(!loan.pointer.is_null(), &mut loan);
+        host.pNext = chain_if(!import.pointer.is_null(), &mut import);
         let device = typed!(ze_device_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC);
         let (context, mut pointer) = (self.raw.0, null_mut());
-        // SAFETY: the handles and descriptions are valid, and lent memory is not touched here.
+        // SAFETY: the handles and descriptions are valid, and imported memory is not touched here.
         unsafe {
             match place {
-                Placement::Host | Placement::Lent(_) => {
+                Placement::Host | Placement::Imported(_) => {
                     call!(memory.pfnAllocHost(context, &host, size, align, &mut pointer))
                 }
                 Placement::Device(owner) => {
@@ -73,18 +73,18 @@ impl Context {
                 }
             }
         }?;
-        Ok(Allocation { context: self.clone(), address: pointer as usize })
+        Ok(ZeAllocation { context: self.clone(), address: pointer as usize })
     }
 }
 
-impl Drop for Context {
+impl Drop for ZeContext {
     fn drop(&mut self) {
         // SAFETY: all that was made in the context held a reference to it.
         let _ = unsafe { call!(context.pfnDestroy(self.raw.0)) };
     }
 }
 
-impl Drop for Allocation {
+impl Drop for ZeAllocation {
     fn drop(&mut self) {
         // SAFETY: the address came from this context, and `core` outwaits the commands that use it.
         let _ = unsafe { call!(memory.pfnFree(self.context.raw.0, self.address as *mut c_void)) };

@@ -1,12 +1,12 @@
 //! A device, and its properties as read once.
 
-use super::{Driver, Raw, chain_if, list_of, typed};
+use super::{Raw, ZeDriver, chain_if, list_of, typed};
 use crate::Result;
 use level_zero_sys::zeolite::ze_zeolite_device_properties_t;
 use level_zero_sys::*;
 use std::ptr::null_mut;
 
-pub struct Device {
+pub struct ZeDevice {
     pub(super) raw: Raw<_ze_device_handle_t>,
     /// A queue group that can run kernels.
     pub(super) compute_group: u32,
@@ -26,12 +26,12 @@ pub struct Device {
 }
 
 // SAFETY: the only pointers in the properties are their `pNext` fields, which are null.
-unsafe impl Send for Device {}
+unsafe impl Send for ZeDevice {}
 // SAFETY: as above.
-unsafe impl Sync for Device {}
+unsafe impl Sync for ZeDevice {}
 
-impl Device {
-    pub(super) fn describe(driver: &Driver, raw: Raw<_ze_device_handle_t>) -> Result<Self> {
+impl ZeDevice {
+    pub(super) fn describe(driver: &ZeDriver, raw: Raw<_ze_device_handle_t>) -> Result<Self> {
         let mut own = ze_zeolite_device_properties_t::default();
         let mut float_atomics =
             typed!(ze_float_atomic_ext_properties_t, ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES);

@@ -1,6 +1,6 @@
 //! Finds and loads the Level Zero driver.
 
-use super::{Device, Raw, TABLES, Tables, list_of, tables, typed};
+use super::{Raw, TABLES, Tables, ZeDevice, list_of, tables, typed};
 use crate::Result;
 use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
@@ -11,7 +11,7 @@ use std::ptr::null_mut;
 /// As installed, and as Cargo names it.
 const LIBRARY_NAMES: [&str; 2] = ["libze_zeolite.so.1", "libze_zeolite.so"];
 
-pub struct Driver {
+pub struct ZeDriver {
     pub(super) raw: Raw<_ze_driver_handle_t>,
     pub uuid: [u8; 16],
     pub has: Extensions,
@@ -31,7 +31,7 @@ pub struct Extensions {
     pub static_linking: bool,
 }
 
-impl Driver {
+impl ZeDriver {
     /// Loads the driver that the settings name, or else the one beside this library.
     pub fn load() -> std::result::Result<Self, String> {
         let path = library_path();
@@ -59,11 +59,14 @@ impl Driver {
         }
     }
 
-    pub fn devices(&self) -> Result<Vec<Device>> {
+    pub fn devices(&self) -> Result<Vec<ZeDevice>> {
         // SAFETY: the array has the length that the call is told.
         let get =
             |count: &mut u32, items| unsafe { call!(device.pfnGet(self.raw.0, count, items)) };
-        list_of(null_mut(), get)?.into_iter().map(|raw| Device::describe(self, Raw(raw))).collect()
+        list_of(null_mut(), get)?
+            .into_iter()
+            .map(|raw| ZeDevice::describe(self, Raw(raw)))
+            .collect()
     }
 
     /// What the driver says of this thread's last failed call.

@@ -1,6 +1,6 @@
 //! Images and samplers.
 
-use super::{Context, Device, Pitched, Raw, chain_if, typed};
+use super::{Pitched, Raw, ZeContext, ZeDevice, chain_if, typed};
 use crate::Result;
 use level_zero_sys::zeolite::ze_zeolite_image_memory_desc_t;
 use level_zero_sys::*;
@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 /// What a kernel takes by its handle.
 pub struct Resource {
-    handle: Handle,
-    _context: Arc<Context>,
+    handle: ResourceHandle,
+    _context: Arc<ZeContext>,
 }
 
-enum Handle {
+enum ResourceHandle {
     Image(Raw<_ze_image_handle_t>),
     Sampler(Raw<_ze_sampler_handle_t>),
 }
@@ -22,8 +22,8 @@ enum Handle {
 impl Resource {
     /// An image whose pixels are in `memory`.
     pub fn image(
-        context: &Arc<Context>,
-        device: &Device,
+        context: &Arc<ZeContext>,
+        device: &ZeDevice,
         description: ze_image_desc_t,
         memory: Pitched,
     ) -> Result<Self> {
@@ -38,12 +38,12 @@ impl Resource {
         let mut raw = null_mut();
         // SAFETY: the handles and descriptions are valid, and the memory is not touched here.
         unsafe { call!(image.pfnCreate(context.raw.0, device.raw.0, &description, &mut raw)) }?;
-        Ok(Self { handle: Handle::Image(Raw(raw)), _context: context.clone() })
+        Ok(Self { handle: ResourceHandle::Image(Raw(raw)), _context: context.clone() })
     }
 
     pub fn sampler(
-        context: &Arc<Context>,
-        device: &Device,
+        context: &Arc<ZeContext>,
+        device: &ZeDevice,
         addressing: ze_sampler_address_mode_t,
         filter: ze_sampler_filter_mode_t,
         normalized: bool,
@@ -58,14 +58,14 @@ impl Resource {
         let mut raw = null_mut();
         // SAFETY: the handles and the description are valid.
         unsafe { call!(sampler.pfnCreate(context.raw.0, device.raw.0, &description, &mut raw)) }?;
-        Ok(Self { handle: Handle::Sampler(Raw(raw)), _context: context.clone() })
+        Ok(Self { handle: ResourceHandle::Sampler(Raw(raw)), _context: context.clone() })
     }
 
     /// The value to set a kernel's argument to.
     pub fn argument(&self) -> [u8; size_of::<usize>()] {
         match &self.handle {
-            Handle::Image(raw) => raw.0.addr().to_ne_bytes(),
-            Handle::Sampler(raw) => raw.0.addr().to_ne_bytes(),
+            ResourceHandle::Image(raw) => raw.0.addr().to_ne_bytes(),
+            ResourceHandle::Sampler(raw) => raw.0.addr().to_ne_bytes(),
         }
     }
 }
@@ -76,8 +76,8 @@ impl Drop for Resource {
         // that use it finish.
         let _ = unsafe {
             match &self.handle {
-                Handle::Image(raw) => call!(image.pfnDestroy(raw.0)),
-                Handle::Sampler(raw) => call!(sampler.pfnDestroy(raw.0)),
+                ResourceHandle::Image(raw) => call!(image.pfnDestroy(raw.0)),
+                ResourceHandle::Sampler(raw) => call!(sampler.pfnDestroy(raw.0)),
             }
         };
     }

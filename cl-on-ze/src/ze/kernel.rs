@@ -1,6 +1,6 @@
 //! Kernels.
 
-use super::{Module, Raw, chain_if, list_of, typed};
+use super::{Raw, ZeModule, chain_if, list_of, typed};
 use crate::Result;
 use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
@@ -9,18 +9,18 @@ use std::ffi::CString;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
-pub struct Kernel {
+pub struct ZeKernel {
     pub(super) raw: Raw<_ze_kernel_handle_t>,
-    module: Arc<Module>,
+    module: Arc<ZeModule>,
     /// The range that the driver has, which most launches repeat.
-    range: Option<(Range, ze_group_count_t)>,
+    range: Option<(NdRange, ze_group_count_t)>,
     /// The arguments that the driver takes for buffers.
     buffers: u64,
 }
 
 /// The work-items of a launch. Unused dimensions have size 1.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Range {
+pub struct NdRange {
     pub dimensions: u32,
     pub size: [u64; 3],
     pub offset: [u64; 3],
@@ -29,7 +29,7 @@ pub struct Range {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ArgumentKind {
+pub enum ParameterKind {
     Value,
     Global,
     Constant,
@@ -41,7 +41,7 @@ pub enum ArgumentKind {
 /// What is known of a kernel's parameter.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Parameter {
-    pub kind: Option<ArgumentKind>,
+    pub kind: Option<ParameterKind>,
     pub size: Option<usize>,
 }
 
@@ -60,8 +60,8 @@ pub struct KernelProperties {
     pub spill_bytes: u32,
 }
 
-impl Kernel {
-    pub fn new(module: &Arc<Module>, name: &str) -> Result<Self> {
+impl ZeKernel {
+    pub fn new(module: &Arc<ZeModule>, name: &str) -> Result<Self> {
         let name = CString::new(name).map_err(|_| CL_INVALID_KERNEL_NAME)?;
         let description =
             typed!(ze_kernel_desc_t, ZE_STRUCTURE_TYPE_KERNEL_DESC, pKernelName: name.as_ptr());
@@ -116,12 +116,12 @@ impl Kernel {
         let describe = |argument: &ze_zeolite_argument_t| Parameter {
             size: Some(argument.size as usize),
             kind: match argument.kind {
-                ZE_ZEOLITE_ARGUMENT_KIND_VALUE => Some(ArgumentKind::Value),
-                ZE_ZEOLITE_ARGUMENT_KIND_GLOBAL => Some(ArgumentKind::Global),
-                ZE_ZEOLITE_ARGUMENT_KIND_CONSTANT => Some(ArgumentKind::Constant),
-                ZE_ZEOLITE_ARGUMENT_KIND_LOCAL => Some(ArgumentKind::Local),
-                ZE_ZEOLITE_ARGUMENT_KIND_IMAGE => Some(ArgumentKind::Image),
-                ZE_ZEOLITE_ARGUMENT_KIND_SAMPLER => Some(ArgumentKind::Sampler),
+                ZE_ZEOLITE_ARGUMENT_KIND_VALUE => Some(ParameterKind::Value),
+                ZE_ZEOLITE_ARGUMENT_KIND_GLOBAL => Some(ParameterKind::Global),
+                ZE_ZEOLITE_ARGUMENT_KIND_CONSTANT => Some(ParameterKind::Constant),
+                ZE_ZEOLITE_ARGUMENT_KIND_LOCAL => Some(ParameterKind::Local),
+                ZE_ZEOLITE_ARGUMENT_KIND_IMAGE => Some(ParameterKind::Image),
+                ZE_ZEOLITE_ARGUMENT_KIND_SAMPLER => Some(ParameterKind::Sampler),
                 _ => None,
             },
         };
@@ -158,7 +158,7 @@ impl Kernel {
     }
 
     /// Returns the group counts to launch with.
-    pub(super) fn set_range(&mut self, range: &Range) -> Result<ze_group_count_t> {
+    pub(super) fn set_range(&mut self, range: &NdRange) -> Result<ze_group_count_t> {
         if let Some((_, groups)) = self.range.filter(|(last, _)| last == range) {
             return Ok(groups);
         }
@@ -171,7 +171,7 @@ impl Kernel {
         Ok(self.range.insert((*range, groups)).1)
     }
 
-    fn set_whole_range(&mut self, range: &Range) -> Result<()> {
+    fn set_whole_range(&mut self, range: &NdRange) -> Result<()> {
         self.hint(&mut ze_zeolite_kernel_range_desc_t {
             dimensions: range.dimensions,
             groupSize: range.group.unwrap_or_default(),
@@ -190,7 +190,7 @@ impl Kernel {
     }
 
     /// With the standard calls, which take 32-bit sizes and whole groups.
-    fn set_uniform_range(&mut self, range: &Range, had_offset: bool) -> Result<[u32; 3]> {
+    fn set_uniform_range(&mut self, range: &NdRange, had_offset: bool) -> Result<[u32; 3]> {
         let narrow = |values: [u64; 3], error| {
             let [x, y, z] = values.map(|value| u32::try_from(value).map_err(|_| error));
             Result::Ok([x?, y?, z?])
@@ -213,7 +213,7 @@ impl Kernel {
     }
 }
 
-impl Drop for Kernel {
+impl Drop for ZeKernel {
     fn drop(&mut self) {
         // SAFETY: `core` outwaits the kernel's launches.
         let _ = unsafe { call!(kernel.pfnDestroy(self.raw.0)) };

@@ -1,6 +1,6 @@
 //! In-order immediate command lists.
 
-use super::{Context, Device, Kernel, Range, Raw, Signal, typed};
+use super::{NdRange, Raw, ZeContext, ZeDevice, ZeEvent, ZeKernel, typed};
 use crate::Result;
 use level_zero_sys::*;
 use std::ffi::c_void;
@@ -11,9 +11,9 @@ use std::sync::Arc;
 ///
 /// Addresses are the application's, checked as far as OpenCL allows, or those of allocations that
 /// `core` keeps until the command has run.
-pub struct List {
+pub struct ZeCommandList {
     raw: Raw<_ze_command_list_handle_t>,
-    _context: Arc<Context>,
+    _context: Arc<ZeContext>,
 }
 
 /// The first byte of a box, and the distances between its rows and slices.
@@ -24,12 +24,12 @@ pub struct Pitched {
     pub slice_pitch: usize,
 }
 
-fn handle(signal: Option<&Signal>) -> ze_event_handle_t {
+fn handle(signal: Option<&ZeEvent>) -> ze_event_handle_t {
     signal.map_or(null_mut(), |signal| signal.raw.0)
 }
 
-impl List {
-    pub fn new(context: &Arc<Context>, device: &Device) -> Result<Self> {
+impl ZeCommandList {
+    pub fn new(context: &Arc<ZeContext>, device: &ZeDevice) -> Result<Self> {
         let description = typed!(
             ze_command_queue_desc_t,
             ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
@@ -50,18 +50,18 @@ impl List {
         unsafe { call!(list.pfnHostSynchronize(self.raw.0, u64::MAX)) }
     }
 
-    pub fn wait_for(&self, signal: &Signal) -> Result<()> {
+    pub fn wait_for(&self, signal: &ZeEvent) -> Result<()> {
         // SAFETY: the handles are valid, and the array has one item.
         unsafe { call!(list.pfnAppendWaitOnEvents(self.raw.0, 1, &mut handle(Some(signal)))) }
     }
 
-    pub fn mark(&self, done: Option<&Signal>) -> Result<()> {
+    pub fn mark(&self, done: Option<&ZeEvent>) -> Result<()> {
         let Some(done) = done else { return Ok(()) };
         // SAFETY: the handles are valid.
         unsafe { call!(list.pfnAppendBarrier(self.raw.0, done.raw.0, 0, null_mut())) }
     }
 
-    pub fn copy(&self, to: usize, from: usize, size: usize, done: Option<&Signal>) -> Result<()> {
+    pub fn copy(&self, to: usize, from: usize, size: usize, done: Option<&ZeEvent>) -> Result<()> {
         if to == from || size == 0 {
             return self.mark(done);
         }
@@ -76,7 +76,7 @@ impl List {
         to: Pitched,
         from: Pitched,
         extent: [usize; 3],
-        done: Option<&Signal>,
+        done: Option<&ZeEvent>,
     ) -> Result<()> {
         if to == from {
             return self.mark(done);
@@ -117,7 +117,7 @@ impl List {
         to: usize,
         size: usize,
         pattern: &[u8],
-        done: Option<&Signal>,
+        done: Option<&ZeEvent>,
     ) -> Result<()> {
         if size == 0 {
             return self.mark(done);
@@ -136,7 +136,7 @@ impl List {
         to: Pitched,
         extent: [usize; 3],
         pattern: &[u8],
-        done: Option<&Signal>,
+        done: Option<&ZeEvent>,
     ) -> Result<()> {
         self.fill(to.address, extent[0], pattern, None)?;
         let mut filled = [extent[0], 1, 1];
@@ -152,7 +152,12 @@ impl List {
         self.mark(done)
     }
 
-    pub fn launch(&self, kernel: &mut Kernel, range: &Range, done: Option<&Signal>) -> Result<()> {
+    pub fn launch(
+        &self,
+        kernel: &mut ZeKernel,
+        range: &NdRange,
+        done: Option<&ZeEvent>,
+    ) -> Result<()> {
         let groups = kernel.set_range(range)?;
         let (list, kernel) = (self.raw.0, kernel.raw.0);
         // SAFETY: the handles are valid, and the driver copies the kernel's arguments.
@@ -162,7 +167,7 @@ impl List {
     }
 }
 
-impl Drop for List {
+impl Drop for ZeCommandList {
     fn drop(&mut self) {
         let _ = self.synchronize();
         // SAFETY: the list is idle, and ours alone.

@@ -19,20 +19,20 @@ macro_rules! call {
 mod context;
 mod device;
 mod driver;
+mod event;
 mod image;
 mod kernel;
 mod list;
 mod module;
-mod signal;
 
-pub use context::{Allocation, Context, Placement};
-pub use device::Device;
-pub use driver::Driver;
+pub use context::{Placement, ZeAllocation, ZeContext};
+pub use device::ZeDevice;
+pub use driver::ZeDriver;
+pub use event::{ZeEvent, ZeEventPool};
 pub use image::Resource;
-pub use kernel::{ArgumentKind, Kernel, KernelProperties, Parameter, Range};
-pub use list::{List, Pitched};
-pub use module::{Module, Unit, specialization_constants};
-pub use signal::{Signal, SignalPool};
+pub use kernel::{KernelProperties, NdRange, Parameter, ParameterKind, ZeKernel};
+pub use list::{Pitched, ZeCommandList};
+pub use module::{SpirvInput, ZeModule, specialization_constants};
 
 use crate::Result;
 use level_zero_sys::tables::Tables;

@@ -1,6 +1,6 @@
 //! Modules.
 
-use super::{Context, Device, Raw, chain_if, list_of, typed};
+use super::{Raw, ZeContext, ZeDevice, chain_if, list_of, typed};
 use crate::Result;
 use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
@@ -8,13 +8,13 @@ use std::ffi::{CString, c_void};
 use std::ptr::{from_ref, null, null_mut};
 use std::sync::Arc;
 
-pub struct Module {
+pub struct ZeModule {
     pub(super) raw: Raw<_ze_module_handle_t>,
-    pub(super) context: Arc<Context>,
+    pub(super) context: Arc<ZeContext>,
 }
 
 /// One SPIR-V module and how to build it.
-pub struct Unit<'a> {
+pub struct SpirvInput<'a> {
     pub spirv: &'a [u8],
     pub flags: CString,
     /// Specialization constants: ids and zero-extended values.
@@ -32,15 +32,15 @@ fn description(format: ze_module_format_t, input: &[u8]) -> ze_module_desc_t {
     )
 }
 
-impl Module {
+impl ZeModule {
     /// Builds and links one or more units, and adds what the driver says to `log`.
     pub fn build(
-        context: &Arc<Context>,
-        device: &Device,
-        units: &[Unit],
+        context: &Arc<ZeContext>,
+        device: &ZeDevice,
+        units: &[SpirvInput],
         log: &mut String,
     ) -> Result<Self> {
-        let split = |unit: &Unit| -> (Vec<u32>, Vec<*const c_void>) {
+        let split = |unit: &SpirvInput| -> (Vec<u32>, Vec<*const c_void>) {
             unit.constants.iter().map(|(id, value)| (*id, from_ref(value).cast::<c_void>())).unzip()
         };
         let mut lists: Vec<_> = units.iter().map(split).collect();
@@ -76,20 +76,20 @@ impl Module {
             ..description(ZE_MODULE_FORMAT_IL_SPIRV, units[0].spirv)
         };
         let module = Self::create(context, device, &description, log)?;
-        module.refuse_imports(log)?;
+        module.check_imports_resolved(log)?;
         Ok(module)
     }
 
     /// Loads what [`native_binary`](Self::native_binary) returned.
-    pub fn load(context: &Arc<Context>, device: &Device, binary: &[u8]) -> Result<Self> {
+    pub fn load(context: &Arc<ZeContext>, device: &ZeDevice, binary: &[u8]) -> Result<Self> {
         let description = description(ZE_MODULE_FORMAT_NATIVE, binary);
         let module = Self::create(context, device, &description, &mut String::new())?;
-        module.refuse_imports(&mut String::new()).map(|()| module)
+        module.check_imports_resolved(&mut String::new()).map(|()| module)
     }
 
     fn create(
-        context: &Arc<Context>,
-        device: &Device,
+        context: &Arc<ZeContext>,
+        device: &ZeDevice,
         description: &ze_module_desc_t,
         log: &mut String,
     ) -> Result<Self> {
@@ -107,7 +107,7 @@ impl Module {
     }
 
     /// Level Zero lets a module wait for its imports. Linking it alone makes the driver name them.
-    fn refuse_imports(&self, log: &mut String) -> Result<()> {
+    fn check_imports_resolved(&self, log: &mut String) -> Result<()> {
         if self.properties()?.0 & ZE_MODULE_PROPERTY_FLAG_IMPORTS == 0 {
             return Ok(());
         }
@@ -167,7 +167,7 @@ impl Module {
     }
 }
 
-impl Drop for Module {
+impl Drop for ZeModule {
     fn drop(&mut self) {
         // SAFETY: every kernel held a reference to its module.
         let _ = unsafe { call!(module.pfnDestroy(self.raw.0)) };
@@ -176,8 +176,8 @@ impl Drop for Module {
 
 /// The ids and sizes of a module's specialization constants, if the driver can tell.
 pub fn specialization_constants(
-    context: &Arc<Context>,
-    device: &Device,
+    context: &Arc<ZeContext>,
+    device: &ZeDevice,
     spirv: &[u8],
 ) -> Option<Vec<(u32, usize)>> {
     let list = |count: &mut u32, items| {
@@ -188,7 +188,7 @@ pub fn specialization_constants(
         };
         let mut description = description(ZE_MODULE_FORMAT_IL_SPIRV, spirv);
         description.pNext = chain_if(true, &mut query);
-        Module::create(context, device, &description, &mut String::new())?;
+        ZeModule::create(context, device, &description, &mut String::new())?;
         *count = query.count;
         Ok(())
     };

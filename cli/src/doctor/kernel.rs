@@ -1,6 +1,6 @@
 //! Runs a kernel on the first device. The kernel is spelled out in SPIR-V, so that no clang is needed.
 
-use crate::driver::{Driver, call};
+use crate::driver::{LoadedDriver, call};
 use anyhow::{Context, Result, ensure};
 use level_zero_sys::*;
 use spirv::{
@@ -67,7 +67,7 @@ pub fn spirv() -> Vec<u8> {
 pub fn run() -> Result<String> {
     const GROUP: u32 = 64;
     const ITEMS: usize = 64 * GROUP as usize;
-    let (driver, spirv) = (Driver::load()?, spirv());
+    let (driver, spirv) = (LoadedDriver::load()?, spirv());
     let device = *driver.devices()?.first().context("there is no device")?;
     let context_desc =
         ze_context_desc_t { stype: ZE_STRUCTURE_TYPE_CONTEXT_DESC, ..Default::default() };

@@ -169,7 +169,7 @@ fn examine_devices(examination: &mut Examination<'_>, settings: &Settings) -> Re
         Ok(devices) => devices,
         Err(error) => return examination.note("devices", Need::Essential, Err(error), REINSTALL),
     };
-    for info::Device { id, name, .. } in devices {
+    for info::DeviceSummary { id, name, .. } in devices {
         let mut environment = Environment::default();
         environment.variables.insert("ZEOLITE_DEVICE", id.as_str().into());
         let ran = Probe::Kernel.run(&environment).map(|text| format!("{name} {text}"));

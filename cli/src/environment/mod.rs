@@ -48,9 +48,8 @@ impl Environment {
             Some(DeviceName::Cpu | DeviceName::CpuAsGpu) => false,
             Some(DeviceName::IntelSim) => environment.preload_simulator().map(|()| true)?,
             Some(gpu) => info::require(gpu).map(|()| true)?,
-            None => {
-                info::ask(None).is_ok_and(|devices| devices.iter().any(info::Device::is_real_gpu))
-            }
+            None => info::ask(None)
+                .is_ok_and(|devices| devices.iter().any(info::DeviceSummary::is_real_gpu)),
         };
         if let Some(device) = device {
             environment.set("ZEOLITE_DEVICE", device.to_string());

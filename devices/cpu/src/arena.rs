@@ -1,6 +1,6 @@
 //! The local and private memory of the group that a thread is running.
 
-use crate::pages::{PAGE, Pages, READ_WRITE};
+use crate::pages::{AnonymousMapping, PAGE, READ_WRITE};
 use nix::sys::mman::ProtFlags;
 use zeolite_abi::CPU_ARENA_SLACK;
 use zeolite_hal::{Error, Result};
@@ -30,7 +30,7 @@ impl Arenas {
 
 #[derive(Default)]
 pub struct Arena {
-    pages: Option<Pages>,
+    pages: Option<AnonymousMapping>,
     capacity: usize,
 }
 
@@ -49,7 +49,7 @@ impl Arena {
         *self = Self::default();
         let capacity = bytes.checked_next_multiple_of(16 * PAGE).ok_or(Error::OutOfHostMemory)?;
         let len = capacity + 2 * MARGIN;
-        let mut pages = Pages::map(len, ProtFlags::PROT_NONE)?;
+        let mut pages = AnonymousMapping::map(len, ProtFlags::PROT_NONE)?;
         pages.protect(PAGE..len - PAGE, READ_WRITE).map_err(|_| Error::OutOfHostMemory)?;
         let start = pages.start().wrapping_add(MARGIN);
         *self = Self { pages: Some(pages), capacity };

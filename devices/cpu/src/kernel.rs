@@ -1,7 +1,7 @@
 //! Loaded code. Images are position-independent and import nothing, so loading is a copy.
 
 use crate::grid::{self, Preference};
-use crate::pages::{Pages, READ_WRITE};
+use crate::pages::{AnonymousMapping, READ_WRITE};
 use crate::plan::BRIEF_COST;
 use crate::symbols::{self, DebuggerSymbol};
 use nix::sys::mman::ProtFlags;
@@ -9,7 +9,7 @@ use zeolite_abi::{CpuCode, CpuEntry, KernelCode, LaunchHeader, MachineCode};
 use zeolite_hal::{Error, Kernel, Launch, Result, RunTime};
 
 #[derive(Clone, Copy)]
-pub struct Options {
+pub struct KernelOptions {
     pub threads: usize,
     pub perf_map: bool,
 }
@@ -23,11 +23,11 @@ pub struct CpuKernel {
     /// No more of the stack is used.
     pub stack_bound: usize,
     _symbol: DebuggerSymbol,
-    _pages: Pages,
+    _pages: AnonymousMapping,
 }
 
 impl CpuKernel {
-    pub fn load(code: &KernelCode, name: &str, options: Options) -> Result<Self> {
+    pub fn load(code: &KernelCode, name: &str, options: KernelOptions) -> Result<Self> {
         let MachineCode::Cpu(cpu) = &code.machine else {
             return Err(Error::Code(format!("the code of {name} is for another device")));
         };
@@ -35,7 +35,7 @@ impl CpuKernel {
         if cpu.entry as usize >= len || cpu.lanes == 0 {
             return Err(Error::Code(format!("the code of {name} is malformed")));
         }
-        let mut pages = Pages::map(len, READ_WRITE)?;
+        let mut pages = AnonymousMapping::map(len, READ_WRITE)?;
         // SAFETY: the pages are fresh, writable and long enough.
         unsafe { pages.start().copy_from_nonoverlapping(cpu.image.as_ptr(), len) };
         pages.protect(0..len, ProtFlags::PROT_READ | ProtFlags::PROT_EXEC).map_err(|error| {

@@ -20,7 +20,7 @@ mod thread;
 mod transfer;
 
 use kernel::CpuKernel;
-use pool::Pool;
+use pool::ThreadPool;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use stream::CpuStream;
@@ -36,8 +36,8 @@ pub fn open(settings: &Settings) -> Option<Arc<dyn Device>> {
     let threads = threads.min(MAX_THREADS);
     Some(Arc::new(Cpu {
         info: host::describe(target, threads),
-        pool: Pool::new(threads),
-        options: kernel::Options { threads, perf_map: settings.perf_map },
+        pool: ThreadPool::new(threads),
+        options: kernel::KernelOptions { threads, perf_map: settings.perf_map },
     }))
 }
 
@@ -45,8 +45,8 @@ const MAX_THREADS: usize = 4096;
 
 struct Cpu {
     info: DeviceInfo,
-    pool: Arc<Pool>,
-    options: kernel::Options,
+    pool: Arc<ThreadPool>,
+    options: kernel::KernelOptions,
 }
 
 impl Device for Cpu {

@@ -10,17 +10,17 @@ use zeolite_hal::{Error, Result};
 pub const PAGE: usize = 4096;
 pub const READ_WRITE: ProtFlags = ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE);
 
-pub struct Pages {
+pub struct AnonymousMapping {
     start: NonNull<c_void>,
     len: usize,
 }
 
 // SAFETY: the mapping belongs to no thread, and is only reached through raw pointers.
-unsafe impl Send for Pages {}
+unsafe impl Send for AnonymousMapping {}
 // SAFETY: as above.
-unsafe impl Sync for Pages {}
+unsafe impl Sync for AnonymousMapping {}
 
-impl Pages {
+impl AnonymousMapping {
     pub fn map(len: usize, protection: ProtFlags) -> Result<Self> {
         let size = NonZeroUsize::new(len).ok_or(Error::OutOfHostMemory)?;
         // SAFETY: the kernel chooses the address, so nothing is replaced.
@@ -39,7 +39,7 @@ impl Pages {
     }
 }
 
-impl Drop for Pages {
+impl Drop for AnonymousMapping {
     fn drop(&mut self) {
         // SAFETY: this is our own mapping, and its users have kept `self` alive until now.
         let _ = unsafe { munmap(self.start, self.len) };

@@ -1,8 +1,8 @@
 //! The threads that work off tasks.
 //!
-//! There is one seat per allowed core. Regular threads hold all but the last, which is kept for a
+//! There is one slot per allowed core. Regular threads hold all but the last, which is kept for a
 //! caller that waits: it is already running, has the data in its cache, and needs no waking at the
-//! end. Where no caller comes, the *deputy* thread takes that seat a moment later.
+//! end. Where no caller comes, the *standby* thread takes that slot a moment later.
 //!
 //! Threads start when there is first work for them, and each one that finds work wakes two more.
 
@@ -18,18 +18,18 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 use zeolite_process::{futex, lock};
 
-/// How long the last seat is kept for a caller.
-const DEPUTY_TICK: Duration = Duration::from_micros(500);
+/// How long the last slot is kept for a caller.
+const STANDBY_TICK: Duration = Duration::from_micros(500);
 /// While streams compete, a thread turns to the next after this long.
 const SLICE_NANOSECONDS: u64 = 1_000_000;
 
-/// The deputy is working or looking for work.
+/// The standby is working or looking for work.
 const ACTIVE: u32 = 0;
-/// The deputy will look for work within a tick.
+/// The standby will look for work within a tick.
 const DOZING: u32 = 1;
 const ASLEEP: u32 = 2;
 
-pub struct Pool {
+pub struct ThreadPool {
     threads: usize,
     /// That of the thread that opened the device, whichever thread later starts ours.
     affinity: Option<CpuSet>,
@@ -40,8 +40,8 @@ pub struct Pool {
     started: AtomicUsize,
     spinning: Padded<AtomicUsize>,
     sleeping: AtomicUsize,
-    deputy: AtomicU32,
-    has_deputy: AtomicBool,
+    standby: AtomicU32,
+    has_standby: AtomicBool,
     callers_arenas: Mutex<Vec<Arenas>>,
 }
 
@@ -49,7 +49,7 @@ pub struct Pool {
 #[repr(align(128))]
 struct Padded<T>(T);
 
-impl Pool {
+impl ThreadPool {
     pub fn new(threads: usize) -> Arc<Self> {
         Arc::new(Self {
             threads,
@@ -60,8 +60,8 @@ impl Pool {
             started: 0.into(),
             spinning: Padded::default(),
             sleeping: 0.into(),
-            deputy: DOZING.into(),
-            has_deputy: false.into(),
+            standby: DOZING.into(),
+            has_standby: false.into(),
             callers_arenas: Mutex::default(),
         })
     }
@@ -76,17 +76,15 @@ impl Pool {
         self.change_tasks(|tasks| tasks.push(Arc::clone(task)));
         self.epoch.0.fetch_add(1, SeqCst);
         self.recruit(task.width() - usize::from(starter == Starter::Finisher));
-        if starter == Starter::Finisher
-            && task.width() == self.threads
-            && !task.stream.is_assisted()
+        if starter == Starter::Finisher && task.width() == self.threads && !task.stream.has_waiter()
         {
-            self.summon_deputy();
-        } else if self.deputy.compare_exchange(ASLEEP, DOZING, SeqCst, SeqCst).is_ok() {
-            futex::wake(&self.deputy, 1);
+            self.summon_standby();
+        } else if self.standby.compare_exchange(ASLEEP, DOZING, SeqCst, SeqCst).is_ok() {
+            futex::wake(&self.standby, 1);
         }
-        if !self.has_deputy.load(Relaxed) && !self.has_deputy.swap(true, SeqCst) {
+        if !self.has_standby.load(Relaxed) && !self.has_standby.swap(true, SeqCst) {
             let started = self.start_thread(Self::deputize);
-            self.has_deputy.store(started, SeqCst);
+            self.has_standby.store(started, SeqCst);
             return started;
         }
         true
@@ -96,15 +94,15 @@ impl Pool {
         self.change_tasks(|tasks| tasks.retain(|other| !Arc::ptr_eq(other, task)));
     }
 
-    /// Has the deputy look for work now.
-    pub fn summon_deputy(&self) {
-        if self.deputy.swap(ACTIVE, SeqCst) != ACTIVE {
-            futex::wake(&self.deputy, 1);
+    /// Has the standby look for work now.
+    pub fn summon_standby(&self) {
+        if self.standby.swap(ACTIVE, SeqCst) != ACTIVE {
+            futex::wake(&self.standby, 1);
         }
     }
 
-    /// Gives a caller the last seat and memory to run kernels in.
-    pub fn lend_seat(&self, work: impl FnOnce(usize, &mut Arenas)) {
+    /// Gives a caller the last slot and memory to run kernels in.
+    pub fn with_caller_slot(&self, work: impl FnOnce(usize, &mut Arenas)) {
         let mut arenas = lock(&self.callers_arenas).pop().unwrap_or_default();
         work(self.threads - 1, &mut arenas);
         lock(&self.callers_arenas).push(arenas);
@@ -137,10 +135,10 @@ impl Pool {
             futex::wake(&self.epoch.0, wanted as u32);
         }
         for _ in sleeping..wanted {
-            let next_seat = |seat| (seat + 1 < self.threads).then_some(seat + 1);
-            let Ok(seat) = self.started.try_update(SeqCst, SeqCst, next_seat) else { return };
+            let next_slot = |slot| (slot + 1 < self.threads).then_some(slot + 1);
+            let Ok(slot) = self.started.try_update(SeqCst, SeqCst, next_slot) else { return };
             // Without this thread the others do its share.
-            self.start_thread(move |pool| pool.serve(seat));
+            self.start_thread(move |pool| pool.serve(slot));
         }
     }
 
@@ -156,13 +154,13 @@ impl Pool {
     }
 
     /// The life of a regular thread.
-    fn serve(self: &Arc<Self>, seat: usize) {
+    fn serve(self: &Arc<Self>, slot: usize) {
         let mut arenas = Arenas::default();
-        for turn in seat.. {
+        for turn in slot.. {
             let seen = self.epoch.0.load(SeqCst);
             if let Some(task) = self.find(turn, |_| true) {
                 self.recruit(task.width() - 1 + usize::from(self.is_contended()));
-                task.work(seat, &mut arenas, |spent| {
+                task.work(slot, &mut arenas, |spent| {
                     spent > SLICE_NANOSECONDS && self.is_contended()
                 });
                 continue;
@@ -178,26 +176,26 @@ impl Pool {
         }
     }
 
-    /// The life of the deputy.
+    /// The life of the standby.
     fn deputize(self: &Arc<Self>) {
         let mut arenas = Arenas::default();
         let mut seen = self.epoch.0.load(SeqCst);
         loop {
-            futex::wait(&self.deputy, DOZING, Some(DEPUTY_TICK));
-            self.deputy.store(ACTIVE, SeqCst);
+            futex::wait(&self.standby, DOZING, Some(STANDBY_TICK));
+            self.standby.store(ACTIVE, SeqCst);
             self.stand_in(&mut arenas);
             // A whole tick without a new task ends the ticking. The state changes before the last
             // look, so that whoever brings work after that look sees that it must wake us.
             let before = std::mem::replace(&mut seen, self.epoch.0.load(SeqCst));
-            self.deputy.store(if before == seen { ASLEEP } else { DOZING }, SeqCst);
+            self.standby.store(if before == seen { ASLEEP } else { DOZING }, SeqCst);
             if before == seen && self.epoch.0.load(SeqCst) == seen && self.unassisted(0).is_none() {
-                futex::wait(&self.deputy, ASLEEP, None);
+                futex::wait(&self.standby, ASLEEP, None);
             }
         }
     }
 
     fn unassisted(&self, turn: usize) -> Option<Arc<Task>> {
-        self.find(turn, |task| !task.stream.is_assisted())
+        self.find(turn, |task| !task.stream.has_waiter())
     }
 
     /// Works for streams on which no caller waits, for as long as there are any.
@@ -205,7 +203,7 @@ impl Pool {
         for turn in 0.. {
             let seen = self.epoch.0.load(SeqCst);
             let Some(task) = self.unassisted(turn) else { return };
-            let relieved = || task.stream.is_assisted();
+            let relieved = || task.stream.has_waiter();
             task.work(self.threads - 1, arenas, |spent| {
                 relieved() || spent > SLICE_NANOSECONDS && self.is_contended()
             });

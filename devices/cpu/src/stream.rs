@@ -2,7 +2,7 @@
 
 use crate::arena::Arenas;
 use crate::plan::Plan;
-use crate::pool::Pool;
+use crate::pool::ThreadPool;
 use crate::task::Task;
 use crate::thread::{self, Spin};
 use std::collections::VecDeque;
@@ -20,16 +20,16 @@ const BRIEF_RUN: usize = 64;
 pub struct CpuStream(Arc<StreamState>);
 
 pub struct StreamState {
-    pool: Arc<Pool>,
-    order: Mutex<Order>,
+    pool: Arc<ThreadPool>,
+    order: Mutex<StreamQueue>,
     /// Counts the tasks started, for waiting callers to watch.
     started: AtomicU32,
-    /// Callers inside [`Stream::assist`].
-    assistants: AtomicUsize,
+    /// Callers inside [`Stream::make_progress`].
+    waiters: AtomicUsize,
 }
 
 #[derive(Default)]
-struct Order {
+struct StreamQueue {
     /// An operation or its completion is under way.
     busy: bool,
     waiting: VecDeque<Work>,
@@ -48,9 +48,9 @@ pub enum Starter {
 }
 
 impl CpuStream {
-    pub fn new(pool: Arc<Pool>) -> Self {
-        let (order, started, assistants) = Default::default();
-        Self(Arc::new(StreamState { pool, order, started, assistants }))
+    pub fn new(pool: Arc<ThreadPool>) -> Self {
+        let (order, started, waiters) = Default::default();
+        Self(Arc::new(StreamState { pool, order, started, waiters }))
     }
 }
 
@@ -68,27 +68,27 @@ impl Stream for CpuStream {
         lock(&stream.order).arenas = Some(arenas);
     }
 
-    fn assist(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>) {
+    fn make_progress(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>) {
         let stream = Arc::clone(&self.0);
         let must_leave =
             || is_over() || deadline.is_some_and(|deadline| deadline <= Instant::now());
         if !must_leave() {
-            stream.assistants.fetch_add(1, SeqCst);
+            stream.waiters.fetch_add(1, SeqCst);
             stream.help(&must_leave, deadline.is_some());
-            stream.assistants.fetch_sub(1, SeqCst);
+            stream.waiters.fetch_sub(1, SeqCst);
         } else if stream.pool.threads() > 1 {
             // A caller that polls keeps its core busy.
             return;
         }
         if stream.current().is_some_and(|task| task.has_unclaimed()) {
-            stream.pool.summon_deputy();
+            stream.pool.summon_standby();
         }
     }
 }
 
 impl StreamState {
-    pub fn is_assisted(&self) -> bool {
-        self.assistants.load(SeqCst) > 0
+    pub fn has_waiter(&self) -> bool {
+        self.waiters.load(SeqCst) > 0
     }
 
     /// Called by the thread that ran the last unit of the current task.
@@ -177,7 +177,8 @@ impl StreamState {
                 return;
             }
             if let Some(task) = task {
-                self.pool.lend_seat(|seat, arenas| task.work(seat, arenas, |_| must_leave()));
+                self.pool
+                    .with_caller_slot(|slot, arenas| task.work(slot, arenas, |_| must_leave()));
                 spin = Spin::start();
             } else if !spin.until(|| self.started.load(Acquire) != seen || must_leave()) {
                 return;

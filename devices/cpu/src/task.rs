@@ -94,8 +94,8 @@ impl Task {
 
     /// Runs chunks until none is left or `enough` says so; it is told the nanoseconds spent so far.
     /// The thread that runs the last unit moves the stream on.
-    pub fn work(self: &Arc<Self>, seat: usize, arenas: &mut Arenas, enough: impl Fn(u64) -> bool) {
-        let (before, after) = self.shares.split_at(seat % self.shares.len());
+    pub fn work(self: &Arc<Self>, slot: usize, arenas: &mut Arenas, enough: impl Fn(u64) -> bool) {
+        let (before, after) = self.shares.split_at(slot % self.shares.len());
         let start = host_clock();
         let (mut end, mut accounted, mut wanted, mut units_run) = (start, start, 1, 0);
         'shares: for share in after.iter().chain(before) {

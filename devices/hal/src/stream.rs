@@ -21,17 +21,17 @@ pub trait Stream: Send + Sync {
 
     /// Why the operation that was just submitted could not start, if that is known and its
     /// completion is still to be called. The completion is then told of no failure.
-    fn take_refusal(&self) -> Option<Error> {
+    fn take_submit_error(&self) -> Option<Error> {
         None
     }
 
-    /// Lends a waiting thread to the stream, to run its work or watch the hardware and call
+    /// Gives a waiting thread to the stream, to run its work or watch the hardware and call
     /// completions. Several threads may do so at once.
     ///
     /// Returns once `is_over` holds, `deadline` has passed, or the thread is of no more use; the
     /// driver then puts it to sleep, so any spinning before that belongs here. With a deadline,
     /// start nothing that might not end soon. A deadline in the past asks for one cheap poll.
-    fn assist(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>);
+    fn make_progress(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>);
 }
 
 pub struct Work {
@@ -39,7 +39,7 @@ pub struct Work {
     /// Measure the [`Span`]; otherwise it may be zero.
     pub timed: bool,
     /// Something waits for this very operation. Otherwise `done` may be put off until operations
-    /// that are submitted before the next [`Stream::assist`] have finished too.
+    /// that are submitted before the next [`Stream::make_progress`] have finished too.
     pub watched: bool,
     pub done: Completion,
 }

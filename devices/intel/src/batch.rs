@@ -5,9 +5,9 @@
 use crate::commands::{
     self, Commands, Dispatch, Heaps, InterfaceDescriptor, Scratch, pipe, register,
 };
-use crate::gpu::Gpu;
-use crate::kernel::Code;
-use crate::walker::{self, Part, REGISTER_BYTES};
+use crate::gpu::IntelGpu;
+use crate::kernel::GenKernel;
+use crate::walker::{self, GridPart, REGISTER_BYTES};
 use zeolite_abi::{ARGUMENT_BLOCK_ALIGN, GEN_PRIVATE_WINDOW, GenSurface};
 use zeolite_hal::Launch;
 
@@ -18,15 +18,15 @@ pub const DONE: usize = 16;
 /// Of every kind of state.
 const ALIGNMENT: usize = 64;
 
-pub struct Batch {
+pub struct BatchBuffer {
     pub bytes: Vec<u8>,
     /// The offset of the first command.
     pub start: usize,
 }
 
-pub struct Recipe<'a> {
-    pub gpu: &'a Gpu,
-    pub code: &'a Code,
+pub struct BatchBuilder<'a> {
+    pub gpu: &'a IntelGpu,
+    pub code: &'a GenKernel,
     pub launch: &'a Launch,
     pub scratch: Option<Scratch>,
 }
@@ -43,9 +43,9 @@ fn place_dwords(heap: &mut Vec<u8>, dwords: &[u32]) -> u32 {
     place(heap, dwords.iter().flat_map(|dword| dword.to_le_bytes()), ALIGNMENT)
 }
 
-impl Recipe<'_> {
+impl BatchBuilder<'_> {
     /// The batch for a buffer at `address`. Its length does not depend on that.
-    pub fn build(&self, address: u64) -> Batch {
+    pub fn build(&self, address: u64) -> BatchBuffer {
         let mut heap = vec![0; ALIGNMENT];
         let binding_table = self.bind_surfaces(&mut heap, address);
         let mut commands = Commands::default();
@@ -58,7 +58,7 @@ impl Recipe<'_> {
         commands.signal(address + DONE as u64, 1);
         commands.end();
         let start = place_dwords(&mut heap, &commands.0) as usize;
-        Batch { bytes: heap, start }
+        BatchBuffer { bytes: heap, start }
     }
 
     fn local_bytes(&self) -> u32 {
@@ -112,7 +112,7 @@ impl Recipe<'_> {
         commands.pipe_control(INVALIDATE);
     }
 
-    fn dispatch(&self, heap: &mut Vec<u8>, binding_table: u32, part: Part) -> Dispatch {
+    fn dispatch(&self, heap: &mut Vec<u8>, binding_table: u32, part: GridPart) -> Dispatch {
         let payload = part.payload(self.code, self.launch);
         let descriptor = InterfaceDescriptor {
             binding_table,

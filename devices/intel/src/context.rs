@@ -1,9 +1,9 @@
 //! A context of the kernel driver, which runs one launch at a time.
 
-use crate::batch::{self, Recipe};
+use crate::batch::{self, BatchBuilder};
 use crate::commands::Scratch;
-use crate::gpu::{Gpu, failure};
-use crate::kernel::Code;
+use crate::gpu::{IntelGpu, failure};
+use crate::kernel::GenKernel;
 use crate::memory::{OwnBuffer, PAGE_BYTES};
 use kmd_abi::i915::{Batch, Binding, ResetStatus, raw};
 use std::sync::Arc;
@@ -16,15 +16,15 @@ const SCRATCH_OFFSET: u32 = PAGE_BYTES as u32;
 /// The command streamer reads ahead, so this much past a batch must be mapped too.
 const PREFETCH_BYTES: usize = 512;
 
-pub struct Context {
-    gpu: Arc<Gpu>,
+pub struct I915Context {
+    gpu: Arc<IntelGpu>,
     id: u32,
     batch: Option<OwnBuffer>,
     scratch: Option<OwnBuffer>,
 }
 
-impl Context {
-    pub fn new(gpu: Arc<Gpu>) -> Result<Self> {
+impl I915Context {
+    pub fn new(gpu: Arc<IntelGpu>) -> Result<Self> {
         let id = gpu.i915.create_context().map_err(failure)?;
         // After a hang the context should fail, not go on as if nothing had happened; and its work
         // should end with the process. Old kernels know neither choice.
@@ -41,7 +41,7 @@ impl Context {
     /// The memory that the kernel reaches is valid until then.
     pub unsafe fn run(&mut self, launch: &Launch) -> Result<Span> {
         let gpu = &*self.gpu;
-        let code = launch.kernel_as::<Code>()?;
+        let code = launch.kernel_as::<GenKernel>()?;
         let mut own = vec![code.buffer.binding()];
         let scratch = (code.machine.scratch_bytes > 0).then(|| Scratch {
             offset: SCRATCH_OFFSET,
@@ -56,13 +56,13 @@ impl Context {
             });
         }
 
-        let recipe = Recipe { gpu, code, launch, scratch };
+        let builder = BatchBuilder { gpu, code, launch, scratch };
         let mut address = self.batch.as_ref().map_or(0, |buffer| buffer.binding().address);
-        let mut contents = recipe.build(address);
+        let mut contents = builder.build(address);
         let buffer =
             OwnBuffer::at_least(&mut self.batch, gpu, contents.bytes.len() + PREFETCH_BYTES)?;
         if std::mem::replace(&mut address, buffer.binding().address) != address {
-            contents = recipe.build(address);
+            contents = builder.build(address);
         }
         buffer.bytes()[..contents.bytes.len()].copy_from_slice(&contents.bytes);
         let length = (contents.bytes.len() - contents.start) as u32;
@@ -89,7 +89,7 @@ impl Context {
     }
 }
 
-impl Drop for Context {
+impl Drop for I915Context {
     fn drop(&mut self) {
         let _ = self.gpu.i915.destroy_context(self.id);
     }

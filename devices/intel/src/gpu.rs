@@ -17,7 +17,7 @@ const L3_BYTES_PER_SLICE: u64 = 512 << 10;
 const DEFAULT_TICKS_PER_SECOND: i32 = 12_000_000;
 const TIMESTAMP_PERIOD: u64 = 1 << 36;
 
-pub struct Gpu {
+pub struct IntelGpu {
     pub i915: Arc<I915>,
     pub info: DeviceInfo,
     pub threads: u32,
@@ -50,7 +50,7 @@ fn family(device_id: u32) -> Option<&'static str> {
     }
 }
 
-impl Gpu {
+impl IntelGpu {
     pub fn new(i915: I915, simulated: bool) -> Result<Self, String> {
         let ask = |parameter, what: &str| match i915.parameter(parameter) {
             Ok(value @ 1..) => Ok(value as u32),

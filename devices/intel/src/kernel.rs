@@ -1,6 +1,6 @@
 //! Loaded kernels.
 
-use crate::gpu::Gpu;
+use crate::gpu::IntelGpu;
 use crate::memory::OwnBuffer;
 use zeolite_abi::{GenCode, KernelCode, MachineCode};
 use zeolite_hal::{Error, Kernel, Launch, Result, RunTime};
@@ -8,15 +8,15 @@ use zeolite_hal::{Error, Kernel, Launch, Result, RunTime};
 /// The instruction cache reads ahead, so this much past the code must be mapped too.
 const PREFETCH_BYTES: usize = 512;
 
-pub struct Code {
+pub struct GenKernel {
     pub buffer: OwnBuffer,
     pub machine: GenCode,
     pub lanes: u32,
     pub local_bytes: u32,
 }
 
-impl Code {
-    pub fn load(gpu: &Gpu, code: &KernelCode) -> Result<Self> {
+impl GenKernel {
+    pub fn load(gpu: &IntelGpu, code: &KernelCode) -> Result<Self> {
         let MachineCode::Gen(machine) = &code.machine else {
             return Err(Error::Code("the code is for another kind of device".into()));
         };
@@ -32,7 +32,7 @@ impl Code {
     }
 }
 
-impl Kernel for Code {
+impl Kernel for GenKernel {
     fn plan(&self, launch: &mut Launch) -> Result<RunTime> {
         if launch.header.group_count.iter().any(|&count| count > u32::MAX.into()) {
             return Err(Error::Unsupported(

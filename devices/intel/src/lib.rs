@@ -13,7 +13,7 @@ mod memory;
 mod stream;
 mod walker;
 
-use gpu::Gpu;
+use gpu::IntelGpu;
 use kmd_abi::Node;
 use kmd_abi::i915::{I915, SIMULATOR_DESCRIPTION};
 use std::sync::Arc;
@@ -41,14 +41,14 @@ pub fn open(wanted: Nodes) -> Vec<Arc<dyn Device>> {
             tracing::info!("passing over {}, whose driver is {}", path.display(), version.name);
             return None;
         }
-        let gpu = Gpu::new(I915(node), simulated);
+        let gpu = IntelGpu::new(I915(node), simulated);
         let gpu = gpu.inspect_err(|why| tracing::warn!("cannot use {}: {why}", path.display()));
         Some(Arc::new(IntelDevice(Arc::new(gpu.ok()?))) as Arc<dyn Device>)
     };
     Node::paths().filter_map(open_node).collect()
 }
 
-struct IntelDevice(Arc<Gpu>);
+struct IntelDevice(Arc<IntelGpu>);
 
 impl Device for IntelDevice {
     fn info(&self) -> &DeviceInfo {
@@ -56,7 +56,7 @@ impl Device for IntelDevice {
     }
 
     unsafe fn map_host(&self, address: u64, size: u64) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(memory::Mapping::new(self.0.clone(), address..address + size)))
+        Ok(Box::new(memory::ResidentRange::new(self.0.clone(), address..address + size)))
     }
 
     unsafe fn copy_now(&self, to: u64, from: u64, size: u64) -> Result<()> {
@@ -75,7 +75,7 @@ impl Device for IntelDevice {
     }
 
     fn load(&self, code: &KernelCode, _: &Signature) -> Result<Arc<dyn Kernel>> {
-        Ok(Arc::new(kernel::Code::load(&self.0, code)?))
+        Ok(Arc::new(kernel::GenKernel::load(&self.0, code)?))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {

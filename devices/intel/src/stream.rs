@@ -1,7 +1,7 @@
 //! In-order streams. Each has a thread, which submits its launches and does its copies.
 
-use crate::context::Context;
-use crate::gpu::Gpu;
+use crate::context::I915Context;
+use crate::gpu::IntelGpu;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -11,13 +11,13 @@ use zeolite_process::lock;
 const STACK_BYTES: usize = 1 << 20;
 
 pub struct GenStream {
-    gpu: Arc<Gpu>,
+    gpu: Arc<IntelGpu>,
     /// `None` until there is work. The thread ends when this is dropped.
     queue: Mutex<Option<Sender<Work>>>,
 }
 
 impl GenStream {
-    pub fn new(gpu: Arc<Gpu>) -> Self {
+    pub fn new(gpu: Arc<IntelGpu>) -> Self {
         Self { gpu, queue: Mutex::new(None) }
     }
 
@@ -45,12 +45,12 @@ impl Stream for GenStream {
     }
 
     /// The stream's own thread sleeps in the kernel until the GPU is done; no other can help it.
-    fn assist(&self, _is_over: &dyn Fn() -> bool, _deadline: Option<Instant>) {}
+    fn make_progress(&self, _is_over: &dyn Fn() -> bool, _deadline: Option<Instant>) {}
 }
 
 struct Server {
-    gpu: Arc<Gpu>,
-    context: Option<Context>,
+    gpu: Arc<IntelGpu>,
+    context: Option<I915Context>,
 }
 
 impl Server {
@@ -76,7 +76,8 @@ impl Server {
         match operation {
             Operation::Marker => {}
             Operation::Launch(launch) => {
-                let context = self.context.take().map_or_else(|| Context::new(gpu.clone()), Ok)?;
+                let context =
+                    self.context.take().map_or_else(|| I915Context::new(gpu.clone()), Ok)?;
                 // SAFETY: the caller's promise.
                 return unsafe { self.context.insert(context).run(launch) };
             }

@@ -1,6 +1,6 @@
 //! Cuts a grid into parts whose groups have one size, and makes each part's payload.
 
-use crate::kernel::Code;
+use crate::kernel::GenKernel;
 use crate::memory::PAGE_BYTES;
 use std::ops::Range;
 use zeolite_abi::{EXTENT_LIMIT, GenInput, GenThreadInput, PlacedGenInput};
@@ -10,15 +10,15 @@ pub const REGISTER_BYTES: usize = 32;
 
 /// What one `GPGPU_WALKER` runs.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Part {
+pub struct GridPart {
     first_group: [u64; 3],
     pub groups: [u32; 3],
     group_size: [u32; 3],
 }
 
 /// The whole groups, then those at each edge of the grid: eight parts at most.
-pub fn parts(launch: &Launch) -> Vec<Part> {
-    let mut parts = vec![Part::default()];
+pub fn parts(launch: &Launch) -> Vec<GridPart> {
+    let mut parts = vec![GridPart::default()];
     for axis in 0..3 {
         let (items, size) =
             (launch.header.global_size[axis], u64::from(launch.header.group_size[axis]));
@@ -55,16 +55,16 @@ pub struct Payload {
     pub per_thread_bytes: usize,
 }
 
-impl Part {
+impl GridPart {
     pub fn items(&self) -> u32 {
         self.group_size.iter().product()
     }
 
-    pub fn threads(&self, code: &Code) -> u32 {
+    pub fn threads(&self, code: &GenKernel) -> u32 {
         self.items().div_ceil(code.lanes)
     }
 
-    pub fn payload(&self, code: &Code, launch: &Launch) -> Payload {
+    pub fn payload(&self, code: &GenKernel, launch: &Launch) -> Payload {
         // Each section has at least one register, so that the walker has something to load.
         let pad = |bytes: &mut Vec<u8>, start: usize| {
             bytes.resize(bytes.len().max(start + 1).next_multiple_of(REGISTER_BYTES), 0);
@@ -89,7 +89,7 @@ impl Part {
         Payload { bytes, cross_thread_bytes, per_thread_bytes }
     }
 
-    fn input(&self, input: GenInput, code: &Code, launch: &Launch) -> u64 {
+    fn input(&self, input: GenInput, code: &GenKernel, launch: &Launch) -> u64 {
         let header = &launch.header;
         match input {
             GenInput::Literal(bits) => bits,

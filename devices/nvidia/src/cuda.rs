@@ -6,14 +6,14 @@ use zeolite_hal::Error;
 /// A context, module, function, stream or event. CUDA lets any thread use them.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Handle(pub usize);
+pub struct CudaHandle(pub usize);
 
 #[must_use]
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Status(c_int);
+pub struct CudaStatus(c_int);
 
-impl Status {
+impl CudaStatus {
     pub const SUCCESS: Self = Self(0);
     pub const OUT_OF_MEMORY: Self = Self(2);
     pub const NOT_READY: Self = Self(600);
@@ -65,7 +65,7 @@ pub struct CopySide {
     pub memory_type: c_uint,
     pub host: u64,
     pub device: u64,
-    pub array: Handle,
+    pub array: CudaHandle,
     pub reserved: u64,
     pub row_pitch: u64,
     pub rows_per_slice: u64,
@@ -82,7 +82,7 @@ macro_rules! c_api {
     ($($name:ident($($param:ty),*);)*) => {
         #[allow(non_snake_case)]
         pub struct Cuda {
-            $(pub $name: unsafe extern "C" fn($($param),*) -> Status,)*
+            $(pub $name: unsafe extern "C" fn($($param),*) -> CudaStatus,)*
         }
 
         impl Cuda {
@@ -96,16 +96,16 @@ macro_rules! c_api {
 
 c_api! {
     cuInit(c_uint);
-    cuGetErrorString(Status, *mut *const c_char);
+    cuGetErrorString(CudaStatus, *mut *const c_char);
     cuDeviceGetCount(*mut c_int);
     cuDeviceGet(*mut c_int, c_int);
     cuDeviceGetName(*mut u8, c_int, c_int);
     cuDeviceGetUuid_v2(*mut [u8; 16], c_int);
     cuDeviceTotalMem_v2(*mut u64, c_int);
     cuDeviceGetAttribute(*mut c_uint, Attribute, c_int);
-    cuDevicePrimaryCtxRetain(*mut Handle, c_int);
-    cuCtxPushCurrent_v2(Handle);
-    cuCtxPopCurrent_v2(*mut Handle);
+    cuDevicePrimaryCtxRetain(*mut CudaHandle, c_int);
+    cuCtxPushCurrent_v2(CudaHandle);
+    cuCtxPopCurrent_v2(*mut CudaHandle);
     cuCtxSynchronize();
     cuMemGetInfo_v2(*mut u64, *mut u64);
     cuMemAlloc_v2(*mut u64, u64);
@@ -114,26 +114,26 @@ c_api! {
     cuMemHostRegister_v2(u64, u64, c_uint);
     cuMemHostUnregister(u64);
     cuPointerGetAttributes(c_uint, *const c_int, *const *mut c_uint, u64);
-    cuMemcpyAsync(u64, u64, u64, Handle);
-    cuMemcpy3DAsync_v2(*const Copy3d, Handle);
-    cuMemsetD8Async(u64, u8, u64, Handle);
-    cuMemsetD32Async(u64, u32, u64, Handle);
-    cuModuleLoadData(*mut Handle, *const u8);
-    cuModuleUnload(Handle);
-    cuModuleGetFunction(*mut Handle, Handle, *const c_char);
-    cuFuncGetAttribute(*mut c_uint, c_int, Handle);
-    cuFuncSetAttribute(Handle, c_int, c_uint);
-    cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_uint, Handle, c_uint, u64);
-    cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8, *const c_void);
-    cuLaunchCooperativeKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u8);
-    cuStreamCreate(*mut Handle, c_uint);
-    cuStreamDestroy_v2(Handle);
-    cuStreamSynchronize(Handle);
-    cuEventCreate(*mut Handle, c_uint);
-    cuEventDestroy_v2(Handle);
-    cuEventRecord(Handle, Handle);
-    cuEventQuery(Handle);
-    cuEventElapsedTime(*mut f32, Handle, Handle);
+    cuMemcpyAsync(u64, u64, u64, CudaHandle);
+    cuMemcpy3DAsync_v2(*const Copy3d, CudaHandle);
+    cuMemsetD8Async(u64, u8, u64, CudaHandle);
+    cuMemsetD32Async(u64, u32, u64, CudaHandle);
+    cuModuleLoadData(*mut CudaHandle, *const u8);
+    cuModuleUnload(CudaHandle);
+    cuModuleGetFunction(*mut CudaHandle, CudaHandle, *const c_char);
+    cuFuncGetAttribute(*mut c_uint, c_int, CudaHandle);
+    cuFuncSetAttribute(CudaHandle, c_int, c_uint);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_uint, CudaHandle, c_uint, u64);
+    cuLaunchKernel(CudaHandle, u32, u32, u32, u32, u32, u32, u32, CudaHandle, *const *const u8, *const c_void);
+    cuLaunchCooperativeKernel(CudaHandle, u32, u32, u32, u32, u32, u32, u32, CudaHandle, *const *const u8);
+    cuStreamCreate(*mut CudaHandle, c_uint);
+    cuStreamDestroy_v2(CudaHandle);
+    cuStreamSynchronize(CudaHandle);
+    cuEventCreate(*mut CudaHandle, c_uint);
+    cuEventDestroy_v2(CudaHandle);
+    cuEventRecord(CudaHandle, CudaHandle);
+    cuEventQuery(CudaHandle);
+    cuEventElapsedTime(*mut f32, CudaHandle, CudaHandle);
 }
 
 impl Cuda {
@@ -143,21 +143,21 @@ impl Cuda {
         Self::find(Box::leak(Box::new(unsafe { libloading::Library::new(path) }?)))
     }
 
-    pub fn check(&self, status: Status, function: &str) -> Result<(), Error> {
-        if status == Status::SUCCESS { Ok(()) } else { Err(self.explain(status, function)) }
+    pub fn check(&self, status: CudaStatus, function: &str) -> Result<(), Error> {
+        if status == CudaStatus::SUCCESS { Ok(()) } else { Err(self.explain(status, function)) }
     }
 
     #[cold]
-    fn explain(&self, status: Status, function: &str) -> Error {
+    fn explain(&self, status: CudaStatus, function: &str) -> Error {
         let mut text = std::ptr::null();
         // SAFETY: on success, `text` is a string that lives as long as the library.
         let meaning = unsafe {
-            let is_known = (self.cuGetErrorString)(status, &mut text) == Status::SUCCESS;
+            let is_known = (self.cuGetErrorString)(status, &mut text) == CudaStatus::SUCCESS;
             if is_known { CStr::from_ptr(text).to_string_lossy() } else { "unknown error".into() }
         };
         let message = format!("{function}: {meaning} (CUDA error {})", status.0);
         match status {
-            Status::OUT_OF_MEMORY => Error::OutOfDeviceMemory,
+            CudaStatus::OUT_OF_MEMORY => Error::OutOfDeviceMemory,
             _ if status.is_fatal() => Error::Lost(message),
             _ => Error::Code(message),
         }

@@ -2,7 +2,7 @@
 //! for the allocations that follow: all of them while the GPU is busy, and some after that.
 
 use crate::cuda::{call, fetch};
-use crate::gpu::Gpu;
+use crate::gpu::NvidiaGpu;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -19,8 +19,8 @@ const MAX_SPARE_BLOCKS: usize = 256;
 /// Other programs, and CUDA code in this one, go without what is kept.
 const SPARE_SHARE: u64 = 64;
 
-pub struct Heap {
-    gpu: Arc<Gpu>,
+pub struct DeviceHeap {
+    gpu: Arc<NvidiaGpu>,
     /// The oldest first.
     spare: Mutex<VecDeque<Block>>,
     is_trim_due: AtomicBool,
@@ -33,7 +33,7 @@ struct Block {
 }
 
 pub struct DeviceMemory {
-    heap: Arc<Heap>,
+    heap: Arc<DeviceHeap>,
     block: Block,
     address: u64,
 }
@@ -42,8 +42,8 @@ fn total(blocks: &VecDeque<Block>) -> u64 {
     blocks.iter().map(|block| block.size).sum()
 }
 
-impl Heap {
-    pub fn new(gpu: Arc<Gpu>) -> Arc<Self> {
+impl DeviceHeap {
+    pub fn new(gpu: Arc<NvidiaGpu>) -> Arc<Self> {
         Arc::new(Self { gpu, spare: Mutex::default(), is_trim_due: false.into() })
     }
 
@@ -120,7 +120,7 @@ impl Heap {
     }
 }
 
-impl Drop for Heap {
+impl Drop for DeviceHeap {
     fn drop(&mut self) {
         self.trim(0);
     }

@@ -1,6 +1,6 @@
 //! One GPU and its primary context, which CUDA code in the same process shares.
 
-use crate::cuda::{self, Attribute, Cuda, Handle, call, fetch};
+use crate::cuda::{self, Attribute, Cuda, CudaHandle, call, fetch};
 use crate::host_memory::Registry;
 use crate::idle::Idle;
 use std::ffi::{CStr, c_int};
@@ -15,7 +15,7 @@ const WARP: u32 = 32;
 /// Older GPUs lack the memory model and the thread scheduling that the code relies on.
 const OLDEST_SM: u32 = 70;
 
-pub struct Gpu {
+pub struct NvidiaGpu {
     pub info: DeviceInfo,
     pub registry: Arc<Registry>,
     /// Counts the streams with any work.
@@ -25,12 +25,12 @@ pub struct Gpu {
     cuda: Arc<Cuda>,
     device: c_int,
     /// Made on first use, as it takes hundreds of megabytes, and kept for the life of the process.
-    context: OnceLock<Handle>,
+    context: OnceLock<CudaHandle>,
 }
 
 /// The GPU's context is current on this thread. Dropping this restores the application's own.
 pub struct Current<'g> {
-    pub gpu: &'g Gpu,
+    pub gpu: &'g NvidiaGpu,
     on_this_thread: PhantomData<*const ()>,
 }
 
@@ -42,7 +42,7 @@ pub enum Residence {
     Pageable,
 }
 
-impl Gpu {
+impl NvidiaGpu {
     pub fn new(cuda: Arc<Cuda>, registry: Arc<Registry>, index: c_int) -> Result<Self> {
         // SAFETY: takes a number.
         let device = unsafe { fetch!(cuda, cuDeviceGet(index)) }?;
@@ -111,7 +111,7 @@ impl Deref for Current<'_> {
 impl Drop for Current<'_> {
     fn drop(&mut self) {
         // SAFETY: `enter` pushed a context on this thread.
-        let _ = unsafe { (self.cuCtxPopCurrent_v2)(&mut Handle::default()) };
+        let _ = unsafe { (self.cuCtxPopCurrent_v2)(&mut CudaHandle::default()) };
     }
 }
 

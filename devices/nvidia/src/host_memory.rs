@@ -5,15 +5,15 @@
 //! and nothing else: CUDA would go on copying to a page that had been freed, and not to the new one
 //! at its address.
 
-use crate::cuda::{self, Status, call};
-use crate::gpu::{Current, Gpu};
+use crate::cuda::{self, CudaStatus, call};
+use crate::gpu::{Current, NvidiaGpu};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 use zeolite_hal::{Error, Memory, Result};
 use zeolite_process::lock;
 
-type Pages = Range<u64>;
+type PageRange = Range<u64>;
 
 #[derive(Default)]
 pub struct Registry {
@@ -26,13 +26,13 @@ pub struct Registry {
 struct Segment {
     end: u64,
     /// The part of it that each mapping uses.
-    users: Vec<Pages>,
+    users: Vec<PageRange>,
     /// False if the application has registered these pages itself.
     is_ours: bool,
 }
 
 impl Segment {
-    fn is_using(&self, pages: &Pages) -> bool {
+    fn is_using(&self, pages: &PageRange) -> bool {
         let reach =
             |at: u64| self.users.iter().filter(|user| user.contains(&at)).map(|u| u.end).max();
         std::iter::successors(Some(pages.start), |&at| reach(at)).any(|at| at >= pages.end)
@@ -40,7 +40,7 @@ impl Segment {
 }
 
 /// The part of `pages` in each segment that they touch, and that segment's start.
-fn overlaps(segments: &BTreeMap<u64, Segment>, pages: &Pages) -> Vec<(u64, Pages)> {
+fn overlaps(segments: &BTreeMap<u64, Segment>, pages: &PageRange) -> Vec<(u64, PageRange)> {
     let touched = segments.range(..pages.end).rev().take_while(|(_, s)| s.end > pages.start);
     let part =
         |(&start, s): (&u64, &Segment)| (start, start.max(pages.start)..s.end.min(pages.end));
@@ -48,7 +48,7 @@ fn overlaps(segments: &BTreeMap<u64, Segment>, pages: &Pages) -> Vec<(u64, Pages
 }
 
 /// The starts of the segments around `pages` that have a page with no user.
-fn partly_used(segments: &BTreeMap<u64, Segment>, pages: &Pages) -> Vec<u64> {
+fn partly_used(segments: &BTreeMap<u64, Segment>, pages: &PageRange) -> Vec<u64> {
     let starts = overlaps(segments, pages).into_iter().map(|(start, _)| start);
     starts.filter(|start| !segments[start].is_using(&(*start..segments[start].end))).collect()
 }
@@ -60,7 +60,7 @@ impl Registry {
     }
 
     /// Cuts the segments around `pages` down to what mappings still use.
-    fn cut(&self, cuda: &Current, pages: &Pages) -> Result<()> {
+    fn cut(&self, cuda: &Current, pages: &PageRange) -> Result<()> {
         let _cutting = self.cutting.write().unwrap_or_else(PoisonError::into_inner);
         let mut segments = lock(&self.segments);
         for start in partly_used(&segments, pages) {
@@ -91,7 +91,7 @@ impl Registry {
 unsafe fn cover(
     cuda: &Current,
     segments: &mut BTreeMap<u64, Segment>,
-    pages: &Pages,
+    pages: &PageRange,
 ) -> Result<()> {
     let mut end = pages.end;
     let parts = overlaps(segments, pages).into_iter().map(|(_, part)| part);
@@ -113,7 +113,7 @@ unsafe fn cover(
 ///
 /// # Safety
 /// The pages are mapped in the process.
-unsafe fn register(cuda: &Current, pages: Pages) -> Result<bool> {
+unsafe fn register(cuda: &Current, pages: PageRange) -> Result<bool> {
     // SAFETY: the caller answers for the pages.
     let attempt = |flags| unsafe {
         (cuda.cuMemHostRegister_v2)(
@@ -123,11 +123,11 @@ unsafe fn register(cuda: &Current, pages: Pages) -> Result<bool> {
         )
     };
     match attempt(0) {
-        Status::SUCCESS => Ok(true),
-        Status::ALREADY_REGISTERED => Ok(false),
-        // The application may lend constant data.
-        _ if attempt(cuda::REGISTER_READ_ONLY) == Status::SUCCESS => Ok(true),
-        Status::OUT_OF_MEMORY => Err(Error::OutOfHostMemory),
+        CudaStatus::SUCCESS => Ok(true),
+        CudaStatus::ALREADY_REGISTERED => Ok(false),
+        // The application may import constant data.
+        _ if attempt(cuda::REGISTER_READ_ONLY) == CudaStatus::SUCCESS => Ok(true),
+        CudaStatus::OUT_OF_MEMORY => Err(Error::OutOfHostMemory),
         status => cuda.check(status, "cuMemHostRegister").map(|()| true),
     }
 }
@@ -138,7 +138,7 @@ fn unregister(cuda: &Current, start: u64, segment: &Segment) -> Result<()> {
 }
 
 /// Frees the segments around `pages` that have no user.
-fn sweep(cuda: &Current, segments: &mut BTreeMap<u64, Segment>, pages: &Pages) -> Result<()> {
+fn sweep(cuda: &Current, segments: &mut BTreeMap<u64, Segment>, pages: &PageRange) -> Result<()> {
     for (start, _) in overlaps(segments, pages) {
         if segments[&start].users.is_empty() {
             segments.remove(&start).map_or(Ok(()), |segment| unregister(cuda, start, &segment))?;
@@ -147,15 +147,15 @@ fn sweep(cuda: &Current, segments: &mut BTreeMap<u64, Segment>, pages: &Pages) -
     Ok(())
 }
 
-pub struct Mapping {
-    gpu: Arc<Gpu>,
-    pages: Pages,
+pub struct HostRegistration {
+    gpu: Arc<NvidiaGpu>,
+    pages: PageRange,
 }
 
-impl Mapping {
+impl HostRegistration {
     /// # Safety
     /// The pages stay mapped in the process until the result is dropped.
-    pub unsafe fn new(gpu: Arc<Gpu>, pages: Pages) -> Result<Self> {
+    pub unsafe fn new(gpu: Arc<NvidiaGpu>, pages: PageRange) -> Result<Self> {
         let cuda = gpu.enter()?;
         let mut segments = lock(&gpu.registry.segments);
         // SAFETY: as the caller promises.
@@ -166,7 +166,7 @@ impl Mapping {
     }
 }
 
-impl Memory for Mapping {
+impl Memory for HostRegistration {
     fn address(&self) -> u64 {
         self.pages.start
     }
@@ -177,7 +177,7 @@ impl Memory for Mapping {
     }
 }
 
-impl Drop for Mapping {
+impl Drop for HostRegistration {
     fn drop(&mut self) {
         let mut segments = lock(&self.gpu.registry.segments);
         for (start, part) in overlaps(&segments, &self.pages) {

@@ -10,10 +10,10 @@ use zeolite_process::lock;
 const MAX_HELD_BYTES: u64 = 1 << 30;
 
 #[derive(Default)]
-pub struct Idle(Mutex<State>);
+pub struct Idle(Mutex<IdleState>);
 
 #[derive(Default)]
-struct State {
+struct IdleState {
     busy_streams: usize,
     chores: Vec<Box<dyn FnOnce() + Send>>,
     held_bytes: u64,

@@ -1,7 +1,7 @@
 //! One variant of a kernel, loaded as a CUDA module.
 
-use crate::cuda::{self, Handle, call, fetch};
-use crate::gpu::Gpu;
+use crate::cuda::{self, CudaHandle, call, fetch};
+use crate::gpu::NvidiaGpu;
 use std::ffi::CString;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,30 +13,30 @@ const ITEMS_PER_NANOSECOND: u64 = 5;
 const TYPICAL_MODULE_BYTES: u64 = 256 << 10;
 
 pub struct Function {
-    plain: Entry,
-    interleaved: Option<Entry>,
+    plain: CudaEntry,
+    interleaved: Option<CudaEntry>,
     pub dynamic_local_start: u32,
     pub flat_groups: bool,
     /// It may be waiting for the host.
     pub waits: bool,
     /// Where each parameter lies in the argument block.
     pub argument_offsets: Vec<u32>,
-    module: Module,
+    module: CudaModule,
 }
 
-pub struct Entry {
-    pub handle: Handle,
+pub struct CudaEntry {
+    pub handle: CudaHandle,
     pub groups_per_block: u32,
     /// What its registers allow.
     max_group_size: u32,
 }
 
-struct Module {
-    gpu: Arc<Gpu>,
-    handle: Handle,
+struct CudaModule {
+    gpu: Arc<NvidiaGpu>,
+    handle: CudaHandle,
 }
 
-impl Drop for Module {
+impl Drop for CudaModule {
     fn drop(&mut self) {
         let (gpu, handle) = (self.gpu.clone(), self.handle);
         // SAFETY: a launch holds its kernel until it has finished.
@@ -46,7 +46,7 @@ impl Drop for Module {
 }
 
 impl Function {
-    pub fn load(gpu: &Arc<Gpu>, code: &KernelCode, signature: &Signature) -> Result<Self> {
+    pub fn load(gpu: &Arc<NvidiaGpu>, code: &KernelCode, signature: &Signature) -> Result<Self> {
         let MachineCode::Nvidia(code) = &code.machine else {
             return Err(Error::Code("the kernel's code is for another device".into()));
         };
@@ -63,7 +63,7 @@ impl Function {
                 }
                 Some(loaded) => loaded?,
             };
-            let module = Module { gpu: gpu.clone(), handle };
+            let module = CudaModule { gpu: gpu.clone(), handle };
             let entry = |name: &str, groups_per_block| {
                 let handle = fetch!(cuda, cuModuleGetFunction(handle, text(name)?.as_ptr()))?;
                 let attribute = |which| fetch!(cuda, cuFuncGetAttribute(which, handle));
@@ -74,7 +74,7 @@ impl Function {
                     cuFuncSetAttribute(handle, cuda::FUNCTION_MAX_DYNAMIC_SHARED_BYTES, room)
                 )?;
                 let max_group_size = attribute(cuda::FUNCTION_MAX_THREADS)?;
-                Ok(Entry { handle, groups_per_block, max_group_size })
+                Ok(CudaEntry { handle, groups_per_block, max_group_size })
             };
             let interleaved = code.interleaved.as_ref().map(|it| entry(&it.entry, it.groups));
             Ok(Self {
@@ -104,10 +104,10 @@ impl Function {
     }
 
     /// The interleaved entry is for grids that still fill the GPU with it.
-    pub fn entry_for(&self, launch: &Launch) -> &Entry {
+    pub fn entry_for(&self, launch: &Launch) -> &CudaEntry {
         let (header, info) = (&launch.header, &self.module.gpu.info);
         let resident = u64::from(info.compute_units * info.threads_per_unit * info.simd_width);
-        let suits = |entry: &&Entry| {
+        let suits = |entry: &&CudaEntry| {
             let groups = u64::from(entry.groups_per_block);
             !launch.cooperative
                 && header.global_size.iter().product::<u64>() >= groups * resident

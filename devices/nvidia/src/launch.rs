@@ -1,8 +1,8 @@
 //! Cuts a launch into CUDA grids, and starts them.
 
-use crate::cuda::{Handle, call};
+use crate::cuda::{CudaHandle, call};
 use crate::gpu::Current;
-use crate::kernel::{Entry, Function};
+use crate::kernel::{CudaEntry, Function};
 use smallvec::SmallVec;
 use zeolite_abi::{LaunchHeader, NvidiaSlice};
 use zeolite_hal::{Launch, Result};
@@ -44,9 +44,9 @@ fn slices(header: &LaunchHeader) -> impl Iterator<Item = (NvidiaSlice, [u32; 3])
 
 /// # Safety
 /// The memory that the kernel reaches is valid, and the launch is kept, until it has finished.
-pub unsafe fn start(cuda: &Current, stream: Handle, launch: &Launch) -> Result<()> {
+pub unsafe fn start(cuda: &Current, stream: CudaHandle, launch: &Launch) -> Result<()> {
     let function = launch.kernel_as::<Function>()?;
-    let &Entry { handle, groups_per_block, .. } = function.entry_for(launch);
+    let &CudaEntry { handle, groups_per_block, .. } = function.entry_for(launch);
     let shared = function.dynamic_local_start + launch.dynamic_local_bytes;
     for (slice, [groups_in_x, y, z]) in slices(&launch.header) {
         let x = groups_in_x.div_ceil(groups_per_block);

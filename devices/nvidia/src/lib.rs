@@ -10,9 +10,9 @@ mod launch;
 mod stream;
 mod transfer;
 
-use cuda::{Cuda, Handle, call, fetch};
-use device_memory::Heap;
-use gpu::Gpu;
+use cuda::{Cuda, CudaHandle, call, fetch};
+use device_memory::DeviceHeap;
+use gpu::NvidiaGpu;
 use std::ffi::OsStr;
 use std::sync::{Arc, OnceLock};
 use zeolite_abi::{KernelCode, Signature};
@@ -33,11 +33,11 @@ pub fn open_library(path: &OsStr) -> Vec<Arc<dyn Device>> {
     let count = count.inspect_err(|error| tracing::info!("no NVIDIA GPU: {error}")).unwrap_or(0);
     let (cuda, registry) = (Arc::new(cuda), Arc::default());
     let open = |index| -> Option<Arc<dyn Device>> {
-        let gpu = Gpu::new(cuda.clone(), Arc::clone(&registry), index);
+        let gpu = NvidiaGpu::new(cuda.clone(), Arc::clone(&registry), index);
         let gpu = gpu.inspect_err(|error| tracing::warn!("CUDA device {index}: {error}")).ok()?;
         let (gpu, side_stream) = (Arc::new(gpu), OnceLock::new());
         Some(Arc::new(Nvidia {
-            heap: Heap::new(gpu.clone()),
+            heap: DeviceHeap::new(gpu.clone()),
             gpu,
             streams: Arc::default(),
             side_stream,
@@ -47,11 +47,11 @@ pub fn open_library(path: &OsStr) -> Vec<Arc<dyn Device>> {
 }
 
 struct Nvidia {
-    gpu: Arc<Gpu>,
-    heap: Arc<Heap>,
-    streams: Arc<stream::Family>,
+    gpu: Arc<NvidiaGpu>,
+    heap: Arc<DeviceHeap>,
+    streams: Arc<stream::StreamGroup>,
     /// For copies that wait for no other work.
-    side_stream: OnceLock<Handle>,
+    side_stream: OnceLock<CudaHandle>,
 }
 
 impl Device for Nvidia {
@@ -66,7 +66,7 @@ impl Device for Nvidia {
     unsafe fn map_host(&self, address: u64, size: u64) -> Result<Box<dyn Memory>> {
         // SAFETY: the caller keeps the pages mapped.
         Ok(Box::new(unsafe {
-            host_memory::Mapping::new(self.gpu.clone(), address..address + size)
+            host_memory::HostRegistration::new(self.gpu.clone(), address..address + size)
         }?))
     }
 
@@ -103,6 +103,6 @@ impl Device for Nvidia {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(stream::Stream::new(self.gpu.clone(), self.streams.clone())?))
+        Ok(Box::new(stream::NvidiaStream::new(self.gpu.clone(), self.streams.clone())?))
     }
 }

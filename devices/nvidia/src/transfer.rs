@@ -1,6 +1,6 @@
 //! Copies and fills.
 
-use crate::cuda::{self, Copy3d, CopySide, Handle, call};
+use crate::cuda::{self, Copy3d, CopySide, CudaHandle, call};
 use crate::gpu::{Current, Residence};
 use std::ops::Range;
 use zeolite_hal::{Operation, Pitched, Result, Transfer};
@@ -78,7 +78,7 @@ fn flattened(mut transfer: Transfer) -> Transfer {
 
 /// # Safety
 /// Both boxes are valid until the stream has done the copy. If both are on the host, it is idle.
-pub unsafe fn copy(cuda: &Current, stream: Handle, transfer: &Transfer) -> Result<()> {
+pub unsafe fn copy(cuda: &Current, stream: CudaHandle, transfer: &Transfer) -> Result<()> {
     let transfer = flattened(*transfer);
     let Transfer { to, from, extent: extent @ [row_bytes, rows, slices] } = transfer;
     let on_device = [to, from].map(|place| cuda.residence(place.address) == Residence::Device);
@@ -131,7 +131,13 @@ fn side(place: Pitched, slice: u64, rows: u64, on_device: bool) -> CopySide {
 ///
 /// # Safety
 /// Both ranges are valid until the stream has done the copy.
-unsafe fn copy_run(cuda: &Current, stream: Handle, to: u64, from: u64, size: u64) -> Result<()> {
+unsafe fn copy_run(
+    cuda: &Current,
+    stream: CudaHandle,
+    to: u64,
+    from: u64,
+    size: u64,
+) -> Result<()> {
     let mut done = 0;
     while done < size {
         let room = |start: u64| cuda.gpu.registry.next_edge(start + done) - (start + done);
@@ -147,7 +153,7 @@ unsafe fn copy_run(cuda: &Current, stream: Handle, to: u64, from: u64, size: u64
 /// The range is valid until the stream has done the fill. If it is on the host, the stream is idle.
 pub unsafe fn fill(
     cuda: &Current,
-    stream: Handle,
+    stream: CudaHandle,
     to: u64,
     size: u64,
     mut pattern: &[u8],

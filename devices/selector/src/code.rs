@@ -5,7 +5,7 @@ use zeolite_abi::{Assumptions, KernelCode, MemoryFacts, Signature};
 use zeolite_hal::{Device, Kernel, Launch, Result};
 
 #[derive(Clone)]
-pub struct Code {
+pub struct LoadedVariant {
     pub kernel: Arc<dyn Kernel>,
     pub assumptions: Assumptions,
     pub prints: bool,
@@ -13,7 +13,7 @@ pub struct Code {
     max_dynamic_local_bytes: u32,
 }
 
-impl Code {
+impl LoadedVariant {
     pub fn load(device: &dyn Device, code: &KernelCode, signature: &Signature) -> Result<Self> {
         Ok(Self {
             kernel: device.load(code, signature)?,

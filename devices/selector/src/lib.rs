@@ -2,14 +2,14 @@
 //!
 //! Code comes with its [`Assumptions`](zeolite_abi::Assumptions), and a device gets it only for a
 //! launch that meets them. A launch that the general code cannot serve waits for a *required*
-//! variant. A kernel that has run for long gets a *tuned* variant in the background; see [`heat`].
+//! variant. A kernel that has run for long gets a *tuned* variant in the background; see [`profile`].
 #![forbid(unsafe_code)]
 
 mod code;
-mod heat;
+mod profile;
 
-use code::Code;
-use heat::Heat;
+use code::LoadedVariant;
+use profile::LaunchProfile;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use zeolite_abi::{
@@ -36,10 +36,10 @@ pub struct Selector {
     device: Arc<dyn Device>,
     source: Arc<dyn KernelSource>,
     mode: Specialize,
-    general: Code,
+    general: LoadedVariant,
     specializable: [Option<SpecializedArgument>; MAX_SPECIALIZED],
-    required: Mutex<Vec<(Variant, Code)>>,
-    heat: Mutex<Heat>,
+    required: Mutex<Vec<(Variant, LoadedVariant)>>,
+    profile: Mutex<LaunchProfile>,
 }
 
 /// A launch as the client asked for it.
@@ -84,12 +84,12 @@ impl Selector {
     ) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             specializable: general.specializable,
-            general: Code::load(&*device, general, source.signature())?,
+            general: LoadedVariant::load(&*device, general, source.signature())?,
             device,
             source,
             mode,
             required: Mutex::default(),
-            heat: Mutex::default(),
+            profile: Mutex::default(),
         }))
     }
 
@@ -135,7 +135,7 @@ impl Selector {
                 self.account(&launch, facts, Report { time, ended: true });
             }
             (None, RunTime::Measured) => {
-                launch.tuner = Some(Arc::new(Warming { selector: self.clone(), facts }));
+                launch.tuner = Some(Arc::new(Profiler { selector: self.clone(), facts }));
             }
             (None, _) => {}
         }
@@ -156,7 +156,12 @@ impl Selector {
     }
 
     /// The code that assumes least and still serves the launch.
-    fn required_for(&self, launch: &Launch, memory: MemoryFacts, huge: bool) -> Result<Code> {
+    fn required_for(
+        &self,
+        launch: &Launch,
+        memory: MemoryFacts,
+        huge: bool,
+    ) -> Result<LoadedVariant> {
         for group_size in [None, Some(launch.header.group_size)] {
             let code = self.required(Variant { group_size, huge, ..Variant::default() })?;
             if code.serves(launch, memory) {
@@ -167,11 +172,11 @@ impl Selector {
         Err(Error::Unsupported(format!("a launch of `{name}` in groups of {size:?}")))
     }
 
-    fn required(&self, wanted: Variant) -> Result<Code> {
+    fn required(&self, wanted: Variant) -> Result<LoadedVariant> {
         if wanted == Variant::default() {
             return Ok(self.general.clone());
         }
-        let find = |known: &[(Variant, Code)]| {
+        let find = |known: &[(Variant, LoadedVariant)]| {
             known.iter().find(|(variant, _)| *variant == wanted).map(|(_, code)| code.clone())
         };
         if let Some(code) = find(&lock(&self.required)) {
@@ -186,8 +191,8 @@ impl Selector {
         }))
     }
 
-    fn load(&self, code: &KernelCode) -> Result<Code> {
-        Code::load(&*self.device, code, self.source.signature())
+    fn load(&self, code: &KernelCode) -> Result<LoadedVariant> {
+        LoadedVariant::load(&*self.device, code, self.source.signature())
     }
 
     /// All that a tuned variant could assume of the launch.
@@ -202,8 +207,8 @@ impl Selector {
 
     fn tuned_for(&self, launch: &Launch, facts: Facts) -> Option<Arc<dyn Kernel>> {
         let shape = Variant { huge: facts.huge, ..Variant::tuned_for(&launch.header) };
-        let heat = lock(&self.heat);
-        let mut codes = heat.code_for(shape).iter();
+        let profile = lock(&self.profile);
+        let mut codes = profile.code_for(shape).iter();
         // A print buffer is there only if the required code needs one.
         let code =
             codes.find(|code| code.serves(launch, facts.memory) && code.prints <= facts.prints);
@@ -215,12 +220,12 @@ impl Selector {
             return Ok(());
         }
         let report = Report { time: Duration::MAX, ended: true };
-        let due = lock(&self.heat).account(self.describe(launch, facts), report);
+        let due = lock(&self.profile).account(self.describe(launch, facts), report);
         due.map_or(Ok(()), |variant| self.install(variant, self.source.compile(variant)))
     }
 
     fn account(self: &Arc<Self>, launch: &Launch, facts: Facts, report: Report) {
-        let due = lock(&self.heat).account(self.describe(launch, facts), report);
+        let due = lock(&self.profile).account(self.describe(launch, facts), report);
         let Some(variant) = due else { return };
         let selector = Arc::downgrade(self);
         let install = move |compiled| {
@@ -239,18 +244,18 @@ impl Selector {
     fn install(&self, variant: Variant, compiled: Result<KernelCode>) -> Result<()> {
         let code = self.load(&compiled?)?;
         tracing::debug!("{} is specialised for {variant:?}", self.source.signature().name);
-        lock(&self.heat).install(variant, code);
+        lock(&self.profile).install(variant, code);
         Ok(())
     }
 }
 
 /// Takes the reports of a launch that has no tuned code yet.
-struct Warming {
+struct Profiler {
     selector: Arc<Selector>,
     facts: Facts,
 }
 
-impl Tuner for Warming {
+impl Tuner for Profiler {
     fn report(&self, launch: &Launch, report: Report) -> Option<Arc<dyn Kernel>> {
         let tuned = || self.selector.tuned_for(launch, self.facts);
         tuned().or_else(|| {

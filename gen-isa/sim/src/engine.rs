@@ -1,7 +1,7 @@
 //! The thread that runs one context's batches in order.
 
-use crate::memory::AddressSpace;
-use crate::state::State;
+use crate::memory::GpuAddressSpace;
+use crate::state::PipelineState;
 use crate::{Fault, streamer};
 use kmd_abi::Errno;
 use std::io::Write;
@@ -11,8 +11,8 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use zeolite_process::lock;
 
-pub struct Job {
-    pub memory: AddressSpace,
+pub struct QueuedBatch {
+    pub memory: GpuAddressSpace,
     /// The address of the first command.
     pub start: u64,
 }
@@ -20,26 +20,26 @@ pub struct Job {
 #[derive(Default)]
 pub struct Engine {
     /// `None` until the first job starts the thread, which ends when this is dropped.
-    jobs: Option<Sender<Job>>,
+    jobs: Option<Sender<QueuedBatch>>,
     queued: u64,
-    pub progress: Arc<Progress>,
+    pub progress: Arc<EngineProgress>,
 }
 
 #[derive(Default)]
-pub struct Progress {
-    status: Mutex<Status>,
+pub struct EngineProgress {
+    status: Mutex<EngineStatus>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct Status {
+struct EngineStatus {
     ended: u64,
     banned: bool,
 }
 
 impl Engine {
     /// Returns the job's number.
-    pub fn queue(&mut self, job: Job) -> kmd_abi::Result<u64> {
+    pub fn queue(&mut self, job: QueuedBatch) -> kmd_abi::Result<u64> {
         if self.progress.is_banned() {
             return Err(Errno::EIO);
         }
@@ -59,7 +59,7 @@ impl Engine {
     }
 }
 
-impl Progress {
+impl EngineProgress {
     pub fn is_banned(&self) -> bool {
         lock(&self.status).banned
     }
@@ -67,14 +67,14 @@ impl Progress {
     /// Whether the job ended, in whatever way, before the deadline.
     pub fn wait_for(&self, job: u64, deadline: Option<Instant>) -> bool {
         let timeout = deadline.map_or(Duration::MAX, |end| end.duration_since(Instant::now()));
-        let running = |status: &mut Status| status.ended < job;
+        let running = |status: &mut EngineStatus| status.ended < job;
         let waited = self.changed.wait_timeout_while(lock(&self.status), timeout, running);
         waited.unwrap_or_else(PoisonError::into_inner).0.ended >= job
     }
 }
 
-fn serve(jobs: Receiver<Job>, progress: &Progress) {
-    let mut state = State::default();
+fn serve(jobs: Receiver<QueuedBatch>, progress: &EngineProgress) {
+    let mut state = PipelineState::default();
     for job in jobs {
         let mut banned = progress.is_banned();
         if !banned {
@@ -86,7 +86,7 @@ fn serve(jobs: Receiver<Job>, progress: &Progress) {
             }
         }
         let mut status = lock(&progress.status);
-        *status = Status { ended: status.ended + 1, banned };
+        *status = EngineStatus { ended: status.ended + 1, banned };
         progress.changed.notify_all();
     }
 }

@@ -1,7 +1,7 @@
 //! The kernel driver: one open render node, with its buffers and contexts.
 
-use crate::engine::{Engine, Job, Progress};
-use crate::memory::{AddressSpace, Mapping, PAGE_BYTES};
+use crate::engine::{Engine, EngineProgress, QueuedBatch};
+use crate::memory::{GpuAddressSpace, GpuMapping, PAGE_BYTES};
 use crate::part;
 use kmd_abi::i915::{SIMULATOR_DESCRIPTION, TIMESTAMP_REGISTER, raw::*};
 use kmd_abi::{Errno, Request, Result, canonical, drm};
@@ -17,15 +17,15 @@ pub struct OpenNode(Mutex<Tables>);
 #[derive(Default)]
 struct Tables {
     last_id: u32,
-    buffers: HashMap<u32, Buffer>,
+    buffers: HashMap<u32, GemObject>,
     contexts: HashMap<u32, Engine>,
 }
 
-struct Buffer {
+struct GemObject {
     host: u64,
     size: u64,
     /// The last job of each context that bound it.
-    uses: HashMap<u32, (Arc<Progress>, u64)>,
+    uses: HashMap<u32, (Arc<EngineProgress>, u64)>,
 }
 
 fn valid(holds: bool) -> Result<()> {
@@ -130,7 +130,7 @@ impl Tables {
         let UserPointer { user_ptr: host, user_size: size, .. } = *pages;
         valid(size > 0 && (host | size).is_multiple_of(PAGE_BYTES))?;
         pages.handle = self.new_id();
-        self.buffers.insert(pages.handle, Buffer { host, size, uses: HashMap::new() });
+        self.buffers.insert(pages.handle, GemObject { host, size, uses: HashMap::new() });
         Ok(())
     }
 
@@ -178,13 +178,14 @@ impl Tables {
         Ok(())
     }
 
-    fn mapping(&self, object: &ExecObject) -> Result<Mapping> {
-        let Buffer { host, size, .. } = *self.buffers.get(&object.handle).ok_or(Errno::ENOENT)?;
+    fn mapping(&self, object: &ExecObject) -> Result<GpuMapping> {
+        let GemObject { host, size, .. } =
+            *self.buffers.get(&object.handle).ok_or(Errno::ENOENT)?;
         let gpu = crate::memory::address_bits(object.offset);
         valid(object.flags & EXEC_OBJECT_PINNED != 0 && object.relocation_count == 0)?;
         valid(object.offset == canonical(gpu) && gpu.is_multiple_of(PAGE_BYTES))?;
         valid(object.flags & EXEC_OBJECT_SUPPORTS_48B_ADDRESS != 0 || gpu + size <= 1 << 32)?;
-        Ok(Mapping { gpu, host, size })
+        Ok(GpuMapping { gpu, host, size })
     }
 
     /// # Safety
@@ -198,11 +199,11 @@ impl Tables {
         let batch = *if first { mappings.first() } else { mappings.last() }.ok_or(Errno::EINVAL)?;
         valid(u64::from(exec.batch_start_offset) + u64::from(exec.batch_len) <= batch.size)?;
         // SAFETY: the caller vouches for the pages.
-        let memory = unsafe { AddressSpace::new(mappings) }?;
+        let memory = unsafe { GpuAddressSpace::new(mappings) }?;
         let context = exec.rsvd1 as u32;
         let engine = self.context(context)?;
-        let job =
-            engine.queue(Job { memory, start: batch.gpu + u64::from(exec.batch_start_offset) })?;
+        let job = engine
+            .queue(QueuedBatch { memory, start: batch.gpu + u64::from(exec.batch_start_offset) })?;
         let progress = engine.progress.clone();
         for object in objects {
             if let Some(buffer) = self.buffers.get_mut(&object.handle) {

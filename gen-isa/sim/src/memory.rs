@@ -12,26 +12,26 @@ pub fn address_bits(address: u64) -> u64 {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Mapping {
+pub struct GpuMapping {
     pub gpu: u64,
     pub host: u64,
     pub size: u64,
 }
 
 /// In order of GPU address.
-pub struct AddressSpace(Vec<Mapping>);
+pub struct GpuAddressSpace(Vec<GpuMapping>);
 
-impl AddressSpace {
+impl GpuAddressSpace {
     /// Fails as the kernel does where buffers overlap, or their pages are gone.
     ///
     /// # Safety
     /// Host pages that are mapped now stay so, and may be written, while a batch uses them.
-    pub unsafe fn new(mut mappings: Vec<Mapping>) -> kmd_abi::Result<Self> {
+    pub unsafe fn new(mut mappings: Vec<GpuMapping>) -> kmd_abi::Result<Self> {
         mappings.sort_by_key(|mapping| mapping.gpu);
         if mappings.windows(2).any(|pair| pair[0].gpu + pair[0].size > pair[1].gpu) {
             return Err(Errno::EINVAL);
         }
-        for Mapping { host, size, .. } in &mappings {
+        for GpuMapping { host, size, .. } in &mappings {
             // SAFETY: an asynchronous `msync` does nothing but check that the pages are mapped.
             if unsafe { libc::msync(*host as *mut _, *size as usize, libc::MS_ASYNC) } != 0 {
                 return Err(Errno::EFAULT);

@@ -1,18 +1,18 @@
 //! What commands program, and a context keeps from one batch to the next.
 
-use crate::memory::{AddressSpace, address_bits};
+use crate::memory::{GpuAddressSpace, address_bits};
 use crate::{Fault, Result, bits, ensure};
 use std::collections::BTreeMap;
 
 #[derive(Default)]
-pub struct State {
+pub struct PipelineState {
     pub registers: BTreeMap<u32, u32>,
     pub pipeline_is_gpgpu: bool,
-    pub general: Heap,
-    pub surfaces: Heap,
-    pub dynamic: Heap,
-    pub indirect: Heap,
-    pub instructions: Heap,
+    pub general: StateHeap,
+    pub surfaces: StateHeap,
+    pub dynamic: StateHeap,
+    pub indirect: StateHeap,
+    pub instructions: StateHeap,
     /// The caching of accesses that name no surface.
     pub stateless_mocs: u32,
     /// The body of `MEDIA_VFE_STATE`.
@@ -23,13 +23,13 @@ pub struct State {
 
 /// A range of addresses that state and kernels refer to by offsets.
 #[derive(Clone, Copy, Default)]
-pub struct Heap {
+pub struct StateHeap {
     base: Option<u64>,
     size: u64,
     pub mocs: u32,
 }
 
-impl Heap {
+impl StateHeap {
     /// The address of `length` bytes at `offset`.
     pub fn address(&self, offset: u64, length: u64) -> Result<u64> {
         let base = self.base.ok_or_else(|| Fault::new("a heap has no base address"))?;
@@ -62,9 +62,9 @@ pub fn qword(dwords: &[u32]) -> u64 {
     u64::from(dwords[1]) << 32 | u64::from(dwords[0])
 }
 
-impl State {
+impl PipelineState {
     /// The start of the surface state at an index of a binding table.
-    pub fn surface(&self, memory: &AddressSpace, table: u32, index: u8) -> Result<[u32; 10]> {
+    pub fn surface(&self, memory: &GpuAddressSpace, table: u32, index: u8) -> Result<[u32; 10]> {
         let entry = self.surfaces.address(u64::from(table) + 4 * u64::from(index), 4)?;
         let [offset] = memory.dwords(entry)?;
         memory.dwords(self.surfaces.address((offset & !0x3F).into(), 64)?)

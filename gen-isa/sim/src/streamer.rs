@@ -1,8 +1,8 @@
 //! The command streamer.
 
-use crate::engine::Job;
-use crate::memory::AddressSpace;
-use crate::state::{State, address, qword};
+use crate::engine::QueuedBatch;
+use crate::memory::GpuAddressSpace;
+use crate::state::{PipelineState, address, qword};
 use crate::{Fault, Result, bits, ensure, walker};
 use kmd_abi::i915::TIMESTAMP_REGISTER;
 use std::time::{Duration, Instant};
@@ -70,8 +70,8 @@ impl Watchdog {
 }
 
 struct Streamer<'a> {
-    state: &'a mut State,
-    memory: &'a AddressSpace,
+    state: &'a mut PipelineState,
+    memory: &'a GpuAddressSpace,
     watchdog: Watchdog,
     /// The next command; `None` once the batch has ended.
     next: Option<u64>,
@@ -79,7 +79,7 @@ struct Streamer<'a> {
     caller: Option<u64>,
 }
 
-pub fn run(state: &mut State, job: &Job) -> Result<()> {
+pub fn run(state: &mut PipelineState, job: &QueuedBatch) -> Result<()> {
     let watchdog = Watchdog(Instant::now());
     let mut streamer =
         Streamer { state, memory: &job.memory, watchdog, next: Some(job.start), caller: None };

@@ -1,8 +1,8 @@
 //! `GPGPU_WALKER`: starts the threads of each group, and runs them to their end.
 
-use crate::eu::{Group, Program, Status, Thread, ThreadStart, UNWRITTEN};
-use crate::memory::AddressSpace;
-use crate::state::{self, State};
+use crate::eu::{DecodedKernel, Group, Thread, ThreadStart, ThreadStatus, UNWRITTEN};
+use crate::memory::GpuAddressSpace;
+use crate::state::{self, PipelineState};
 use crate::streamer::Watchdog;
 use crate::{Fault, Result, bits, ensure, part};
 use gen_isa::{GRF_BYTES, GRF_COUNT};
@@ -19,7 +19,7 @@ const TIME_SLICE: u32 = 1000;
 const BARRIER_ID: u32 = 5;
 
 /// All that the commands and the interface descriptor say about a launch.
-struct Launch {
+struct WalkerLaunch {
     descriptor: [u32; 8],
     front_end: [u32; 8],
     simd: u32,
@@ -32,8 +32,8 @@ struct Launch {
     payload: Vec<u8>,
 }
 
-impl Launch {
-    fn read(state: &State, memory: &AddressSpace, command: &[u32]) -> Result<Self> {
+impl WalkerLaunch {
+    fn read(state: &PipelineState, memory: &GpuAddressSpace, command: &[u32]) -> Result<Self> {
         ensure!(state.pipeline_is_gpgpu, "the GPGPU pipeline is not selected");
         let front_end = state.front_end.ok_or_else(|| Fault::new("no MEDIA_VFE_STATE was sent"))?;
         let (offset, count) = state.descriptors.unwrap_or_default();
@@ -65,7 +65,7 @@ impl Launch {
         Ok(launch)
     }
 
-    fn check(&self, state: &State) -> Result<()> {
+    fn check(&self, state: &PipelineState) -> Result<()> {
         let threads = self.threads;
         ensure!(
             threads == bits(self.descriptor[6], 9, 0),
@@ -154,7 +154,7 @@ impl Launch {
     }
 
     /// The first surface's state, without its address and size.
-    fn surface_modes(&self, state: &State, memory: &AddressSpace) -> Option<[u32; 6]> {
+    fn surface_modes(&self, state: &PipelineState, memory: &GpuAddressSpace) -> Option<[u32; 6]> {
         if bits(self.descriptor[4], 4, 0) == 0 {
             return None;
         }
@@ -162,7 +162,12 @@ impl Launch {
         Some([0, 1, 4, 5, 6, 7].map(|index| surface[index]))
     }
 
-    fn report(&self, state: &State, memory: &AddressSpace, instructions: u64) -> serde_json::Value {
+    fn report(
+        &self,
+        state: &PipelineState,
+        memory: &GpuAddressSpace,
+        instructions: u64,
+    ) -> serde_json::Value {
         let registers = state.registers.iter();
         let registers: serde_json::Map<_, _> =
             registers.map(|(offset, value)| (format!("{offset:#x}"), json!(value))).collect();
@@ -188,13 +193,13 @@ impl Launch {
 }
 
 pub fn run(
-    state: &State,
-    memory: &AddressSpace,
+    state: &PipelineState,
+    memory: &GpuAddressSpace,
     command: &[u32],
     watchdog: Watchdog,
 ) -> Result<()> {
-    let launch = Launch::read(state, memory, command)?;
-    let mut program = Program::new(state::address(&launch.descriptor) & !0x3F);
+    let launch = WalkerLaunch::read(state, memory, command)?;
+    let mut program = DecodedKernel::new(state::address(&launch.descriptor) & !0x3F);
     let mut slots = (0..launch.max_threads()).cycle();
     let mut group = Group {
         memory,
@@ -226,7 +231,7 @@ pub fn run(
 
 fn run_group(
     threads: &mut [Thread],
-    program: &mut Program,
+    program: &mut DecodedKernel,
     group: &mut Group,
     watchdog: Watchdog,
 ) -> Result<()> {
@@ -238,7 +243,7 @@ fn run_group(
                 .map_err(|fault| fault.within(format_args!("thread {index}")))?;
         }
         let count = |status| threads.iter().filter(|thread| thread.status() == status).count();
-        let (ended, waiting) = (count(Status::Ended), count(Status::Waiting));
+        let (ended, waiting) = (count(ThreadStatus::Ended), count(ThreadStatus::Waiting));
         if ended == threads.len() {
             return Ok(());
         }

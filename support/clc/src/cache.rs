@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::time::SystemTime;
 use zeolite_jobs::{Cache, Key};
 
-pub(crate) struct Entry<'a> {
+pub(crate) struct CacheEntry<'a> {
     cache: &'a Cache,
     key: Key,
     request: &'a Request<'a>,
@@ -24,7 +24,7 @@ fn hash(text: &[u8]) -> [u8; 32] {
     Key::of(&serde_bytes::Bytes::new(text)).0
 }
 
-impl<'a> Entry<'a> {
+impl<'a> CacheEntry<'a> {
     pub fn new(cache: &'a Cache, worker: Key, clang: &Path, request: &'a Request<'a>) -> Self {
         static THIS_BUILD: OnceLock<Option<Key>> = OnceLock::new();
         let this_build = THIS_BUILD

@@ -33,7 +33,7 @@ const ALL_STATIC: [&str; 2] = [
 
 /// The ways to run clang, from the fastest on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Way {
+enum Invocation {
     /// For a whole program, of which headers often leave most unused. It refuses some legal ones.
     AllStatic,
     /// A name stands for a built-in if it means nothing else, so a program's overload hides them
@@ -61,18 +61,18 @@ pub(crate) fn run(
         let arguments = arguments(request, headers.as_ref(), way);
         let (program, translate) = (clang.into(), Some(request.product));
         let tool = Tool { program, arguments, directory: None, keep_loaded: true, translate };
-        let [before, after] = if way == Way::AllStatic { ALL_STATIC } else { [""; 2] };
+        let [before, after] = if way == Invocation::AllStatic { ALL_STATIC } else { [""; 2] };
         let start = format!("{}{before}#line 1 \"<source>\"\n", prelude(request));
         queue.run_tool(tool, [start.as_bytes(), source, after.as_bytes()].concat())
     };
     let quick =
-        (request.product == Product::Executable).then(|| run(Way::AllStatic)).transpose()?;
+        (request.product == Product::Executable).then(|| run(Invocation::AllStatic)).transpose()?;
     let quick = quick.filter(|finished| finished.translation.is_some());
-    let mut finished = quick.map_or_else(|| run(Way::Plain), Ok)?;
+    let mut finished = quick.map_or_else(|| run(Invocation::Plain), Ok)?;
     if may_hide_built_ins(request, &finished) {
         tracing::debug!("the program may hide built-in functions, so they are declared first");
         // The header may in turn clash with what the program declares.
-        let second = run(Way::FullHeader)?;
+        let second = run(Invocation::FullHeader)?;
         if errors(&second) < errors(&finished).max(1) {
             finished = second;
         }
@@ -85,7 +85,7 @@ pub(crate) fn run(
         let fault = unusable(clang, "did not produce the expected output");
         return Err(if is_the_sources { log } else { log + &fault });
     };
-    let spirv = translation.spirv.map_err(|refusal| format!("{log}{refusal}"))?.into_vec();
+    let spirv = translation.spirv.map_err(|error| format!("{log}{error}"))?.into_vec();
     let mut included = parse_rule(stdout.strip_prefix(RULE_START).unwrap_or(&stdout));
     included.retain(|file| !headers.as_ref().is_some_and(|headers| headers.holds(file)));
     Ok((Compiled { spirv, kernels: translation.kernels, log }, included))
@@ -118,7 +118,7 @@ fn unusable(clang: &Path, fault: &str) -> String {
     )
 }
 
-fn arguments(request: &Request, headers: Option<&HeaderFolder>, way: Way) -> Vec<OsString> {
+fn arguments(request: &Request, headers: Option<&HeaderFolder>, way: Invocation) -> Vec<OsString> {
     let Request { options, dialect, .. } = request;
     let mut arguments: Vec<OsString> = FLAGS.split(' ').map(OsString::from).collect();
     let mut add = |argument: String| arguments.push(argument.into());
@@ -129,7 +129,7 @@ fn arguments(request: &Request, headers: Option<&HeaderFolder>, way: Way) -> Vec
     {
         add("-fgnu89-inline".into());
     }
-    if way != Way::FullHeader {
+    if way != Invocation::FullHeader {
         add("-fdeclare-opencl-builtins".into());
     }
     if let Some(headers) = headers {
@@ -152,7 +152,7 @@ fn arguments(request: &Request, headers: Option<&HeaderFolder>, way: Way) -> Vec
     arguments
         .extend(folders.map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()])));
     arguments.extend(options.clang_flags.iter().cloned());
-    if way == Way::AllStatic {
+    if way == Invocation::AllStatic {
         arguments.extend(["-Wno-undefined-internal", "-Wno-unused-function"].map(OsString::from));
     }
     arguments

@@ -91,8 +91,8 @@ pub fn compile_with(queue: &Queue, clang: &Path, request: &Request) -> Result<Co
         zeolite_timeline::record_build(build, start);
     };
     let entry =
-        queue.cache().map(|cache| cache::Entry::new(cache, queue.compiler(), clang, request));
-    if let Some(compiled) = entry.as_ref().and_then(cache::Entry::load) {
+        queue.cache().map(|cache| cache::CacheEntry::new(cache, queue.compiler(), clang, request));
+    if let Some(compiled) = entry.as_ref().and_then(cache::CacheEntry::load) {
         tracing::debug!("OpenCL C was found in the cache");
         record(true);
         return Ok(compiled);

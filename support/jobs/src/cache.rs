@@ -35,7 +35,7 @@ pub struct CacheUsage {
     pub bytes: u64,
 }
 
-struct Entry {
+struct CacheFile {
     path: PathBuf,
     blocks: u64,
     used: SystemTime,
@@ -163,7 +163,7 @@ impl Cache {
     }
 
     /// All entries, with those that are or were being written.
-    fn entries(&self) -> io::Result<Vec<Entry>> {
+    fn entries(&self) -> io::Result<Vec<CacheFile>> {
         let listing = match fs::read_dir(&self.folder) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             listing => listing?,
@@ -174,7 +174,7 @@ impl Cache {
             blake3::Hash::from_hex(key).ok()?;
             let status = item.metadata().ok().filter(|status| !status.is_dir())?;
             let blocks = status.len().div_ceil(BLOCK);
-            Some(Entry { path: item.path(), blocks, used: status.modified().ok()? })
+            Some(CacheFile { path: item.path(), blocks, used: status.modified().ok()? })
         });
         Ok(entries.collect())
     }

@@ -13,7 +13,7 @@ pub(crate) struct Process {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum State {
+pub(crate) enum ProcessState {
     Running,
     Stopped,
     /// Ended, and waiting to be reaped.
@@ -34,18 +34,18 @@ impl Process {
         self.child.id()
     }
 
-    pub fn state(&mut self) -> State {
+    pub fn state(&mut self) -> ProcessState {
         match (self.start_time, status_of(self.id())) {
             (Some(ours), Some((state, theirs))) if ours == theirs => state,
-            (Some(_), Some(_)) => State::Gone,
-            _ if matches!(self.child.try_wait(), Ok(None)) => State::Running,
-            _ => State::Gone,
+            (Some(_), Some(_)) => ProcessState::Gone,
+            _ if matches!(self.child.try_wait(), Ok(None)) => ProcessState::Running,
+            _ => ProcessState::Gone,
         }
     }
 
     /// Kills and reaps the process. The status is unknown if the application has reaped it.
     pub fn end(&mut self) -> Option<ExitStatus> {
-        if self.state() == State::Gone {
+        if self.state() == ProcessState::Gone {
             return None;
         }
         killpg(Pid::from_raw(self.id() as i32), Signal::SIGKILL).ok()?;
@@ -60,13 +60,13 @@ impl Drop for Process {
 }
 
 /// Fields 3 and 22 of `/proc/PID/stat`; see proc_pid_stat(5).
-fn status_of(id: u32) -> Option<(State, u64)> {
+fn status_of(id: u32) -> Option<(ProcessState, u64)> {
     let line = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
     let mut fields = line.rsplit_once(") ")?.1.split(' ');
     let state = match fields.next()? {
-        "T" => State::Stopped,
-        "Z" | "X" => State::Ended,
-        _ => State::Running,
+        "T" => ProcessState::Stopped,
+        "Z" | "X" => ProcessState::Ended,
+        _ => ProcessState::Running,
     };
     Some((state, fields.nth(18)?.parse().ok()?))
 }

@@ -2,9 +2,9 @@
 
 use crate::background::Backlog;
 use crate::binary::{self, BinaryError, Compiled};
-use crate::pool::{Pool, out_of_turn};
+use crate::pool::{WorkerPool, out_of_turn};
 use crate::protocol::{self, Finished, Reply, Request, Tool};
-use crate::worker::Recipe;
+use crate::worker::WorkerConfig;
 use crate::{Cache, Key};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -18,7 +18,7 @@ use zeolite_settings::Settings;
 pub(crate) type Outcome = Result<Output, String>;
 
 pub struct Queue {
-    pool: Pool,
+    pool: WorkerPool,
     cache: Option<Cache>,
     compiler: Key,
     in_flight: Mutex<BTreeMap<Key, Arc<OnceLock<Outcome>>>>,
@@ -44,14 +44,14 @@ impl Queue {
 
     /// Starts no process until there is a job for one.
     pub fn new(settings: &Settings) -> Self {
-        let recipe = Recipe::new(settings);
+        let config = WorkerConfig::new(settings);
         let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let workers =
             settings.compile_workers.map_or_else(|| cores().clamp(2, 16), NonZeroUsize::get);
         let debugging = settings.dump_ir.is_some() || settings.verify_ir;
-        let parts = [&recipe.program, &recipe.llvm].map(|path| Key::of_program(path));
+        let parts = [&config.program, &config.llvm].map(|path| Key::of_program(path));
         Self {
-            pool: Pool::new(recipe, workers),
+            pool: WorkerPool::new(config, workers),
             cache: Cache::from_settings(settings).filter(|_| !debugging),
             compiler: Key::of(&(protocol::VERSION, parts)),
             in_flight: Mutex::default(),

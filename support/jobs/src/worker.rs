@@ -1,6 +1,6 @@
 //! One worker process, as the application sees it.
 
-use crate::process::{Process, State};
+use crate::process::{Process, ProcessState};
 use crate::protocol::{self, Reply, Request};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -27,7 +27,7 @@ const LAST_WORDS_BYTES: usize = 4096;
 const MALLOC_TUNING: &str = "glibc.malloc.tcache_count=1024:glibc.malloc.top_pad=4194304:glibc.malloc.trim_threshold=33554432:glibc.malloc.mmap_threshold=4194304";
 
 /// How workers are started, and their limits.
-pub(crate) struct Recipe {
+pub(crate) struct WorkerConfig {
     pub program: PathBuf,
     pub llvm: PathBuf,
     environment: Vec<(&'static str, OsString)>,
@@ -37,7 +37,7 @@ pub(crate) struct Recipe {
     echo: bool,
 }
 
-impl Recipe {
+impl WorkerConfig {
     pub fn new(settings: &Settings) -> Self {
         let llvm = settings.llvm_path();
         let inherit = |variable| Some((variable, std::env::var_os(variable)?));
@@ -78,8 +78,8 @@ pub(crate) struct Lost {
 }
 
 impl Worker {
-    pub fn start(recipe: &Recipe) -> Result<Self, String> {
-        Self::spawn(recipe).map_err(|error| {
+    pub fn start(config: &WorkerConfig) -> Result<Self, String> {
+        Self::spawn(config).map_err(|error| {
             let cure = match error.kind() {
                 ErrorKind::NotFound | ErrorKind::PermissionDenied => {
                     ". Install Zeolite again (`make dist` builds the worker with the libraries), \
@@ -89,20 +89,20 @@ impl Worker {
             };
             format!(
                 "error: cannot start the compile worker {}: {error}{cure}",
-                recipe.program.display()
+                config.program.display()
             )
         })
     }
 
-    fn spawn(recipe: &Recipe) -> io::Result<Self> {
+    fn spawn(config: &WorkerConfig) -> io::Result<Self> {
         let connect = || -> io::Result<_> {
             let (ours, theirs) = UnixStream::pair()?;
             // The copy lies above the standard streams, even if the application has closed them.
             Ok((Descriptor::new(ours)?, OwnedFd::from(theirs).try_clone()?))
         };
         let ((socket, stdin), (output, stdout)) = (connect()?, connect()?);
-        let mut command = Command::new(&recipe.program);
-        command.env_clear().envs(recipe.environment.iter().map(|(name, value)| (name, value)));
+        let mut command = Command::new(&config.program);
+        command.env_clear().envs(config.environment.iter().map(|(name, value)| (name, value)));
         command.stdin(stdin).stderr(stdout.try_clone()?).stdout(stdout);
         let process = Process::spawn(&mut command)?;
         tracing::debug!("started compile worker {}", process.id());
@@ -110,14 +110,14 @@ impl Worker {
     }
 
     pub fn is_running(&mut self) -> bool {
-        self.process.state() == State::Running
+        self.process.state() == ProcessState::Running
     }
 
     /// After an error the worker is dead.
-    pub fn call(&mut self, recipe: &Recipe, request: &Request<'_>) -> Result<Reply, Lost> {
+    pub fn call(&mut self, config: &WorkerConfig, request: &Request<'_>) -> Result<Reply, Lost> {
         let mut exchange = Exchange {
             worker: self,
-            recipe,
+            config,
             accepted: false,
             printed: Vec::new(),
             output_open: true,
@@ -132,7 +132,7 @@ impl Worker {
 /// One request and its replies. As a stream it is the worker's socket, with every wait supervised.
 struct Exchange<'a> {
     worker: &'a mut Worker,
-    recipe: &'a Recipe,
+    config: &'a WorkerConfig,
     accepted: bool,
     printed: Vec<u8>,
     output_open: bool,
@@ -149,7 +149,7 @@ impl Exchange<'_> {
             _ => return Err(io::Error::new(ErrorKind::InvalidData, "it is of another version")),
         }
         let reply = protocol::receive(self)?;
-        if self.recipe.echo {
+        if self.config.echo {
             self.collect_output();
         }
         Ok(reply)
@@ -190,15 +190,15 @@ impl Exchange<'_> {
         self.last_look = Instant::now();
         self.running += passed;
         self.stopped = match self.worker.process.state() {
-            State::Running => Duration::ZERO,
-            State::Stopped => self.stopped + passed,
-            State::Ended | State::Gone => return Err(ErrorKind::UnexpectedEof.into()),
+            ProcessState::Running => Duration::ZERO,
+            ProcessState::Stopped => self.stopped + passed,
+            ProcessState::Ended | ProcessState::Gone => return Err(ErrorKind::UnexpectedEof.into()),
         };
         if self.stopped > STOPPED_GRACE {
             return Err(io::Error::other("it was stopped by a signal and not continued"));
         }
-        if self.running > self.recipe.timeout {
-            let limit = self.recipe.timeout.as_secs_f64();
+        if self.running > self.config.timeout {
+            let limit = self.config.timeout.as_secs_f64();
             let reason =
                 format!("it ran past the time limit of {limit} s (ZEOLITE_COMPILE_TIMEOUT)");
             return Err(io::Error::other(reason));
@@ -214,7 +214,7 @@ impl Exchange<'_> {
             return;
         };
         self.output_open = count > 0;
-        if self.recipe.echo {
+        if self.config.echo {
             let _ = io::stderr().write_all(&buffer[..count]);
         }
         self.printed.extend(&buffer[..count]);
@@ -230,7 +230,7 @@ impl Exchange<'_> {
             _ if exhausted.iter().any(|words| printed.contains(words)) => {
                 format!(
                     "it ran out of memory; the limit is {} (ZEOLITE_COMPILE_MEMORY)",
-                    self.recipe.memory
+                    self.config.memory
                 )
             }
             ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => {
@@ -241,7 +241,7 @@ impl Exchange<'_> {
             }
             _ => error.to_string(),
         };
-        let program = self.recipe.program.display();
+        let program = self.config.program.display();
         let log = format!("error: the compile worker {program} failed: {reason}\n{printed}");
         Lost { log, accepted: self.accepted }
     }

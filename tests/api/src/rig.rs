@@ -21,7 +21,7 @@ pub struct Kernel(pub ze_kernel_handle_t);
 
 /// How a build failed.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct BuildError {
     pub code: ze_result_t,
     pub log: String,
 }
@@ -113,14 +113,14 @@ impl Rig {
         }
     }
 
-    pub fn try_build(&self, desc: &ze_module_desc_t) -> Result<ze_module_handle_t, Refusal> {
+    pub fn try_build(&self, desc: &ze_module_desc_t) -> Result<ze_module_handle_t, BuildError> {
         let (mut module, mut log) = (null_mut(), null_mut());
         let code = ze!(zeModuleCreate(self.context, self.device, desc, &mut module, &mut log));
         let log = if log.is_null() { String::new() } else { take_log(log) };
-        if code == ZE_RESULT_SUCCESS { Ok(module) } else { Err(Refusal { code, log }) }
+        if code == ZE_RESULT_SUCCESS { Ok(module) } else { Err(BuildError { code, log }) }
     }
 
-    pub fn try_module(&self, spirv: &[u8]) -> Result<ze_module_handle_t, Refusal> {
+    pub fn try_module(&self, spirv: &[u8]) -> Result<ze_module_handle_t, BuildError> {
         self.try_build(&module_desc(ZE_MODULE_FORMAT_IL_SPIRV, spirv))
     }
 

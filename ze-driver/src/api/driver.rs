@@ -128,7 +128,7 @@ pub fn zeDriverGetExtensionFunctionAddress(
 ) -> Result {
     *function = std::ptr::null_mut();
     let text = format!("there is no extension function {name:?}").into();
-    Err(Failure { code: ZE_RESULT_ERROR_INVALID_ARGUMENT, text })
+    Err(ApiError { code: ZE_RESULT_ERROR_INVALID_ARGUMENT, text })
 }
 
 pub fn zeDriverGetLastErrorDescription(_: &'static Driver, text: &mut *const c_char) -> Result {

@@ -3,7 +3,7 @@
 //! The C types come from the table field that the entry point is stored in, so the compiler checks
 //! every function against the headers.
 
-use super::status::{Failure, Result};
+use super::status::{ApiError, Result};
 use level_zero_sys::*;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use tracing::Level;
@@ -124,8 +124,8 @@ impl Call {
 
     #[inline(never)]
     fn report(self, arguments: &[u64], outcome: std::thread::Result<Result>) -> ze_result_t {
-        const PANIC: Failure =
-            Failure::new(ZE_RESULT_ERROR_UNKNOWN, "an internal error in the driver");
+        const PANIC: ApiError =
+            ApiError::new(ZE_RESULT_ERROR_UNKNOWN, "an internal error in the driver");
         let name = || self.path.rsplit("::").next().unwrap_or_default();
         let call = || {
             let arguments: Vec<_> = arguments.iter().map(|bits| format!("{bits:#x}")).collect();
@@ -139,7 +139,7 @@ impl Call {
                 tracing::debug!("{}", call());
                 ZE_RESULT_SUCCESS
             }
-            Err(Failure { code: ZE_RESULT_NOT_READY, .. }) => {
+            Err(ApiError { code: ZE_RESULT_NOT_READY, .. }) => {
                 tracing::debug!("{}: not ready", call());
                 ZE_RESULT_NOT_READY
             }

@@ -9,7 +9,7 @@
 
 use super::entry::FromC;
 use super::module::BuildLog;
-use super::status::{Failure, Result};
+use super::status::{ApiError, Result};
 use crate::core::*;
 use level_zero_sys::*;
 use slab::Slab;
@@ -21,11 +21,11 @@ const DRIVER_KIND: u64 = 1;
 const DEVICE_KIND: u64 = 2;
 const MEMORY_MODULE_KIND: u64 = 3;
 
-const BAD_HANDLE: Failure = Failure::new(
+const BAD_HANDLE: ApiError = ApiError::new(
     ZE_RESULT_ERROR_INVALID_NULL_HANDLE,
     "a handle is null, destroyed, or of another kind",
 );
-const INHERITED: Failure = Failure::new(
+const INHERITED: ApiError = ApiError::new(
     ZE_RESULT_ERROR_DEVICE_LOST,
     "a handle was made before `fork`; a child process needs a context of its own",
 );

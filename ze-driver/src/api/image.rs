@@ -52,18 +52,18 @@ fn format(given: &ze_image_format_t) -> Result<Option<ImageFormat>> {
         _ => return Ok(None),
     };
     let number = match given.type_ {
-        ZE_IMAGE_FORMAT_TYPE_UINT => Number::Unsigned,
-        ZE_IMAGE_FORMAT_TYPE_SINT => Number::Signed,
-        ZE_IMAGE_FORMAT_TYPE_UNORM => Number::UnsignedNormalized,
-        ZE_IMAGE_FORMAT_TYPE_SNORM => Number::SignedNormalized,
-        _ => Number::Float,
+        ZE_IMAGE_FORMAT_TYPE_UINT => ChannelType::Unsigned,
+        ZE_IMAGE_FORMAT_TYPE_SINT => ChannelType::Signed,
+        ZE_IMAGE_FORMAT_TYPE_UNORM => ChannelType::UnsignedNormalized,
+        ZE_IMAGE_FORMAT_TYPE_SNORM => ChannelType::SignedNormalized,
+        _ => ChannelType::Float,
     };
     let sources = std::array::from_fn(|component| match swizzles[component] {
-        ZE_IMAGE_FORMAT_SWIZZLE_1 => Source::One,
-        ZE_IMAGE_FORMAT_SWIZZLE_X if component == 3 => Source::One,
-        ZE_IMAGE_FORMAT_SWIZZLE_0 | ZE_IMAGE_FORMAT_SWIZZLE_X => Source::Zero,
-        ZE_IMAGE_FORMAT_SWIZZLE_D => Source::Channel(0),
-        channel => Source::Channel((channel - ZE_IMAGE_FORMAT_SWIZZLE_R) as usize),
+        ZE_IMAGE_FORMAT_SWIZZLE_1 => Swizzle::One,
+        ZE_IMAGE_FORMAT_SWIZZLE_X if component == 3 => Swizzle::One,
+        ZE_IMAGE_FORMAT_SWIZZLE_0 | ZE_IMAGE_FORMAT_SWIZZLE_X => Swizzle::Zero,
+        ZE_IMAGE_FORMAT_SWIZZLE_D => Swizzle::Channel(0),
+        channel => Swizzle::Channel((channel - ZE_IMAGE_FORMAT_SWIZZLE_R) as usize),
     });
     Ok(ImageFormat::new(channels, number, sources))
 }
@@ -74,7 +74,7 @@ fn check_kind(desc: &ze_image_desc_t) -> Result {
 }
 
 fn shape(desc: &ze_image_desc_t) -> Result<ImageShape> {
-    const FORMAT: Failure = Failure::new(
+    const FORMAT: ApiError = ApiError::new(
         ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT,
         "this image layout, with this type, is not supported",
     );
@@ -131,7 +131,7 @@ pub fn zeImageCreate(
         slice_pitch: given.slicePitch,
     });
     if memory.is_some_and(|memory| memory.address == 0) {
-        return Err(Failure::NULL_POINTER);
+        return Err(ApiError::NULL_POINTER);
     }
     *out = Image::new(context, device, shape(&desc)?, memory)?.publish()?;
     Ok(())
@@ -212,10 +212,10 @@ pub fn set_argument(
     }
 }
 
-type Region<'a> = Option<&'a ze_image_region_t>;
+type ImageRegion<'a> = Option<&'a ze_image_region_t>;
 
 /// The place and the pixel counts of a region, or of the whole image.
-fn locate(image: &Image, region: Region) -> Result<(Pitched, [u32; 3])> {
+fn locate(image: &Image, region: ImageRegion) -> Result<(Pitched, [u32; 3])> {
     let Some(region) = region else { return Ok((image.pixels, image.shape.size)) };
     // Clients leave zero in the axes that an image does not have.
     let extent = [region.width, region.height.max(1), region.depth.max(1)];
@@ -230,7 +230,7 @@ fn transfer(image: &Image, to: Pitched, from: Pitched, extent: [u32; 3]) -> Tran
 /// The copy of a region to memory. A pitch of zero stands for no gaps.
 fn to_memory(
     image: &Image,
-    region: Region,
+    region: ImageRegion,
     memory: Address,
     pitches: [u32; 2],
 ) -> Result<Transfer> {
@@ -256,8 +256,8 @@ pub fn zeCommandListAppendImageCopyRegion(
     list: List,
     to: Arc<Image>,
     from: Arc<Image>,
-    to_region: Region,
-    from_region: Region,
+    to_region: ImageRegion,
+    from_region: ImageRegion,
     signal: Signal,
     count: u32,
     waits: Events,
@@ -276,7 +276,7 @@ pub fn zeCommandListAppendImageCopyToMemory(
     list: List,
     to: Address,
     from: Arc<Image>,
-    region: Region,
+    region: ImageRegion,
     signal: Signal,
     count: u32,
     waits: Events,
@@ -288,7 +288,7 @@ pub fn zeCommandListAppendImageCopyToMemoryExt(
     list: List,
     to: Address,
     from: Arc<Image>,
-    region: Region,
+    region: ImageRegion,
     row_pitch: u32,
     slice_pitch: u32,
     signal: Signal,
@@ -303,7 +303,7 @@ pub fn zeCommandListAppendImageCopyFromMemory(
     list: List,
     to: Arc<Image>,
     from: Address,
-    region: Region,
+    region: ImageRegion,
     signal: Signal,
     count: u32,
     waits: Events,
@@ -315,7 +315,7 @@ pub fn zeCommandListAppendImageCopyFromMemoryExt(
     list: List,
     to: Arc<Image>,
     from: Address,
-    region: Region,
+    region: ImageRegion,
     row_pitch: u32,
     slice_pitch: u32,
     signal: Signal,

@@ -10,11 +10,11 @@ use zerocopy::{FromBytes, IntoBytes, transmute};
 const MEMORY_MAGIC: u64 = u64::from_le_bytes(*b"zeo mem2");
 const POOL_MAGIC: u64 = u64::from_le_bytes(*b"zeo evt2");
 
-type Bytes = [c_char; ZE_MAX_IPC_HANDLE_SIZE as usize];
+type IpcBytes = [c_char; ZE_MAX_IPC_HANDLE_SIZE as usize];
 
 #[derive(Clone, Copy, FromBytes, IntoBytes)]
 #[repr(C)]
-struct Contents {
+struct IpcPayload {
     /// Intel's handles start with a descriptor, which some clients send over a socket and replace.
     descriptor: u64,
     magic: u64,
@@ -26,14 +26,14 @@ struct Contents {
     unused: u64,
 }
 
-impl Contents {
-    fn pack(magic: u64, name: SharedName, length: u64, detail: u32) -> Bytes {
+impl IpcPayload {
+    fn pack(magic: u64, name: SharedName, length: u64, detail: u32) -> IpcBytes {
         let descriptor = name.descriptor as u64;
         let contents = Self { descriptor, magic, name, length, detail: detail.into(), unused: 0 };
         transmute!(contents)
     }
 
-    fn unpack(magic: u64, bytes: Bytes) -> Result<Self> {
+    fn unpack(magic: u64, bytes: IpcBytes) -> Result<Self> {
         let contents: Self = transmute!(bytes);
         let is_ours = contents.magic == magic;
         ensure(
@@ -58,7 +58,7 @@ pub fn zeMemGetIpcHandle(
             return Err(Error::Invalid("shared allocations have no IPC handles").into());
         }
     };
-    out.data = Contents::pack(MEMORY_MAGIC, allocation.export()?, allocation.size, kind);
+    out.data = IpcPayload::pack(MEMORY_MAGIC, allocation.export()?, allocation.size, kind);
     Ok(())
 }
 
@@ -79,7 +79,7 @@ pub fn zeMemGetIpcHandleWithProperties(
 
 /// A handle owns nothing: it holds until its allocation is freed.
 pub fn zeMemPutIpcHandle(_: Arc<Context>, handle: ze_ipc_mem_handle_t) -> Result {
-    Contents::unpack(MEMORY_MAGIC, handle.data).map(drop)
+    IpcPayload::unpack(MEMORY_MAGIC, handle.data).map(drop)
 }
 
 pub fn zeMemOpenIpcHandle(
@@ -91,7 +91,7 @@ pub fn zeMemOpenIpcHandle(
 ) -> Result {
     check_flags(flags, ZE_IPC_MEMORY_FLAG_BIAS_UNCACHED)?;
     context.check_has(device)?;
-    let Contents { name, length, detail, .. } = Contents::unpack(MEMORY_MAGIC, handle.data)?;
+    let IpcPayload { name, length, detail, .. } = IpcPayload::unpack(MEMORY_MAGIC, handle.data)?;
     let kind = if detail == u64::from(ZE_MEMORY_TYPE_HOST) {
         MemoryKind::Host
     } else {
@@ -109,13 +109,13 @@ pub fn zeEventPoolGetIpcHandle(
     pool: Arc<EventPool>,
     out: &mut ze_ipc_event_pool_handle_t,
 ) -> Result {
-    out.data = Contents::pack(POOL_MAGIC, pool.export()?, pool.count.into(), pool.options.flags);
+    out.data = IpcPayload::pack(POOL_MAGIC, pool.export()?, pool.count.into(), pool.options.flags);
     Ok(())
 }
 
 /// A handle owns nothing: it holds until its pool is destroyed.
 pub fn zeEventPoolPutIpcHandle(_: Arc<Context>, handle: ze_ipc_event_pool_handle_t) -> Result {
-    Contents::unpack(POOL_MAGIC, handle.data).map(drop)
+    IpcPayload::unpack(POOL_MAGIC, handle.data).map(drop)
 }
 
 pub fn zeEventPoolOpenIpcHandle(
@@ -123,7 +123,7 @@ pub fn zeEventPoolOpenIpcHandle(
     handle: ze_ipc_event_pool_handle_t,
     out: &mut Handle<EventPool>,
 ) -> Result {
-    let Contents { name, length, detail, .. } = Contents::unpack(POOL_MAGIC, handle.data)?;
+    let IpcPayload { name, length, detail, .. } = IpcPayload::unpack(POOL_MAGIC, handle.data)?;
     *out = EventPool::new(context, length as u32, pool_options(detail as u32), Some(name))?
         .publish()?;
     Ok(())

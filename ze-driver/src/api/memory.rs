@@ -8,7 +8,7 @@ use zeolite_process::lock;
 type HostDescriptor = Descriptor<ze_host_mem_alloc_desc_t>;
 type DeviceDescriptor = Descriptor<ze_device_mem_alloc_desc_t>;
 
-fn refuse_external(is_asked: bool) -> Result {
+fn reject_external(is_asked: bool) -> Result {
     ensure(!is_asked, ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION, "external memory is not supported")
 }
 
@@ -16,7 +16,7 @@ fn refuse_external(is_asked: bool) -> Result {
 fn check_chain<T>(desc: &Descriptor<T>) -> Result<bool> {
     let is_external = desc.extension::<ze_external_memory_export_desc_t>().is_some()
         || desc.extension::<ze_external_memory_import_fd_t>().is_some();
-    refuse_external(is_external)?;
+    reject_external(is_external)?;
     let limits = desc.extension::<ze_relaxed_allocation_limits_exp_desc_t>();
     Ok(limits
         .is_some_and(|limits| limits.flags & ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE != 0))
@@ -67,9 +67,9 @@ pub fn zeMemAllocHost(
 ) -> Result {
     let is_unlimited = check_host(&desc)?;
     *out = match desc.extension::<ze_zeolite_host_pointer_desc_t>() {
-        Some(lent) if size != 0 => {
-            context.lend(lent.pointer as u64, size as u64).map(|()| lent.pointer)?
-        }
+        Some(import) if size != 0 => context
+            .import_host_pointer(import.pointer as u64, size as u64)
+            .map(|()| import.pointer)?,
         _ => allocate(&context, MemoryKind::Host, None, size, align, is_unlimited)?,
     };
     Ok(())
@@ -121,7 +121,7 @@ pub fn zeMemGetAllocProperties(
     mut out: Properties<ze_memory_allocation_properties_t>,
     device: Option<&mut ze_device_handle_t>,
 ) -> Result {
-    refuse_external(out.extension::<ze_external_memory_export_fd_t>().is_some())?;
+    reject_external(out.extension::<ze_external_memory_export_fd_t>().is_some())?;
     let found = context.find(address);
     out.set(found.as_ref().map_or_else(Default::default, |allocation| {
         ze_memory_allocation_properties_t {

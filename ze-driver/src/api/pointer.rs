@@ -5,7 +5,7 @@
 //! the specification names.
 
 use super::entry::FromC;
-use super::status::{Failure, Result};
+use super::status::{ApiError, Result};
 use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
 use std::ffi::{CStr, c_char, c_void};
@@ -21,7 +21,7 @@ impl<T> FromC<*const T> for Option<&T> {
 impl<T> FromC<*const T> for &T {
     unsafe fn from_c(pointer: *const T) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { pointer.as_ref() }.ok_or(Failure::NULL_POINTER)
+        unsafe { pointer.as_ref() }.ok_or(ApiError::NULL_POINTER)
     }
 }
 
@@ -35,7 +35,7 @@ impl<T> FromC<*mut T> for Option<&mut T> {
 impl<T> FromC<*mut T> for &mut T {
     unsafe fn from_c(pointer: *mut T) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { pointer.as_mut() }.ok_or(Failure::NULL_POINTER)
+        unsafe { pointer.as_mut() }.ok_or(ApiError::NULL_POINTER)
     }
 }
 
@@ -59,7 +59,7 @@ pub struct Address(pub u64);
 
 impl<T> FromC<*const T> for Address {
     unsafe fn from_c(pointer: *const T) -> Result<Self> {
-        if pointer.is_null() { Err(Failure::NULL_POINTER) } else { Ok(Self(pointer as u64)) }
+        if pointer.is_null() { Err(ApiError::NULL_POINTER) } else { Ok(Self(pointer as u64)) }
     }
 }
 
@@ -98,13 +98,13 @@ impl<T> Array<T> {
     }
 
     pub fn required(&self, length: usize) -> Result<&[T]> {
-        self.optional(length).ok_or(Failure::NULL_POINTER)
+        self.optional(length).ok_or(ApiError::NULL_POINTER)
     }
 
     /// An array that may be null if it is empty.
     pub fn counted(&self, length: u32) -> Result<&[T]> {
-        const NULL: Failure =
-            Failure::new(ZE_RESULT_ERROR_INVALID_SIZE, "a null array has a length");
+        const NULL: ApiError =
+            ApiError::new(ZE_RESULT_ERROR_INVALID_SIZE, "a null array has a length");
         if length == 0 { Ok(&[]) } else { self.optional(length as usize).ok_or(NULL) }
     }
 }
@@ -119,13 +119,13 @@ impl<T> FromC<*mut T> for OutArray<T> {
 }
 
 impl<T: Copy> OutArray<T> {
-    fn room(&self, capacity: usize, items: &[T]) -> usize {
+    fn fitting_count(&self, capacity: usize, items: &[T]) -> usize {
         if self.0.is_null() { 0 } else { capacity.min(items.len()) }
     }
 
     /// Fills at most `capacity` places, and returns how many.
     pub fn fill(&self, capacity: usize, items: &[T]) -> usize {
-        let count = self.room(capacity, items);
+        let count = self.fitting_count(capacity, items);
         if count != 0 {
             // SAFETY: see the module's comment.
             unsafe { self.0.copy_from_nonoverlapping(items.as_ptr(), count) };
@@ -141,11 +141,11 @@ impl<T: Copy> OutArray<T> {
 
     /// The same for structures that have chains.
     pub fn answer_properties(&self, count: &mut u32, items: &[T]) {
-        let room = self.room(*count as usize, items);
-        for (index, &item) in items[..room].iter().enumerate() {
+        let filled = self.fitting_count(*count as usize, items);
+        for (index, &item) in items[..filled].iter().enumerate() {
             Properties(self.0.wrapping_add(index)).set(item);
         }
-        *count = if room == 0 { items.len() } else { room } as u32;
+        *count = if filled == 0 { items.len() } else { filled } as u32;
     }
 }
 
@@ -228,7 +228,7 @@ pub struct Descriptor<T>(*const T);
 
 impl<T> FromC<*const T> for Descriptor<T> {
     unsafe fn from_c(pointer: *const T) -> Result<Self> {
-        if pointer.is_null() { Err(Failure::NULL_POINTER) } else { Ok(Self(pointer)) }
+        if pointer.is_null() { Err(ApiError::NULL_POINTER) } else { Ok(Self(pointer)) }
     }
 }
 
@@ -274,7 +274,7 @@ pub struct Properties<T>(*mut T);
 
 impl<T> FromC<*mut T> for Properties<T> {
     unsafe fn from_c(pointer: *mut T) -> Result<Self> {
-        if pointer.is_null() { Err(Failure::NULL_POINTER) } else { Ok(Self(pointer)) }
+        if pointer.is_null() { Err(ApiError::NULL_POINTER) } else { Ok(Self(pointer)) }
     }
 }
 

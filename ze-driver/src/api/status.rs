@@ -7,12 +7,12 @@ use std::cell::Cell;
 use std::ffi::c_char;
 use zeolite_hal as hal;
 
-pub struct Failure {
+pub struct ApiError {
     pub code: ze_result_t,
     pub text: Cow<'static, str>,
 }
 
-pub type Result<T = ()> = std::result::Result<T, Failure>;
+pub type Result<T = ()> = std::result::Result<T, ApiError>;
 
 const LAST_ERROR_BYTES: usize = 2048;
 
@@ -21,7 +21,7 @@ thread_local! {
     static LAST_ERROR: Cell<[u8; LAST_ERROR_BYTES]> = const { Cell::new([0; LAST_ERROR_BYTES]) };
 }
 
-impl Failure {
+impl ApiError {
     pub const NULL_POINTER: Self =
         Self::new(ZE_RESULT_ERROR_INVALID_NULL_POINTER, "a required pointer is null");
 
@@ -43,7 +43,7 @@ pub fn last_error() -> *const c_char {
 }
 
 pub fn ensure(holds: bool, code: ze_result_t, otherwise: &'static str) -> Result {
-    if holds { Ok(()) } else { Err(Failure::new(code, otherwise)) }
+    if holds { Ok(()) } else { Err(ApiError::new(code, otherwise)) }
 }
 
 /// `highest` is the last flag that the specification has.
@@ -56,7 +56,7 @@ pub fn check_enum(value: u32, last: u32) -> Result {
     ensure(value <= last, ZE_RESULT_ERROR_INVALID_ENUMERATION, "an enumeration is out of range")
 }
 
-impl From<Error> for Failure {
+impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         let code = match &error {
             Error::NotReady => return Self::new(ZE_RESULT_NOT_READY, "not ready"),

@@ -19,12 +19,12 @@ fn check_pages(start: u64, size: usize) -> Result<u64> {
     Ok(size)
 }
 
-fn access(attribute: ze_memory_access_attribute_t) -> Result<Access> {
+fn access(attribute: ze_memory_access_attribute_t) -> Result<PageAccess> {
     check_enum(attribute, ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY)?;
     Ok(match attribute {
-        ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE => Access::ReadWrite,
-        ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY => Access::Read,
-        _ => Access::None,
+        ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE => PageAccess::ReadWrite,
+        ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY => PageAccess::Read,
+        _ => PageAccess::None,
     })
 }
 
@@ -88,9 +88,9 @@ pub fn zeVirtualMemGetAccessAttribute(
 ) -> Result {
     let (access, length) = context.access(start, check_pages(start, size)?)?;
     *attribute = match access {
-        Access::None => ZE_MEMORY_ACCESS_ATTRIBUTE_NONE,
-        Access::Read => ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY,
-        Access::ReadWrite => ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE,
+        PageAccess::None => ZE_MEMORY_ACCESS_ATTRIBUTE_NONE,
+        PageAccess::Read => ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY,
+        PageAccess::ReadWrite => ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE,
     };
     *alike = length as usize;
     Ok(())
@@ -109,7 +109,7 @@ pub fn zePhysicalMemCreate(
         }
         Some(device) => (MemoryKind::Device, device),
         None => {
-            return Err(Failure::new(ZE_RESULT_ERROR_INVALID_NULL_HANDLE, "the device is null"));
+            return Err(ApiError::new(ZE_RESULT_ERROR_INVALID_NULL_HANDLE, "the device is null"));
         }
     };
     context.check_has(device)?;

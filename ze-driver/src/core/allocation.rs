@@ -1,7 +1,7 @@
 //! One allocation, wherever its memory lies.
 
-use super::pages::{PAGE_BYTES, Pages};
-use super::reach::Extent;
+use super::bounds::Extent;
+use super::pages::{HostPages, PAGE_BYTES};
 use super::shared_file::SharedFile;
 use super::{Device, Error, PhysicalMemory, Result, SharedName};
 use std::ops::Range;
@@ -29,23 +29,23 @@ pub struct Allocation {
     /// The API's flags, to be given back.
     pub atomic_attribute: AtomicU32,
     mappings: Mutex<Vec<Box<dyn hal::Memory>>>,
-    backing: Backing,
+    backing: AllocationBacking,
 }
 
-enum Backing {
-    Pages(Pages),
+enum AllocationBacking {
+    Pages(HostPages),
     Device {
         _memory: Box<dyn hal::Memory>,
     },
     /// Physical memory from this offset on, in pages that a reservation owns.
     Mapped(Arc<SharedFile>, u64),
     /// The application's own memory.
-    Lent,
+    Imported,
 }
 
 impl Allocation {
     fn over(
-        backing: Backing,
+        backing: AllocationBacking,
         address: u64,
         size: u64,
         kind: MemoryKind,
@@ -58,21 +58,21 @@ impl Allocation {
     }
 
     pub(super) fn in_pages(
-        pages: Pages,
+        pages: HostPages,
         size: u64,
         kind: MemoryKind,
         device: Option<&'static Device>,
     ) -> Self {
         let address = pages.address();
-        Self::over(Backing::Pages(pages), address, size, kind, device)
+        Self::over(AllocationBacking::Pages(pages), address, size, kind, device)
     }
 
-    pub(super) fn lent(address: u64, size: u64) -> Self {
-        Self::over(Backing::Lent, address, size, MemoryKind::Host, None)
+    pub(super) fn imported(address: u64, size: u64) -> Self {
+        Self::over(AllocationBacking::Imported, address, size, MemoryKind::Host, None)
     }
 
     pub(super) fn mapped(address: u64, size: u64, memory: &PhysicalMemory, offset: u64) -> Self {
-        let backing = Backing::Mapped(memory.file.clone(), offset);
+        let backing = AllocationBacking::Mapped(memory.file.clone(), offset);
         Self::over(backing, address, size, memory.kind, Some(memory.device))
     }
 
@@ -87,9 +87,15 @@ impl Allocation {
             (MemoryKind::Device, Some(owner)) if !owner.info.memory.is_host => {
                 let memory = owner.hal.allocate(size, align.max(MIN_ALIGN))?;
                 let address = memory.address();
-                Ok(Self::over(Backing::Device { _memory: memory }, address, size, kind, device))
+                Ok(Self::over(
+                    AllocationBacking::Device { _memory: memory },
+                    address,
+                    size,
+                    kind,
+                    device,
+                ))
             }
-            _ => match Pages::recycled(size, align) {
+            _ => match HostPages::recycled(size, align) {
                 Ok(pages) => Ok(Self::in_pages(pages, size, kind, device)),
                 Err(_) if kind == MemoryKind::Device => Err(hal::Error::OutOfDeviceMemory.into()),
                 Err(error) => Err(error),
@@ -104,7 +110,7 @@ impl Allocation {
         size: u64,
         align: u64,
     ) -> Result<Self> {
-        let zeros = Pages::zeroed(size, align)?;
+        let zeros = HostPages::zeroed(size, align)?;
         if kind == MemoryKind::Device && !device.info.memory.is_host {
             let allocation = Self::new(kind, Some(device), size, align)?;
             // SAFETY: both ranges were just allocated with this size.
@@ -117,7 +123,7 @@ impl Allocation {
     }
 
     pub fn is_host_memory(&self) -> bool {
-        !matches!(self.backing, Backing::Device { .. })
+        !matches!(self.backing, AllocationBacking::Device { .. })
     }
 
     pub(super) fn addresses(&self) -> Range<u64> {
@@ -126,9 +132,9 @@ impl Allocation {
 
     pub(super) fn extent(&self) -> Extent {
         let (is_bounded, has_aliases) = match &self.backing {
-            Backing::Pages(pages) => (true, pages.is_imported()),
-            Backing::Device { .. } | Backing::Lent => (true, false),
-            Backing::Mapped(..) => (false, true),
+            AllocationBacking::Pages(pages) => (true, pages.is_imported()),
+            AllocationBacking::Device { .. } | AllocationBacking::Imported => (true, false),
+            AllocationBacking::Mapped(..) => (false, true),
         };
         Extent { addresses: self.addresses(), is_bounded, has_aliases }
     }
@@ -151,9 +157,11 @@ impl Allocation {
         let mappings = lock(&self.mappings);
         match &self.backing {
             // Exporting replaces the pages, and a GPU would go on using the old ones.
-            Backing::Pages(pages) if mappings.is_empty() => pages.export(),
-            Backing::Mapped(file, offset) => file.name(*offset),
-            Backing::Lent => Err(Error::Unsupported("sharing lent memory")),
+            AllocationBacking::Pages(pages) if mappings.is_empty() => pages.export(),
+            AllocationBacking::Mapped(file, offset) => file.name(*offset),
+            AllocationBacking::Imported => {
+                Err(Error::Unsupported("sharing an imported host pointer"))
+            }
             _ => Err(Error::Unsupported("sharing a GPU's memory between processes")),
         }
     }
@@ -162,7 +170,9 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let mappings = std::mem::take(&mut *lock(&self.mappings));
-        if let Backing::Pages(pages) = std::mem::replace(&mut self.backing, Backing::Lent) {
+        if let AllocationBacking::Pages(pages) =
+            std::mem::replace(&mut self.backing, AllocationBacking::Imported)
+        {
             let pages = Arc::new(Recycler(Some(pages)));
             mappings.into_iter().for_each(|mapping| mapping.unmap_before(pages.clone()));
         }
@@ -170,10 +180,10 @@ impl Drop for Allocation {
 }
 
 /// Recycles its pages when it is dropped.
-struct Recycler(Option<Pages>);
+struct Recycler(Option<HostPages>);
 
 impl Drop for Recycler {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Pages::recycle);
+        self.0.take().into_iter().for_each(HostPages::recycle);
     }
 }

@@ -1,6 +1,6 @@
 //! The driver's requests to the compile queue.
 
-use super::loaded_kernel::Source;
+use super::loaded_kernel::VariantSource;
 use super::{Error, Result};
 use zeolite_abi::{Job, KernelCode, ModuleImage, Output, Program, SpecConstant, Target, Variant};
 use zeolite_hal as hal;
@@ -40,7 +40,7 @@ pub(super) fn build(program: &Program) -> Result<ModuleImage> {
     }
 }
 
-fn kernel_job(source: &Source, variant: Variant) -> Job {
+fn kernel_job(source: &VariantSource, variant: Variant) -> Job {
     Job::Kernel { program: (*source.program).clone(), kernel: source.index as u32, variant }
 }
 
@@ -51,12 +51,12 @@ fn kernel_code(outcome: Outcome) -> hal::Result<KernelCode> {
     }
 }
 
-pub(super) fn kernel(source: &Source, variant: Variant) -> hal::Result<KernelCode> {
+pub(super) fn kernel(source: &VariantSource, variant: Variant) -> hal::Result<KernelCode> {
     kernel_code(run(&kernel_job(source, variant), &source.signature().name))
 }
 
 pub(super) fn kernel_later(
-    source: &Source,
+    source: &VariantSource,
     variant: Variant,
     done: Box<dyn FnOnce(hal::Result<KernelCode>) + Send>,
 ) {

@@ -1,10 +1,10 @@
 //! A context: some devices, and the memory that they share.
 
+use super::bounds::Extent;
 use super::failures::Failures;
-use super::pages::Pages;
+use super::pages::HostPages;
 use super::queue::Queue;
-use super::reach::Extent;
-use super::virtual_memory::AddressSpace;
+use super::virtual_memory::Reservations;
 use super::{Allocation, Device, Error, MemoryKind, Result, SharedName};
 use rangemap::RangeMap;
 use std::collections::BTreeMap;
@@ -14,24 +14,24 @@ use zeolite_process::lock;
 
 pub struct Context {
     pub devices: Vec<&'static Device>,
-    memory: Mutex<Memory>,
+    memory: Mutex<ContextMemory>,
     /// Changes whenever an address may have got another [`Extent`].
     version: AtomicU64,
     queues: Mutex<Vec<Weak<Queue>>>,
     /// What destroyed queues have left unreported, for a wait on any other.
     pub(super) orphaned_failures: Arc<Failures>,
-    pub(super) address_space: Mutex<AddressSpace>,
+    pub(super) address_space: Mutex<Reservations>,
     /// [`Allocation::atomic_attribute`], for memory that the driver did not allocate.
     pub system_atomic_attributes: Mutex<RangeMap<u64, u32>>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct ContextMemory {
     allocations: BTreeMap<u64, Arc<Allocation>>,
-    /// The application's own memory, by address and id: loans may overlap anything.
-    loans: BTreeMap<(u64, u64), Arc<Allocation>>,
+    /// The application's own memory, by address and id: imports may overlap anything.
+    imports: BTreeMap<(u64, u64), Arc<Allocation>>,
     /// The size of the largest that there has been.
-    largest_loan: u64,
+    largest_import: u64,
     /// The devices that host memory is mapped to. A context usually spans all devices, and one
     /// that is never used should cost nothing.
     active: Vec<&'static Device>,
@@ -74,7 +74,7 @@ impl Context {
     fn activate(&self, device: &'static Device) -> Result {
         let mut memory = lock(&self.memory);
         if !memory.active.iter().any(|active| active.is_same_hardware(device)) {
-            let mut all = memory.allocations.values().chain(memory.loans.values());
+            let mut all = memory.allocations.values().chain(memory.imports.values());
             all.try_for_each(|allocation| allocation.map_to(device))?;
             memory.active.push(device);
         }
@@ -103,7 +103,7 @@ impl Context {
             return Err(Error::Unsupported("sharing a GPU's memory between processes"));
         }
         let device = (kind != MemoryKind::Host).then_some(device);
-        self.insert(Allocation::in_pages(Pages::import(name, size)?, size, kind, device))
+        self.insert(Allocation::in_pages(HostPages::import(name, size)?, size, kind, device))
     }
 
     pub(super) fn insert(&self, allocation: Allocation) -> Result<u64> {
@@ -115,16 +115,16 @@ impl Context {
     }
 
     /// Lets the devices use the application's own memory until it is freed.
-    pub fn lend(&self, address: u64, size: u64) -> Result {
+    pub fn import_host_pointer(&self, address: u64, size: u64) -> Result {
         if address == 0 || address.checked_add(size).is_none_or(|end| end > i64::MAX as u64) {
             return Err(Error::Invalid("the host pointer is null, or its range is no memory"));
         }
-        let loan = Allocation::lent(address, size);
+        let import = Allocation::imported(address, size);
         let mut memory = lock(&self.memory);
-        memory.active.iter().try_for_each(|device| loan.map_to(device))?;
+        memory.active.iter().try_for_each(|device| import.map_to(device))?;
         self.note_change();
-        memory.largest_loan = memory.largest_loan.max(size);
-        memory.loans.insert((address, loan.id), Arc::new(loan));
+        memory.largest_import = memory.largest_import.max(size);
+        memory.imports.insert((address, import.id), Arc::new(import));
         Ok(())
     }
 
@@ -140,18 +140,18 @@ impl Context {
     /// The allocation that holds `address`.
     pub fn find(&self, address: u64) -> Option<Arc<Allocation>> {
         let memory = lock(&self.memory);
-        memory.allocation_at(address).or_else(|| memory.loans_at(address).next()).cloned()
+        memory.allocation_at(address).or_else(|| memory.imports_at(address).next()).cloned()
     }
 
     /// The memory that a kernel may reach from `address`, if that is known. A buffer stays in what
     /// it points into. Any other pointer may also be the end of the allocation before it, and in a
-    /// loan it says nothing, since the application's array may go on past that.
+    /// import it says nothing, since the application's array may go on past that.
     pub(super) fn extent(&self, address: u64, is_buffer: bool) -> Option<Extent> {
         let memory = lock(&self.memory);
-        let loans = is_buffer.then(|| memory.loans_at(address)).into_iter().flatten();
+        let imports = is_buffer.then(|| memory.imports_at(address)).into_iter().flatten();
         let before = address.checked_sub(1).filter(|_| !is_buffer);
         let allocations = [Some(address), before].into_iter().flatten();
-        let holders = allocations.filter_map(|at| memory.allocation_at(at)).chain(loans);
+        let holders = allocations.filter_map(|at| memory.allocation_at(at)).chain(imports);
         holders.map(|holder| holder.extent()).reduce(Extent::join)
     }
 
@@ -178,11 +178,11 @@ impl Context {
 
     pub(super) fn remove(&self, address: u64) -> Result<Arc<Allocation>> {
         let mut memory = lock(&self.memory);
-        // Loans of one address cannot be told apart, and the largest covers whichever is still used.
-        let loans = memory.loans.range((address, 0)..=(address, u64::MAX));
-        let loan = loans.min_by_key(|(_, loan)| loan.size);
-        let allocation = match loan.map(|(&key, _)| key) {
-            Some(key) => memory.loans.remove(&key),
+        // Imports of one address cannot be told apart, and the largest covers whichever is still used.
+        let imports = memory.imports.range((address, 0)..=(address, u64::MAX));
+        let import = imports.min_by_key(|(_, import)| import.size);
+        let allocation = match import.map(|(&key, _)| key) {
+            Some(key) => memory.imports.remove(&key),
             None => memory.allocations.remove(&address),
         };
         let allocation = allocation.ok_or(Error::Invalid(
@@ -206,16 +206,16 @@ impl Context {
     }
 }
 
-impl Memory {
+impl ContextMemory {
     fn allocation_at(&self, address: u64) -> Option<&Arc<Allocation>> {
         let nearest = self.allocations.range(..=address).next_back().map(|(_, nearest)| nearest);
         nearest.filter(|nearest| nearest.addresses().contains(&address))
     }
 
-    fn loans_at(&self, address: u64) -> impl Iterator<Item = &Arc<Allocation>> {
-        // No loan that starts earlier is large enough, so an application may have any number.
-        let earliest = address.saturating_sub(self.largest_loan);
-        let near = self.loans.range((earliest, 0)..=(address, u64::MAX)).rev();
-        near.map(|(_, loan)| loan).filter(move |loan| loan.addresses().contains(&address))
+    fn imports_at(&self, address: u64) -> impl Iterator<Item = &Arc<Allocation>> {
+        // No import that starts earlier is large enough, so an application may have any number.
+        let earliest = address.saturating_sub(self.largest_import);
+        let near = self.imports.range((earliest, 0)..=(address, u64::MAX)).rev();
+        near.map(|(_, import)| import).filter(move |import| import.addresses().contains(&address))
     }
 }

@@ -3,9 +3,9 @@
 //! An ordinary event is a word in pool memory, which stays signalled until it is reset. A
 //! counter-based event instead stands for the last command that was submitted with it as its signal.
 
-use super::pages::Pages;
+use super::pages::HostPages;
 use super::progress::Callback;
-use super::queue::{Point, Priority, Queue};
+use super::queue::{Priority, Queue, SyncPoint};
 use super::{Context, Deadline, Device, Error, Result, SharedName};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex};
@@ -19,7 +19,7 @@ const WATCHED: u32 = 2;
 const WATCHER_STACK_BYTES: usize = 1 << 20;
 
 #[repr(C, align(64))]
-struct Slot {
+struct EventSlot {
     state: AtomicU32,
     start: AtomicU64,
     end: AtomicU64,
@@ -27,7 +27,7 @@ struct Slot {
     host_offset: AtomicU64,
 }
 
-impl Slot {
+impl EventSlot {
     fn is_signalled(&self) -> bool {
         self.state.load(Acquire) & SIGNALLED != 0
     }
@@ -65,7 +65,7 @@ pub struct EventPool {
     pub count: u32,
     pub options: PoolOptions,
     is_imported: bool,
-    slots: Pages,
+    slots: HostPages,
     /// In the order in which they are to be called.
     waiters: Mutex<Vec<Waiter>>,
 }
@@ -88,11 +88,11 @@ impl EventPool {
         if options.shared && options.counter_based {
             return Err(Error::Unsupported("sharing counter-based events between processes"));
         }
-        let size = u64::from(count) * size_of::<Slot>() as u64;
+        let size = u64::from(count) * size_of::<EventSlot>() as u64;
         let slots = match name {
-            Some(name) => Pages::import(name, size),
-            None if options.shared => Pages::exported(size),
-            None => Pages::zeroed(size, 1),
+            Some(name) => HostPages::import(name, size),
+            None if options.shared => HostPages::exported(size),
+            None => HostPages::zeroed(size, 1),
         }?;
         let (is_imported, waiters) = (name.is_some(), Mutex::default());
         Ok(Self { context, count, options, is_imported, slots, waiters })
@@ -112,15 +112,15 @@ pub struct Event {
     /// The API's signal and wait scopes, to be given back. Every event has the widest.
     pub scopes: [u32; 2],
     /// The last command that was submitted with this event as its signal.
-    producer: Mutex<Option<Point>>,
+    producer: Mutex<Option<SyncPoint>>,
 }
 
 /// What a command waits for.
 #[derive(Clone)]
 pub(super) enum Dependency {
     /// With the command that is to signal the event, if that was known.
-    Signal(Arc<Event>, Option<Point>),
-    Point(Point),
+    Signal(Arc<Event>, Option<SyncPoint>),
+    Point(SyncPoint),
 }
 
 impl Event {
@@ -135,9 +135,9 @@ impl Event {
         Ok(event)
     }
 
-    fn slot(&self) -> &Slot {
-        let slots = self.pool.slots.address() as *const Slot;
-        // SAFETY: `new` checked the index, the pool keeps the pages, and any bytes are a `Slot`.
+    fn slot(&self) -> &EventSlot {
+        let slots = self.pool.slots.address() as *const EventSlot;
+        // SAFETY: `new` checked the index, the pool keeps the pages, and any bytes are a `EventSlot`.
         unsafe { &*slots.add(self.index as usize) }
     }
 
@@ -185,17 +185,17 @@ impl Event {
         self.slot().state.fetch_and(!SIGNALLED, AcqRel);
     }
 
-    pub(super) fn set_producer(&self, producer: Option<Point>) {
+    pub(super) fn set_producer(&self, producer: Option<SyncPoint>) {
         // The old one may hold the last reference to a queue, so it goes after the lock.
         let _old = std::mem::replace(&mut *lock(&self.producer), producer);
     }
 
-    fn producer(&self) -> Option<Point> {
+    fn producer(&self) -> Option<SyncPoint> {
         lock(&self.producer).clone()
     }
 
     /// Records when the command at `point` ran, unless the event stands for another by now.
-    pub(super) fn stamp(&self, point: &Point, span: Span, device: &Device) {
+    pub(super) fn stamp(&self, point: &SyncPoint, span: Span, device: &Device) {
         if !self.pool.options.counter_based || lock(&self.producer).as_ref() == Some(point) {
             self.slot().start.store(span.start, Relaxed);
             self.slot().end.store(span.end, Relaxed);
@@ -225,7 +225,7 @@ impl Event {
         }
         let slot = self.slot();
         if let Some(point) = &producer {
-            point.assist(|| slot.is_signalled(), deadline);
+            point.make_progress(|| slot.is_signalled(), deadline);
         }
         if !slot.sleep_until_signalled(deadline) {
             return Err(Error::NotReady);
@@ -277,7 +277,7 @@ impl Event {
 
 impl Dependency {
     /// The command that has met the dependency, unless the host did.
-    pub fn source(self) -> Option<Point> {
+    pub fn source(self) -> Option<SyncPoint> {
         match self {
             Self::Signal(event, producer) => producer.or_else(|| event.producer()),
             Self::Point(point) => Some(point),

@@ -16,18 +16,18 @@ const MAX_ENTRIES: usize = 256;
 pub struct Failures {
     /// The lowest ticket in `entries`, so that a queue without failures takes no lock.
     first: AtomicU64,
-    entries: Mutex<Vec<Entry>>,
+    entries: Mutex<Vec<UnreportedFailure>>,
 }
 
-struct Failure {
+struct CommandFailure {
     error: Error,
     /// A wait on some queue has reported it.
     is_known: AtomicBool,
 }
 
-struct Entry {
+struct UnreportedFailure {
     ticket: u64,
-    failure: Arc<Failure>,
+    failure: Arc<CommandFailure>,
     /// It happened on another queue, which the command with this ticket waited for.
     is_inherited: bool,
     is_waited: bool,
@@ -37,7 +37,7 @@ struct Entry {
     witness: Option<u64>,
 }
 
-impl Entry {
+impl UnreportedFailure {
     fn is_lasting(&self) -> bool {
         !self.is_inherited && matches!(self.failure.error, Error::Device(hal::Error::Lost(_)))
     }
@@ -55,7 +55,7 @@ impl Default for Failures {
 }
 
 impl Failures {
-    fn edit<T>(&self, edit: impl FnOnce(&mut Vec<Entry>) -> T) -> T {
+    fn edit<T>(&self, edit: impl FnOnce(&mut Vec<UnreportedFailure>) -> T) -> T {
         let mut entries = lock(&self.entries);
         let result = edit(&mut entries);
         entries.retain(|entry| entry.is_pending() || entry.witness.is_some() && !entry.is_polled);
@@ -68,7 +68,11 @@ impl Failures {
     }
 
     /// Visits the entries up to `ticket`, and returns the first error that `reports` picks.
-    fn visit(&self, ticket: u64, mut reports: impl FnMut(&mut Entry) -> bool) -> Result {
+    fn visit(
+        &self,
+        ticket: u64,
+        mut reports: impl FnMut(&mut UnreportedFailure) -> bool,
+    ) -> Result {
         if self.first.load(SeqCst) > ticket {
             return Ok(());
         }
@@ -83,12 +87,13 @@ impl Failures {
         })
     }
 
-    fn insert(&self, ticket: u64, failure: Arc<Failure>, is_inherited: bool) {
+    fn insert(&self, ticket: u64, failure: Arc<CommandFailure>, is_inherited: bool) {
         self.edit(|entries| {
-            let covers = |e: &Entry| Arc::ptr_eq(&e.failure, &failure) || e.is_lasting();
+            let covers =
+                |e: &UnreportedFailure| Arc::ptr_eq(&e.failure, &failure) || e.is_lasting();
             if !entries.iter().any(covers) {
                 let (is_waited, is_polled, witness) = (false, false, None);
-                entries.push(Entry {
+                entries.push(UnreportedFailure {
                     ticket,
                     failure,
                     is_inherited,
@@ -101,7 +106,7 @@ impl Failures {
     }
 
     pub fn add(&self, ticket: u64, error: Error) {
-        self.insert(ticket, Arc::new(Failure { error, is_known: false.into() }), false);
+        self.insert(ticket, Arc::new(CommandFailure { error, is_known: false.into() }), false);
     }
 
     /// Makes the command `ticket` share the failures that `other` has up to `awaited`.
@@ -122,16 +127,16 @@ impl Failures {
         });
     }
 
-    /// The device's refusal of this very command, which then counts as reported.
-    pub fn take_refusal(&self, ticket: u64) -> Result {
+    /// The device's error in submitting this very command, which then counts as reported.
+    pub fn take_submit_error(&self, ticket: u64) -> Result {
         self.visit(ticket, |entry| {
-            let is_refusal = (entry.ticket, entry.is_inherited) == (ticket, false)
+            let is_submit_error = (entry.ticket, entry.is_inherited) == (ticket, false)
                 && matches!(entry.failure.error, Error::Device(_));
-            if is_refusal {
+            if is_submit_error {
                 (entry.is_waited, entry.is_polled) = (true, true);
                 entry.failure.is_known.store(true, SeqCst);
             }
-            is_refusal
+            is_submit_error
         })
     }
 

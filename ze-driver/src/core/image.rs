@@ -53,12 +53,12 @@ impl ImageShape {
 }
 
 /// Device memory that is freed once no command can use it.
-struct Storage {
+struct ImageStorage {
     context: Arc<Context>,
     address: u64,
 }
 
-impl Drop for Storage {
+impl Drop for ImageStorage {
     fn drop(&mut self) {
         // This fails only if the context has been destroyed, which freed the memory.
         let _ = self.context.free(self.address, FreePolicy::Defer);
@@ -69,7 +69,7 @@ pub struct Image {
     pub shape: ImageShape,
     pub pixels: Pitched,
     pub device: &'static Device,
-    storage: Storage,
+    storage: ImageStorage,
 }
 
 impl Image {
@@ -88,7 +88,7 @@ impl Image {
         }
         let bytes = DESCRIPTOR_ROOM + own_bytes.next_multiple_of(IMAGE_ALIGN);
         let address = context.allocate(MemoryKind::Device, Some(device), bytes, 128)?;
-        let storage = Storage { context, address };
+        let storage = ImageStorage { context, address };
         let pixels = memory.unwrap_or(shape.packed(address + DESCRIPTOR_ROOM, shape.size));
         let descriptor = shape.descriptor(pixels)?;
         let (from, bytes) = (&raw const descriptor as u64, size_of_val(&descriptor) as u64);

@@ -3,7 +3,7 @@
 use zeolite_abi::{Component, Encoding};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Number {
+pub enum ChannelType {
     Unsigned,
     Signed,
     UnsignedNormalized,
@@ -13,7 +13,7 @@ pub enum Number {
 
 /// Where a component of a colour comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Source {
+pub enum Swizzle {
     Channel(usize),
     Zero,
     One,
@@ -23,24 +23,28 @@ pub enum Source {
 pub struct ImageFormat {
     /// The bits of each channel, from the pixel's lowest.
     channels: &'static [u32],
-    number: Number,
+    number: ChannelType,
     /// Red, green, blue and alpha.
-    sources: [Source; 4],
+    sources: [Swizzle; 4],
 }
 
 impl ImageFormat {
     /// `None` if such channels cannot hold such numbers. A channel that the pixel lacks reads as
     /// zero, but the fourth as one.
-    pub fn new(channels: &'static [u32], number: Number, sources: [Source; 4]) -> Option<Self> {
+    pub fn new(
+        channels: &'static [u32],
+        number: ChannelType,
+        sources: [Swizzle; 4],
+    ) -> Option<Self> {
         let is_uniform = channels.iter().all(|&bits| bits == channels[0]);
         let holds = match number {
-            Number::Unsigned | Number::Signed => true,
-            Number::UnsignedNormalized | Number::SignedNormalized => channels[0] <= 16,
-            Number::Float => is_uniform && channels[0] >= 16,
+            ChannelType::Unsigned | ChannelType::Signed => true,
+            ChannelType::UnsignedNormalized | ChannelType::SignedNormalized => channels[0] <= 16,
+            ChannelType::Float => is_uniform && channels[0] >= 16,
         };
         let sources = sources.map(|source| match source {
-            Source::Channel(3) if channels.len() < 4 => Source::One,
-            Source::Channel(index) if index >= channels.len() => Source::Zero,
+            Swizzle::Channel(3) if channels.len() < 4 => Swizzle::One,
+            Swizzle::Channel(index) if index >= channels.len() => Swizzle::Zero,
             _ => source,
         });
         holds.then_some(Self { channels, number, sources })
@@ -51,32 +55,32 @@ impl ImageFormat {
     }
 
     pub fn can_filter(&self) -> bool {
-        !matches!(self.number, Number::Unsigned | Number::Signed)
+        !matches!(self.number, ChannelType::Unsigned | ChannelType::Signed)
     }
 
     pub(super) fn encoding(&self) -> Encoding {
         match (self.number, self.channels[0]) {
-            (Number::Float, 16) => Encoding::Half,
-            (Number::Float, _) => Encoding::Single,
+            (ChannelType::Float, 16) => Encoding::Half,
+            (ChannelType::Float, _) => Encoding::Single,
             _ => Encoding::Integer,
         }
     }
 
     pub(super) fn component(&self, index: usize) -> Component {
         let source = self.sources[index];
-        let Source::Channel(channel) = source else {
+        let Swizzle::Channel(channel) = source else {
             let one = match self.encoding() {
                 Encoding::Integer => 1,
                 Encoding::Half => 0x3c00,
                 Encoding::Single => 1f32.to_bits(),
             };
-            let constant = if source == Source::One { one } else { 0 };
+            let constant = if source == Swizzle::One { one } else { 0 };
             return Component { constant, scale: 1.0, ..Component::default() };
         };
         let (start, bits): (u32, _) =
             (self.channels[..channel].iter().sum(), self.channels[channel]);
         let mask = u32::MAX >> (32 - bits);
-        let is_signed = matches!(self.number, Number::Signed | Number::SignedNormalized);
+        let is_signed = matches!(self.number, ChannelType::Signed | ChannelType::SignedNormalized);
         let sign = u32::from(is_signed) << (bits - 1);
         Component {
             offset: start / 32 * 4,
@@ -91,7 +95,7 @@ impl ImageFormat {
 
     /// SPIR-V's Image Channel Order: the nearest, where the sources have no name.
     pub(super) fn channel_order(&self) -> u32 {
-        use Source::{Channel, One, Zero};
+        use Swizzle::{Channel, One, Zero};
         match self.sources {
             [Channel(0), Zero, Zero, One] => 0,
             [Zero, Zero, Zero, Channel(0)] => 1,
@@ -111,14 +115,14 @@ impl ImageFormat {
     pub(super) fn channel_type(&self) -> u32 {
         let size = self.channels[0].max(8).ilog2() - 3;
         match (self.number, self.channels) {
-            (Number::UnsignedNormalized, [5, 6, 5]) => 4,
-            (Number::UnsignedNormalized, [5, 5, 5, 1]) => 5,
-            (Number::UnsignedNormalized, [10, 10, 10, 2]) => 6,
-            (Number::SignedNormalized, _) => size,
-            (Number::UnsignedNormalized, _) => 2 + size,
-            (Number::Signed, _) => 7 + size,
-            (Number::Unsigned, _) => 10 + size,
-            (Number::Float, _) => 12 + size,
+            (ChannelType::UnsignedNormalized, [5, 6, 5]) => 4,
+            (ChannelType::UnsignedNormalized, [5, 5, 5, 1]) => 5,
+            (ChannelType::UnsignedNormalized, [10, 10, 10, 2]) => 6,
+            (ChannelType::SignedNormalized, _) => size,
+            (ChannelType::UnsignedNormalized, _) => 2 + size,
+            (ChannelType::Signed, _) => 7 + size,
+            (ChannelType::Unsigned, _) => 10 + size,
+            (ChannelType::Float, _) => 12 + size,
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Kernel objects: the arguments and shape that the client sets for a launch.
 
+use super::bounds::ArgumentBounds;
 use super::geometry::Range;
 use super::loaded_kernel::LoadedKernel;
-use super::reach::Reach;
 use super::{Action, Context, Error, Image, IndirectGroups, Module, Result};
 use std::sync::{Arc, Mutex, Weak};
 use zeolite_abi::{ArgumentKind, HandleKind, LOCAL_ALIGN, Signature};
@@ -13,16 +13,16 @@ use zeolite_selector::{Prepared, Request};
 pub struct Kernel {
     pub loaded: Arc<LoadedKernel>,
     context: Arc<Context>,
-    state: Mutex<State>,
+    state: Mutex<KernelState>,
 }
 
-struct State {
+struct KernelState {
     /// Shared with the launches that are recorded or running, and copied when it changes.
     arguments: Arc<ArgumentBlock>,
     /// The size that was asked for each local argument, by index.
     local_sizes: Vec<u64>,
     dynamic_local_bytes: u64,
-    reach: Reach,
+    bounds: ArgumentBounds,
     /// Each image argument, by index. The code follows these, so a launch needs them all.
     images: Vec<(u32, Weak<Image>)>,
     group_size: [u32; 3],
@@ -52,11 +52,11 @@ impl Kernel {
         let signature = loaded.signature();
         let arguments = (0..).zip(&signature.arguments);
         let images = arguments.filter(|(_, argument)| argument.handle == Some(HandleKind::Image));
-        let state = State {
+        let state = KernelState {
             arguments: Arc::new(ArgumentBlock::zeroed(signature.argument_bytes())),
             local_sizes: vec![0; signature.arguments.len()],
             dynamic_local_bytes: 0,
-            reach: Reach::new(signature),
+            bounds: ArgumentBounds::new(signature),
             images: images.map(|(index, _)| (index, Weak::new())).collect(),
             group_size: signature.required_group_size.unwrap_or([1; 3]),
             offset: [0; 3],
@@ -92,7 +92,7 @@ impl Kernel {
         let changed = state.write(offset..offset + expected, value.unwrap_or_default());
         if is_pointer && changed {
             let address = value.and_then(|v| v.try_into().ok()).map_or(0, u64::from_ne_bytes);
-            state.reach.set(&self.context, index, address);
+            state.bounds.set(&self.context, index, address);
         }
         Ok(())
     }
@@ -104,7 +104,7 @@ impl Kernel {
         let bytes = image.argument().to_ne_bytes();
         self.set_argument(index, bytes.len(), || Some(&bytes))?;
         let mut state = lock(&self.state);
-        state.reach.add_image(image.span());
+        state.bounds.add_image(image.span());
         if let Some((_, set)) = state.images.iter_mut().find(|(at, _)| *at == index) {
             *set = Arc::downgrade(image);
         }
@@ -118,10 +118,10 @@ impl Kernel {
         Ok(())
     }
 
-    /// Bit `i` says that through argument `i` the kernel stays in the allocation or loan that it
+    /// Bit `i` says that through argument `i` the kernel stays in the allocation or import that it
     /// points into.
     pub fn set_buffer_arguments(&self, mask: u64) {
-        lock(&self.state).reach.set_buffers(&self.context, mask);
+        lock(&self.state).bounds.set_buffers(&self.context, mask);
     }
 
     pub fn set_offset(&self, offset: [u64; 3]) {
@@ -181,7 +181,7 @@ impl Kernel {
         if let Some(&(index, _)) = state.images.iter().find(|(_, set)| set.strong_count() == 0) {
             return Err(Error::NoImage(index));
         }
-        let mut memory = state.reach.of_launch(&self.context);
+        let mut memory = state.bounds.of_launch(&self.context);
         memory.largest_extent = memory.largest_extent.max(kernel.variables.largest);
         let request = Request {
             header: zeolite_abi::LaunchHeader {
@@ -204,7 +204,7 @@ fn is_short_form(given: usize, expected: usize) -> bool {
     expected.is_power_of_two() && given == expected - expected / 4 || (given, expected) == (4, 8)
 }
 
-impl State {
+impl KernelState {
     /// Puts `value`, then zeros, at `place`. Returns whether that changed anything.
     fn write(&mut self, place: std::ops::Range<usize>, value: &[u8]) -> bool {
         let (head, tail) = self.arguments.bytes()[place.clone()].split_at(value.len());

@@ -116,10 +116,10 @@ pub struct CommandList {
     pub context: Arc<Context>,
     pub device: &'static Device,
     pub group: QueueGroup,
-    destination: Destination,
+    destination: ListMode,
 }
 
-enum Destination {
+enum ListMode {
     Recording(Mutex<Recording>),
     Immediate(CommandQueue),
 }
@@ -132,7 +132,7 @@ struct Recording {
 
 impl CommandList {
     pub fn regular(context: Arc<Context>, device: &'static Device, group: QueueGroup) -> Self {
-        Self { context, device, group, destination: Destination::Recording(Mutex::default()) }
+        Self { context, device, group, destination: ListMode::Recording(Mutex::default()) }
     }
 
     pub fn immediate(queue: CommandQueue) -> Self {
@@ -141,22 +141,22 @@ impl CommandList {
             context,
             device,
             group: queue.options.group,
-            destination: Destination::Immediate(queue),
+            destination: ListMode::Immediate(queue),
         }
     }
 
     /// The queue of an immediate list.
     pub fn queue(&self) -> Result<&CommandQueue> {
         match &self.destination {
-            Destination::Immediate(queue) => Ok(queue),
-            Destination::Recording(_) => Err(Error::Invalid("the command list is not immediate")),
+            ListMode::Immediate(queue) => Ok(queue),
+            ListMode::Recording(_) => Err(Error::Invalid("the command list is not immediate")),
         }
     }
 
     pub fn append(&self, command: Command) -> Result {
         match &self.destination {
-            Destination::Immediate(queue) => queue.submit(|queue| queue.append(command)),
-            Destination::Recording(recording) => match &mut *lock(recording) {
+            ListMode::Immediate(queue) => queue.submit(|queue| queue.append(command)),
+            ListMode::Recording(recording) => match &mut *lock(recording) {
                 Recording { is_closed: true, .. } => {
                     Err(Error::Invalid("the command list is closed"))
                 }
@@ -169,20 +169,20 @@ impl CommandList {
     }
 
     pub fn close(&self) {
-        if let Destination::Recording(recording) = &self.destination {
+        if let ListMode::Recording(recording) = &self.destination {
             lock(recording).is_closed = true;
         }
     }
 
     pub fn reset(&self) {
-        if let Destination::Recording(recording) = &self.destination {
+        if let ListMode::Recording(recording) = &self.destination {
             *lock(recording) = Recording::default();
         }
     }
 
     pub fn duplicate(&self) -> Result<Self> {
         let recording = Recording { commands: self.closed_commands()?, is_closed: true };
-        let destination = Destination::Recording(Mutex::new(recording));
+        let destination = ListMode::Recording(Mutex::new(recording));
         Ok(Self {
             context: self.context.clone(),
             device: self.device,
@@ -193,8 +193,8 @@ impl CommandList {
 
     fn closed_commands(&self) -> Result<Vec<Command>> {
         match &self.destination {
-            Destination::Immediate(_) => Err(Error::ListType("the command list is immediate")),
-            Destination::Recording(recording) => match &*lock(recording) {
+            ListMode::Immediate(_) => Err(Error::ListType("the command list is immediate")),
+            ListMode::Recording(recording) => match &*lock(recording) {
                 Recording { is_closed: true, commands } => Ok(commands.clone()),
                 Recording { .. } => Err(Error::Invalid("the command list is not closed")),
             },

@@ -10,13 +10,13 @@ use zeolite_hal as hal;
 use zeolite_selector::{KernelSource, Selector};
 
 /// One kernel of a linked program, from which any variant can be compiled.
-pub(super) struct Source {
+pub(super) struct VariantSource {
     pub program: Arc<Program>,
     pub image: Arc<ModuleImage>,
     pub index: usize,
 }
 
-impl KernelSource for Source {
+impl KernelSource for VariantSource {
     fn signature(&self) -> &Signature {
         &self.image.kernels[self.index].signature
     }
@@ -36,7 +36,7 @@ impl KernelSource for Source {
 
 /// All kernel objects of one name share this.
 pub struct LoadedKernel {
-    source: Arc<Source>,
+    source: Arc<VariantSource>,
     pub(super) selector: Arc<Selector>,
     pub(super) variables: Arc<Variables>,
     pub device: &'static Device,
@@ -50,7 +50,7 @@ pub struct LoadedKernel {
 impl LoadedKernel {
     pub(super) fn new(
         device: &'static Device,
-        source: Source,
+        source: VariantSource,
         variables: Arc<Variables>,
     ) -> Result<Self> {
         let source = Arc::new(source);

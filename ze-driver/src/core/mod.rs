@@ -2,6 +2,7 @@
 //! a client may destroy them in any order.
 
 mod allocation;
+mod bounds;
 mod command;
 mod compiler;
 mod context;
@@ -12,7 +13,6 @@ mod error;
 mod event;
 mod failures;
 pub mod fill;
-mod freeze;
 mod geometry;
 mod image;
 mod image_format;
@@ -25,10 +25,10 @@ mod print_buffer;
 mod printf;
 mod progress;
 mod queue;
-mod reach;
 mod shared_file;
 mod variables;
 mod virtual_memory;
+mod write_protect;
 
 pub use allocation::{Allocation, MemoryKind};
 pub use command::{Action, Command, IndirectGroups};
@@ -40,11 +40,11 @@ pub use error::{Error, Result};
 pub use event::{Event, EventPool, PoolOptions};
 pub use geometry::Range;
 pub use image::{Image, ImageShape};
-pub use image_format::{ImageFormat, Number, Source};
+pub use image_format::{ChannelType, ImageFormat, Swizzle};
 pub use kernel::Kernel;
 pub use list::{CommandList, CommandQueue, Fence, QueueGroup, QueueOptions};
 pub use module::Module;
-pub use pages::{Access, PAGE_BYTES};
+pub use pages::{PAGE_BYTES, PageAccess};
 pub use print_buffer::PRINT_BUFFER_BYTES;
 pub use queue::Priority;
 pub use shared_file::SharedName;

@@ -1,6 +1,6 @@
 //! Modules, and linking them to each other.
 
-use super::loaded_kernel::{LoadedKernel, Source};
+use super::loaded_kernel::{LoadedKernel, VariantSource};
 use super::variables::{UnitVariables, Variables};
 use super::{Context, Device, Error, Result, compiler};
 use std::ffi::CString;
@@ -128,7 +128,7 @@ impl Module {
         if let Some(kernel) = &*loaded {
             return Ok(kernel.clone());
         }
-        let source = Source { program: program.clone(), image: image.clone(), index };
+        let source = VariantSource { program: program.clone(), image: image.clone(), index };
         Ok(loaded
             .insert(Arc::new(LoadedKernel::new(self.device, source, variables.clone())?))
             .clone())

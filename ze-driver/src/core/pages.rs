@@ -1,7 +1,7 @@
 //! Host memory, in whole pages from the system.
 
-use super::freeze::while_frozen;
 use super::shared_file::{SharedFile, SharedName};
+use super::write_protect::while_frozen;
 use super::{Error, Result};
 use libc::{MADV_HUGEPAGE, MADV_NOHUGEPAGE};
 use std::os::fd::AsRawFd;
@@ -21,16 +21,16 @@ const SPARE_COUNT: usize = 64;
 /// nothing until they are touched.
 const MARGIN_BYTES: u64 = 64 << 10;
 
-static SPARE: PerProcess<Mutex<Vec<Pages>>> = PerProcess::new();
+static SPARE: PerProcess<Mutex<Vec<HostPages>>> = PerProcess::new();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum PageAccess {
     None,
     Read,
     ReadWrite,
 }
 
-impl Access {
+impl PageAccess {
     fn protection(self) -> i32 {
         match self {
             Self::None => libc::PROT_NONE,
@@ -41,7 +41,7 @@ impl Access {
 }
 
 /// A mapping that this value owns.
-pub struct Pages {
+pub struct HostPages {
     address: u64,
     size: u64,
     /// Before and after the pages.
@@ -57,7 +57,7 @@ enum Sharing {
 
 /// # Safety
 /// With `MAP_FIXED`, the caller owns the range.
-unsafe fn map(at: u64, size: u64, access: Access, flags: i32, file: (i32, u64)) -> Result<u64> {
+unsafe fn map(at: u64, size: u64, access: PageAccess, flags: i32, file: (i32, u64)) -> Result<u64> {
     // SAFETY: only `MAP_FIXED` can touch an existing mapping.
     let address =
         unsafe { libc::mmap(at as _, size as _, access.protection(), flags, file.0, file.1 as _) };
@@ -67,7 +67,7 @@ unsafe fn map(at: u64, size: u64, access: Access, flags: i32, file: (i32, u64)) 
 const ANONYMOUS: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
 const NO_FILE: (i32, u64) = (-1, 0);
 
-impl Pages {
+impl HostPages {
     fn own(address: u64, size: u64) -> Self {
         Self { address, size, margins: [0; 2], sharing: Mutex::new(Sharing::Private) }
     }
@@ -88,7 +88,7 @@ impl Pages {
         let padded = size.checked_add(before + after + align - PAGE_BYTES);
         let padded = padded.ok_or(Error::OUT_OF_HOST_MEMORY)?;
         // SAFETY: the mapping is not fixed.
-        let start = unsafe { map(0, padded, Access::ReadWrite, ANONYMOUS, NO_FILE)? };
+        let start = unsafe { map(0, padded, PageAccess::ReadWrite, ANONYMOUS, NO_FILE)? };
         let address = (start + before).next_multiple_of(align);
         let (first, end) = (address - before, address + size + after);
         drop(Self::own(start, first - start));
@@ -130,7 +130,7 @@ impl Pages {
     /// Address space with nothing behind it, at `hint` if that is free.
     pub fn reserve(hint: u64, size: u64) -> Result<Self> {
         // SAFETY: the mapping is not fixed.
-        Ok(Self::own(unsafe { map(hint, size, Access::None, ANONYMOUS, NO_FILE)? }, size))
+        Ok(Self::own(unsafe { map(hint, size, PageAccess::None, ANONYMOUS, NO_FILE)? }, size))
     }
 
     pub fn address(&self) -> u64 {
@@ -160,7 +160,7 @@ impl Pages {
         size: u64,
         file: &SharedFile,
         offset: u64,
-        access: Access,
+        access: PageAccess,
     ) -> Result {
         self.check_inside(at, size)?;
         let flags = libc::MAP_SHARED | libc::MAP_FIXED;
@@ -172,10 +172,10 @@ impl Pages {
     pub fn clear(&self, at: u64, size: u64) -> Result {
         self.check_inside(at, size)?;
         // SAFETY: the range is ours.
-        unsafe { map(at, size, Access::None, ANONYMOUS | libc::MAP_FIXED, NO_FILE) }.map(drop)
+        unsafe { map(at, size, PageAccess::None, ANONYMOUS | libc::MAP_FIXED, NO_FILE) }.map(drop)
     }
 
-    pub fn protect(&self, at: u64, size: u64, access: Access) -> Result {
+    pub fn protect(&self, at: u64, size: u64, access: PageAccess) -> Result {
         self.check_inside(at, size)?;
         // SAFETY: the range is ours.
         match unsafe { libc::mprotect(at as _, size as _, access.protection()) } {
@@ -193,7 +193,7 @@ impl Pages {
 
     fn replace_by_file(&self, contents: &[u8]) -> Result<SharedFile> {
         let file = SharedFile::new(self.size, contents)?;
-        self.map_file(self.address, self.size, &file, 0, Access::ReadWrite).map(|()| file)
+        self.map_file(self.address, self.size, &file, 0, PageAccess::ReadWrite).map(|()| file)
     }
 
     /// Lets other processes map these pages. Private pages are faster and need no descriptor, so
@@ -224,13 +224,13 @@ impl Pages {
         let size = size.next_multiple_of(PAGE_BYTES);
         // SAFETY: the mapping is not fixed.
         let address = unsafe {
-            map(0, size, Access::ReadWrite, libc::MAP_SHARED, (file.as_raw_fd(), name.offset))?
+            map(0, size, PageAccess::ReadWrite, libc::MAP_SHARED, (file.as_raw_fd(), name.offset))?
         };
         Ok(Self { address, size, margins: [0; 2], sharing: Mutex::new(Sharing::Imported) })
     }
 }
 
-impl Drop for Pages {
+impl Drop for HostPages {
     fn drop(&mut self) {
         if self.size != 0 {
             let [before, after] = self.margins;

@@ -1,6 +1,6 @@
 //! The buffer through which a queue's kernels print, laid out as [`zeolite_abi::print`] says.
 
-use super::printf::{self, Argument};
+use super::printf::{self, PrintfArgument};
 use super::variables::Variables;
 use super::{Allocation, Device, MemoryKind, Result};
 use zeolite_abi::print::{
@@ -76,11 +76,11 @@ impl PrintBuffer {
     }
 }
 
-fn split_arguments(mut words: &[u64]) -> impl Iterator<Item = Argument<'_>> {
+fn split_arguments(mut words: &[u64]) -> impl Iterator<Item = PrintfArgument<'_>> {
     std::iter::from_fn(move || {
         let tag = ArgumentTag::from_word(*words.split_off_first()?);
         let lanes = words.split_off(..usize::from(tag.lanes))?;
-        Some(Argument { tag, lanes })
+        Some(PrintfArgument { tag, lanes })
     })
 }
 

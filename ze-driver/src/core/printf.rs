@@ -8,7 +8,7 @@ use zeolite_abi::print::ArgumentTag;
 /// Wider fields and longer precisions are cut to this.
 const MAX_FIELD: i32 = 4096;
 
-pub struct Argument<'a> {
+pub struct PrintfArgument<'a> {
     pub tag: ArgumentTag,
     pub lanes: &'a [u64],
 }
@@ -29,7 +29,7 @@ struct Conversion<'a> {
 pub fn format<'a>(
     text: &mut Vec<u8>,
     mut format: &[u8],
-    mut arguments: impl Iterator<Item = Argument<'a>>,
+    mut arguments: impl Iterator<Item = PrintfArgument<'a>>,
     strings: &Strings<'_>,
 ) {
     while let Some(percent) = format.iter().position(|&byte| byte == b'%') {
@@ -73,7 +73,7 @@ fn take(text: &mut &[u8], byte: u8) -> bool {
 impl<'a> Conversion<'a> {
     fn parse<'b>(
         text: &mut &'a [u8],
-        arguments: &mut impl Iterator<Item = Argument<'b>>,
+        arguments: &mut impl Iterator<Item = PrintfArgument<'b>>,
     ) -> Option<Self> {
         let mut number = |text: &mut &[u8]| {
             if take(text, b'*') {
@@ -169,7 +169,7 @@ mod tests {
     use super::*;
 
     fn formatted(text: &str, arguments: &[(u8, &[u64])]) -> String {
-        let arguments = arguments.iter().map(|&(lane_bytes, lanes)| Argument {
+        let arguments = arguments.iter().map(|&(lane_bytes, lanes)| PrintfArgument {
             tag: ArgumentTag { lanes: lanes.len() as u8, lane_bytes, float: false },
             lanes,
         });

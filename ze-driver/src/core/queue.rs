@@ -29,7 +29,7 @@ pub struct Queue {
     priority: Priority,
     id: u64,
     stream: Box<dyn Stream>,
-    backlog: Mutex<Backlog>,
+    backlog: Mutex<PendingCommands>,
     /// The ticket of the last command that has left the backlog.
     started: AtomicU64,
     progress: Progress,
@@ -40,8 +40,8 @@ pub struct Queue {
 }
 
 #[derive(Default)]
-struct Backlog {
-    commands: VecDeque<Pending>,
+struct PendingCommands {
+    commands: VecDeque<PendingCommand>,
     last_ticket: u64,
     /// The last command that uses the print buffer, of which there is one.
     last_print: u64,
@@ -51,7 +51,7 @@ struct Backlog {
     is_parked: bool,
 }
 
-struct Pending {
+struct PendingCommand {
     ticket: u64,
     dependencies: Vec<Dependency>,
     action: Action,
@@ -60,14 +60,14 @@ struct Pending {
 
 /// The end of one command of a queue.
 #[derive(Clone)]
-pub struct Point {
+pub struct SyncPoint {
     queue: Arc<Queue>,
     ticket: u64,
 }
 
 /// What is left to do when the device has finished a command.
 struct Epilogue {
-    point: Point,
+    point: SyncPoint,
     signal: Option<Arc<Event>>,
     activity: Option<Activity>,
     /// Keeps the module's variables alive while the kernel runs.
@@ -98,11 +98,11 @@ impl Queue {
         Ok(queue)
     }
 
-    fn point(self: &Arc<Self>, ticket: u64) -> Point {
-        Point { queue: self.clone(), ticket }
+    fn point(self: &Arc<Self>, ticket: u64) -> SyncPoint {
+        SyncPoint { queue: self.clone(), ticket }
     }
 
-    pub fn last_submitted(self: &Arc<Self>) -> Point {
+    pub fn last_submitted(self: &Arc<Self>) -> SyncPoint {
         self.point(lock(&self.backlog).last_ticket)
     }
 
@@ -136,8 +136,9 @@ impl Queue {
         let (own, mut outcome) = (backlog.last_ticket, Ok(()));
         self.pump(backlog, |ticket| {
             if ticket == own {
-                let refusal = self.stream.take_refusal().map_or(Ok(()), |error| Err(error.into()));
-                outcome = refusal.and(self.failures.take_refusal(ticket));
+                let submitted =
+                    self.stream.take_submit_error().map_or(Ok(()), |error| Err(error.into()));
+                outcome = submitted.and(self.failures.take_submit_error(ticket));
             }
         });
         outcome
@@ -153,7 +154,7 @@ impl Queue {
         }
     }
 
-    fn enqueue(self: &Arc<Self>, backlog: &mut Backlog, command: Command) {
+    fn enqueue(self: &Arc<Self>, backlog: &mut PendingCommands, command: Command) {
         let Command { waits, action, signal } = command;
         backlog.last_ticket += 1;
         let ticket = backlog.last_ticket;
@@ -176,10 +177,10 @@ impl Queue {
         if let Some(event) = &signal {
             event.set_producer(Some(self.point(ticket)));
         }
-        backlog.commands.push_back(Pending { ticket, dependencies, action, signal });
+        backlog.commands.push_back(PendingCommand { ticket, dependencies, action, signal });
     }
 
-    fn resume<'a>(self: &'a Arc<Self>, backlog: MutexGuard<'a, Backlog>) {
+    fn resume<'a>(self: &'a Arc<Self>, backlog: MutexGuard<'a, PendingCommands>) {
         self.pump(backlog, |_| {});
     }
 
@@ -187,7 +188,7 @@ impl Queue {
     /// called with the ticket of each.
     fn pump<'a>(
         self: &'a Arc<Self>,
-        mut backlog: MutexGuard<'a, Backlog>,
+        mut backlog: MutexGuard<'a, PendingCommands>,
         mut started: impl FnMut(u64),
     ) {
         if backlog.is_pumped {
@@ -204,12 +205,12 @@ impl Queue {
         backlog.is_pumped = false;
     }
 
-    fn take_ready(self: &Arc<Self>, backlog: &mut Backlog) -> Option<Pending> {
+    fn take_ready(self: &Arc<Self>, backlog: &mut PendingCommands) -> Option<PendingCommand> {
         if backlog.is_parked {
             return None;
         }
         // A dependency is forgotten here, so a reset that follows its signal cannot undo it.
-        let Pending { ticket, dependencies, .. } = backlog.commands.front_mut()?;
+        let PendingCommand { ticket, dependencies, .. } = backlog.commands.front_mut()?;
         while let Some(dependency) = dependencies.pop() {
             if !dependency.is_met()
                 && dependency
@@ -240,7 +241,7 @@ impl Queue {
         }
     }
 
-    fn start(self: &Arc<Self>, Pending { ticket, action, signal, .. }: Pending) {
+    fn start(self: &Arc<Self>, PendingCommand { ticket, action, signal, .. }: PendingCommand) {
         self.started.store(ticket, Ordering::Release);
         let (operation, kernel) = self.lower(action).unwrap_or_else(|error| {
             self.fail(ticket, error);
@@ -303,7 +304,7 @@ fn activity(operation: &Operation, kernel: Option<&LoadedKernel>) -> Option<Acti
 
 impl Epilogue {
     fn run(self, outcome: zeolite_hal::Result<Span>) {
-        let Point { queue, ticket } = &self.point;
+        let SyncPoint { queue, ticket } = &self.point;
         if let Some(kernel) = self.kernel.filter(|_| self.prints)
             && let Some(buffer) = queue.print_buffer.get()
             // SAFETY: the next kernel that prints waits for this command.
@@ -332,7 +333,7 @@ impl Epilogue {
     }
 }
 
-impl Point {
+impl SyncPoint {
     pub fn is_on(&self, queue: &Arc<Queue>) -> bool {
         Arc::ptr_eq(&self.queue, queue)
     }
@@ -345,17 +346,17 @@ impl Point {
         self.queue.progress.call_at(self.ticket, callback)
     }
 
-    /// Lends the calling thread to the device, until this point at most.
-    pub fn assist(&self, is_over: impl Fn() -> bool, deadline: Deadline) {
+    /// Gives the calling thread to the device, until this point at most.
+    pub fn make_progress(&self, is_over: impl Fn() -> bool, deadline: Deadline) {
         let is_over = || self.is_reached() || is_over();
         if !is_over() {
-            self.queue.stream.assist(&is_over, deadline.instant());
+            self.queue.stream.make_progress(&is_over, deadline.instant());
         }
     }
 
     /// Returns whether the point was reached in time.
     pub fn wait_until_reached(&self, deadline: Deadline) -> bool {
-        self.assist(|| false, deadline);
+        self.make_progress(|| false, deadline);
         self.queue.progress.sleep_until(self.ticket, deadline)
     }
 
@@ -376,7 +377,7 @@ impl Point {
     }
 }
 
-impl PartialEq for Point {
+impl PartialEq for SyncPoint {
     fn eq(&self, other: &Self) -> bool {
         self.is_on(&other.queue) && self.ticket == other.ticket
     }

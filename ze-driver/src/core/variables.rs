@@ -8,7 +8,7 @@ use zeolite_process::lock;
 
 /// Where a variable lies, and the allocation that holds it.
 #[derive(Clone)]
-struct Place {
+struct VariableLocation {
     address: u64,
     _block: Arc<Allocation>,
 }
@@ -16,12 +16,12 @@ struct Place {
 /// The variables that one unit of SPIR-V defines, by id. Every program that links the unit uses
 /// these, so an exported variable exists once.
 #[derive(Default)]
-pub struct UnitVariables(Mutex<HashMap<u32, Place>>);
+pub struct UnitVariables(Mutex<HashMap<u32, VariableLocation>>);
 
 /// The variables of one linked program.
 pub struct Variables {
     image: Arc<ModuleImage>,
-    places: Vec<Place>,
+    places: Vec<VariableLocation>,
     /// The device address of the table of their addresses.
     pub table: u64,
     _table_block: Option<Arc<Allocation>>,
@@ -52,7 +52,7 @@ impl Variables {
         };
         let existing =
             |variable| home(variable).and_then(|(unit, id)| lock(unit).get(&id).cloned());
-        let existing: Vec<Option<Place>> = variables.iter().map(existing).collect();
+        let existing: Vec<Option<VariableLocation>> = variables.iter().map(existing).collect();
 
         // One block holds the table, then the new variables.
         let (mut size, mut align) = (8 * variables.len() as u64, 8);
@@ -71,7 +71,8 @@ impl Variables {
             }
         }
         let block = Arc::new(Allocation::zeroed(MemoryKind::Device, device, size, align)?);
-        let new_place = |offset| Place { address: block.address + offset, _block: block.clone() };
+        let new_place =
+            |offset| VariableLocation { address: block.address + offset, _block: block.clone() };
         let places = existing.iter().zip(offsets);
         let places: Vec<_> =
             places.map(|(old, at)| old.clone().unwrap_or_else(|| new_place(at))).collect();
@@ -110,7 +111,12 @@ impl Variables {
     }
 }
 
-fn initialise(device: &Device, variable: &Variable, address: u64, places: &[Place]) -> Result {
+fn initialise(
+    device: &Device,
+    variable: &Variable,
+    address: u64,
+    places: &[VariableLocation],
+) -> Result {
     let malformed =
         || Error::Build(format!("the variable `{}` has a malformed value", variable.name));
     let write = |offset: u64, bytes: &[u8]| {

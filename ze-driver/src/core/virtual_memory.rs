@@ -1,8 +1,8 @@
 //! Reserved address ranges, and the physical memory that is mapped into them.
 
-use super::pages::Pages;
+use super::pages::HostPages;
 use super::shared_file::SharedFile;
-use super::{Access, Allocation, Context, Device, Error, MemoryKind, Result};
+use super::{Allocation, Context, Device, Error, MemoryKind, PageAccess, Result};
 use rangemap::RangeMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -36,17 +36,17 @@ impl PhysicalMemory {
 }
 
 #[derive(Default)]
-pub(super) struct AddressSpace(BTreeMap<u64, Reservation>);
+pub(super) struct Reservations(BTreeMap<u64, Reservation>);
 
 struct Reservation {
-    pages: Pages,
+    pages: HostPages,
     /// The start and end of each mapping.
     mappings: BTreeMap<u64, u64>,
     /// Covers the whole reservation.
-    access: RangeMap<u64, Access>,
+    access: RangeMap<u64, PageAccess>,
 }
 
-impl AddressSpace {
+impl Reservations {
     fn holding(&mut self, address: u64, size: u64) -> Result<&mut Reservation> {
         let nearest = self.0.range_mut(..=address).next_back().map(|(_, nearest)| nearest);
         nearest
@@ -69,9 +69,9 @@ impl Reservation {
 /// All addresses, offsets and sizes here are multiples of the page size.
 impl Context {
     pub fn reserve(&self, hint: u64, size: u64) -> Result<u64> {
-        let pages = Pages::reserve(hint, size)?;
+        let pages = HostPages::reserve(hint, size)?;
         let address = pages.address();
-        let access = RangeMap::from([(address..address + size, Access::None)]);
+        let access = RangeMap::from([(address..address + size, PageAccess::None)]);
         let reservation = Reservation { pages, mappings: BTreeMap::new(), access };
         lock(&self.address_space).0.insert(address, reservation);
         Ok(address)
@@ -96,7 +96,7 @@ impl Context {
         size: u64,
         memory: &PhysicalMemory,
         offset: u64,
-        access: Access,
+        access: PageAccess,
     ) -> Result {
         if offset.checked_add(size).is_none_or(|end| end > memory.size) {
             return Err(Error::Invalid("the range runs past the end of the physical memory"));
@@ -120,7 +120,7 @@ impl Context {
             return Err(Error::Invalid("the range holds only a part of a mapping"));
         }
         reservation.pages.clear(address, size)?;
-        reservation.access.insert(address..address + size, Access::None);
+        reservation.access.insert(address..address + size, PageAccess::None);
         for (start, _) in mappings {
             reservation.mappings.remove(&start);
             self.forget_mapping(start);
@@ -133,7 +133,7 @@ impl Context {
         let _ = self.remove(start);
     }
 
-    pub fn set_access(&self, address: u64, size: u64, access: Access) -> Result {
+    pub fn set_access(&self, address: u64, size: u64, access: PageAccess) -> Result {
         let mut space = lock(&self.address_space);
         let reservation = space.holding(address, size)?;
         reservation.pages.protect(address, size, access)?;
@@ -142,7 +142,7 @@ impl Context {
     }
 
     /// The access at `address`, and for how many of the `size` bytes it holds.
-    pub fn access(&self, address: u64, size: u64) -> Result<(Access, u64)> {
+    pub fn access(&self, address: u64, size: u64) -> Result<(PageAccess, u64)> {
         let mut space = lock(&self.address_space);
         let reservation = space.holding(address, size)?;
         let (alike, &access) =

@@ -2,22 +2,22 @@
 //!
 //! A queue is one in-order immediate list. The calling thread appends a command at once, with no
 //! event unless one is asked for. The exception is a command that depends on a user event, which
-//! is held back ([`held`]). Commands with events stay in flight until some call notices that they
-//! are over ([`flight`]), or the thread that runs their callbacks does ([`watcher`]). Out-of-order
-//! queues differ only in that a held command lets others pass.
+//! is blocked ([`blocked`]). Commands with events stay in flight until some call notices that they
+//! are over ([`retire`]), or the thread that runs their callbacks does ([`watcher`]). Out-of-order
+//! queues differ only in that a blocked command lets others pass.
 
-mod flight;
-mod held;
+mod blocked;
+mod retire;
 mod watcher;
 
-use super::event::{Agenda, Readiness, Submission};
-use super::{Context, Device, Event, Work};
+use super::event::{DeferredActions, Readiness, Submission};
+use super::{CommandBody, Context, Device, Event};
 use crate::handle::{Handle, object};
-use crate::ze::{List, SignalPool};
+use crate::ze::{ZeCommandList, ZeEventPool};
 use crate::{Result, ensure};
-use flight::{Awaited, InFlight};
-use held::Backlog;
+use blocked::BlockedCommands;
 use opencl_sys::*;
+use retire::{Awaited, InFlight};
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
@@ -30,10 +30,10 @@ pub struct Queue {
     /// As the application gave them.
     pub property_list: Vec<cl_queue_properties>,
     properties: AtomicU64,
-    list: List,
+    list: ZeCommandList,
     /// Without and with timestamps.
-    signals: [Arc<SignalPool>; 2],
-    state: Mutex<State>,
+    signals: [Arc<ZeEventPool>; 2],
+    state: Mutex<QueueState>,
     watcher_wakes: Condvar,
     called_back: Condvar,
     /// Until it is set, a wait need not look for callbacks.
@@ -44,12 +44,12 @@ pub struct Queue {
 object!(Queue, CL_INVALID_COMMAND_QUEUE);
 
 #[derive(Default)]
-struct State {
+struct QueueState {
     /// How many commands the list has been given, and how many are known to be over.
     submitted: u64,
     completed: u64,
     in_flight: VecDeque<InFlight>,
-    held: Backlog,
+    blocked: BlockedCommands,
     watcher: Watcher,
     /// The application has released the queue, so no call of its will retire anything.
     abandoned: bool,
@@ -57,7 +57,7 @@ struct State {
 
 pub struct Command {
     pub kind: cl_command_type,
-    pub work: Work,
+    pub work: CommandBody,
     pub waits: Vec<Arc<Event>>,
     pub wants_event: bool,
     pub blocking: bool,
@@ -71,8 +71,8 @@ impl Queue {
         property_list: Vec<cl_queue_properties>,
     ) -> Result<Arc<Self>> {
         let queue = Arc::new(Self {
-            list: List::new(&context.ze, &device.ze)?,
-            signals: [false, true].map(|timed| SignalPool::new(context.ze.clone(), timed)),
+            list: ZeCommandList::new(&context.ze, &device.ze)?,
+            signals: [false, true].map(|timed| ZeEventPool::new(context.ze.clone(), timed)),
             handle: Handle::new(),
             device,
             property_list,
@@ -110,23 +110,23 @@ impl Queue {
     /// Returns an event if the command wants one, and sometimes if not.
     pub fn enqueue(self: &Arc<Self>, command: Command) -> Result<Option<Arc<Event>>> {
         let blocking = command.blocking;
-        let mut agenda = Agenda::default();
+        let mut deferred = DeferredActions::default();
         let mut state = lock(&self.state);
-        self.poll(&mut state, &mut agenda);
-        let enqueued = if self.must_hold(&state, &command) {
+        self.poll(&mut state, &mut deferred);
+        let enqueued = if self.must_block(&state, &command) {
             drop(state);
-            self.hold(command, &mut agenda).map(Some)
+            self.block(command, &mut deferred).map(Some)
         } else {
             // Only an event can keep the signals of other queues from being reused too early.
             let needs_event = command.wants_event || !command.waits.is_empty();
             let event = needs_event.then(|| self.new_event(command.kind)).transpose();
             let submitted = event.and_then(|event| {
-                self.submit(&mut state, &command, event.as_ref(), &mut agenda).map(|()| event)
+                self.submit(&mut state, &command, event.as_ref(), &mut deferred).map(|()| event)
             });
             drop(state);
             submitted.map_err(|code| self.context.explain(code))
         };
-        agenda.run();
+        deferred.run();
         match enqueued? {
             Some(event) if blocking => {
                 let status = event.wait();
@@ -143,10 +143,10 @@ impl Queue {
     /// Appends a command whose waits' outcomes are all known. If one has failed, so does `event`.
     fn submit(
         self: &Arc<Self>,
-        state: &mut State,
+        state: &mut QueueState,
         command: &Command,
         event: Option<&Arc<Event>>,
-        agenda: &mut Agenda,
+        deferred: &mut DeferredActions,
     ) -> Result<()> {
         let Some(event) = event else {
             // The list may have been given a part of a command that then fails.
@@ -158,7 +158,7 @@ impl Queue {
             match wait.readiness(self) {
                 Readiness::After(signal) => awaited.push(Awaited { event: wait.clone(), signal }),
                 Readiness::Failed => {
-                    event.end(Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST), agenda);
+                    event.end(Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST), deferred);
                     return Ok(());
                 }
                 Readiness::Ready | Readiness::Unknown => {}
@@ -172,19 +172,19 @@ impl Queue {
         state.submitted += 1;
         if appended.is_err() {
             // A marker keeps the signals from being reused while the list may still have them.
-            let is_bare_marker = matches!(command.work, Work::Marker) && awaited.is_empty();
+            let is_bare_marker = matches!(command.work, CommandBody::Marker) && awaited.is_empty();
             if !is_bare_marker
-                && self.mark(state, agenda).is_ok()
+                && self.mark(state, deferred).is_ok()
                 && let Some(marker) = state.in_flight.back_mut()
             {
-                (marker.awaited, marker.refused) = (awaited, Some(signal));
+                (marker.awaited, marker.rejected) = (awaited, Some(signal));
             }
             return appended;
         }
         let submission = Submission { signal, number: state.submitted };
-        let has_callbacks = event.submit(submission.clone(), now, agenda);
+        let has_callbacks = event.submit(submission.clone(), now, deferred);
         let event = event.clone();
-        state.in_flight.push_back(InFlight { event, submission, awaited, refused: None });
+        state.in_flight.push_back(InFlight { event, submission, awaited, rejected: None });
         if has_callbacks || state.abandoned {
             self.watch_locked(state, state.submitted);
         }
@@ -198,8 +198,8 @@ impl Queue {
 
     /// As [`Self::finish`], but reports no failure. Returns the number of the last command.
     pub(super) fn drain(self: &Arc<Self>) -> u64 {
-        let held: Vec<_> = lock(&self.state).held.events().collect();
-        for event in held.iter().rev() {
+        let blocked: Vec<_> = lock(&self.state).blocked.events().collect();
+        for event in blocked.iter().rev() {
             event.wait();
         }
         let last = self.synchronize();
@@ -210,16 +210,16 @@ impl Queue {
     /// For when the application has given up its last reference. The events of the commands that
     /// are left keep the queue alive, and the watcher retires them.
     pub fn abandon(self: &Arc<Self>) {
-        let mut agenda = Agenda::default();
+        let mut deferred = DeferredActions::default();
         let mut state = lock(&self.state);
-        self.seal(&mut state, &mut agenda);
+        self.end_with_event(&mut state, &mut deferred);
         state.abandoned = true;
         match state.in_flight.back().map(|last| last.submission.number) {
             Some(number) => self.watch_locked(&mut state, number),
             None => self.watcher_wakes.notify_one(),
         }
         drop(state);
-        agenda.run();
+        deferred.run();
         self.await_callbacks(|| true);
     }
 }

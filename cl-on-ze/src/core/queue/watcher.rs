@@ -4,7 +4,7 @@
 //! run no callback themselves. Many also take a callback to be over once its command has been waited
 //! for, which OpenCL does not promise; so a wait gives the watcher a moment.
 
-use super::{Agenda, Queue, State};
+use super::{DeferredActions, Queue, QueueState};
 use std::cell::Cell;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, MutexGuard, PoisonError};
@@ -27,7 +27,7 @@ pub(super) struct Watcher {
     is_running: bool,
     /// It retires the commands up to this number as they end.
     watched: u64,
-    due: Agenda,
+    due: DeferredActions,
     is_calling_back: bool,
 }
 
@@ -43,32 +43,32 @@ impl Queue {
         self.watch_locked(&mut lock(&self.state), number);
     }
 
-    pub(super) fn watch_locked(self: &Arc<Self>, state: &mut State, number: u64) {
+    pub(super) fn watch_locked(self: &Arc<Self>, state: &mut QueueState, number: u64) {
         state.watcher.watched = state.watcher.watched.max(number);
-        self.summon(&mut state.watcher);
+        self.wake_watcher(&mut state.watcher);
     }
 
-    /// If there can be no watcher, they stay on the agenda.
+    /// If there can be no watcher, they stay in `deferred`.
     pub(super) fn leave_callbacks_to_watcher(
         self: &Arc<Self>,
-        State { watcher, .. }: &mut State,
-        agenda: &mut Agenda,
+        QueueState { watcher, .. }: &mut QueueState,
+        deferred: &mut DeferredActions,
     ) {
-        if agenda.hand_callbacks_to(&mut watcher.due) && !self.summon(watcher) {
-            watcher.due.hand_callbacks_to(agenda);
+        if deferred.hand_callbacks_to(&mut watcher.due) && !self.wake_watcher(watcher) {
+            watcher.due.hand_callbacks_to(deferred);
         }
     }
 
     /// Waits a moment for the callbacks that are due, if they `matter`.
     pub(in crate::core) fn await_callbacks(&self, matter: impl FnOnce() -> bool) {
         if self.has_had_watcher.load(Ordering::Relaxed) && !IS_WATCHER.get() && matter() {
-            let is_behind = |state: &mut State| state.watcher.has_callbacks();
+            let is_behind = |state: &mut QueueState| state.watcher.has_callbacks();
             drop(self.called_back.wait_timeout_while(lock(&self.state), GRACE, is_behind));
         }
     }
 
     /// Returns whether there is a watcher.
-    fn summon(self: &Arc<Self>, watcher: &mut Watcher) -> bool {
+    fn wake_watcher(self: &Arc<Self>, watcher: &mut Watcher) -> bool {
         if watcher.is_running {
             self.watcher_wakes.notify_one();
             return true;
@@ -100,15 +100,15 @@ impl Queue {
     }
 
     /// Waits a while for work.
-    fn linger(&self) -> MutexGuard<'_, State> {
-        let is_idle = |State { watcher, completed, abandoned, .. }: &mut State| {
+    fn linger(&self) -> MutexGuard<'_, QueueState> {
+        let is_idle = |QueueState { watcher, completed, abandoned, .. }: &mut QueueState| {
             watcher.due.is_empty() && watcher.watched <= *completed && !*abandoned
         };
         let waited = self.watcher_wakes.wait_timeout_while(lock(&self.state), LINGER, is_idle);
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
-    fn call_back(&self, mut state: MutexGuard<'_, State>) {
+    fn call_back(&self, mut state: MutexGuard<'_, QueueState>) {
         let due = std::mem::take(&mut state.watcher.due);
         state.watcher.is_calling_back = true;
         drop(state);

@@ -122,13 +122,13 @@ impl Pending {
         self.outcome.recv_timeout(PATIENCE).expect("the operation ends")
     }
 
-    pub fn assist(self, stream: &dyn Stream) -> Result<Span> {
-        stream.assist(&|| self.is_over(), None);
+    pub fn make_progress(self, stream: &dyn Stream) -> Result<Span> {
+        stream.make_progress(&|| self.is_over(), None);
         self.wait()
     }
 }
 
 pub fn run(device: &Arc<dyn Device>, operation: Operation) -> Result<Span> {
     let stream = device.create_stream().unwrap();
-    submit(&*stream, operation).assist(&*stream)
+    submit(&*stream, operation).make_progress(&*stream)
 }

@@ -23,8 +23,8 @@ fn streams_keep_their_order_under_any_mix_of_waiting() {
                 let pending = submit(&*stream, Operation::Launch(launch));
                 match choice / 2 {
                     0 => drop(pending.wait()),
-                    1..4 => drop(pending.assist(&*stream)),
-                    4 => stream.assist(&|| pending.is_over(), Some(Instant::now())),
+                    1..4 => drop(pending.make_progress(&*stream)),
+                    4 => stream.make_progress(&|| pending.is_over(), Some(Instant::now())),
                     5 => std::thread::sleep(Duration::from_micros(1200)),
                     _ => {}
                 }
@@ -44,10 +44,10 @@ fn all_threads_take_part_whether_or_not_the_caller_does() {
     let (stream, kernel) = (device.create_stream().unwrap(), load(&device, |_| {}));
     let barrier = Barrier::new(4);
     let body = |_: Group<'_>| _ = barrier.wait();
-    for assists in [false, true, false] {
+    for helps in [false, true, false] {
         let pending =
             submit(&*stream, Operation::Launch(launch(&kernel, [4, 1, 1], [1, 1, 1], &body)));
-        let span = if assists { pending.assist(&*stream) } else { pending.wait() }.unwrap();
+        let span = if helps { pending.make_progress(&*stream) } else { pending.wait() }.unwrap();
         assert!(0 < span.start && span.start <= span.end && span.end <= device.now().unwrap());
         // Long enough for every thread to fall asleep.
         std::thread::sleep(Duration::from_millis(10));
@@ -69,7 +69,7 @@ fn a_long_launch_holds_up_neither_another_stream_nor_a_deadline() {
         };
         let long =
             submit(&*slow, Operation::Launch(launch(&kernel, [1 << 20, 1, 1], [1, 1, 1], &dawdle)));
-        slow.assist(&|| long.is_over(), Some(Instant::now() + PATIENCE));
+        slow.make_progress(&|| long.is_over(), Some(Instant::now() + PATIENCE));
         submit(&*quick, Operation::Launch(launch(&kernel, [9, 1, 1], [1, 1, 1], &|_| {})))
             .wait()
             .unwrap();

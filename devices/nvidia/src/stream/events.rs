@@ -1,6 +1,6 @@
 //! A stream's CUDA events, and the times that they stand for.
 
-use crate::cuda::{self, Handle, Status, call, fetch};
+use crate::cuda::{self, CudaHandle, CudaStatus, call, fetch};
 use crate::gpu::Current;
 use zeolite_hal::{Result, Span};
 use zeolite_process::host_clock;
@@ -9,17 +9,17 @@ use zeolite_process::host_clock;
 const MAX_ANCHOR_AGE: u64 = 4_000_000_000;
 
 /// A recorded event, to be given back to the [`Events`] that made it.
-pub struct Event {
-    handle: Handle,
+pub struct CudaEvent {
+    handle: CudaHandle,
     is_timed: bool,
 }
 
-impl Event {
+impl CudaEvent {
     /// `None` while the stream has not got this far.
     pub fn outcome(&self, cuda: &Current) -> Option<Result<()>> {
         // SAFETY: the event lives as long as its stream.
         let status = unsafe { (cuda.cuEventQuery)(self.handle) };
-        (status != Status::NOT_READY).then(|| cuda.check(status, "cuEventQuery"))
+        (status != CudaStatus::NOT_READY).then(|| cuda.check(status, "cuEventQuery"))
     }
 
     fn nanoseconds_since(&self, earlier: &Self, cuda: &Current) -> Result<u64> {
@@ -32,7 +32,7 @@ impl Event {
 
 /// The start of a timed operation.
 pub struct Start {
-    pub event: Event,
+    pub event: CudaEvent,
     /// The host's time just before.
     pub issued: u64,
     /// Nothing was ahead of it in the stream.
@@ -41,15 +41,20 @@ pub struct Start {
 
 #[derive(Default)]
 pub struct Events {
-    all: Vec<Handle>,
+    all: Vec<CudaHandle>,
     /// Untimed ones, which cost the GPU less, and timed ones.
-    spare: [Vec<Handle>; 2],
+    spare: [Vec<CudaHandle>; 2],
     /// The start of the last timed operation, and the span that was reported for it.
-    anchor: Option<(Event, Span)>,
+    anchor: Option<(CudaEvent, Span)>,
 }
 
 impl Events {
-    pub fn record(&mut self, cuda: &Current, stream: Handle, is_timed: bool) -> Result<Event> {
+    pub fn record(
+        &mut self,
+        cuda: &Current,
+        stream: CudaHandle,
+        is_timed: bool,
+    ) -> Result<CudaEvent> {
         let spare = &mut self.spare[usize::from(is_timed)];
         // SAFETY: the stream is live, and so is each spare event.
         unsafe {
@@ -60,17 +65,17 @@ impl Events {
                     *self.all.push_mut(fetch!(cuda, cuEventCreate(flags))?)
                 }
             };
-            call!(cuda, cuEventRecord(handle, stream)).map(|()| Event { handle, is_timed })
+            call!(cuda, cuEventRecord(handle, stream)).map(|()| CudaEvent { handle, is_timed })
         }
     }
 
-    pub fn recycle(&mut self, event: Event) {
+    pub fn recycle(&mut self, event: CudaEvent) {
         self.spare[usize::from(event.is_timed)].push(event.handle);
     }
 
     /// CUDA only gives the time between events. So each start is placed by its distance from the
     /// last, and held between the host's times of issue and of completion, which bounds the drift.
-    pub fn span(&mut self, cuda: &Current, start: Start, end: &Event) -> Result<Span> {
+    pub fn span(&mut self, cuda: &Current, start: Start, end: &CudaEvent) -> Result<Span> {
         let duration = end.nanoseconds_since(&start.event, cuda)?;
         let latest = host_clock().saturating_sub(duration);
         let (mut guess, mut earliest) = (if start.was_first { 0 } else { latest }, start.issued);

@@ -8,12 +8,12 @@ mod events;
 mod staging;
 mod watch;
 
-use crate::cuda::{self, Handle, call, fetch};
-use crate::gpu::{Current, Gpu};
+use crate::cuda::{self, CudaHandle, call, fetch};
+use crate::gpu::{Current, NvidiaGpu};
 use crate::kernel::Function;
 use crate::launch;
 use crate::transfer::{self, Route};
-use events::{Event, Events, Start};
+use events::{CudaEvent, Events, Start};
 use smallvec::SmallVec;
 use staging::{Staged, Staging};
 use std::collections::VecDeque;
@@ -23,27 +23,27 @@ use watch::Watch;
 use zeolite_hal::{self as hal, Error, Operation, Result, Span, Work};
 use zeolite_process::{host_clock, lock};
 
-pub struct Stream(Arc<Shared>);
+pub struct NvidiaStream(Arc<Shared>);
 
 /// What the streams of one GPU have in common.
 #[derive(Default)]
-pub struct Family {
+pub struct StreamGroup {
     members: Mutex<Vec<Weak<Shared>>>,
-    staging: staging::Pool,
+    staging: staging::StagingPool,
 }
 
 struct Shared {
-    gpu: Arc<Gpu>,
-    family: Arc<Family>,
-    handle: Handle,
-    state: Mutex<State>,
+    gpu: Arc<NvidiaGpu>,
+    group: Arc<StreamGroup>,
+    handle: CudaHandle,
+    state: Mutex<CudaStreamState>,
     watch: Watch,
 }
 
 #[derive(Default)]
-struct State {
+struct CudaStreamState {
     /// What CUDA has been given.
-    flight: VecDeque<Issued>,
+    in_flight: VecDeque<Issued>,
     backlog: VecDeque<Work>,
     /// A thread is calling completions or doing the host's work, without the lock.
     is_advancing: bool,
@@ -66,7 +66,7 @@ struct Issued {
     staged: Option<Staged>,
     start: Option<Start>,
     /// Without one, the next event in the stream speaks for this operation too.
-    end: Option<Event>,
+    end: Option<CudaEvent>,
 }
 
 /// How long the thread that advances a stream may be kept.
@@ -76,22 +76,22 @@ enum Patience {
     Unlimited,
 }
 
-type Guard<'a> = MutexGuard<'a, State>;
+type Guard<'a> = MutexGuard<'a, CudaStreamState>;
 
-impl State {
+impl CudaStreamState {
     fn is_idle(&self) -> bool {
-        self.flight.is_empty() && self.backlog.is_empty() && !self.is_advancing
+        self.in_flight.is_empty() && self.backlog.is_empty() && !self.is_advancing
     }
 }
 
-impl Stream {
-    pub fn new(gpu: Arc<Gpu>, family: Arc<Family>) -> Result<Self> {
+impl NvidiaStream {
+    pub fn new(gpu: Arc<NvidiaGpu>, group: Arc<StreamGroup>) -> Result<Self> {
         let cuda = gpu.enter()?;
         // SAFETY: takes a number.
         let handle = unsafe { fetch!(cuda, cuStreamCreate(cuda::STREAM_NON_BLOCKING)) }?;
         let (gpu, state, watch) = (gpu.clone(), Mutex::default(), Watch::default());
-        let shared = Arc::new(Shared { gpu, family, handle, state, watch });
-        let mut members = lock(&shared.family.members);
+        let shared = Arc::new(Shared { gpu, group, handle, state, watch });
+        let mut members = lock(&shared.group.members);
         members.retain(|member| member.strong_count() > 0);
         members.push(Arc::downgrade(&shared));
         drop(members);
@@ -99,7 +99,7 @@ impl Stream {
     }
 }
 
-impl hal::Stream for Stream {
+impl hal::Stream for NvidiaStream {
     unsafe fn submit(&self, work: Work) {
         // The last completion may drop the stream.
         let shared = self.0.clone();
@@ -124,10 +124,10 @@ impl hal::Stream for Stream {
         }
     }
 
-    fn take_refusal(&self) -> Option<Error> {
+    fn take_submit_error(&self) -> Option<Error> {
         let mut state = lock(&self.0.state);
         let is_issued = state.backlog.is_empty() && !state.host_is_busy;
-        let Issued { work, status, .. } = state.flight.back_mut().filter(|_| is_issued)?;
+        let Issued { work, status, .. } = state.in_flight.back_mut().filter(|_| is_issued)?;
         match (&work.operation, &status) {
             (_, Ok(()) | Err(Error::Lost(_))) => None,
             (Operation::Launch(_), _) => std::mem::replace(status, Ok(())).err(),
@@ -135,12 +135,12 @@ impl hal::Stream for Stream {
         }
     }
 
-    fn assist(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>) {
-        self.0.assist(is_over, deadline);
+    fn make_progress(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>) {
+        self.0.make_progress(is_over, deadline);
     }
 }
 
-impl Drop for Stream {
+impl Drop for NvidiaStream {
     fn drop(&mut self) {
         self.0.watch.dismiss();
     }
@@ -148,7 +148,7 @@ impl Drop for Stream {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        std::mem::take(&mut lock(&self.state).staging).give_back(&self.family.staging);
+        std::mem::take(&mut lock(&self.state).staging).give_back(&self.group.staging);
         self.gpu.release(|cuda| {
             lock(&self.state).events.destroy(cuda)?;
             // SAFETY: all its operations have finished.
@@ -174,7 +174,7 @@ impl Shared {
     }
 
     /// Hands operations to CUDA, up to the first that needs the host.
-    fn issue_backlog(&self, state: &mut State) {
+    fn issue_backlog(&self, state: &mut CudaStreamState) {
         if state.backlog.is_empty() {
             return;
         }
@@ -191,7 +191,7 @@ impl Shared {
                     (!state.may_wait && !state.staging.is_bound_for(&source), None)
                 }
                 Route::Download { to, from, size } => {
-                    let staged = state.staging.reserve(&cuda, &self.family.staging, to, from, size);
+                    let staged = state.staging.reserve(&cuda, &self.group.staging, to, from, size);
                     (staged.is_some(), staged)
                 }
                 Route::Host => (false, None),
@@ -210,14 +210,19 @@ impl Shared {
             if let Some(start) = issued.start.take_if(|_| issued.status.is_err()) {
                 state.events.recycle(start.event);
             }
-            state.flight.push_back(issued);
+            state.in_flight.push_back(issued);
         }
     }
 
-    fn issue(&self, cuda: &Current, state: &mut State, issued: &mut Issued) -> Result<()> {
+    fn issue(
+        &self,
+        cuda: &Current,
+        state: &mut CudaStreamState,
+        issued: &mut Issued,
+    ) -> Result<()> {
         let Work { operation, timed, watched, .. } = &issued.work;
         if *timed {
-            let (now, was_first) = (host_clock(), state.flight.is_empty());
+            let (now, was_first) = (host_clock(), state.in_flight.is_empty());
             let event = state.events.record(cuda, self.handle, true)?;
             issued.start = Some(Start { event, issued: now, was_first });
         }
@@ -232,20 +237,20 @@ impl Shared {
     }
 
     /// Makes sure that an event follows all that is in flight.
-    fn seal(&self, cuda: &Current, state: &mut State) -> Result<()> {
-        if let Some(last) = state.flight.back_mut().filter(|last| last.end.is_none()) {
+    fn seal(&self, cuda: &Current, state: &mut CudaStreamState) -> Result<()> {
+        if let Some(last) = state.in_flight.back_mut().filter(|last| last.end.is_none()) {
             last.end = Some(state.events.record(cuda, self.handle, false)?);
         }
         Ok(())
     }
 
     /// How many operations at the front are over, and whether the stream has failed.
-    fn count_finished(&self, cuda: &Current, state: &mut State) -> Result<usize> {
-        if state.flight.iter().all(|issued| issued.end.is_none()) {
+    fn count_finished(&self, cuda: &Current, state: &mut CudaStreamState) -> Result<usize> {
+        if state.in_flight.iter().all(|issued| issued.end.is_none()) {
             self.seal(cuda, state)?;
         }
         let mut count = 0;
-        for (index, issued) in state.flight.iter().enumerate() {
+        for (index, issued) in state.in_flight.iter().enumerate() {
             match issued.end.as_ref().map(|end| end.outcome(cuda)) {
                 None => {}
                 Some(Some(Ok(()))) => count = index + 1,
@@ -256,15 +261,18 @@ impl Shared {
         Ok(count)
     }
 
-    fn take_finished(&self, state: &mut State) -> SmallVec<[(Work, Result<Span>); 2]> {
+    fn take_finished(&self, state: &mut CudaStreamState) -> SmallVec<[(Work, Result<Span>); 2]> {
         let count =
             self.gpu.enter().and_then(|cuda| Ok((self.count_finished(&cuda, state)?, cuda)));
-        let State { flight, events, staging, .. } = state;
+        let CudaStreamState { in_flight, events, staging, .. } = state;
         let (count, cuda) = match count {
             Ok(counted) => counted,
             Err(error) => {
                 staging.abandon();
-                return flight.drain(..).map(|issued| (issued.work, Err(error.clone()))).collect();
+                return in_flight
+                    .drain(..)
+                    .map(|issued| (issued.work, Err(error.clone())))
+                    .collect();
             }
         };
         let finish = |Issued { work, status, staged, start, end }| {
@@ -279,7 +287,7 @@ impl Shared {
             end.into_iter().for_each(|end| events.recycle(end));
             (work, span)
         };
-        flight.drain(..count).map(finish).collect()
+        in_flight.drain(..count).map(finish).collect()
     }
 
     fn run_on_host(&self, operation: &Operation) -> Result<Span> {
@@ -291,8 +299,8 @@ impl Shared {
         Ok(Span { start, end: host_clock() })
     }
 
-    fn note_if_idle(&self, state: &mut State) {
-        if state.flight.is_empty() && std::mem::take(&mut state.is_counted) {
+    fn note_if_idle(&self, state: &mut CudaStreamState) {
+        if state.in_flight.is_empty() && std::mem::take(&mut state.is_counted) {
             self.gpu.idle.stream_stops();
             if std::mem::take(&mut state.may_wait) {
                 self.gpu.no_waits.stream_stops();
@@ -316,7 +324,7 @@ impl Shared {
         let is_affordable = |work: &mut Work| {
             patience == Patience::Unlimited || transfer::is_brief(&work.operation)
         };
-        if state.flight.is_empty()
+        if state.in_flight.is_empty()
             && let Some(work) = state.backlog.pop_front_if(is_affordable)
         {
             state.host_is_busy = true;

@@ -15,7 +15,7 @@ const SLOT_ALIGN: u64 = 256;
 
 /// The buffers of streams that have ended. Freeing one would wait for the whole GPU.
 #[derive(Default)]
-pub struct Pool(Mutex<Vec<u64>>);
+pub struct StagingPool(Mutex<Vec<u64>>);
 
 /// A stream's buffer. It fills from the start, and is empty again when no download is under way.
 #[derive(Default)]
@@ -44,7 +44,7 @@ impl Staging {
     pub fn reserve(
         &mut self,
         cuda: &Current,
-        pool: &Pool,
+        pool: &StagingPool,
         to: u64,
         from: u64,
         size: u64,
@@ -83,7 +83,7 @@ impl Staging {
         self.destinations.clear();
     }
 
-    pub fn give_back(self, pool: &Pool) {
+    pub fn give_back(self, pool: &StagingPool) {
         lock(&pool.0).extend(self.buffer);
     }
 }

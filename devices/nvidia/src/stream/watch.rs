@@ -27,19 +27,19 @@ const STACK_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Watch {
-    duty: Mutex<Duty>,
+    duty: Mutex<WatchState>,
     wake_monitor: Condvar,
 }
 
 #[derive(Default)]
-struct Duty {
+struct WatchState {
     /// How long the monitor sleeps, if there is one.
     tick: Option<Duration>,
     news: News,
     /// Another thread has seen to the stream since the last tick.
     was_attended: bool,
     /// The waiting threads that will do all that the monitor would.
-    assistants: u32,
+    waiters: u32,
     is_dismissed: bool,
 }
 
@@ -60,15 +60,15 @@ impl Watch {
 }
 
 impl Shared {
-    pub(super) fn assist(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>) {
+    pub(super) fn make_progress(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>) {
         // A failure here shows again in `advance`.
         let _ = self.gpu.enter().and_then(|cuda| self.seal(&cuda, &mut lock(&self.state)));
         if deadline.is_some() {
             return self.poll_until(is_over, deadline, Patience::Brief);
         }
-        lock(&self.watch.duty).assistants += 1;
+        lock(&self.watch.duty).waiters += 1;
         self.poll_until(is_over, None, Patience::Unlimited);
-        lock(&self.watch.duty).assistants -= 1;
+        lock(&self.watch.duty).waiters -= 1;
     }
 
     fn poll_until(
@@ -99,7 +99,7 @@ impl Shared {
     /// likely until another stream has got further. Returns whether any stream had work.
     fn advance_others(&self) -> bool {
         let all: SmallVec<[_; 8]> =
-            lock(&self.family.members).iter().filter_map(Weak::upgrade).collect();
+            lock(&self.group.members).iter().filter_map(Weak::upgrade).collect();
         let advance = |stream: &Arc<Self>| match stream.state.try_lock() {
             Ok(state) if state.is_idle() => false,
             Ok(state) => {
@@ -134,7 +134,10 @@ impl Shared {
                 if let Err(error) = spawned {
                     tracing::warn!("cannot start a thread, so this launch is waited for: {error}");
                     self.catch_up();
-                    self.assist(&|| lock(&self.state).is_idle(), Some(Instant::now() + LINGER));
+                    self.make_progress(
+                        &|| lock(&self.state).is_idle(),
+                        Some(Instant::now() + LINGER),
+                    );
                 }
             }
         }
@@ -145,7 +148,7 @@ impl Shared {
         let mut state = lock(&self.state);
         while !state.is_idle() {
             state = self.advance(state, Patience::Unlimited);
-            if !state.flight.is_empty() || state.is_advancing {
+            if !state.in_flight.is_empty() || state.is_advancing {
                 return true;
             }
         }
@@ -156,7 +159,7 @@ impl Shared {
         let mut duty = lock(&self.watch.duty);
         let (mut last_urgent, mut last_busy) = (None, Instant::now());
         loop {
-            let mut is_busy = std::mem::take(&mut duty.was_attended) || duty.assistants > 0;
+            let mut is_busy = std::mem::take(&mut duty.was_attended) || duty.waiters > 0;
             if !is_busy {
                 drop(duty);
                 is_busy = self.catch_up();

@@ -1,7 +1,7 @@
 //! The shared units that `send` reaches: the data ports, the gateway and the thread spawner.
 
 use super::windows::{element, require_alignment};
-use super::{Group, Status, Thread, atomic, lanes_of};
+use super::{Group, Thread, ThreadStatus, atomic, lanes_of};
 use crate::{Fault, Result, bits, ensure};
 use gen_isa::gen9::Descriptor;
 use gen_isa::*;
@@ -184,7 +184,7 @@ impl Thread {
         }
         if send.end_of_thread {
             ensure!(self.flow.parked == 0, "channels {:#x} never rejoined", self.flow.parked);
-            self.status = Status::Ended;
+            self.status = ThreadStatus::Ended;
         }
         Ok(())
     }

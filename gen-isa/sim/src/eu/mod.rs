@@ -9,8 +9,8 @@ mod messages;
 mod registers;
 mod windows;
 
-use crate::memory::AddressSpace;
-use crate::state::State;
+use crate::memory::GpuAddressSpace;
+use crate::state::PipelineState;
 use crate::{Fault, Result, ensure};
 use gen_isa::gen9::{self, Decoded};
 use gen_isa::{Arf, Channels, Instruction, Operation, PredicateMode};
@@ -38,8 +38,8 @@ fn all_lanes(channels: Channels) -> u32 {
 
 /// What the threads of a group share.
 pub struct Group<'a> {
-    pub memory: &'a AddressSpace,
-    pub state: &'a State,
+    pub memory: &'a GpuAddressSpace,
+    pub state: &'a PipelineState,
     pub binding_table: u32,
     /// Per thread.
     pub scratch_bytes: u64,
@@ -49,14 +49,14 @@ pub struct Group<'a> {
 }
 
 /// A kernel's instructions, decoded and checked when a thread first reaches them.
-pub struct Program {
+pub struct DecodedKernel {
     /// Instruction pointers are offsets into the instruction heap.
     entry: u32,
     /// By distance from the entry, in units of eight bytes.
     decoded: Vec<Option<Decoded>>,
 }
 
-impl Program {
+impl DecodedKernel {
     /// Code further from the entry than this is decoded at each visit.
     const REMEMBERED: usize = 1 << 20;
 
@@ -103,7 +103,7 @@ pub struct ThreadStart<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Status {
+pub enum ThreadStatus {
     Running,
     /// In `wait`, with no notification.
     Waiting,
@@ -117,7 +117,7 @@ pub struct Thread {
     sources: Box<[Lanes; 3]>,
     /// The exponents that math macros keep apart from their registers.
     exponents: [[i32; 8]; 8],
-    status: Status,
+    status: ThreadStatus,
     at_barrier: bool,
     notified: bool,
     executed: u64,
@@ -130,14 +130,14 @@ impl Thread {
             flow: flow::Flow::new(start.channels),
             sources: Box::default(),
             exponents: Default::default(),
-            status: Status::Running,
+            status: ThreadStatus::Running,
             at_barrier: false,
             notified: false,
             executed: 0,
         }
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> ThreadStatus {
         self.status
     }
 
@@ -153,18 +153,23 @@ impl Thread {
     pub fn release(&mut self) {
         self.at_barrier = false;
         match self.status {
-            Status::Waiting => self.status = Status::Running,
-            Status::Running | Status::Ended => self.notified = true,
+            ThreadStatus::Waiting => self.status = ThreadStatus::Running,
+            ThreadStatus::Running | ThreadStatus::Ended => self.notified = true,
         }
     }
 
     /// Runs until the thread waits or ends, or for `budget` instructions.
-    pub fn run(&mut self, program: &mut Program, group: &mut Group, budget: u32) -> Result<()> {
+    pub fn run(
+        &mut self,
+        program: &mut DecodedKernel,
+        group: &mut Group,
+        budget: u32,
+    ) -> Result<()> {
         if self.executed == 0 {
             self.flow.ip = program.entry;
         }
         for _ in 0..budget {
-            if self.status != Status::Running {
+            if self.status != ThreadStatus::Running {
                 break;
             }
             let offset = self.flow.ip.wrapping_sub(program.entry);
@@ -196,7 +201,7 @@ impl Thread {
             Operation::Branch(branch) => self.flow.branch(branch, ip, instruction.channels, chosen),
             Operation::Jump(jump) => self.jump(jump, ip, instruction.channels, enabled & chosen)?,
             Operation::Wait if self.notified => self.notified = false,
-            Operation::Wait => self.status = Status::Waiting,
+            Operation::Wait => self.status = ThreadStatus::Waiting,
             Operation::Nop => {}
         }
         Ok(())

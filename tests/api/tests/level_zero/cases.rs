@@ -46,7 +46,7 @@ fn run_case(name: &str, other_group_sizes: &[u32]) {
     }
     for (front_end, spirv) in modules {
         let module =
-            rig.try_module(&spirv).unwrap_or_else(|refusal| panic!("{front_end}: {refusal:?}"));
+            rig.try_module(&spirv).unwrap_or_else(|error| panic!("{front_end}: {error:?}"));
         let kernel = Kernel::new(module, "t").argument(0, out).argument(1, input);
         for &size in [local].iter().chain(other_group_sizes) {
             let result = rig.buffer([0; INTS]);

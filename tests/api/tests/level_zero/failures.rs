@@ -24,7 +24,7 @@ fn flag(rig: &Rig) -> (*mut c_void, impl Fn()) {
 }
 
 #[test]
-fn a_refusal_comes_from_the_append_even_behind_a_running_kernel() {
+fn a_submit_error_comes_from_the_append_even_behind_a_running_kernel() {
     stand_in::isolated(&[], || {
         let (rig, [refused, _]) = start();
         let (list, (flag, set_flag), one) = (list(&rig), flag(&rig), groups([1; 3]));

@@ -45,7 +45,7 @@ fn build_damaged_modules(count: u64) {
                 &mut random,
             )) {
                 Ok(module) => check!(zeModuleDestroy(module)),
-                Err(Refusal { code, log }) => {
+                Err(BuildError { code, log }) => {
                     assert!(
                         code == ZE_RESULT_ERROR_MODULE_BUILD_FAILURE && !log.is_empty(),
                         "seed {seed}: {code:#x}"
@@ -90,8 +90,8 @@ fn what_is_unsupported_is_named() {
         (module("OpExtension \"SPV_unheard_of\""), "SPV_unheard_of"),
     ];
     for (spirv, name) in refused {
-        let refusal = rig.try_module(&spirv).unwrap_err();
-        assert!(refusal.log.contains(name), "{refusal:?}");
+        let error = rig.try_module(&spirv).unwrap_err();
+        assert!(error.log.contains(name), "{error:?}");
     }
 }
 
@@ -148,7 +148,7 @@ fn a_killed_worker_fails_one_build() {
         let worker = children()[0];
         // A build may leave the machine code for later.
         let build = || {
-            let module = rig.try_module(&slow).map_err(|refusal| (refusal.code, refusal.log))?;
+            let module = rig.try_module(&slow).map_err(|error| (error.code, error.log))?;
             Kernel::try_new(module, "t")
                 .map(drop)
                 .map_err(|code| (code, "in zeKernelCreate".into()))
@@ -184,10 +184,10 @@ fn a_missing_llvm_is_named() {
     isolated(
         &[NO_CACHE, ("ZEOLITE_LLVM", "/nowhere/libLLVM.so"), ("ZEOLITE_DEVICE", "cpu")],
         || {
-            let refusal = Rig::default().try_module(&compile::clang_22(ADD, "-O0")).unwrap_err();
+            let error = Rig::default().try_module(&compile::clang_22(ADD, "-O0")).unwrap_err();
             assert!(
-                refusal.log.contains("/nowhere/libLLVM.so") && refusal.log.contains("libllvm22"),
-                "{refusal:?}"
+                error.log.contains("/nowhere/libLLVM.so") && error.log.contains("libllvm22"),
+                "{error:?}"
             );
         },
     );

@@ -180,15 +180,15 @@ fn freed_memory_outlives_the_commands_that_use_it() {
 }
 
 #[test]
-fn the_hosts_own_memory_can_be_lent() {
+fn the_hosts_own_memory_can_be_imported() {
     skip_unless!(!is_validated(), "the validation layer refuses structures that it does not know");
     let rig = Rig::default();
     let mut data = vec![1i32; 64];
-    let mut lent =
+    let mut imported =
         ze_zeolite_host_pointer_desc_t { pointer: data.as_mut_ptr().cast(), ..Default::default() };
-    let desc = typed!(ze_host_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, pNext: chain(&mut lent));
+    let desc = typed!(ze_host_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, pNext: chain(&mut imported));
     let pointer = get!(zeMemAllocHost(rig.context, &desc, 256, 0));
-    assert_eq!((pointer, kind_of(&rig, pointer).0), (lent.pointer, ZE_MEMORY_TYPE_HOST));
+    assert_eq!((pointer, kind_of(&rig, pointer).0), (imported.pointer, ZE_MEMORY_TYPE_HOST));
     rig.launch(rig.kernel(crate::ADD).argument(0, pointer).argument(1, 2), 64, 8);
     check!(zeMemFree(rig.context, pointer));
     assert_eq!(data, [3; 64]);

@@ -188,8 +188,8 @@ fn a_native_binary_loads_again_unless_it_is_damaged() {
 
     binary[size / 2] ^= 1;
     for damaged in [&binary[..], &binary[..10], b"\x7fELF and the rest"] {
-        let refusal = load(damaged).unwrap_err();
-        assert!(refusal.code == ZE_RESULT_ERROR_INVALID_NATIVE_BINARY && !refusal.log.is_empty());
+        let error = load(damaged).unwrap_err();
+        assert!(error.code == ZE_RESULT_ERROR_INVALID_NATIVE_BINARY && !error.log.is_empty());
     }
 }
 

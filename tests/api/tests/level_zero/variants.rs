@@ -43,7 +43,7 @@ impl Api for LevelZero {
             (compile::opencl_c_with(source, options), CString::new(options).unwrap());
         let desc = module_desc(ZE_MODULE_FORMAT_IL_SPIRV, &spirv);
         let module = self.rig.try_build(&ze_module_desc_t { pBuildFlags: flags.as_ptr(), ..desc });
-        let module = module.unwrap_or_else(|refusal| panic!("{refusal:?}\n{source}"));
+        let module = module.unwrap_or_else(|error| panic!("{error:?}\n{source}"));
         let kernel = Kernel::new(module, "t");
         let all = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE

@@ -56,7 +56,7 @@ impl Bench {
 }
 
 #[test]
-fn a_refusal_comes_from_the_enqueue_and_spoils_nothing() {
+fn a_submit_error_comes_from_the_enqueue_and_spoils_nothing() {
     stand_in::isolated(&[], || {
         let Bench { rig, data, refused, touch } = Bench::new();
         let flag = Flag::new(&rig);

@@ -166,7 +166,7 @@ fn a_forked_child_makes_its_own_context() {
 }
 
 #[test]
-fn exit_with_work_in_flight_and_held_is_quiet() {
+fn exit_with_work_in_flight_and_blocked_is_quiet() {
     let printed = isolated(&[], || {
         let rig = Rig::new();
         let kernel = rig.kernel(SLOW).argument(0, rig.buffer(&[0])).argument(1, i32::MAX);

@@ -4,9 +4,9 @@
 //! The driver tells only one poll of a failure, so signals are polled here alone: in order, and
 //! under the queue's lock.
 
-use super::{Agenda, Command, Event, Queue, State, Submission, Work};
+use super::{Command, CommandBody, DeferredActions, Event, Queue, QueueState, Submission};
 use crate::Result;
-use crate::ze::Signal;
+use crate::ze::ZeEvent;
 use opencl_sys::*;
 use std::sync::Arc;
 use zeolite_process::lock;
@@ -16,20 +16,20 @@ pub(super) struct InFlight {
     pub submission: Submission,
     pub awaited: Vec<Awaited>,
     /// The signal of the command before, which the driver refused but may still be using.
-    pub refused: Option<Arc<Signal>>,
+    pub rejected: Option<Arc<ZeEvent>>,
 }
 
 /// An event that was still to end when the command that waits for it was submitted.
 pub(super) struct Awaited {
     pub event: Arc<Event>,
     /// `None` if it is of the same queue.
-    pub signal: Option<Arc<Signal>>,
+    pub signal: Option<Arc<ZeEvent>>,
 }
 
 impl InFlight {
     fn poll(&self) -> Option<Result<()>> {
         let own = self.submission.signal.poll()?;
-        Some(own.and(self.refused.as_ref().and_then(|signal| signal.poll()).unwrap_or(Ok(()))))
+        Some(own.and(self.rejected.as_ref().and_then(|signal| signal.poll()).unwrap_or(Ok(()))))
     }
 }
 
@@ -38,18 +38,18 @@ impl Queue {
     pub(in crate::core) fn wait_for(self: &Arc<Self>, Submission { signal, number }: Submission) {
         // Any failure that the wait reports, a poll reports again for the right command.
         let waited = signal.wait();
-        let mut agenda = Agenda::default();
-        self.retire(&mut lock(&self.state), number, waited, &mut agenda);
-        agenda.run();
+        let mut deferred = DeferredActions::default();
+        self.retire(&mut lock(&self.state), number, waited, &mut deferred);
+        deferred.run();
     }
 
     /// Waits for the commands that the list has, and returns the number of the last.
     pub(super) fn synchronize(self: &Arc<Self>) -> u64 {
-        let State { submitted, completed, .. } = *lock(&self.state);
+        let QueueState { submitted, completed, .. } = *lock(&self.state);
         if submitted != completed {
-            let (waited, mut agenda) = (self.list.synchronize(), Agenda::default());
-            self.retire_all(&mut lock(&self.state), submitted, waited, &mut agenda);
-            agenda.run();
+            let (waited, mut deferred) = (self.list.synchronize(), DeferredActions::default());
+            self.retire_all(&mut lock(&self.state), submitted, waited, &mut deferred);
+            deferred.run();
         }
         submitted
     }
@@ -57,72 +57,77 @@ impl Queue {
     /// As [`Self::retire`], after a wait that also speaks for commands without events.
     fn retire_all(
         self: &Arc<Self>,
-        state: &mut State,
+        state: &mut QueueState,
         number: u64,
         waited: Result<()>,
-        agenda: &mut Agenda,
+        deferred: &mut DeferredActions,
     ) {
-        if let (false, Err(code)) = (self.retire(state, number, waited, agenda), waited) {
-            self.fail(number, code, agenda);
+        if let (false, Err(code)) = (self.retire(state, number, waited, deferred), waited) {
+            self.fail(number, code, deferred);
         }
     }
 
     /// Records that the commands up to `number` are over. Returns whether an event showed a failure.
     fn retire(
         self: &Arc<Self>,
-        state: &mut State,
+        state: &mut QueueState,
         number: u64,
         waited: Result<()>,
-        agenda: &mut Agenda,
+        deferred: &mut DeferredActions,
     ) -> bool {
         let mut has_failed = false;
         while let Some(over) = state.in_flight.pop_front_if(|next| next.submission.number <= number)
         {
             let outcome = over.poll().unwrap_or(waited);
             has_failed |= outcome.is_err();
-            self.end(over, outcome, agenda);
+            self.end(over, outcome, deferred);
         }
         state.completed = state.completed.max(number);
-        self.leave_callbacks_to_watcher(state, agenda);
+        self.leave_callbacks_to_watcher(state, deferred);
         has_failed
     }
 
     /// Retires what is over, so that a queue that is never waited for does not grow.
-    pub(super) fn poll(self: &Arc<Self>, state: &mut State, agenda: &mut Agenda) {
+    pub(super) fn poll(self: &Arc<Self>, state: &mut QueueState, deferred: &mut DeferredActions) {
         while let Some(outcome) = state.in_flight.front().and_then(InFlight::poll)
             && let Some(over) = state.in_flight.pop_front()
         {
             state.completed = state.completed.max(over.submission.number);
-            self.end(over, outcome, agenda);
+            self.end(over, outcome, deferred);
         }
-        self.leave_callbacks_to_watcher(state, agenda);
+        self.leave_callbacks_to_watcher(state, deferred);
     }
 
     pub(in crate::core) fn catch_up(self: &Arc<Self>) {
-        let mut agenda = Agenda::default();
-        self.poll(&mut lock(&self.state), &mut agenda);
-        agenda.run();
+        let mut deferred = DeferredActions::default();
+        self.poll(&mut lock(&self.state), &mut deferred);
+        deferred.run();
     }
 
-    fn end(self: &Arc<Self>, over: InFlight, outcome: Result<()>, agenda: &mut Agenda) {
-        let mut outcome = outcome.map_err(|code| self.fail(over.submission.number, code, agenda));
+    fn end(self: &Arc<Self>, over: InFlight, outcome: Result<()>, deferred: &mut DeferredActions) {
+        let mut outcome = outcome.map_err(|code| self.fail(over.submission.number, code, deferred));
         if !over.awaited.is_empty() {
             if over.awaited.iter().any(|awaited| awaited.event.has_failed()) {
                 outcome = Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
             }
-            agenda.drop_later(over.awaited);
+            deferred.drop_later(over.awaited);
         }
         // The event may go here: it owns only the queue and its context, which our caller holds.
-        over.event.end(outcome, agenda);
+        over.event.end(outcome, deferred);
     }
 
     /// Keeps the failure that the driver has just told of, and returns the status that it gives.
-    pub(super) fn fail(self: &Arc<Self>, number: u64, code: cl_int, agenda: &mut Agenda) -> cl_int {
+    pub(super) fn fail(
+        self: &Arc<Self>,
+        number: u64,
+        code: cl_int,
+        deferred: &mut DeferredActions,
+    ) -> cl_int {
         // These two are the codes that every blocking call may return.
         let code = if code == CL_OUT_OF_HOST_MEMORY { code } else { CL_OUT_OF_RESOURCES };
         self.context.failures.add(self, number, code);
         let text = format!("a command failed: {}", self.context.ze.driver.last_error());
-        agenda.report_later(self.context.clone(), text);
+        deferred.report_later(self.context.clone(), text);
         code
     }
 
@@ -132,9 +137,9 @@ impl Queue {
         garbage: &Arc<dyn Send + Sync>,
         urgent: bool,
     ) {
-        let mut agenda = Agenda::default();
+        let mut deferred = DeferredActions::default();
         let mut state = lock(&self.state);
-        self.seal(&mut state, &mut agenda);
+        self.end_with_event(&mut state, &mut deferred);
         if let Some(last) = state.in_flight.back() {
             last.event.keep(garbage.clone(), urgent);
             if urgent {
@@ -143,23 +148,31 @@ impl Queue {
             }
         }
         drop(state);
-        agenda.run();
+        deferred.run();
     }
 
     /// Makes sure that the last command in flight is the last that the list has still to finish.
-    pub(super) fn seal(self: &Arc<Self>, state: &mut State, agenda: &mut Agenda) {
+    pub(super) fn end_with_event(
+        self: &Arc<Self>,
+        state: &mut QueueState,
+        deferred: &mut DeferredActions,
+    ) {
         let last_with_event = state.in_flight.back().map_or(0, |last| last.submission.number);
         if state.submitted > state.completed.max(last_with_event)
-            && self.mark(state, agenda).is_err()
+            && self.mark(state, deferred).is_err()
         {
-            self.retire_all(state, state.submitted, self.list.synchronize(), agenda);
+            self.retire_all(state, state.submitted, self.list.synchronize(), deferred);
         }
-        self.poll(state, agenda);
+        self.poll(state, deferred);
     }
 
-    pub(super) fn mark(self: &Arc<Self>, state: &mut State, agenda: &mut Agenda) -> Result<()> {
-        let (kind, work) = (CL_COMMAND_MARKER, Work::Marker);
+    pub(super) fn mark(
+        self: &Arc<Self>,
+        state: &mut QueueState,
+        deferred: &mut DeferredActions,
+    ) -> Result<()> {
+        let (kind, work) = (CL_COMMAND_MARKER, CommandBody::Marker);
         let marker = Command { kind, work, waits: Vec::new(), wants_event: true, blocking: false };
-        self.submit(state, &marker, Some(&self.new_event(kind)?), agenda)
+        self.submit(state, &marker, Some(&self.new_event(kind)?), deferred)
     }
 }

@@ -1,6 +1,6 @@
-//! Level Zero events, here called signals to tell them from OpenCL's.
+//! Level Zero events. Each is the signal event of one command.
 
-use super::{Context, Raw, check, tables, typed};
+use super::{Raw, ZeContext, check, tables, typed};
 use crate::Result;
 use level_zero_sys::*;
 use std::ptr::null_mut;
@@ -10,41 +10,41 @@ use zeolite_process::lock;
 const POOL_SIZE: u32 = 256;
 
 /// Hands out unsignalled events, and takes them back for reuse.
-pub struct SignalPool {
-    context: Arc<Context>,
+pub struct ZeEventPool {
+    context: Arc<ZeContext>,
     timed: bool,
-    stock: Mutex<Stock>,
+    free: Mutex<FreeEvents>,
 }
 
 #[derive(Default)]
-struct Stock {
+struct FreeEvents {
     pools: Vec<Raw<_ze_event_pool_handle_t>>,
     created: u32,
     spare: Vec<Raw<_ze_event_handle_t>>,
 }
 
-pub struct Signal {
-    pool: Arc<SignalPool>,
+pub struct ZeEvent {
+    pool: Arc<ZeEventPool>,
     pub(super) raw: Raw<_ze_event_handle_t>,
 }
 
-impl SignalPool {
-    pub fn new(context: Arc<Context>, timed: bool) -> Arc<Self> {
-        Arc::new(Self { context, timed, stock: Mutex::default() })
+impl ZeEventPool {
+    pub fn new(context: Arc<ZeContext>, timed: bool) -> Arc<Self> {
+        Arc::new(Self { context, timed, free: Mutex::default() })
     }
 
-    pub fn take(self: &Arc<Self>) -> Result<Signal> {
-        let mut stock = lock(&self.stock);
-        let raw = match stock.spare.pop() {
+    pub fn take(self: &Arc<Self>) -> Result<ZeEvent> {
+        let mut free = lock(&self.free);
+        let raw = match free.spare.pop() {
             Some(raw) => raw,
-            None => self.create(&mut stock)?,
+            None => self.create(&mut free)?,
         };
-        Ok(Signal { pool: self.clone(), raw })
+        Ok(ZeEvent { pool: self.clone(), raw })
     }
 
-    fn create(&self, stock: &mut Stock) -> Result<Raw<_ze_event_handle_t>> {
-        let number = (stock.created / POOL_SIZE) as usize;
-        if number == stock.pools.len() {
+    fn create(&self, free: &mut FreeEvents) -> Result<Raw<_ze_event_handle_t>> {
+        let number = (free.created / POOL_SIZE) as usize;
+        if number == free.pools.len() {
             let timed = if self.timed { ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP } else { 0 };
             let mut description = typed!(ze_event_pool_desc_t, ZE_STRUCTURE_TYPE_EVENT_POOL_DESC);
             description.flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE | timed;
@@ -54,31 +54,31 @@ impl SignalPool {
             unsafe {
                 call!(event_pool.pfnCreate(context, &description, 0, null_mut(), &mut pool))
             }?;
-            stock.pools.push(Raw(pool));
+            free.pools.push(Raw(pool));
         }
         let mut description = typed!(ze_event_desc_t, ZE_STRUCTURE_TYPE_EVENT_DESC);
-        description.index = stock.created % POOL_SIZE;
+        description.index = free.created % POOL_SIZE;
         description.signal = ZE_EVENT_SCOPE_FLAG_HOST;
         let mut event = null_mut();
         // SAFETY: the index is in the pool, and not yet used.
-        unsafe { call!(event.pfnCreate(stock.pools[number].0, &description, &mut event)) }?;
-        stock.created += 1;
+        unsafe { call!(event.pfnCreate(free.pools[number].0, &description, &mut event)) }?;
+        free.created += 1;
         Ok(Raw(event))
     }
 }
 
-impl Drop for SignalPool {
+impl Drop for ZeEventPool {
     fn drop(&mut self) {
-        let stock = lock(&self.stock);
+        let free = lock(&self.free);
         // SAFETY: every signal held a reference to the pool, so all events are spare.
         unsafe {
-            stock.spare.iter().for_each(|event| _ = call!(event.pfnDestroy(event.0)));
-            stock.pools.iter().for_each(|pool| _ = call!(event_pool.pfnDestroy(pool.0)));
+            free.spare.iter().for_each(|event| _ = call!(event.pfnDestroy(event.0)));
+            free.pools.iter().for_each(|pool| _ = call!(event_pool.pfnDestroy(pool.0)));
         }
     }
 }
 
-impl Signal {
+impl ZeEvent {
     /// The outcome, once there is one. The driver may give a failure only once.
     pub fn poll(&self) -> Option<Result<()>> {
         // SAFETY: the handle is valid.
@@ -103,11 +103,11 @@ impl Signal {
     }
 }
 
-impl Drop for Signal {
+impl Drop for ZeEvent {
     fn drop(&mut self) {
         // SAFETY: the handle is valid, and commands keep the signals that they use.
         if unsafe { call!(event.pfnHostReset(self.raw.0)) }.is_ok() {
-            lock(&self.pool.stock).spare.push(Raw(self.raw.0));
+            lock(&self.pool.free).spare.push(Raw(self.raw.0));
         }
     }
 }

@@ -17,7 +17,7 @@ nix::ioctl_read!(uffdio_unregister, 0xaa, 0x01, [u64; 2]);
 nix::ioctl_read!(uffdio_wake, 0xaa, 0x02, [u64; 2]);
 nix::ioctl_readwrite!(uffdio_writeprotect, 0xaa, 0x06, [u64; 3]);
 
-pub struct Frozen {
+pub struct WriteProtection {
     descriptor: OwnedFd,
     start: u64,
     size: u64,
@@ -31,7 +31,7 @@ fn open(flags: i32) -> nix::Result<OwnedFd> {
     }
 }
 
-impl Frozen {
+impl WriteProtection {
     /// # Safety
     /// The pages are the caller's own, and readable.
     pub unsafe fn new(pages: Range<u64>) -> nix::Result<Self> {
@@ -53,7 +53,7 @@ impl Frozen {
     }
 }
 
-impl Drop for Frozen {
+impl Drop for WriteProtection {
     /// Closing the descriptor would do, unless a `fork` has copied it meanwhile.
     fn drop(&mut self) {
         let (fd, mut range) = (self.descriptor.as_raw_fd(), [self.start, self.size]);

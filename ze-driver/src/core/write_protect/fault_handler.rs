@@ -27,12 +27,12 @@ static INSTALLED: [OnceLock<(SigAction, usize)>; HANDLERS.len()] = [const { Once
 static FREEZER: AtomicU32 = AtomicU32::new(0);
 static TURN: PerProcess<Mutex<()>> = PerProcess::new();
 
-pub struct Frozen {
+pub struct WriteProtection {
     pages: Range<u64>,
     _turn: MutexGuard<'static, ()>,
 }
 
-impl Frozen {
+impl WriteProtection {
     /// # Safety
     /// The pages are the caller's own, and writable.
     pub unsafe fn new(pages: Range<u64>) -> Option<Self> {
@@ -49,7 +49,7 @@ impl Frozen {
     }
 }
 
-impl Drop for Frozen {
+impl Drop for WriteProtection {
     fn drop(&mut self) {
         self.protect(libc::PROT_READ | libc::PROT_WRITE);
         FREEZER.store(0, SeqCst);

@@ -3,7 +3,7 @@
 //! Each shape of launch has one entry. Its next variant assumes of the arguments what has held in
 //! all its launches so far, so an argument that changes costs one more compilation.
 
-use crate::code::Code;
+use crate::code::LoadedVariant;
 use std::time::Duration;
 use zeolite_abi::{KnownArguments, Variant};
 use zeolite_hal::Report;
@@ -18,9 +18,9 @@ const MAX_SHAPES: usize = 16;
 const MAX_GUESSES: u32 = 3;
 
 #[derive(Default)]
-pub struct Heat(Vec<Entry>);
+pub struct LaunchProfile(Vec<ShapeProfile>);
 
-struct Entry {
+struct ShapeProfile {
     /// The variant to compile next, or the last one that was asked for.
     variant: Variant,
     /// The run time that counts towards it; `None` once it has been asked for.
@@ -28,10 +28,10 @@ struct Entry {
     compilations: u32,
     has_ended: bool,
     /// In the order of arrival, which puts those that assume most first.
-    ready: Vec<Code>,
+    ready: Vec<LoadedVariant>,
 }
 
-impl Entry {
+impl ShapeProfile {
     fn has_shape_of(&self, launch: Variant) -> bool {
         let shape = |variant: &Variant| (variant.group_size, variant.whole_groups, variant.huge);
         shape(&self.variant) == shape(&launch)
@@ -39,16 +39,16 @@ impl Entry {
 }
 
 /// `launch` is all that is known of one launch.
-impl Heat {
+impl LaunchProfile {
     /// The code for launches of this shape. The caller checks what each assumes.
-    pub fn code_for(&self, launch: Variant) -> &[Code] {
+    pub fn code_for(&self, launch: Variant) -> &[LoadedVariant] {
         self.0.iter().find(|entry| entry.has_shape_of(launch)).map_or(&[], |entry| &entry.ready)
     }
 
     /// Returns a variant to compile, if it is time.
     pub fn account(&mut self, launch: Variant, report: Report) -> Option<Variant> {
         if self.0.len() < MAX_SHAPES && !self.0.iter().any(|entry| entry.has_shape_of(launch)) {
-            self.0.push(Entry {
+            self.0.push(ShapeProfile {
                 variant: launch,
                 warmth: Some(Duration::ZERO),
                 compilations: 0,
@@ -76,7 +76,7 @@ impl Heat {
         Some(entry.variant)
     }
 
-    pub fn install(&mut self, variant: Variant, code: Code) {
+    pub fn install(&mut self, variant: Variant, code: LoadedVariant) {
         if let Some(entry) = self.0.iter_mut().find(|entry| entry.has_shape_of(variant)) {
             entry.ready.push(code);
         }

@@ -24,7 +24,7 @@ impl Extent {
     }
 }
 
-pub(super) struct Reach {
+pub(super) struct ArgumentBounds {
     /// Each pointer argument, in order.
     pointers: Vec<Pointer>,
     /// An image's argument points at its description, not its pixels.
@@ -46,7 +46,7 @@ struct Pointer {
     extent: Option<Extent>,
 }
 
-impl Reach {
+impl ArgumentBounds {
     pub fn new(signature: &Signature) -> Self {
         let pointers = (0..).zip(&signature.arguments).filter(|(_, argument)| {
             matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant)
@@ -125,52 +125,54 @@ mod tests {
     use super::*;
     use crate::core::{Allocation, FreePolicy, MemoryKind};
 
-    fn three_pointers() -> Reach {
+    fn three_pointers() -> ArgumentBounds {
         let pointers = (0..3).map(|index| Pointer { index, address: 0, extent: None }).collect();
-        Reach { pointers, ..Reach::new(&Signature::default()) }
+        ArgumentBounds { pointers, ..ArgumentBounds::new(&Signature::default()) }
     }
 
-    fn facts(context: &Context, reach: &mut Reach, addresses: [u64; 3]) -> MemoryFacts {
-        (0..).zip(addresses).for_each(|(index, address)| reach.set(context, index, address));
-        reach.of_launch(context)
+    fn facts(context: &Context, bounds: &mut ArgumentBounds, addresses: [u64; 3]) -> MemoryFacts {
+        (0..).zip(addresses).for_each(|(index, address)| bounds.set(context, index, address));
+        bounds.of_launch(context)
     }
 
     #[test]
-    fn arguments_are_unshared_only_while_their_memory_is_apart() {
-        let (context, reach) = (&Context::new(Vec::new()), &mut three_pointers());
+    fn arguments_are_noalias_only_while_their_memory_is_apart() {
+        let (context, bounds) = (&Context::new(Vec::new()), &mut three_pointers());
         let [a, b] =
             [64, 96].map(|size| context.allocate(MemoryKind::Host, None, size, 1).unwrap());
         assert_eq!(
-            facts(context, reach, [a, b, 0]),
+            facts(context, bounds, [a, b, 0]),
             MemoryFacts { largest_extent: 96, noalias: 3 }
         );
-        assert_eq!(facts(context, reach, [a, b, a + 64]).noalias, 0b010);
-        assert_eq!(facts(context, reach, [a, b, 1]), MemoryFacts::UNKNOWN);
-        facts(context, reach, [a, b, 0]);
+        assert_eq!(facts(context, bounds, [a, b, a + 64]).noalias, 0b010);
+        assert_eq!(facts(context, bounds, [a, b, 1]), MemoryFacts::UNKNOWN);
+        facts(context, bounds, [a, b, 0]);
         context.free(a, FreePolicy::Defer).unwrap();
-        assert_eq!(reach.of_launch(context), MemoryFacts::UNKNOWN);
+        assert_eq!(bounds.of_launch(context), MemoryFacts::UNKNOWN);
     }
 
     #[test]
-    fn a_loan_bounds_only_a_buffer() {
-        let (context, reach) = (&Context::new(Vec::new()), &mut three_pointers());
-        [1000, 1100].into_iter().for_each(|address| context.lend(address, 100).unwrap());
-        assert_eq!(facts(context, reach, [1000, 1100, 0]), MemoryFacts::UNKNOWN);
-        reach.set_buffers(context, 0b01);
-        assert_eq!(reach.of_launch(context), MemoryFacts::UNKNOWN);
-        reach.set_buffers(context, 0b11);
-        assert_eq!(reach.of_launch(context), MemoryFacts { largest_extent: 100, noalias: 3 });
-        context.lend(1000, 200).unwrap();
-        assert_eq!(reach.of_launch(context), MemoryFacts { largest_extent: 200, noalias: 0 });
+    fn an_import_bounds_only_a_buffer() {
+        let (context, bounds) = (&Context::new(Vec::new()), &mut three_pointers());
+        [1000, 1100]
+            .into_iter()
+            .for_each(|address| context.import_host_pointer(address, 100).unwrap());
+        assert_eq!(facts(context, bounds, [1000, 1100, 0]), MemoryFacts::UNKNOWN);
+        bounds.set_buffers(context, 0b01);
+        assert_eq!(bounds.of_launch(context), MemoryFacts::UNKNOWN);
+        bounds.set_buffers(context, 0b11);
+        assert_eq!(bounds.of_launch(context), MemoryFacts { largest_extent: 100, noalias: 3 });
+        context.import_host_pointer(1000, 200).unwrap();
+        assert_eq!(bounds.of_launch(context), MemoryFacts { largest_extent: 200, noalias: 0 });
     }
 
     #[test]
     fn the_start_of_an_allocation_may_be_the_end_of_the_one_before() {
-        let (context, reach) = (&Context::new(Vec::new()), &mut three_pointers());
+        let (context, bounds) = (&Context::new(Vec::new()), &mut three_pointers());
         let [begin, end, apart] = [1000, 1100, 2000]
-            .map(|address| context.insert(Allocation::lent(address, 100)).unwrap());
-        assert_eq!(facts(context, reach, [begin, end, apart]).noalias, 0b100);
-        reach.set_buffers(context, 0b111);
-        assert_eq!(reach.of_launch(context).noalias, 0b111);
+            .map(|address| context.insert(Allocation::imported(address, 100)).unwrap());
+        assert_eq!(facts(context, bounds, [begin, end, apart]).noalias, 0b100);
+        bounds.set_buffers(context, 0b111);
+        assert_eq!(bounds.of_launch(context).noalias, 0b111);
     }
 }

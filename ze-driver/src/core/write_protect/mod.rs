@@ -19,12 +19,12 @@ pub unsafe fn while_frozen<T>(pages: Range<u64>, replace: impl FnOnce() -> Resul
     // A signal handler that wrote to the pages on this thread would wait for itself.
     let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK);
     // SAFETY: as the caller promises.
-    let outcome = match unsafe { userfault::Frozen::new(pages.clone()) } {
+    let outcome = match unsafe { userfault::WriteProtection::new(pages.clone()) } {
         Ok(_frozen) => replace(),
         Err(error) => {
             tracing::info!("userfaultfd cannot be used ({error}), so a fault handler stands in");
             // SAFETY: as the caller promises.
-            match unsafe { fault_handler::Frozen::new(pages) } {
+            match unsafe { fault_handler::WriteProtection::new(pages) } {
                 Some(_frozen) => replace(),
                 None => Err(Error::Unsupported("sharing memory without userfaultfd or SIGSEGV")),
             }

@@ -1,16 +1,16 @@
 //! Commands that are kept from the driver because a user event may yet fail them.
 
-use super::{Agenda, Command, Event, Queue, Readiness, State};
+use super::{Command, DeferredActions, Event, Queue, QueueState, Readiness};
 use crate::Result;
 use opencl_sys::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use zeolite_process::lock;
 
-/// A queue's held commands, under keys that rise. Finding the next that can go takes no search.
+/// A queue's blocked commands, under keys that rise. Finding the next that can go takes no search.
 #[derive(Default)]
-pub(super) struct Backlog {
-    commands: BTreeMap<u64, Held>,
+pub(super) struct BlockedCommands {
+    commands: BTreeMap<u64, BlockedCommand>,
     last_key: u64,
     /// Those that let nothing pass.
     fences: BTreeSet<u64>,
@@ -18,42 +18,42 @@ pub(super) struct Backlog {
     passing: BTreeSet<u64>,
 }
 
-struct Held {
+struct BlockedCommand {
     command: Command,
     event: Arc<Event>,
-    order: Order,
+    order: QueueOrder,
     /// How many events must become known before it is decided whether the command runs or fails.
     unknown: usize,
 }
 
 #[derive(Clone, Copy)]
-struct Order {
+struct QueueOrder {
     after_all: bool,
     before_all: bool,
 }
 
-impl Backlog {
+impl BlockedCommands {
     pub fn events(&self) -> impl Iterator<Item = Arc<Event>> {
-        self.commands.values().map(|held| held.event.clone())
+        self.commands.values().map(|blocked| blocked.event.clone())
     }
 
-    fn insert(&mut self, key: u64, held: Held) {
-        self.fences.extend(held.order.before_all.then_some(key));
-        self.passing.extend(held.can_pass().then_some(key));
-        self.commands.insert(key, held);
+    fn insert(&mut self, key: u64, blocked: BlockedCommand) {
+        self.fences.extend(blocked.order.before_all.then_some(key));
+        self.passing.extend(blocked.can_pass().then_some(key));
+        self.commands.insert(key, blocked);
     }
 
     /// The command may have gone already, because another of its events failed.
     fn learn(&mut self, key: u64, has_failed: bool) {
-        if let Some(held) = self.commands.get_mut(&key) {
-            held.unknown = if has_failed { 0 } else { held.unknown.saturating_sub(1) };
-            self.passing.extend(held.can_pass().then_some(key));
+        if let Some(blocked) = self.commands.get_mut(&key) {
+            blocked.unknown = if has_failed { 0 } else { blocked.unknown.saturating_sub(1) };
+            self.passing.extend(blocked.can_pass().then_some(key));
         }
     }
 
-    fn take_ready(&mut self) -> Option<Held> {
+    fn take_ready(&mut self) -> Option<BlockedCommand> {
         let key = match self.commands.first_key_value()? {
-            (&first, Held { unknown: 0, .. }) => first,
+            (&first, BlockedCommand { unknown: 0, .. }) => first,
             _ => *self.passing.range(..=*self.fences.first().unwrap_or(&u64::MAX)).next()?,
         };
         self.fences.remove(&key);
@@ -62,17 +62,17 @@ impl Backlog {
     }
 }
 
-impl Held {
+impl BlockedCommand {
     fn can_pass(&self) -> bool {
         self.unknown == 0 && !self.order.after_all
     }
 }
 
 impl Queue {
-    fn order(&self, command: &Command) -> Order {
+    fn order(&self, command: &Command) -> QueueOrder {
         let in_order = self.properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
         let synchronises = matches!(command.kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER);
-        Order {
+        QueueOrder {
             after_all: in_order || synchronises && command.waits.is_empty(),
             before_all: in_order || command.kind == CL_COMMAND_BARRIER,
         }
@@ -91,52 +91,53 @@ impl Queue {
         all_known
     }
 
-    pub(super) fn must_hold(&self, state: &State, command: &Command) -> bool {
-        let Backlog { commands, fences, .. } = &state.held;
+    pub(super) fn must_block(&self, state: &QueueState, command: &Command) -> bool {
+        let BlockedCommands { commands, fences, .. } = &state.blocked;
         let behind_others = || !fences.is_empty() || self.order(command).after_all;
         !commands.is_empty() && behind_others() || !self.is_decided(command)
     }
 
-    pub(super) fn hold(
+    pub(super) fn block(
         self: &Arc<Self>,
         command: Command,
-        agenda: &mut Agenda,
+        deferred: &mut DeferredActions,
     ) -> Result<Arc<Event>> {
         let command = Command { work: command.work.detached()?, ..command };
         let (event, order) = (self.new_event(command.kind)?, self.order(&command));
         let mut state = lock(&self.state);
-        state.held.last_key += 1;
-        let key = state.held.last_key;
+        state.blocked.last_key += 1;
+        let key = state.blocked.last_key;
         let unknown =
             command.waits.iter().filter(|wait| wait.release_when_known(self, key)).count();
         let has_failed = command.waits.iter().any(|wait| wait.has_failed());
         let unknown = if has_failed { 0 } else { unknown };
-        state.held.insert(key, Held { command, event: event.clone(), order, unknown });
-        // What held it a moment ago may have gone while the queue was unlocked.
-        self.let_go(&mut state, agenda);
+        state.blocked.insert(key, BlockedCommand { command, event: event.clone(), order, unknown });
+        // What blocked it a moment ago may have gone while the queue was unlocked.
+        self.submit_unblocked(&mut state, deferred);
         Ok(event)
     }
 
     /// An event that the command under `key` waits for has got this status.
-    pub(in crate::core) fn release_held(
+    pub(in crate::core) fn unblock(
         self: &Arc<Self>,
         key: u64,
         status: cl_int,
-        agenda: &mut Agenda,
+        deferred: &mut DeferredActions,
     ) {
         let mut state = lock(&self.state);
-        state.held.learn(key, status < CL_COMPLETE);
-        self.let_go(&mut state, agenda);
+        state.blocked.learn(key, status < CL_COMPLETE);
+        self.submit_unblocked(&mut state, deferred);
     }
 
-    /// Submits or fails each held command that is ready.
-    fn let_go(self: &Arc<Self>, state: &mut State, agenda: &mut Agenda) {
-        while let Some(held) = state.held.take_ready() {
-            if let Err(code) = self.submit(state, &held.command, Some(&held.event), agenda) {
-                let code = self.fail(state.submitted, code, agenda);
-                held.event.end(Err(code), agenda);
+    /// Submits or fails each blocked command that is ready.
+    fn submit_unblocked(self: &Arc<Self>, state: &mut QueueState, deferred: &mut DeferredActions) {
+        while let Some(blocked) = state.blocked.take_ready() {
+            if let Err(code) = self.submit(state, &blocked.command, Some(&blocked.event), deferred)
+            {
+                let code = self.fail(state.submitted, code, deferred);
+                blocked.event.end(Err(code), deferred);
             }
-            agenda.drop_later(held);
+            deferred.drop_later(blocked);
         }
     }
 }
