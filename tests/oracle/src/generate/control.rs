@@ -1,6 +1,6 @@
-//! Branches, loops, early exits, irreducible cycles and calls. Every cycle counts its turns.
+//! Branches, loops, early exits and irreducible cycles. Every cycle counts its turns.
 
-use super::{Class, Generator, HASH, Permissions, Variable};
+use super::{Class, Generator, HASH, Variable};
 use zeolite_ir::*;
 
 /// A block that has no terminator yet, and the variables at its end.
@@ -13,7 +13,7 @@ struct Arrival {
 pub struct Exit {
     /// What follows is prepared for only some work-items to jump.
     divergent: bool,
-    /// Nothing follows in the kernel, so a work-item may as well stop.
+    /// Nothing of note follows in the function, so a work-item may as well return.
     is_last: bool,
     arrivals: Vec<Arrival>,
 }
@@ -102,6 +102,13 @@ impl Generator<'_> {
         self.join(arrivals, self.variables.len());
     }
 
+    /// `if (condition) build`, for a condition of this class.
+    pub(super) fn when(&mut self, condition: Value, class: Class, build: impl FnOnce(&mut Self)) {
+        let otherwise = self.fork(condition);
+        self.nested(class, build);
+        self.join(vec![self.depart(), otherwise], self.variables.len());
+    }
+
     /// Runs `build` with an exit to its end.
     fn with_exit(&mut self, divergent: bool, is_last: bool, build: impl FnOnce(&mut Self)) {
         let count = self.variables.len();
@@ -132,9 +139,11 @@ impl Generator<'_> {
                 g.statement();
             });
         }
-        if self.exits[level].is_last && self.dice().percent(30) {
-            let end = self.dice().percent(50).then_some(Terminator::Stop);
-            self.b.terminate(end.unwrap_or(Terminator::Return(Values::new())));
+        let stops = if self.allowed.depth > 1 { 40 } else { 15 };
+        if self.allowed.may_stop && self.dice().percent(stops) {
+            self.b.terminate(Terminator::Stop);
+        } else if self.exits[level].is_last && self.dice().percent(30) {
+            self.return_results();
         } else {
             let arrival = self.depart();
             self.exits[level].arrivals.push(arrival);
@@ -195,6 +204,7 @@ impl Generator<'_> {
         self.b.terminate(Terminator::Jump(self.cycle_edge(header, &carried, start)));
         let turn = self.enter_cycle_block(header, &carried);
         self.nested(class, |g| {
+            g.allowed.repeats *= 3;
             let divergent = class == Class::Varying || !g.allowed.converged;
             g.with_exit(divergent, false, |g| g.loop_body(header, &carried, turn, end, class));
         });
@@ -257,6 +267,7 @@ impl Generator<'_> {
         let (at_entry, mut arrivals) = (self.variables.clone(), vec![]);
         self.nested(class, |g| {
             g.allowed.structured = false;
+            g.allowed.repeats *= 2;
             for (index, &block) in blocks.iter().enumerate() {
                 g.variables.clone_from(&at_entry);
                 let turn = g.enter_cycle_block(block, &carried);
@@ -285,40 +296,9 @@ impl Generator<'_> {
         self.shared.statements_left += tail;
         let outer = self.allowed;
         self.allowed.converged = false;
-        self.with_exit(true, is_kernel, |g| g.statements(tail));
+        self.allowed.may_stop |= is_kernel;
+        self.with_exit(true, true, |g| g.statements(tail));
         self.allowed = outer;
         self.observe_arrays(&self.arrays.clone());
-    }
-
-    /// Makes a function of the variables and the environment, and calls it once or twice.
-    pub(super) fn call(&mut self) {
-        let mut environment = self.environment.clone();
-        let passed: Vec<Value> = environment.values_mut().map(|value| *value).collect();
-        let args = |g: &Self| -> Vec<Value> {
-            g.variables.iter().map(|variable| variable.value).chain(passed.clone()).collect()
-        };
-        let types: Vec<Type> = args(self).iter().map(|&value| self.b.ty(value)).collect();
-        let changed: Vec<usize> =
-            (0..self.variables.len()).filter(|&i| !self.variables[i].frozen).collect();
-        let results: Vec<Type> = changed.iter().map(|&index| types[index]).collect();
-
-        let mut body = Function::new(&types, &results);
-        let mut variables = self.variables.clone();
-        let places = variables.iter_mut().map(|v| &mut v.value).chain(environment.values_mut());
-        places.zip(body.params()).for_each(|(place, &param)| *place = param);
-        let allowed = Permissions { depth: self.allowed.depth + 1, ..self.allowed };
-        let b = Builder::at_entry(&mut body);
-        let mut callee = Generator::new(self.shared, b, environment, variables, allowed);
-        callee.declare_arrays();
-        callee.function_body(4);
-        callee.b.ret(&changed.iter().map(|&i| callee.variables[i].value).collect::<Values>());
-
-        let functions = &mut self.shared.module.functions;
-        let name = format!("helper{}", functions.len());
-        let function = functions.push(FuncData { name, linkage: Linkage::Internal, body });
-        for _ in 0..self.dice().between(1, 2) {
-            let returned = self.b.call(function, &args(self), &results);
-            changed.iter().zip(returned).for_each(|(&i, value)| self.variables[i].value = value);
-        }
     }
 }

@@ -24,38 +24,22 @@ pub struct Environment {
     pub homes: Vec<Value>,
     /// Eight bytes for each work-item of the group.
     pub tiles: Vec<Value>,
+    sees_group: bool,
+    subtracts_offset: bool,
 }
 
 impl Environment {
     /// Starts the kernel's entry block.
     pub fn new(plan: &Plan, b: &mut Builder, dice: &mut Dice) -> Self {
-        let query = |b: &mut Builder, builtin| {
-            let wide = b.builtin(builtin);
-            b.resize(Type::I32, wide, false)
-        };
         // Some kernels never ask about their group, which lets a device cut the grid anew.
         let sees_group = plan.dynamic_local_bytes > 0 || dice.percent(30);
-        let subtracts = plan.header.global_offset != [0; 3] || dice.percent(20);
-        let (zero, one) = (b.i32(0), b.i32(1));
-        let (mut item, mut items, mut local_item, mut local_items) = (zero, one, zero, one);
-        for d in (0..plan.header.dimensions as u8).rev() {
-            let mut id = query(b, Builtin::GlobalId(d));
-            if subtracts {
-                let offset = query(b, Builtin::GlobalOffset(d));
-                id = b.sub(id, offset);
-            }
-            let size = query(b, Builtin::GlobalSize(d));
-            (item, items) = add_dimension(b, (item, items), id, size);
-            if sees_group {
-                let (id, size) = (query(b, Builtin::LocalId(d)), query(b, Builtin::GroupSize(d)));
-                (local_item, local_items) = add_dimension(b, (local_item, local_items), id, size);
-            }
-        }
+        let subtracts_offset = plan.header.global_offset != [0; 3] || dice.percent(20);
+        let zero = b.i32(0);
         let mut environment = Self {
-            item,
-            items,
-            local_item,
-            local_items,
+            item: zero,
+            items: zero,
+            local_item: zero,
+            local_items: zero,
             scalars: vec![],
             inputs: vec![],
             tables: vec![],
@@ -64,18 +48,70 @@ impl Environment {
             counters: zero,
             homes: vec![],
             tiles: vec![],
+            sees_group,
+            subtracts_offset,
         };
+        environment.query_ids(plan, b);
         for (param, &role) in b.f.params().to_vec().into_iter().zip(&plan.argument_roles) {
             environment.add(b, role, param);
         }
-        for &(global, space, role) in &plan.variable_roles {
-            let address = b.f.leaf(Op::Global(global), Type::Ptr(space));
-            environment.add(b, role, address);
-        }
+        environment.add_variables(plan, b);
         if plan.private_home {
             environment.homes.push(b.f.add_slot(HOME_BYTES.into(), HOME_BYTES));
         }
         environment
+    }
+
+    /// Without the pointer into the argument block, which not every function can take.
+    pub fn for_callee(&self) -> Self {
+        let mut environment = self.clone();
+        environment.tables[0] = self.inputs[1];
+        environment
+    }
+
+    /// Takes the ids from built-ins and the module's variables by name, instead of from a caller.
+    pub fn recompute(&mut self, plan: &Plan, b: &mut Builder) {
+        self.query_ids(plan, b);
+        let private_home = self.homes.pop_if(|_| plan.private_home);
+        // The first of each is from an argument.
+        for list in [&mut self.tables, &mut self.homes, &mut self.tiles] {
+            list.truncate(1);
+        }
+        self.add_variables(plan, b);
+        self.homes.extend(private_home);
+    }
+
+    fn query_ids(&mut self, plan: &Plan, b: &mut Builder) {
+        let query = |b: &mut Builder, builtin| {
+            let wide = b.builtin(builtin);
+            b.resize(Type::I32, wide, false)
+        };
+        let [mut global, mut local] = [(b.i32(0), b.i32(1)); 2];
+        for d in (0..plan.header.dimensions as u8).rev() {
+            let mut id = query(b, Builtin::GlobalId(d));
+            if self.subtracts_offset {
+                let offset = query(b, Builtin::GlobalOffset(d));
+                id = b.sub(id, offset);
+            }
+            let size = query(b, Builtin::GlobalSize(d));
+            global = add_dimension(b, global, id, size);
+            if self.sees_group {
+                let (id, size) = (query(b, Builtin::LocalId(d)), query(b, Builtin::GroupSize(d)));
+                local = add_dimension(b, local, id, size);
+            }
+        }
+        ((self.item, self.items), (self.local_item, self.local_items)) = (global, local);
+    }
+
+    fn add_variables(&mut self, plan: &Plan, b: &mut Builder) {
+        for &(global, space, role) in &plan.variable_roles {
+            let address = b.f.leaf(Op::Global(global), Type::Ptr(space));
+            self.add(b, role, address);
+        }
+    }
+
+    pub fn values(&mut self) -> Vec<Value> {
+        self.values_mut().map(|value| *value).collect()
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {

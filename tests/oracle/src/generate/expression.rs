@@ -43,7 +43,7 @@ impl Generator<'_> {
                 let value = self.expression(from, class, depth);
                 self.convert(value, ty)
             }
-            15..18 => {
+            15..18 if self.allowed.memory => {
                 let value = self.load(ty, class, depth);
                 self.convert(value, ty)
             }

@@ -19,6 +19,8 @@ pub struct Features {
     /// Cycles with several entries.
     pub irreducible: bool,
     pub calls: bool,
+    /// With `calls`, functions that call themselves and each other, a few levels deep.
+    pub recursion: bool,
     /// Private arrays, copies and fills.
     pub private: bool,
     /// Local memory and barriers.
@@ -52,6 +54,7 @@ impl Features {
             loops: on,
             irreducible: on,
             calls: on,
+            recursion: false,
             private: on,
             local: on,
             generic: on,
@@ -71,11 +74,12 @@ impl Features {
         self.size = dice.between(self.size.div_ceil(12), self.size);
         let common = [&mut self.narrow, &mut self.branches, &mut self.loops];
         common.into_iter().for_each(|feature| *feature &= dice.percent(85));
+        self.calls &= dice.percent(60);
         for feature in [
             &mut self.half,
             &mut self.double,
             &mut self.irreducible,
-            &mut self.calls,
+            &mut self.recursion,
             &mut self.private,
             &mut self.local,
             &mut self.generic,

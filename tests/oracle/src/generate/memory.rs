@@ -273,18 +273,42 @@ impl Generator<'_> {
     pub(super) fn declare_arrays(&mut self) {
         for _ in 0..if self.shared.features.private { self.dice().between(1, 2) } else { 0 } {
             let bytes = self.dice().pick(&[16, 16, 32, 64, 256]);
-            let array = Array { pointer: self.b.f.add_slot(bytes.into(), 16), bytes };
-            if bytes <= 32 && self.dice().percent(60) {
-                self.store_words(array);
-            } else {
-                let args = [array.pointer, self.b.constant(Type::I8, 3), self.b.i64(bytes.into())];
-                self.b.inst(Op::Fill(Access::aligned(16)), Type::Void, &args);
-            }
+            let array = self.new_array(bytes);
             self.arrays.push(array);
         }
     }
 
-    /// Two arrays start at the same place or do not overlap, so any copy between them is legal.
+    fn new_array(&mut self, bytes: u32) -> Array {
+        let array = Array { pointer: self.b.f.add_slot(bytes.into(), 16), bytes };
+        if bytes <= 32 && self.dice().percent(60) {
+            self.store_words(array);
+        } else {
+            let args = [array.pointer, self.b.constant(Type::I8, 3), self.b.i64(bytes.into())];
+            self.b.inst(Op::Fill(Access::aligned(16)), Type::Void, &args);
+        }
+        array
+    }
+
+    pub(super) fn add_array(&mut self, pointer: Value, bytes: u32) {
+        self.arrays.push(Array { pointer, bytes });
+    }
+
+    /// An array, which may be new, and a pointer of `space` to a naturally aligned part of it.
+    pub(super) fn part_of_array(&mut self, space: Space, bytes: u32) -> (Array, Value) {
+        let ty = Type::Ptr(space);
+        let tries = [(); 3].map(|()| self.own_array());
+        let suits = |array: &Array| {
+            array.bytes >= bytes && (space == Space::Generic || self.b.ty(array.pointer) == ty)
+        };
+        let array = tries.into_iter().find(suits).unwrap_or_else(|| self.new_array(bytes));
+        let index = self.index_below(array.bytes / bytes, Class::Varying, 0);
+        let index = self.b.resize(Type::I64, index, false);
+        let offset = self.b.binary_imm(BinOp::Mul, index, bytes.into());
+        let part = self.b.ptr_add(array.pointer, offset);
+        (array, self.b.cast(CastOp::Space, ty, part))
+    }
+
+    /// Two arrays start a multiple of the smaller's size apart, so any copy between them is legal.
     pub(super) fn copy_or_fill(&mut self) {
         let to = self.own_array();
         let from = match self.dice().below(4) {

@@ -4,6 +4,7 @@
 //! are mixed into a hash along the way, and all are stored at the end. Races are ruled out by
 //! construction: a work-item writes only its own cells, and others read them only between barriers.
 
+mod calls;
 mod control;
 mod cooperation;
 mod dice;
@@ -46,7 +47,13 @@ struct Permissions {
     converged: bool,
     /// The IR says which work-items of a sub-group are here together.
     structured: bool,
+    /// No barrier follows in the kernel, so a work-item may stop.
+    may_stop: bool,
+    /// Without this, only the function's own arrays are accessed.
+    memory: bool,
     depth: u32,
+    /// Roughly how often this place runs in one call of its function.
+    repeats: u32,
     /// What each work-item may do to the others' cells of each tile.
     tiles: [cooperation::TileUse; 2],
 }
@@ -58,6 +65,7 @@ struct Shared {
     plan: Plan,
     module: Module,
     statements_left: u32,
+    callees: Vec<calls::Callee>,
 }
 
 /// A kind of statement: its weight, whether it may stand here, and what builds it.
@@ -73,6 +81,9 @@ struct Generator<'a> {
     allowed: Permissions,
     /// The places that a `break`, `continue` or `return` can lead to, outermost first.
     exits: Vec<control::Exit>,
+    frame: calls::Frame,
+    /// Roughly how many statements a call of the function runs.
+    work: u32,
 }
 
 impl Case {
@@ -81,15 +92,23 @@ impl Case {
         let features = features.thinned(&mut dice);
         let mut module = Module::default();
         let plan = Plan::new(&mut dice, &features, &mut module);
-        let mut shared = Shared { dice, features, plan, module, statements_left: features.size };
+        let statements_left = features.size;
+        let mut shared = Shared { dice, features, plan, module, statements_left, callees: vec![] };
 
         let arguments = &shared.plan.signature.arguments;
         let params: Vec<_> = arguments.iter().map(|a| argument_type(a.kind)).collect();
         let mut body = Function::new(&params, &[]);
         let mut b = Builder::at_entry(&mut body);
         let environment = Environment::new(&shared.plan, &mut b, &mut shared.dice);
-        let tiles = Default::default();
-        let allowed = Permissions { converged: true, structured: true, depth: 0, tiles };
+        let allowed = Permissions {
+            converged: true,
+            structured: true,
+            may_stop: false,
+            memory: true,
+            depth: 0,
+            repeats: 1,
+            tiles: Default::default(),
+        };
         Generator::new(&mut shared, b, environment, vec![], allowed).kernel();
 
         let Shared { plan, mut module, .. } = shared;
@@ -109,7 +128,8 @@ impl<'a> Generator<'a> {
         variables: Vec<Variable>,
         allowed: Permissions,
     ) -> Self {
-        Self { shared, b, environment, variables, arrays: vec![], allowed, exits: vec![] }
+        let (arrays, exits, frame) = Default::default();
+        Self { shared, b, environment, variables, arrays, allowed, exits, frame, work: 0 }
     }
 
     fn dice(&mut self) -> &mut Dice {
@@ -166,19 +186,22 @@ impl<'a> Generator<'a> {
     fn statement(&mut self) {
         self.shared.statements_left = self.shared.statements_left.saturating_sub(1);
         let (features, allowed) = (self.shared.features, self.allowed);
+        self.work += allowed.repeats;
         let nests = allowed.depth < 4 && self.shared.statements_left > 0;
         let sub_groups = allowed.converged || allowed.structured && features.divergent_sub_groups;
-        let kinds: [Statement<Self>; 13] = [
+        let kinds: [Statement<Self>; 15] = [
             (8, true, Self::assignment),
-            (4, true, Self::store),
-            (2, true, Self::load_vector),
+            (4, allowed.memory, Self::store),
+            (2, allowed.memory, Self::load_vector),
             (4, nests && features.branches, Self::conditional),
             (4, nests && features.loops, Self::counted_loop),
             (3, features.branches && !self.exits.is_empty(), Self::early_exit),
             (1, nests && features.irreducible, Self::tangle),
-            (2, nests && features.calls, Self::call),
-            (2, features.private, Self::copy_or_fill),
-            (2, features.atomics, Self::atomic),
+            (1, nests && features.calls, Self::outline),
+            (5, features.calls, Self::call),
+            (5, self.may_recurse(), Self::recursive_call),
+            (2, features.private && allowed.memory, Self::copy_or_fill),
+            (2, features.atomics && allowed.memory, Self::atomic),
             (4, nests && features.local && allowed.converged, Self::exchange),
             (2, features.group_operations && allowed.converged, Self::group_operation),
             (3, features.sub_groups && sub_groups, Self::sub_group_operation),
