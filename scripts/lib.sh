@@ -22,7 +22,7 @@ die() {
 
 # Ends a suite that cannot run on this machine.
 skip() {
-    echo "skipped: $*"
+    echo "skipped: $*" | tee -a "${TEST_SKIP_LOG:-/dev/null}"
     exit 77
 }
 

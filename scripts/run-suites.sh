@@ -16,10 +16,11 @@ done
 
 # A cache of their own, so that suites neither fill the user's nor depend on it.
 ZEOLITE_CACHE_DIR=$(mktemp -d)
-export ZEOLITE_CACHE_DIR
-trap 'rm -rf "$ZEOLITE_CACHE_DIR"' EXIT
+TEST_SKIP_LOG=$(mktemp)
+export ZEOLITE_CACHE_DIR TEST_SKIP_LOG
+trap 'rm -rf "$ZEOLITE_CACHE_DIR" "$TEST_SKIP_LOG"' EXIT
 
-passed=0 failed=0 skipped=0 summary=
+passed=0 failed=0 skipped=0 summary= skips=
 for suite in "${suites[@]}"; do
     say "$suite"
     start=$SECONDS status=0
@@ -30,6 +31,10 @@ for suite in "${suites[@]}"; do
     *) verdict=FAILED failed=$((failed + 1)) ;;
     esac
     summary+=$(printf '%-40s %-8s %5d s' "$suite" $verdict $((SECONDS - start)))$'\n'
+    [ ! -s "$TEST_SKIP_LOG" ] || skips+=$(sort -u "$TEST_SKIP_LOG" | sed "s|^|${suite##*/} |")$'\n'
+    : >"$TEST_SKIP_LOG"
 done
+# A test that one suite skips may run in another, so each line names its suite.
+printf '\n%s' "$skips"
 printf '\n%ssuites: %d passed, %d failed, %d skipped\n' "$summary" $passed $failed $skipped
 [ $failed = 0 ]

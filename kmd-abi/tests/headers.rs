@@ -13,7 +13,7 @@ fn folder_of(header: &str) -> Option<PathBuf> {
 
 fn confirm(header: &str, facts: &[(&str, u64)]) {
     let Some(folder) = folder_of(header) else {
-        return eprintln!("skipped: {header} is not installed");
+        return zeolite_skip::report_skip(&format!("{header} is not installed"));
     };
     let mut source = format!("#include <stddef.h>\n#include \"{header}\"\n");
     for (expression, value) in facts {

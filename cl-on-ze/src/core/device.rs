@@ -1,8 +1,7 @@
 //! A device, and the OpenCL features that its Level Zero properties amount to.
 
-use super::Platform;
 use crate::handle::{IcdHeader, Raw};
-use crate::{Result, ze};
+use crate::ze;
 use level_zero_sys::*;
 use opencl_sys::*;
 use zeolite_clc::{Capabilities, Dialect};
@@ -60,10 +59,6 @@ impl Device {
     /// DPC++ runs nothing on such a device unless it can ask for its id.
     pub fn is_intel_gpu(&self) -> bool {
         self.ze.core.vendorId == 0x8086 && self.kind() == CL_DEVICE_TYPE_GPU
-    }
-
-    pub fn lookup(raw: Raw) -> Result<&'static Self> {
-        Platform::get().devices.iter().find(|device| device.raw() == raw).ok_or(CL_INVALID_DEVICE)
     }
 
     pub fn raw(&self) -> Raw {

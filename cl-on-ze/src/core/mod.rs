@@ -15,6 +15,7 @@ mod failures;
 mod image;
 mod image_format;
 mod kernel;
+mod mapping;
 mod platform;
 mod program;
 mod queue;

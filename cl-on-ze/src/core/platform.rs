@@ -54,6 +54,12 @@ impl Platform {
     }
 }
 
+impl Device {
+    pub fn lookup(raw: Raw) -> Result<&'static Self> {
+        Platform::get().devices.iter().find(|device| device.raw() == raw).ok_or(CL_INVALID_DEVICE)
+    }
+}
+
 fn find_devices() -> std::result::Result<Vec<Device>, String> {
     let driver: &'static _ = Box::leak(Box::new(ze::ZeDriver::load()?));
     let devices = driver.devices().map_err(|_| format!("no devices: {}", driver.last_error()))?;

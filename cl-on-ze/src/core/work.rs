@@ -8,7 +8,7 @@ use std::sync::Arc;
 /// An address, with the buffer that it lies in.
 pub struct MemoryRef {
     pub address: usize,
-    pub(super) _owner: Option<Arc<Buffer>>,
+    _owner: Option<Arc<Buffer>>,
 }
 
 impl MemoryRef {
@@ -19,6 +19,12 @@ impl MemoryRef {
 
     fn pitched(&self, [row_pitch, slice_pitch]: [usize; 2]) -> Pitched {
         Pitched { address: self.address, row_pitch, slice_pitch }
+    }
+}
+
+impl Buffer {
+    pub fn place(self: &Arc<Self>, offset: usize) -> MemoryRef {
+        MemoryRef { address: self.address + offset, _owner: Some(self.clone()) }
     }
 }
 

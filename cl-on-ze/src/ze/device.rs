@@ -30,8 +30,20 @@ unsafe impl Send for ZeDevice {}
 // SAFETY: as above.
 unsafe impl Sync for ZeDevice {}
 
+impl ZeDriver {
+    pub fn devices(&self) -> Result<Vec<ZeDevice>> {
+        // SAFETY: the array has the length that the call is told.
+        let get =
+            |count: &mut u32, items| unsafe { call!(device.pfnGet(self.raw.0, count, items)) };
+        list_of(null_mut(), get)?
+            .into_iter()
+            .map(|raw| ZeDevice::describe(self, Raw(raw)))
+            .collect()
+    }
+}
+
 impl ZeDevice {
-    pub(super) fn describe(driver: &ZeDriver, raw: Raw<_ze_device_handle_t>) -> Result<Self> {
+    fn describe(driver: &ZeDriver, raw: Raw<_ze_device_handle_t>) -> Result<Self> {
         let mut own = ze_zeolite_device_properties_t::default();
         let mut float_atomics =
             typed!(ze_float_atomic_ext_properties_t, ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES);

@@ -1,6 +1,6 @@
 //! Finds and loads the Level Zero driver.
 
-use super::{Raw, TABLES, Tables, ZeDevice, list_of, tables, typed};
+use super::{Raw, TABLES, Tables, list_of, tables, typed};
 use crate::Result;
 use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
@@ -57,16 +57,6 @@ impl ZeDriver {
             let names: Vec<String> = extensions.iter().map(|item| array_text(&item.name)).collect();
             Ok(Some(Self { raw: Raw(raw), uuid: properties.uuid.id, has: Extensions::new(&names) }))
         }
-    }
-
-    pub fn devices(&self) -> Result<Vec<ZeDevice>> {
-        // SAFETY: the array has the length that the call is told.
-        let get =
-            |count: &mut u32, items| unsafe { call!(device.pfnGet(self.raw.0, count, items)) };
-        list_of(null_mut(), get)?
-            .into_iter()
-            .map(|raw| ZeDevice::describe(self, Raw(raw)))
-            .collect()
     }
 
     /// What the driver says of this thread's last failed call.

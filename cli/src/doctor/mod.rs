@@ -5,7 +5,8 @@ mod probe;
 
 pub use probe::Probe;
 
-use crate::environment::level_zero::{HOW_TO_GET_A_LOADER, LOADER, serves_sycl};
+use crate::environment::level_zero::{LOADER, serves_sycl};
+use crate::environment::sycl::HOW_TO_GET_A_LOADER;
 use crate::environment::{Environment, sycl};
 use crate::info;
 use anyhow::{Context, Result, anyhow, bail, ensure};

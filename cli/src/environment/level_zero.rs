@@ -6,8 +6,6 @@ use std::path::{Path, PathBuf};
 use zeolite_settings::install;
 
 pub const LOADER: &str = "libze_loader.so.1";
-pub const HOW_TO_GET_A_LOADER: &str = "Zeolite's tarball and wheel carry one, and `make dist` fetches \
-    one; or install conda-forge's level-zero (1.20 or later) and put its lib folder on LD_LIBRARY_PATH";
 
 /// What the loader looks for unless `ZE_ENABLE_ALT_DRIVERS` replaces the list.
 const STOCK_DRIVERS: [&str; 4] = [

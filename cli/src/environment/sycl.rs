@@ -1,9 +1,11 @@
 //! What the DPC++ runtime needs in order to list and choose the right device.
 
-use super::level_zero::HOW_TO_GET_A_LOADER;
 use super::libraries::{dynamic_names, files_in};
 use super::{Environment, inherited};
 use std::path::{Path, PathBuf};
+
+pub const HOW_TO_GET_A_LOADER: &str = "Zeolite's tarball and wheel carry one, and `make dist` fetches \
+    one; or install conda-forge's level-zero (1.20 or later) and put its lib folder on LD_LIBRARY_PATH";
 use zeolite_settings::{DeviceName, install};
 
 const SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";

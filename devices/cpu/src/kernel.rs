@@ -2,11 +2,13 @@
 
 use crate::grid::{self, Preference};
 use crate::pages::{AnonymousMapping, READ_WRITE};
-use crate::plan::BRIEF_COST;
 use crate::symbols::{self, DebuggerSymbol};
 use nix::sys::mman::ProtFlags;
 use zeolite_abi::{CpuCode, CpuEntry, KernelCode, LaunchHeader, MachineCode};
 use zeolite_hal::{Error, Kernel, Launch, Result, RunTime};
+
+/// Instructions that take about as long as waking another thread.
+pub const BRIEF_COST: u64 = 32_768;
 
 #[derive(Clone, Copy)]
 pub struct KernelOptions {

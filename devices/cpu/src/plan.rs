@@ -1,14 +1,13 @@
 //! An operation as a number of independent units of work.
 
 use crate::arena::Arenas;
+use crate::kernel::BRIEF_COST;
 use crate::launch::PlannedLaunch;
 use crate::transfer::{self, UNIT_BYTES};
 use std::ops::Range;
 use std::sync::Arc;
 use zeolite_hal::{Operation, Report, Result, Transfer};
 
-/// Instructions that take about as long as waking another thread.
-pub const BRIEF_COST: u64 = 32_768;
 /// Instructions that a thread with a deadline can afford to start on.
 const PROMPT_COST: u64 = 1 << 20;
 /// The cost of moving memory, on the same scale.

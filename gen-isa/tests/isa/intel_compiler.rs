@@ -6,6 +6,7 @@ use object::{Object, ObjectSection};
 use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use zeolite_skip::skip_unless;
 
 const PIGLIT: &str = "/usr/lib/x86_64-linux-gnu/piglit";
 /// Between them: calls, loops, barriers, atomics, halves, doubles, division, indirect operands
@@ -90,9 +91,9 @@ fn check_file(source: &Path) -> Vec<usize> {
 #[test]
 fn every_instruction_decodes_obeys_the_rules_and_encodes_to_the_same_bytes() {
     let has = |tool: &str| Command::new(tool).arg("--help").output().is_ok();
-    if !has("ocloc") || !has("iga64") || !Path::new(PIGLIT).exists() {
-        return eprintln!("skipped: intel-opencl-icd, libigc-tools or piglit is not installed");
-    }
+    skip_unless!(has("ocloc"), "ocloc (Debian's intel-opencl-icd) is not installed");
+    skip_unless!(has("iga64"), "iga64 (Debian's libigc-tools) is not installed");
+    skip_unless!(Path::new(PIGLIT).exists(), "piglit is not installed");
     let mut sources = Vec::new();
     if std::env::var_os("ALL_PIGLIT_KERNELS").is_some() {
         for folder in ["tests/cl/program/execute", "generated_tests/cl"] {

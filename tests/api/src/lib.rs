@@ -18,9 +18,9 @@ pub use level_zero_sys::zeolite::*;
 pub use level_zero_sys::*;
 pub use rig::*;
 pub use std::ptr::{null, null_mut};
+pub use zeolite_skip::{report_skip, skip_unless};
 
 use level_zero_sys::loader::{Loader, SYSTEM_LOADER};
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -95,21 +95,6 @@ macro_rules! typed {
             filled
         }
     };
-}
-
-/// Ends a test that cannot run here, and says why.
-#[macro_export]
-macro_rules! skip_unless {
-    ($condition:expr, $reason:expr) => {
-        if !$condition {
-            return $crate::report_skip($reason);
-        }
-    };
-}
-
-pub fn report_skip(reason: &str) {
-    // Not `eprintln`, which the test runner would swallow.
-    let _ = writeln!(std::io::stderr(), "skipped: {}: {reason}", process::test_name());
 }
 
 #[track_caller]

@@ -1,5 +1,6 @@
 //! Tests that need a process of their own: for its settings, its output or its children.
 
+use std::io::Write;
 use std::process::Command;
 
 const IN_CHILD: &str = "TEST_IN_CHILD";
@@ -29,9 +30,12 @@ pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) -> Printed {
     command.args([&test_name(), "--exact", "--nocapture", "--quiet", "--include-ignored"]);
     let output =
         command.env(IN_CHILD, "1").envs(variables.iter().copied()).output().expect("it starts");
-    let [stdout, stderr] =
+    let [stdout, stderr]: [String; 2] =
         [output.stdout, output.stderr].map(|b| String::from_utf8_lossy(&b).into());
     assert!(output.status.success(), "{}\n{stdout}\n{stderr}", output.status);
+    for skip in stderr.lines().filter(|line| line.starts_with("skipped: ")) {
+        let _ = writeln!(std::io::stderr(), "{skip}");
+    }
     Printed { stdout, stderr }
 }
 

@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut words = &words[..];
     let arguments = std::iter::from_fn(|| {
         let tag = ArgumentTag::from_word(*words.split_off_first()?);
-        Some(printf::Argument { tag, lanes: words.split_off(..usize::from(tag.lanes % 17))? })
+        Some(printf::PrintfArgument { tag, lanes: words.split_off(..usize::from(tag.lanes % 17))? })
     });
     let mut text = Vec::new();
     printf::format(&mut text, format, arguments, &|address| {

@@ -1,9 +1,8 @@
 //! One allocation, wherever its memory lies.
 
-use super::bounds::Extent;
 use super::pages::{HostPages, PAGE_BYTES};
 use super::shared_file::SharedFile;
-use super::{Device, Error, PhysicalMemory, Result, SharedName};
+use super::{Device, Error, Result, SharedName};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -43,6 +42,26 @@ enum AllocationBacking {
     Imported,
 }
 
+/// The memory around an address that may belong to one array.
+pub(super) struct Extent {
+    pub addresses: Range<u64>,
+    /// The array cannot go on in neighbouring memory.
+    pub is_bounded: bool,
+    /// The same bytes may be mapped at other addresses too.
+    pub has_aliases: bool,
+}
+
+impl Extent {
+    pub fn join(self, other: Self) -> Self {
+        let (own, others) = (self.addresses, other.addresses);
+        Self {
+            addresses: own.start.min(others.start)..own.end.max(others.end),
+            is_bounded: self.is_bounded && other.is_bounded,
+            has_aliases: self.has_aliases || other.has_aliases,
+        }
+    }
+}
+
 impl Allocation {
     fn over(
         backing: AllocationBacking,
@@ -71,9 +90,15 @@ impl Allocation {
         Self::over(AllocationBacking::Imported, address, size, MemoryKind::Host, None)
     }
 
-    pub(super) fn mapped(address: u64, size: u64, memory: &PhysicalMemory, offset: u64) -> Self {
-        let backing = AllocationBacking::Mapped(memory.file.clone(), offset);
-        Self::over(backing, address, size, memory.kind, Some(memory.device))
+    /// A mapping of `file` from `offset` on.
+    pub(super) fn mapped(
+        address: u64,
+        size: u64,
+        (file, offset): (Arc<SharedFile>, u64),
+        kind: MemoryKind,
+        device: &'static Device,
+    ) -> Self {
+        Self::over(AllocationBacking::Mapped(file, offset), address, size, kind, Some(device))
     }
 
     /// Memory with any contents. Pages of the host are not yet mapped to any device.

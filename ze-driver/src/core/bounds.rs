@@ -1,28 +1,8 @@
 //! What memory a kernel can reach through its pointer arguments. Its code is chosen by this.
 
 use super::Context;
-use std::ops::Range;
+use super::allocation::Extent;
 use zeolite_abi::{ArgumentKind, MemoryFacts, Signature};
-
-/// The memory around an address that may belong to one array.
-pub(super) struct Extent {
-    pub addresses: Range<u64>,
-    /// The array cannot go on in neighbouring memory.
-    pub is_bounded: bool,
-    /// The same bytes may be mapped at other addresses too.
-    pub has_aliases: bool,
-}
-
-impl Extent {
-    pub fn join(self, other: Self) -> Self {
-        let (own, others) = (self.addresses, other.addresses);
-        Self {
-            addresses: own.start.min(others.start)..own.end.max(others.end),
-            is_bounded: self.is_bounded && other.is_bounded,
-            has_aliases: self.has_aliases || other.has_aliases,
-        }
-    }
-}
 
 pub(super) struct ArgumentBounds {
     /// Each pointer argument, in order.

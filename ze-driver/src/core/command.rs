@@ -1,6 +1,6 @@
 //! What a command list records.
 
-use super::kernel::{Launch, Snapshot};
+use super::launch::{KernelLaunch, KernelSnapshot};
 use super::{Device, Event, Result};
 use std::sync::Arc;
 use zeolite_hal::{Operation, Transfer};
@@ -17,9 +17,9 @@ pub struct Command {
 pub enum Action {
     /// A copy, a fill or a marker.
     Device(Operation),
-    Launch(Launch),
+    Launch(KernelLaunch),
     /// A launch whose group counts are in memory.
-    LaunchIndirect(Snapshot, IndirectGroups),
+    LaunchIndirect(KernelSnapshot, IndirectGroups),
     /// A copy that only the owner of one of its ends can do.
     ForeignCopy(&'static Device, Transfer),
     ResetEvent(Arc<Event>),
@@ -38,6 +38,10 @@ pub struct IndirectGroups {
 
 impl Action {
     pub const NOTHING: Self = Self::Device(Operation::Marker);
+
+    pub(super) fn launch(launch: Option<KernelLaunch>) -> Self {
+        launch.map_or(Self::NOTHING, Self::Launch)
+    }
 
     /// Whether the host does a part of the action, and so must wait for all earlier commands.
     pub(super) fn needs_host(&self) -> bool {
@@ -59,7 +63,7 @@ impl Action {
                     {
                         return Ok(Self::NOTHING);
                     }
-                    return launch.over_groups(device.read_words(groups.counts)?);
+                    return launch.over_groups(device.read_words(groups.counts)?).map(Self::launch);
                 }
                 Self::ForeignCopy(owner, transfer) => {
                     for (to, from) in (0..transfer.row_count()).map(|row| transfer.row(row)) {

@@ -1,6 +1,6 @@
 //! A context: some devices, and the memory that they share.
 
-use super::bounds::Extent;
+use super::allocation::Extent;
 use super::failures::Failures;
 use super::pages::HostPages;
 use super::queue::Queue;
@@ -144,8 +144,8 @@ impl Context {
     }
 
     /// The memory that a kernel may reach from `address`, if that is known. A buffer stays in what
-    /// it points into. Any other pointer may also be the end of the allocation before it, and in a
-    /// import it says nothing, since the application's array may go on past that.
+    /// it points into. Any other pointer may also be the end of the allocation before it, and in an
+    /// imported host pointer it says nothing, since the application's array may be longer.
     pub(super) fn extent(&self, address: u64, is_buffer: bool) -> Option<Extent> {
         let memory = lock(&self.memory);
         let imports = is_buffer.then(|| memory.imports_at(address)).into_iter().flatten();
@@ -178,7 +178,7 @@ impl Context {
 
     pub(super) fn remove(&self, address: u64) -> Result<Arc<Allocation>> {
         let mut memory = lock(&self.memory);
-        // Imports of one address cannot be told apart, and the largest covers whichever is still used.
+        // Imports of one address cannot be told apart; the largest covers whichever is still used.
         let imports = memory.imports.range((address, 0)..=(address, u64::MAX));
         let import = imports.min_by_key(|(_, import)| import.size);
         let allocation = match import.map(|(&key, _)| key) {

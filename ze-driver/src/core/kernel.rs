@@ -2,13 +2,14 @@
 
 use super::bounds::ArgumentBounds;
 use super::geometry::Range;
+use super::launch::KernelSnapshot;
 use super::loaded_kernel::LoadedKernel;
 use super::{Action, Context, Error, Image, IndirectGroups, Module, Result};
 use std::sync::{Arc, Mutex, Weak};
 use zeolite_abi::{ArgumentKind, HandleKind, LOCAL_ALIGN, Signature};
-use zeolite_hal::{self as hal, ArgumentBlock};
+use zeolite_hal::ArgumentBlock;
 use zeolite_process::lock;
-use zeolite_selector::{Prepared, Request};
+use zeolite_selector::Request;
 
 pub struct Kernel {
     pub loaded: Arc<LoadedKernel>,
@@ -31,19 +32,6 @@ struct KernelState {
     range: Option<Range>,
     /// The API's flags, to be given back. Every kernel may use all of its context's memory.
     indirect_access: u32,
-}
-
-/// A kernel with the arguments and group size that it had when it was appended, but no grid yet.
-#[derive(Clone)]
-pub struct Snapshot {
-    pub(super) kernel: Arc<LoadedKernel>,
-    request: Request,
-}
-
-#[derive(Clone)]
-pub struct Launch {
-    kernel: Arc<LoadedKernel>,
-    prepared: Prepared,
 }
 
 impl Kernel {
@@ -160,17 +148,18 @@ impl Kernel {
 
     pub fn launch(&self, counts: [u32; 3], cooperative: bool) -> Result<Action> {
         let (launch, range) = self.snapshot(cooperative)?;
-        match range {
+        let launch = match range {
             Some(range) => launch.over(range),
             None => launch.over_groups(counts),
-        }
+        };
+        launch.map(Action::launch)
     }
 
     pub fn launch_indirect(&self, groups: IndirectGroups) -> Result<Action> {
         Ok(Action::LaunchIndirect(self.snapshot(false)?.0, groups))
     }
 
-    fn snapshot(&self, cooperative: bool) -> Result<(Snapshot, Option<Range>)> {
+    fn snapshot(&self, cooperative: bool) -> Result<(KernelSnapshot, Option<Range>)> {
         let (mut state, kernel) = (lock(&self.state), &self.loaded);
         let local_bytes =
             state.dynamic_local_bytes.saturating_add(kernel.static_local_bytes.into());
@@ -194,7 +183,7 @@ impl Kernel {
             memory,
             cooperative,
         };
-        Ok((Snapshot { kernel: kernel.clone(), request }, state.range))
+        Ok((KernelSnapshot { kernel: kernel.clone(), request }, state.range))
     }
 }
 
@@ -229,44 +218,5 @@ impl KernelState {
             }
         }
         self.dynamic_local_bytes = end;
-    }
-}
-
-impl Snapshot {
-    pub(super) fn over_groups(self, counts: [u32; 3]) -> Result<Action> {
-        let header = &self.request.header;
-        let range = Range::of_groups(counts, header.group_size, header.global_offset);
-        self.over(range)
-    }
-
-    fn over(mut self, range: Range) -> Result<Action> {
-        let group_size = self.request.header.group_size;
-        let Some(header) = range.header(group_size, self.kernel.variables.table)? else {
-            return Ok(Action::NOTHING);
-        };
-        self.request.header = header;
-        if self.request.cooperative {
-            let max = self
-                .kernel
-                .selector
-                .max_cooperative_groups(group_size, self.request.dynamic_local_bytes);
-            if header.group_count.iter().product::<u64>() > max.into() {
-                return Err(Error::TooLarge(format!(
-                    "at most {max} groups can run at the same time"
-                )));
-            }
-        }
-        let prepared = self.kernel.selector.prepare(self.request)?;
-        Ok(Action::Launch(Launch { kernel: self.kernel, prepared }))
-    }
-}
-
-impl Launch {
-    pub(super) fn prints(&self) -> bool {
-        self.prepared.prints()
-    }
-
-    pub(super) fn start(self) -> (hal::Launch, Arc<LoadedKernel>) {
-        (self.kernel.selector.start(self.prepared), self.kernel)
     }
 }

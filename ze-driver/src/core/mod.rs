@@ -17,6 +17,7 @@ mod geometry;
 mod image;
 mod image_format;
 mod kernel;
+mod launch;
 mod list;
 mod loaded_kernel;
 mod module;

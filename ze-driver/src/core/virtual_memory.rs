@@ -10,10 +10,10 @@ use zeolite_hal as hal;
 use zeolite_process::lock;
 
 pub struct PhysicalMemory {
-    pub(super) file: Arc<SharedFile>,
+    file: Arc<SharedFile>,
     size: u64,
-    pub(super) kind: MemoryKind,
-    pub(super) device: &'static Device,
+    kind: MemoryKind,
+    device: &'static Device,
 }
 
 impl Device {
@@ -109,7 +109,14 @@ impl Context {
         reservation.pages.map_file(address, size, &memory.file, offset, access)?;
         reservation.mappings.insert(address, address + size);
         reservation.access.insert(address..address + size, access);
-        self.insert(Allocation::mapped(address, size, memory, offset)).map(drop)
+        self.insert(Allocation::mapped(
+            address,
+            size,
+            (memory.file.clone(), offset),
+            memory.kind,
+            memory.device,
+        ))
+        .map(drop)
     }
 
     pub fn unmap(&self, address: u64, size: u64) -> Result {

@@ -61,10 +61,11 @@ pub struct Compiled {
 }
 
 impl Host {
-    /// One for each vendor, since the code tuned for either runs on both; none if this lacks `isa`.
+    /// One for each vendor, since the code tuned for either runs on both; none, and a reported
+    /// skip, if this processor lacks `isa`.
     pub fn with(isa: CpuIsa) -> Vec<Self> {
         if CpuTarget::host().is_none_or(|host| host.isa < isa) {
-            eprintln!("skipped: this processor lacks {isa:?}");
+            zeolite_skip::report_skip(&format!("this processor lacks {isa:?}"));
             return Vec::new();
         }
         let llvm = || Llvm::load(zeolite_settings::get().llvm_path().as_os_str()).unwrap();

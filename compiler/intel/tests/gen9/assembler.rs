@@ -12,7 +12,7 @@ pub fn check(compiled: &Compiled, name: &str) {
     let mut assembler = Command::new("iga64");
     let output = assembler.args(["-a", "-p=9", "-Wall", "-o"]).args([&binary, &listing]).output();
     let Ok(output) = output else {
-        return eprintln!("skipped: iga64 (Debian's libigc-tools) is not installed");
+        return zeolite_skip::report_skip("iga64 (Debian's libigc-tools) is not installed");
     };
     let complaints = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && complaints.is_empty(), "{name}: {complaints:.2000}");

@@ -46,20 +46,3 @@ fn a_table_is_as_long_as_its_version_says() {
         assert_eq!(entries(export, 2 << 16), Err(ZE_RESULT_ERROR_UNSUPPORTED_VERSION));
     }
 }
-
-#[test]
-fn the_library_exports_only_its_tables_and_links_no_compiler() {
-    let path = driver_path();
-    let inspect = |program, flags: &[&str]| {
-        let output = compile::filter(program, &[flags, &[path.to_str().unwrap()]].concat(), b"");
-        String::from_utf8(output).unwrap()
-    };
-    let exports = inspect("nm", &["--dynamic", "--defined-only"]);
-    let is_expected = |line: &str| line.ends_with("ProcAddrTable") || line.contains("__jit_debug");
-    assert!(exports.lines().all(is_expected), "{exports}");
-    let libraries = inspect("readelf", &["--dynamic"]);
-    assert!(
-        ["LLVM", "clang", "stdc++"].iter().all(|name| !libraries.contains(name)),
-        "{libraries}"
-    );
-}

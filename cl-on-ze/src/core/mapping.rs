@@ -1,0 +1,81 @@
+//! Mapping buffers and images into the host's memory.
+
+use super::buffer::MappedRegion;
+use super::{BASE_ALIGN, Buffer, CommandBody, MemoryRef};
+use crate::Result;
+use crate::ze::Placement;
+use opencl_sys::*;
+use std::sync::Arc;
+use zeolite_process::lock;
+
+impl Buffer {
+    /// A copy between the object and a mapping of it.
+    fn mapped_copy(&self, to: MemoryRef, from: MemoryRef, extent: [usize; 3]) -> CommandBody {
+        match self.image_layout() {
+            Ok(layout) => CommandBody::CopyBox {
+                to: (to, layout.pitches),
+                from: (from, layout.pitches),
+                extent,
+            },
+            Err(_) => CommandBody::Copy { to, from, size: extent[0] },
+        }
+    }
+
+    /// Where mappings of the first byte point.
+    fn host_address(&self) -> Result<usize> {
+        if let Some(address) = self.host_pointer.or(self.host_visible.then_some(self.address)) {
+            return Ok(address);
+        }
+        if let Some((parent, offset)) = &self.parent {
+            return Ok(parent.host_address()? + offset);
+        }
+        Ok(match &mut *lock(&self.staging) {
+            Some(staging) => staging.address,
+            none => {
+                let staging = self.context.ze.allocate(Placement::Host, self.size, BASE_ALIGN);
+                none.insert(staging.map_err(|_| CL_MAP_FAILURE)?).address
+            }
+        })
+    }
+
+    /// Maps a range, or a box of an image. `enqueue` gets the work that makes the mapping hold the
+    /// data: a copy of the bytes onto themselves, and so nothing, where the host can see them.
+    pub fn map(
+        self: &Arc<Self>,
+        flags: cl_map_flags,
+        offset: usize,
+        extent: [usize; 3],
+        enqueue: impl FnOnce(CommandBody) -> Result<()>,
+    ) -> Result<usize> {
+        let pointer = self.host_address()? + offset;
+        enqueue(match flags & CL_MAP_WRITE_INVALIDATE_REGION {
+            0 => self.mapped_copy(MemoryRef::host(pointer), self.place(offset), extent),
+            _ => CommandBody::Marker,
+        })?;
+        lock(&self.mappings).push(MappedRegion { pointer, offset, extent, flags });
+        Ok(pointer)
+    }
+
+    /// Ends a mapping. `enqueue` gets the work that writes it back.
+    pub fn unmap(
+        self: &Arc<Self>,
+        pointer: usize,
+        enqueue: impl FnOnce(CommandBody) -> Result<()>,
+    ) -> Result<()> {
+        let mapping = {
+            let mut mappings = lock(&self.mappings);
+            let index = mappings.iter().rposition(|mapping| mapping.pointer == pointer);
+            mappings.remove(index.ok_or(CL_INVALID_VALUE)?)
+        };
+        let MappedRegion { offset, extent, flags, .. } = mapping;
+        let work = match flags {
+            CL_MAP_READ => CommandBody::Marker,
+            _ => self.mapped_copy(self.place(offset), MemoryRef::host(pointer), extent),
+        };
+        enqueue(work).inspect_err(|_| lock(&self.mappings).push(mapping))
+    }
+
+    pub fn map_count(&self) -> usize {
+        lock(&self.mappings).len()
+    }
+}

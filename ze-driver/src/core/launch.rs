@@ -1,0 +1,61 @@
+//! A launch of a kernel, from its arguments to code that is chosen for it.
+
+use super::geometry::Range;
+use super::loaded_kernel::LoadedKernel;
+use super::{Error, Result};
+use std::sync::Arc;
+use zeolite_hal as hal;
+use zeolite_selector::{Prepared, Request};
+
+/// A kernel with the arguments and group size that it had when it was appended, but no grid yet.
+#[derive(Clone)]
+pub struct KernelSnapshot {
+    pub(super) kernel: Arc<LoadedKernel>,
+    pub(super) request: Request,
+}
+
+#[derive(Clone)]
+pub struct KernelLaunch {
+    kernel: Arc<LoadedKernel>,
+    prepared: Prepared,
+}
+
+impl KernelSnapshot {
+    pub(super) fn over_groups(self, counts: [u32; 3]) -> Result<Option<KernelLaunch>> {
+        let header = &self.request.header;
+        let range = Range::of_groups(counts, header.group_size, header.global_offset);
+        self.over(range)
+    }
+
+    /// `None` if the range is empty.
+    pub(super) fn over(mut self, range: Range) -> Result<Option<KernelLaunch>> {
+        let group_size = self.request.header.group_size;
+        let Some(header) = range.header(group_size, self.kernel.variables.table)? else {
+            return Ok(None);
+        };
+        self.request.header = header;
+        if self.request.cooperative {
+            let max = self
+                .kernel
+                .selector
+                .max_cooperative_groups(group_size, self.request.dynamic_local_bytes);
+            if header.group_count.iter().product::<u64>() > max.into() {
+                return Err(Error::TooLarge(format!(
+                    "at most {max} groups can run at the same time"
+                )));
+            }
+        }
+        let prepared = self.kernel.selector.prepare(self.request)?;
+        Ok(Some(KernelLaunch { kernel: self.kernel, prepared }))
+    }
+}
+
+impl KernelLaunch {
+    pub(super) fn prints(&self) -> bool {
+        self.prepared.prints()
+    }
+
+    pub(super) fn start(self) -> (hal::Launch, Arc<LoadedKernel>) {
+        (self.kernel.selector.start(self.prepared), self.kernel)
+    }
+}
