@@ -4,10 +4,10 @@
 //! at a slot that is never freed and is reused late. A lookup finds the slot by its address and
 //! never follows the pointer, so a null, stale, foreign or wrong-kind handle is just an error.
 
-use crate::Result;
 use crate::api::DISPATCH;
+use crate::{Error, Result};
 use opencl_sys::cl_icd::cl_icd_dispatch;
-use opencl_sys::{cl_int, cl_uint};
+use opencl_sys::cl_uint;
 use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -88,7 +88,7 @@ impl<T: Object> HandleSlots<T> {
             let offset = raw.addr().wrapping_sub(chunk.as_ptr().addr());
             chunk.get(offset / size_of::<HandleSlot<T>>()).filter(|slot| slot.header.raw() == raw)
         });
-        found.ok_or(T::INVALID)
+        found.ok_or_else(T::invalid)
     }
 }
 
@@ -111,7 +111,7 @@ impl<T: Object> Drop for Handle<T> {
 /// A reference-counted OpenCL object. [`object!`] implements it.
 pub trait Object: Send + Sync + Sized + 'static {
     /// The error for a handle that is not one of these.
-    const INVALID: cl_int;
+    fn invalid() -> Error;
 
     fn slots() -> &'static HandleSlots<Self>;
 
@@ -130,13 +130,13 @@ pub trait Object: Send + Sync + Sized + 'static {
     }
 
     fn lookup(raw: Raw) -> Result<Arc<Self>> {
-        lock(&Self::slots().find(raw)?.contents).object.upgrade().ok_or(Self::INVALID)
+        lock(&Self::slots().find(raw)?.contents).object.upgrade().ok_or_else(Self::invalid)
     }
 
     fn retain(raw: Raw) -> Result<()> {
         let mut contents = lock(&Self::slots().find(raw)?.contents);
         if contents.retained.is_none() {
-            contents.retained = Some(contents.object.upgrade().ok_or(Self::INVALID)?);
+            contents.retained = Some(contents.object.upgrade().ok_or_else(Self::invalid)?);
         }
         contents.count = contents.count.saturating_add(1);
         Ok(())
@@ -145,7 +145,7 @@ pub trait Object: Send + Sync + Sized + 'static {
     /// Returns the object if that was the application's last reference.
     fn give_up(raw: Raw) -> Result<Option<Arc<Self>>> {
         let mut contents = lock(&Self::slots().find(raw)?.contents);
-        contents.count = contents.count.checked_sub(1).ok_or(Self::INVALID)?;
+        contents.count = contents.count.checked_sub(1).ok_or_else(Self::invalid)?;
         Ok(if contents.count == 0 { contents.retained.take() } else { None })
     }
 
@@ -159,11 +159,13 @@ pub trait Object: Send + Sync + Sized + 'static {
     }
 }
 
-/// Makes a type with a `handle` field an [`Object`].
+/// Makes a type with a `handle` field an [`Object`]. `parameter` is what most calls name it.
 macro_rules! object {
-    ($type:ty, $invalid:expr) => {
+    ($type:ty, $invalid:expr, $parameter:literal) => {
         impl $crate::handle::Object for $type {
-            const INVALID: opencl_sys::cl_int = $invalid;
+            fn invalid() -> $crate::Error {
+                error!($invalid, $parameter, "the handle is null, released, or of another kind")
+            }
 
             fn slots() -> &'static $crate::handle::HandleSlots<Self> {
                 static SLOTS: $crate::handle::HandleSlots<$type> =

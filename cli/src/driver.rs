@@ -53,7 +53,12 @@ impl LoadedDriver {
     pub fn check(&self, name: &str, result: ze_result_t) -> Result<()> {
         // SAFETY: the handle is null or the driver's.
         let reason = || unsafe { self.tables.last_error(self.handle) };
-        ensure!(result == ZE_RESULT_SUCCESS, "{name} failed with {result:#x} {}", reason());
+        ensure!(
+            result == ZE_RESULT_SUCCESS,
+            "{name} failed with {} {}",
+            result_name(result),
+            reason()
+        );
         Ok(())
     }
 }

@@ -31,11 +31,13 @@ macro_rules! chained {
 mod generated;
 mod later;
 pub mod loader;
+mod result;
 pub mod tables;
 pub mod zeolite;
 
 pub use generated::*;
 pub use later::*;
+pub use result::result_name;
 
 use std::ffi::{CStr, c_char};
 

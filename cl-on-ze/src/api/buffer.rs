@@ -21,12 +21,31 @@ pub fn check_flags(flags: cl_mem_flags, allowed: cl_mem_flags) -> Result<()> {
         CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR,
     ];
     let consistent = exclusive.iter().all(|group| (flags & group).count_ones() <= 1);
-    ensure(consistent && flags & !allowed == 0, CL_INVALID_VALUE)
+    ensure!(
+        flags & !allowed == 0,
+        CL_INVALID_VALUE,
+        "flags",
+        "{:#x} is not allowed here",
+        flags & !allowed
+    )?;
+    ensure!(consistent, CL_INVALID_VALUE, "flags", "{flags:#x} has flags that exclude each other")
+}
+
+/// Fails unless one allocation can have this size.
+pub fn check_size(size: usize, largest: usize) -> Result<()> {
+    let fits = (1..=largest).contains(&size);
+    ensure!(fits, CL_INVALID_BUFFER_SIZE, "size", "{size} is not from 1 to {largest} bytes")
 }
 
 /// Fails unless the bytes lie in the buffer.
 pub fn check_bounds(buffer: &Buffer, offset: usize, size: usize) -> Result<()> {
-    ensure(offset.checked_add(size).is_some_and(|end| end <= buffer.size), CL_INVALID_VALUE)
+    ensure!(
+        offset.checked_add(size).is_some_and(|end| end <= buffer.size),
+        CL_INVALID_VALUE,
+        "offset",
+        "{size} bytes at offset {offset} do not fit in a buffer of {} bytes",
+        buffer.size
+    )
 }
 
 pub fn contents(
@@ -38,11 +57,21 @@ pub fn contents(
     Ok(match (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR), host.address()) {
         (0, None) => InitialContents::Undefined,
         (CL_MEM_USE_HOST_PTR, Some(address)) => {
-            context.check_shared_range(address, size).map_err(|_| CL_INVALID_BUFFER_SIZE)?;
+            context.check_shared_range(address, size).map_err(|_| {
+                error!(
+                    CL_INVALID_BUFFER_SIZE,
+                    "size", "{size} bytes from host_ptr run past the end of its allocation"
+                )
+            })?;
             InitialContents::Use(address)
         }
         (CL_MEM_COPY_HOST_PTR, Some(address)) => InitialContents::CopyOf(address),
-        _ => return Err(CL_INVALID_HOST_PTR),
+        _ => {
+            return Err(error!(
+                CL_INVALID_HOST_PTR,
+                "host_ptr", "it must be given if, and only if, the flags say to use or to copy it"
+            ));
+        }
     })
 }
 
@@ -54,7 +83,13 @@ pub fn inherit_flags(parent: &Buffer, flags: cl_mem_flags) -> Result<cl_mem_flag
         let (own, inherited) = (flags & group, parent.flags & group);
         let narrows =
             inherited & !CL_MEM_READ_WRITE == 0 || [0, inherited, narrowest].contains(&own);
-        ensure(narrows, CL_INVALID_VALUE)?;
+        ensure!(
+            narrows,
+            CL_INVALID_VALUE,
+            "flags",
+            "{flags:#x} allows access that the parent's flags {:#x} forbid",
+            parent.flags
+        )?;
         all_flags |= if own == 0 { inherited } else { own };
     }
     Ok(all_flags)
@@ -78,9 +113,15 @@ pub fn create_buffer_with_properties(
 ) -> Result<cl_mem> {
     let context = Context::lookup(context)?;
     let properties = properties.property_list();
-    ensure(properties.len() <= 1, CL_INVALID_PROPERTY)?;
+    ensure!(
+        properties.len() <= 1,
+        CL_INVALID_PROPERTY,
+        "properties",
+        "no memory property is supported, and {:#x} is given",
+        properties[0]
+    )?;
     check_flags(flags, ALL_FLAGS)?;
-    ensure((1..=context.max_allocation()).contains(&size), CL_INVALID_BUFFER_SIZE)?;
+    check_size(size, context.max_allocation())?;
     let contents = contents(&context, flags, host, size)?;
     let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
     Ok(Buffer::new(context, flags, properties, size, contents)?.publish())
@@ -92,14 +133,32 @@ pub fn create_sub_buffer(
     kind: cl_buffer_create_type,
     region: In,
 ) -> Result<cl_mem> {
-    let parent = Buffer::lookup(parent)?;
-    ensure(parent.parent.is_none(), CL_INVALID_MEM_OBJECT)?;
+    let parent = Buffer::lookup(parent).of("buffer")?;
+    ensure!(
+        parent.parent.is_none(),
+        CL_INVALID_MEM_OBJECT,
+        "buffer",
+        "it is a sub-buffer or an image, not a whole buffer"
+    )?;
     let all_flags = inherit_flags(&parent, flags)?;
-    ensure(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE)?;
-    let cl_buffer_region { origin, size } = region.cast().get(0).ok_or(CL_INVALID_VALUE)?;
-    ensure(size > 0, CL_INVALID_BUFFER_SIZE)?;
-    check_bounds(&parent, origin, size)?;
-    ensure(origin.is_multiple_of(BASE_ALIGN), CL_MISALIGNED_SUB_BUFFER_OFFSET)?;
+    ensure!(
+        kind == CL_BUFFER_CREATE_TYPE_REGION,
+        CL_INVALID_VALUE,
+        "buffer_create_type",
+        "{kind:#x} is not CL_BUFFER_CREATE_TYPE_REGION"
+    )?;
+    let cl_buffer_region { origin, size } = region
+        .cast()
+        .get(0)
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "buffer_create_info", "it is null"))?;
+    ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "buffer_create_info", "the region's size is zero")?;
+    check_bounds(&parent, origin, size).of("buffer_create_info")?;
+    ensure!(
+        origin.is_multiple_of(BASE_ALIGN),
+        CL_MISALIGNED_SUB_BUFFER_OFFSET,
+        "buffer_create_info",
+        "the origin {origin} is not a multiple of {BASE_ALIGN} bytes"
+    )?;
     Ok(parent.sub_buffer(all_flags, origin, size).publish())
 }
 
@@ -141,7 +200,7 @@ pub fn get_mem_object_info(
                 .is_some_and(|pointer| buffer.context.find_shared(pointer).is_some()),
         ),
         CL_MEM_PROPERTIES => Answer::list(buffer.properties.iter().copied()),
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }

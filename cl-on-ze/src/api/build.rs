@@ -2,7 +2,7 @@
 #![expect(clippy::too_many_arguments, reason = "the specification's signatures")]
 
 use super::context::HandleCallback;
-use super::entry::BarePointer;
+use super::entry::PartialResult;
 use super::prelude::*;
 use crate::core::{Context, Device, Origin, Program};
 use std::ffi::c_char;
@@ -25,10 +25,26 @@ impl BuildRequest {
         notify: Option<HandleCallback>,
         data: UserData,
     ) -> Result<Self> {
-        ensure(list.is_null() == (count == 0), CL_INVALID_VALUE)?;
-        ensure(notify.is_some() || data.is_null(), CL_INVALID_VALUE)?;
-        let find =
-            |raw| available.iter().copied().find(|d| d.raw() == raw).ok_or(CL_INVALID_DEVICE);
+        ensure!(
+            list.is_null() == (count == 0),
+            CL_INVALID_VALUE,
+            "device_list",
+            "it must be null if, and only if, num_devices is zero"
+        )?;
+        ensure!(
+            notify.is_some() || data.is_null(),
+            CL_INVALID_VALUE,
+            "user_data",
+            "it is given without pfn_notify"
+        )?;
+        let find = |raw| {
+            available.iter().copied().find(|d| d.raw() == raw).ok_or_else(|| {
+                error!(
+                    CL_INVALID_DEVICE,
+                    "device_list", "a device is not one of the program's or its context's"
+                )
+            })
+        };
         let devices = match list.items(count as usize) {
             Some(list) => list.map(find).collect::<Result<_>>()?,
             None => available.into(),
@@ -41,7 +57,7 @@ impl BuildRequest {
         const FAILURES: [cl_int; 3] =
             [CL_BUILD_PROGRAM_FAILURE, CL_COMPILE_PROGRAM_FAILURE, CL_LINK_PROGRAM_FAILURE];
         if let Some(notify) =
-            self.notify.filter(|_| result.err().is_none_or(|code| FAILURES.contains(&code)))
+            self.notify.filter(|_| result.is_ok() || FAILURES.contains(&result.code()))
         {
             notify(program, self.data.get());
         }
@@ -75,13 +91,26 @@ pub fn compile_program(
 ) -> Result<()> {
     let program = Program::lookup(raw)?;
     let job = BuildRequest::new(&program.devices, (count, devices), options, notify, data)?;
-    ensure([headers.is_null(), names.is_null()] == [header_count == 0; 2], CL_INVALID_VALUE)?;
+    ensure!(
+        [headers.is_null(), names.is_null()] == [header_count == 0; 2],
+        CL_INVALID_VALUE,
+        "input_headers",
+        "it and header_include_names must be null if, and only if, num_input_headers is zero"
+    )?;
     let names: Vec<_> = names.items(header_count as usize).into_iter().flatten().collect();
     let headers = headers.items(names.len()).into_iter().flatten().map(Program::lookup);
-    let headers = headers.collect::<Result<Vec<_>>>()?;
+    let headers = headers.collect::<Result<Vec<_>>>().of("input_headers")?;
     let headers = names.iter().zip(&headers).map(|(name, header)| match &header.origin {
-        Origin::Source(text) => Ok(Header { name: name.text().ok_or(CL_INVALID_VALUE)?, text }),
-        _ => Err(CL_INVALID_OPERATION),
+        Origin::Source(text) => Ok(Header {
+            name: name.text().ok_or_else(|| {
+                error!(CL_INVALID_VALUE, "header_include_names", "a name is null")
+            })?,
+            text,
+        }),
+        _ => Err(error!(
+            CL_INVALID_OPERATION,
+            "input_headers", "a header was not created from source"
+        )),
     });
     job.conclude(
         raw,
@@ -100,21 +129,25 @@ pub fn link_program(
     notify: Option<HandleCallback>,
     data: UserData,
     error: Out<cl_int>,
-) -> Result<BarePointer> {
+) -> Result<PartialResult> {
     let mut linked = std::ptr::null_mut();
     let mut link = || {
         let context = Context::lookup(context)?;
         let job = BuildRequest::new(&context.devices, (count, devices), options, notify, data)?;
         let inputs = inputs.items(input_count as usize).filter(|_| input_count > 0);
-        let inputs =
-            inputs.ok_or(CL_INVALID_VALUE)?.map(Program::lookup).collect::<Result<Vec<_>>>()?;
+        let inputs = inputs
+            .ok_or_else(|| error!(CL_INVALID_VALUE, "input_programs", "the list is null or empty"))?
+            .map(Program::lookup)
+            .collect::<Result<Vec<_>>>()
+            .of("input_programs")?;
         let program = Program::new(context, job.devices.clone(), Origin::Link);
         let result = program.link(&job.options, &inputs);
-        if matches!(result, Ok(()) | Err(CL_LINK_PROGRAM_FAILURE)) {
+        if matches!(result.code(), CL_SUCCESS | CL_LINK_PROGRAM_FAILURE) {
             linked = program.publish();
         }
         job.conclude(linked, result)
     };
-    error.set(link().err().unwrap_or(CL_SUCCESS));
-    Ok(BarePointer(linked))
+    let result = link();
+    error.set(result.code());
+    Ok(PartialResult(linked, result))
 }

@@ -3,6 +3,7 @@
 use super::prelude::*;
 use crate::core::{Context, Device, Platform, Reporter};
 use std::ffi::{CString, c_char, c_void};
+use std::fmt::LowerHex;
 
 type Notify = extern "C" fn(*const c_char, *const c_void, usize, *mut c_void);
 
@@ -16,8 +17,12 @@ pub fn create_context(
     let properties = check_properties(properties)?;
     let reporter = reporter(notify, data)?;
     let mut distinct = Vec::new();
-    for device in devices.items(count as usize).filter(|_| count > 0).ok_or(CL_INVALID_VALUE)? {
-        let device = Device::lookup(device)?;
+    for device in devices
+        .items(count as usize)
+        .filter(|_| count > 0)
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "devices", "the list is null or empty"))?
+    {
+        let device = Device::lookup(device).of("devices")?;
         if !distinct.contains(&device) {
             distinct.push(device);
         }
@@ -37,10 +42,14 @@ pub fn create_context_from_type(
 }
 
 /// The names and values of a property list. No name may come twice.
-pub fn distinct_pairs<T: Copy + PartialEq>(list: &[T], error: cl_int) -> Result<Vec<(T, T)>> {
+pub fn distinct_pairs<T: Copy + PartialEq + LowerHex>(
+    list: &[T],
+    code: cl_int,
+) -> Result<Vec<(T, T)>> {
     let mut pairs: Vec<(T, T)> = Vec::new();
     for &[name, value] in list.as_chunks().0 {
-        ensure(pairs.iter().all(|(earlier, _)| *earlier != name), error)?;
+        let is_new = pairs.iter().all(|(earlier, _)| *earlier != name);
+        ensure!(is_new, code, "properties", "the property {name:#x} is given twice")?;
         pairs.push((name, value));
     }
     Ok(pairs)
@@ -51,20 +60,37 @@ fn check_properties(properties: In<cl_context_properties>) -> Result<Vec<cl_cont
     for (name, value) in distinct_pairs(&list, CL_INVALID_PROPERTY)? {
         match name {
             CL_CONTEXT_PLATFORM => {
-                ensure(
+                ensure!(
                     value as cl_platform_id == Platform::get().header.raw(),
                     CL_INVALID_PLATFORM,
+                    "properties",
+                    "CL_CONTEXT_PLATFORM is not this platform"
                 )?;
             }
-            CL_CONTEXT_INTEROP_USER_SYNC => ensure(matches!(value, 0 | 1), CL_INVALID_PROPERTY)?,
-            _ => return Err(CL_INVALID_PROPERTY),
+            CL_CONTEXT_INTEROP_USER_SYNC => ensure!(
+                matches!(value, 0 | 1),
+                CL_INVALID_PROPERTY,
+                "properties",
+                "CL_CONTEXT_INTEROP_USER_SYNC is {value}, not a boolean"
+            )?,
+            _ => {
+                return Err(error!(
+                    CL_INVALID_PROPERTY,
+                    "properties", "the property {name:#x} is not supported"
+                ));
+            }
         }
     }
     Ok(list)
 }
 
 fn reporter(notify: Option<Notify>, data: UserData) -> Result<Option<Reporter>> {
-    ensure(notify.is_some() || data.is_null(), CL_INVALID_VALUE)?;
+    ensure!(
+        notify.is_some() || data.is_null(),
+        CL_INVALID_VALUE,
+        "user_data",
+        "it is given without pfn_notify"
+    )?;
     Ok(notify.map(|notify| -> Reporter {
         Box::new(move |text| {
             let text = CString::new(text).unwrap_or_default();
@@ -86,9 +112,9 @@ pub fn get_context_info(
         CL_CONTEXT_NUM_DEVICES => answer(context.devices.len() as cl_uint),
         CL_CONTEXT_DEVICES => Answer::list(context.devices.iter().map(|device| device.raw())),
         CL_CONTEXT_PROPERTIES => Answer::list(context.properties.iter().copied()),
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }
 
 /// A callback that gets a handle and the application's data.
@@ -100,7 +126,10 @@ pub fn destructor(
     handle: *mut c_void,
     data: UserData,
 ) -> Result<impl FnOnce() + Send> {
-    let (callback, handle) = (callback.ok_or(CL_INVALID_VALUE)?, handle as usize);
+    let (callback, handle) = (
+        callback.ok_or_else(|| error!(CL_INVALID_VALUE, "pfn_notify", "it is null"))?,
+        handle as usize,
+    );
     Ok(move || callback(handle as *mut c_void, data.get()))
 }
 

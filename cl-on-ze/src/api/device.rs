@@ -39,7 +39,8 @@ pub fn get_device_and_host_timer(
     host_time: Out<cl_ulong>,
 ) -> Result<()> {
     let device = &Device::lookup(device)?.ze;
-    ensure(!device_time.is_null() && !host_time.is_null(), CL_INVALID_VALUE)?;
+    ensure!(!device_time.is_null(), CL_INVALID_VALUE, "device_timestamp", "it is null")?;
+    ensure!(!host_time.is_null(), CL_INVALID_VALUE, "host_timestamp", "it is null")?;
     let (host, ticks) = device.clocks()?;
     device_time.set(device.nanoseconds(ticks));
     host_time.set(host);
@@ -48,7 +49,7 @@ pub fn get_device_and_host_timer(
 
 pub fn get_host_timer(device: cl_device_id, host_time: Out<cl_ulong>) -> Result<()> {
     let device = &Device::lookup(device)?.ze;
-    ensure(!host_time.is_null(), CL_INVALID_VALUE)?;
+    ensure!(!host_time.is_null(), CL_INVALID_VALUE, "host_timestamp", "it is null")?;
     device.clocks().map(|(host, _)| host_time.set(host))
 }
 
@@ -73,8 +74,8 @@ pub fn get_device_info(
     groups
         .iter()
         .find_map(|group| group(device, name))
-        .ok_or(CL_INVALID_VALUE)?
-        .send(capacity, value, size)
+        .ok_or_else(|| Error::unknown_query(name))?
+        .send(name, capacity, value, size)
 }
 
 fn identity(device: &Device, name: cl_device_info) -> Option<Answer> {

@@ -13,7 +13,11 @@ macro_rules! dispatch {
     ($($name:ident = $function:expr,)* ; $($absent:ident = $code:ident,)*) => {
         cl_icd_dispatch {
             $($name: entry!($name = $function),)*
-            $($absent: unsupported::<$code, _>(),)*
+            $($absent: {
+                #[allow(non_camel_case_types)]
+                enum $absent {}
+                unsupported::<$absent, $code, _>()
+            },)*
             // Of a later OpenCL.
             clGetKernelSuggestedLocalWorkSize: 0,
         }
@@ -209,7 +213,10 @@ fn function_address(name: In<c_char>) -> Result<BarePointer> {
         clEnqueueReadGlobalVariableINTEL: variable::Transfer = variable::enqueue_transfer::<false>;
         clEnqueueWriteGlobalVariableINTEL: variable::Transfer = variable::enqueue_transfer::<true>;
     };
-    Ok(BarePointer(address.unwrap_or_default()))
+    address.map(BarePointer).ok_or_else(|| {
+        let name = String::from_utf8_lossy(name.text().unwrap_or_default());
+        error!(CL_INVALID_VALUE, "funcname", "there is no extension function `{name}`").into_probe()
+    })
 }
 
 fn function_address_for_platform(

@@ -20,11 +20,18 @@ impl Enqueue {
         event: Out<cl_event>,
     ) -> Result<Self> {
         let queue = Queue::lookup(queue)?;
-        ensure(list.is_null() == (count == 0), CL_INVALID_EVENT_WAIT_LIST)?;
+        ensure!(
+            list.is_null() == (count == 0),
+            CL_INVALID_EVENT_WAIT_LIST,
+            "event_wait_list",
+            "it must be null if, and only if, num_events_in_wait_list is zero"
+        )?;
         let mut waits = Vec::new();
         for raw in list.items(count as usize).into_iter().flatten() {
-            let wait = Event::lookup(raw).map_err(|_| CL_INVALID_EVENT_WAIT_LIST)?;
-            same_context(&wait.context, &queue.context)?;
+            let wait = Event::lookup(raw).map_err(|_| {
+                error!(CL_INVALID_EVENT_WAIT_LIST, "event_wait_list", "{raw:?} is not a live event")
+            })?;
+            same_context(&wait.context, &queue.context).of("event_wait_list")?;
             waits.push(wait);
         }
         Ok(Self { queue, waits, event, blocking: false })
@@ -36,14 +43,15 @@ impl Enqueue {
 
     /// Finds a buffer of the queue's context.
     pub fn buffer(&self, raw: cl_mem) -> Result<Arc<Buffer>> {
-        let buffer = self.memory(raw)?;
-        ensure(buffer.image.is_none(), CL_INVALID_MEM_OBJECT).map(|()| buffer)
+        let buffer = self.memory(raw).of("buffer")?;
+        ensure!(buffer.image.is_none(), CL_INVALID_MEM_OBJECT, "buffer", "it is an image")?;
+        Ok(buffer)
     }
 
     /// The same for a buffer or an image.
     pub fn memory(&self, raw: cl_mem) -> Result<Arc<Buffer>> {
         let buffer = Buffer::lookup(raw)?;
-        same_context(&buffer.context, &self.queue.context).map(|()| buffer)
+        same_context(&buffer.context, &self.queue.context).of("memobj").map(|()| buffer)
     }
 
     pub fn submit(self, kind: cl_command_type, work: CommandBody) -> Result<()> {
@@ -63,7 +71,9 @@ impl Enqueue {
     ) -> Result<()> {
         let Self { queue, waits, event, blocking } = self;
         let command = Command { kind, work, waits, wants_event: true, blocking };
-        let made = queue.enqueue(command)?.ok_or(CL_OUT_OF_RESOURCES)?;
+        let made = queue.enqueue(command)?.ok_or_else(|| {
+            error!(CL_OUT_OF_RESOURCES, "", "the queue made no event for the command")
+        })?;
         made.on(CL_COMPLETE, |status| {
             if status == CL_COMPLETE {
                 then();
@@ -77,27 +87,50 @@ impl Enqueue {
 }
 
 pub fn same_context(one: &Arc<Context>, other: &Arc<Context>) -> Result<()> {
-    ensure(Arc::ptr_eq(one, other), CL_INVALID_CONTEXT)
+    ensure!(
+        Arc::ptr_eq(one, other),
+        CL_INVALID_CONTEXT,
+        "",
+        "the objects are of different contexts"
+    )
 }
 
 /// A fill pattern: a power of two up to 128 bytes, of which `multiples` are whole numbers.
 pub fn fill_pattern(pattern: In, length: usize, multiples: [usize; 2]) -> Result<Vec<u8>> {
-    ensure(length.is_power_of_two() && length <= 128, CL_INVALID_VALUE)?;
-    ensure(multiples.iter().all(|number| number.is_multiple_of(length)), CL_INVALID_VALUE)?;
-    Ok(pattern.bytes(length).ok_or(CL_INVALID_VALUE)?.into())
+    ensure!(
+        length.is_power_of_two() && length <= 128,
+        CL_INVALID_VALUE,
+        "pattern_size",
+        "{length} is not a power of two up to 128"
+    )?;
+    ensure!(
+        multiples.iter().all(|number| number.is_multiple_of(length)),
+        CL_INVALID_VALUE,
+        "pattern_size",
+        "{length} does not divide both the start and the size, {multiples:?}"
+    )?;
+    Ok(pattern
+        .bytes(length)
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "pattern", "it is null"))?
+        .into())
 }
 
 pub fn check_map_flags(flags: cl_map_flags) -> Result<()> {
     let valid =
         flags == CL_MAP_WRITE_INVALIDATE_REGION || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
-    ensure(valid, CL_INVALID_VALUE)
+    ensure!(valid, CL_INVALID_VALUE, "map_flags", "{flags:#x} has unknown or conflicting flags")
 }
 
 pub fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()> {
     let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-    ensure(flags & !known == 0, CL_INVALID_VALUE)
+    ensure!(flags & !known == 0, CL_INVALID_VALUE, "flags", "{flags:#x} has unknown flags")
 }
 
 pub fn check_apart(one: usize, other: usize, size: usize) -> Result<()> {
-    ensure(one.abs_diff(other) >= size, CL_MEM_COPY_OVERLAP)
+    ensure!(
+        one.abs_diff(other) >= size,
+        CL_MEM_COPY_OVERLAP,
+        "size",
+        "the source and the destination overlap within {size} bytes"
+    )
 }

@@ -2,8 +2,8 @@
 //! returns the error code in the way that the function's type calls for.
 
 use super::client::{FromC, Out};
-use crate::Result;
-use opencl_sys::{CL_OUT_OF_HOST_MEMORY, CL_SUCCESS, cl_int};
+use crate::{Error, Result, ResultExt};
+use opencl_sys::{CL_OUT_OF_HOST_MEMORY, cl_int};
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
@@ -30,50 +30,61 @@ macro_rules! entry {
 pub(super) use entry;
 
 /// A C function type with a function that always fails.
-pub trait Unsupported<const CODE: cl_int> {
+pub trait Unsupported<Name, const CODE: cl_int> {
     const C_FUNCTION: Self;
 }
 
 /// A table entry for a feature that is not there.
-pub const fn unsupported<const CODE: cl_int, C: Unsupported<CODE>>() -> Option<C> {
+pub const fn unsupported<Name, const CODE: cl_int, C: Unsupported<Name, CODE>>() -> Option<C> {
     Some(C::C_FUNCTION)
 }
 
 #[inline]
-fn guard<Name, F: Copy, T>(call: impl FnOnce(F) -> Result<T>) -> Result<T> {
+fn guard<Name, F: Copy, T: Returned>(call: impl FnOnce(F) -> Result<T>) -> Result<T> {
     const { assert!(size_of::<F>() == 0, "an entry point is a function item") };
     // SAFETY: the type has no bytes, and `c_function` was given a value of it.
     let function = unsafe { std::mem::zeroed() };
     let start = timeline::is_on().then(timeline::now);
-    let result =
-        catch_unwind(AssertUnwindSafe(|| call(function))).unwrap_or(Err(CL_OUT_OF_HOST_MEMORY));
-    if result.is_err() || start.is_some() || tracing::level_enabled!(tracing::Level::DEBUG) {
-        report(std::any::type_name::<Name>(), start, code(&result));
+    let result = catch_unwind(AssertUnwindSafe(|| call(function))).unwrap_or_else(|_| {
+        Err(error!(CL_OUT_OF_HOST_MEMORY, "", "an internal error in the layer"))
+    });
+    let error = result.as_ref().map_or_else(Some, Returned::error);
+    if error.is_some() || start.is_some() || tracing::level_enabled!(tracing::Level::DEBUG) {
+        report(name_of::<Name>(), start, error);
     }
     result
 }
 
+fn name_of<Name>() -> &'static str {
+    std::any::type_name::<Name>().rsplit("::").next().unwrap_or_default()
+}
+
 #[cold]
-fn report(path: &str, start: Option<u64>, code: cl_int) {
-    let name = path.rsplit("::").next().unwrap_or_default();
+fn report(name: &str, start: Option<u64>, error: Option<&Error>) {
     if let Some(start) = start {
         timeline::record_call(name, start);
     }
-    match code {
-        CL_SUCCESS => tracing::debug!("{name}"),
-        _ => tracing::warn!("{name} returned {code}"),
+    match error {
+        None => tracing::debug!("{name}"),
+        Some(error) if error.is_probe => tracing::info!("{name} returned {error}"),
+        Some(error) => tracing::warn!("{name} returned {error}"),
     }
 }
 
-fn code<T>(result: &Result<T>) -> cl_int {
-    *result.as_ref().err().unwrap_or(&CL_SUCCESS)
+/// Logs a call of a function that is not there. A query among those is how programs find that out.
+fn reject<Name>(code: cl_int) -> Error {
+    let name = name_of::<Name>();
+    let error = error!(code, "", "no device has the feature that this function belongs to");
+    let error = Error { is_probe: name.starts_with("clGet"), ..error };
+    report(name, None, Some(&error));
+    error
 }
 
 /// # Safety
 /// `error` is a call's `errcode_ret`.
 unsafe fn object(result: Result<*mut c_void>, error: *mut cl_int) -> *mut c_void {
     // SAFETY: as the caller promises.
-    unsafe { Out::from_c(error) }.set(code(&result));
+    unsafe { Out::from_c(error) }.set(result.code());
     result.unwrap_or(null_mut())
 }
 
@@ -110,9 +121,29 @@ macro_rules! shape {
 /// A pointer that a function returns with no error code. Null stands for any failure.
 pub struct BarePointer(pub *mut c_void);
 
+/// A pointer that is returned even if the call fails. The function has stored the code itself.
+pub struct PartialResult(pub *mut c_void, pub Result<()>);
+
+/// What an entry point returns, short of an `Err`.
+trait Returned {
+    fn error(&self) -> Option<&Error> {
+        None
+    }
+}
+
+impl Returned for () {}
+impl Returned for *mut c_void {}
+impl Returned for BarePointer {}
+
+impl Returned for PartialResult {
+    fn error(&self) -> Option<&Error> {
+        self.1.as_ref().err()
+    }
+}
+
 macro_rules! arity {
     ($($value:ident: $c:ident => $rust:ident),*) => {
-        shape!(($($value: $c => $rust),*) -> Result<()>, () -> cl_int, |outcome| code(&outcome));
+        shape!(($($value: $c => $rust),*) -> Result<()>, () -> cl_int, |outcome| outcome.code());
         shape!(($($value: $c => $rust),*) -> Result<()>, () -> (), |_outcome| ());
         shape!(
             ($($value: $c => $rust),*) -> Result<*mut c_void>,
@@ -124,27 +155,34 @@ macro_rules! arity {
             () -> *mut c_void,
             |outcome| outcome.map_or(null_mut(), |bare| bare.0)
         );
+        shape!(
+            ($($value: $c => $rust),*) -> Result<PartialResult>,
+            () -> *mut c_void,
+            |outcome| outcome.map_or(null_mut(), |partial| partial.0)
+        );
 
-        impl<const CODE: cl_int, $($c),*> Unsupported<CODE> for unsafe extern "C" fn($($c),*) -> cl_int {
+        impl<Name, const CODE: cl_int, $($c),*> Unsupported<Name, CODE>
+            for unsafe extern "C" fn($($c),*) -> cl_int
+        {
             const C_FUNCTION: Self = {
-                extern "C" fn shim<const CODE: cl_int, $($c),*>($(_: $c),*) -> cl_int {
-                    CODE
+                extern "C" fn shim<Name, const CODE: cl_int, $($c),*>($(_: $c),*) -> cl_int {
+                    reject::<Name>(CODE).code
                 }
-                shim::<CODE, $($c),*>
+                shim::<Name, CODE, $($c),*>
             };
         }
 
-        impl<const CODE: cl_int, $($c),*> Unsupported<CODE>
+        impl<Name, const CODE: cl_int, $($c),*> Unsupported<Name, CODE>
             for unsafe extern "C" fn($($c,)* *mut cl_int) -> *mut c_void
         {
             const C_FUNCTION: Self = {
-                unsafe extern "C" fn shim<const CODE: cl_int, $($c),*>(
+                unsafe extern "C" fn shim<Name, const CODE: cl_int, $($c),*>(
                     $(_: $c,)* error: *mut cl_int
                 ) -> *mut c_void {
                     // SAFETY: the last parameter of such a function is its `errcode_ret`.
-                    unsafe { object(Err(CODE), error) }
+                    unsafe { object(Err(reject::<Name>(CODE)), error) }
                 }
-                shim::<CODE, $($c),*>
+                shim::<Name, CODE, $($c),*>
             };
         }
     };

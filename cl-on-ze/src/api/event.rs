@@ -3,6 +3,7 @@
 use super::enqueue::{Enqueue, same_context};
 use super::prelude::*;
 use crate::core::{CommandBody, Context, Event, Queue};
+use crate::error::code_name;
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -12,16 +13,27 @@ pub fn create_user_event(context: cl_context) -> Result<cl_event> {
 
 pub fn set_user_event_status(event: cl_event, status: cl_int) -> Result<()> {
     let event = Event::lookup(event)?;
-    ensure(event.queue.is_none(), CL_INVALID_EVENT)?;
-    ensure(status <= CL_COMPLETE, CL_INVALID_VALUE)?;
+    ensure!(event.queue.is_none(), CL_INVALID_EVENT, "event", "it is not a user event")?;
+    ensure!(
+        status <= CL_COMPLETE,
+        CL_INVALID_VALUE,
+        "execution_status",
+        "{status} is neither CL_COMPLETE nor an error"
+    )?;
     event.set_user_status(status)
 }
 
 /// At least one event, all of one context.
 fn lookup_events(count: cl_uint, list: In<cl_event>) -> Result<Vec<Arc<Event>>> {
-    let events = list.items(count as usize).filter(|_| count > 0).ok_or(CL_INVALID_VALUE)?;
-    let events = events.map(Event::lookup).collect::<Result<Vec<_>>>()?;
-    events.iter().try_for_each(|event| same_context(&event.context, &events[0].context))?;
+    let events = list
+        .items(count as usize)
+        .filter(|_| count > 0)
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "event_list", "the list is null or empty"))?;
+    let events = events.map(Event::lookup).collect::<Result<Vec<_>>>().of("event_list")?;
+    events
+        .iter()
+        .try_for_each(|event| same_context(&event.context, &events[0].context))
+        .of("event_list")?;
     Ok(events)
 }
 
@@ -31,7 +43,14 @@ pub fn wait_for_events(count: cl_uint, list: In<cl_event>) -> Result<()> {
     let worst = events.iter().rev().map(|event| event.wait()).min();
     events.iter().for_each(|event| event.await_callbacks());
     let reported = events.iter().map(|event| event.report_failures()).fold(Ok(()), Result::and);
-    ensure(worst == Some(CL_COMPLETE), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST).and(reported)
+    ensure!(
+        worst == Some(CL_COMPLETE),
+        CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+        "event_list",
+        "an event has failed with the status {}",
+        code_name(worst.unwrap_or_default())
+    )
+    .and(reported)
 }
 
 pub fn set_event_callback(
@@ -41,8 +60,13 @@ pub fn set_event_callback(
     data: UserData,
 ) -> Result<()> {
     let event = Event::lookup(raw)?;
-    let callback = callback.ok_or(CL_INVALID_VALUE)?;
-    ensure(matches!(trigger, CL_SUBMITTED | CL_RUNNING | CL_COMPLETE), CL_INVALID_VALUE)?;
+    let callback = callback.ok_or_else(|| error!(CL_INVALID_VALUE, "pfn_notify", "it is null"))?;
+    ensure!(
+        matches!(trigger, CL_SUBMITTED | CL_RUNNING | CL_COMPLETE),
+        CL_INVALID_VALUE,
+        "command_exec_callback_type",
+        "{trigger} is not CL_SUBMITTED, CL_RUNNING or CL_COMPLETE"
+    )?;
     // The callback owns the event, so it may release the application's last reference.
     let owned = event.clone();
     event.on(trigger, move |status| callback(owned.raw(), status, data.get()));
@@ -65,9 +89,9 @@ pub fn get_event_info(
         CL_EVENT_COMMAND_TYPE => answer(event.command),
         CL_EVENT_COMMAND_EXECUTION_STATUS => answer(event.status()),
         CL_EVENT_REFERENCE_COUNT => answer(event.reference_count()),
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }
 
 pub fn get_event_profiling_info(
@@ -77,15 +101,21 @@ pub fn get_event_profiling_info(
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
-    let times = Event::lookup(event)?.times().ok_or(CL_PROFILING_INFO_NOT_AVAILABLE)?;
+    let times = Event::lookup(event)?.times().ok_or_else(|| {
+        error!(
+            CL_PROFILING_INFO_NOT_AVAILABLE,
+            "event", "it is a user event, is not complete, or its queue does not profile"
+        )
+        .into_probe()
+    })?;
     let time = match name {
         CL_PROFILING_COMMAND_QUEUED => times.queued,
         CL_PROFILING_COMMAND_SUBMIT => times.submitted,
         CL_PROFILING_COMMAND_START => times.started,
         CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => times.ended,
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    answer(time).send(capacity, value, size)
+    answer(time).send(name, capacity, value, size)
 }
 
 pub fn enqueue_marker_with_wait_list(
@@ -108,7 +138,7 @@ pub fn enqueue_barrier_with_wait_list(
 
 pub fn enqueue_marker(queue: cl_command_queue, event: Out<cl_event>) -> Result<()> {
     let enqueue = Enqueue::new(queue, 0, In::null(), event)?;
-    ensure(!event.is_null(), CL_INVALID_VALUE)?;
+    ensure!(!event.is_null(), CL_INVALID_VALUE, "event", "it is null")?;
     enqueue.submit(CL_COMMAND_MARKER, CommandBody::Marker)
 }
 

@@ -21,7 +21,8 @@ pub fn get_supported_image_formats(
     let context = Context::lookup(context)?;
     check_flags(flags, ALL_FLAGS | CL_MEM_KERNEL_READ_AND_WRITE)?;
     let is_image = (CL_MEM_OBJECT_IMAGE2D..=CL_MEM_OBJECT_IMAGE1D_BUFFER).contains(&kind);
-    ensure(is_image && (formats.is_null() || capacity > 0), CL_INVALID_VALUE)?;
+    ensure!(is_image, CL_INVALID_VALUE, "image_type", "{kind:#x} is not an image type")?;
+    ensure!(formats.is_null() || capacity > 0, CL_INVALID_VALUE, "num_entries", "it is zero")?;
     let supported = || ImageFormat::all().filter(|_| context.check_has_images().is_ok());
     formats.set_all(supported().take(capacity as usize).map(|format| cl_image_format {
         image_channel_order: format.order,
@@ -76,7 +77,12 @@ fn sizes(desc: &cl_image_desc, device: &Device) -> Result<[[usize; 3]; 2]> {
         CL_MEM_OBJECT_IMAGE2D => [[width, height, 1], [side, side, 1]],
         CL_MEM_OBJECT_IMAGE2D_ARRAY => [[width, height, count], [side, side, layers]],
         CL_MEM_OBJECT_IMAGE3D => [[width, height, desc.image_depth], [cube; 3]],
-        _ => return Err(CL_INVALID_IMAGE_DESCRIPTOR),
+        _ => {
+            return Err(error!(
+                CL_INVALID_IMAGE_DESCRIPTOR,
+                "image_desc", "{:#x} is not an image type", desc.image_type
+            ));
+        }
     })
 }
 
@@ -108,31 +114,73 @@ fn layout(
     desc: &cl_image_desc,
     has_memory: bool,
 ) -> Result<ImageLayout> {
-    let format = format.get(0).ok_or(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)?;
+    let format = format
+        .get(0)
+        .ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "image_format", "it is null"))?;
     let format = ImageFormat::new(format.image_channel_order, format.image_channel_data_type)?;
     let mut size = [0; 3];
     for device in context.image_devices() {
         let max;
         [size, max] = sizes(desc, device)?;
         let fits = (0..3).all(|axis| (1..=max[axis]).contains(&size[axis]));
-        ensure(fits, CL_INVALID_IMAGE_SIZE)?;
+        ensure!(
+            fits,
+            CL_INVALID_IMAGE_SIZE,
+            "image_desc",
+            "the size {size:?} is empty or above the device's limit of {max:?}"
+        )?;
     }
     let (kind, given) = (desc.image_type, [desc.image_row_pitch, desc.image_slice_pitch]);
     let is_plain = desc.num_mip_levels == 0 && desc.num_samples == 0;
+    ensure!(
+        is_plain,
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "image_desc",
+        "mipmaps and samples are not supported"
+    )?;
+    ensure!(
+        has_memory || given == [0; 2],
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "image_desc",
+        "pitches are given without host_ptr or a buffer"
+    )?;
     let pitches = axis_pitches(kind, [size[0] * format.pixel_bytes(), size[1], size[2]], given)
         .filter(|pitches| pitches.iter().all(|pitch| pitch.is_multiple_of(format.pixel_bytes())))
-        .filter(|_| is_plain && (has_memory || given == [0; 2]))
-        .ok_or(CL_INVALID_IMAGE_DESCRIPTOR)?;
+        .ok_or_else(|| {
+            error!(
+                CL_INVALID_IMAGE_DESCRIPTOR,
+                "image_desc", "the pitches {given:?} are too small, or not whole pixels"
+            )
+        })?;
     Ok(ImageLayout { kind, format, size, pitches })
 }
 
 /// The application's buffer for an image to lie in.
 fn shared_buffer(context: &Arc<Context>, raw: cl_mem, layout: &ImageLayout) -> Result<Arc<Buffer>> {
-    let buffer = Buffer::lookup_plain(raw).map_err(|_| CL_INVALID_IMAGE_DESCRIPTOR)?;
+    let buffer = Buffer::lookup_plain(raw).map_err(|_| {
+        error!(CL_INVALID_IMAGE_DESCRIPTOR, "image_desc", "its mem_object is not a live buffer")
+    })?;
     let can_share = matches!(layout.kind, CL_MEM_OBJECT_IMAGE1D_BUFFER | CL_MEM_OBJECT_IMAGE2D);
-    ensure(can_share && Arc::ptr_eq(&buffer.context, context), CL_INVALID_IMAGE_DESCRIPTOR)?;
-    ensure(layout.bytes() <= buffer.size, CL_INVALID_IMAGE_SIZE)?;
-    ensure(buffer.address.is_multiple_of(ALIGN), CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)?;
+    ensure!(
+        can_share && Arc::ptr_eq(&buffer.context, context),
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "image_desc",
+        "its buffer is of another context, or this type of image cannot lie in a buffer"
+    )?;
+    ensure!(
+        layout.bytes() <= buffer.size,
+        CL_INVALID_IMAGE_SIZE,
+        "image_desc",
+        "the image needs {} bytes, and its buffer has {}",
+        layout.bytes(),
+        buffer.size
+    )?;
+    ensure!(
+        buffer.address.is_multiple_of(ALIGN),
+        CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+        "image_desc",
+        "its buffer is not aligned to {ALIGN} bytes"
+    )?;
     Ok(buffer)
 }
 
@@ -142,8 +190,19 @@ fn own_buffer(
     host: In,
     layout: &ImageLayout,
 ) -> Result<Arc<Buffer>> {
-    ensure(layout.kind != CL_MEM_OBJECT_IMAGE1D_BUFFER, CL_INVALID_IMAGE_DESCRIPTOR)?;
-    ensure(layout.bytes() <= context.max_allocation(), CL_MEM_OBJECT_ALLOCATION_FAILURE)?;
+    ensure!(
+        layout.kind != CL_MEM_OBJECT_IMAGE1D_BUFFER,
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "image_desc",
+        "a 1D image buffer needs a buffer"
+    )?;
+    ensure!(
+        layout.bytes() <= context.max_allocation(),
+        CL_MEM_OBJECT_ALLOCATION_FAILURE,
+        "image_desc",
+        "{} bytes are more than CL_DEVICE_MAX_MEM_ALLOC_SIZE",
+        layout.bytes()
+    )?;
     let contents = match contents(context, flags, host, layout.bytes())? {
         InitialContents::Use(address) if !address.is_multiple_of(ALIGN) => {
             InitialContents::Shadow(address)
@@ -163,16 +222,28 @@ fn create(
     host: In,
 ) -> Result<cl_mem> {
     let context = Context::lookup(context)?;
-    ensure(properties.len() <= 1, CL_INVALID_PROPERTY)?;
+    ensure!(
+        properties.len() <= 1,
+        CL_INVALID_PROPERTY,
+        "properties",
+        "no memory property is supported, and {:#x} is given",
+        properties[0]
+    )?;
     check_flags(flags, ALL_FLAGS)?;
     context.check_has_images()?;
-    let desc = desc.ok_or(CL_INVALID_IMAGE_DESCRIPTOR)?;
+    let desc =
+        desc.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "image_desc", "it is null"))?;
     let shares_buffer = !desc.buffer.is_null();
     let layout = layout(&context, format, &desc, shares_buffer || !host.is_null())?;
     let (flags, buffer) = if shares_buffer {
         let buffer = shared_buffer(&context, desc.buffer, &layout)?;
         let flags = inherit_flags(&buffer, flags)?;
-        ensure(host.is_null(), CL_INVALID_HOST_PTR)?;
+        ensure!(
+            host.is_null(),
+            CL_INVALID_HOST_PTR,
+            "host_ptr",
+            "an image that lies in a buffer takes none"
+        )?;
         (flags, buffer)
     } else {
         let buffer = own_buffer(&context, flags, host, &layout)?;
@@ -225,9 +296,9 @@ fn create_without_descriptor(
         num_samples: 0,
         buffer: null_mut(),
     };
-    create(context, Vec::new(), flags, format, Some(desc), host).map_err(|code| match code {
-        CL_INVALID_IMAGE_DESCRIPTOR => CL_INVALID_IMAGE_SIZE,
-        code => code,
+    create(context, Vec::new(), flags, format, Some(desc), host).map_err(|error| match error.code {
+        CL_INVALID_IMAGE_DESCRIPTOR => error.with_code(CL_INVALID_IMAGE_SIZE),
+        _ => error,
     })
 }
 
@@ -266,7 +337,7 @@ pub fn get_image_info(
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
-    let memory = Buffer::lookup(image)?;
+    let memory = Buffer::lookup(image).of("image")?;
     let layout = memory.image_layout()?;
     let [width, second, third] = layout.size;
     let (height, depth, layers) = match layout.kind {
@@ -287,7 +358,7 @@ pub fn get_image_info(
         CL_IMAGE_ARRAY_SIZE => answer(layers),
         CL_IMAGE_BUFFER => answer(memory.associated().map_or(null_mut(), |buffer| buffer.raw())),
         CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => answer::<cl_uint>(0),
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }

@@ -27,13 +27,24 @@ struct ImageRegion {
 
 impl ImageRegion {
     fn new(enqueue: &Enqueue, image: cl_mem, origin: In<usize>, region: In<usize>) -> Result<Self> {
-        let memory = enqueue.memory(image)?;
+        let memory = enqueue.memory(image).of("image")?;
         let layout = memory.image_layout()?;
-        ensure(enqueue.queue.device.has.images, CL_INVALID_OPERATION)?;
-        let (origin, pixels) = (triple(origin)?, extent(region)?);
+        ensure!(
+            enqueue.queue.device.has.images,
+            CL_INVALID_OPERATION,
+            "command_queue",
+            "its device has no images"
+        )?;
+        let (origin, pixels) = (triple(origin, "origin")?, extent(region)?);
         let fits =
             (0..3).all(|axis| origin[axis].saturating_add(pixels[axis]) <= layout.size[axis]);
-        ensure(fits, CL_INVALID_VALUE)?;
+        ensure!(
+            fits,
+            CL_INVALID_VALUE,
+            "region",
+            "{pixels:?} pixels at {origin:?} do not fit in an image of {:?}",
+            layout.size
+        )?;
         let (kind, pitches, pixel_bytes) =
             (layout.kind, layout.pitches, layout.format.pixel_bytes());
         let offset = origin[0] * pixel_bytes + origin[1] * pitches[0] + origin[2] * pitches[1];
@@ -46,14 +57,23 @@ impl ImageRegion {
     }
 
     fn on_host(&self, address: Option<usize>, pitches: [usize; 2]) -> Result<PitchedRef> {
-        let pitches = axis_pitches(self.kind, self.extent, pitches);
-        address.map(MemoryRef::host).zip(pitches).ok_or(CL_INVALID_VALUE)
+        let address = address.ok_or_else(|| error!(CL_INVALID_VALUE, "ptr", "it is null"))?;
+        let too_small = || {
+            error!(
+                CL_INVALID_VALUE,
+                "row_pitch", "the pitches {pitches:?} are too small for the region"
+            )
+        };
+        Ok((
+            MemoryRef::host(address),
+            axis_pitches(self.kind, self.extent, pitches).ok_or_else(too_small)?,
+        ))
     }
 
     /// The same pixels, with no gaps, in a buffer other than the one that holds the image.
     fn in_buffer(&self, buffer: &Arc<Buffer>, offset: usize) -> Result<PitchedRef> {
         let is_own = self.memory.associated().is_some_and(|own| Arc::ptr_eq(own, buffer));
-        ensure(!is_own, CL_INVALID_MEM_OBJECT)?;
+        ensure!(!is_own, CL_INVALID_MEM_OBJECT, "buffer", "it is the one that holds the image")?;
         let [row, rows, slices] = self.extent;
         check_bounds(buffer, offset, row * rows * slices)?;
         Ok((buffer.place(offset), [row, row * rows]))
@@ -76,7 +96,7 @@ pub fn enqueue_read_image(
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
     let region = ImageRegion::new(&enqueue, image, origin, region)?;
     let (to, from) = (region.on_host(to.address(), [row_pitch, slice_pitch])?, region.in_image());
-    check_host_reads(&region.memory)?;
+    check_host_reads(&region.memory).of("image")?;
     enqueue.submit(CL_COMMAND_READ_IMAGE, CommandBody::CopyBox { to, from, extent: region.extent })
 }
 
@@ -96,7 +116,7 @@ pub fn enqueue_write_image(
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
     let region = ImageRegion::new(&enqueue, image, origin, region)?;
     let (to, from) = (region.in_image(), region.on_host(from.address(), [row_pitch, slice_pitch])?);
-    check_host_writes(&region.memory)?;
+    check_host_writes(&region.memory).of("image")?;
     enqueue.submit(CL_COMMAND_WRITE_IMAGE, CommandBody::CopyBox { to, from, extent: region.extent })
 }
 
@@ -112,13 +132,23 @@ pub fn enqueue_copy_image(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
-    let read = ImageRegion::new(&enqueue, source, source_origin, region)?;
-    let written = ImageRegion::new(&enqueue, target, target_origin, region)?;
+    let read = ImageRegion::new(&enqueue, source, source_origin, region).of("src_image")?;
+    let written = ImageRegion::new(&enqueue, target, target_origin, region).of("dst_image")?;
     let alike = read.memory.image_layout()?.format == written.memory.image_layout()?.format;
-    ensure(alike, CL_IMAGE_FORMAT_MISMATCH)?;
+    ensure!(
+        alike,
+        CL_IMAGE_FORMAT_MISMATCH,
+        "dst_image",
+        "its format differs from that of src_image"
+    )?;
     let pixels = extent(region)?;
     let meet = (0..3).all(|axis| read.origin[axis].abs_diff(written.origin[axis]) < pixels[axis]);
-    ensure(!(meet && source == target), CL_MEM_COPY_OVERLAP)?;
+    ensure!(
+        !(meet && source == target),
+        CL_MEM_COPY_OVERLAP,
+        "dst_origin",
+        "the two regions of the image overlap"
+    )?;
     let (to, from) = (written.in_image(), read.in_image());
     enqueue.submit(CL_COMMAND_COPY_IMAGE, CommandBody::CopyBox { to, from, extent: read.extent })
 }
@@ -171,7 +201,8 @@ pub fn enqueue_fill_image(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     let region = ImageRegion::new(&enqueue, image, origin, region)?;
-    let colour = colour.cast().get(0).ok_or(CL_INVALID_VALUE)?;
+    let colour =
+        colour.cast().get(0).ok_or_else(|| error!(CL_INVALID_VALUE, "fill_color", "it is null"))?;
     let pattern = region.memory.image_layout()?.format.encode(colour);
     let work = CommandBody::FillBox { to: region.in_image(), extent: region.extent, pattern };
     enqueue.submit(CL_COMMAND_FILL_IMAGE, work)
@@ -194,7 +225,13 @@ pub fn enqueue_map_image(
     let ImageRegion { memory, offset, extent, .. } =
         ImageRegion::new(&enqueue, image, origin, region)?;
     let [row, slice] = memory.image_layout()?.reported_pitches();
-    ensure(!row_pitch.is_null() && (slice == 0 || !slice_pitch.is_null()), CL_INVALID_VALUE)?;
+    ensure!(!row_pitch.is_null(), CL_INVALID_VALUE, "image_row_pitch", "it is null")?;
+    ensure!(
+        slice == 0 || !slice_pitch.is_null(),
+        CL_INVALID_VALUE,
+        "image_slice_pitch",
+        "it is null"
+    )?;
     check_mapping(&memory, flags)?;
     let pointer =
         memory.map(flags, offset, extent, |work| enqueue.submit(CL_COMMAND_MAP_IMAGE, work))?;

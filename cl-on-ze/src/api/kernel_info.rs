@@ -22,9 +22,9 @@ pub fn get_kernel_info(
         CL_KERNEL_ATTRIBUTES => {
             answer(definition.info.as_ref().map_or("", |info| &info.attributes))
         }
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }
 
 pub fn get_kernel_arg_info(
@@ -35,11 +35,17 @@ pub fn get_kernel_arg_info(
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
-    let definition = &Kernel::lookup(kernel)?.definition;
-    ensure((index as usize) < definition.parameters.len(), CL_INVALID_ARG_INDEX)?;
+    let kernel = Kernel::lookup(kernel)?;
+    kernel.parameter(index)?;
+    let definition = &kernel.definition;
     let argument = definition.info.as_ref().and_then(|info| info.arguments.get(index as usize));
-    let argument =
-        argument.filter(|_| definition.argument_info).ok_or(CL_KERNEL_ARG_INFO_NOT_AVAILABLE)?;
+    let argument = argument.filter(|_| definition.argument_info).ok_or_else(|| {
+        error!(
+            CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+            "kernel", "it was not built from source with -cl-kernel-arg-info"
+        )
+        .into_probe()
+    })?;
     let reply = match name {
         CL_KERNEL_ARG_NAME => answer(&*argument.name),
         CL_KERNEL_ARG_TYPE_NAME => answer(&*argument.type_name),
@@ -69,16 +75,18 @@ pub fn get_kernel_arg_info(
                     .sum::<cl_bitfield>(),
             )
         }
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }
 
 /// The device may be null if the kernel has only one.
 fn find_target(kernel: &Kernel, device: cl_device_id) -> Result<&DeviceKernel> {
     match &kernel.definition.targets[..] {
         [only] if device.is_null() => Ok(only),
-        _ => kernel.target(Device::lookup(device)?).ok_or(CL_INVALID_DEVICE),
+        _ => kernel
+            .target(Device::lookup(device)?)
+            .ok_or_else(|| error!(CL_INVALID_DEVICE, "device", "the kernel was not built for it")),
     }
 }
 
@@ -102,9 +110,9 @@ pub fn get_kernel_work_group_info(
         CL_KERNEL_LOCAL_MEM_SIZE => answer(kernel.local_bytes(target)),
         CL_KERNEL_PRIVATE_MEM_SIZE => answer(cl_ulong::from(properties.private_bytes)),
         CL_KERNEL_SPILL_MEM_SIZE_INTEL => answer(cl_ulong::from(properties.spill_bytes)),
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }
 
 #[expect(clippy::too_many_arguments, reason = "the specification's signature")]
@@ -123,19 +131,27 @@ pub fn get_kernel_sub_group_info(
     let target = find_target(&kernel, device)?;
     let (width, largest) =
         (target.properties.sub_group_size as usize, target.max_group_size() as usize);
-    let dimensions = |bytes: usize| match bytes / WORD {
+    let dimensions = |bytes: usize, parameter| match bytes / WORD {
         count @ 1..=3 if bytes.is_multiple_of(WORD) => Ok(count),
-        _ => Err(CL_INVALID_VALUE),
+        _ => Err(error!(CL_INVALID_VALUE, parameter, "{bytes} bytes are not 1 to 3 sizes")),
     };
     let product = || {
-        let sizes = input.cast().items(dimensions(input_size)?).ok_or(CL_INVALID_VALUE)?;
+        let sizes = input
+            .cast()
+            .items(dimensions(input_size, "input_value_size")?)
+            .ok_or_else(|| error!(CL_INVALID_VALUE, "input_value", "it is null"))?;
         Result::Ok(sizes.fold(1, usize::saturating_mul))
     };
     let reply = match name {
         CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => product().map(|_| answer(width))?,
         CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => answer(product()?.div_ceil(width)),
         CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
-            ensure(input_size == WORD, CL_INVALID_VALUE)?;
+            ensure!(
+                input_size == WORD,
+                CL_INVALID_VALUE,
+                "input_value_size",
+                "it is {input_size}, not the size of a size_t"
+            )?;
             let wanted = product()?;
             let group = match target.properties.required_group {
                 Some(required) => required.map(|size| size as usize),
@@ -143,7 +159,11 @@ pub fn get_kernel_sub_group_info(
             };
             let items: usize = group.iter().product();
             let possible = (1..=largest).contains(&items) && items.div_ceil(width) == wanted;
-            let count = if value.is_null() && capacity == 0 { 3 } else { dimensions(capacity)? };
+            let count = if value.is_null() && capacity == 0 {
+                3
+            } else {
+                dimensions(capacity, "param_value_size")?
+            };
             Answer::list(if possible { group } else { [0; 3] }.into_iter().take(count))
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => answer(largest.div_ceil(width)),
@@ -151,7 +171,7 @@ pub fn get_kernel_sub_group_info(
         CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => {
             answer(target.properties.required_sub_group_size as usize)
         }
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }

@@ -18,7 +18,12 @@ pub fn enqueue_nd_range_kernel(
     event: Out<cl_event>,
 ) -> Result<()> {
     launch(Enqueue::new(queue, count, waits, event)?, kernel, CL_COMMAND_NDRANGE_KERNEL, || {
-        ensure((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION)?;
+        ensure!(
+            (1..=3).contains(&dimensions),
+            CL_INVALID_WORK_DIMENSION,
+            "work_dim",
+            "it is {dimensions}, not 1, 2 or 3"
+        )?;
         let read = |values: In<usize>, unused: usize| {
             let mut all = [unused as u64; 3];
             all.iter_mut()
@@ -55,36 +60,71 @@ fn launch(
     range: impl FnOnce() -> Result<NdRange>,
 ) -> Result<()> {
     let kernel = Kernel::lookup(kernel)?;
-    same_context(&kernel.definition.program.context, &enqueue.queue.context)?;
-    let target = kernel.target(enqueue.queue.device).ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?;
+    same_context(&kernel.definition.program.context, &enqueue.queue.context).of("kernel")?;
+    let name = &kernel.definition.name;
+    let target = kernel.target(enqueue.queue.device).ok_or_else(|| {
+        error!(
+            CL_INVALID_PROGRAM_EXECUTABLE,
+            "kernel", "`{name}` was not built for the queue's device"
+        )
+    })?;
     kernel.check_arguments(target)?;
     let mut range = range()?;
     if range.size.contains(&0) {
         return enqueue.submit(kind, CommandBody::Marker);
     }
     let fits = |d: usize| range.size[d].checked_add(range.offset[d]).is_some();
-    ensure((0..3).all(fits), CL_INVALID_GLOBAL_OFFSET)?;
+    ensure!(
+        (0..3).all(fits),
+        CL_INVALID_GLOBAL_OFFSET,
+        "global_work_offset",
+        "{:?} and the global size add up to more than a size_t holds",
+        range.offset
+    )?;
     let items = range.size.into_iter().try_fold(1, u64::checked_mul);
-    ensure(items.is_some(), CL_INVALID_GLOBAL_WORK_SIZE)?;
+    ensure!(
+        items.is_some(),
+        CL_INVALID_GLOBAL_WORK_SIZE,
+        "global_work_size",
+        "{:?} has more work-items than a size_t can count",
+        range.size
+    )?;
     range.group = range.group.or(target.properties.required_group);
     if let Some(group) = range.group {
-        check_group(target, group)?;
+        check_group(name, target, group)?;
         let divides = |d: usize| range.size[d].is_multiple_of(group[d].into());
-        ensure(
+        ensure!(
             !kernel.definition.uniform_groups || (0..3).all(divides),
             CL_INVALID_WORK_GROUP_SIZE,
+            "local_work_size",
+            "{group:?} does not divide the global size {:?}, and `{name}` needs uniform work-groups",
+            range.size
         )?;
     }
     enqueue.submit(kind, CommandBody::Launch(kernel, range))
 }
 
-fn check_group(target: &DeviceKernel, group: [u32; 3]) -> Result<()> {
+fn check_group(name: &str, target: &DeviceKernel, group: [u32; 3]) -> Result<()> {
     let limits = target.device.max_group_extent();
-    ensure((0..3).all(|d| group[d] <= limits[d]), CL_INVALID_WORK_ITEM_SIZE)?;
+    ensure!(
+        (0..3).all(|d| group[d] <= limits[d]),
+        CL_INVALID_WORK_ITEM_SIZE,
+        "local_work_size",
+        "{group:?} is above the device's limit of {limits:?}"
+    )?;
     let items = group.into_iter().fold(1, u32::saturating_mul);
-    let as_required = target.properties.required_group.is_none_or(|required| required == group);
-    ensure(
-        (1..=target.max_group_size()).contains(&items) && as_required,
-        CL_INVALID_WORK_GROUP_SIZE,
+    let (code, max) = (CL_INVALID_WORK_GROUP_SIZE, target.max_group_size());
+    let required = target.properties.required_group.unwrap_or(group);
+    ensure!(
+        required == group,
+        code,
+        "local_work_size",
+        "`{name}` requires work-groups of {required:?}, not {group:?}"
+    )?;
+    ensure!(
+        (1..=max).contains(&items),
+        code,
+        "local_work_size",
+        "`{name}` takes work-groups of 1 to {max} work-items, not {group:?}"
     )
 }

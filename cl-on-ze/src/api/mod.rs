@@ -34,6 +34,6 @@ mod prelude {
     pub(super) use super::client::{In, Out, UserData};
     pub(super) use super::query::{Answer, answer};
     pub(super) use crate::handle::Object;
-    pub(super) use crate::{Result, ensure};
+    pub(super) use crate::{Error, Result, ResultExt};
     pub(super) use opencl_sys::*;
 }

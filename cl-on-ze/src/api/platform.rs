@@ -22,7 +22,12 @@ pub fn get_platform_ids(
 
 /// The rule of the calls that return a list of handles, its length or both.
 pub fn check_room<T>(capacity: cl_uint, items: Out<T>, count: Out<cl_uint>) -> Result<()> {
-    ensure(if items.is_null() { !count.is_null() } else { capacity > 0 }, CL_INVALID_VALUE)
+    ensure!(
+        if items.is_null() { !count.is_null() } else { capacity > 0 },
+        CL_INVALID_VALUE,
+        "num_entries",
+        "it is zero with a list to fill, or there is no place for either result"
+    )
 }
 
 pub fn get_platform_info(
@@ -42,9 +47,9 @@ pub fn get_platform_info(
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => extensions_with_versions(&platform.extensions()),
         CL_PLATFORM_HOST_TIMER_RESOLUTION => answer::<cl_ulong>(1),
         CL_PLATFORM_ICD_SUFFIX_KHR => answer("ZEOLITE"),
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }
 
 pub fn extensions_with_versions(names: &[&str]) -> Answer {
@@ -58,6 +63,6 @@ pub fn unload_compiler() -> Result<()> {
 }
 
 pub fn unload_platform_compiler(platform: cl_platform_id) -> Result<()> {
-    ensure(!platform.is_null(), CL_INVALID_PLATFORM)?;
+    ensure!(!platform.is_null(), CL_INVALID_PLATFORM, "platform", "it is null")?;
     Platform::lookup(platform).map(drop)
 }

@@ -1,6 +1,7 @@
 //! Creating and querying programs.
 
 use super::prelude::*;
+use super::query::check_capacity;
 use crate::core::binary::{Artifact, Stage, is_spirv};
 use crate::core::{Context, Origin, Program};
 use crate::ze::ZeModule;
@@ -20,7 +21,10 @@ pub fn create_program_with_source(
 ) -> Result<cl_program> {
     let context = Context::lookup(context)?;
     let mut source = Vec::new();
-    let strings = strings.items(count as usize).filter(|_| count > 0).ok_or(CL_INVALID_VALUE)?;
+    let strings = strings
+        .items(count as usize)
+        .filter(|_| count > 0)
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "strings", "the list is null or empty"))?;
     for (index, string) in strings.enumerate() {
         let text = match lengths.get(index) {
             None | Some(0) => string.text(),
@@ -29,14 +33,19 @@ pub fn create_program_with_source(
                 string.bytes(length).and_then(|bytes| bytes.split(|&byte| byte == 0).next())
             }
         };
-        source.extend(text.ok_or(CL_INVALID_VALUE)?);
+        source.extend(
+            text.ok_or_else(|| error!(CL_INVALID_VALUE, "strings", "string {index} is null"))?,
+        );
     }
     Ok(create(context, Origin::Source(source)))
 }
 
 pub fn create_program_with_il(context: cl_context, il: In, size: usize) -> Result<cl_program> {
     let context = Context::lookup(context)?;
-    let spirv = il.bytes(size).filter(|bytes| is_spirv(bytes)).ok_or(CL_INVALID_VALUE)?;
+    let spirv = il
+        .bytes(size)
+        .filter(|bytes| is_spirv(bytes))
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "il", "it is null, or not SPIR-V"))?;
     Ok(create(context, Origin::Il(spirv.into())))
 }
 
@@ -49,21 +58,36 @@ pub fn create_program_with_binary(
     statuses: Out<cl_int>,
 ) -> Result<cl_program> {
     let context = Context::lookup(context)?;
-    let devices = devices.items(count as usize).filter(|_| count > 0).ok_or(CL_INVALID_VALUE)?;
-    let devices = devices.map(|device| context.device(device)).collect::<Result<Vec<_>>>()?;
+    let devices = devices
+        .items(count as usize)
+        .filter(|_| count > 0)
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "device_list", "the list is null or empty"))?;
+    let devices = devices
+        .map(|device| context.device(device))
+        .collect::<Result<Vec<_>>>()
+        .of("device_list")?;
     let decode = |index: usize| {
-        let (size, binary) = sizes.get(index).zip(binaries.get(index)).ok_or(CL_INVALID_VALUE)?;
-        let bytes = binary.bytes(size).filter(|_| size > 0).ok_or(CL_INVALID_VALUE)?;
+        let (size, binary) = sizes
+            .get(index)
+            .zip(binaries.get(index))
+            .ok_or_else(|| error!(CL_INVALID_VALUE, "binaries", "it or lengths is null"))?;
+        let bytes = binary.bytes(size).filter(|_| size > 0).ok_or_else(|| {
+            error!(CL_INVALID_VALUE, "binaries", "binary {index} is null or empty")
+        })?;
         let as_native = || {
             let is_loadable = ZeModule::load(&context.ze, &devices[index].ze, bytes).is_ok();
             is_loadable.then(|| (Artifact::native_only(), bytes.into()))
         };
-        let (artifact, native) =
-            Artifact::decode(bytes).or_else(as_native).ok_or(CL_INVALID_BINARY)?;
+        let (artifact, native) = Artifact::decode(bytes).or_else(as_native).ok_or_else(|| {
+            error!(
+                CL_INVALID_BINARY,
+                "binaries", "binary {index} is damaged, or was not made by Zeolite"
+            )
+        })?;
         Ok((Arc::new(artifact), native))
     };
     let decoded: Vec<Result<_>> = (0..devices.len()).map(decode).collect();
-    statuses.set_all(decoded.iter().map(|result| *result.as_ref().err().unwrap_or(&CL_SUCCESS)));
+    statuses.set_all(decoded.iter().map(ResultExt::code));
     let origin = Origin::Binary(decoded.into_iter().collect::<Result<_>>()?);
     Ok(Program::new(context, devices, origin).publish())
 }
@@ -76,9 +100,11 @@ pub fn create_program_with_built_in_kernels(
     _names: In<c_char>,
 ) -> Result<cl_program> {
     let context = Context::lookup(context)?;
-    let mut devices = devices.items(count as usize).ok_or(CL_INVALID_VALUE)?;
-    devices.try_for_each(|device| context.device(device).map(drop))?;
-    Err(CL_INVALID_VALUE)
+    let mut devices = devices
+        .items(count as usize)
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "device_list", "it is null"))?;
+    devices.try_for_each(|device| context.device(device).map(drop)).of("device_list")?;
+    Err(error!(CL_INVALID_VALUE, "kernel_names", "no device has built-in kernels"))
 }
 
 pub fn set_program_specialization_constant(
@@ -88,8 +114,16 @@ pub fn set_program_specialization_constant(
     value: In,
 ) -> Result<()> {
     let program = Program::lookup(program)?;
-    ensure(matches!(program.origin, Origin::Il(_)), CL_INVALID_PROGRAM)?;
-    program.set_constant(id, value.bytes(size).ok_or(CL_INVALID_VALUE)?)
+    ensure!(
+        matches!(program.origin, Origin::Il(_)),
+        CL_INVALID_PROGRAM,
+        "program",
+        "it was not created from SPIR-V"
+    )?;
+    program.set_constant(
+        id,
+        value.bytes(size).ok_or_else(|| error!(CL_INVALID_VALUE, "spec_value", "it is null"))?,
+    )
 }
 
 pub fn get_program_info(
@@ -118,15 +152,15 @@ pub fn get_program_info(
         (CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, _) => {
             program.kernel_names().map(|_| answer(false))?
         }
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }
 
 /// The one query that reads its result: an array of places to write to.
 fn get_binaries(program: &Program, capacity: usize, value: Out, size: Out<usize>) -> Result<()> {
     let needed = program.devices.len() * size_of::<usize>();
-    ensure(value.is_null() || capacity >= needed, CL_INVALID_VALUE)?;
+    check_capacity(CL_PROGRAM_BINARIES, value, capacity, needed)?;
     let places = value.as_input().cast::<Out<u8>>().items(program.devices.len());
     for (place, build) in places.into_iter().flatten().zip(program.builds()) {
         place.set_bytes(build.binary());
@@ -161,7 +195,7 @@ pub fn get_program_build_info(
             answer(build.executable.as_ref().map_or(Ok(0), |built| built.module.variable_bytes())?
                 as usize)
         }
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }

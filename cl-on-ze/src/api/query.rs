@@ -1,7 +1,7 @@
 //! The size-then-data protocol of the `clGet*Info` functions.
 
 use super::client::Out;
-use crate::{Result, ensure};
+use crate::{Error, Result};
 use opencl_sys::*;
 use std::ffi::c_void;
 
@@ -15,9 +15,21 @@ pub fn answer<T: CValue>(value: T) -> Answer {
     Answer(bytes)
 }
 
+/// Fails if the application asks for the result and has too little room for it.
+pub fn check_capacity(name: cl_uint, value: Out, capacity: usize, needed: usize) -> Result<()> {
+    ensure!(
+        value.is_null() || capacity >= needed,
+        CL_INVALID_VALUE,
+        "param_value_size",
+        "the query {name:#x} gives {needed} bytes, and there is room for {capacity}"
+    )
+    // With no room at all, the application can only be after the size.
+    .map_err(|error| Error { is_probe: capacity == 0, ..error })
+}
+
 impl Answer {
-    pub fn send(self, capacity: usize, value: Out, size: Out<usize>) -> Result<()> {
-        ensure(value.is_null() || capacity >= self.0.len(), CL_INVALID_VALUE)?;
+    pub fn send(self, name: cl_uint, capacity: usize, value: Out, size: Out<usize>) -> Result<()> {
+        check_capacity(name, value, capacity, self.0.len())?;
         value.set_bytes(&self.0);
         size.set(self.0.len());
         Ok(())

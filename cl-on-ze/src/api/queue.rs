@@ -14,7 +14,12 @@ pub fn create_command_queue(
 ) -> Result<cl_command_queue> {
     let context = Context::lookup(context)?;
     let device = context.device(device)?;
-    ensure(properties & !QUEUE_PROPERTIES == 0, CL_INVALID_VALUE)?;
+    ensure!(
+        properties & !QUEUE_PROPERTIES == 0,
+        CL_INVALID_VALUE,
+        "properties",
+        "{properties:#x} has unknown flags"
+    )?;
     Ok(Queue::new(context, device, properties, Vec::new())?.publish())
 }
 
@@ -30,14 +35,30 @@ pub fn create_command_queue_with_properties(
         match cl_uint::try_from(name) {
             Ok(CL_QUEUE_PROPERTIES) => properties = value,
             Ok(CL_QUEUE_SIZE) => sized = true,
-            _ => return Err(CL_INVALID_VALUE),
+            _ => {
+                return Err(error!(
+                    CL_INVALID_VALUE,
+                    "properties", "the property {name:#x} is not supported"
+                ));
+            }
         }
     }
     // A well-formed request for a device queue is valid, but not supported.
     const ON_DEVICE: cl_bitfield = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     let optional = CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_PROFILING_ENABLE;
-    ensure(properties & !optional != ON_DEVICE, CL_INVALID_QUEUE_PROPERTIES)?;
-    ensure(properties & !QUEUE_PROPERTIES == 0 && !sized, CL_INVALID_VALUE)?;
+    ensure!(
+        properties & !optional != ON_DEVICE,
+        CL_INVALID_QUEUE_PROPERTIES,
+        "properties",
+        "queues on the device are not supported"
+    )
+    .map_err(Error::into_probe)?;
+    ensure!(
+        properties & !QUEUE_PROPERTIES == 0 && !sized,
+        CL_INVALID_VALUE,
+        "properties",
+        "the flags {properties:#x}, or a queue size, are not valid for a host queue"
+    )?;
     Ok(Queue::new(context, device, properties, list)?.publish())
 }
 
@@ -55,7 +76,12 @@ pub fn set_command_queue_property(
     old: Out<cl_command_queue_properties>,
 ) -> Result<()> {
     let queue = Queue::lookup(queue)?;
-    ensure(changed & !QUEUE_PROPERTIES == 0, CL_INVALID_VALUE)?;
+    ensure!(
+        changed & !QUEUE_PROPERTIES == 0,
+        CL_INVALID_VALUE,
+        "properties",
+        "{changed:#x} has unknown flags"
+    )?;
     let properties = queue.properties();
     old.set(properties);
     queue.set_properties(if enable { properties | changed } else { properties & !changed })
@@ -77,10 +103,16 @@ pub fn get_command_queue_info(
         CL_QUEUE_PROPERTIES_ARRAY => Answer::list(queue.property_list.iter().copied()),
         CL_QUEUE_DEVICE_DEFAULT => answer::<cl_command_queue>(std::ptr::null_mut()),
         // Only device queues have a size.
-        CL_QUEUE_SIZE => return Err(CL_INVALID_COMMAND_QUEUE),
-        _ => return Err(CL_INVALID_VALUE),
+        CL_QUEUE_SIZE => {
+            return Err(error!(
+                CL_INVALID_COMMAND_QUEUE,
+                "param_name", "only queues on the device have a CL_QUEUE_SIZE"
+            )
+            .into_probe());
+        }
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }
 
 /// Commands go to the device as they are enqueued.

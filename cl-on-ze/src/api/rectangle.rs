@@ -14,23 +14,28 @@ pub struct Rectangle {
     extent: [usize; 3],
 }
 
-pub fn triple(values: In<usize>) -> Result<[usize; 3]> {
-    values.cast().get(0).ok_or(CL_INVALID_VALUE)
+pub fn triple(values: In<usize>, parameter: &'static str) -> Result<[usize; 3]> {
+    values.cast().get(0).ok_or_else(|| error!(CL_INVALID_VALUE, parameter, "it is null"))
 }
 
 /// Bytes per row, rows per slice, and slices.
 pub fn extent(region: In<usize>) -> Result<[usize; 3]> {
-    triple(region).ok().filter(|extent| !extent.contains(&0)).ok_or(CL_INVALID_VALUE)
+    let extent = triple(region, "region")?;
+    ensure!(!extent.contains(&0), CL_INVALID_VALUE, "region", "{extent:?} is empty")?;
+    Ok(extent)
 }
 
 impl Rectangle {
     pub fn new(
-        origin: In<usize>,
+        (origin, parameter): (In<usize>, &'static str),
         extent: [usize; 3],
         row_pitch: usize,
         slice_pitch: usize,
     ) -> Result<Self> {
-        Self::checked(triple(origin)?, extent, row_pitch, slice_pitch).ok_or(CL_INVALID_VALUE)
+        let origin = triple(origin, parameter)?;
+        Self::checked(origin, extent, row_pitch, slice_pitch).ok_or_else(|| {
+            error!(CL_INVALID_VALUE, parameter, "the pitches {row_pitch} and {slice_pitch} do not suit a region of {extent:?} at {origin:?}")
+        })
     }
 
     /// A pitch of zero stands for the least possible.
@@ -56,12 +61,17 @@ impl Rectangle {
     }
 
     pub fn in_buffer(&self, buffer: &Arc<Buffer>) -> Result<(MemoryRef, [usize; 2])> {
-        check_bounds(buffer, self.start, self.span)?;
+        check_bounds(buffer, self.start, self.span).of("region")?;
         Ok((buffer.place(self.start), [self.row_pitch, self.slice_pitch]))
     }
 
     pub fn on_host(&self, base: Option<usize>) -> Result<(MemoryRef, [usize; 2])> {
-        let address = base.and_then(|base| base.checked_add(self.start)).ok_or(CL_INVALID_VALUE)?;
+        let address = base.and_then(|base| base.checked_add(self.start)).ok_or_else(|| {
+            error!(
+                CL_INVALID_VALUE,
+                "ptr", "it is null, or host_origin lies past the end of memory"
+            )
+        })?;
         Ok((MemoryRef::host(address), [self.row_pitch, self.slice_pitch]))
     }
 

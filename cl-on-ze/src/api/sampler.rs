@@ -25,10 +25,29 @@ pub fn create_sampler_with_properties(
             Ok(CL_SAMPLER_NORMALIZED_COORDS) if pair[1] <= 1 => &mut normalized,
             Ok(CL_SAMPLER_ADDRESSING_MODE) => &mut addressing,
             Ok(CL_SAMPLER_FILTER_MODE) => &mut filter,
-            _ => return Err(CL_INVALID_VALUE),
+            _ => {
+                return Err(error!(
+                    CL_INVALID_VALUE,
+                    "sampler_properties",
+                    "the property {:#x} is unknown, or cannot be {}",
+                    pair[0],
+                    pair[1]
+                ));
+            }
         };
-        let value = cl_uint::try_from(pair[1]).map_err(|_| CL_INVALID_VALUE)?;
-        ensure(setting.replace(value).is_none(), CL_INVALID_VALUE)?;
+        let value = cl_uint::try_from(pair[1]).map_err(|_| {
+            error!(
+                CL_INVALID_VALUE,
+                "sampler_properties", "the property {:#x} cannot be {}", pair[0], pair[1]
+            )
+        })?;
+        ensure!(
+            setting.replace(value).is_none(),
+            CL_INVALID_VALUE,
+            "sampler_properties",
+            "the property {:#x} is given twice",
+            pair[0]
+        )?;
     }
     let modes = SamplerModes {
         normalized: normalized != Some(CL_FALSE),
@@ -53,7 +72,7 @@ pub fn get_sampler_info(
         CL_SAMPLER_ADDRESSING_MODE => answer(sampler.modes.addressing),
         CL_SAMPLER_FILTER_MODE => answer(sampler.modes.filter),
         CL_SAMPLER_PROPERTIES => Answer::list(sampler.properties.iter().copied()),
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }

@@ -1,7 +1,7 @@
 //! Shared virtual memory. The host can always touch it, so mapping only orders commands.
 #![expect(clippy::too_many_arguments, reason = "the specification's signatures")]
 
-use super::buffer::{KERNEL_ACCESS, check_flags};
+use super::buffer::{KERNEL_ACCESS, check_flags, check_size};
 use super::enqueue::{Enqueue, check_apart, check_map_flags, check_migration_flags, fill_pattern};
 use super::entry::BarePointer;
 use super::prelude::*;
@@ -12,7 +12,12 @@ use std::ffi::c_void;
 pub const MAX_ALIGN: cl_uint = 64 << 10;
 
 pub fn check_alignment(align: cl_uint) -> Result<usize> {
-    ensure(align == 0 || align.is_power_of_two() && align <= MAX_ALIGN, CL_INVALID_VALUE)?;
+    ensure!(
+        align == 0 || align.is_power_of_two() && align <= MAX_ALIGN,
+        CL_INVALID_VALUE,
+        "alignment",
+        "{align} is not a power of two up to {MAX_ALIGN}"
+    )?;
     Ok(align as usize)
 }
 
@@ -27,14 +32,21 @@ pub fn svm_alloc(
     let (kind, needed) = match flags & !KERNEL_ACCESS {
         0 => (SharedKind::Shared, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER),
         CL_MEM_SVM_FINE_GRAIN_BUFFER => (SharedKind::Host, CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
-        CL_MEM_SVM_ATOMICS => return Err(CL_INVALID_VALUE),
+        CL_MEM_SVM_ATOMICS => {
+            return Err(error!(
+                CL_INVALID_VALUE,
+                "flags", "CL_MEM_SVM_ATOMICS needs CL_MEM_SVM_FINE_GRAIN_BUFFER"
+            ));
+        }
         _ => (SharedKind::Host, CL_DEVICE_SVM_ATOMICS),
     };
-    ensure(
+    ensure!(
         context.devices.iter().all(|device| device.svm_capabilities() & needed != 0),
         CL_INVALID_VALUE,
+        "flags",
+        "a device of the context lacks the kind of SVM that {flags:#x} asks for"
     )?;
-    ensure((1..=context.max_allocation()).contains(&size), CL_INVALID_BUFFER_SIZE)?;
+    check_size(size, context.max_allocation())?;
     let range = SharedRange { address: 0, size, kind, device: None, flags: 0 };
     Ok(BarePointer(context.allocate_shared(range, check_alignment(align)?)? as *mut c_void))
 }
@@ -58,7 +70,12 @@ pub fn enqueue_svm_free(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
-    ensure(pointers.is_null() == (pointer_count == 0), CL_INVALID_VALUE)?;
+    ensure!(
+        pointers.is_null() == (pointer_count == 0),
+        CL_INVALID_VALUE,
+        "svm_pointers",
+        "it must be null if, and only if, num_svm_pointers is zero"
+    )?;
     let mut addresses: Vec<usize> =
         pointers.cast().items(pointer_count as usize).into_iter().flatten().collect();
     let queue = enqueue.queue.clone();
@@ -73,7 +90,7 @@ pub fn enqueue_svm_free(
 
 /// Any memory of the application's. Where it is ours, the bytes must lie in one allocation.
 pub fn place(enqueue: &Enqueue, pointer: In, size: usize) -> Result<MemoryRef> {
-    let address = pointer.address().ok_or(CL_INVALID_VALUE)?;
+    let address = pointer.address().ok_or_else(|| error!(CL_INVALID_VALUE, "ptr", "it is null"))?;
     enqueue.queue.context.check_shared_range(address, size).map(|()| MemoryRef::host(address))
 }
 
@@ -81,7 +98,8 @@ pub fn copy(enqueue: Enqueue, kind: cl_command_type, to: In, from: In, size: usi
     if size == 0 {
         return enqueue.submit(kind, CommandBody::Marker);
     }
-    let (to, from) = (place(&enqueue, to, size)?, place(&enqueue, from, size)?);
+    let (to, from) =
+        (place(&enqueue, to, size).of("dst_ptr")?, place(&enqueue, from, size).of("src_ptr")?);
     check_apart(to.address, from.address, size)?;
     enqueue.submit(kind, CommandBody::Copy { to, from, size })
 }
@@ -147,7 +165,7 @@ pub fn enqueue_svm_map(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
-    ensure(size > 0, CL_INVALID_VALUE)?;
+    ensure!(size > 0, CL_INVALID_VALUE, "size", "it is zero")?;
     check_map_flags(flags)?;
     place(&enqueue, pointer, size)?;
     enqueue.submit(CL_COMMAND_SVM_MAP, CommandBody::Marker)
@@ -177,8 +195,11 @@ pub fn enqueue_svm_migrate_mem(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     let pointers = pointers.items(pointer_count as usize).filter(|_| pointer_count > 0);
-    for (index, pointer) in pointers.ok_or(CL_INVALID_VALUE)?.enumerate() {
-        place(&enqueue, pointer, sizes.get(index).unwrap_or(0))?;
+    for (index, pointer) in pointers
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "svm_pointers", "the list is null or empty"))?
+        .enumerate()
+    {
+        place(&enqueue, pointer, sizes.get(index).unwrap_or(0)).of("svm_pointers")?;
     }
     check_migration_flags(flags)?;
     enqueue.submit(CL_COMMAND_SVM_MIGRATE_MEM, CommandBody::Marker)

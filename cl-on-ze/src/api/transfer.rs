@@ -10,16 +10,20 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 pub fn check_host_reads(buffer: &Buffer) -> Result<()> {
-    ensure(
+    ensure!(
         buffer.flags & (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS) == 0,
         CL_INVALID_OPERATION,
+        "buffer",
+        "its flags forbid the host to read it"
     )
 }
 
 pub fn check_host_writes(buffer: &Buffer) -> Result<()> {
-    ensure(
+    ensure!(
         buffer.flags & (CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS) == 0,
         CL_INVALID_OPERATION,
+        "buffer",
+        "its flags forbid the host to write it"
     )
 }
 
@@ -39,7 +43,7 @@ fn range(buffer: &Arc<Buffer>, offset: usize, size: usize) -> Result<MemoryRef> 
 }
 
 fn host(address: Option<usize>) -> Result<MemoryRef> {
-    address.map(MemoryRef::host).ok_or(CL_INVALID_VALUE)
+    address.map(MemoryRef::host).ok_or_else(|| error!(CL_INVALID_VALUE, "ptr", "it is null"))
 }
 
 pub fn enqueue_read_buffer(
@@ -90,8 +94,12 @@ pub fn enqueue_copy_buffer(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
-    let (source, target) = (enqueue.buffer(source)?, enqueue.buffer(target)?);
-    let (to, from) = (range(&target, target_offset, size)?, range(&source, source_offset, size)?);
+    let (source, target) =
+        (enqueue.buffer(source).of("src_buffer")?, enqueue.buffer(target).of("dst_buffer")?);
+    let (to, from) = (
+        range(&target, target_offset, size).of("dst_offset")?,
+        range(&source, source_offset, size).of("src_offset")?,
+    );
     check_apart(to.address, from.address, size)?;
     enqueue.submit(CL_COMMAND_COPY_BUFFER, CommandBody::Copy { to, from, size })
 }
@@ -131,10 +139,16 @@ pub fn enqueue_read_buffer_rect(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
     let (buffer, extent) = (enqueue.buffer(buffer)?, extent(region)?);
-    let from = Rectangle::new(buffer_origin, extent, buffer_row_pitch, buffer_slice_pitch)?
-        .in_buffer(&buffer)?;
-    let to = Rectangle::new(host_origin, extent, host_row_pitch, host_slice_pitch)?
-        .on_host(to.address())?;
+    let from = Rectangle::new(
+        (buffer_origin, "buffer_origin"),
+        extent,
+        buffer_row_pitch,
+        buffer_slice_pitch,
+    )?
+    .in_buffer(&buffer)?;
+    let to =
+        Rectangle::new((host_origin, "host_origin"), extent, host_row_pitch, host_slice_pitch)?
+            .on_host(to.address())?;
     check_host_reads(&buffer)?;
     enqueue.submit(CL_COMMAND_READ_BUFFER_RECT, CommandBody::CopyBox { to, from, extent })
 }
@@ -157,10 +171,16 @@ pub fn enqueue_write_buffer_rect(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
     let (buffer, extent) = (enqueue.buffer(buffer)?, extent(region)?);
-    let to = Rectangle::new(buffer_origin, extent, buffer_row_pitch, buffer_slice_pitch)?
-        .in_buffer(&buffer)?;
-    let from = Rectangle::new(host_origin, extent, host_row_pitch, host_slice_pitch)?
-        .on_host(from.address())?;
+    let to = Rectangle::new(
+        (buffer_origin, "buffer_origin"),
+        extent,
+        buffer_row_pitch,
+        buffer_slice_pitch,
+    )?
+    .in_buffer(&buffer)?;
+    let from =
+        Rectangle::new((host_origin, "host_origin"), extent, host_row_pitch, host_slice_pitch)?
+            .on_host(from.address())?;
     check_host_writes(&buffer)?;
     enqueue.submit(CL_COMMAND_WRITE_BUFFER_RECT, CommandBody::CopyBox { to, from, extent })
 }
@@ -181,14 +201,37 @@ pub fn enqueue_copy_buffer_rect(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
-    let (source, target, extent) =
-        (enqueue.buffer(source)?, enqueue.buffer(target)?, extent(region)?);
-    let read = Rectangle::new(source_origin, extent, source_row_pitch, source_slice_pitch)?;
-    let written = Rectangle::new(target_origin, extent, target_row_pitch, target_slice_pitch)?;
+    let (source, target, extent) = (
+        enqueue.buffer(source).of("src_buffer")?,
+        enqueue.buffer(target).of("dst_buffer")?,
+        extent(region)?,
+    );
+    let read = Rectangle::new(
+        (source_origin, "src_origin"),
+        extent,
+        source_row_pitch,
+        source_slice_pitch,
+    )?;
+    let written = Rectangle::new(
+        (target_origin, "dst_origin"),
+        extent,
+        target_row_pitch,
+        target_slice_pitch,
+    )?;
     let (from, to) = (read.in_buffer(&source)?, written.in_buffer(&target)?);
     let both_pitches_differ = from.1[0] != to.1[0] && from.1[1] != to.1[1];
-    ensure(!(Arc::ptr_eq(&source, &target) && both_pitches_differ), CL_INVALID_VALUE)?;
-    ensure(!read.overlaps(source.address, &written, target.address), CL_MEM_COPY_OVERLAP)?;
+    ensure!(
+        !(Arc::ptr_eq(&source, &target) && both_pitches_differ),
+        CL_INVALID_VALUE,
+        "dst_row_pitch",
+        "within one buffer, the row pitches or the slice pitches must be equal"
+    )?;
+    ensure!(
+        !read.overlaps(source.address, &written, target.address),
+        CL_MEM_COPY_OVERLAP,
+        "dst_origin",
+        "the source and the destination overlap"
+    )?;
     enqueue.submit(CL_COMMAND_COPY_BUFFER_RECT, CommandBody::CopyBox { to, from, extent })
 }
 
@@ -206,7 +249,7 @@ pub fn enqueue_map_buffer(
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
     let buffer = enqueue.buffer(buffer)?;
     check_bounds(&buffer, offset, size)?;
-    ensure(size > 0, CL_INVALID_VALUE)?;
+    ensure!(size > 0, CL_INVALID_VALUE, "size", "it is zero")?;
     check_mapping(&buffer, flags)?;
     let pointer = buffer
         .map(flags, offset, [size, 1, 1], |work| enqueue.submit(CL_COMMAND_MAP_BUFFER, work))?;
@@ -222,7 +265,10 @@ pub fn enqueue_unmap_mem_object(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
-    let (buffer, pointer) = (enqueue.memory(buffer)?, pointer.address().ok_or(CL_INVALID_VALUE)?);
+    let (buffer, pointer) = (
+        enqueue.memory(buffer)?,
+        pointer.address().ok_or_else(|| error!(CL_INVALID_VALUE, "mapped_ptr", "it is null"))?,
+    );
     buffer.unmap(pointer, |work| enqueue.submit(CL_COMMAND_UNMAP_MEM_OBJECT, work))
 }
 
@@ -238,7 +284,10 @@ pub fn enqueue_migrate_mem_objects(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     let buffers = buffers.items(buffer_count as usize).filter(|_| buffer_count > 0);
-    buffers.ok_or(CL_INVALID_VALUE)?.try_for_each(|buffer| enqueue.memory(buffer).map(drop))?;
+    buffers
+        .ok_or_else(|| error!(CL_INVALID_VALUE, "mem_objects", "the list is null or empty"))?
+        .try_for_each(|buffer| enqueue.memory(buffer).map(drop))
+        .of("mem_objects")?;
     check_migration_flags(flags)?;
     enqueue.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, CommandBody::Marker)
 }

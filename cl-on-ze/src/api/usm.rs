@@ -1,6 +1,7 @@
 //! `cl_intel_unified_shared_memory`.
 #![expect(clippy::too_many_arguments, reason = "the specification's signatures")]
 
+use super::buffer::check_size;
 use super::context::distinct_pairs;
 use super::enqueue::{Enqueue, check_migration_flags};
 use super::prelude::*;
@@ -27,14 +28,26 @@ fn allocate(
     let flags = match distinct_pairs(&properties.property_list(), CL_INVALID_PROPERTY)?[..] {
         [] => 0,
         [(CL_MEM_ALLOC_FLAGS_INTEL, flags)] => flags,
-        _ => return Err(CL_INVALID_PROPERTY),
+        _ => {
+            return Err(error!(
+                CL_INVALID_PROPERTY,
+                "properties", "only CL_MEM_ALLOC_FLAGS_INTEL is supported"
+            ));
+        }
     };
     let known = flags & !(PLACEMENTS | CL_MEM_ALLOC_WRITE_COMBINED_INTEL) == 0;
-    ensure(known && flags & PLACEMENTS != PLACEMENTS, CL_INVALID_PROPERTY)?;
+    ensure!(
+        known && flags & PLACEMENTS != PLACEMENTS,
+        CL_INVALID_PROPERTY,
+        "properties",
+        "the flags {flags:#x} are unknown or in conflict"
+    )?;
     let largest = device.map_or(context.max_allocation(), |device| device.max_allocation());
-    ensure((1..=largest).contains(&size), CL_INVALID_BUFFER_SIZE)?;
+    check_size(size, largest)?;
     match context.allocate_shared(SharedRange { address: 0, size, kind, device, flags }, align) {
-        Err(CL_MEM_OBJECT_ALLOCATION_FAILURE) => Err(CL_OUT_OF_RESOURCES),
+        Err(error) if error.code == CL_MEM_OBJECT_ALLOCATION_FAILURE => {
+            Err(error.with_code(CL_OUT_OF_RESOURCES))
+        }
         address => Ok(address? as *mut c_void),
     }
 }
@@ -72,9 +85,11 @@ pub fn shared_mem_alloc(
 pub fn mem_blocking_free(context: cl_context, pointer: In) -> Result<()> {
     let context = Context::lookup(context)?;
     let Some(address) = pointer.address() else { return Ok(()) };
-    ensure(
+    ensure!(
         context.find_shared(address).is_some_and(|range| range.address == address),
         CL_INVALID_VALUE,
+        "ptr",
+        "{address:#x} is not the start of an allocation of this context"
     )?;
     context.drain_queues();
     context.free_shared(address)
@@ -104,9 +119,9 @@ pub fn get_mem_alloc_info(
         _ if cl_properties::from(name) == CL_MEM_ALLOC_FLAGS_INTEL => {
             answer(range.map_or(0, |range| range.flags))
         }
-        _ => return Err(CL_INVALID_VALUE),
+        _ => return Err(Error::unknown_query(name)),
     };
-    reply.send(capacity, value, size)
+    reply.send(name, capacity, value, size)
 }
 
 pub fn enqueue_mem_fill(
@@ -187,6 +202,11 @@ pub fn enqueue_mem_advise(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     place(&enqueue, pointer, size)?;
-    ensure(advice == 0, CL_INVALID_VALUE)?;
+    ensure!(
+        advice == 0,
+        CL_INVALID_VALUE,
+        "advice",
+        "it is {advice:#x}, and only zero is defined"
+    )?;
     enqueue.submit(CL_COMMAND_MEMADVISE_INTEL, CommandBody::Marker)
 }

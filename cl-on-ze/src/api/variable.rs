@@ -37,11 +37,27 @@ pub fn enqueue_transfer<const WRITE: bool>(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
     let program = Program::lookup(program)?;
-    same_context(&program.context, &enqueue.queue.context)?;
+    same_context(&program.context, &enqueue.queue.context).of("program")?;
     let build = program.build_for(enqueue.queue.device)?;
-    let module = build.executable.as_ref().ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?.module.clone();
-    let (address, length) = module.variable(name.text().ok_or(CL_INVALID_VALUE)?)?;
-    ensure(offset.checked_add(size).is_some_and(|end| end <= length), CL_INVALID_VALUE)?;
+    let module = build
+        .executable
+        .as_ref()
+        .ok_or_else(|| {
+            error!(
+                CL_INVALID_PROGRAM_EXECUTABLE,
+                "program", "it is not built for the queue's device"
+            )
+        })?
+        .module
+        .clone();
+    let (address, length) = module
+        .variable(name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "name", "it is null"))?)?;
+    ensure!(
+        offset.checked_add(size).is_some_and(|end| end <= length),
+        CL_INVALID_VALUE,
+        "offset",
+        "{size} bytes at offset {offset} do not fit in a variable of {length} bytes"
+    )?;
 
     let (variable, host) = (MemoryRef::host(address + offset), place(&enqueue, pointer, size)?);
     let (kind, to, from) = match WRITE {

@@ -34,7 +34,7 @@ pub struct Buffer {
     pub destructors: Destructors,
 }
 
-object!(Buffer, CL_INVALID_MEM_OBJECT);
+object!(Buffer, CL_INVALID_MEM_OBJECT, "memobj");
 
 /// What a new buffer holds.
 #[derive(Clone, Copy)]
@@ -158,11 +158,16 @@ impl Buffer {
 
     /// Finds a memory object that is not an image.
     pub fn lookup_plain(raw: cl_mem) -> Result<Arc<Self>> {
-        Self::lookup(raw).ok().filter(|memory| memory.image.is_none()).ok_or(Self::INVALID)
+        let memory = Self::lookup(raw)?;
+        ensure!(memory.image.is_none(), CL_INVALID_MEM_OBJECT, "buffer", "it is an image")?;
+        Ok(memory)
     }
 
     pub fn image_layout(&self) -> Result<&ImageLayout> {
-        self.image.as_ref().map(|image| &image.layout).ok_or(Self::INVALID)
+        self.image
+            .as_ref()
+            .map(|image| &image.layout)
+            .ok_or_else(|| error!(CL_INVALID_MEM_OBJECT, "image", "it is a buffer, not an image"))
     }
 
     /// The application's buffer that this is a view of.

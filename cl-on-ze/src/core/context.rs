@@ -4,7 +4,7 @@ use super::failures::UnreportedFailures;
 use super::shared::SharedMemory;
 use super::{Device, Queue};
 use crate::handle::{Handle, object};
-use crate::{Result, ze};
+use crate::{Error, Result, ze};
 use opencl_sys::*;
 use std::sync::{Arc, Mutex, Weak};
 use zeolite_process::lock;
@@ -27,7 +27,7 @@ pub struct Context {
     pub destructors: Destructors,
 }
 
-object!(Context, CL_INVALID_CONTEXT);
+object!(Context, CL_INVALID_CONTEXT, "context");
 
 /// Callbacks that run, last first, when this is dropped.
 #[derive(Default)]
@@ -73,7 +73,11 @@ impl Context {
 
     /// Finds a device that belongs to the context.
     pub fn device(&self, raw: cl_device_id) -> Result<&'static Device> {
-        self.devices.iter().copied().find(|device| device.raw() == raw).ok_or(CL_INVALID_DEVICE)
+        self.devices
+            .iter()
+            .copied()
+            .find(|device| device.raw() == raw)
+            .ok_or_else(|| error!(CL_INVALID_DEVICE, "device", "it is not a device of the context"))
     }
 
     pub fn max_allocation(&self) -> usize {
@@ -81,12 +85,12 @@ impl Context {
     }
 
     /// Passes the driver's account of a call that has just failed on to the application.
-    pub fn explain(&self, code: cl_int) -> cl_int {
-        let text = self.ze.driver.last_error();
+    pub fn explain(&self, error: Error) -> Error {
+        let text = ze::last_error();
         if !text.is_empty() {
-            self.report(&text);
+            self.reporter.iter().for_each(|report| report(&text));
         }
-        code
+        error
     }
 
     pub(super) fn report(&self, text: &str) {

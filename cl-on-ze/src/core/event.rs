@@ -2,9 +2,9 @@
 //! left a callback; see [`Queue`].
 
 use super::{Context, Queue};
+use crate::Result;
 use crate::handle::{Handle, object};
 use crate::ze::ZeEvent;
-use crate::{Result, ensure};
 use opencl_sys::*;
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -20,7 +20,7 @@ pub struct Event {
     changed: Condvar,
 }
 
-object!(Event, CL_INVALID_EVENT);
+object!(Event, CL_INVALID_EVENT, "event");
 
 struct EventState {
     /// It only falls: queued while blocked, submitted once the driver has it, then complete or
@@ -155,7 +155,12 @@ impl Event {
         let mut deferred = DeferredActions::default();
         {
             let mut state = lock(&self.state);
-            ensure(state.status == CL_SUBMITTED, CL_INVALID_OPERATION)?;
+            ensure!(
+                state.status == CL_SUBMITTED,
+                CL_INVALID_OPERATION,
+                "event",
+                "its status has been set already"
+            )?;
             self.advance(&mut state, status, &mut deferred);
         }
         deferred.run();
@@ -275,7 +280,7 @@ impl Event {
         !state.actions.is_empty()
     }
 
-    pub(super) fn end(&self, outcome: Result<()>, deferred: &mut DeferredActions) {
+    pub(super) fn end(&self, status: cl_int, deferred: &mut DeferredActions) {
         let mut state = lock(&self.state);
         if let Some(submission) = state.submission.take()
             && let (Some(queue), Some(times)) = (&self.queue, state.times)
@@ -285,7 +290,7 @@ impl Event {
                 Times { started, ended: queue.device.ze.widen_timestamp(end, started), ..times }
             });
         }
-        self.advance(&mut state, outcome.err().unwrap_or(CL_COMPLETE), deferred);
+        self.advance(&mut state, status, deferred);
     }
 
     fn advance(&self, state: &mut EventState, status: cl_int, deferred: &mut DeferredActions) {

@@ -5,8 +5,7 @@
 //! about to return what the command should have written. The command's own queue always does.
 
 use super::Queue;
-use crate::Result;
-use opencl_sys::cl_int;
+use crate::{Error, Result};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use zeolite_process::lock;
@@ -24,7 +23,7 @@ struct QueueFailure {
     /// The numbers, in that queue, of the first and the last command that failed.
     first: u64,
     last: u64,
-    code: cl_int,
+    error: Error,
     /// A call on another queue has reported it.
     is_known: bool,
 }
@@ -36,7 +35,7 @@ impl QueueFailure {
 }
 
 impl UnreportedFailures {
-    pub fn add(&self, queue: &Arc<Queue>, number: u64, code: cl_int) {
+    pub fn add(&self, queue: &Arc<Queue>, number: u64, error: Error) {
         let mut list = lock(&self.list);
         self.has_had_any.store(true, Ordering::Release);
         match list.iter_mut().find(|failure| failure.is_on(queue)) {
@@ -47,7 +46,7 @@ impl UnreportedFailures {
                     queue,
                     first: number,
                     last: number,
-                    code,
+                    error,
                     is_known: false,
                 });
             }
@@ -61,12 +60,12 @@ impl UnreportedFailures {
             lock(&self.list).retain_mut(|failure| {
                 if !failure.is_on(queue) {
                     if !std::mem::replace(&mut failure.is_known, true) {
-                        outcome = outcome.and(Err(failure.code));
+                        outcome = outcome.clone().and(Err(failure.error.clone()));
                     }
                     return failure.queue.strong_count() > 0;
                 }
                 if failure.first <= number {
-                    (outcome, failure.first) = (Err(failure.code), number + 1);
+                    (outcome, failure.first) = (Err(failure.error.clone()), number + 1);
                 }
                 failure.last > number
             });

@@ -2,9 +2,9 @@
 //! kernels need Level Zero's image over the same memory.
 
 use super::{Context, Device, ImageFormat};
+use crate::Result;
 use crate::handle::{Handle, object};
 use crate::ze::{Pitched, Resource};
-use crate::{Result, ensure};
 use level_zero_sys::*;
 use opencl_sys::*;
 use std::sync::Arc;
@@ -16,12 +16,14 @@ pub struct Resources(Arc<[(&'static Device, Resource)]>);
 impl Resources {
     fn new(context: &Context, make: impl Fn(&Device) -> Result<Resource>) -> Result<Self> {
         let made = context.image_devices().map(|device| Ok((device, make(device)?)));
-        made.collect::<Result<_>>().map(Self).map_err(|code| context.explain(code))
+        made.collect::<Result<_>>().map(Self).map_err(|error| context.explain(error))
     }
 
     pub(super) fn on(&self, device: &Device) -> Result<&Resource> {
         let found = self.0.iter().find(|(own, _)| *own == device);
-        found.map(|(_, resource)| resource).ok_or(CL_INVALID_ARG_VALUE)
+        found.map(|(_, resource)| resource).ok_or_else(|| {
+            error!(CL_INVALID_ARG_VALUE, "arg_value", "a device of the kernel has no images")
+        })
     }
 }
 
@@ -31,7 +33,12 @@ impl Context {
     }
 
     pub fn check_has_images(&self) -> Result<()> {
-        ensure(self.image_devices().next().is_some(), CL_INVALID_OPERATION)
+        ensure!(
+            self.image_devices().next().is_some(),
+            CL_INVALID_OPERATION,
+            "context",
+            "none of its devices has images"
+        )
     }
 }
 
@@ -122,7 +129,7 @@ pub struct Sampler {
     pub(super) resources: Resources,
 }
 
-object!(Sampler, CL_INVALID_SAMPLER);
+object!(Sampler, CL_INVALID_SAMPLER, "sampler");
 
 impl Sampler {
     pub fn new(
@@ -136,12 +143,22 @@ impl Sampler {
             CL_ADDRESS_CLAMP => ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER,
             CL_ADDRESS_REPEAT => ZE_SAMPLER_ADDRESS_MODE_REPEAT,
             CL_ADDRESS_MIRRORED_REPEAT => ZE_SAMPLER_ADDRESS_MODE_MIRROR,
-            _ => return Err(CL_INVALID_VALUE),
+            _ => {
+                return Err(error!(
+                    CL_INVALID_VALUE,
+                    "addressing_mode", "{:#x} is not an addressing mode", modes.addressing
+                ));
+            }
         };
         let filter = match modes.filter {
             CL_FILTER_NEAREST => ZE_SAMPLER_FILTER_MODE_NEAREST,
             CL_FILTER_LINEAR => ZE_SAMPLER_FILTER_MODE_LINEAR,
-            _ => return Err(CL_INVALID_VALUE),
+            _ => {
+                return Err(error!(
+                    CL_INVALID_VALUE,
+                    "filter_mode", "{:#x} is not a filter mode", modes.filter
+                ));
+            }
         };
         context.check_has_images()?;
         let resources = Resources::new(&context, |device| {

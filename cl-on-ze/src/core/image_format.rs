@@ -1,6 +1,6 @@
 //! OpenCL's image formats, and Level Zero's for each.
 
-use crate::{Result, ensure};
+use crate::Result;
 use half::f16;
 use level_zero_sys::*;
 use opencl_sys::*;
@@ -60,11 +60,21 @@ impl ImageFormat {
     pub fn new(order: cl_channel_order, data_type: cl_channel_type) -> Result<Self> {
         let is_known = (CL_R..=CL_ABGR).contains(&order)
             && (CL_SNORM_INT8..=CL_UNORM_INT_101010_2).contains(&data_type);
-        ensure(is_known, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)?;
+        ensure!(
+            is_known,
+            CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+            "image_format",
+            "the order {order:#x} or the type {data_type:#x} is unknown"
+        )?;
         let swizzles = ORDERS.iter().find(|row| row.0 == order);
-        let (&(_, swizzles), &(_, number, bits)) = swizzles
-            .zip(TYPES.iter().find(|row| row.0 == data_type))
-            .ok_or(CL_IMAGE_FORMAT_NOT_SUPPORTED)?;
+        let (&(_, swizzles), &(_, number, bits)) =
+            swizzles.zip(TYPES.iter().find(|row| row.0 == data_type)).ok_or_else(|| {
+                error!(
+                    CL_IMAGE_FORMAT_NOT_SUPPORTED,
+                    "image_format",
+                    "the order {order:#x} with the type {data_type:#x} is not supported"
+                )
+            })?;
         let is_integer = matches!(number, ZE_IMAGE_FORMAT_TYPE_SINT | ZE_IMAGE_FORMAT_TYPE_UINT);
         let go_together = match order {
             CL_RGB => bits.len() > 1,
@@ -72,7 +82,12 @@ impl ImageFormat {
             CL_INTENSITY | CL_LUMINANCE => bits.len() == 1 && !is_integer,
             _ => bits.len() == 1,
         };
-        ensure(go_together, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)?;
+        ensure!(
+            go_together,
+            CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+            "image_format",
+            "the order {order:#x} cannot have the type {data_type:#x}"
+        )?;
         let count = [R, G, B, A].iter().filter(|channel| swizzles.contains(channel)).count();
         let channels = if bits.len() > 1 { bits.to_vec() } else { bits.repeat(count) };
         Ok(Self { order, data_type, swizzles, number, channels })

@@ -2,11 +2,11 @@
 
 use super::program::Attachment;
 use super::{Buffer, Device, Program, Resources, Sampler};
+use crate::Result;
 use crate::handle::{Handle, object};
 use crate::ze::{
     self, KernelProperties, NdRange, Parameter, ParameterKind, ZeCommandList, ZeEvent,
 };
-use crate::{Result, ensure};
 use opencl_sys::*;
 use smallvec::SmallVec;
 use std::sync::{Arc, Mutex, Weak};
@@ -23,7 +23,7 @@ pub struct Kernel {
     _buffers: Vec<Arc<Buffer>>,
 }
 
-object!(Kernel, CL_INVALID_KERNEL);
+object!(Kernel, CL_INVALID_KERNEL, "kernel");
 
 /// What a kernel shares with its clones.
 pub struct KernelDefinition {
@@ -76,7 +76,12 @@ impl ArgumentValue {
     }
 
     pub fn image(memory: &Arc<Buffer>) -> Result<Self> {
-        let image = memory.image.as_ref().ok_or(CL_INVALID_MEM_OBJECT)?;
+        let image = memory.image.as_ref().ok_or_else(|| {
+            error!(
+                CL_INVALID_MEM_OBJECT,
+                "arg_value", "it is a buffer, and the argument is an image"
+            )
+        })?;
         Ok(Self::Resource(image.resources.clone(), Some(Arc::downgrade(memory))))
     }
 
@@ -127,24 +132,41 @@ impl Kernel {
                 Some((*device, build.executable.as_ref()?, build.artifact.as_ref()?))
             })
             .collect();
-        let (_, _, artifact) = built.first().ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?;
+        let (_, _, artifact) = built.first().ok_or_else(|| {
+            error!(CL_INVALID_PROGRAM_EXECUTABLE, "program", "it has not been built successfully")
+        })?;
         let defining =
             built.iter().filter(|(_, built, _)| built.kernel_names.iter().any(|n| n == name));
         let defining = defining.count();
-        ensure(defining > 0, CL_INVALID_KERNEL_NAME)?;
-        ensure(defining == built.len(), CL_INVALID_KERNEL_DEFINITION)?;
+        ensure!(
+            defining > 0,
+            CL_INVALID_KERNEL_NAME,
+            "kernel_name",
+            "the program has no kernel named `{name}`"
+        )?;
+        ensure!(
+            defining == built.len(),
+            CL_INVALID_KERNEL_DEFINITION,
+            "kernel_name",
+            "`{name}` is defined for only some of the program's devices"
+        )?;
 
         let (mut instances, mut targets) = (Vec::new(), Vec::new());
         for &(device, executable, _) in &built {
             let module = executable.module.clone();
             let instance =
-                ze::ZeKernel::new(&module, name).map_err(|code| program.context.explain(code))?;
+                ze::ZeKernel::new(&module, name).map_err(|error| program.context.explain(error))?;
             targets.push(DeviceKernel { device, properties: instance.properties()?, module });
             instances.push(instance);
         }
         let mut parameters = targets[0].properties.parameters.clone();
         let alike = targets.iter().all(|target| target.properties.parameters == parameters);
-        ensure(alike, CL_INVALID_KERNEL_DEFINITION)?;
+        ensure!(
+            alike,
+            CL_INVALID_KERNEL_DEFINITION,
+            "kernel_name",
+            "the parameters of `{name}` differ between the program's devices"
+        )?;
         let (unit, info) = artifact.describe(name);
         for (parameter, info) in
             parameters.iter_mut().zip(info.iter().flat_map(|info| &info.arguments))
@@ -213,6 +235,28 @@ impl Kernel {
         Ok(KernelState { instances, arguments: arguments.clone(), indirect_access })
     }
 
+    pub fn parameter(&self, index: cl_uint) -> Result<Parameter> {
+        let KernelDefinition { name, parameters, .. } = &*self.definition;
+        parameters.get(index as usize).copied().ok_or_else(|| {
+            error!(
+                CL_INVALID_ARG_INDEX,
+                "arg_index",
+                "it is {index}, and the argument count of `{name}` is {}",
+                parameters.len()
+            )
+        })
+    }
+
+    /// Names an argument in a message.
+    pub fn describe(&self, index: cl_uint) -> String {
+        let KernelDefinition { name, info, .. } = &*self.definition;
+        let argument = info.as_ref().and_then(|info| info.arguments.get(index as usize));
+        match argument.filter(|argument| !argument.name.is_empty()) {
+            Some(argument) => format!("argument {index} (`{}`) of `{name}`", argument.name),
+            None => format!("argument {index} of `{name}`"),
+        }
+    }
+
     pub fn target(&self, device: &Device) -> Option<&DeviceKernel> {
         self.definition.targets.iter().find(|target| target.device == device)
     }
@@ -247,13 +291,37 @@ impl Kernel {
     /// Fails unless the arguments are fit for a launch.
     pub fn check_arguments(&self, target: &DeviceKernel) -> Result<()> {
         let state = lock(&self.state);
-        for argument in &state.arguments {
-            if let Some(buffer) = argument.as_ref().ok_or(CL_INVALID_KERNEL_ARGS)?.memory() {
-                ensure(buffer.strong_count() > 0, CL_INVALID_MEM_OBJECT)?;
+        for (index, argument) in (0..).zip(&state.arguments) {
+            if let Some(buffer) = argument
+                .as_ref()
+                .ok_or_else(|| {
+                    error!(
+                        CL_INVALID_KERNEL_ARGS,
+                        "kernel",
+                        "{} has not been set",
+                        self.describe(index)
+                    )
+                })?
+                .memory()
+            {
+                ensure!(
+                    buffer.strong_count() > 0,
+                    CL_INVALID_MEM_OBJECT,
+                    "kernel",
+                    "the memory object of {} has been released",
+                    self.describe(index)
+                )?;
             }
         }
         let capacity = target.device.ze.compute.maxSharedLocalMemory;
-        ensure(state.local_bytes(target) <= capacity.into(), CL_OUT_OF_RESOURCES)
+        ensure!(
+            state.local_bytes(target) <= capacity.into(),
+            CL_OUT_OF_RESOURCES,
+            "kernel",
+            "`{}` needs {} bytes of local memory; the device has {capacity}",
+            self.definition.name,
+            state.local_bytes(target)
+        )
     }
 
     pub(super) fn launch(
@@ -264,7 +332,12 @@ impl Kernel {
         done: Option<&ZeEvent>,
     ) -> Result<()> {
         let index = self.definition.targets.iter().position(|target| target.device == device);
-        let index = index.ok_or(CL_INVALID_PROGRAM_EXECUTABLE)?;
+        let index = index.ok_or_else(|| {
+            error!(
+                CL_INVALID_PROGRAM_EXECUTABLE,
+                "kernel", "it was not built for the queue's device"
+            )
+        })?;
         let mut state = lock(&self.state);
         let buffers = (0..u64::BITS).zip(&state.arguments);
         let buffers =

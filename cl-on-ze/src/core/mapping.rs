@@ -11,13 +11,13 @@ use zeolite_process::lock;
 impl Buffer {
     /// A copy between the object and a mapping of it.
     fn mapped_copy(&self, to: MemoryRef, from: MemoryRef, extent: [usize; 3]) -> CommandBody {
-        match self.image_layout() {
-            Ok(layout) => CommandBody::CopyBox {
+        match self.image.as_ref().map(|image| &image.layout) {
+            Some(layout) => CommandBody::CopyBox {
                 to: (to, layout.pitches),
                 from: (from, layout.pitches),
                 extent,
             },
-            Err(_) => CommandBody::Copy { to, from, size: extent[0] },
+            None => CommandBody::Copy { to, from, size: extent[0] },
         }
     }
 
@@ -33,7 +33,7 @@ impl Buffer {
             Some(staging) => staging.address,
             none => {
                 let staging = self.context.ze.allocate(Placement::Host, self.size, BASE_ALIGN);
-                none.insert(staging.map_err(|_| CL_MAP_FAILURE)?).address
+                none.insert(staging.map_err(|error| error.with_code(CL_MAP_FAILURE))?).address
             }
         })
     }
@@ -65,7 +65,12 @@ impl Buffer {
         let mapping = {
             let mut mappings = lock(&self.mappings);
             let index = mappings.iter().rposition(|mapping| mapping.pointer == pointer);
-            mappings.remove(index.ok_or(CL_INVALID_VALUE)?)
+            mappings.remove(index.ok_or_else(|| {
+                error!(
+                    CL_INVALID_VALUE,
+                    "mapped_ptr", "{pointer:#x} is not a mapping of this memory object"
+                )
+            })?)
         };
         let MappedRegion { offset, extent, flags, .. } = mapping;
         let work = match flags {

@@ -28,21 +28,32 @@ impl Platform {
         let platform = Self::get();
         (raw.is_null() || raw == platform.header.raw())
             .then_some(platform)
-            .ok_or(CL_INVALID_PLATFORM)
+            .ok_or_else(|| error!(CL_INVALID_PLATFORM, "platform", "it is not this platform"))
     }
 
     /// At least one device. The first of all is the default.
     pub fn devices_of_type(&'static self, types: cl_device_type) -> Result<Vec<&'static Device>> {
         const KNOWN: cl_device_type = CL_DEVICE_TYPE_CUSTOM * 2 - 1;
         if types == 0 || types & !KNOWN != 0 && types != CL_DEVICE_TYPE_ALL {
-            return Err(CL_INVALID_DEVICE_TYPE);
+            return Err(error!(
+                CL_INVALID_DEVICE_TYPE,
+                "device_type", "{types:#x} is not a device type"
+            ));
         }
         let default = |index| if index == 0 { CL_DEVICE_TYPE_DEFAULT } else { 0 };
         let devices = self.devices.iter().enumerate();
         let devices =
             devices.filter(|(index, device)| (device.kind() | default(*index)) & types != 0);
         let devices: Vec<_> = devices.map(|(_, device)| device).collect();
-        if devices.is_empty() { Err(CL_DEVICE_NOT_FOUND) } else { Ok(devices) }
+        if devices.is_empty() {
+            Err(error!(
+                CL_DEVICE_NOT_FOUND,
+                "device_type", "there is no device of the type {types:#x}"
+            )
+            .into_probe())
+        } else {
+            Ok(devices)
+        }
     }
 
     /// Those that every device has.
@@ -56,13 +67,15 @@ impl Platform {
 
 impl Device {
     pub fn lookup(raw: Raw) -> Result<&'static Self> {
-        Platform::get().devices.iter().find(|device| device.raw() == raw).ok_or(CL_INVALID_DEVICE)
+        Platform::get().devices.iter().find(|device| device.raw() == raw).ok_or_else(|| {
+            error!(CL_INVALID_DEVICE, "device", "it is not a device of this platform")
+        })
     }
 }
 
 fn find_devices() -> std::result::Result<Vec<Device>, String> {
     let driver: &'static _ = Box::leak(Box::new(ze::ZeDriver::load()?));
-    let devices = driver.devices().map_err(|_| format!("no devices: {}", driver.last_error()))?;
+    let devices = driver.devices().map_err(|error| format!("no devices: {}", error.reason))?;
     // Programs prefer a GPU, or use every device, so an alias is listed only if it is the chosen one.
     let listed = devices.into_iter().enumerate().filter(|(index, d)| *index == 0 || !d.is_alias);
     Ok(listed.map(|(_, device)| Device::new(driver, device)).collect())

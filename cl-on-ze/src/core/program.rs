@@ -3,7 +3,7 @@
 use super::binary::{Artifact, CompiledUnit, Stage};
 use super::{Context, Device};
 use crate::handle::{Handle, object};
-use crate::{Result, ensure, ze};
+use crate::{Result, ze};
 use opencl_sys::*;
 use std::collections::BTreeMap;
 use std::ffi::CString;
@@ -21,7 +21,7 @@ pub struct Program {
     pub context: Arc<Context>,
 }
 
-object!(Program, CL_INVALID_PROGRAM);
+object!(Program, CL_INVALID_PROGRAM, "program");
 
 pub enum Origin {
     Source(Vec<u8>),
@@ -86,6 +86,12 @@ struct BuildAttempt<'a> {
 
 type BuildOutput = Option<(Arc<Artifact>, Option<ProgramExecutable>)>;
 
+/// The line of a build log that best says why the build failed.
+fn first_error(log: &str) -> &str {
+    let error = log.lines().find(|line| line.contains("error"));
+    error.or(log.lines().next()).unwrap_or("the build failed")
+}
+
 impl Program {
     pub fn new(context: Arc<Context>, devices: Vec<&'static Device>, origin: Origin) -> Arc<Self> {
         let given = |index: usize| match &origin {
@@ -104,7 +110,9 @@ impl Program {
     }
 
     fn index_of(&self, device: &Device) -> Result<usize> {
-        self.devices.iter().position(|own| *own == device).ok_or(CL_INVALID_DEVICE)
+        self.devices.iter().position(|own| *own == device).ok_or_else(|| {
+            error!(CL_INVALID_DEVICE, "device", "it is not one of the program's devices")
+        })
     }
 
     /// In the order of the devices.
@@ -134,7 +142,9 @@ impl Program {
         self.load_binaries();
         let names =
             |build: &Arc<DeviceBuild>| Some(build.executable.as_ref()?.kernel_names.clone());
-        self.builds().iter().find_map(names).ok_or(CL_INVALID_PROGRAM_EXECUTABLE)
+        self.builds().iter().find_map(names).ok_or_else(|| {
+            error!(CL_INVALID_PROGRAM_EXECUTABLE, "program", "it has not been built successfully")
+        })
     }
 
     /// Fixes the builds for as long as the result lives.
@@ -147,20 +157,47 @@ impl Program {
     }
 
     pub fn set_constant(&self, id: u32, value: &[u8]) -> Result<()> {
-        let Origin::Il(spirv) = &self.origin else { return Err(CL_INVALID_PROGRAM) };
+        let Origin::Il(spirv) = &self.origin else {
+            return Err(error!(CL_INVALID_PROGRAM, "program", "it was not created from SPIR-V"));
+        };
         let list = || ze::specialization_constants(&self.context.ze, &self.devices[0].ze, spirv);
         if let Some(known) = self.known_constants.get_or_init(list) {
-            let (_, size) = known.iter().find(|known| known.0 == id).ok_or(CL_INVALID_SPEC_ID)?;
-            ensure(value.len() == *size, CL_INVALID_VALUE)?;
+            let (_, size) = known.iter().find(|known| known.0 == id).ok_or_else(|| {
+                error!(
+                    CL_INVALID_SPEC_ID,
+                    "spec_id", "the module has no specialization constant {id}"
+                )
+            })?;
+            ensure!(
+                value.len() == *size,
+                CL_INVALID_VALUE,
+                "spec_size",
+                "the constant {id} has {size} bytes, not {}",
+                value.len()
+            )?;
         }
         let mut bits = [0; 8];
-        bits.get_mut(..value.len()).ok_or(CL_INVALID_VALUE)?.copy_from_slice(value);
+        bits.get_mut(..value.len())
+            .ok_or_else(|| {
+                error!(
+                    CL_INVALID_VALUE,
+                    "spec_size",
+                    "a constant has at most 8 bytes, not {}",
+                    value.len()
+                )
+            })?
+            .copy_from_slice(value);
         lock(&self.state).constants.insert(id, u64::from_le_bytes(bits));
         Ok(())
     }
 
     pub fn build(&self, devices: &[&'static Device], options: &[u8]) -> Result<()> {
-        ensure(!matches!(self.origin, Origin::Link), CL_INVALID_OPERATION)?;
+        ensure!(
+            !matches!(self.origin, Origin::Link),
+            CL_INVALID_OPERATION,
+            "program",
+            "it was made by linking, and cannot be built"
+        )?;
         let errors = [CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE];
         self.run(devices, options, Options::for_compiling, errors, |attempt| match &self.origin {
             Origin::Binary(binaries) => {
@@ -180,7 +217,12 @@ impl Program {
         options: &[u8],
         headers: &[Header],
     ) -> Result<()> {
-        ensure(matches!(self.origin, Origin::Source(_) | Origin::Il(_)), CL_INVALID_OPERATION)?;
+        ensure!(
+            matches!(self.origin, Origin::Source(_) | Origin::Il(_)),
+            CL_INVALID_OPERATION,
+            "program",
+            "it was created from neither source nor SPIR-V"
+        )?;
         let errors = [CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE];
         self.run(devices, options, Options::for_compiling, errors, |attempt| {
             let units = vec![self.translate(attempt, headers, Product::Object)?];
@@ -198,7 +240,12 @@ impl Program {
         let mut devices = self.devices.clone();
         devices.retain(|device| !objects(device).is_empty());
         let complete = devices.iter().all(|device| objects(device).len() == inputs.len());
-        ensure(complete && !devices.is_empty(), CL_INVALID_OPERATION)?;
+        ensure!(
+            complete && !devices.is_empty(),
+            CL_INVALID_OPERATION,
+            "input_programs",
+            "for some device, not all of them are compiled objects or libraries"
+        )?;
         let errors = [CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE];
         self.run(&devices, options, Options::for_linking, errors, |attempt| {
             let units = objects(attempt.device).iter().flat_map(|a| a.units.clone()).collect();
@@ -223,7 +270,13 @@ impl Program {
         {
             let mut state = lock(&self.state);
             let busy = indices.iter().any(|&i| state.builds[i].status == CL_BUILD_IN_PROGRESS);
-            ensure(!busy && state.attachment.strong_count() == 0, CL_INVALID_OPERATION)?;
+            ensure!(!busy, CL_INVALID_OPERATION, "program", "another build of it is in progress")?;
+            ensure!(
+                state.attachment.strong_count() == 0,
+                CL_INVALID_OPERATION,
+                "program",
+                "it still has kernel objects"
+            )?;
             for &index in &indices {
                 state.builds[index] = Arc::new(DeviceBuild::new(CL_BUILD_IN_PROGRESS, text, None));
             }
@@ -232,7 +285,12 @@ impl Program {
         for (&device, index) in devices.iter().zip(indices) {
             let mut build = DeviceBuild::new(CL_BUILD_ERROR, text, None);
             match &options {
-                Err(error) => (build.log, result) = (format!("error: {error}\n"), Err(bad_options)),
+                Err(error) => {
+                    (build.log, result) = (
+                        format!("error: {error}\n"),
+                        Err(error!(bad_options, "options", "{error}")),
+                    )
+                }
                 Ok(options) => {
                     let mut attempt = BuildAttempt { device, index, options, log: String::new() };
                     match make(&mut attempt) {
@@ -242,7 +300,10 @@ impl Program {
                                 ..DeviceBuild::new(CL_BUILD_SUCCESS, text, Some(artifact))
                             };
                         }
-                        None => result = Err(failure),
+                        None => {
+                            result =
+                                Err(error!(failure, "program", "{}", first_error(&attempt.log)))
+                        }
                     }
                     build.log = attempt.log;
                 }
@@ -311,10 +372,8 @@ impl Program {
             let built =
                 ze::ZeModule::build(context, device, &inputs.collect::<Vec<_>>(), &mut attempt.log);
             if built.is_err() && attempt.log.len() == logged {
-                attempt.log += &format!(
-                    "error: the driver refused the module. {}",
-                    context.driver.last_error()
-                );
+                attempt.log +=
+                    &format!("error: the driver refused the module. {}", ze::last_error());
             }
             built.ok()
         })?;

@@ -1,8 +1,8 @@
 //! Memory that the application holds by pointer: SVM, and Intel's unified shared memory.
 
 use super::{BASE_ALIGN, Context, Device};
+use crate::Result;
 use crate::ze::{Placement, ZeAllocation};
-use crate::{Result, ensure};
 use opencl_sys::*;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -51,12 +51,22 @@ impl Context {
     /// Fails if the bytes start in an allocation and run past its end.
     pub fn check_shared_range(&self, address: usize, size: usize) -> Result<()> {
         let capacity = self.find_shared(address).map(|range| range.address + range.size - address);
-        ensure(size <= capacity.unwrap_or(usize::MAX - address), CL_INVALID_VALUE)
+        ensure!(
+            size <= capacity.unwrap_or(usize::MAX - address),
+            CL_INVALID_VALUE,
+            "size",
+            "{size} bytes from {address:#x} run past the end of the allocation"
+        )
     }
 
     /// Commands that are running may go on using the memory.
     pub fn free_shared(&self, address: usize) -> Result<()> {
-        let (_, allocation) = lock(&self.shared.0).remove(&address).ok_or(CL_INVALID_VALUE)?;
+        let (_, allocation) = lock(&self.shared.0).remove(&address).ok_or_else(|| {
+            error!(
+                CL_INVALID_VALUE,
+                "ptr", "{address:#x} is not the start of an allocation of this context"
+            )
+        })?;
         self.drop_when_idle(allocation, false);
         Ok(())
     }

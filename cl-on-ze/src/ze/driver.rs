@@ -1,6 +1,6 @@
 //! Finds and loads the Level Zero driver.
 
-use super::{Raw, TABLES, Tables, list_of, tables, typed};
+use super::{DRIVER, Raw, TABLES, Tables, list_of, typed};
 use crate::Result;
 use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
@@ -48,6 +48,7 @@ impl ZeDriver {
             call!(global.pfnInit(0))?;
             let drivers = list_of(null_mut(), |count, items| call!(driver.pfnGet(count, items)))?;
             let Some(&raw) = drivers.first() else { return Ok(None) };
+            DRIVER.get_or_init(|| Raw(raw));
             let mut properties =
                 typed!(ze_driver_properties_t, ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES);
             call!(driver.pfnGetProperties(raw, &mut properties))?;
@@ -57,12 +58,6 @@ impl ZeDriver {
             let names: Vec<String> = extensions.iter().map(|item| array_text(&item.name)).collect();
             Ok(Some(Self { raw: Raw(raw), uuid: properties.uuid.id, has: Extensions::new(&names) }))
         }
-    }
-
-    /// What the driver says of this thread's last failed call.
-    pub fn last_error(&self) -> String {
-        // SAFETY: the handle is the driver's.
-        unsafe { tables().last_error(self.raw.0) }
     }
 }
 

@@ -62,7 +62,8 @@ pub struct KernelProperties {
 
 impl ZeKernel {
     pub fn new(module: &Arc<ZeModule>, name: &str) -> Result<Self> {
-        let name = CString::new(name).map_err(|_| CL_INVALID_KERNEL_NAME)?;
+        let name = CString::new(name)
+            .map_err(|_| error!(CL_INVALID_KERNEL_NAME, "kernel_name", "it holds a zero byte"))?;
         let description =
             typed!(ze_kernel_desc_t, ZE_STRUCTURE_TYPE_KERNEL_DESC, pKernelName: name.as_ptr());
         let mut raw = null_mut();
@@ -191,12 +192,14 @@ impl ZeKernel {
 
     /// With the standard calls, which take 32-bit sizes and whole groups.
     fn set_uniform_range(&mut self, range: &NdRange, had_offset: bool) -> Result<[u32; 3]> {
-        let narrow = |values: [u64; 3], error| {
-            let [x, y, z] = values.map(|value| u32::try_from(value).map_err(|_| error));
+        let narrow = |values: [u64; 3], code, parameter| {
+            let error =
+                |_| error!(code, parameter, "this driver takes only 32 bits, not {values:?}");
+            let [x, y, z] = values.map(|value| u32::try_from(value).map_err(error));
             Result::Ok([x?, y?, z?])
         };
-        let size @ [x, y, z] = narrow(range.size, CL_INVALID_GLOBAL_WORK_SIZE)?;
-        let offset = narrow(range.offset, CL_INVALID_GLOBAL_OFFSET)?;
+        let size @ [x, y, z] = narrow(range.size, CL_INVALID_GLOBAL_WORK_SIZE, "global_work_size")?;
+        let offset = narrow(range.offset, CL_INVALID_GLOBAL_OFFSET, "global_work_offset")?;
         let (kernel, mut group) = (self.raw.0, range.group.unwrap_or_default());
         // SAFETY: the handle is valid and the results have room.
         unsafe {

@@ -34,7 +34,7 @@ pub use kernel::{KernelProperties, NdRange, Parameter, ParameterKind, ZeKernel};
 pub use list::{Pitched, ZeCommandList};
 pub use module::{SpirvInput, ZeModule, specialization_constants};
 
-use crate::Result;
+use crate::{Error, Result};
 use level_zero_sys::tables::Tables;
 use level_zero_sys::*;
 use opencl_sys as cl;
@@ -42,6 +42,7 @@ use std::ffi::c_void;
 use std::sync::OnceLock;
 
 static TABLES: OnceLock<Tables> = OnceLock::new();
+static DRIVER: OnceLock<Raw<_ze_driver_handle_t>> = OnceLock::new();
 
 fn tables() -> &'static Tables {
     TABLES.get().expect("every object descends from a loaded driver")
@@ -61,18 +62,35 @@ fn check(entry: &str, result: ze_result_t) -> Result<()> {
 }
 
 #[cold]
-fn translate(entry: &str, result: ze_result_t) -> cl::cl_int {
-    tracing::debug!("Level Zero's {entry} returned {result:#x}");
-    match result {
-        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY => cl::CL_OUT_OF_HOST_MEMORY,
-        ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY => cl::CL_MEM_OBJECT_ALLOCATION_FAILURE,
-        ZE_RESULT_ERROR_UNSUPPORTED_FEATURE => cl::CL_INVALID_OPERATION,
-        ZE_RESULT_ERROR_INVALID_KERNEL_NAME => cl::CL_INVALID_KERNEL_NAME,
-        ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE => cl::CL_INVALID_ARG_SIZE,
-        ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION => cl::CL_INVALID_WORK_GROUP_SIZE,
-        ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION => cl::CL_INVALID_GLOBAL_WORK_SIZE,
-        _ => cl::CL_OUT_OF_RESOURCES,
-    }
+fn translate(entry: &str, result: ze_result_t) -> Error {
+    let (code, parameter) = match result {
+        ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY => (cl::CL_OUT_OF_HOST_MEMORY, ""),
+        ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY => (cl::CL_MEM_OBJECT_ALLOCATION_FAILURE, ""),
+        ZE_RESULT_ERROR_UNSUPPORTED_FEATURE => (cl::CL_INVALID_OPERATION, ""),
+        ZE_RESULT_ERROR_INVALID_KERNEL_NAME => (cl::CL_INVALID_KERNEL_NAME, "kernel_name"),
+        ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE => (cl::CL_INVALID_ARG_SIZE, "arg_size"),
+        ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION => {
+            (cl::CL_INVALID_WORK_GROUP_SIZE, "local_work_size")
+        }
+        ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION => {
+            (cl::CL_INVALID_GLOBAL_WORK_SIZE, "global_work_size")
+        }
+        _ => (cl::CL_OUT_OF_RESOURCES, ""),
+    };
+    let account = Some(last_error()).filter(|text| !text.is_empty());
+    error!(
+        code,
+        parameter,
+        "the driver gave {} in {}",
+        result_name(result),
+        account.as_deref().unwrap_or(entry)
+    )
+}
+
+/// What the driver says of this thread's last failed call.
+pub fn last_error() -> String {
+    // SAFETY: the handle is the driver's.
+    DRIVER.get().map(|driver| unsafe { tables().last_error(driver.0) }).unwrap_or_default()
 }
 
 /// Runs a query of the kind that is called once for the count and once for the items.

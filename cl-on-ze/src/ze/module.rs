@@ -67,7 +67,10 @@ impl ZeModule {
         );
         if units.len() > 1 && !context.driver.has.static_linking {
             *log += "error: this Level Zero driver cannot link modules\n";
-            return Err(opencl_sys::CL_INVALID_OPERATION);
+            return Err(error!(
+                opencl_sys::CL_INVALID_OPERATION,
+                "input_programs", "this Level Zero driver cannot link modules"
+            ));
         }
         let description = ze_module_desc_t {
             pNext: chain_if(units.len() > 1, &mut program),
@@ -136,13 +139,19 @@ impl ZeModule {
 
     /// The device address and the size of a program-scope variable.
     pub fn variable(&self, name: &[u8]) -> Result<(usize, usize)> {
-        let name = CString::new(name).map_err(|_| opencl_sys::CL_INVALID_VALUE)?;
+        let name = CString::new(name)
+            .map_err(|_| error!(opencl_sys::CL_INVALID_VALUE, "name", "it holds a zero byte"))?;
         let (mut size, mut address) = (0, null_mut());
         // SAFETY: the handle and the name are valid.
         unsafe {
             call!(module.pfnGetGlobalPointer(self.raw.0, name.as_ptr(), &mut size, &mut address))
         }
-        .map_err(|_| opencl_sys::CL_INVALID_ARG_VALUE)?;
+        .map_err(|_| {
+            error!(
+                opencl_sys::CL_INVALID_ARG_VALUE,
+                "name", "the program has no variable named {name:?}"
+            )
+        })?;
         Ok((address as usize, size))
     }
 

@@ -51,7 +51,7 @@ fn level_zero() -> Result<String> {
     unsafe {
         let loader = Box::leak(Box::new(Library::new(LOADER)?));
         let result = loader.get::<unsafe extern "C" fn(u32) -> ze_result_t>("zeInit")?(0);
-        ensure!(result == ZE_RESULT_SUCCESS, "zeInit failed with {result:#x}");
+        ensure!(result == ZE_RESULT_SUCCESS, "zeInit failed with {}", result_name(result));
         type Get = unsafe extern "C" fn(*mut u32, *mut ze_driver_handle_t) -> ze_result_t;
         loader.get::<Get>("zeDriverGet")?(&mut count, null_mut());
     }

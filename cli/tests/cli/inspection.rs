@@ -43,3 +43,21 @@ fn the_cache_is_shown_and_cleared() {
 fn completions_know_the_subcommands() {
     assert_has(&User::new().zeolite(&["completions", "bash"]).exits(0), "doctor");
 }
+
+#[test]
+fn the_statistics_name_each_build_and_say_where_its_code_came_from() {
+    let user = User::new();
+    user.write("squares.c", include_str!("../../../examples/opencl/squares.c"));
+    Command::new("cc").args(["squares.c", "-lOpenCL"]).current_dir(&user.home).exits(0);
+    for heading in ["compiles", "cache hits"] {
+        let mut run = user.zeolite(&["run", "--device", "cpu", "--stats", "--", "./a.out"]);
+        let printed = run.env("ZEOLITE_LOG", "warn").env("ZEOLITE_SPECIALIZE", "0").exits(0);
+        assert!(!printed.contains("WARN"), "{printed}");
+        assert_has(&printed, "kernel square (module 1): global ");
+        let rows: Vec<_> = printed.lines().collect();
+        for build in ["  program: square", "  module 1: square"] {
+            let is_listed = |pair: &[&str]| pair[0].ends_with(heading) && pair[1].ends_with(build);
+            assert!(rows.windows(2).any(is_listed), "{build} is not under {heading}:\n{printed}");
+        }
+    }
+}

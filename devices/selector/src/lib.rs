@@ -69,6 +69,10 @@ struct Facts {
 }
 
 impl Prepared {
+    pub fn header(&self) -> &LaunchHeader {
+        &self.launch.header
+    }
+
     /// Whether the launch needs [`LaunchHeader::print_buffer`].
     pub fn prints(&self) -> bool {
         self.facts.prints

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::time::SystemTime;
 use zeolite_jobs::Queue;
-use zeolite_timeline::Build;
+use zeolite_timeline::{Build, Subject};
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Request<'a> {
@@ -86,20 +86,21 @@ pub fn compile_program(source: impl AsRef<[u8]>, options: &str) -> Result<Compil
 /// Compiles with a given clang, under the workers and the cache of `queue`.
 pub fn compile_with(queue: &Queue, clang: &Path, request: &Request) -> Result<Compiled, String> {
     let start = zeolite_timeline::now();
-    let record = |was_cached| {
-        let build = Build { subject: "OpenCL C", was_cached, in_background: false };
-        zeolite_timeline::record_build(build, start);
+    let record = |compiled: Option<&Compiled>, was_cached| {
+        let kernels = compiled.map(|all| all.kernels.iter().map(|kernel| &*kernel.name).collect());
+        let subject = Subject::OpenClC { source: request.source, kernels };
+        zeolite_timeline::record_build(Build { subject, was_cached, in_background: false }, start);
     };
     let entry =
         queue.cache().map(|cache| cache::CacheEntry::new(cache, queue.compiler(), clang, request));
     if let Some(compiled) = entry.as_ref().and_then(cache::CacheEntry::load) {
         tracing::debug!("OpenCL C was found in the cache");
-        record(true);
+        record(Some(&compiled), true);
         return Ok(compiled);
     }
     let started = SystemTime::now();
     let outcome = clang::run(queue, clang, request);
-    record(false);
+    record(outcome.as_ref().ok().map(|(compiled, _)| compiled), false);
     let (compiled, included) = outcome?;
     if let Some(entry) = entry {
         entry.store(&compiled, &included, started);

@@ -65,7 +65,7 @@ settings! {
     /// A file to which API calls, builds, copies and kernels are written at exit, as a timeline
     /// that Perfetto opens.
     ZEOLITE_TRACE => trace: Option<PathBuf> = "";
-    /// Prints the time per kernel, the compile time and the cache hits at exit.
+    /// Prints the time and the launch sizes of each kernel, and the time of each build, at exit.
     ZEOLITE_STATS => stats: bool = "0";
     /// The one device that programs see.
     ZEOLITE_DEVICE => device: Option<DeviceName> = "";

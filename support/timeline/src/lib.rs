@@ -31,14 +31,45 @@ struct Recorder {
 
 /// What a device spends time on.
 pub enum Activity {
-    Kernel(String),
+    Kernel { name: String, module: ModuleId, shape: LaunchShape },
     Copy { bytes: u64 },
     Fill { bytes: u64 },
 }
 
+/// Tells modules apart. It is a hash, so those that are built from the same input count as one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ModuleId(pub [u8; 32]);
+
+/// The sizes of a launch, in work-items, as the application asked for them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LaunchShape {
+    pub dimensions: u32,
+    pub global: [u64; 3],
+    pub group: [u32; 3],
+}
+
+/// What is built. A list of kernels is `None` if the build has failed.
+pub enum Subject<'a> {
+    OpenClC {
+        source: &'a [u8],
+        kernels: Option<Vec<&'a str>>,
+    },
+    /// The list of a module's specialization constants.
+    Constants,
+    Module {
+        module: ModuleId,
+        kernels: Option<Vec<&'a str>>,
+    },
+    /// One kernel on its own: a variant, or general code that its module's build has left for later.
+    Kernel {
+        module: ModuleId,
+        name: &'a str,
+    },
+}
+
 /// A compiler's job.
 pub struct Build<'a> {
-    pub subject: &'a str,
+    pub subject: Subject<'a>,
     pub was_cached: bool,
     pub in_background: bool,
 }
@@ -72,12 +103,18 @@ pub fn record_call(name: &str, start: u64) {
 }
 
 /// Records a build that began at `start` and ends now.
-pub fn record_build(Build { subject, was_cached, in_background }: Build, start: u64) {
+pub fn record_build(build: Build, start: u64) {
     let span = start..now();
     record(|recorder| {
-        recorder.stats.add_build(&span, was_cached);
-        let track = if in_background { Track::Background } else { Track::ThisThread };
-        let origin = if was_cached { "load cached" } else { "compile" };
+        recorder.stats.add_build(&build, &span);
+        let track = if build.in_background { Track::Background } else { Track::ThisThread };
+        let origin = if build.was_cached { "load cached" } else { "compile" };
+        let subject = match build.subject {
+            Subject::OpenClC { .. } => "OpenCL C",
+            Subject::Constants => "constants",
+            Subject::Module { .. } => "module",
+            Subject::Kernel { name, .. } => name,
+        };
         recorder.trace(track, "build", &format!("{origin} {subject}"), &span);
     });
 }
@@ -86,7 +123,7 @@ pub fn record_build(Build { subject, was_cached, in_background }: Build, start: 
 pub fn record_activity(activity: Activity, device: DeviceName, queue: u64, span: Range<u64>) {
     record(|recorder| {
         let (category, name) = match &activity {
-            Activity::Kernel(name) => ("kernel", name.clone()),
+            Activity::Kernel { name, .. } => ("kernel", name.clone()),
             Activity::Copy { bytes } => ("copy", format!("copy {bytes} bytes")),
             Activity::Fill { bytes } => ("copy", format!("fill {bytes} bytes")),
         };

@@ -10,6 +10,25 @@ pub struct Printed {
     pub stderr: String,
 }
 
+impl Printed {
+    /// Checks that the log's lines of a level are as many as `expected`, and each has its words.
+    #[track_caller]
+    pub fn assert_logged(&self, level: &str, target: &str, expected: &[&[&str]]) {
+        let prefix = format!("] {level} {target}");
+        let lines: Vec<_> = self.stderr.lines().filter(|line| line.contains(&prefix)).collect();
+        assert_eq!(lines.len(), expected.len(), "{}", self.stderr);
+        for (line, words) in lines.iter().zip(expected) {
+            assert!(words.iter().all(|words| line.contains(words)), "no {words:?} in {line}");
+        }
+    }
+
+    /// The count in each row of the statistics that ends with these words.
+    pub fn counts(&self, ending: &str) -> Vec<u64> {
+        let rows = self.stderr.lines().filter(|line| line.ends_with(ending));
+        rows.filter_map(|row| row.split_whitespace().next()?.parse().ok()).collect()
+    }
+}
+
 pub fn test_name() -> String {
     std::thread::current().name().expect("the test runner names its threads").into()
 }

@@ -21,9 +21,10 @@ need_python_clients() {
 check_clinfo() {
     need_apt clinfo
     local report
-    report=$(on cpu clinfo 2>&1) || die "clinfo failed"
+    report=$(ZEOLITE_LOG=warn on cpu clinfo 2>&1) || die "clinfo failed"
     grep -q 'Platform Name  *Zeolite' <<<"$report" || die "clinfo does not list the platform"
     ! grep -E '<.*error|size mismatch|BUILD_LOG' <<<"$report" || die "clinfo shows errors"
+    ! grep -F '] WARN ' <<<"$report" || die "clinfo's probes are logged as warnings"
 }
 
 # The half-precision tests of CLBlast 1.5.3 that no device can pass; docs/conformance.md says why.

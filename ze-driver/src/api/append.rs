@@ -15,7 +15,7 @@ pub fn append(
     count: u32,
     waits: Events,
 ) -> Result {
-    let waits = Event::find_all(waits.counted(count)?)?;
+    let waits = Event::find_all(waits.counted(count), "phWaitEvents")?;
     Ok(list.append(Command { waits, action, signal })?)
 }
 
@@ -43,13 +43,13 @@ pub fn zeCommandListAppendSignalEvent(list: List, event: Arc<Event>) -> Result {
 pub fn zeCommandListAppendWaitOnEvents(list: List, count: u32, waits: Events) -> Result {
     // Unified Runtime passes null with a count of zero, and Intel's driver allows it.
     if count > 0 {
-        waits.required(count as usize)?;
+        waits.required(count as usize).of("phEvents")?;
     }
     append(&list, Action::NOTHING, None, count, waits)
 }
 
 pub fn zeCommandListAppendEventReset(list: List, event: Arc<Event>) -> Result {
-    event.check_is_ordinary()?;
+    event.check_is_ordinary().of("hEvent")?;
     Ok(list.append(Action::ResetEvent(event).into())?)
 }
 
@@ -73,7 +73,7 @@ pub fn zeCommandListAppendQueryKernelTimestamps(
     count: u32,
     waits: Events,
 ) -> Result {
-    let events = Event::find_all(events.required(event_count as usize)?)?;
+    let events = Event::find_all(events.required(event_count as usize), "phEvents")?;
     events.iter().try_for_each(|event| check_has_timestamps(event))?;
     let offsets = offsets.optional(events.len());
     let offset =
@@ -153,9 +153,11 @@ pub fn zeCommandListAppendMemoryCopyRegion(
 ) -> Result {
     let (extent, to) = locate(to, to_region, to_row, to_slice);
     let (from_extent, from) = locate(from, from_region, from_row, from_slice);
-    ensure(extent == from_extent, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the regions differ in size")?;
+    ensure(extent == from_extent, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the regions differ in size")
+        .of("srcRegion")?;
     let transfer = Transfer { to, from, extent };
-    ensure(!overlaps(&transfer), ZE_RESULT_ERROR_OVERLAPPING_REGIONS, "the regions overlap")?;
+    ensure(!overlaps(&transfer), ZE_RESULT_ERROR_OVERLAPPING_REGIONS, "the regions overlap")
+        .of("dstRegion")?;
     append(&list, copy(&list, &list.context, transfer), signal, count, waits)
 }
 
@@ -196,16 +198,19 @@ pub fn zeCommandListAppendMemoryFill(
     waits: Events,
 ) -> Result {
     // A fill that is shorter than its pattern needs only the start of it.
-    let needed = size.checked_next_power_of_two().ok_or(Error::Invalid("the size is too large"))?;
-    let pattern = pattern.required(pattern_size.min(needed))?;
+    let needed =
+        size.checked_next_power_of_two().ok_or(Error::Invalid("it is too large")).of("size")?;
+    let pattern = pattern.required(pattern_size.min(needed)).of("pattern")?;
     ensure(
         pattern_size.is_power_of_two(),
         ZE_RESULT_ERROR_INVALID_SIZE,
         "a pattern's size is a power of two",
-    )?;
+    )
+    .of("pattern_size")?;
     let is_reachable = list.context.foreign_owner(list.device, to).is_none();
-    ensure(is_reachable, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the memory is another device's")?;
-    let mut waits = Event::find_all(waits.counted(count)?)?;
+    ensure(is_reachable, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the memory is another device's")
+        .of("ptr")?;
+    let mut waits = Event::find_all(waits.counted(count), "phWaitEvents")?;
     // The first action waits, and the last one signals.
     let mut actions = fill::operations(to, size as u64, pattern).map(Action::Device);
     let mut last = actions.next().unwrap_or(Action::NOTHING);
@@ -235,10 +240,12 @@ pub fn zeCommandListAppendMemAdvise(
 
 fn check_launch(list: &CommandList, kernel: &Kernel) -> Result {
     if list.group == QueueGroup::Copy {
-        return Err(Error::ListType("a list of the copy group cannot launch kernels").into());
+        return Err(Error::ListType("a list of the copy group cannot launch kernels"))
+            .of("hCommandList");
     }
     let is_same = kernel.loaded.device.is_same_hardware(list.device);
     ensure(is_same, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the kernel was built for another device")
+        .of("hKernel")
 }
 
 fn launch(
@@ -248,7 +255,9 @@ fn launch(
     cooperative: bool,
 ) -> Result<Action> {
     check_launch(list, kernel)?;
-    Ok(kernel.launch([groups.groupCountX, groups.groupCountY, groups.groupCountZ], cooperative)?)
+    kernel
+        .launch([groups.groupCountX, groups.groupCountY, groups.groupCountZ], cooperative)
+        .of("pLaunchFuncArgs")
 }
 
 pub fn zeCommandListAppendLaunchKernel(
@@ -296,7 +305,7 @@ pub fn zeCommandListAppendLaunchMultipleKernelsIndirect(
     count: u32,
     waits: Events,
 ) -> Result {
-    let kernels = Kernel::find_all(kernels.required(kernel_count as usize)?)?;
+    let kernels = Kernel::find_all(kernels.required(kernel_count as usize), "phKernels")?;
     let mut launches = Vec::new();
     for (position, kernel) in (0..).zip(kernels) {
         check_launch(&list, &kernel)?;

@@ -18,11 +18,13 @@ pub fn zeContextCreateEx(
     devices: Array<ze_device_handle_t>,
     out: &mut Handle<Context>,
 ) -> Result {
-    match devices.counted(count)? {
+    match devices.counted(count).of("phDevices")? {
         [] => zeContextCreate(driver, desc, out),
-        handles => {
-            create(desc, handles.iter().copied().map(find_device).collect::<Result<_>>()?, out)
-        }
+        handles => create(
+            desc,
+            handles.iter().copied().map(find_device).collect::<Result<_>>().of("phDevices")?,
+            out,
+        ),
     }
 }
 
@@ -31,7 +33,7 @@ fn create(
     devices: Vec<&'static Device>,
     out: &mut Handle<Context>,
 ) -> Result {
-    check_flags(desc.flags, ZE_CONTEXT_FLAG_TBD)?;
+    check_flags(desc.flags, ZE_CONTEXT_FLAG_TBD).of("desc->flags")?;
     *out = Context::new(devices).publish()?;
     Ok(())
 }
@@ -47,7 +49,7 @@ pub fn zeContextGetStatus(context: Arc<Context>) -> Result {
 
 /// The host sees what a command wrote as soon as it has finished, so there is nothing to flush.
 pub fn zeContextSystemBarrier(context: Arc<Context>, device: &'static Device) -> Result {
-    Ok(context.check_has(device)?)
+    context.check_has(device).of("hDevice")
 }
 
 /// Serves eviction too: that only permits the driver to move memory, which it never does.
@@ -57,7 +59,7 @@ pub fn zeContextMakeMemoryResident(
     _: Address,
     _: usize,
 ) -> Result {
-    Ok(context.check_has(device)?)
+    context.check_has(device).of("hDevice")
 }
 
 /// As for memory.
@@ -66,5 +68,5 @@ pub fn zeContextMakeImageResident(
     device: &'static Device,
     _: Arc<Image>,
 ) -> Result {
-    Ok(context.check_has(device)?)
+    context.check_has(device).of("hDevice")
 }

@@ -47,8 +47,10 @@ pub fn initialise() -> Result {
 }
 
 pub fn zeInit(flags: ze_init_flags_t) -> Result {
-    check_flags(flags, ZE_INIT_FLAG_VPU_ONLY)?;
-    ensure(flags != ZE_INIT_FLAG_VPU_ONLY, ZE_RESULT_ERROR_UNINITIALIZED, "there is no VPU")?;
+    check_flags(flags, ZE_INIT_FLAG_VPU_ONLY).of("flags")?;
+    ensure(flags != ZE_INIT_FLAG_VPU_ONLY, ZE_RESULT_ERROR_UNINITIALIZED, "there is no VPU")
+        .of("flags")
+        .map_err(ApiError::into_probe)?;
     initialise()
 }
 
@@ -57,7 +59,8 @@ pub fn zeInitDrivers(
     drivers: OutArray<ze_driver_handle_t>,
     desc: &mut ze_init_driver_type_desc_t,
 ) -> Result {
-    ensure(desc.flags != 0, ZE_RESULT_ERROR_INVALID_ENUMERATION, "no driver type is asked for")?;
+    ensure(desc.flags != 0, ZE_RESULT_ERROR_INVALID_ENUMERATION, "no driver type is asked for")
+        .of("desc->flags")?;
     if desc.flags & ZE_INIT_DRIVER_TYPE_FLAG_GPU == 0 {
         *count = 0;
         return Ok(());
@@ -127,8 +130,8 @@ pub fn zeDriverGetExtensionFunctionAddress(
     function: &mut *mut c_void,
 ) -> Result {
     *function = std::ptr::null_mut();
-    let text = format!("there is no extension function {name:?}").into();
-    Err(ApiError { code: ZE_RESULT_ERROR_INVALID_ARGUMENT, text })
+    let text = format!("there is no extension function {name:?}");
+    Err(ApiError::formatted(ZE_RESULT_ERROR_INVALID_ARGUMENT, text).of("name").into_probe())
 }
 
 pub fn zeDriverGetLastErrorDescription(_: &'static Driver, text: &mut *const c_char) -> Result {

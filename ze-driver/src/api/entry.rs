@@ -77,9 +77,15 @@ macro_rules! entry_points_of_every_length {
                     let call = Call::begin(std::any::type_name::<F>());
                     let outcome = catch_unwind(AssertUnwindSafe(|| {
                         const { assert!(size_of::<F>() == 0) };
-                        // SAFETY: `F` is a function item, which has one value and no bytes, and the
-                        // client passes what the specification says.
-                        unsafe { std::mem::zeroed::<F>()($($P::from_c($value)?),+) }
+                        let mut position = 0;
+                        $(
+                            position += 1;
+                            // SAFETY: the client passes what the specification says.
+                            let $value = unsafe { $P::from_c($value) }
+                                .map_err(|error| error.at::<$C>(position))?;
+                        )+
+                        // SAFETY: `F` is a function item, which has one value and no bytes.
+                        unsafe { std::mem::zeroed::<F>()($($value),+) }
                     }));
                     call.end(&[$($value.bits()),+], outcome)
                 }
@@ -126,7 +132,10 @@ impl Call {
     fn report(self, arguments: &[u64], outcome: std::thread::Result<Result>) -> ze_result_t {
         const PANIC: ApiError =
             ApiError::new(ZE_RESULT_ERROR_UNKNOWN, "an internal error in the driver");
-        let name = || self.path.rsplit("::").next().unwrap_or_default();
+        let name = || {
+            let without_generics = self.path.split('<').next().unwrap_or_default();
+            without_generics.rsplit("::").next().unwrap_or_default()
+        };
         let call = || {
             let arguments: Vec<_> = arguments.iter().map(|bits| format!("{bits:#x}")).collect();
             format!("{}({})", name(), arguments.join(", "))
@@ -143,11 +152,29 @@ impl Call {
                 tracing::debug!("{}: not ready", call());
                 ZE_RESULT_NOT_READY
             }
-            Err(failure) => {
-                tracing::warn!("{} = {:#x}: {}", call(), failure.code, failure.text);
-                failure.remember(name());
-                failure.code
-            }
+            Err(error) => fail(name(), call, &error),
         }
     }
+}
+
+/// Logs a failed call, keeps its text for the client, and returns its code.
+fn fail(function: &str, call: impl Fn() -> String, error: &ApiError) -> ze_result_t {
+    match error.is_probe {
+        true => tracing::info!("{} returned {error}", call()),
+        false => tracing::warn!("{} returned {error}", call()),
+    }
+    error.remember(function);
+    error.code
+}
+
+/// Answers the call of a function that the driver lacks, given the export of its table and its field.
+/// Clients try queries and Sysman to find out what there is.
+pub fn unsupported(export: &str, field: &str) -> ze_result_t {
+    let object =
+        export.trim_end_matches("ProcAddrTable").trim_end_matches("Exp").replacen("Get", "", 1);
+    let function = object + field.trim_start_matches("pfn");
+    let is_probe = function.starts_with("zes") || function.contains("Get");
+    let error =
+        ApiError::new(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "the driver lacks this function");
+    fail(&function, || function.clone(), &ApiError { is_probe, ..error })
 }

@@ -18,12 +18,17 @@ pub fn zeEventPoolCreate(
     devices: Array<ze_device_handle_t>,
     out: &mut Handle<EventPool>,
 ) -> Result {
-    check_flags(desc.flags, ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)?;
-    ensure(desc.count != 0, ZE_RESULT_ERROR_INVALID_SIZE, "the pool has no events")?;
-    devices.counted(count)?.iter().try_for_each(|&device| find_device(device).map(drop))?;
+    check_flags(desc.flags, ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP).of("desc->flags")?;
+    ensure(desc.count != 0, ZE_RESULT_ERROR_INVALID_SIZE, "the pool has no events")
+        .of("desc->count")?;
+    devices
+        .counted(count)
+        .of("phDevices")?
+        .iter()
+        .try_for_each(|&device| find_device(device).of("phDevices").map(drop))?;
     let counter_based = desc.extension::<ze_event_pool_counter_based_exp_desc_t>().is_some();
     let options = PoolOptions { counter_based, ..pool_options(desc.flags) };
-    *out = EventPool::new(context, desc.count, options, None)?.publish()?;
+    *out = EventPool::new(context, desc.count, options, None).of("desc->flags")?.publish()?;
     Ok(())
 }
 
@@ -32,7 +37,7 @@ pub fn zeEventPoolDestroy(pool: Handle<EventPool>) -> Result {
 }
 
 pub fn zeEventPoolGetContextHandle(pool: Arc<EventPool>, out: &mut Handle<Context>) -> Result {
-    *out = pool.context.handle()?;
+    *out = pool.context.handle().of("hEventPool")?;
     Ok(())
 }
 
@@ -46,8 +51,9 @@ pub fn zeEventCreate(
     desc: &ze_event_desc_t,
     out: &mut Handle<Event>,
 ) -> Result {
-    check_flags(desc.signal | desc.wait, ZE_EVENT_SCOPE_FLAG_HOST)?;
-    *out = Event::new(pool, desc.index, [desc.signal, desc.wait])?.publish()?;
+    check_flags(desc.signal | desc.wait, ZE_EVENT_SCOPE_FLAG_HOST)
+        .of("desc->signal, desc->wait")?;
+    *out = Event::new(pool, desc.index, [desc.signal, desc.wait]).of("desc->index")?.publish()?;
     Ok(())
 }
 
@@ -58,17 +64,20 @@ pub fn zeEventCounterBasedCreate(
     desc: Descriptor<ze_event_counter_based_desc_t>,
     out: &mut Handle<Event>,
 ) -> Result {
-    check_flags(desc.flags, ZE_EVENT_COUNTER_BASED_FLAG_GRAPH_EXTERNAL)?;
-    check_flags(desc.signal | desc.wait, ZE_EVENT_SCOPE_FLAG_HOST)?;
-    context.check_has(device)?;
+    check_flags(desc.flags, ZE_EVENT_COUNTER_BASED_FLAG_GRAPH_EXTERNAL).of("desc->flags")?;
+    check_flags(desc.signal | desc.wait, ZE_EVENT_SCOPE_FLAG_HOST)
+        .of("desc->signal, desc->wait")?;
+    context.check_has(device).of("hDevice")?;
     if is_driven_from_outside(&desc) {
-        return Err(Error::Unsupported("events with an external counter or interrupt").into());
+        return Err(Error::Unsupported("events with an external counter or interrupt"))
+            .of("desc->pNext");
     }
     let has = |flag| desc.flags & flag != 0;
     let on_device = has(ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP);
     let synchronized = has(ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP);
     if on_device && synchronized {
-        return Err(Error::Invalid("an event has device or host timestamps, not both").into());
+        return Err(Error::Invalid("an event has device or host timestamps, not both"))
+            .of("desc->flags");
     }
     let options = PoolOptions {
         timestamps: on_device || synchronized,
@@ -77,7 +86,7 @@ pub fn zeEventCounterBasedCreate(
         shared: has(ZE_EVENT_COUNTER_BASED_FLAG_IPC),
         ..PoolOptions::default()
     };
-    let pool = Arc::new(EventPool::new(context, 1, options, None)?);
+    let pool = Arc::new(EventPool::new(context, 1, options, None).of("desc->flags")?);
     *out = Event::new(pool, 0, [desc.signal, desc.wait])?.publish()?;
     Ok(())
 }
@@ -96,13 +105,13 @@ pub fn zeEventDestroy(event: Handle<Event>) -> Result {
 }
 
 pub fn zeEventHostSignal(event: Arc<Event>) -> Result {
-    event.check_is_ordinary()?;
+    event.check_is_ordinary().of("hEvent")?;
     event.signal();
     Ok(())
 }
 
 pub fn zeEventHostReset(event: Arc<Event>) -> Result {
-    event.check_is_ordinary()?;
+    event.check_is_ordinary().of("hEvent")?;
     event.reset();
     Ok(())
 }
@@ -122,6 +131,7 @@ pub fn check_has_timestamps(event: &Event) -> Result {
         code,
         "the event or its pool was not created for timestamps",
     )
+    .of("hEvent")
 }
 
 fn timestamps(event: &Event) -> Result<ze_kernel_timestamp_result_t> {
@@ -178,7 +188,7 @@ pub fn zeEventQueryKernelTimestampsExt(
 }
 
 pub fn zeEventGetEventPool(event: Arc<Event>, out: &mut Handle<EventPool>) -> Result {
-    *out = event.pool.handle()?;
+    *out = event.pool.handle().of("hEvent")?;
     Ok(())
 }
 

@@ -9,7 +9,7 @@
 
 use super::entry::FromC;
 use super::module::BuildLog;
-use super::status::{ApiError, Result};
+use super::status::{ApiError, Result, ResultExt};
 use crate::core::*;
 use level_zero_sys::*;
 use slab::Slab;
@@ -23,7 +23,7 @@ const MEMORY_MODULE_KIND: u64 = 3;
 
 const BAD_HANDLE: ApiError = ApiError::new(
     ZE_RESULT_ERROR_INVALID_NULL_HANDLE,
-    "a handle is null, destroyed, or of another kind",
+    "the handle is null, destroyed, or of another kind",
 );
 const INHERITED: ApiError = ApiError::new(
     ZE_RESULT_ERROR_DEVICE_LOST,
@@ -41,6 +41,8 @@ pub struct Table<T> {
 pub trait Object: Sized + Send + Sync + 'static {
     type Opaque;
     const KIND: u64;
+    /// What the call that destroys such an object names its handle.
+    const PARAMETER: &str;
 
     fn table() -> &'static RwLock<Table<Self>>;
 
@@ -62,14 +64,18 @@ pub trait Object: Sized + Send + Sync + 'static {
         table.slot_of(handle as u64).map(|slot| table.objects[slot].1.clone())
     }
 
-    fn find_all(handles: &[Handle<Self>]) -> Result<Vec<Arc<Self>>> {
-        handles.iter().map(|&handle| Self::find(handle)).collect()
+    /// Finds the objects of an array, or blames its `parameter`.
+    fn find_all(
+        handles: Result<&[Handle<Self>]>,
+        parameter: &'static str,
+    ) -> Result<Vec<Arc<Self>>> {
+        handles.and_then(|all| all.iter().map(|&handle| Self::find(handle)).collect()).of(parameter)
     }
 
     /// Ends the handle. The object lives on for as long as others use it.
     fn destroy(handle: Handle<Self>) -> Result<Arc<Self>> {
         let mut table = Self::table().write().unwrap_or_else(PoisonError::into_inner);
-        let slot = table.slot_of(handle as u64)?;
+        let slot = table.slot_of(handle as u64).map_err(|error| error.of(Self::PARAMETER))?;
         Ok(table.objects.remove(slot).1)
     }
 
@@ -96,10 +102,11 @@ impl<T: Object> Table<T> {
 }
 
 macro_rules! objects {
-    ($($kind:literal: $type:ty = $opaque:ty,)*) => {$(
+    ($($kind:literal: $type:ty = $opaque:ty, $parameter:literal;)*) => {$(
         impl Object for $type {
             type Opaque = $opaque;
             const KIND: u64 = $kind;
+            const PARAMETER: &str = $parameter;
 
             fn table() -> &'static RwLock<Table<Self>> {
                 static TABLE: PerProcess<RwLock<Table<$type>>> = PerProcess::new();
@@ -110,18 +117,18 @@ macro_rules! objects {
 }
 
 objects! {
-    4: Context = _ze_context_handle_t,
-    5: CommandQueue = _ze_command_queue_handle_t,
-    6: CommandList = _ze_command_list_handle_t,
-    7: Fence = _ze_fence_handle_t,
-    8: EventPool = _ze_event_pool_handle_t,
-    9: Event = _ze_event_handle_t,
-    10: Module = _ze_module_handle_t,
-    11: BuildLog = _ze_module_build_log_handle_t,
-    12: Kernel = _ze_kernel_handle_t,
-    13: PhysicalMemory = _ze_physical_mem_handle_t,
-    14: Image = _ze_image_handle_t,
-    15: zeolite_abi::Sampler = _ze_sampler_handle_t,
+    4: Context = _ze_context_handle_t, "hContext";
+    5: CommandQueue = _ze_command_queue_handle_t, "hCommandQueue";
+    6: CommandList = _ze_command_list_handle_t, "hCommandList";
+    7: Fence = _ze_fence_handle_t, "hFence";
+    8: EventPool = _ze_event_pool_handle_t, "hEventPool";
+    9: Event = _ze_event_handle_t, "hEvent";
+    10: Module = _ze_module_handle_t, "hModule";
+    11: BuildLog = _ze_module_build_log_handle_t, "hModuleBuildLog";
+    12: Kernel = _ze_kernel_handle_t, "hKernel";
+    13: PhysicalMemory = _ze_physical_mem_handle_t, "hPhysicalMemory";
+    14: Image = _ze_image_handle_t, "hImage";
+    15: zeolite_abi::Sampler = _ze_sampler_handle_t, "hSampler";
 }
 
 impl<T: Object> FromC<*mut T::Opaque> for Arc<T> {

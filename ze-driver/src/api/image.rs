@@ -31,10 +31,12 @@ pub fn zeDeviceGetImageProperties(
 
 /// `None` if the format is valid but not supported.
 fn format(given: &ze_image_format_t) -> Result<Option<ImageFormat>> {
-    check_enum(given.layout, ZE_IMAGE_FORMAT_LAYOUT_32_32_32)?;
-    check_enum(given.type_, ZE_IMAGE_FORMAT_TYPE_FLOAT)?;
+    check_enum(given.layout, ZE_IMAGE_FORMAT_LAYOUT_32_32_32).of("desc->format.layout")?;
+    check_enum(given.type_, ZE_IMAGE_FORMAT_TYPE_FLOAT).of("desc->format.type")?;
     let swizzles = [given.x, given.y, given.z, given.w];
-    swizzles.iter().try_for_each(|&swizzle| check_enum(swizzle, ZE_IMAGE_FORMAT_SWIZZLE_D))?;
+    swizzles.iter().try_for_each(|&swizzle| {
+        check_enum(swizzle, ZE_IMAGE_FORMAT_SWIZZLE_D).of("desc->format")
+    })?;
     let channels: &[u32] = match given.layout {
         ZE_IMAGE_FORMAT_LAYOUT_8 => &[8],
         ZE_IMAGE_FORMAT_LAYOUT_16 => &[16],
@@ -69,8 +71,8 @@ fn format(given: &ze_image_format_t) -> Result<Option<ImageFormat>> {
 }
 
 fn check_kind(desc: &ze_image_desc_t) -> Result {
-    check_flags(desc.flags, ZE_IMAGE_FLAG_BIAS_UNCACHED)?;
-    check_enum(desc.type_, ZE_IMAGE_TYPE_BUFFER)
+    check_flags(desc.flags, ZE_IMAGE_FLAG_BIAS_UNCACHED).of("desc->flags")?;
+    check_enum(desc.type_, ZE_IMAGE_TYPE_BUFFER).of("desc->type")
 }
 
 fn shape(desc: &ze_image_desc_t) -> Result<ImageShape> {
@@ -79,9 +81,9 @@ fn shape(desc: &ze_image_desc_t) -> Result<ImageShape> {
         "this image layout, with this type, is not supported",
     );
     check_kind(desc)?;
-    let format = format(&desc.format)?.ok_or(FORMAT)?;
+    let format = format(&desc.format)?.ok_or(FORMAT).of("desc->format")?;
     if desc.miplevels != 0 {
-        return Err(Error::Unsupported("an image with mipmaps").into());
+        return Err(Error::Unsupported("an image with mipmaps")).of("desc->miplevels");
     }
     let (width, layers) = (desc.width.try_into().unwrap_or(u32::MAX), desc.arraylevels);
     let (size, max) = match desc.type_ {
@@ -93,11 +95,8 @@ fn shape(desc: &ze_image_desc_t) -> Result<ImageShape> {
         _ => ([width, 1, 1], [MAX_BUFFER_PIXELS; 3]),
     };
     let fits = (0..3).all(|axis| (1..=max[axis]).contains(&size[axis]));
-    ensure(
-        fits,
-        ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
-        "an image is empty or past the device's limits",
-    )?;
+    ensure(fits, ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "an image is empty or past the device's limits")
+        .of("desc")?;
     Ok(ImageShape { format, size })
 }
 
@@ -123,7 +122,7 @@ pub fn zeImageCreate(
     out: &mut Handle<Image>,
 ) -> Result {
     if desc.extension::<ze_image_bindless_exp_desc_t>().is_some() {
-        return Err(Error::Unsupported("a bindless image").into());
+        return Err(Error::Unsupported("a bindless image")).of("desc->pNext");
     }
     let memory = desc.extension::<ze_zeolite_image_memory_desc_t>().map(|given| Pitched {
         address: given.pointer as u64,
@@ -131,9 +130,9 @@ pub fn zeImageCreate(
         slice_pitch: given.slicePitch,
     });
     if memory.is_some_and(|memory| memory.address == 0) {
-        return Err(ApiError::NULL_POINTER);
+        return Err(ApiError::NULL_POINTER.of("desc->pNext"));
     }
-    *out = Image::new(context, device, shape(&desc)?, memory)?.publish()?;
+    *out = Image::new(context, device, shape(&desc)?, memory).of("desc")?.publish()?;
     Ok(())
 }
 
@@ -168,9 +167,9 @@ pub fn zeSamplerCreate(
     desc: &ze_sampler_desc_t,
     out: &mut Handle<Sampler>,
 ) -> Result {
-    context.check_has(device)?;
-    check_enum(desc.addressMode, ZE_SAMPLER_ADDRESS_MODE_MIRROR)?;
-    check_enum(desc.filterMode, ZE_SAMPLER_FILTER_MODE_LINEAR)?;
+    context.check_has(device).of("hDevice")?;
+    check_enum(desc.addressMode, ZE_SAMPLER_ADDRESS_MODE_MIRROR).of("desc->addressMode")?;
+    check_enum(desc.filterMode, ZE_SAMPLER_FILTER_MODE_LINEAR).of("desc->filterMode")?;
     let addressing = match desc.addressMode {
         ZE_SAMPLER_ADDRESS_MODE_NONE => Addressing::None,
         ZE_SAMPLER_ADDRESS_MODE_REPEAT => Addressing::Repeat,
@@ -201,12 +200,14 @@ pub fn set_argument(
             Error::ArgumentSize { index, expected: handle.len() as u32, given: size }.into()
         );
     }
-    handle.copy_from_slice(value.required(size)?);
+    handle.copy_from_slice(value.required(size).of("pArgValue")?);
     let handle = u64::from_ne_bytes(handle);
     match kind {
-        HandleKind::Image => Ok(kernel.set_image(index, &Image::find(handle as _)?)?),
+        HandleKind::Image => {
+            kernel.set_image(index, &Image::find(handle as _).of("pArgValue")?).of("pArgValue")
+        }
         HandleKind::Sampler => {
-            let bytes = Sampler::find(handle as _)?.bits().to_ne_bytes();
+            let bytes = Sampler::find(handle as _).of("pArgValue")?.bits().to_ne_bytes();
             Ok(kernel.set_argument(index, size, || Some(&bytes))?)
         }
     }
@@ -219,7 +220,10 @@ fn locate(image: &Image, region: ImageRegion) -> Result<(Pitched, [u32; 3])> {
     let Some(region) = region else { return Ok((image.pixels, image.shape.size)) };
     // Clients leave zero in the axes that an image does not have.
     let extent = [region.width, region.height.max(1), region.depth.max(1)];
-    Ok((image.locate([region.originX, region.originY, region.originZ], extent)?, extent))
+    Ok((
+        image.locate([region.originX, region.originY, region.originZ], extent).of("pRegion")?,
+        extent,
+    ))
 }
 
 fn transfer(image: &Image, to: Pitched, from: Pitched, extent: [u32; 3]) -> Transfer {
@@ -265,10 +269,13 @@ pub fn zeCommandListAppendImageCopyRegion(
     let (target, extent) = locate(&to, to_region)?;
     let (source, from_extent) = locate(&from, from_region)?;
     let is_alike = to.shape.format.pixel_bytes() == from.shape.format.pixel_bytes();
-    ensure(is_alike, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the images' pixels differ in size")?;
-    ensure(extent == from_extent, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the regions differ in size")?;
+    ensure(is_alike, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the images' pixels differ in size")
+        .of("hSrcImage")?;
+    ensure(extent == from_extent, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the regions differ in size")
+        .of("srcRegion")?;
     let transfer = transfer(&to, target, source, extent);
-    ensure(!overlaps(&transfer), ZE_RESULT_ERROR_OVERLAPPING_REGIONS, "the regions overlap")?;
+    ensure(!overlaps(&transfer), ZE_RESULT_ERROR_OVERLAPPING_REGIONS, "the regions overlap")
+        .of("dstRegion")?;
     append(&list, copy(&list, &list.context, transfer), signal, count, waits)
 }
 

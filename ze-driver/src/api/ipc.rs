@@ -40,7 +40,8 @@ impl IpcPayload {
             is_ours,
             ZE_RESULT_ERROR_INVALID_ARGUMENT,
             "this is no IPC handle of the right kind",
-        )?;
+        )
+        .of("handle")?;
         Ok(contents)
     }
 }
@@ -55,10 +56,11 @@ pub fn zeMemGetIpcHandle(
         MemoryKind::Host => ZE_MEMORY_TYPE_HOST,
         MemoryKind::Device => ZE_MEMORY_TYPE_DEVICE,
         MemoryKind::Shared => {
-            return Err(Error::Invalid("shared allocations have no IPC handles").into());
+            return Err(Error::Invalid("shared allocations have no IPC handles")).of("ptr");
         }
     };
-    out.data = IpcPayload::pack(MEMORY_MAGIC, allocation.export()?, allocation.size, kind);
+    out.data =
+        IpcPayload::pack(MEMORY_MAGIC, allocation.export().of("ptr")?, allocation.size, kind);
     Ok(())
 }
 
@@ -69,9 +71,10 @@ pub fn zeMemGetIpcHandleWithProperties(
     out: &mut ze_ipc_mem_handle_t,
 ) -> Result {
     if let Some(wanted) = chain.extension::<ze_ipc_mem_handle_type_ext_desc_t>() {
-        check_flags(wanted.typeFlags, ZE_IPC_MEM_HANDLE_TYPE_FLAG_FABRIC_ACCESSIBLE)?;
+        check_flags(wanted.typeFlags, ZE_IPC_MEM_HANDLE_TYPE_FLAG_FABRIC_ACCESSIBLE)
+            .of("pNext->typeFlags")?;
         if wanted.typeFlags & ZE_IPC_MEM_HANDLE_TYPE_FLAG_FABRIC_ACCESSIBLE != 0 {
-            return Err(Error::Unsupported("sharing memory over a fabric").into());
+            return Err(Error::Unsupported("sharing memory over a fabric")).of("pNext");
         }
     }
     zeMemGetIpcHandle(context, address, out)
@@ -89,15 +92,15 @@ pub fn zeMemOpenIpcHandle(
     flags: ze_ipc_memory_flags_t,
     out: &mut *mut c_void,
 ) -> Result {
-    check_flags(flags, ZE_IPC_MEMORY_FLAG_BIAS_UNCACHED)?;
-    context.check_has(device)?;
+    check_flags(flags, ZE_IPC_MEMORY_FLAG_BIAS_UNCACHED).of("flags")?;
+    context.check_has(device).of("hDevice")?;
     let IpcPayload { name, length, detail, .. } = IpcPayload::unpack(MEMORY_MAGIC, handle.data)?;
     let kind = if detail == u64::from(ZE_MEMORY_TYPE_HOST) {
         MemoryKind::Host
     } else {
         MemoryKind::Device
     };
-    *out = context.import(name, length, kind, device)? as _;
+    *out = context.import(name, length, kind, device).of("handle")? as _;
     Ok(())
 }
 
@@ -109,7 +112,12 @@ pub fn zeEventPoolGetIpcHandle(
     pool: Arc<EventPool>,
     out: &mut ze_ipc_event_pool_handle_t,
 ) -> Result {
-    out.data = IpcPayload::pack(POOL_MAGIC, pool.export()?, pool.count.into(), pool.options.flags);
+    out.data = IpcPayload::pack(
+        POOL_MAGIC,
+        pool.export().of("hEventPool")?,
+        pool.count.into(),
+        pool.options.flags,
+    );
     Ok(())
 }
 
@@ -124,7 +132,8 @@ pub fn zeEventPoolOpenIpcHandle(
     out: &mut Handle<EventPool>,
 ) -> Result {
     let IpcPayload { name, length, detail, .. } = IpcPayload::unpack(POOL_MAGIC, handle.data)?;
-    *out = EventPool::new(context, length as u32, pool_options(detail as u32), Some(name))?
+    *out = EventPool::new(context, length as u32, pool_options(detail as u32), Some(name))
+        .of("hIpc")?
         .publish()?;
     Ok(())
 }

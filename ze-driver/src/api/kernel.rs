@@ -10,8 +10,8 @@ pub fn zeKernelCreate(
     out: &mut Handle<Kernel>,
 ) -> Result {
     // SAFETY: the name is null or a C string.
-    let name = unsafe { <&CStr>::from_c(desc.pKernelName)? };
-    check_flags(desc.flags, ZE_KERNEL_FLAG_EXPLICIT_RESIDENCY)?;
+    let name = unsafe { <&CStr>::from_c(desc.pKernelName) }.of("desc->pKernelName")?;
+    check_flags(desc.flags, ZE_KERNEL_FLAG_EXPLICIT_RESIDENCY).of("desc->flags")?;
     *out = Kernel::new(&module, &name.to_string_lossy())?.publish()?;
     Ok(())
 }
@@ -34,7 +34,7 @@ pub fn zeKernelSetArgumentValue(
 }
 
 pub fn zeKernelSetGroupSize(kernel: Arc<Kernel>, x: u32, y: u32, z: u32) -> Result {
-    Ok(kernel.set_group_size([x, y, z])?)
+    kernel.set_group_size([x, y, z]).of("groupSize")
 }
 
 pub fn zeKernelSetGlobalOffsetExp(kernel: Arc<Kernel>, x: u32, y: u32, z: u32) -> Result {
@@ -51,16 +51,17 @@ pub fn zeKernelSchedulingHintExp(
     buffers.into_iter().for_each(|mask| kernel.set_buffer_arguments(mask));
     let Some(&mut given) = desc.extension::<ze_zeolite_kernel_range_desc_t>() else {
         let unsupported = Error::Unsupported("choosing how threads are scheduled");
-        return buffers.map(drop).ok_or(unsupported.into());
+        return buffers.map(drop).ok_or(unsupported).of("pHint");
     };
     let dimensions = given.dimensions;
     ensure(
         matches!(dimensions, 1..=3),
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "a range has 1 to 3 dimensions",
-    )?;
+    )
+    .of("pHint")?;
     let range = Range { dimensions, size: given.globalSize, offset: given.globalOffset };
-    Ok(kernel.set_range(range, Some(given.groupSize).filter(|&size| size != [0; 3]))?)
+    Ok(kernel.set_range(range, Some(given.groupSize).filter(|&size| size != [0; 3])).of("pHint")?)
 }
 
 pub fn zeKernelSuggestGroupSize(
@@ -73,11 +74,8 @@ pub fn zeKernelSuggestGroupSize(
     z: &mut u32,
 ) -> Result {
     let size = [width, height, depth].map(u64::from);
-    ensure(
-        !size.contains(&0),
-        ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION,
-        "the grid is empty",
-    )?;
+    ensure(!size.contains(&0), ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION, "the grid is empty")
+        .of("globalSize")?;
     [*x, *y, *z] = kernel.loaded.suggest_group_size(size);
     Ok(())
 }
@@ -89,14 +87,14 @@ pub fn zeKernelSuggestMaxCooperativeGroupCount(kernel: Arc<Kernel>, out: &mut u3
 
 /// Only a preference, and no device of ours has the choice.
 pub fn zeKernelSetCacheConfig(_: Arc<Kernel>, flags: ze_cache_config_flags_t) -> Result {
-    check_flags(flags, ZE_CACHE_CONFIG_FLAG_LARGE_DATA)
+    check_flags(flags, ZE_CACHE_CONFIG_FLAG_LARGE_DATA).of("flags")
 }
 
 pub fn zeKernelSetIndirectAccess(
     kernel: Arc<Kernel>,
     flags: ze_kernel_indirect_access_flags_t,
 ) -> Result {
-    check_flags(flags, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED)?;
+    check_flags(flags, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED).of("flags")?;
     kernel.set_indirect_access(flags);
     Ok(())
 }

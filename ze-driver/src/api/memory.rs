@@ -10,6 +10,7 @@ type DeviceDescriptor = Descriptor<ze_device_mem_alloc_desc_t>;
 
 fn reject_external(is_asked: bool) -> Result {
     ensure(!is_asked, ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION, "external memory is not supported")
+        .of("pNext")
 }
 
 /// Checks a descriptor's chain, and returns whether it lifts the limit on size.
@@ -23,12 +24,12 @@ fn check_chain<T>(desc: &Descriptor<T>) -> Result<bool> {
 }
 
 fn check_host(desc: &HostDescriptor) -> Result<bool> {
-    check_flags(desc.flags, ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT)?;
+    check_flags(desc.flags, ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT).of("desc->flags")?;
     check_chain(desc)
 }
 
 fn check_device(desc: &DeviceDescriptor) -> Result<bool> {
-    check_flags(desc.flags, ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT)?;
+    check_flags(desc.flags, ZE_DEVICE_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT).of("desc->flags")?;
     check_chain(desc)
 }
 
@@ -41,20 +42,22 @@ fn allocate(
     is_unlimited: bool,
 ) -> Result<*mut c_void> {
     let (size, align) = (size as u64, align.max(1) as u64);
-    device.map(|device| context.check_has(device)).transpose()?;
+    device.map(|device| context.check_has(device).of("hDevice")).transpose()?;
     let fits =
         users(context, &device).iter().any(|device| size <= device.info.memory.max_allocation);
-    ensure(size != 0, ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "the size is zero")?;
+    ensure(size != 0, ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "the size is zero").of("size")?;
     ensure(
         fits || is_unlimited,
         ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
         "the size is above maxMemAllocSize",
-    )?;
+    )
+    .of("size")?;
     ensure(
         align.is_power_of_two(),
         ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT,
         "the alignment is no power of two",
-    )?;
+    )
+    .of("alignment")?;
     Ok(context.allocate(kind, device, size, align)? as _)
 }
 
@@ -69,7 +72,8 @@ pub fn zeMemAllocHost(
     *out = match desc.extension::<ze_zeolite_host_pointer_desc_t>() {
         Some(import) if size != 0 => context
             .import_host_pointer(import.pointer as u64, size as u64)
-            .map(|()| import.pointer)?,
+            .map(|()| import.pointer)
+            .of("host_desc->pNext")?,
         _ => allocate(&context, MemoryKind::Host, None, size, align, is_unlimited)?,
     };
     Ok(())
@@ -102,7 +106,7 @@ pub fn zeMemAllocShared(
 }
 
 pub fn zeMemFree(context: Arc<Context>, Address(address): Address) -> Result {
-    Ok(context.free(address, FreePolicy::Defer)?)
+    context.free(address, FreePolicy::Defer).of("ptr")
 }
 
 pub fn zeMemFreeExt(
@@ -110,9 +114,10 @@ pub fn zeMemFreeExt(
     desc: &ze_memory_free_ext_desc_t,
     Address(address): Address,
 ) -> Result {
-    check_flags(desc.freePolicy, ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE)?;
+    check_flags(desc.freePolicy, ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE)
+        .of("pMemFreeDesc->freePolicy")?;
     let blocks = desc.freePolicy & ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE != 0;
-    Ok(context.free(address, if blocks { FreePolicy::Block } else { FreePolicy::Defer })?)
+    context.free(address, if blocks { FreePolicy::Block } else { FreePolicy::Defer }).of("ptr")
 }
 
 pub fn zeMemGetAllocProperties(
@@ -140,9 +145,10 @@ pub fn zeMemGetAllocProperties(
 }
 
 pub fn find(context: &Context, Address(address): Address) -> Result<Arc<Allocation>> {
-    Ok(context
+    context
         .find(address)
-        .ok_or(Error::Invalid("the pointer is in no allocation of this context"))?)
+        .ok_or(Error::Invalid("the pointer is in no allocation of this context"))
+        .of("ptr")
 }
 
 pub fn zeMemGetAddressRange(
@@ -181,14 +187,15 @@ pub fn zeMemSetAtomicAccessAttributeExp(
     size: usize,
     attribute: ze_memory_atomic_attr_exp_flags_t,
 ) -> Result {
-    check_flags(attribute, ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_SYSTEM_ATOMICS)?;
+    check_flags(attribute, ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_SYSTEM_ATOMICS).of("attribute")?;
     let users = users(&context, &device);
     ensure(
         attribute & ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_SYSTEM_ATOMICS == 0
             || users.iter().all(|device| device.info.memory.atomic_with_host),
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "the device's atomics are not atomic to the host",
-    )?;
+    )
+    .of("attr")?;
     let range = address.0..address.0.saturating_add(size as u64);
     match find_shared(&context, users, address)? {
         Some(allocation) => allocation.atomic_attribute.store(attribute, Ordering::Relaxed),

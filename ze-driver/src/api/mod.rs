@@ -27,7 +27,7 @@ mod virtual_memory;
 mod prelude {
     pub use super::handle::{Handle, Object};
     pub use super::pointer::*;
-    pub use super::status::{ApiError, Result, check_enum, check_flags, ensure};
+    pub use super::status::{ApiError, Result, ResultExt, check_enum, check_flags, ensure};
     pub use crate::core::*;
     pub use level_zero_sys::zeolite::*;
     pub use level_zero_sys::*;

@@ -39,7 +39,8 @@ impl Input {
 
     fn all_of(program: &ze_module_program_exp_desc_t) -> Result<Vec<Self>> {
         let count = program.count as usize;
-        ensure(count != 0, ZE_RESULT_ERROR_INVALID_SIZE, "the program has no modules")?;
+        ensure(count != 0, ZE_RESULT_ERROR_INVALID_SIZE, "the program has no modules")
+            .of("desc->pNext")?;
         // SAFETY: each is null or has `count` entries.
         let (sizes, modules, flags, constants) = unsafe {
             let (sizes, modules) =
@@ -62,13 +63,16 @@ impl Input {
     }
 
     fn bytes(&self) -> Result<&[u8]> {
-        ensure(!self.bytes.is_null(), ZE_RESULT_ERROR_INVALID_NULL_POINTER, "the module is null")?;
-        ensure(self.size != 0, ZE_RESULT_ERROR_INVALID_SIZE, "the module is empty")?;
+        ensure(!self.bytes.is_null(), ZE_RESULT_ERROR_INVALID_NULL_POINTER, "the module is null")
+            .of("desc->pInputModule")?;
+        ensure(self.size != 0, ZE_RESULT_ERROR_INVALID_SIZE, "the module is empty")
+            .of("desc->pInputModule")?;
         ensure(
             self.size <= MAX_INPUT_BYTES,
             ZE_RESULT_ERROR_MODULE_BUILD_FAILURE,
             "the module is larger than 1 GiB",
-        )?;
+        )
+        .of("desc->pInputModule")?;
         // SAFETY: see above.
         Ok(unsafe { std::slice::from_raw_parts(self.bytes, self.size) })
     }
@@ -109,8 +113,8 @@ fn create(
     device: &'static Device,
     mut desc: Descriptor<ze_module_desc_t>,
 ) -> Result<Module> {
-    check_enum(desc.format, ZE_MODULE_FORMAT_NATIVE)?;
-    context.check_has(device)?;
+    check_enum(desc.format, ZE_MODULE_FORMAT_NATIVE).of("desc->format")?;
+    context.check_has(device).of("hDevice")?;
     let own = Input::of(&desc);
     if let Some(query) = desc.output::<ze_zeolite_module_constants_t>() {
         let describe =
@@ -140,7 +144,7 @@ pub fn zeModuleCreate(
 ) -> Result {
     let outcome = create(context, device, desc);
     give_log(log, outcome.as_ref().err().map_or("", |failure| &*failure.text))?;
-    *out = outcome?.publish()?;
+    *out = outcome.of("desc")?.publish()?;
     Ok(())
 }
 
@@ -153,7 +157,7 @@ pub fn zeModuleDynamicLink(
     modules: Array<Handle<Module>>,
     log: LogPlace<'_>,
 ) -> Result {
-    let outcome = Module::link(&Module::find_all(modules.required(count as usize)?)?);
+    let outcome = Module::link(&Module::find_all(modules.required(count as usize), "phModules")?);
     give_log(log, &outcome.as_ref().err().map(Error::to_string).unwrap_or_default())?;
     Ok(outcome?)
 }
@@ -164,8 +168,8 @@ pub fn zeModuleInspectLinkageExt(
     modules: Array<Handle<Module>>,
     log: &mut Handle<BuildLog>,
 ) -> Result {
-    check_flags(desc.flags, ZE_LINKAGE_INSPECTION_EXT_FLAG_EXPORTS)?;
-    let modules = Module::find_all(modules.required(count as usize)?)?;
+    check_flags(desc.flags, ZE_LINKAGE_INSPECTION_EXT_FLAG_EXPORTS).of("desc->flags")?;
+    let modules = Module::find_all(modules.required(count as usize), "phModules")?;
     let mut text = String::new();
     for (index, module) in modules.iter().enumerate() {
         let mut list = |flag, what, symbols: &mut dyn Iterator<Item = &String>| {

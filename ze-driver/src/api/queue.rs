@@ -36,9 +36,9 @@ pub fn zeDeviceGetCommandQueueGroupProperties(
 }
 
 fn find_group(context: &Context, device: &Device, ordinal: u32) -> Result<QueueGroup> {
-    context.check_has(device)?;
+    context.check_has(device).of("hDevice")?;
     let group = QueueGroup::of(device).get(ordinal as usize).copied();
-    Ok(group.ok_or(Error::Invalid("the device has no such queue group"))?)
+    group.ok_or(Error::Invalid("the device has no such queue group")).of("desc->ordinal")
 }
 
 fn new_queue(
@@ -46,15 +46,16 @@ fn new_queue(
     device: &'static Device,
     desc: &ze_command_queue_desc_t,
 ) -> Result<CommandQueue> {
-    check_flags(desc.flags, ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT)?;
-    check_enum(desc.mode, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS)?;
-    check_enum(desc.priority, ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH)?;
+    check_flags(desc.flags, ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT).of("desc->flags")?;
+    check_enum(desc.mode, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS).of("desc->mode")?;
+    check_enum(desc.priority, ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH).of("desc->priority")?;
     let group = find_group(&context, device, desc.ordinal)?;
     ensure(
         desc.index < queue_count(group),
         ZE_RESULT_ERROR_INVALID_ARGUMENT,
         "the group has no such queue",
-    )?;
+    )
+    .of("desc->index")?;
     let synchronous = desc.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
     let priority = match desc.priority {
         ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW => Priority::Low,
@@ -80,9 +81,10 @@ pub fn zeCommandQueueDestroy(queue: Handle<CommandQueue>) -> Result {
 }
 
 fn find_lists(count: u32, lists: &Array<Handle<CommandList>>) -> Result<Vec<Arc<CommandList>>> {
-    let lists = lists.required(count as usize)?;
-    ensure(count != 0, ZE_RESULT_ERROR_INVALID_SIZE, "there are no command lists")?;
-    CommandList::find_all(lists)
+    let lists = lists.required(count as usize).of("phCommandLists")?;
+    ensure(count != 0, ZE_RESULT_ERROR_INVALID_SIZE, "there are no command lists")
+        .of("numCommandLists")?;
+    CommandList::find_all(Ok(lists), "phCommandLists")
 }
 
 pub fn zeCommandQueueExecuteCommandLists(
@@ -98,10 +100,11 @@ pub fn zeCommandQueueExecuteCommandLists(
             is_own,
             ZE_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT,
             "the fence is another queue's",
-        )?;
+        )
+        .of("hFence")?;
         fence.event.reset();
     }
-    Ok(queue.execute(&lists, Vec::new(), fence.map(|fence| fence.event.clone()))?)
+    queue.execute(&lists, Vec::new(), fence.map(|fence| fence.event.clone())).of("phCommandLists")
 }
 
 pub fn zeCommandQueueSynchronize(queue: Arc<CommandQueue>, timeout: u64) -> Result {
@@ -123,7 +126,7 @@ pub fn zeFenceCreate(
     desc: &ze_fence_desc_t,
     out: &mut Handle<Fence>,
 ) -> Result {
-    check_flags(desc.flags, ZE_FENCE_FLAG_SIGNALED)?;
+    check_flags(desc.flags, ZE_FENCE_FLAG_SIGNALED).of("desc->flags")?;
     let fence = Fence::new(queue)?;
     if desc.flags == ZE_FENCE_FLAG_SIGNALED {
         fence.event.signal();
@@ -155,7 +158,7 @@ pub fn zeCommandListCreate(
     desc: &ze_command_list_desc_t,
     out: &mut Handle<CommandList>,
 ) -> Result {
-    check_flags(desc.flags, ZE_COMMAND_LIST_FLAG_COPY_OFFLOAD_HINT)?;
+    check_flags(desc.flags, ZE_COMMAND_LIST_FLAG_COPY_OFFLOAD_HINT).of("desc->flags")?;
     let group = find_group(&context, device, desc.commandQueueGroupOrdinal)?;
     *out = CommandList::regular(context, device, group).publish()?;
     Ok(())
@@ -175,7 +178,7 @@ pub fn zeCommandListCreateCloneExp(
     list: Arc<CommandList>,
     out: &mut Handle<CommandList>,
 ) -> Result {
-    *out = list.duplicate()?.publish()?;
+    *out = list.duplicate().of("hCommandList")?.publish()?;
     Ok(())
 }
 
@@ -209,8 +212,8 @@ pub fn zeCommandListImmediateAppendCommandListsExp(
     wait_count: u32,
     waits: Array<Handle<Event>>,
 ) -> Result {
-    let waits = Event::find_all(waits.counted(wait_count)?)?;
-    Ok(list.queue()?.execute(&find_lists(count, &lists)?, waits, signal)?)
+    let waits = Event::find_all(waits.counted(wait_count), "phWaitEvents")?;
+    list.queue()?.execute(&find_lists(count, &lists)?, waits, signal).of("phCommandLists")
 }
 
 pub fn zeCommandListGetDeviceHandle(
@@ -222,7 +225,7 @@ pub fn zeCommandListGetDeviceHandle(
 }
 
 pub fn zeCommandListGetContextHandle(list: Arc<CommandList>, out: &mut Handle<Context>) -> Result {
-    *out = list.context.handle()?;
+    *out = list.context.handle().of("hCommandList")?;
     Ok(())
 }
 

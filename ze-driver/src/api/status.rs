@@ -5,11 +5,24 @@ use level_zero_sys::*;
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ffi::c_char;
+use std::fmt;
 use zeolite_hal as hal;
 
 pub struct ApiError {
     pub code: ze_result_t,
+    /// The parameter at fault, where the fault is in one.
+    pub parameter: Option<Parameter>,
     pub text: Cow<'static, str>,
+    /// Correct programs cause this error to find out what there is, so it is no warning.
+    pub is_probe: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Parameter {
+    /// As the specification names it.
+    Named(&'static str),
+    /// Its position from 1, and the Rust name of its C type.
+    Numbered(usize, &'static str),
 }
 
 pub type Result<T = ()> = std::result::Result<T, ApiError>;
@@ -26,15 +39,92 @@ impl ApiError {
         Self::new(ZE_RESULT_ERROR_INVALID_NULL_POINTER, "a required pointer is null");
 
     pub const fn new(code: ze_result_t, text: &'static str) -> Self {
-        Self { code, text: Cow::Borrowed(text) }
+        Self { code, parameter: None, text: Cow::Borrowed(text), is_probe: false }
     }
 
+    pub fn formatted(code: ze_result_t, text: String) -> Self {
+        Self { text: text.into(), ..Self::new(code, "") }
+    }
+
+    /// Blames a parameter, unless one is blamed already or the fault is not the caller's.
+    #[cold]
+    pub fn of(self, name: &'static str) -> Self {
+        let is_callers = !matches!(
+            self.code,
+            ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY
+                | ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
+                | ZE_RESULT_ERROR_DEVICE_LOST
+        );
+        Self { parameter: self.parameter.or(is_callers.then_some(Parameter::Named(name))), ..self }
+    }
+
+    /// The fault is in the conversion of the parameter of type `C` at `position`.
+    pub fn at<C>(self, position: usize) -> Self {
+        Self { parameter: Some(Parameter::Numbered(position, std::any::type_name::<C>())), ..self }
+    }
+
+    pub fn into_probe(self) -> Self {
+        Self { is_probe: true, ..self }
+    }
+
+    /// Keeps the text for `zeDriverGetLastErrorDescription`.
     pub fn remember(&self, function: &str) {
-        let text = format!("{function}: {}", self.text);
+        let parameter =
+            self.parameter.map(|parameter| format!(", {parameter}")).unwrap_or_default();
+        let text = format!("{function}{parameter}: {}", self.text);
         let text = &text.as_bytes()[..text.floor_char_boundary(LAST_ERROR_BYTES - 1)];
         let mut buffer = [0; LAST_ERROR_BYTES];
         buffer[..text.len()].copy_from_slice(text);
         LAST_ERROR.set(buffer);
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (name, text) = (result_name(self.code), &self.text);
+        match self.parameter {
+            Some(parameter) => write!(f, "{name} for {parameter}: {text}"),
+            None => write!(f, "{name}: {text}"),
+        }
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Named(name) => write!(f, "`{name}`"),
+            Self::Numbered(position, rust_type) => {
+                write!(f, "parameter {position} ({})", c_type(rust_type))
+            }
+        }
+    }
+}
+
+/// Spells a pointer or a handle as the headers do.
+fn c_type(rust_type: &str) -> String {
+    let name = match rust_type.rsplit([':', ' ']).next().unwrap_or_default() {
+        "c_void" => "void",
+        "i8" => "char",
+        "u8" => "uint8_t",
+        "u32" => "uint32_t",
+        "u64" => "uint64_t",
+        "usize" => "size_t",
+        name => name.trim_start_matches('_'),
+    };
+    // A handle is itself a pointer.
+    let stars = rust_type.matches('*').count().saturating_sub(name.ends_with("_handle_t").into());
+    format!("{name}{}", "*".repeat(stars))
+}
+
+pub trait ResultExt<T> {
+    /// Names the parameter that a failure is due to.
+    fn of(self, name: &'static str) -> Result<T>;
+}
+
+impl<T, E: Into<ApiError>> ResultExt<T> for std::result::Result<T, E> {
+    #[inline]
+    fn of(self, name: &'static str) -> Result<T> {
+        self.map_err(|error| error.into().of(name))
     }
 }
 
@@ -48,12 +138,22 @@ pub fn ensure(holds: bool, code: ze_result_t, otherwise: &'static str) -> Result
 
 /// `highest` is the last flag that the specification has.
 pub fn check_flags(flags: u32, highest: u32) -> Result {
-    ensure(flags < 2 * highest, ZE_RESULT_ERROR_INVALID_ENUMERATION, "an unknown flag is set")
+    match flags & !(2 * highest - 1) {
+        0 => Ok(()),
+        unknown => Err(bad_enumeration(format!("the flags {unknown:#x} are unknown"))),
+    }
 }
 
 /// `last` is the last value that the specification has.
 pub fn check_enum(value: u32, last: u32) -> Result {
-    ensure(value <= last, ZE_RESULT_ERROR_INVALID_ENUMERATION, "an enumeration is out of range")
+    match value <= last {
+        true => Ok(()),
+        false => Err(bad_enumeration(format!("{value} is past the last value, {last}"))),
+    }
+}
+
+fn bad_enumeration(text: String) -> ApiError {
+    ApiError::formatted(ZE_RESULT_ERROR_INVALID_ENUMERATION, text)
 }
 
 impl From<Error> for ApiError {
@@ -71,7 +171,9 @@ impl From<Error> for ApiError {
             Error::Device(hal::Error::Unsupported(_)) | Error::Unsupported(_) => {
                 ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
             }
-            Error::Invalid(_) | Error::NoImage(_) => ZE_RESULT_ERROR_INVALID_ARGUMENT,
+            Error::Invalid(_) | Error::NoImage(_) | Error::ListState(_) => {
+                ZE_RESULT_ERROR_INVALID_ARGUMENT
+            }
             Error::TooLarge(_) => ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
             Error::Link(_) => ZE_RESULT_ERROR_MODULE_LINK_FAILURE,
             Error::NativeBinary(_) => ZE_RESULT_ERROR_INVALID_NATIVE_BINARY,
@@ -84,6 +186,23 @@ impl From<Error> for ApiError {
             Error::GridSize => ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION,
             Error::ListType(_) => ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE,
         };
-        Self { code, text: error.to_string().into() }
+        // These arise in calls that all have the same name for the parameter.
+        let parameter = match &error {
+            Error::NoSuchKernel(_) => Some("desc->pKernelName"),
+            Error::NoSuchVariable(_) => Some("pGlobalName"),
+            Error::NativeBinary(_) => Some("desc->pInputModule"),
+            Error::Link(_) => Some("phModules"),
+            Error::Unlinked => Some("hModule"),
+            Error::ArgumentIndex(_) => Some("argIndex"),
+            Error::ArgumentSize { .. } => Some("argSize"),
+            Error::NoImage(_) | Error::LocalMemory { .. } => Some("hKernel"),
+            Error::ListState(_) => Some("hCommandList"),
+            Error::GridSize => Some("pLaunchFuncArgs"),
+            _ => None,
+        };
+        Self {
+            parameter: parameter.map(Parameter::Named),
+            ..Self::formatted(code, error.to_string())
+        }
     }
 }

@@ -6,7 +6,7 @@ use super::prelude::*;
 use super::{device, driver};
 
 pub fn zesInit(flags: zes_init_flags_t) -> Result {
-    check_flags(flags, ZES_INIT_FLAG_PLACEHOLDER)?;
+    check_flags(flags, ZES_INIT_FLAG_PLACEHOLDER).of("flags")?;
     driver::initialise()
 }
 
@@ -27,7 +27,7 @@ pub fn zesDriverGetDeviceByUuidExp(
     sub_device: &mut u32,
 ) -> Result {
     let found = driver.devices.iter().find(|device| device.info.uuid == uuid.id);
-    *device = device_handle(found.ok_or(Error::Invalid("no device has this UUID"))?);
+    *device = device_handle(found.ok_or(Error::Invalid("no device has this UUID")).of("uuid")?);
     (*is_sub_device, *sub_device) = (0, 0);
     Ok(())
 }

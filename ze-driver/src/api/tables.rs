@@ -1,21 +1,16 @@
 //! The library's exports, from which the loader gets its tables of entry points.
 
-use super::entry::EntryPoint;
+use super::entry::{EntryPoint, unsupported};
 use super::*;
 use level_zero_sys::*;
 use std::ffi::c_void;
 use std::mem::offset_of;
 
-/// Stands for every function that we lack. An empty entry would make old loaders say "uninitialized".
-extern "C" fn unsupported() -> ze_result_t {
-    ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
-}
-
 /// Copies as much of `table` as a loader of this `version` has room for. Tables only grow at the
 /// end: `growth` lists each minor version that added entries, and the offset of the first of them.
 ///
 /// # Safety
-/// `table` is all function pointers, and `out` is null or that version's table.
+/// `out` is null or that version's table.
 unsafe fn deliver<T>(
     version: ze_api_version_t,
     table: &T,
@@ -30,28 +25,39 @@ unsafe fn deliver<T>(
     }
     let newer = growth.iter().find(|(minor, _)| *minor > version & 0xffff);
     let bytes = newer.map_or(size_of::<T>(), |&(_, offset)| offset);
-    type Entry = Option<extern "C" fn() -> ze_result_t>;
-    for index in 0..bytes / size_of::<Entry>() {
-        // SAFETY: both tables have this entry. In the x86-64 convention a function may ignore its
-        // arguments.
-        unsafe {
-            let entry = std::ptr::from_ref(table).cast::<Entry>().add(index).read();
-            out.cast::<Entry>().add(index).write(entry.or(Some(unsupported)));
-        }
-    }
+    // SAFETY: both tables have this many bytes.
+    unsafe { out.cast::<u8>().copy_from_nonoverlapping(std::ptr::from_ref(table).cast(), bytes) };
     ZE_RESULT_SUCCESS
 }
 
+/// The entry of a function that we lack. An empty one would make old loaders say "uninitialized".
+macro_rules! absent {
+    ($export:ident, $field:ident) => {{
+        extern "C" fn stub() -> ze_result_t {
+            unsupported(stringify!($export), stringify!($field))
+        }
+        // SAFETY: in the x86-64 convention a function may ignore its arguments.
+        #[allow(clippy::missing_transmute_annotations)]
+        unsafe {
+            std::mem::transmute(stub as extern "C" fn() -> ze_result_t)
+        }
+    }};
+}
+
+/// Each field of a table has a function or is `absent`.
 /// `grew` is for [`deliver`]. `next in` gives the entry that a later minor version put after the
 /// last one of our headers.
 macro_rules! tables {
     ($($export:ident: $table:ident { $($field:ident = $function:path,)* }
+        $(, absent { $($absent:ident)* })?
         $(, grew { $($minor:literal: $first_new:ident,)* })?
         $(, next in $later:literal { $next:ty = $next_function:path })?)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $export(version: ze_api_version_t, out: *mut $table) -> ze_result_t {
-            #[allow(clippy::needless_update)]
-            let table = $table { $($field: Some($function.pointer()),)* ..Default::default() };
+            let table = $table {
+                $($field: Some($function.pointer()),)*
+                $($($absent: absent!($export, $absent),)*)?
+            };
             let growth = [$($(($minor, offset_of!($table, $first_new))),*)?];
             // SAFETY: the loader passes the table of the version that it asks for.
             unsafe {
@@ -102,6 +108,9 @@ tables! {
         pfnGetGlobalTimestamps = device::zeDeviceGetGlobalTimestamps,
         pfnPciGetPropertiesExt = device::zeDevicePciGetPropertiesExt,
         pfnGetRootDevice = device::zeDeviceGetRootDevice,
+    }, absent {
+        pfnReserveCacheExt pfnSetCacheAdviceExt pfnImportExternalSemaphoreExt
+        pfnReleaseExternalSemaphoreExt
     }, grew {
         1: pfnGetGlobalTimestamps,
         2: pfnReserveCacheExt,
@@ -167,6 +176,8 @@ tables! {
         pfnAppendImageCopyFromMemory = image::zeCommandListAppendImageCopyFromMemory,
         pfnAppendImageCopyToMemoryExt = image::zeCommandListAppendImageCopyToMemoryExt,
         pfnAppendImageCopyFromMemoryExt = image::zeCommandListAppendImageCopyFromMemoryExt,
+    }, absent {
+        pfnAppendSignalExternalSemaphoreExt pfnAppendWaitExternalSemaphoreExt
     }, grew {
         3: pfnAppendImageCopyToMemoryExt,
         6: pfnHostSynchronize,
@@ -176,6 +187,10 @@ tables! {
     zeGetCommandListExpProcAddrTable: ze_command_list_exp_dditable_t {
         pfnCreateCloneExp = queue::zeCommandListCreateCloneExp,
         pfnImmediateAppendCommandListsExp = queue::zeCommandListImmediateAppendCommandListsExp,
+    }, absent {
+        pfnGetNextCommandIdExp pfnUpdateMutableCommandsExp pfnUpdateMutableCommandSignalEventExp
+        pfnUpdateMutableCommandWaitEventsExp pfnGetNextCommandIdWithKernelsExp
+        pfnUpdateMutableCommandKernelsExp
     }, grew {
         9: pfnCreateCloneExp,
         10: pfnGetNextCommandIdWithKernelsExp,
@@ -228,12 +243,16 @@ tables! {
         pfnCreate = image::zeImageCreate,
         pfnDestroy = image::zeImageDestroy,
         pfnGetAllocPropertiesExt = image::zeImageGetAllocPropertiesExt,
+    }, absent {
+        pfnViewCreateExt
     }, grew {
         3: pfnGetAllocPropertiesExt,
         5: pfnViewCreateExt,
     }
     zeGetImageExpProcAddrTable: ze_image_exp_dditable_t {
         pfnGetMemoryPropertiesExp = image::zeImageGetMemoryPropertiesExp,
+    }, absent {
+        pfnViewCreateExp pfnGetDeviceOffsetExp
     }, grew {
         2: pfnGetMemoryPropertiesExp,
         9: pfnGetDeviceOffsetExp,
@@ -254,6 +273,8 @@ tables! {
         pfnCloseIpcHandle = ipc::zeMemCloseIpcHandle,
         pfnFreeExt = memory::zeMemFreeExt,
         pfnPutIpcHandle = ipc::zeMemPutIpcHandle,
+    }, absent {
+        pfnGetPitchFor2dImage
     }, grew {
         3: pfnFreeExt,
         6: pfnPutIpcHandle,
@@ -264,6 +285,8 @@ tables! {
     zeGetMemExpProcAddrTable: ze_mem_exp_dditable_t {
         pfnSetAtomicAccessAttributeExp = memory::zeMemSetAtomicAccessAttributeExp,
         pfnGetAtomicAccessAttributeExp = memory::zeMemGetAtomicAccessAttributeExp,
+    }, absent {
+        pfnGetIpcHandleFromFileDescriptorExp pfnGetFileDescriptorFromIpcHandleExp
     }, grew {
         6: pfnGetIpcHandleFromFileDescriptorExp,
         7: pfnSetAtomicAccessAttributeExp,
@@ -290,6 +313,8 @@ tables! {
         pfnGetKernelNames = module::zeModuleGetKernelNames,
         pfnGetProperties = module::zeModuleGetProperties,
         pfnInspectLinkageExt = module::zeModuleInspectLinkageExt,
+    }, absent {
+        pfnGetFunctionPointer
     }, grew {
         3: pfnInspectLinkageExt,
     }
@@ -314,6 +339,8 @@ tables! {
     zeGetKernelExpProcAddrTable: ze_kernel_exp_dditable_t {
         pfnSetGlobalOffsetExp = kernel::zeKernelSetGlobalOffsetExp,
         pfnSchedulingHintExp = kernel::zeKernelSchedulingHintExp,
+    }, absent {
+        pfnGetBinaryExp
     }, grew {
         1: pfnSetGlobalOffsetExp,
         2: pfnSchedulingHintExp,
@@ -328,6 +355,8 @@ tables! {
         pfnGet = driver::zeDriverGet,
         pfnGetExtensionProperties = sysman::zesDriverGetExtensionProperties,
         pfnGetExtensionFunctionAddress = driver::zeDriverGetExtensionFunctionAddress,
+    }, absent {
+        pfnEventListen pfnEventListenEx
     }, grew {
         1: pfnEventListenEx,
         5: pfnGet,
@@ -357,6 +386,11 @@ tables! {
         pfnEnumTemperatureSensors = sysman::zesDeviceEnumNothing,
         pfnEnumOverclockDomains = sysman::zesDeviceEnumNothing,
         pfnGet = device::zeDeviceGet,
+    }, absent {
+        pfnGetState pfnReset pfnProcessesGetState pfnPciGetProperties pfnPciGetState pfnPciGetBars
+        pfnPciGetStats pfnEventRegister pfnGetCardPowerDomain pfnEccAvailable pfnEccConfigurable
+        pfnGetEccState pfnSetEccState pfnSetOverclockWaiver pfnGetOverclockDomains
+        pfnGetOverclockControls pfnResetOverclockSettings pfnReadOverclockState pfnResetExt
     }, grew {
         4: pfnEccAvailable,
         5: pfnGet,
@@ -365,6 +399,8 @@ tables! {
     zesGetMemoryProcAddrTable: zes_memory_dditable_t {
         pfnGetProperties = sysman::zesMemoryGetProperties,
         pfnGetState = sysman::zesMemoryGetState,
+    }, absent {
+        pfnGetBandwidth
     }
 }
 

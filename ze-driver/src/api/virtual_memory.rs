@@ -9,18 +9,20 @@ fn check_pages(start: u64, size: usize) -> Result<u64> {
         is_whole,
         ZE_RESULT_ERROR_UNSUPPORTED_SIZE,
         "the size is not a positive number of pages",
-    )?;
+    )
+    .of("size")?;
     let is_aligned = start.is_multiple_of(PAGE_BYTES);
     ensure(
         is_aligned,
         ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT,
         "the start is not at a page boundary",
-    )?;
+    )
+    .of("ptr")?;
     Ok(size)
 }
 
 fn access(attribute: ze_memory_access_attribute_t) -> Result<PageAccess> {
-    check_enum(attribute, ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY)?;
+    check_enum(attribute, ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY).of("access")?;
     Ok(match attribute {
         ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE => PageAccess::ReadWrite,
         ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY => PageAccess::Read,
@@ -34,7 +36,7 @@ pub fn zeVirtualMemQueryPageSize(
     size: usize,
     out: &mut usize,
 ) -> Result {
-    ensure(size != 0, ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "the size is zero")?;
+    ensure(size != 0, ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "the size is zero").of("size")?;
     *out = PAGE_BYTES as usize;
     Ok(())
 }
@@ -50,7 +52,7 @@ pub fn zeVirtualMemReserve(
 }
 
 pub fn zeVirtualMemFree(context: Arc<Context>, Address(start): Address, size: usize) -> Result {
-    Ok(context.free_reservation(start, check_pages(start, size)?)?)
+    context.free_reservation(start, check_pages(start, size)?).of("ptr")
 }
 
 pub fn zeVirtualMemMap(
@@ -63,11 +65,11 @@ pub fn zeVirtualMemMap(
 ) -> Result {
     let (access, offset) = (access(attribute)?, offset as u64);
     check_pages(offset, size)?;
-    Ok(context.map(start, check_pages(start, size)?, &memory, offset, access)?)
+    context.map(start, check_pages(start, size)?, &memory, offset, access).of("ptr")
 }
 
 pub fn zeVirtualMemUnmap(context: Arc<Context>, Address(start): Address, size: usize) -> Result {
-    Ok(context.unmap(start, check_pages(start, size)?)?)
+    context.unmap(start, check_pages(start, size)?).of("ptr")
 }
 
 pub fn zeVirtualMemSetAccessAttribute(
@@ -76,7 +78,7 @@ pub fn zeVirtualMemSetAccessAttribute(
     size: usize,
     attribute: ze_memory_access_attribute_t,
 ) -> Result {
-    Ok(context.set_access(start, check_pages(start, size)?, access(attribute)?)?)
+    context.set_access(start, check_pages(start, size)?, access(attribute)?).of("ptr")
 }
 
 pub fn zeVirtualMemGetAccessAttribute(
@@ -86,7 +88,7 @@ pub fn zeVirtualMemGetAccessAttribute(
     attribute: &mut ze_memory_access_attribute_t,
     alike: &mut usize,
 ) -> Result {
-    let (access, length) = context.access(start, check_pages(start, size)?)?;
+    let (access, length) = context.access(start, check_pages(start, size)?).of("ptr")?;
     *attribute = match access {
         PageAccess::None => ZE_MEMORY_ACCESS_ATTRIBUTE_NONE,
         PageAccess::Read => ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY,
@@ -102,18 +104,21 @@ pub fn zePhysicalMemCreate(
     desc: &mut ze_physical_mem_desc_t,
     out: &mut Handle<PhysicalMemory>,
 ) -> Result {
-    check_flags(desc.flags, ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST)?;
+    check_flags(desc.flags, ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST).of("desc->flags")?;
     let (kind, device) = match device {
         _ if desc.flags == ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST => {
             (MemoryKind::Host, device.unwrap_or(context.devices[0]))
         }
         Some(device) => (MemoryKind::Device, device),
         None => {
-            return Err(ApiError::new(ZE_RESULT_ERROR_INVALID_NULL_HANDLE, "the device is null"));
+            return Err(
+                ApiError::new(ZE_RESULT_ERROR_INVALID_NULL_HANDLE, "it is null").of("hDevice")
+            );
         }
     };
-    context.check_has(device)?;
-    *out = PhysicalMemory::new(kind, device, check_pages(0, desc.size)?)?.publish()?;
+    context.check_has(device).of("hDevice")?;
+    *out =
+        PhysicalMemory::new(kind, device, check_pages(0, desc.size)?).of("hDevice")?.publish()?;
     Ok(())
 }
 

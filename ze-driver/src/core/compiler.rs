@@ -4,13 +4,33 @@ use super::loaded_kernel::VariantSource;
 use super::{Error, Result};
 use zeolite_abi::{Job, KernelCode, ModuleImage, Output, Program, SpecConstant, Target, Variant};
 use zeolite_hal as hal;
-use zeolite_jobs::Queue;
+use zeolite_jobs::{Key, Queue};
 use zeolite_selector::KernelSource;
-use zeolite_timeline::{self as timeline, Build};
+use zeolite_timeline::{self as timeline, Build, ModuleId, Subject};
 
 type Outcome = std::result::Result<Output, String>;
 
 const WRONG_ANSWER: &str = "the compile worker answered another question than it was asked";
+
+/// What the statistics know a program by.
+pub(super) fn module_id(program: &Program) -> ModuleId {
+    ModuleId(Key::of(program).0)
+}
+
+/// `name` is the kernel's, if the job is for one.
+fn subject<'a>(job: &Job, name: &'a str, outcome: &'a Outcome) -> Subject<'a> {
+    let kernels = match outcome {
+        Ok(Output::Build(image)) => {
+            Some(image.kernels.iter().map(|k| &*k.signature.name).collect())
+        }
+        _ => None,
+    };
+    match job {
+        Job::Build(program) => Subject::Module { module: module_id(program), kernels },
+        Job::Kernel { program, .. } => Subject::Kernel { module: module_id(program), name },
+        _ => Subject::Constants,
+    }
+}
 
 fn run(job: &Job, name: &str) -> Outcome {
     let queue = Queue::shared();
@@ -21,20 +41,21 @@ fn run(job: &Job, name: &str) -> Outcome {
     let cached = queue.cached(job);
     let was_cached = cached.is_some();
     let outcome = cached.map_or_else(|| queue.run(job), Ok);
-    timeline::record_build(Build { subject: name, was_cached, in_background: false }, start);
+    let subject = subject(job, name, &outcome);
+    timeline::record_build(Build { subject, was_cached, in_background: false }, start);
     outcome
 }
 
 /// The specialization constants of a SPIR-V module.
 pub fn inspect(spirv: &[u8]) -> Result<Vec<SpecConstant>> {
-    match run(&Job::Inspect(spirv.into()), "constants").map_err(Error::Build)? {
+    match run(&Job::Inspect(spirv.into()), "").map_err(Error::Build)? {
         Output::Inspect(constants) => Ok(constants),
         _ => Err(Error::Build(WRONG_ANSWER.into())),
     }
 }
 
 pub(super) fn build(program: &Program) -> Result<ModuleImage> {
-    match run(&Job::Build(program.clone()), "module").map_err(Error::Build)? {
+    match run(&Job::Build(program.clone()), "").map_err(Error::Build)? {
         Output::Build(image) => Ok(image),
         _ => Err(Error::Build(WRONG_ANSWER.into())),
     }
@@ -63,8 +84,12 @@ pub(super) fn kernel_later(
     let (queue, job) = (Queue::shared(), kernel_job(source, variant));
     let (name, start) = (source.signature().name.clone(), timeline::now());
     let was_cached = timeline::is_on() && queue.cached(&job).is_some();
+    let module = timeline::is_on().then(|| module_id(&source.program));
     let finish = move |outcome| {
-        timeline::record_build(Build { subject: &name, was_cached, in_background: true }, start);
+        if let Some(module) = module {
+            let subject = Subject::Kernel { module, name: &name };
+            timeline::record_build(Build { subject, was_cached, in_background: true }, start);
+        }
         done(kernel_code(outcome));
     };
     queue.run_later(job, Box::new(finish));

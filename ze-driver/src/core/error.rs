@@ -40,6 +40,8 @@ pub enum Error {
     LocalMemory { kernel: String, needed: u64, max: u32 },
     #[error("{0}")]
     ListType(&'static str),
+    #[error("{0}")]
+    ListState(&'static str),
     #[error("an assertion failed in the kernel `{0}`")]
     Assertion(String),
 }

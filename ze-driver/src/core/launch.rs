@@ -6,6 +6,7 @@ use super::{Error, Result};
 use std::sync::Arc;
 use zeolite_hal as hal;
 use zeolite_selector::{Prepared, Request};
+use zeolite_timeline::{Activity, LaunchShape};
 
 /// A kernel with the arguments and group size that it had when it was appended, but no grid yet.
 #[derive(Clone)]
@@ -18,6 +19,8 @@ pub struct KernelSnapshot {
 pub struct KernelLaunch {
     kernel: Arc<LoadedKernel>,
     prepared: Prepared,
+    /// The client's. A device may cut the grid into other groups.
+    group_size: [u32; 3],
 }
 
 impl KernelSnapshot {
@@ -46,13 +49,25 @@ impl KernelSnapshot {
             }
         }
         let prepared = self.kernel.selector.prepare(self.request)?;
-        Ok(Some(KernelLaunch { kernel: self.kernel, prepared }))
+        Ok(Some(KernelLaunch { kernel: self.kernel, prepared, group_size }))
     }
 }
 
 impl KernelLaunch {
     pub(super) fn prints(&self) -> bool {
         self.prepared.prints()
+    }
+
+    /// `None` unless launches are recorded.
+    pub(super) fn activity(&self) -> Option<Activity> {
+        let module = self.kernel.module_id?;
+        let header = self.prepared.header();
+        let shape = LaunchShape {
+            dimensions: header.dimensions,
+            global: header.global_size,
+            group: self.group_size,
+        };
+        Some(Activity::Kernel { name: self.kernel.signature().name.clone(), module, shape })
     }
 
     pub(super) fn start(self) -> (hal::Launch, Arc<LoadedKernel>) {

@@ -149,7 +149,7 @@ impl CommandList {
     pub fn queue(&self) -> Result<&CommandQueue> {
         match &self.destination {
             ListMode::Immediate(queue) => Ok(queue),
-            ListMode::Recording(_) => Err(Error::Invalid("the command list is not immediate")),
+            ListMode::Recording(_) => Err(Error::ListState("the command list is not immediate")),
         }
     }
 
@@ -158,7 +158,7 @@ impl CommandList {
             ListMode::Immediate(queue) => queue.submit(|queue| queue.append(command)),
             ListMode::Recording(recording) => match &mut *lock(recording) {
                 Recording { is_closed: true, .. } => {
-                    Err(Error::Invalid("the command list is closed"))
+                    Err(Error::ListState("the command list is closed"))
                 }
                 Recording { commands, .. } => {
                     commands.push(command);

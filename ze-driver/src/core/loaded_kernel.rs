@@ -8,6 +8,7 @@ use std::sync::Arc;
 use zeolite_abi::{KernelCode, ModuleImage, Program, Signature, Variant};
 use zeolite_hal as hal;
 use zeolite_selector::{KernelSource, Selector};
+use zeolite_timeline::{self as timeline, ModuleId};
 
 /// One kernel of a linked program, from which any variant can be compiled.
 pub(super) struct VariantSource {
@@ -45,6 +46,8 @@ pub struct LoadedKernel {
     pub max_group_size: u32,
     pub private_bytes: u32,
     pub(super) static_local_bytes: u32,
+    /// `None` unless launches are recorded.
+    pub(super) module_id: Option<ModuleId>,
 }
 
 impl LoadedKernel {
@@ -73,6 +76,7 @@ impl LoadedKernel {
             max_group_size: general.max_group_size,
             private_bytes: general.private_bytes,
             static_local_bytes: general.local_bytes,
+            module_id: timeline::is_on().then(|| compiler::module_id(&source.program)),
             source,
         })
     }

@@ -243,11 +243,10 @@ impl Queue {
 
     fn start(self: &Arc<Self>, PendingCommand { ticket, action, signal, .. }: PendingCommand) {
         self.started.store(ticket, Ordering::Release);
-        let (operation, kernel) = self.lower(action).unwrap_or_else(|error| {
+        let (operation, kernel, activity) = self.lower(action).unwrap_or_else(|error| {
             self.fail(ticket, error);
-            (Operation::Marker, None)
+            (Operation::Marker, None, None)
         });
-        let activity = activity(&operation, kernel.as_deref());
         let timed =
             activity.is_some() || signal.as_ref().is_some_and(|e| e.pool.options.timestamps);
         let prints = matches!(&operation, Operation::Launch(at) if at.header.print_buffer != 0);
@@ -262,17 +261,24 @@ impl Queue {
         unsafe { self.stream.submit(Work { operation, timed, watched, done }) };
     }
 
-    fn lower(&self, action: Action) -> Result<(Operation, Option<Arc<LoadedKernel>>)> {
+    fn lower(
+        &self,
+        action: Action,
+    ) -> Result<(Operation, Option<Arc<LoadedKernel>>, Option<Activity>)> {
         // SAFETY: the client answers for the addresses in its commands.
         match unsafe { action.run_host_part(self.device)? } {
             Action::Launch(launch) => {
                 let print_buffer = if launch.prints() { self.print_buffer()?.address() } else { 0 };
+                let activity = launch.activity();
                 let (mut launch, kernel) = launch.start();
                 launch.header.print_buffer = print_buffer;
-                Ok((Operation::Launch(launch), Some(kernel)))
+                Ok((Operation::Launch(launch), Some(kernel), activity))
             }
-            Action::Device(operation) => Ok((operation, None)),
-            _ => Ok((Operation::Marker, None)),
+            Action::Device(operation) => {
+                let activity = transfer_activity(&operation);
+                Ok((operation, None, activity))
+            }
+            _ => Ok((Operation::Marker, None, None)),
         }
     }
 
@@ -292,11 +298,10 @@ impl Queue {
 }
 
 /// `None` unless the operation is to be recorded.
-fn activity(operation: &Operation, kernel: Option<&LoadedKernel>) -> Option<Activity> {
+fn transfer_activity(operation: &Operation) -> Option<Activity> {
     Some(match operation {
         _ if !timeline::is_on() => return None,
-        Operation::Marker => return None,
-        Operation::Launch(_) => Activity::Kernel(kernel?.signature().name.clone()),
+        Operation::Marker | Operation::Launch(_) => return None,
         Operation::Copy(transfer) => Activity::Copy { bytes: transfer.bytes() },
         Operation::Fill { size, .. } => Activity::Fill { bytes: *size },
     })

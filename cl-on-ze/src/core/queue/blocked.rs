@@ -132,10 +132,10 @@ impl Queue {
     /// Submits or fails each blocked command that is ready.
     fn submit_unblocked(self: &Arc<Self>, state: &mut QueueState, deferred: &mut DeferredActions) {
         while let Some(blocked) = state.blocked.take_ready() {
-            if let Err(code) = self.submit(state, &blocked.command, Some(&blocked.event), deferred)
+            if let Err(error) = self.submit(state, &blocked.command, Some(&blocked.event), deferred)
             {
-                let code = self.fail(state.submitted, code, deferred);
-                blocked.event.end(Err(code), deferred);
+                let status = self.fail(state.submitted, &error, deferred);
+                blocked.event.end(status, deferred);
             }
             deferred.drop_later(blocked);
         }

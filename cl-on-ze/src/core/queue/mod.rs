@@ -12,9 +12,9 @@ mod watcher;
 
 use super::event::{DeferredActions, Readiness, Submission};
 use super::{CommandBody, Context, Device, Event};
+use crate::Result;
 use crate::handle::{Handle, object};
 use crate::ze::{ZeCommandList, ZeEventPool};
-use crate::{Result, ensure};
 use blocked::BlockedCommands;
 use opencl_sys::*;
 use retire::{Awaited, InFlight};
@@ -41,7 +41,7 @@ pub struct Queue {
     pub context: Arc<Context>,
 }
 
-object!(Queue, CL_INVALID_COMMAND_QUEUE);
+object!(Queue, CL_INVALID_COMMAND_QUEUE, "command_queue");
 
 #[derive(Default)]
 struct QueueState {
@@ -124,13 +124,21 @@ impl Queue {
                 self.submit(&mut state, &command, event.as_ref(), &mut deferred).map(|()| event)
             });
             drop(state);
-            submitted.map_err(|code| self.context.explain(code))
+            submitted.map_err(|error| self.context.explain(error))
         };
         deferred.run();
         match enqueued? {
             Some(event) if blocking => {
                 let status = event.wait();
-                ensure(status == CL_COMPLETE, status).and(event.report_failures())?;
+                let reported = event.report_failures();
+                if status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST {
+                    return Err(error!(status, "event_wait_list", "one of the events has failed"));
+                } else if status != CL_COMPLETE {
+                    let error =
+                        reported.err().unwrap_or_else(|| error!(status, "", "the command failed"));
+                    return Err(error.with_code(status));
+                }
+                reported?;
                 Ok(Some(event))
             }
             None if blocking => {
@@ -158,7 +166,7 @@ impl Queue {
             match wait.readiness(self) {
                 Readiness::After(signal) => awaited.push(Awaited { event: wait.clone(), signal }),
                 Readiness::Failed => {
-                    event.end(Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST), deferred);
+                    event.end(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, deferred);
                     return Ok(());
                 }
                 Readiness::Ready | Readiness::Unknown => {}

@@ -5,8 +5,8 @@
 //! under the queue's lock.
 
 use super::{Command, CommandBody, DeferredActions, Event, Queue, QueueState, Submission};
-use crate::Result;
-use crate::ze::ZeEvent;
+use crate::ze::{self, ZeEvent};
+use crate::{Error, Result};
 use opencl_sys::*;
 use std::sync::Arc;
 use zeolite_process::lock;
@@ -39,7 +39,7 @@ impl Queue {
         // Any failure that the wait reports, a poll reports again for the right command.
         let waited = signal.wait();
         let mut deferred = DeferredActions::default();
-        self.retire(&mut lock(&self.state), number, waited, &mut deferred);
+        self.retire(&mut lock(&self.state), number, &waited, &mut deferred);
         deferred.run();
     }
 
@@ -62,8 +62,8 @@ impl Queue {
         waited: Result<()>,
         deferred: &mut DeferredActions,
     ) {
-        if let (false, Err(code)) = (self.retire(state, number, waited, deferred), waited) {
-            self.fail(number, code, deferred);
+        if let (false, Err(error)) = (self.retire(state, number, &waited, deferred), &waited) {
+            self.fail(number, error, deferred);
         }
     }
 
@@ -72,13 +72,13 @@ impl Queue {
         self: &Arc<Self>,
         state: &mut QueueState,
         number: u64,
-        waited: Result<()>,
+        waited: &Result<()>,
         deferred: &mut DeferredActions,
     ) -> bool {
         let mut has_failed = false;
         while let Some(over) = state.in_flight.pop_front_if(|next| next.submission.number <= number)
         {
-            let outcome = over.poll().unwrap_or(waited);
+            let outcome = over.poll().unwrap_or_else(|| waited.clone());
             has_failed |= outcome.is_err();
             self.end(over, outcome, deferred);
         }
@@ -105,28 +105,36 @@ impl Queue {
     }
 
     fn end(self: &Arc<Self>, over: InFlight, outcome: Result<()>, deferred: &mut DeferredActions) {
-        let mut outcome = outcome.map_err(|code| self.fail(over.submission.number, code, deferred));
+        let mut status = match outcome {
+            Ok(()) => CL_COMPLETE,
+            Err(error) => self.fail(over.submission.number, &error, deferred),
+        };
         if !over.awaited.is_empty() {
             if over.awaited.iter().any(|awaited| awaited.event.has_failed()) {
-                outcome = Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+                status = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
             }
             deferred.drop_later(over.awaited);
         }
         // The event may go here: it owns only the queue and its context, which our caller holds.
-        over.event.end(outcome, deferred);
+        over.event.end(status, deferred);
     }
 
     /// Keeps the failure that the driver has just told of, and returns the status that it gives.
     pub(super) fn fail(
         self: &Arc<Self>,
         number: u64,
-        code: cl_int,
+        error: &Error,
         deferred: &mut DeferredActions,
     ) -> cl_int {
         // These two are the codes that every blocking call may return.
-        let code = if code == CL_OUT_OF_HOST_MEMORY { code } else { CL_OUT_OF_RESOURCES };
-        self.context.failures.add(self, number, code);
-        let text = format!("a command failed: {}", self.context.ze.driver.last_error());
+        let code =
+            if error.code == CL_OUT_OF_HOST_MEMORY { error.code } else { CL_OUT_OF_RESOURCES };
+        self.context.failures.add(
+            self,
+            number,
+            error!(code, "", "a command failed: {}", error.reason),
+        );
+        let text = format!("a command failed: {}", ze::last_error());
         deferred.report_later(self.context.clone(), text);
         code
     }

@@ -13,6 +13,7 @@ mod kernels;
 mod lifetime;
 mod math_accuracy;
 mod memory;
+mod messages;
 mod modules;
 mod native_hosts;
 mod queues;

@@ -29,20 +29,36 @@ fn processes_add_to_one_trace() {
 }
 
 #[test]
-fn statistics_count_kernels_and_cache_hits() {
+fn statistics_name_builds_and_tell_kernels_and_sizes_apart() {
     let cache = tempfile::tempdir().unwrap();
     let settings = [
         ("ZEOLITE_STATS", "1"),
         ("ZEOLITE_CPU_SPECIALIZE", "0"),
         ("ZEOLITE_CACHE_DIR", cache.path().to_str().unwrap()),
     ];
-    let table = isolated(&settings, launch_twice).stderr;
-    let count = |name| table.lines().find(|line| line.ends_with(name))?.split_whitespace().next();
-    assert_eq!(
-        ["kernel t", "compiles", "cache hits"].map(count),
-        [Some("2"), Some("1"), Some("1")],
-        "{table}"
-    );
+    let printed = isolated(&settings, || {
+        launch_twice();
+        let rig = Rig::default();
+        let data = rig.buffer([0; 128]);
+        let other = rig.kernel("kernel void t(global int *p) { p[get_global_id(0)] = 5; }");
+        for size in [8, 8, 16, 24, 32, 40, 48, 56] {
+            rig.launch(other.argument(0, data.pointer()), size, 4);
+        }
+    });
+    let table = &printed.stderr;
+    for (ending, counts) in [
+        ("kernel t (module 1): global 64, group 8", &[2][..]),
+        ("kernel t (module 2)", &[8]),
+        ("compiles", &[2]),
+        ("cache hits", &[1]),
+        ("  module 1: t", &[1, 1]),
+        ("  module 2: t", &[1]),
+    ] {
+        assert_eq!(printed.counts(ending), counts, "{ending} in\n{table}");
+    }
+    // The five sizes that took longest have a row each.
+    let (shown, rest) = (printed.counts(", group 4"), printed.counts("other sizes"));
+    assert_eq!((shown.len(), shown.iter().chain(&rest).sum::<u64>()), (5, 8), "{table}");
 }
 
 #[test]

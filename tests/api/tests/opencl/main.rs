@@ -16,6 +16,7 @@ mod images;
 mod kernels;
 mod language;
 mod lifetime;
+mod messages;
 mod programs;
 mod progress;
 mod random;

@@ -23,7 +23,10 @@ fn opencl_calls_and_clang_show_in_the_trace_the_statistics_and_the_log() {
     let count = |name| events.iter().filter(|event| event["name"] == name).count();
     let names = ["clEnqueueNDRangeKernel", "t", "compile OpenCL C", "load cached OpenCL C"];
     assert_eq!(names.map(count), [2, 2, 1, 1]);
-    for words in ["OpenCL C builds of process", "kernel t", "clSetKernelArg returned -49"] {
+    assert_eq!(printed.counts("  program: t"), [1, 1], "{}", printed.stderr);
+    for words in
+        ["OpenCL C builds of process", "kernel t", "clSetKernelArg returned CL_INVALID_ARG_INDEX"]
+    {
         assert!(printed.stderr.contains(words), "{}", printed.stderr);
     }
 }
