@@ -6,14 +6,14 @@ use zeolite_jobs::Cache;
 use zeolite_settings::{Bytes, Settings};
 
 #[derive(Clone, Copy, clap::Subcommand)]
-pub enum Action {
+pub enum CacheAction {
     /// Show where the cache is and how full
     Info,
     /// Remove all entries
     Clear,
 }
 
-pub fn act(action: Action, settings: &Settings, out: &mut dyn Write) -> Result<()> {
+pub fn act(action: CacheAction, settings: &Settings, out: &mut dyn Write) -> Result<()> {
     // A cache that is switched off may still hold entries.
     let cache = Cache::from_settings(&Settings { cache: true, ..settings.clone() });
     let cache =
@@ -22,7 +22,7 @@ pub fn act(action: Action, settings: &Settings, out: &mut dyn Write) -> Result<(
     let usage = cache.usage().with_context(|| format!("cannot read {folder}"))?;
     let (entries, size) = (usage.entries, Bytes(usage.bytes));
     match action {
-        Action::Info => {
+        CacheAction::Info => {
             let state = match cache.folder().exists().then(|| cache.prepare()) {
                 _ if !settings.cache => "switched off by ZEOLITE_CACHE".into(),
                 Some(Err(error)) => format!("unusable: {error}"),
@@ -31,7 +31,7 @@ pub fn act(action: Action, settings: &Settings, out: &mut dyn Write) -> Result<(
             writeln!(out, "folder   {folder}\nstate    {state}\nentries  {entries}")?;
             writeln!(out, "size     {size} of {}", settings.cache_size)?;
         }
-        Action::Clear => {
+        CacheAction::Clear => {
             cache.clear().with_context(|| format!("cannot clear {folder}"))?;
             writeln!(out, "removed {entries} entries ({size}) from {folder}")?;
         }

@@ -10,12 +10,12 @@ use zeolite_settings::Settings;
 pub struct EnvArguments {
     #[command(flatten)]
     selection: Selection,
-    #[arg(long, value_enum, default_value_t = Format::Sh)]
-    format: Format,
+    #[arg(long, value_enum, default_value_t = EnvFormat::Sh)]
+    format: EnvFormat,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum EnvFormat {
     /// For `eval "$(zeolite env)"` in sh, bash or zsh
     Sh,
     /// For `zeolite env --format fish | source`
@@ -38,23 +38,23 @@ pub fn print(arguments: &EnvArguments, settings: &Settings, out: &mut dyn Write)
     Ok(())
 }
 
-fn format(variables: &BTreeMap<&str, &str>, format: Format) -> Result<String> {
+fn format(variables: &BTreeMap<&str, &str>, format: EnvFormat) -> Result<String> {
     let lines =
         |line: fn(&str, &str) -> String| variables.iter().map(|(n, v)| line(n, v) + "\n").collect();
     Ok(match format {
-        Format::Sh => {
+        EnvFormat::Sh => {
             lines(|name, value| format!("export {name}='{}'", value.replace('\'', r"'\''")))
         }
-        Format::Fish => lines(|name, value| {
+        EnvFormat::Fish => lines(|name, value| {
             format!("set -gx {name} '{}'", value.replace('\\', r"\\").replace('\'', r"\'"))
         }),
-        Format::Plain => {
+        EnvFormat::Plain => {
             ensure!(
                 variables.values().all(|value| !value.contains('\n')),
                 "a value has a line break"
             );
             lines(|name, value| format!("{name}={value}"))
         }
-        Format::Json => serde_json::to_string_pretty(variables)? + "\n",
+        EnvFormat::Json => serde_json::to_string_pretty(variables)? + "\n",
     })
 }

@@ -39,7 +39,7 @@ enum Command {
     Doctor,
     /// Show or empty the disk cache
     #[command(subcommand)]
-    Cache(cache::Action),
+    Cache(cache::CacheAction),
     /// Print the variables that `run` sets, for a shell, a container or a CI job
     Env(env::EnvArguments),
     /// Print a completion script for a shell

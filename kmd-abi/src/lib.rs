@@ -21,7 +21,7 @@ macro_rules! header {
         )*
         $(
             pub const $request: u64 = nix::$direction!(b'd', $number, size_of::<$argument>()) as u64;
-            impl crate::Request for $argument {
+            impl crate::Ioctl for $argument {
                 const NUMBER: u64 = $request;
             }
         )*
@@ -51,7 +51,7 @@ pub use node::{Node, Version};
 pub type Result<T> = std::result::Result<T, Errno>;
 
 /// The argument of one ioctl.
-pub trait Request: Sized {
+pub trait Ioctl: Sized {
     const NUMBER: u64;
 }
 

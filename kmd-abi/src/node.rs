@@ -1,6 +1,6 @@
 //! An open render node.
 
-use crate::{Errno, Request, Result, drm};
+use crate::{Errno, Ioctl, Result, drm};
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::path::{Path, PathBuf};
@@ -29,7 +29,7 @@ impl Node {
     ///
     /// # Safety
     /// The addresses in `argument` are valid for what the request does with them.
-    pub(crate) unsafe fn call<R: Request>(&self, mut argument: R) -> Result<R> {
+    pub(crate) unsafe fn call<R: Ioctl>(&self, mut argument: R) -> Result<R> {
         loop {
             // SAFETY: the number belongs to the argument's type; the caller vouches for the rest.
             let status =

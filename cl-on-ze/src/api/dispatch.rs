@@ -210,8 +210,8 @@ fn function_address(name: In<c_char>) -> Result<BarePointer> {
         clEnqueueMemcpyINTEL: clEnqueueMemcpyINTEL_t = usm::enqueue_memcpy;
         clEnqueueMigrateMemINTEL: clEnqueueMigrateMemINTEL_t = usm::enqueue_migrate_mem;
         clEnqueueMemAdviseINTEL: clEnqueueMemAdviseINTEL_t = usm::enqueue_mem_advise;
-        clEnqueueReadGlobalVariableINTEL: variable::Transfer = variable::enqueue_transfer::<false>;
-        clEnqueueWriteGlobalVariableINTEL: variable::Transfer = variable::enqueue_transfer::<true>;
+        clEnqueueReadGlobalVariableINTEL: variable::VariableTransferFn = variable::enqueue_transfer::<false>;
+        clEnqueueWriteGlobalVariableINTEL: variable::VariableTransferFn = variable::enqueue_transfer::<true>;
     };
     address.map(BarePointer).ok_or_else(|| {
         let name = String::from_utf8_lossy(name.text().unwrap_or_default());

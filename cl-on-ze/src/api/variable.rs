@@ -8,7 +8,7 @@ use crate::core::{CommandBody, MemoryRef, Program};
 use std::ffi::{c_char, c_void};
 
 /// The type of both functions, which no header declares.
-pub type Transfer = Option<
+pub type VariableTransferFn = Option<
     unsafe extern "C" fn(
         cl_command_queue,
         cl_program,

@@ -1,6 +1,6 @@
 //! Contexts and their memory.
 
-use super::{Raw, ZeDevice, ZeDriver, chain_if, typed};
+use super::{ZeDevice, ZeDriver, ZeHandle, chain_if, typed};
 use crate::Result;
 use level_zero_sys::zeolite::ze_zeolite_host_pointer_desc_t;
 use level_zero_sys::*;
@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 pub struct ZeContext {
-    pub(super) raw: Raw<_ze_context_handle_t>,
+    pub(super) raw: ZeHandle<_ze_context_handle_t>,
     pub driver: &'static ZeDriver,
 }
 
@@ -39,7 +39,7 @@ impl ZeContext {
         unsafe {
             call!(context.pfnCreateEx(driver.raw.0, &description, count, handles, &mut raw))
         }?;
-        Ok(Arc::new(Self { raw: Raw(raw), driver }))
+        Ok(Arc::new(Self { raw: ZeHandle(raw), driver }))
     }
 
     pub fn allocate(
@@ -86,7 +86,7 @@ impl Drop for ZeContext {
 
 impl Drop for ZeAllocation {
     fn drop(&mut self) {
-        // SAFETY: the address came from this context, and `core` outwaits the commands that use it.
+        // SAFETY: the address came from this context, and `core` waits for the commands that use it.
         let _ = unsafe { call!(memory.pfnFree(self.context.raw.0, self.address as *mut c_void)) };
     }
 }

@@ -1,13 +1,13 @@
 //! A device, and its properties as read once.
 
-use super::{Raw, ZeDriver, chain_if, list_of, typed};
+use super::{ZeDriver, ZeHandle, chain_if, list_of, typed};
 use crate::Result;
 use level_zero_sys::zeolite::ze_zeolite_device_properties_t;
 use level_zero_sys::*;
 use std::ptr::null_mut;
 
 pub struct ZeDevice {
-    pub(super) raw: Raw<_ze_device_handle_t>,
+    pub(super) raw: ZeHandle<_ze_device_handle_t>,
     /// A queue group that can run kernels.
     pub(super) compute_group: u32,
     pub name: String,
@@ -37,13 +37,13 @@ impl ZeDriver {
             |count: &mut u32, items| unsafe { call!(device.pfnGet(self.raw.0, count, items)) };
         list_of(null_mut(), get)?
             .into_iter()
-            .map(|raw| ZeDevice::describe(self, Raw(raw)))
+            .map(|raw| ZeDevice::describe(self, ZeHandle(raw)))
             .collect()
     }
 }
 
 impl ZeDevice {
-    fn describe(driver: &ZeDriver, raw: Raw<_ze_device_handle_t>) -> Result<Self> {
+    fn describe(driver: &ZeDriver, raw: ZeHandle<_ze_device_handle_t>) -> Result<Self> {
         let mut own = ze_zeolite_device_properties_t::default();
         let mut float_atomics =
             typed!(ze_float_atomic_ext_properties_t, ZE_STRUCTURE_TYPE_FLOAT_ATOMIC_EXT_PROPERTIES);

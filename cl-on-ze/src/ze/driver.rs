@@ -1,6 +1,6 @@
 //! Finds and loads the Level Zero driver.
 
-use super::{DRIVER, Raw, TABLES, Tables, list_of, typed};
+use super::{DRIVER, TABLES, Tables, ZeHandle, list_of, typed};
 use crate::Result;
 use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
@@ -12,7 +12,7 @@ use std::ptr::null_mut;
 const LIBRARY_NAMES: [&str; 2] = ["libze_zeolite.so.1", "libze_zeolite.so"];
 
 pub struct ZeDriver {
-    pub(super) raw: Raw<_ze_driver_handle_t>,
+    pub(super) raw: ZeHandle<_ze_driver_handle_t>,
     pub uuid: [u8; 16],
     pub has: Extensions,
 }
@@ -48,7 +48,7 @@ impl ZeDriver {
             call!(global.pfnInit(0))?;
             let drivers = list_of(null_mut(), |count, items| call!(driver.pfnGet(count, items)))?;
             let Some(&raw) = drivers.first() else { return Ok(None) };
-            DRIVER.get_or_init(|| Raw(raw));
+            DRIVER.get_or_init(|| ZeHandle(raw));
             let mut properties =
                 typed!(ze_driver_properties_t, ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES);
             call!(driver.pfnGetProperties(raw, &mut properties))?;
@@ -56,7 +56,11 @@ impl ZeDriver {
                 call!(driver.pfnGetExtensionProperties(raw, count, items))
             })?;
             let names: Vec<String> = extensions.iter().map(|item| array_text(&item.name)).collect();
-            Ok(Some(Self { raw: Raw(raw), uuid: properties.uuid.id, has: Extensions::new(&names) }))
+            Ok(Some(Self {
+                raw: ZeHandle(raw),
+                uuid: properties.uuid.id,
+                has: Extensions::new(&names),
+            }))
         }
     }
 }

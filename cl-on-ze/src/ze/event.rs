@@ -1,6 +1,6 @@
 //! Level Zero events. Each is the signal event of one command.
 
-use super::{Raw, ZeContext, check, tables, typed};
+use super::{ZeContext, ZeHandle, check, tables, typed};
 use crate::Result;
 use level_zero_sys::*;
 use std::ptr::null_mut;
@@ -18,14 +18,14 @@ pub struct ZeEventPool {
 
 #[derive(Default)]
 struct FreeEvents {
-    pools: Vec<Raw<_ze_event_pool_handle_t>>,
+    pools: Vec<ZeHandle<_ze_event_pool_handle_t>>,
     created: u32,
-    spare: Vec<Raw<_ze_event_handle_t>>,
+    spare: Vec<ZeHandle<_ze_event_handle_t>>,
 }
 
 pub struct ZeEvent {
     pool: Arc<ZeEventPool>,
-    pub(super) raw: Raw<_ze_event_handle_t>,
+    pub(super) raw: ZeHandle<_ze_event_handle_t>,
 }
 
 impl ZeEventPool {
@@ -42,7 +42,7 @@ impl ZeEventPool {
         Ok(ZeEvent { pool: self.clone(), raw })
     }
 
-    fn create(&self, free: &mut FreeEvents) -> Result<Raw<_ze_event_handle_t>> {
+    fn create(&self, free: &mut FreeEvents) -> Result<ZeHandle<_ze_event_handle_t>> {
         let number = (free.created / POOL_SIZE) as usize;
         if number == free.pools.len() {
             let timed = if self.timed { ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP } else { 0 };
@@ -54,7 +54,7 @@ impl ZeEventPool {
             unsafe {
                 call!(event_pool.pfnCreate(context, &description, 0, null_mut(), &mut pool))
             }?;
-            free.pools.push(Raw(pool));
+            free.pools.push(ZeHandle(pool));
         }
         let mut description = typed!(ze_event_desc_t, ZE_STRUCTURE_TYPE_EVENT_DESC);
         description.index = free.created % POOL_SIZE;
@@ -63,7 +63,7 @@ impl ZeEventPool {
         // SAFETY: the index is in the pool, and not yet used.
         unsafe { call!(event.pfnCreate(free.pools[number].0, &description, &mut event)) }?;
         free.created += 1;
-        Ok(Raw(event))
+        Ok(ZeHandle(event))
     }
 }
 
@@ -107,7 +107,7 @@ impl Drop for ZeEvent {
     fn drop(&mut self) {
         // SAFETY: the handle is valid, and commands keep the signals that they use.
         if unsafe { call!(event.pfnHostReset(self.raw.0)) }.is_ok() {
-            lock(&self.pool.free).spare.push(Raw(self.raw.0));
+            lock(&self.pool.free).spare.push(ZeHandle(self.raw.0));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Images and samplers.
 
-use super::{Pitched, Raw, ZeContext, ZeDevice, chain_if, typed};
+use super::{Pitched, ZeContext, ZeDevice, ZeHandle, chain_if, typed};
 use crate::Result;
 use level_zero_sys::zeolite::ze_zeolite_image_memory_desc_t;
 use level_zero_sys::*;
@@ -15,8 +15,8 @@ pub struct Resource {
 }
 
 enum ResourceHandle {
-    Image(Raw<_ze_image_handle_t>),
-    Sampler(Raw<_ze_sampler_handle_t>),
+    Image(ZeHandle<_ze_image_handle_t>),
+    Sampler(ZeHandle<_ze_sampler_handle_t>),
 }
 
 impl Resource {
@@ -38,7 +38,7 @@ impl Resource {
         let mut raw = null_mut();
         // SAFETY: the handles and descriptions are valid, and the memory is not touched here.
         unsafe { call!(image.pfnCreate(context.raw.0, device.raw.0, &description, &mut raw)) }?;
-        Ok(Self { handle: ResourceHandle::Image(Raw(raw)), _context: context.clone() })
+        Ok(Self { handle: ResourceHandle::Image(ZeHandle(raw)), _context: context.clone() })
     }
 
     pub fn sampler(
@@ -58,7 +58,7 @@ impl Resource {
         let mut raw = null_mut();
         // SAFETY: the handles and the description are valid.
         unsafe { call!(sampler.pfnCreate(context.raw.0, device.raw.0, &description, &mut raw)) }?;
-        Ok(Self { handle: ResourceHandle::Sampler(Raw(raw)), _context: context.clone() })
+        Ok(Self { handle: ResourceHandle::Sampler(ZeHandle(raw)), _context: context.clone() })
     }
 
     /// The value to set a kernel's argument to.

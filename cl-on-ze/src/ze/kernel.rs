@@ -1,6 +1,6 @@
 //! Kernels.
 
-use super::{Raw, ZeModule, chain_if, list_of, typed};
+use super::{ZeHandle, ZeModule, chain_if, list_of, typed};
 use crate::Result;
 use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
@@ -10,7 +10,7 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 pub struct ZeKernel {
-    pub(super) raw: Raw<_ze_kernel_handle_t>,
+    pub(super) raw: ZeHandle<_ze_kernel_handle_t>,
     module: Arc<ZeModule>,
     /// The range that the driver has, which most launches repeat.
     range: Option<(NdRange, ze_group_count_t)>,
@@ -69,7 +69,7 @@ impl ZeKernel {
         let mut raw = null_mut();
         // SAFETY: the handle and the description are valid.
         unsafe { call!(kernel.pfnCreate(module.raw.0, &description, &mut raw)) }?;
-        Ok(Self { raw: Raw(raw), module: module.clone(), range: None, buffers: 0 })
+        Ok(Self { raw: ZeHandle(raw), module: module.clone(), range: None, buffers: 0 })
     }
 
     pub fn properties(&self) -> Result<KernelProperties> {
@@ -218,7 +218,7 @@ impl ZeKernel {
 
 impl Drop for ZeKernel {
     fn drop(&mut self) {
-        // SAFETY: `core` outwaits the kernel's launches.
+        // SAFETY: `core` waits for the kernel's launches.
         let _ = unsafe { call!(kernel.pfnDestroy(self.raw.0)) };
     }
 }

@@ -1,6 +1,6 @@
 //! In-order immediate command lists.
 
-use super::{NdRange, Raw, ZeContext, ZeDevice, ZeEvent, ZeKernel, typed};
+use super::{NdRange, ZeContext, ZeDevice, ZeEvent, ZeHandle, ZeKernel, typed};
 use crate::Result;
 use level_zero_sys::*;
 use std::ffi::c_void;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 /// Addresses are the application's, checked as far as OpenCL allows, or those of allocations that
 /// `core` keeps until the command has run.
 pub struct ZeCommandList {
-    raw: Raw<_ze_command_list_handle_t>,
+    raw: ZeHandle<_ze_command_list_handle_t>,
     _context: Arc<ZeContext>,
 }
 
@@ -42,7 +42,7 @@ impl ZeCommandList {
         unsafe {
             call!(list.pfnCreateImmediate(context.raw.0, device.raw.0, &description, &mut raw))
         }?;
-        Ok(Self { raw: Raw(raw), _context: context.clone() })
+        Ok(Self { raw: ZeHandle(raw), _context: context.clone() })
     }
 
     pub fn synchronize(&self) -> Result<()> {

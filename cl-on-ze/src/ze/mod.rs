@@ -42,19 +42,19 @@ use std::ffi::c_void;
 use std::sync::OnceLock;
 
 static TABLES: OnceLock<Tables> = OnceLock::new();
-static DRIVER: OnceLock<Raw<_ze_driver_handle_t>> = OnceLock::new();
+static DRIVER: OnceLock<ZeHandle<_ze_driver_handle_t>> = OnceLock::new();
 
 fn tables() -> &'static Tables {
     TABLES.get().expect("every object descends from a loaded driver")
 }
 
 /// A Level Zero handle.
-struct Raw<T>(*mut T);
+struct ZeHandle<T>(*mut T);
 
 // SAFETY: handles belong to no thread. Calls that are not thread-safe take their owner mutably.
-unsafe impl<T> Send for Raw<T> {}
+unsafe impl<T> Send for ZeHandle<T> {}
 // SAFETY: as above.
-unsafe impl<T> Sync for Raw<T> {}
+unsafe impl<T> Sync for ZeHandle<T> {}
 
 #[inline]
 fn check(entry: &str, result: ze_result_t) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Modules.
 
-use super::{Raw, ZeContext, ZeDevice, chain_if, list_of, typed};
+use super::{ZeContext, ZeDevice, ZeHandle, chain_if, list_of, typed};
 use crate::Result;
 use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
@@ -9,7 +9,7 @@ use std::ptr::{from_ref, null, null_mut};
 use std::sync::Arc;
 
 pub struct ZeModule {
-    pub(super) raw: Raw<_ze_module_handle_t>,
+    pub(super) raw: ZeHandle<_ze_module_handle_t>,
     pub(super) context: Arc<ZeContext>,
 }
 
@@ -106,7 +106,7 @@ impl ZeModule {
             *log += &take_log(written);
             result?;
         }
-        Ok(Self { raw: Raw(raw), context: context.clone() })
+        Ok(Self { raw: ZeHandle(raw), context: context.clone() })
     }
 
     /// Level Zero lets a module wait for its imports. Linking it alone makes the driver name them.

@@ -7,7 +7,6 @@
 //! Threads start when there is first work for them, and each one that finds work wakes two more.
 
 use crate::arena::Arenas;
-use crate::stream::Starter;
 use crate::task::Task;
 use crate::thread::{STACK_BYTES, Spin};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
@@ -28,6 +27,15 @@ const ACTIVE: u32 = 0;
 /// The standby will look for work within a tick.
 const DOZING: u32 = 1;
 const ASLEEP: u32 = 2;
+
+/// What the thread that starts an operation does next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Starter {
+    /// It returns to the application, which will probably soon wait.
+    Submitter,
+    /// It has just ended a task, and looks for more work.
+    Finisher,
+}
 
 pub struct ThreadPool {
     threads: usize,

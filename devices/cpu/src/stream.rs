@@ -2,7 +2,7 @@
 
 use crate::arena::Arenas;
 use crate::plan::Plan;
-use crate::pool::ThreadPool;
+use crate::pool::{Starter, ThreadPool};
 use crate::task::Task;
 use crate::thread::{self, Spin};
 use std::collections::VecDeque;
@@ -36,15 +36,6 @@ struct StreamQueue {
     current: Option<Arc<Task>>,
     /// For brief operations that run as they are submitted.
     arenas: Option<Box<Arenas>>,
-}
-
-/// What the thread that starts an operation does next.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Starter {
-    /// It returns to the application, which will probably soon wait.
-    Submitter,
-    /// It has just ended a task, and looks for more work.
-    Finisher,
 }
 
 impl CpuStream {

@@ -70,19 +70,20 @@ impl Launch {
 /// A kernel's arguments, laid out as its [`Signature`] says and aligned as its code expects.
 #[derive(Clone)]
 pub struct ArgumentBlock {
-    lines: Box<[Line]>,
+    lines: Box<[AlignedChunk]>,
     len: usize,
 }
 
 #[derive(Clone, FromBytes, Immutable, IntoBytes)]
 #[repr(C, align(128))]
-struct Line([u8; ARGUMENT_BLOCK_ALIGN]);
+struct AlignedChunk([u8; ARGUMENT_BLOCK_ALIGN]);
 
-const _: () = assert!(align_of::<Line>() == ARGUMENT_BLOCK_ALIGN);
+const _: () = assert!(align_of::<AlignedChunk>() == ARGUMENT_BLOCK_ALIGN);
 
 impl ArgumentBlock {
     pub fn zeroed(len: usize) -> Self {
-        let lines = vec![Line([0; ARGUMENT_BLOCK_ALIGN]); len.div_ceil(ARGUMENT_BLOCK_ALIGN)];
+        let lines =
+            vec![AlignedChunk([0; ARGUMENT_BLOCK_ALIGN]); len.div_ceil(ARGUMENT_BLOCK_ALIGN)];
         Self { lines: lines.into(), len }
     }
 

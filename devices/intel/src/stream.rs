@@ -23,8 +23,8 @@ impl GenStream {
 
     fn start(&self) -> Option<Sender<Work>> {
         let (sender, receiver) = channel();
-        let server = Server { gpu: self.gpu.clone(), context: None };
-        zeolite_process::spawn("zeolite-intel", STACK_BYTES, move || server.serve(receiver))
+        let submitter = Submitter { gpu: self.gpu.clone(), context: None };
+        zeolite_process::spawn("zeolite-intel", STACK_BYTES, move || submitter.serve(receiver))
             .ok()?;
         Some(sender)
     }
@@ -48,12 +48,12 @@ impl Stream for GenStream {
     fn make_progress(&self, _is_over: &dyn Fn() -> bool, _deadline: Option<Instant>) {}
 }
 
-struct Server {
+struct Submitter {
     gpu: Arc<IntelGpu>,
     context: Option<I915Context>,
 }
 
-impl Server {
+impl Submitter {
     fn serve(mut self, queue: Receiver<Work>) {
         let mut lost = None;
         for Work { operation, timed, done, .. } in queue {

@@ -1,4 +1,4 @@
-//! Putting chores off until some streams are idle.
+//! Deferring tasks until some streams are idle.
 //!
 //! CUDA waits for every running kernel when it frees memory, or loads or unloads a module, and
 //! holds up other threads' calls meanwhile. A kernel may in turn be waiting for one of those threads.
@@ -15,23 +15,23 @@ pub struct Idle(Mutex<IdleState>);
 #[derive(Default)]
 struct IdleState {
     busy_streams: usize,
-    chores: Vec<Box<dyn FnOnce() + Send>>,
+    tasks: Vec<Box<dyn FnOnce() + Send>>,
     held_bytes: u64,
 }
 
 impl Idle {
-    /// Does `chore`, which frees `bytes`, once no stream is busy. It must not call back here.
-    pub fn run(&self, bytes: u64, chore: impl FnOnce() + Send + 'static) {
+    /// Does `task`, which frees `bytes`, once no stream is busy. It must not call back here.
+    pub fn run(&self, bytes: u64, task: impl FnOnce() + Send + 'static) {
         let mut state = lock(&self.0);
         if state.busy_streams == 0 {
             // Under the lock, so that no kernel starts meanwhile.
-            chore();
+            task();
         } else if state.held_bytes > MAX_HELD_BYTES {
             drop(state);
-            chore();
+            task();
         } else {
             state.held_bytes += bytes;
-            state.chores.push(Box::new(chore));
+            state.tasks.push(Box::new(task));
         }
     }
 
@@ -44,7 +44,7 @@ impl Idle {
         state.busy_streams -= 1;
         if state.busy_streams == 0 {
             state.held_bytes = 0;
-            state.chores.drain(..).for_each(|chore| chore());
+            state.tasks.drain(..).for_each(|task| task());
         }
     }
 }

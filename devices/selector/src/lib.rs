@@ -44,7 +44,7 @@ pub struct Selector {
 
 /// A launch as the client asked for it.
 #[derive(Clone)]
-pub struct Request {
+pub struct LaunchRequest {
     pub header: LaunchHeader,
     pub arguments: Arc<ArgumentBlock>,
     pub dynamic_local_bytes: u32,
@@ -98,8 +98,8 @@ impl Selector {
     }
 
     /// Does all that can fail or block before a launch starts.
-    pub fn prepare(&self, request: Request) -> Result<Prepared> {
-        let Request { header, arguments, dynamic_local_bytes, cooperative, memory } = request;
+    pub fn prepare(&self, request: LaunchRequest) -> Result<Prepared> {
+        let LaunchRequest { header, arguments, dynamic_local_bytes, cooperative, memory } = request;
         let kernel = self.general.kernel.clone();
         let mut launch =
             Launch { kernel, header, arguments, dynamic_local_bytes, cooperative, tuner: None };

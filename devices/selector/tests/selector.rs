@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use zeolite_abi::*;
 use zeolite_hal::*;
-use zeolite_selector::{KernelSource, Request, Selector};
+use zeolite_selector::{KernelSource, LaunchRequest, Selector};
 use zeolite_settings::Specialize;
 
 const SPECIALIZED: SpecializedArgument =
@@ -114,10 +114,10 @@ fn open(mode: Specialize, run_time: RunTime) -> (Arc<Selector>, Arc<Compiler>) {
     (Selector::new(device, compiler.clone(), &code(Variant::default()), mode).unwrap(), compiler)
 }
 
-fn request(group_size: [u32; 3], value: u8, noalias: u64) -> Request {
+fn request(group_size: [u32; 3], value: u8, noalias: u64) -> LaunchRequest {
     let mut arguments = ArgumentBlock::zeroed(4);
     arguments.bytes_mut()[0] = value;
-    Request {
+    LaunchRequest {
         header: LaunchHeader { global_size: [3072, 2, 1], group_size, ..Default::default() },
         arguments: arguments.into(),
         dynamic_local_bytes: 0,
@@ -127,7 +127,7 @@ fn request(group_size: [u32; 3], value: u8, noalias: u64) -> Request {
 }
 
 /// What the code that the launch gets assumes.
-fn run(selector: &Arc<Selector>, request: Request) -> Assumptions {
+fn run(selector: &Arc<Selector>, request: LaunchRequest) -> Assumptions {
     let launch = selector.start(selector.prepare(request.clone()).unwrap());
     let assumptions = launch.kernel_as::<Loaded>().unwrap().0;
     assert!(assumptions.hold_for(&request.header, request.arguments.bytes(), request.memory));
@@ -137,7 +137,7 @@ fn run(selector: &Arc<Selector>, request: Request) -> Assumptions {
 #[test]
 fn launches_get_the_variants_that_they_need_and_each_is_compiled_once() {
     let (selector, compiler) = open(Specialize::Off, RunTime::Estimated(HOT));
-    let large_array = Request { memory: MemoryFacts::UNKNOWN, ..request([8, 2, 1], 0, 0) };
+    let large_array = LaunchRequest { memory: MemoryFacts::UNKNOWN, ..request([8, 2, 1], 0, 0) };
     let mut large_ids = request([8, 2, 1], 0, 0);
     large_ids.header.global_offset[1] = 1 << 31;
     for _ in 0..2 {
@@ -159,7 +159,7 @@ fn launches_get_the_variants_that_they_need_and_each_is_compiled_once() {
 #[test]
 fn a_launch_that_no_code_can_serve_is_refused() {
     let (selector, _) = open(Specialize::Off, RunTime::Brief);
-    let request = Request { dynamic_local_bytes: 1, ..request([8, 1, 1], 0, 0) };
+    let request = LaunchRequest { dynamic_local_bytes: 1, ..request([8, 1, 1], 0, 0) };
     assert!(matches!(selector.prepare(request), Err(Error::Unsupported(_))));
 }
 

@@ -4,7 +4,7 @@ use crate::engine::{Engine, EngineProgress, QueuedBatch};
 use crate::memory::{GpuAddressSpace, GpuMapping, PAGE_BYTES};
 use crate::part;
 use kmd_abi::i915::{SIMULATOR_DESCRIPTION, TIMESTAMP_REGISTER, raw::*};
-use kmd_abi::{Errno, Request, Result, canonical, drm};
+use kmd_abi::{Errno, Ioctl, Result, canonical, drm};
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};

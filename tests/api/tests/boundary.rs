@@ -94,8 +94,7 @@ fn the_driver_exports_only_its_tables_and_links_no_compiler() {
     let mut exports = inspect("libze_zeolite.so");
     assert!(exports.iter().any(|name| name == "zeGetGlobalProcAddrTable"), "{exports:?}");
     exports.retain(|name| !(name.starts_with("ze") && name.ends_with("ProcAddrTable")));
-    // Debuggers find compiled kernels through these.
-    assert_eq!(exports, ["__jit_debug_descriptor", "__jit_debug_register_code"]);
+    assert!(exports.is_empty(), "{exports:?}");
 }
 
 #[test]

@@ -6,21 +6,26 @@ use zeolite_hal::{Operation, Pitched, Transfer};
 
 pub type List = Arc<CommandList>;
 pub type Signal = Option<Arc<Event>>;
-pub type Events = Array<Handle<Event>>;
+pub type EventArray = Array<Handle<Event>>;
 
 pub fn append(
     list: &CommandList,
     action: Action,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     let waits = Event::find_all(waits.counted(count), "phWaitEvents")?;
     Ok(list.append(Command { waits, action, signal })?)
 }
 
 /// Commands run in order anyway.
-pub fn zeCommandListAppendBarrier(list: List, signal: Signal, count: u32, waits: Events) -> Result {
+pub fn zeCommandListAppendBarrier(
+    list: List,
+    signal: Signal,
+    count: u32,
+    waits: EventArray,
+) -> Result {
     append(&list, Action::NOTHING, signal, count, waits)
 }
 
@@ -31,7 +36,7 @@ pub fn zeCommandListAppendMemoryRangesBarrier(
     _ranges: Address,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     append(&list, Action::NOTHING, signal, count, waits)
 }
@@ -40,7 +45,7 @@ pub fn zeCommandListAppendSignalEvent(list: List, event: Arc<Event>) -> Result {
     Ok(list.append(Command { signal: Some(event), ..Action::NOTHING.into() })?)
 }
 
-pub fn zeCommandListAppendWaitOnEvents(list: List, count: u32, waits: Events) -> Result {
+pub fn zeCommandListAppendWaitOnEvents(list: List, count: u32, waits: EventArray) -> Result {
     // Unified Runtime passes null with a count of zero, and Intel's driver allows it.
     if count > 0 {
         waits.required(count as usize).of("phEvents")?;
@@ -58,7 +63,7 @@ pub fn zeCommandListAppendWriteGlobalTimestamp(
     Address(to): Address,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     append(&list, Action::WriteTimestamp(to), signal, count, waits)
 }
@@ -66,12 +71,12 @@ pub fn zeCommandListAppendWriteGlobalTimestamp(
 pub fn zeCommandListAppendQueryKernelTimestamps(
     list: List,
     event_count: u32,
-    events: Events,
+    events: EventArray,
     Address(to): Address,
     offsets: Array<usize>,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     let events = Event::find_all(events.required(event_count as usize), "phEvents")?;
     events.iter().try_for_each(|event| check_has_timestamps(event))?;
@@ -101,7 +106,7 @@ pub fn zeCommandListAppendMemoryCopy(
     size: usize,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     let action = copy(&list, &list.context, Transfer::linear(to, from, size as u64));
     append(&list, action, signal, count, waits)
@@ -115,7 +120,7 @@ pub fn zeCommandListAppendMemoryCopyFromContext(
     size: usize,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     let action = copy(&list, &source, Transfer::linear(to, from, size as u64));
     append(&list, action, signal, count, waits)
@@ -149,7 +154,7 @@ pub fn zeCommandListAppendMemoryCopyRegion(
     from_slice: u32,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     let (extent, to) = locate(to, to_region, to_row, to_slice);
     let (from_extent, from) = locate(from, from_region, from_row, from_slice);
@@ -195,7 +200,7 @@ pub fn zeCommandListAppendMemoryFill(
     size: usize,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     // A fill that is shorter than its pattern needs only the start of it.
     let needed =
@@ -266,7 +271,7 @@ pub fn zeCommandListAppendLaunchKernel(
     groups: &ze_group_count_t,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     append(&list, launch(&list, &kernel, groups, false)?, signal, count, waits)
 }
@@ -277,7 +282,7 @@ pub fn zeCommandListAppendLaunchCooperativeKernel(
     groups: &ze_group_count_t,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     append(&list, launch(&list, &kernel, groups, true)?, signal, count, waits)
 }
@@ -288,7 +293,7 @@ pub fn zeCommandListAppendLaunchKernelIndirect(
     Address(counts): Address,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     check_launch(&list, &kernel)?;
     let action = kernel.launch_indirect(IndirectGroups { counts, one_of: None })?;
@@ -303,7 +308,7 @@ pub fn zeCommandListAppendLaunchMultipleKernelsIndirect(
     Address(counts): Address,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     let kernels = Kernel::find_all(kernels.required(kernel_count as usize), "phKernels")?;
     let mut launches = Vec::new();

@@ -1,6 +1,6 @@
 //! Images and samplers.
 
-use super::append::{Events, List, Signal, append, copy, overlaps};
+use super::append::{EventArray, List, Signal, append, copy, overlaps};
 use super::prelude::*;
 use zeolite_abi::{Addressing, HandleKind, Sampler};
 use zeolite_hal::{Pitched, Transfer};
@@ -251,7 +251,7 @@ pub fn zeCommandListAppendImageCopy(
     from: Arc<Image>,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     zeCommandListAppendImageCopyRegion(list, to, from, None, None, signal, count, waits)
 }
@@ -264,7 +264,7 @@ pub fn zeCommandListAppendImageCopyRegion(
     from_region: ImageRegion,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     let (target, extent) = locate(&to, to_region)?;
     let (source, from_extent) = locate(&from, from_region)?;
@@ -286,7 +286,7 @@ pub fn zeCommandListAppendImageCopyToMemory(
     region: ImageRegion,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     zeCommandListAppendImageCopyToMemoryExt(list, to, from, region, 0, 0, signal, count, waits)
 }
@@ -300,7 +300,7 @@ pub fn zeCommandListAppendImageCopyToMemoryExt(
     slice_pitch: u32,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     let transfer = to_memory(&from, region, to, [row_pitch, slice_pitch])?;
     append(&list, copy(&list, &list.context, transfer), signal, count, waits)
@@ -313,7 +313,7 @@ pub fn zeCommandListAppendImageCopyFromMemory(
     region: ImageRegion,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     zeCommandListAppendImageCopyFromMemoryExt(list, to, from, region, 0, 0, signal, count, waits)
 }
@@ -327,7 +327,7 @@ pub fn zeCommandListAppendImageCopyFromMemoryExt(
     slice_pitch: u32,
     signal: Signal,
     count: u32,
-    waits: Events,
+    waits: EventArray,
 ) -> Result {
     let reverse = to_memory(&to, region, from, [row_pitch, slice_pitch])?;
     let transfer = Transfer { to: reverse.from, from: reverse.to, ..reverse };

@@ -185,7 +185,7 @@ pub fn zeCommandListCreateCloneExp(
 /// Clients free their own memory next, and rely on an immediate list being done with it.
 pub fn zeCommandListDestroy(list: Handle<CommandList>) -> Result {
     if let Ok(queue) = CommandList::destroy(list)?.queue() {
-        queue.outwait_running();
+        queue.wait_for_running();
     }
     Ok(())
 }

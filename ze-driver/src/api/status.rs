@@ -11,14 +11,14 @@ use zeolite_hal as hal;
 pub struct ApiError {
     pub code: ze_result_t,
     /// The parameter at fault, where the fault is in one.
-    pub parameter: Option<Parameter>,
+    pub parameter: Option<BlamedParameter>,
     pub text: Cow<'static, str>,
     /// Correct programs cause this error to find out what there is, so it is no warning.
     pub is_probe: bool,
 }
 
 #[derive(Clone, Copy)]
-pub enum Parameter {
+pub enum BlamedParameter {
     /// As the specification names it.
     Named(&'static str),
     /// Its position from 1, and the Rust name of its C type.
@@ -55,12 +55,18 @@ impl ApiError {
                 | ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
                 | ZE_RESULT_ERROR_DEVICE_LOST
         );
-        Self { parameter: self.parameter.or(is_callers.then_some(Parameter::Named(name))), ..self }
+        Self {
+            parameter: self.parameter.or(is_callers.then_some(BlamedParameter::Named(name))),
+            ..self
+        }
     }
 
     /// The fault is in the conversion of the parameter of type `C` at `position`.
     pub fn at<C>(self, position: usize) -> Self {
-        Self { parameter: Some(Parameter::Numbered(position, std::any::type_name::<C>())), ..self }
+        Self {
+            parameter: Some(BlamedParameter::Numbered(position, std::any::type_name::<C>())),
+            ..self
+        }
     }
 
     pub fn into_probe(self) -> Self {
@@ -89,7 +95,7 @@ impl fmt::Display for ApiError {
     }
 }
 
-impl fmt::Display for Parameter {
+impl fmt::Display for BlamedParameter {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Self::Named(name) => write!(f, "`{name}`"),
@@ -201,7 +207,7 @@ impl From<Error> for ApiError {
             _ => None,
         };
         Self {
-            parameter: parameter.map(Parameter::Named),
+            parameter: parameter.map(BlamedParameter::Named),
             ..Self::formatted(code, error.to_string())
         }
     }

@@ -169,7 +169,7 @@ impl Context {
         let allocation = self.remove(address)?;
         for queue in self.live_queues() {
             if policy == FreePolicy::Block {
-                queue.outwait_running();
+                queue.wait_for_running();
             }
             queue.keep_alive(&allocation);
         }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 use zeolite_abi::{ArgumentKind, HandleKind, LOCAL_ALIGN, Signature};
 use zeolite_hal::ArgumentBlock;
 use zeolite_process::lock;
-use zeolite_selector::Request;
+use zeolite_selector::LaunchRequest;
 
 pub struct Kernel {
     pub loaded: Arc<LoadedKernel>,
@@ -172,7 +172,7 @@ impl Kernel {
         }
         let mut memory = state.bounds.of_launch(&self.context);
         memory.largest_extent = memory.largest_extent.max(kernel.variables.largest);
-        let request = Request {
+        let request = LaunchRequest {
             header: zeolite_abi::LaunchHeader {
                 group_size: state.group_size,
                 global_offset: state.offset,

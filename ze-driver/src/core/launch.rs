@@ -5,14 +5,14 @@ use super::loaded_kernel::LoadedKernel;
 use super::{Error, Result};
 use std::sync::Arc;
 use zeolite_hal as hal;
-use zeolite_selector::{Prepared, Request};
+use zeolite_selector::{LaunchRequest, Prepared};
 use zeolite_timeline::{Activity, LaunchShape};
 
 /// A kernel with the arguments and group size that it had when it was appended, but no grid yet.
 #[derive(Clone)]
 pub struct KernelSnapshot {
     pub(super) kernel: Arc<LoadedKernel>,
-    pub(super) request: Request,
+    pub(super) request: LaunchRequest,
 }
 
 #[derive(Clone)]

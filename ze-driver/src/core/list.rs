@@ -84,8 +84,8 @@ impl CommandQueue {
         })
     }
 
-    pub fn outwait_running(&self) {
-        self.queue.outwait_running();
+    pub fn wait_for_running(&self) {
+        self.queue.wait_for_running();
     }
 
     pub fn synchronize(&self, deadline: Deadline) -> Result {

@@ -108,7 +108,7 @@ impl Queue {
 
     /// Waits for the commands that the device has, and leaves any failure for a later wait to
     /// report. Those that wait for an event may be waiting for the caller.
-    pub fn outwait_running(self: &Arc<Self>) {
+    pub fn wait_for_running(self: &Arc<Self>) {
         self.point(self.started.load(Ordering::Acquire)).wait_until_reached(Deadline::NEVER);
     }
 

@@ -8,7 +8,7 @@ use zeolite_process::host_clock;
 /// CUDA measures in `f32` milliseconds, which over a longer time would lose microseconds.
 const MAX_ANCHOR_AGE: u64 = 4_000_000_000;
 
-/// A recorded event, to be given back to the [`Events`] that made it.
+/// A recorded event, to be given back to the [`CudaEvents`] that made it.
 pub struct CudaEvent {
     handle: CudaHandle,
     is_timed: bool,
@@ -40,7 +40,7 @@ pub struct Start {
 }
 
 #[derive(Default)]
-pub struct Events {
+pub struct CudaEvents {
     all: Vec<CudaHandle>,
     /// Untimed ones, which cost the GPU less, and timed ones.
     spare: [Vec<CudaHandle>; 2],
@@ -48,7 +48,7 @@ pub struct Events {
     anchor: Option<(CudaEvent, Span)>,
 }
 
-impl Events {
+impl CudaEvents {
     pub fn record(
         &mut self,
         cuda: &Current,

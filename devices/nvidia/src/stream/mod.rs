@@ -13,7 +13,7 @@ use crate::gpu::{Current, NvidiaGpu};
 use crate::kernel::Function;
 use crate::launch;
 use crate::transfer::{self, Route};
-use events::{CudaEvent, Events, Start};
+use events::{CudaEvent, CudaEvents, Start};
 use smallvec::SmallVec;
 use staging::{Staged, Staging};
 use std::collections::VecDeque;
@@ -55,7 +55,7 @@ struct CudaStreamState {
     may_wait: bool,
     /// When the events were last looked at.
     last_look: Option<Instant>,
-    events: Events,
+    events: CudaEvents,
     staging: Staging,
 }
 
@@ -71,7 +71,7 @@ struct Issued {
 
 /// How long the thread that advances a stream may be kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Patience {
+enum TimeBudget {
     Brief,
     Unlimited,
 }
@@ -115,7 +115,7 @@ impl hal::Stream for NvidiaStream {
         }
         let is_overdue = state.last_look.is_some_and(|look| look.elapsed() > watch::LOOK_INTERVAL);
         if is_overdue || was_idle && !state.backlog.is_empty() {
-            state = shared.advance(state, Patience::Brief);
+            state = shared.advance(state, TimeBudget::Brief);
         }
         if !state.is_idle() {
             let is_urgent = is_watched || !state.backlog.is_empty();
@@ -309,7 +309,7 @@ impl Shared {
     }
 
     /// Completes what has finished and starts what can start, unless another thread is doing so.
-    fn advance<'a>(&'a self, mut state: Guard<'a>, patience: Patience) -> Guard<'a> {
+    fn advance<'a>(&'a self, mut state: Guard<'a>, budget: TimeBudget) -> Guard<'a> {
         if std::mem::replace(&mut state.is_advancing, true) {
             return state;
         }
@@ -322,7 +322,7 @@ impl Shared {
         }
         self.note_if_idle(&mut state);
         let is_affordable = |work: &mut Work| {
-            patience == Patience::Unlimited || transfer::is_brief(&work.operation)
+            budget == TimeBudget::Unlimited || transfer::is_brief(&work.operation)
         };
         if state.in_flight.is_empty()
             && let Some(work) = state.backlog.pop_front_if(is_affordable)

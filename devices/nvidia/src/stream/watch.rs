@@ -6,7 +6,7 @@
 //! the stream's lock alone while others attend to it: a sleeper on that lock would cost each of
 //! their launches a system call.
 
-use super::{Patience, Shared};
+use super::{Shared, TimeBudget};
 use smallvec::SmallVec;
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
@@ -27,7 +27,7 @@ const STACK_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Watch {
-    duty: Mutex<WatchState>,
+    state: Mutex<WatchState>,
     wake_monitor: Condvar,
 }
 
@@ -35,17 +35,17 @@ pub struct Watch {
 struct WatchState {
     /// How long the monitor sleeps, if there is one.
     tick: Option<Duration>,
-    news: News,
+    new_work: NewWork,
     /// Another thread has seen to the stream since the last tick.
     was_attended: bool,
     /// The waiting threads that will do all that the monitor would.
     waiters: u32,
-    is_dismissed: bool,
+    is_stopped: bool,
 }
 
 /// What has been submitted since the monitor last looked.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum News {
+enum NewWork {
     #[default]
     Nothing,
     Work,
@@ -54,7 +54,7 @@ enum News {
 
 impl Watch {
     pub fn dismiss(&self) {
-        lock(&self.duty).is_dismissed = true;
+        lock(&self.state).is_stopped = true;
         self.wake_monitor.notify_one();
     }
 }
@@ -64,22 +64,22 @@ impl Shared {
         // A failure here shows again in `advance`.
         let _ = self.gpu.enter().and_then(|cuda| self.seal(&cuda, &mut lock(&self.state)));
         if deadline.is_some() {
-            return self.poll_until(is_over, deadline, Patience::Brief);
+            return self.poll_until(is_over, deadline, TimeBudget::Brief);
         }
-        lock(&self.watch.duty).waiters += 1;
-        self.poll_until(is_over, None, Patience::Unlimited);
-        lock(&self.watch.duty).waiters -= 1;
+        lock(&self.watch.state).waiters += 1;
+        self.poll_until(is_over, None, TimeBudget::Unlimited);
+        lock(&self.watch.state).waiters -= 1;
     }
 
     fn poll_until(
         &self,
         is_over: &dyn Fn() -> bool,
         deadline: Option<Instant>,
-        patience: Patience,
+        budget: TimeBudget,
     ) {
         let start = Instant::now();
         loop {
-            let is_idle = self.advance(lock(&self.state), patience).is_idle();
+            let is_idle = self.advance(lock(&self.state), budget).is_idle();
             if is_over() || is_idle && !self.advance_others() {
                 return;
             }
@@ -103,7 +103,7 @@ impl Shared {
         let advance = |stream: &Arc<Self>| match stream.state.try_lock() {
             Ok(state) if state.is_idle() => false,
             Ok(state) => {
-                drop(stream.advance(state, Patience::Brief));
+                drop(stream.advance(state, TimeBudget::Brief));
                 true
             }
             Err(_) => true,
@@ -114,23 +114,24 @@ impl Shared {
     /// Makes sure that the work which was just submitted finishes with no further call. The stream
     /// is `attended` unless the host has older work to do.
     pub(super) fn alert_monitor(self: &Arc<Self>, is_urgent: bool, is_attended: bool) {
-        let (news, needed) =
-            if is_urgent { (News::UrgentWork, QUICK_TICK) } else { (News::Work, SLOW_TICK) };
-        let mut duty = lock(&self.watch.duty);
-        (duty.news, duty.was_attended) = (news.max(duty.news), is_attended);
-        match duty.tick {
+        let (new_work, needed) =
+            if is_urgent { (NewWork::UrgentWork, QUICK_TICK) } else { (NewWork::Work, SLOW_TICK) };
+        let mut watch_state = lock(&self.watch.state);
+        (watch_state.new_work, watch_state.was_attended) =
+            (new_work.max(watch_state.new_work), is_attended);
+        match watch_state.tick {
             Some(tick) if tick <= 2 * needed => {}
             Some(_) => {
-                duty.tick = Some(needed);
-                drop(duty);
+                watch_state.tick = Some(needed);
+                drop(watch_state);
                 self.watch.wake_monitor.notify_one();
             }
             None => {
                 let shared = self.clone();
                 let spawned =
                     zeolite_process::spawn("zeolite-nvidia", STACK_BYTES, move || shared.monitor());
-                duty.tick = spawned.is_ok().then_some(needed);
-                drop(duty);
+                watch_state.tick = spawned.is_ok().then_some(needed);
+                drop(watch_state);
                 if let Err(error) = spawned {
                     tracing::warn!("cannot start a thread, so this launch is waited for: {error}");
                     self.catch_up();
@@ -147,7 +148,7 @@ impl Shared {
     fn catch_up(&self) -> bool {
         let mut state = lock(&self.state);
         while !state.is_idle() {
-            state = self.advance(state, Patience::Unlimited);
+            state = self.advance(state, TimeBudget::Unlimited);
             if !state.in_flight.is_empty() || state.is_advancing {
                 return true;
             }
@@ -156,23 +157,24 @@ impl Shared {
     }
 
     fn monitor(&self) {
-        let mut duty = lock(&self.watch.duty);
+        let mut watch_state = lock(&self.watch.state);
         let (mut last_urgent, mut last_busy) = (None, Instant::now());
         loop {
-            let mut is_busy = std::mem::take(&mut duty.was_attended) || duty.waiters > 0;
+            let mut is_busy =
+                std::mem::take(&mut watch_state.was_attended) || watch_state.waiters > 0;
             if !is_busy {
-                drop(duty);
+                drop(watch_state);
                 is_busy = self.catch_up();
-                duty = lock(&self.watch.duty);
+                watch_state = lock(&self.watch.state);
             }
-            if duty.is_dismissed {
+            if watch_state.is_stopped {
                 return;
             }
-            let (now, news) = (Instant::now(), std::mem::take(&mut duty.news));
-            if news == News::UrgentWork {
+            let (now, new_work) = (Instant::now(), std::mem::take(&mut watch_state.new_work));
+            if new_work == NewWork::UrgentWork {
                 last_urgent = Some(now);
             }
-            if is_busy || news != News::Nothing {
+            if is_busy || new_work != NewWork::Nothing {
                 last_busy = now;
             }
             let tick = match last_urgent {
@@ -180,9 +182,9 @@ impl Shared {
                 Some(urgent) => ((now - urgent) / TICK_SHARE).clamp(QUICK_TICK, SLOW_TICK),
                 None => SLOW_TICK,
             };
-            duty.tick = Some(tick);
-            let woken = self.watch.wake_monitor.wait_timeout(duty, tick);
-            duty = woken.unwrap_or_else(PoisonError::into_inner).0;
+            watch_state.tick = Some(tick);
+            let woken = self.watch.wake_monitor.wait_timeout(watch_state, tick);
+            watch_state = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
     }
 }

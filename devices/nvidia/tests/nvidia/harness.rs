@@ -8,7 +8,7 @@ use zeolite_ir::{Global, Module};
 use zeolite_llvm::Llvm;
 use zeolite_nvptx::Assembler;
 use zeolite_passes::{Inliner, PassConfig, add_group_scratch, optimize};
-use zeolite_selector::{KernelSource, Request, Selector};
+use zeolite_selector::{KernelSource, LaunchRequest, Selector};
 use zeolite_settings::Specialize;
 
 pub const PAGE: usize = 4096;
@@ -87,10 +87,10 @@ pub fn load_code(
     Selector::new(device.clone(), source, code, Specialize::WhenHot)
 }
 
-pub fn request(header: LaunchHeader, arguments: &[u8], local_bytes: u32) -> Request {
+pub fn request(header: LaunchHeader, arguments: &[u8], local_bytes: u32) -> LaunchRequest {
     let mut block = ArgumentBlock::zeroed(arguments.len());
     block.bytes_mut().copy_from_slice(arguments);
-    Request {
+    LaunchRequest {
         header,
         arguments: Arc::new(block),
         dynamic_local_bytes: local_bytes,
@@ -99,7 +99,7 @@ pub fn request(header: LaunchHeader, arguments: &[u8], local_bytes: u32) -> Requ
     }
 }
 
-pub fn start(kernel: &Arc<Selector>, request: Request) -> Operation {
+pub fn start(kernel: &Arc<Selector>, request: LaunchRequest) -> Operation {
     Operation::Launch(kernel.start(kernel.prepare(request).unwrap()))
 }
 

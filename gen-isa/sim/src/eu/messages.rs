@@ -7,7 +7,7 @@ use gen_isa::gen9::Descriptor;
 use gen_isa::*;
 
 /// A message on its way.
-struct Exchange<'a> {
+struct MessageData<'a> {
     header: Option<&'a [u8]>,
     addresses: &'a [u8],
     data: &'a mut [u8],
@@ -16,7 +16,7 @@ struct Exchange<'a> {
     lanes: u32,
 }
 
-impl Exchange<'_> {
+impl MessageData<'_> {
     fn enabled(&self, lanes: u8) -> impl Iterator<Item = usize> + use<> {
         lanes_of(self.lanes & !(u32::MAX << lanes))
     }
@@ -155,7 +155,7 @@ impl Thread {
             None => &mut discarded,
         };
         let header = (extra_header == 1).then_some(&*header);
-        let mut exchange = Exchange { header, addresses, data, response, lanes };
+        let mut exchange = MessageData { header, addresses, data, response, lanes };
         match message {
             // A message is not sent at all if no channel is on.
             _ if lanes == 0 && !send.end_of_thread => {}

@@ -23,8 +23,8 @@ const WRITE_FAULT: i64 = 2;
 
 /// What each handler has replaced, and the handler's own address.
 static INSTALLED: [OnceLock<(SigAction, usize)>; HANDLERS.len()] = [const { OnceLock::new() }; _];
-/// The id of the process while it has frozen pages, so that the child of a `fork` does not wait.
-static FREEZER: AtomicU32 = AtomicU32::new(0);
+/// The id of the process while it has protected pages, so that the child of a `fork` does not wait.
+static PROTECTOR: AtomicU32 = AtomicU32::new(0);
 static TURN: PerProcess<Mutex<()>> = PerProcess::new();
 
 pub struct WriteProtection {
@@ -36,10 +36,10 @@ impl WriteProtection {
     /// # Safety
     /// The pages are the caller's own, and writable.
     pub unsafe fn new(pages: Range<u64>) -> Option<Self> {
-        let frozen = Self { pages, _turn: lock(TURN.get_or_init(Mutex::default)) };
+        let protection = Self { pages, _turn: lock(TURN.get_or_init(Mutex::default)) };
         install()?;
-        FREEZER.store(std::process::id(), SeqCst);
-        frozen.protect(libc::PROT_READ).then_some(frozen)
+        PROTECTOR.store(std::process::id(), SeqCst);
+        protection.protect(libc::PROT_READ).then_some(protection)
     }
 
     fn protect(&self, protection: c_int) -> bool {
@@ -52,8 +52,8 @@ impl WriteProtection {
 impl Drop for WriteProtection {
     fn drop(&mut self) {
         self.protect(libc::PROT_READ | libc::PROT_WRITE);
-        FREEZER.store(0, SeqCst);
-        futex::wake(&FREEZER, i32::MAX as u32);
+        PROTECTOR.store(0, SeqCst);
+        futex::wake(&PROTECTOR, i32::MAX as u32);
     }
 }
 
@@ -88,13 +88,13 @@ fn is_writable(address: usize) -> bool {
     }
 }
 
-/// Waits until no pages are frozen, and returns whether a write to `address` may succeed now.
-fn outwait(address: usize) -> bool {
+/// Waits until no pages are protected, and returns whether a write to `address` may succeed now.
+fn wait_until_writable(address: usize) -> bool {
     let process = std::process::id();
-    while FREEZER.load(SeqCst) == process {
-        futex::wait(&FREEZER, process, None);
+    while PROTECTOR.load(SeqCst) == process {
+        futex::wait(&PROTECTOR, process, None);
     }
-    is_writable(address) || FREEZER.load(SeqCst) == process
+    is_writable(address) || PROTECTOR.load(SeqCst) == process
 }
 
 extern "C" fn handle<const SLOT: usize>(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
@@ -105,7 +105,7 @@ extern "C" fn handle<const SLOT: usize>(signal: c_int, info: *mut siginfo_t, con
             let registers = &(*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
             registers[libc::REG_ERR as usize] & WRITE_FAULT != 0
         };
-        let can_retry = is_write && outwait((*info).si_addr().addr());
+        let can_retry = is_write && wait_until_writable((*info).si_addr().addr());
         Errno::set_raw(errno);
         let Some((replaced, _)) = INSTALLED[SLOT].get().filter(|_| !can_retry) else { return };
         match replaced.handler() {

@@ -38,7 +38,7 @@ impl WriteProtection {
         // Holding up system calls too may take a privilege. Without that they fail with `EFAULT`.
         let descriptor = open(0).or_else(|_| open(UFFD_USER_MODE_ONLY))?;
         let (fd, start, size) = (descriptor.as_raw_fd(), pages.start, pages.end - pages.start);
-        let frozen = Self { descriptor, start, size };
+        let protection = Self { descriptor, start, size };
         // SAFETY: each argument has the layout of its request, and the pages can be read.
         unsafe {
             uffdio_api(fd, &mut [UFFD_API, 0, 0])?;
@@ -49,7 +49,7 @@ impl WriteProtection {
             }
             uffdio_writeprotect(fd, &mut [start, size, UFFDIO_WRITEPROTECT_MODE_WP])?;
         }
-        Ok(frozen)
+        Ok(protection)
     }
 }
 
