@@ -199,3 +199,24 @@ pub fn get_program_build_info(
     };
     reply.send(name, capacity, value, size)
 }
+
+/// The type of `clGetDeviceFunctionPointerINTEL`, which no header declares.
+pub type GetFunctionPointerFn =
+    Option<unsafe extern "C" fn(cl_device_id, cl_program, *const c_char, *mut cl_ulong) -> cl_int>;
+
+pub fn get_function_pointer(
+    device: cl_device_id,
+    program: cl_program,
+    name: In<c_char>,
+    address: Out<cl_ulong>,
+) -> Result<()> {
+    let program = Program::lookup(program)?;
+    let build = program.build_for(program.context.device(device)?)?;
+    let executable = build.executable.as_ref().ok_or_else(|| {
+        error!(CL_INVALID_PROGRAM_EXECUTABLE, "program", "it is not built for the device")
+    })?;
+    let name = name.text().ok_or_else(|| error!(CL_INVALID_ARG_VALUE, "name", "it is null"))?;
+    ensure!(!address.is_null(), CL_INVALID_ARG_VALUE, "function_pointer_ret", "it is null")?;
+    address.set(executable.module.function(name)?);
+    Ok(())
+}

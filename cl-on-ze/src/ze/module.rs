@@ -155,6 +155,21 @@ impl ZeModule {
         Ok((address as usize, size))
     }
 
+    pub fn function(&self, name: &[u8]) -> Result<u64> {
+        let name = CString::new(name)
+            .map_err(|_| error!(opencl_sys::CL_INVALID_VALUE, "name", "it holds a zero byte"))?;
+        let mut address = null_mut();
+        // SAFETY: the handle and the name are valid.
+        unsafe { call!(module.pfnGetFunctionPointer(self.raw.0, name.as_ptr(), &mut address)) }
+            .map_err(|_| {
+                error!(
+                    opencl_sys::CL_INVALID_ARG_VALUE,
+                    "name", "no pointer names a function {name:?} of the program"
+                )
+            })?;
+        Ok(address as u64)
+    }
+
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         // SAFETY: the array has the given length, and the names live as long as the module.
         unsafe {

@@ -34,6 +34,52 @@ pub struct FuncData {
     pub name: String,
     pub linkage: Linkage,
     pub body: Function,
+    /// Without one, no pointer names the function.
+    pub address: Option<FunctionAddress>,
+}
+
+/// What a pointer to a function holds: a number that code and variables have as a plain constant.
+///
+/// An indirect call is a call of a *dispatcher*, an import that takes the number as an `I64` before
+/// the arguments. Once the whole program is known, a pass defines it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FunctionAddress {
+    /// Never zero.
+    pub id: u64,
+    /// The program has the number. Otherwise only the host can get it, by an export's name.
+    pub is_taken: bool,
+    /// The copies that a direct caller makes, and so a dispatcher must.
+    pub by_value: Vec<ByValue>,
+}
+
+/// A parameter that points to a private copy of what the argument points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ByValue {
+    pub param: usize,
+    pub size: u64,
+    pub align: u32,
+}
+
+const DISPATCHER: &str = "indirect.call";
+
+impl FuncData {
+    pub fn new(name: String, linkage: Linkage, body: Function) -> Self {
+        Self { name, linkage, body, address: None }
+    }
+
+    /// The name of the dispatcher for a type. `params` start with the address.
+    pub fn dispatcher_name(params: &[Type], results: &[Type]) -> String {
+        let list = |types: &[Type]| types.iter().map(Type::to_string).collect::<Vec<_>>().join(",");
+        format!("{DISPATCHER}({})({})", list(params), list(results))
+    }
+
+    /// Whether this is a dispatcher that is not defined yet.
+    pub fn is_dispatcher(&self) -> bool {
+        let Self { name, linkage, body, .. } = self;
+        *linkage == Linkage::Import
+            && name.starts_with(DISPATCHER)
+            && body.params().first().is_some_and(|&address| body.ty(address) == Type::I64)
+    }
 }
 
 #[derive(Clone, Debug)]

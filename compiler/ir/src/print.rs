@@ -124,6 +124,13 @@ impl Display for Function {
     }
 }
 
+fn address_text(FunctionAddress { id, is_taken, by_value }: &FunctionAddress) -> String {
+    let text = format!("address {id} {}", if *is_taken { "taken " } else { "" });
+    by_value.iter().fold(text, |text, ByValue { param, size, align }| {
+        format!("{text}byvalue {param} size {size} align {align} ")
+    })
+}
+
 impl Display for Module {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         for (global, data) in &self.globals {
@@ -158,13 +165,14 @@ impl Display for Module {
             }
             writeln!(out)?;
         }
-        for (func, FuncData { name, linkage, body }) in &self.functions {
+        for (func, FuncData { name, linkage, body, address }) in &self.functions {
             let results: Vec<_> = body.results.iter().map(Type::to_string).collect();
             let (linkage, results) = (word(linkage), results.join(", "));
             let inlining = body.inlining.map(|hint| word(hint) + " ").unwrap_or_default();
+            let address = address.as_ref().map(address_text).unwrap_or_default();
             writeln!(
                 out,
-                "function {func} {name:?} {linkage} {inlining}-> ({results}) {{\n{body}}}"
+                "function {func} {name:?} {linkage} {address}{inlining}-> ({results}) {{\n{body}}}"
             )?;
         }
         Ok(())

@@ -8,6 +8,7 @@
 //! - Nothing writes to constant memory or the argument block, whose pointers are never stored or
 //!   cast. Alignments are powers of two.
 //! - Initial values and relocations lie inside their variable, and a local variable has neither.
+//! - A function's address is not null, and its by-value parameters can point to private memory.
 //! - A kernel's function returns nothing, and takes what [`argument_type`] gives.
 
 use crate::analysis::{Cfg, Dominators};
@@ -47,8 +48,9 @@ impl Module {
         for (global, data) in &self.globals {
             self.verify_global(data).map_err(|error| error.within(global))?;
         }
-        for (func, FuncData { name, body, .. }) in &self.functions {
-            body.verify(Some(self)).map_err(|error| error.within(format!("{func} {name:?}")))?;
+        for (func, data) in &self.functions {
+            let verdict = data.body.verify(Some(self)).and_then(|()| verify_address(data));
+            verdict.map_err(|error| error.within(format!("{func} {:?}", data.name)))?;
         }
         for Kernel { signature, function } in &self.kernels {
             let name = &signature.name;
@@ -78,6 +80,17 @@ impl Module {
         }
         Ok(())
     }
+}
+
+fn verify_address(FuncData { body, address, .. }: &FuncData) -> Verdict {
+    let Some(FunctionAddress { id, by_value, .. }) = address else { return Ok(()) };
+    require!(*id != 0, "its address is null");
+    for ByValue { param, align, .. } in by_value {
+        let space = body.params().get(*param).and_then(|&param| body.ty(param).space());
+        let suits = matches!(space, Some(Space::Private | Space::Generic));
+        require!(suits && align.is_power_of_two(), "parameter {param} cannot be by value");
+    }
+    Ok(())
 }
 
 impl Function {

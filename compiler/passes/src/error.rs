@@ -6,6 +6,8 @@ pub enum Error {
     Duplicate(String),
     #[error("symbol `{0}` is declared with one type and defined with another")]
     TypeMismatch(String),
+    #[error("functions `{0}` and `{1}` hash to the same address; rename one of them")]
+    SameAddress(String, String),
     #[error("function `{0}` is called but not defined")]
     Undefined(String),
     #[error("recursion is not supported: {}", .0.join(" calls "))]

@@ -17,7 +17,7 @@ pub fn link(modules: Vec<Module>) -> Result<Module, Error> {
     })?;
     check_types(&modules, &functions, &globals)?;
 
-    let mut linked = Module::default();
+    let (mut linked, mut taken) = (Module::default(), Vec::new());
     let mut kernel_names = FxHashSet::default();
     for (unit, module) in modules.into_iter().enumerate() {
         let func = |old: Func| Func::new(functions.numbers[unit][old.index()]);
@@ -33,6 +33,7 @@ pub fn link(modules: Vec<Module>) -> Result<Module, Error> {
             }
         }
         for (old, mut data) in module.functions {
+            taken.extend(data.address.as_ref().filter(|a| a.is_taken).map(|_| func(old)));
             if functions.chosen[func(old).index()] == (unit, old.index()) {
                 if renumbered {
                     renumber(&mut data.body, func, global);
@@ -46,6 +47,9 @@ pub fn link(modules: Vec<Module>) -> Result<Module, Error> {
                 linked.globals.push(data);
             }
         }
+    }
+    for func in taken {
+        linked.functions[func].address.iter_mut().for_each(|address| address.is_taken = true);
     }
     Ok(linked)
 }
@@ -154,22 +158,26 @@ fn renumber(f: &mut Function, func: impl Fn(Func) -> Func, global: impl Fn(Globa
 /// The sorted names of the imports that a kernel reaches; in a module without kernels, that an
 /// exported function reaches.
 pub fn undefined_imports(module: &Module) -> Vec<String> {
-    let linkages = module.functions.values().map(|data| data.linkage);
-    if !linkages.chain(module.globals.values().map(|data| data.linkage)).any(is_import) {
-        return Vec::new();
-    }
-    let call = |func| Op::Call(func, CallAttributes::default());
-    let mut work: Vec<Op> = module.kernels.iter().map(|kernel| call(kernel.function)).collect();
-    if work.is_empty() {
+    let mut roots: Vec<Func> = module.kernels.iter().map(|kernel| kernel.function).collect();
+    if roots.is_empty() {
         let exported = module.functions.iter().filter(|(_, data)| data.linkage == Linkage::Export);
-        work.extend(exported.map(|(func, _)| call(func)));
+        roots.extend(exported.map(|(func, _)| func));
     }
+    let linkages = module.functions.values().map(|data| data.linkage);
+    match linkages.chain(module.globals.values().map(|data| data.linkage)).any(is_import) {
+        true => imports_reached(module, &roots),
+        false => Vec::new(),
+    }
+}
+
+pub(crate) fn imports_reached(module: &Module, roots: &[Func]) -> Vec<String> {
+    let mut work: Vec<Op> = roots.iter().map(|&f| Op::Call(f, CallAttributes::default())).collect();
     let (mut functions, mut globals) = (EntitySet::new(), EntitySet::new());
     let mut names = Vec::new();
     while let Some(symbol) = work.pop() {
         match symbol {
             Op::Call(func, _) if functions.insert(func) => {
-                let FuncData { name, linkage, body } = &module.functions[func];
+                let FuncData { name, linkage, body, .. } = &module.functions[func];
                 names.extend(is_import(*linkage).then(|| name.clone()));
                 for block in Cfg::new(body).order {
                     let values =

@@ -11,6 +11,7 @@ pub struct Linked {
     pub module: Module,
     /// The symbols that are used and not defined.
     pub imports: Vec<String>,
+    pub calls_indirectly: bool,
     inliner: Inliner,
     group_scratch: Global,
 }
@@ -30,6 +31,7 @@ impl Linked {
         })?;
         let mut module = passes::link(units)?;
         zeolite_math::provide(&mut module, program.target);
+        let calls_indirectly = passes::define_indirect_calls(&mut module)?;
         let group_scratch = passes::add_group_scratch(&mut module, program.target);
         for kernel in &module.kernels {
             limits::check_signature(&kernel.signature, program.target)
@@ -38,6 +40,7 @@ impl Linked {
         Ok(Self {
             target: program.target,
             imports: passes::undefined_imports(&module),
+            calls_indirectly,
             inliner: Inliner::new(&module)?,
             module,
             group_scratch,
@@ -71,7 +74,7 @@ impl Linked {
         for index in 0..self.module.kernels.len() {
             let body = self.optimize(index, Variant::default())?;
             let signature = self.module.kernels[index].signature.clone();
-            let data = FuncData { name: signature.name.clone(), linkage: Linkage::Internal, body };
+            let data = FuncData::new(signature.name.clone(), Linkage::Internal, body);
             optimized.kernels.push(Kernel { signature, function: optimized.functions.push(data) });
         }
         Ok(optimized)

@@ -4,7 +4,7 @@ use crate::Linked;
 use zeolite_abi::{KernelImage, ModuleImage, Relocation, Variable};
 use zeolite_ir::{Global, Linkage, Module, SecondaryMap};
 
-pub(crate) fn describe(Linked { module, imports, .. }: &Linked) -> ModuleImage {
+pub(crate) fn describe(Linked { module, imports, calls_indirectly, .. }: &Linked) -> ModuleImage {
     let functions = module.functions.values().map(|data| (&data.name, data.linkage));
     let symbols = functions.chain(module.globals.values().map(|data| (&data.name, data.linkage)));
     let exports =
@@ -15,7 +15,19 @@ pub(crate) fn describe(Linked { module, imports, .. }: &Linked) -> ModuleImage {
         variables: variables(module),
         imports: imports.clone(),
         exports: exports.map(|(name, _)| name.clone()).collect(),
+        functions: functions_with_addresses(module),
+        calls_indirectly: *calls_indirectly,
     }
+}
+
+/// The exports come before the internal functions, which may have the same names.
+fn functions_with_addresses(module: &Module) -> Vec<(String, u64)> {
+    let with = |linkage| module.functions.values().filter(move |data| data.linkage == linkage);
+    let taken = |linkage| with(linkage).filter(|f| f.address.as_ref().is_some_and(|a| a.is_taken));
+    let kernels = module.kernels.iter().map(|kernel| &module.functions[kernel.function]);
+    let all = with(Linkage::Export).chain(taken(Linkage::LinkOnce)).chain(kernels);
+    let named = all.chain(taken(Linkage::Internal)).filter(|data| !data.name.is_empty());
+    named.filter_map(|data| Some((data.name.clone(), data.address.as_ref()?.id))).collect()
 }
 
 fn variables(module: &Module) -> Vec<Variable> {

@@ -94,16 +94,19 @@ impl InitialValue {
 }
 
 impl<'m> Writer<'m> {
-    /// The address of a variable, which is declared when it is first needed.
+    /// The address of a variable or a function, which is declared when it is first needed.
     pub fn variable(&mut self, variable: llvm::Value<'m>) -> Result<Operand> {
         if let Some(&known) = self.variables.get(&variable) {
             return Ok(known);
+        }
+        if variable.kind() == ValueKind::Function {
+            return self.function_pointer(variable);
         }
         let (name, contents) = (variable.name(), variable.symbol_type());
         let (ValueKind::Variable, TypeKind::Pointer(space)) =
             (variable.kind(), variable.ty().kind())
         else {
-            refuse!("the address of the function '{name}' is taken, which is not supported");
+            refuse!("the address of '{name}' is taken, which is not supported");
         };
         let storage = storage_class(space)?;
         if matches!(storage, StorageClass::Function | StorageClass::Generic) {

@@ -226,6 +226,30 @@ impl Module {
         Ok(Value::One(Operand { id: 0, ty: one }))
     }
 
+    /// What a function returns a value as: a structure if it is in parts.
+    pub fn result_type(&mut self, result: &Value) -> Type {
+        let types: Vec<_> = result.leaves().iter().map(|leaf| leaf.ty).collect();
+        match types[..] {
+            [] => Type::Void,
+            [only] => only,
+            _ => self.structure(&types, false),
+        }
+    }
+
+    pub fn function_type(&mut self, result: Type, parameters: &[Operand]) -> Type {
+        let types = [result].into_iter().chain(parameters.iter().map(|parameter| parameter.ty));
+        let types: Vec<Id> = types.map(|ty| self.value_type_id(ty)).collect();
+        self.declare_type(Op::TypeFunction, &types)
+    }
+
+    /// In the storage class that clang gives such pointers.
+    pub fn function_pointer_type(&mut self, result: Type, parameters: &[Operand]) -> Type {
+        self.require(Capability::FunctionPointersINTEL);
+        self.extend_with("SPV_INTEL_function_pointers");
+        let function = self.function_type(result, parameters);
+        self.pointer_to(StorageClass::Function, function)
+    }
+
     /// The one type that holds a value of `ty`.
     pub fn plain_type(&mut self, ty: llvm::Type) -> Result<Type> {
         Ok(self.shape(ty)?.one()?.ty)

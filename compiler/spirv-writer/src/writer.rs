@@ -178,20 +178,30 @@ impl<'m> Writer<'m> {
             });
         }
         let (source_result, result) = (result, self.module.shape(result)?);
-        let types: Vec<_> = result.leaves().iter().map(|leaf| leaf.ty).collect();
         let count: usize = parameters.iter().map(|parameter| parameter.leaves().len()).sum();
-        if count.max(types.len()) > MAX_OPERANDS {
+        if count.max(result.leaves().len()) > MAX_OPERANDS {
             refuse!("the arguments or the result of '{name}' have over {MAX_OPERANDS} components");
         }
-        let result_type = match types[..] {
-            [] => Type::Void,
-            [only] => only,
-            _ => self.module.structure(&types, false),
-        };
+        let result_type = self.module.result_type(&result);
         let signature =
             Signature { id: self.module.new_id(), parameters, source_result, result, result_type };
         self.untranslated.push_back(symbol);
         Ok(self.functions.entry(symbol).or_insert(Rc::new(signature)).clone())
+    }
+
+    /// A constant that points to a function.
+    pub fn function_pointer(&mut self, function: llvm::Value<'m>) -> Result<Operand> {
+        if function.is_declaration() && self.product == Product::Executable {
+            refuse!(
+                "the address of '{}' is taken, but it is not defined",
+                source_name(function.name())
+            );
+        }
+        let signature = self.function(function)?;
+        let parameters: Vec<Operand> =
+            signature.parameters.iter().flat_map(Value::leaves).collect();
+        let ty = self.module.function_pointer_type(signature.result_type, &parameters);
+        Ok(self.module.constant(Op::ConstantFunctionPointerINTEL, ty, &[signature.id]))
     }
 
     /// The size and alignment of a parameter that is the address of a private copy.
@@ -235,13 +245,12 @@ impl<'m> Writer<'m> {
         control: FunctionControl,
         parameters: &[Operand],
     ) -> Section {
-        let types = [result].into_iter().chain(parameters.iter().map(|parameter| parameter.ty));
-        let types: Vec<Id> = types.map(|ty| self.module.value_type_id(ty)).collect();
-        let ty = self.module.declare_type(Op::TypeFunction, &types);
+        let ty = self.module.function_type(result, parameters);
+        let [result, ty] = [result, ty].map(|ty| self.module.type_id(ty));
         let mut code = Section::default();
-        code.put(Op::Function, &[&[types[0], id, control.bits(), self.module.type_id(ty)]]);
-        for (parameter, &ty) in parameters.iter().zip(&types[1..]) {
-            code.put(Op::FunctionParameter, &[&[ty, parameter.id]]);
+        code.put(Op::Function, &[&[result, id, control.bits(), ty]]);
+        for parameter in parameters {
+            code.put(Op::FunctionParameter, &[&[self.module.type_id(parameter.ty), parameter.id]]);
         }
         code
     }

@@ -90,9 +90,6 @@ impl Reader<'_> {
         if op.is_type() {
             refuse!(Invalid, "%{id} is a type, not a value");
         }
-        if op == Op::ConstantFunctionPointerINTEL {
-            refuse!(Unsupported, "a function pointer (Op{op:?})");
-        }
         let (ty, rest) = (self.ty(operands.word(0)?)?, operands.skip(2));
         let scalar = |bits: u64| match ty.shape {
             TypeShape::Scalar => Ok(Contents::Atoms(smallvec![Atom::Bits(bits & ty.mask()?)])),
@@ -113,6 +110,9 @@ impl Reader<'_> {
             Op::ConstantComposite | Op::SpecConstantComposite => self.composite(id, &ty, rest)?,
             Op::ConstantSampler if matches!(ty.shape, TypeShape::Sampler) => {
                 Contents::Atoms(smallvec![Atom::Bits(crate::image_types::sampler_bits(rest)?)])
+            }
+            Op::ConstantFunctionPointerINTEL if ty.space().is_ok() && ty.lanes.len() == 1 => {
+                Contents::Atoms(smallvec![Atom::Bits(self.take_address(rest.word(0)?)?)])
             }
             Op::SpecConstantOp => self.operation(id, &ty, rest)?,
             Op::Variable | Op::UntypedVariableKHR => {

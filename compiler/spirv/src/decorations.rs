@@ -24,6 +24,7 @@ pub struct Decorations<'m> {
     pub saturated: bool,
     pub packed: bool,
     pub constant: bool,
+    pub referenced_indirectly: bool,
     pub by_value: bool,
     /// The parameter points to where the result goes.
     pub returned: bool,
@@ -55,6 +56,7 @@ impl<'m> Decorations<'m> {
             Decoration::SaturatedConversion => self.saturated = true,
             Decoration::CPacked => self.packed = true,
             Decoration::Constant => self.constant = true,
+            Decoration::ReferencedIndirectlyINTEL => self.referenced_indirectly = true,
             Decoration::Restrict => self.restrict = true,
             Decoration::FuncParamAttr => {
                 use FunctionParameterAttribute::*;
@@ -79,7 +81,8 @@ impl<'m> Decorations<'m> {
             };
         }
         merge!(builtin spec_id alignment alignment_id linkage host_name rounding fast_math;
-            no_contraction saturated packed constant by_value returned restrict no_write);
+            no_contraction saturated packed constant referenced_indirectly by_value returned
+            restrict no_write);
     }
 
     /// The fast-math flags of an instruction in a function that has `flags`.

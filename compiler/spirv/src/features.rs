@@ -29,11 +29,11 @@ pub fn check_capability(number: u32) -> Result<()> {
         DenormPreserve | SignedZeroInfNanPreserve | RoundingModeRTE | FloatControls2 => {}
         GlobalVariableHostAccessINTEL | USMStorageClassesALTERA | SplitBarrierINTEL => {}
         TaskSequenceALTERA | ArithmeticFenceEXT | FPGARegALTERA => {}
+        FunctionPointersINTEL | IndirectReferencesINTEL => {}
         ImageBasic | ImageReadWrite | LiteralSampler | Sampled1D | Image1D => {}
         SampledBuffer | ImageBuffer | SubgroupImageBlockIOINTEL => {}
         // Refused where they are used, so that a module which only declares them builds.
         Pipes | DeviceEnqueue => {}
-        FunctionPointersINTEL | IndirectReferencesINTEL => {}
         // Hints.
         ExpectAssumeKHR | FPFastMathModeINTEL | MemoryAccessAliasingINTEL | OptNoneEXT => {}
         UnstructuredLoopControlsINTEL | DebugInfoModuleINTEL | UniformDecoration => {}

@@ -9,7 +9,9 @@ use crate::reader::Reader;
 use crate::types::{Ty, TypeShape};
 use spirv::ExecutionMode;
 use zeolite_abi::{ARGUMENT_BLOCK_ALIGN, Argument, ArgumentKind, HandleKind, Signature};
-use zeolite_ir::{Access, FuncData, Function, Kernel, Linkage, Space, Values, argument_type};
+use zeolite_ir::{
+    Access, FuncData, Function, FunctionAddress, Kernel, Linkage, Space, Values, argument_type,
+};
 
 /// How a kernel's function takes one argument.
 enum Passing {
@@ -63,7 +65,10 @@ impl<'m> Reader<'m> {
         body.reader.spend(body.b.f.values.len())?;
         body.b.call(callee, &args, &[]);
         body.b.ret(&[]);
-        let data = FuncData { name: entry.name.clone(), linkage: Linkage::Internal, body: wrapper };
+        let mut data = FuncData::new(entry.name.clone(), Linkage::Internal, wrapper);
+        // Tools tell kernels apart by it.
+        let id = self.address_of_name(&entry.name);
+        data.address = Some(FunctionAddress { id, ..FunctionAddress::default() });
         Ok(Kernel { signature, function: self.module.functions.push(data) })
     }
 
@@ -85,6 +90,10 @@ impl<'m> Reader<'m> {
                 Space::Constant => Passing::Pointer(ArgumentKind::Constant),
                 _ => Passing::Pointer(ArgumentKind::Global),
             },
+            // SYCL passes a pointer to a function as it does any other.
+            TypeShape::Scalar if ty.space() == Ok(Space::Global) => {
+                Passing::Pointer(ArgumentKind::Global)
+            }
             TypeShape::Image { .. } if ty.lanes.len() == 1 => {
                 Passing::Pointer(ArgumentKind::Constant)
             }

@@ -8,7 +8,8 @@
 //! because real producers write modules that do not validate.
 //!
 //! What has no IR operation becomes a call to the kernel library: `std.<OpenCL.std name>.<type>`,
-//! `convert.<from>.<to>[.sat][.<rounding>]` or `image.<operation>.<types>`.
+//! `convert.<from>.<to>[.sat][.<rounding>]` or `image.<operation>.<types>`. An indirect call
+//! becomes a call to a dispatcher, as [`zeolite_ir::FunctionAddress`] describes.
 #![forbid(unsafe_code)]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -18,6 +19,7 @@ mod constants;
 mod decorations;
 mod error;
 mod features;
+mod function_addresses;
 mod image_types;
 mod index;
 mod kernel;
@@ -40,12 +42,12 @@ use zeolite_ir::Module;
 pub fn read(unit: &Unit, unit_index: u32, options: &Options) -> Result<Module, Error> {
     let words = binary::words(&unit.spirv)?;
     let index = Index::new(&words)?;
-    Reader::new(&index, unit_index, &unit.constants, *options).read()
+    Reader::new(&index, &unit.spirv, unit_index, &unit.constants, *options).read()
 }
 
 /// Lists a module's specialization constants, by id.
 pub fn spec_constants(spirv: &[u8]) -> Result<Vec<SpecConstant>, Error> {
     let words = binary::words(spirv)?;
     let index = Index::new(&words)?;
-    Reader::new(&index, 0, &[], Options::default()).spec_constants()
+    Reader::new(&index, spirv, 0, &[], Options::default()).spec_constants()
 }

@@ -10,7 +10,7 @@ pub struct Options {
     pub fuse: bool,
     pub relaxed: bool,
     /// No flag sets this. Nothing is linked with the unit, so if it has kernels, exported functions
-    /// that they do not call are left empty. In OpenCL C programs those are often most of the code.
+    /// that they cannot call are left empty. In OpenCL C programs those are often most of the code.
     pub alone: bool,
 }
 

@@ -17,6 +17,8 @@ use zeolite_ir::{
 
 pub struct Reader<'m> {
     pub index: &'m Index<'m>,
+    pub bytes: &'m [u8],
+    pub unit_hash: Option<blake3::Hash>,
     pub unit_index: u32,
     pub specializations: FxHashMap<u32, u64>,
     pub module: Module,
@@ -26,6 +28,7 @@ pub struct Reader<'m> {
     pub texts: FxHashMap<&'static str, Global>,
     pub uninitialized: Vec<(Global, Id)>,
     pub tasks: Rc<TaskPlan>,
+    pub calls_indirectly: bool,
     options: Options,
     functions: FxHashMap<Id, Func>,
     library: FxHashMap<String, Func>,
@@ -37,12 +40,15 @@ pub struct Reader<'m> {
 impl<'m> Reader<'m> {
     pub fn new(
         index: &'m Index<'m>,
+        bytes: &'m [u8],
         unit_index: u32,
         specializations: &[(u32, u64)],
         options: Options,
     ) -> Self {
         Self {
             index,
+            bytes,
+            unit_hash: None,
             unit_index,
             specializations: specializations.iter().copied().collect(),
             module: Module::default(),
@@ -52,6 +58,7 @@ impl<'m> Reader<'m> {
             texts: FxHashMap::default(),
             uninitialized: Vec::new(),
             tasks: Rc::default(),
+            calls_indirectly: false,
             options,
             functions: FxHashMap::default(),
             library: FxHashMap::default(),
@@ -73,6 +80,8 @@ impl<'m> Reader<'m> {
             }
         }
         self.translate_functions(self.options.float_flags(true))?;
+        // A pointer may lead them to any other function.
+        let flags = self.options.float_flags(self.calls_indirectly);
 
         let mut names = FxHashSet::default();
         for entry in &index.entry_points {
@@ -83,16 +92,21 @@ impl<'m> Reader<'m> {
             let kernel = kernel.map_err(|e| e.within(format_args!("kernel `{}`", entry.name)))?;
             self.module.kernels.push(kernel);
         }
-        self.translate_functions(self.options.float_flags(false))?;
+        self.translate_functions(flags)?;
 
         for &id in &index.symbols {
             self.keep_if_visible(id)?;
         }
-        if self.options.alone && !index.entry_points.is_empty() {
-            self.untranslated.clear();
+        let all_are_read =
+            self.options.alone && !index.entry_points.is_empty() && !self.calls_indirectly;
+        // Functions use variables, whose initial values may point to further functions.
+        while !self.untranslated.is_empty() || !self.uninitialized.is_empty() {
+            if all_are_read {
+                self.untranslated.clear();
+            }
+            self.translate_functions(flags)?;
+            self.initialize_variables()?;
         }
-        self.translate_functions(self.options.float_flags(false))?;
-        self.initialize_variables()?;
         // Nothing above checks that a definition dominates its uses.
         self.module.verify().map_err(|fault| error!(Invalid, "{fault}"))?;
         Ok(self.module)
@@ -103,7 +117,9 @@ impl<'m> Reader<'m> {
         let decorations = self.index.decorations(id);
         let exported = decorations.linkage.is_some() && self.index.symbol(id)?.1 != Linkage::Import;
         if let Some(function) = self.index.functions.get(&id) {
-            if exported && !function.body.is_empty() {
+            if decorations.referenced_indirectly && !self.tasks.pool_users.contains(&id) {
+                self.take_address(id)?;
+            } else if exported && !function.body.is_empty() {
                 self.function(id)?;
             }
         } else if (exported || decorations.host_name.is_some()) && decorations.builtin.is_none() {
@@ -155,12 +171,17 @@ impl<'m> Reader<'m> {
             (linkage, false) => linkage,
         };
         let mut body = Function::new(&params, &results);
-        if source.control.contains(FunctionControl::DONT_INLINE) {
+        // Without optimisation, compilers forbid the inlining of every function.
+        let unoptimised = source.control.contains(FunctionControl::OPT_NONE_EXT);
+        if source.control.contains(FunctionControl::DONT_INLINE) && !unoptimised {
             body.inlining = Some(Inlining::NoInline);
         } else if source.control.contains(FunctionControl::INLINE) {
             body.inlining = Some(Inlining::AlwaysInline);
         }
-        let func = self.module.functions.push(FuncData { name, linkage, body });
+        // Another unit or the host may point to it. If no pointer can, direct calls still work.
+        let address = (linkage != Linkage::Internal).then(|| self.describe_address(id).ok());
+        let data = FuncData { name, linkage, body, address: address.flatten() };
+        let func = self.module.functions.push(data);
         self.functions.insert(id, func);
         if linkage != Linkage::Import {
             self.untranslated.push((func, id));
@@ -168,7 +189,7 @@ impl<'m> Reader<'m> {
         Ok(func)
     }
 
-    /// Declares a function of the kernel library.
+    /// Declares a function of the kernel library, or a dispatcher.
     pub fn library(&mut self, name: &str, params: &[Type], results: &[Type]) -> Result<Func> {
         if let Some(&func) = self.library.get(name) {
             let body = &self.module.functions[func].body;
@@ -178,7 +199,7 @@ impl<'m> Reader<'m> {
             return Ok(func);
         }
         let body = Function::new(params, results);
-        let data = FuncData { name: name.into(), linkage: Linkage::Import, body };
+        let data = FuncData::new(name.into(), Linkage::Import, body);
         let func = self.module.functions.push(data);
         self.library.insert(name.into(), func);
         Ok(func)

@@ -36,6 +36,7 @@ pub struct Lane {
 pub enum TypeShape {
     /// Void, or a structure whose members are not known.
     Empty,
+    /// A pointer to a function is one too: it is a number, and points to no memory.
     Scalar,
     /// The pointee is read only when needed, which lets types refer to themselves.
     Pointer(Option<Id>),
@@ -177,7 +178,7 @@ pub fn space(storage_class: u32) -> Result<Space> {
         // Only builtins are inputs, and their addresses never reach the IR.
         Some(CrossWorkgroup | DeviceOnlyALTERA | HostOnlyALTERA | Input) => Space::Global,
         Some(UniformConstant) => Space::Constant,
-        Some(Generic) => Space::Generic,
+        Some(Generic | CodeSectionINTEL) => Space::Generic,
         Some(other) => refuse!(Unsupported, "storage class {other:?}"),
         None => refuse!(Unsupported, "unknown storage class {storage_class}"),
     })
@@ -232,7 +233,12 @@ impl Reader<'_> {
             Op::TypeTaskSequenceALTERA => layout = Layout::of_scalar(Type::Ptr(Space::Private)),
             Op::TypePointer | Op::TypeUntypedPointerKHR => {
                 layout = Layout::of_scalar(Type::Ptr(space(operands.word(0)?)?));
-                layout.shape = TypeShape::Pointer(operands.get(1));
+                let pointee = operands.get(1).and_then(|id| self.index.declaration(id).ok());
+                if pointee.is_none_or(|pointee| pointee.op != Op::TypeFunction)
+                    && operands.word(0)? != StorageClass::CodeSectionINTEL as u32
+                {
+                    layout.shape = TypeShape::Pointer(operands.get(1));
+                }
             }
             Op::TypeVector => {
                 let (element, count) = (self.ty(operands.word(0)?)?, operands.word(1)?);

@@ -68,6 +68,10 @@ impl Reader<'_> {
             // Each group has its own, so there is nothing to share with other modules.
             linkage = Linkage::Internal;
         }
+        // C++'s type information points into a run-time library, which only the host reads.
+        if linkage == Linkage::Import && name.starts_with("_ZTVN10__cxxabiv1") {
+            linkage = Linkage::Internal;
+        }
         let read_only = space == Space::Constant || decorations.constant && space != Space::Local;
         let global = self.module.globals.push(GlobalData {
             name,

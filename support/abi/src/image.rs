@@ -11,6 +11,10 @@ pub struct ModuleImage {
     /// Symbols that some unit uses and none defines. While there are any, no kernel has code.
     pub imports: Vec<String>,
     pub exports: Vec<String>,
+    /// The name and address of each kernel, and of each function that a pointer may name.
+    pub functions: Vec<(String, u64)>,
+    /// So it may need functions of other modules that it does not import.
+    pub calls_indirectly: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -137,7 +137,9 @@ fn arguments(request: &Request, headers: Option<&HeaderFolder>, way: Invocation)
     }
     add(format!("-cl-std={}", options.standard.name()));
     let names = || dialect.extensions.iter().chain(&dialect.features);
-    add(names().fold("-cl-ext=-all".into(), |list, name| list + ",+" + name));
+    add(names().fold("-cl-ext=-all,+__cl_clang_function_pointers".into(), |list, name| {
+        list + ",+" + name
+    }));
     // Clang defines only the names that it knows, and only from certain versions on.
     let gates_extension = |name: &str| name.contains("_ext_") || name.contains("_dot_product_");
     let features = dialect.features.iter();

@@ -208,6 +208,15 @@ pub fn zeModuleGetGlobalPointer(
     Ok(())
 }
 
+pub fn zeModuleGetFunctionPointer(
+    module: Arc<Module>,
+    name: &CStr,
+    pointer: &mut *mut c_void,
+) -> Result {
+    *pointer = module.function(&name.to_string_lossy())? as _;
+    Ok(())
+}
+
 pub fn zeModuleGetKernelNames(
     module: Arc<Module>,
     count: &mut u32,

@@ -186,6 +186,7 @@ impl From<Error> for ApiError {
             Error::Unlinked => ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED,
             Error::NoSuchKernel(_) => ZE_RESULT_ERROR_INVALID_KERNEL_NAME,
             Error::NoSuchVariable(_) => ZE_RESULT_ERROR_INVALID_GLOBAL_NAME,
+            Error::NoSuchFunction(_) => ZE_RESULT_ERROR_INVALID_FUNCTION_NAME,
             Error::ArgumentIndex(_) => ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX,
             Error::ArgumentSize { .. } => ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
             Error::GroupSize(_) => ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION,

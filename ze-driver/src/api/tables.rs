@@ -309,12 +309,11 @@ tables! {
         pfnDestroy = module::zeModuleDestroy,
         pfnDynamicLink = module::zeModuleDynamicLink,
         pfnGetNativeBinary = module::zeModuleGetNativeBinary,
+        pfnGetFunctionPointer = module::zeModuleGetFunctionPointer,
         pfnGetGlobalPointer = module::zeModuleGetGlobalPointer,
         pfnGetKernelNames = module::zeModuleGetKernelNames,
         pfnGetProperties = module::zeModuleGetProperties,
         pfnInspectLinkageExt = module::zeModuleInspectLinkageExt,
-    }, absent {
-        pfnGetFunctionPointer
     }, grew {
         3: pfnInspectLinkageExt,
     }

@@ -26,6 +26,8 @@ pub enum Error {
     NoSuchKernel(String),
     #[error("the module has no variable named `{0}`")]
     NoSuchVariable(String),
+    #[error("the module has no function named `{0}` that a pointer can name")]
+    NoSuchFunction(String),
     #[error("the kernel has no argument {0}")]
     ArgumentIndex(u32),
     #[error("argument {index} takes {expected} bytes, not {given}")]

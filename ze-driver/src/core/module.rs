@@ -3,6 +3,7 @@
 use super::loaded_kernel::{LoadedKernel, VariantSource};
 use super::variables::{UnitVariables, Variables};
 use super::{Context, Device, Error, Result, compiler};
+use std::collections::HashSet;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, OnceLock};
 use zeolite_abi::{ModuleImage, Program, Unit};
@@ -17,8 +18,8 @@ pub struct Module {
     pub kernel_names: Vec<CString>,
     /// One for each of the program's units.
     unit_variables: Vec<Arc<UnitVariables>>,
-    /// Set once every import has a definition.
-    executable: OnceLock<Executable>,
+    /// Set once every import has a definition. A later link may give indirect calls more targets.
+    executable: Mutex<Option<Arc<Executable>>>,
     binary: OnceLock<Vec<u8>>,
 }
 
@@ -86,11 +87,10 @@ impl Module {
         let kernel_names = names.map(|name| CString::new(name).unwrap_or_default()).collect();
         let unit_variables: Vec<_> = program.units.iter().map(|_| Arc::default()).collect();
         let (program, image) = (Arc::new(program), Arc::new(image));
-        let executable = match image.imports[..] {
-            [] => Executable::new(device, program.clone(), image.clone(), unit_variables.clone())?
-                .into(),
-            _ => OnceLock::new(),
-        };
+        let complete =
+            || Executable::new(device, program.clone(), image.clone(), unit_variables.clone());
+        let executable =
+            Mutex::new(image.imports.is_empty().then(complete).transpose()?.map(Arc::new));
         let binary = OnceLock::new();
         Ok(Self {
             context,
@@ -108,8 +108,8 @@ impl Module {
         self.binary.get_or_init(|| compiler::encode_binary(&self.program, &self.image))
     }
 
-    fn executable(&self) -> Result<&Executable> {
-        self.executable.get().ok_or(Error::Unlinked)
+    fn executable(&self) -> Result<Arc<Executable>> {
+        lock(&self.executable).clone().ok_or(Error::Unlinked)
     }
 
     /// The address and size of a variable.
@@ -117,9 +117,22 @@ impl Module {
         self.executable()?.variables.find(name).ok_or_else(|| Error::NoSuchVariable(name.into()))
     }
 
+    /// The address of a function.
+    pub fn function(&self, name: &str) -> Result<u64> {
+        let found = self.image.functions.iter().find(|(known, _)| known == name);
+        found.map(|&(_, address)| address).ok_or_else(|| Error::NoSuchFunction(name.into()))
+    }
+
+    /// The addresses of the functions that are not kernels.
+    fn call_targets(&self) -> impl Iterator<Item = u64> {
+        let kernels: HashSet<_> = self.image.kernels.iter().map(|k| &k.signature.name).collect();
+        let functions = self.image.functions.iter();
+        functions.filter(move |(name, _)| !kernels.contains(name)).map(|&(_, address)| address)
+    }
+
     /// Loads a kernel on first use, and compiles it first if the build left that for later.
     pub(super) fn kernel(&self, name: &str) -> Result<Arc<LoadedKernel>> {
-        let Executable { program, image, variables, kernels, .. } = self.executable()?;
+        let Executable { program, image, variables, kernels, .. } = &*self.executable()?;
         let find =
             |image: &ModuleImage| image.kernels.iter().position(|k| k.signature.name == name);
         let index =
@@ -149,20 +162,26 @@ impl Module {
         modules.iter().map(|module| &**module).find(provides)
     }
 
-    /// Resolves the imports of those modules that are not linked yet.
+    /// Resolves the imports of those modules that are not linked yet, and lets indirect calls
+    /// reach the functions of all.
     pub fn link(modules: &[Arc<Self>]) -> Result {
-        let unlinked = || modules.iter().filter(|module| module.executable.get().is_none());
+        let unlinked = || modules.iter().filter(|module| module.executable().is_err());
         let missing = unlinked().flat_map(|module| module.unresolved_imports(modules));
         let missing: Vec<_> =
             missing.map(|symbol| format!("undefined symbol `{symbol}`")).collect();
         if !missing.is_empty() {
             return Err(Error::Link(missing.join("\n")));
         }
-        unlinked().try_for_each(|module| module.link_against(modules))
+        modules.iter().try_for_each(|module| module.link_against(modules))
     }
 
     fn link_against(&self, modules: &[Arc<Self>]) -> Result {
-        let (units, unit_variables) = self.units_needed(modules).into_iter().unzip();
+        let (units, unit_variables): (Vec<_>, _) = self.units_needed(modules).into_iter().unzip();
+        let count = units.len();
+        let is_done = || self.executable().is_ok_and(|old| old.program.units.len() >= count);
+        if is_done() {
+            return Ok(());
+        }
         let program = Program { target: self.program.target, units };
         let image = compiler::build(&program).map_err(|error| Error::Link(error.to_string()))?;
         if let Some(symbol) = image.imports.first() {
@@ -173,29 +192,46 @@ impl Module {
         let _placing = lock(PLACING.get_or_init(Mutex::default));
         let executable =
             Executable::new(self.device, program.into(), image.into(), unit_variables)?;
-        self.executable.get_or_init(|| executable);
+        if !is_done() {
+            *lock(&self.executable) = Some(executable.into());
+        }
         Ok(())
     }
 
     /// This module's units, then those of every module that it imports from, directly or not.
+    /// If any has an indirect call, also those of each module that has a further target for it.
     fn units_needed(&self, modules: &[Arc<Self>]) -> Vec<(Unit, Arc<UnitVariables>)> {
         let mut units: Vec<(Unit, Arc<UnitVariables>)> = Vec::new();
         let (mut needed, mut next) = (vec![self], 0);
+        let (mut targets, mut calls_indirectly) = (HashSet::new(), false);
         while let Some(&module) = needed.get(next) {
             next += 1;
-            let (program, variables, imports) = match module.executable.get() {
-                Some(linked) => (&linked.program, &linked.unit_variables, &[][..]),
-                None => (&module.program, &module.unit_variables, &module.image.imports[..]),
+            let linked = module.executable();
+            let (program, variables, image) = match &linked {
+                Ok(linked) => (&linked.program, &linked.unit_variables, &linked.image),
+                Err(_) => (&module.program, &module.unit_variables, &module.image),
             };
             for (unit, variables) in program.units.iter().zip(variables) {
                 if !units.iter().any(|(_, known)| Arc::ptr_eq(known, variables)) {
                     units.push((unit.clone(), variables.clone()));
                 }
             }
-            for provider in imports.iter().filter_map(|symbol| module.provider(symbol, modules)) {
+            for provider in
+                image.imports.iter().filter_map(|symbol| module.provider(symbol, modules))
+            {
                 if !needed.iter().any(|&known| std::ptr::eq(known, provider)) {
                     needed.push(provider);
                 }
+            }
+            let of_both = image.functions.iter().chain(&module.image.functions);
+            targets.extend(of_both.map(|&(_, address)| address));
+            calls_indirectly |= image.calls_indirectly;
+            if calls_indirectly && next == needed.len() {
+                let has_more = |other: &&Self| {
+                    other.device.is_same_hardware(self.device)
+                        && other.call_targets().any(|address| !targets.contains(&address))
+                };
+                needed.extend(modules.iter().map(|other| &**other).find(has_more));
             }
         }
         units

@@ -192,6 +192,7 @@ fn argument(text: &str) -> Option<Argument> {
 fn function<'t>(mut line: Line, lines: &[Line<'t>], symbols: &Symbols<'t>) -> Parsed<FuncData> {
     line.token();
     let (name, linkage) = (line.string()?, line.one_of(Linkage::ALL)?);
+    let address = line.accept("address").then(|| function_address(&mut line)).transpose()?;
     let inlining = (line.peek() != Some("->")).then(|| line.one_of(Inlining::ALL)).transpose()?;
     line.expect("->")?;
     let mut body = body::parse(lines, symbols)?;
@@ -199,5 +200,18 @@ fn function<'t>(mut line: Line, lines: &[Line<'t>], symbols: &Symbols<'t>) -> Pa
     while !line.accept("{") {
         body.results.push(line.read("a type", words::parse_type)?);
     }
-    line.finish().map(|()| FuncData { name, linkage, body })
+    line.finish().map(|()| FuncData { name, linkage, body, address })
+}
+
+fn function_address(line: &mut Line) -> Parsed<FunctionAddress> {
+    let (id, is_taken, mut by_value) = (line.number()?, line.accept("taken"), Vec::new());
+    while line.accept("byvalue") {
+        let param = line.number()?;
+        by_value.push(ByValue {
+            param,
+            size: line.labelled("size")?,
+            align: line.labelled("align")?,
+        });
+    }
+    Ok(FunctionAddress { id, is_taken, by_value })
 }

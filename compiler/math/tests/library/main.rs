@@ -14,7 +14,7 @@ const CPU: Target = Target::Cpu(CpuTarget { isa: CpuIsa::Avx2, vendor: CpuVendor
 
 fn import(module: &mut Module, name: &str, params: &[Type], results: &[Type]) -> Func {
     let body = Function::new(params, results);
-    module.functions.push(FuncData { name: name.into(), linkage: Linkage::Import, body })
+    module.functions.push(FuncData::new(name.into(), Linkage::Import, body))
 }
 
 /// A module with one function of the library.

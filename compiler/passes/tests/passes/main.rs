@@ -1,6 +1,7 @@
 mod algebra;
 mod counted_loops;
 mod differential;
+mod indirect_calls;
 mod linking;
 mod scale;
 mod shapes;
@@ -23,11 +24,7 @@ fn assert_equivalent(
     after.verify(None).unwrap_or_else(|error| panic!("{error}\n{before}\n{after}"));
     let mut module = Module::default();
     let functions = [before, after].map(|body| {
-        module.functions.push(FuncData {
-            name: String::new(),
-            linkage: Linkage::Internal,
-            body: body.clone(),
-        })
+        module.functions.push(FuncData::new(String::new(), Linkage::Internal, body.clone()))
     });
     let mut interpreter = Interpreter::new(&module);
     for args in inputs {

@@ -4,8 +4,8 @@ use super::Body;
 use super::atomics::ALL_BUFFERS;
 use crate::mangling::source_name;
 use crate::module::Words;
-use crate::types::Value;
-use crate::writer::aliased;
+use crate::types::{Operand, Value};
+use crate::writer::{MAX_OPERANDS, aliased};
 use crate::{Result, refuse};
 use spirv::{Op, Scope};
 use zeolite_llvm::bitcode::{self as llvm, Opcode, Ordering, ValueKind};
@@ -20,7 +20,7 @@ impl<'m> Body<'_, 'm> {
         match aliased(callee).kind() {
             ValueKind::Assembly => return self.assembly(inst, callee, &args),
             ValueKind::Function => {}
-            _ => refuse!("calls through a pointer are not supported"),
+            _ => return self.indirect_call(inst, callee, &args),
         }
         if let Some(name) = callee.name().strip_prefix("llvm.") {
             return self.intrinsic(inst, name, &args);
@@ -42,13 +42,41 @@ impl<'m> Body<'_, 'm> {
             words.extend(self.conform(&value, shape).leaves().iter().map(|leaf| leaf.id));
         }
         let result = self.emit(Op::FunctionCall, signature.result_type, &words);
+        Ok(self.split_result(result, &signature.result))
+    }
+
+    fn indirect_call(
+        &mut self,
+        inst: llvm::Value<'m>,
+        pointer: llvm::Value<'m>,
+        args: &[llvm::Value<'m>],
+    ) -> Result<Value> {
+        let mut leaves = Vec::new();
+        for &arg in args {
+            let (value, shape) = (self.value(arg)?, self.module().shape(arg.ty())?);
+            leaves.extend(self.conform(&value, &shape).leaves());
+        }
+        let shape = self.module().shape(inst.ty())?;
+        if leaves.len().max(shape.leaves().len()) > MAX_OPERANDS {
+            refuse!("the arguments or the result of a call have over {MAX_OPERANDS} components");
+        }
+        let result_type = self.module().result_type(&shape);
+        let ty = self.module().function_pointer_type(result_type, &leaves);
+        let pointer = self.operand(pointer)?;
+        let pointer = self.reinterpret(pointer, ty);
+        let words: Words = [pointer].iter().chain(&leaves).map(|operand| operand.id).collect();
+        let result = self.emit(Op::FunctionPointerCallINTEL, result_type, &words);
+        Ok(self.split_result(result, &shape))
+    }
+
+    fn split_result(&mut self, result: Operand, shape: &Value) -> Value {
         let mut members = 0..;
-        Ok(signature.result.map(&mut |leaf| match leaf.ty == result.ty {
+        shape.map(&mut |leaf| match leaf.ty == result.ty {
             true => result,
             false => {
                 self.emit(Op::CompositeExtract, leaf.ty, &[result.id, members.next().unwrap_or(0)])
             }
-        }))
+        })
     }
 
     /// Only the empty kind, which programs use to hold the optimiser back.

@@ -5,11 +5,12 @@ use crate::binary::Id;
 use crate::error::{Result, refuse};
 use smallvec::SmallVec;
 use spirv::Op;
-use zeolite_ir::{Access, Type, Value, Values};
+use zeolite_ir::{Access, FuncData, Type, Value, Values};
 
 pub fn rule(op: Op) -> Option<Rule> {
     Some(match op {
         Op::FunctionCall => |t, e| t.call_instruction(e),
+        Op::FunctionPointerCallINTEL => |t, e| t.indirect_call(e),
         Op::ExtInst => |t, e| t.opencl_std(e),
         _ => return None,
     })
@@ -32,6 +33,26 @@ impl Body<'_, '_> {
             refuse!(Invalid, "the result type is not the function's");
         }
         self.call(callee, None, e.args.0)
+    }
+
+    /// The dispatcher copies by-value arguments, as each callee declares them. So the call's own
+    /// `ArgumentAttributeINTEL`, which older producers leave out, is not needed.
+    fn indirect_call(&mut self, e: &Expression) -> Result<Values> {
+        self.reader.calls_indirectly = true;
+        let pointer = self.pointer(e.arg(0)?)?;
+        let mut args = vec![self.coerce(pointer, Type::I64)?];
+        for &arg in e.args.skip(1).0 {
+            let operand = self.operand(arg)?;
+            args.extend(self.fit(operand.lanes, &operand.ty)?);
+        }
+        let result_address = e.ty.in_memory.then(|| self.b.f.add_slot(e.ty.size, e.ty.align));
+        args.extend(result_address);
+        let params: Vec<Type> = args.iter().map(|&arg| self.b.ty(arg)).collect();
+        let types: Vec<Type> = e.ty.types().filter(|_| !e.ty.in_memory).collect();
+        let name = FuncData::dispatcher_name(&params, &types);
+        let mut results = self.call_library(&name, &args, &types)?;
+        results.extend(result_address);
+        Ok(results)
     }
 
     /// Whether the parameter is a by-value one that its function may change.

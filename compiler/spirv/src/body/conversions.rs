@@ -124,7 +124,10 @@ impl Body<'_, '_> {
                 return self.vector_as(e.arg(0)?, Type::I64, e.width());
             }
             (_, Type::Ptr(_)) if self.reader.index.narrow => {
-                return lanes.into_iter().map(|address| self.pointer_from(address, to)).collect();
+                return lanes
+                    .into_iter()
+                    .map(|address| self.pointer_from(address, &e.ty))
+                    .collect();
             }
             _ => {}
         }

@@ -27,8 +27,8 @@ pub fn rule(op: Op) -> Option<Rule> {
         },
         Op::ConvertPtrToU => |t, e| t.vector_as(e.arg(0)?, Type::I64, e.width()),
         Op::ConvertUToPtr => |t, e| {
-            let (addresses, ty) = (t.vector(e.arg(0)?)?.0, Type::Ptr(e.ty.space()?));
-            addresses.into_iter().map(|address| t.pointer_from(address, ty)).collect()
+            let addresses = t.vector(e.arg(0)?)?.0;
+            addresses.into_iter().map(|address| t.pointer_from(address, &e.ty)).collect()
         },
         Op::PtrDiff => |t, e| t.pointer_difference(e),
         Op::SizeOf => |t, e| {

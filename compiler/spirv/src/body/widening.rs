@@ -48,9 +48,12 @@ fn narrow_layout(ty: &Layout) -> (u64, u64) {
 }
 
 impl Body<'_, '_> {
-    /// Makes an integer into a pointer of type `ty`.
-    pub(super) fn pointer_from(&mut self, address: Value, ty: Type) -> Result<Value> {
-        if !self.reader.index.narrow || self.b.f.as_const(address).is_some() {
+    /// Makes an integer into a pointer of type `pointer`.
+    pub(super) fn pointer_from(&mut self, address: Value, pointer: &Layout) -> Result<Value> {
+        let ty = Type::Ptr(pointer.space()?);
+        // A function's address is as narrow as the module's pointers.
+        let is_function = matches!(pointer.shape, TypeShape::Scalar);
+        if !self.reader.index.narrow || is_function || self.b.f.as_const(address).is_some() {
             let address = self.coerce(address, Type::I64)?;
             return self.coerce(address, ty);
         }

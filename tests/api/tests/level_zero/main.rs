@@ -5,6 +5,7 @@ mod cases;
 mod devices;
 mod events;
 mod failures;
+mod function_pointers;
 mod handles;
 mod hostile_modules;
 mod images;

@@ -11,6 +11,7 @@ mod devices;
 mod events;
 mod failures;
 mod float_atomics;
+mod function_pointers;
 mod handles;
 mod images;
 mod kernels;

@@ -1,4 +1,4 @@
-//! Functions that are called from several places, and recursion, which counts its depth.
+//! Functions that are called from several places or through pointers, and recursion, which counts its depth.
 
 use super::{Class, Generator, HASH, Permissions, Shared, Variable};
 use zeolite_ir::analysis::Cfg;
@@ -42,7 +42,9 @@ struct Prototype {
 
 #[derive(Clone)]
 pub struct Callee {
+    /// A dispatcher if there are `targets`.
     function: Func,
+    targets: Vec<u64>,
     prototype: Prototype,
     /// Roughly the statements that one call runs.
     work: u32,
@@ -73,7 +75,22 @@ impl Shared {
     fn declare_function(&mut self) -> Func {
         let name = format!("helper{}", self.module.functions.len());
         let body = Function::new(&[], &[]);
-        self.module.functions.push(FuncData { name, linkage: Linkage::Internal, body })
+        self.module.functions.push(FuncData::new(name, Linkage::Internal, body))
+    }
+
+    /// `None` if another has the same types, or nearly: its targets might then seem to be these.
+    fn declare_dispatcher(&mut self, params: &[Type], results: &[Type]) -> Option<Func> {
+        let body = Function::new(&[&[Type::I64], params].concat(), results);
+        let sizes = |f: &Function| {
+            let types = f.param_types(f.entry()).into_iter().chain(f.results.iter().copied());
+            types.map(Type::bits).collect::<Vec<_>>()
+        };
+        let mut dispatchers = self.module.functions.values().filter(|data| data.is_dispatcher());
+        if dispatchers.any(|other| sizes(&other.body) == sizes(&body)) {
+            return None;
+        }
+        let name = FuncData::dispatcher_name(&body.param_types(body.entry()), results);
+        Some(self.module.functions.push(FuncData::new(name, Linkage::Import, body)))
     }
 }
 
@@ -216,9 +233,16 @@ impl Generator<'_> {
         let may_recurse = self.shared.features.recursion && self.allowed.repeats <= 3;
         let recursive = may_recurse && self.dice().percent(40);
         let allowed = self.callee_permissions(recursive);
+        if self.shared.features.indirect_calls
+            && self.dice().percent(50)
+            && let Some(callee) = self.define_targets(recursive, allowed)
+        {
+            return callee;
+        }
         let count = if recursive { self.dice().pick(&[1, 1, 2, 3]) } else { 1 };
         let declare = |_| Callee {
             function: self.shared.declare_function(),
+            targets: vec![],
             prototype: self.prototype(recursive, allowed),
             work: 0,
         };
@@ -227,7 +251,8 @@ impl Generator<'_> {
         for _ in 0..count {
             // Each starts by calling the next, so they do form a cycle.
             cycle.rotate_left(1);
-            work = work.max(self.define(&cycle[count - 1], &cycle));
+            let Callee { function, prototype, .. } = &cycle[count - 1];
+            work = work.max(self.define(*function, prototype, &cycle));
         }
         for callee in &mut cycle {
             callee.work = if recursive { work * RECURSIVE_CALLS } else { work };
@@ -239,15 +264,66 @@ impl Generator<'_> {
         cycle.swap_remove(0)
     }
 
-    /// Returns roughly how many statements one run of the body takes.
-    fn define(&mut self, Callee { function, prototype, .. }: &Callee, cycle: &[Callee]) -> u32 {
-        let mut environment = self.environment.for_callee();
-        let types: Vec<Type> = (prototype.variables.iter().map(|variable| variable.ty))
+    /// Functions of one type that are called through pointers. If recursive, by each other too.
+    fn define_targets(&mut self, recursive: bool, mut allowed: Permissions) -> Option<Callee> {
+        allowed.structured &= allowed.converged;
+        let prototype = self.prototype(recursive, allowed);
+        let params = self.param_types(&prototype);
+        let function = self.shared.declare_dispatcher(&params, &prototype.result_types())?;
+        let targets = (0..self.dice().between(1, 5)).map(|_| self.dice().bits() >> 21 << 4 | 16);
+        let mut callee = Callee { function, targets: targets.collect(), prototype, work: 0 };
+        let cycle = [callee.clone()];
+        for &id in &cycle[0].targets {
+            let target = self.shared.declare_function();
+            let address = FunctionAddress { id, is_taken: true, by_value: vec![] };
+            self.shared.module.functions[target].address = Some(address);
+            // Lanes with different targets take turns.
+            callee.work += self.define(target, &callee.prototype, &cycle);
+        }
+        callee.work *= if recursive { RECURSIVE_CALLS } else { 1 };
+        self.shared.callees.push(callee.clone());
+        Some(callee)
+    }
+
+    /// One of the addresses, by way of selections, or of a table as for a virtual function.
+    fn choose_target(&mut self, targets: &[u64], class: Class) -> Value {
+        if self.dice().percent(50) {
+            let first = self.b.i64(targets[0]);
+            return targets[1..].iter().fold(first, |chosen, &id| {
+                let (condition, id) = (self.condition(class, 0), self.b.i64(id));
+                self.b.select(condition, id, chosen)
+            });
+        }
+        let table = self.shared.module.globals.push(GlobalData {
+            name: String::new(),
+            linkage: Linkage::Internal,
+            space: Space::Constant,
+            size: 64,
+            align: 8,
+            initial: targets.iter().cycle().take(8).flat_map(|id| id.to_le_bytes()).collect(),
+            relocations: vec![],
+            immutable: true,
+            origin: None,
+        });
+        let table = self.b.f.leaf(Op::Global(table), Type::Ptr(Space::Constant));
+        let index = self.below(8, class, 1);
+        let entry = self.element(table, Type::I64, index);
+        self.b.load(Type::I64, entry)
+    }
+
+    fn param_types(&self, prototype: &Prototype) -> Vec<Type> {
+        let environment = self.environment.for_callee().values();
+        (prototype.variables.iter().map(|variable| variable.ty))
             .chain(prototype.arrays.iter().map(|array| Type::Ptr(array.space)))
             .chain(prototype.recursive.then_some(Type::I32))
-            .chain(environment.values().into_iter().map(|value| self.b.ty(value)))
-            .collect();
-        let mut body = Function::new(&types, &prototype.result_types());
+            .chain(environment.into_iter().map(|value| self.b.ty(value)))
+            .collect()
+    }
+
+    /// Returns roughly how many statements one run of the body takes.
+    fn define(&mut self, function: Func, prototype: &Prototype, cycle: &[Callee]) -> u32 {
+        let mut environment = self.environment.for_callee();
+        let mut body = Function::new(&self.param_types(prototype), &prototype.result_types());
         body.inlining = self.dice().percent(85).then_some(Inlining::NoInline);
 
         let mut params = body.params().to_vec().into_iter();
@@ -272,7 +348,7 @@ impl Generator<'_> {
         }
         g.callee_body();
         let work = g.work;
-        self.shared.module.functions[*function].body = body;
+        self.shared.module.functions[function].body = body;
         work
     }
 
@@ -345,7 +421,8 @@ impl Generator<'_> {
         self.expression(ty, class, 1)
     }
 
-    fn call_with(&mut self, Callee { function, prototype, work }: &Callee, levels: Option<Value>) {
+    fn call_with(&mut self, callee: &Callee, levels: Option<Value>) {
+        let Callee { function, targets, prototype, work } = callee;
         let mut args: Vec<_> = prototype.variables.iter().map(|&p| self.argument(p)).collect();
         if self.dice().percent(60) {
             args[HASH] = self.variables[HASH].value;
@@ -363,18 +440,24 @@ impl Generator<'_> {
         let environment = self.environment.for_callee().values();
         let passed = environment.into_iter().zip(&prototype.passed).filter(|(_, passed)| **passed);
         args.extend(passed.map(|(value, _)| value));
+        let class =
+            self.class(if prototype.allowed.converged || targets.is_empty() { 100 } else { 25 });
+        if !targets.is_empty() {
+            args.insert(0, self.choose_target(targets, class));
+        }
 
         let returned = self.b.call(*function, &args, &prototype.result_types());
         self.work += work * self.allowed.repeats;
         for (&index, value) in prototype.results.iter().zip(returned) {
-            self.take_result(value, prototype.variables[index].class);
+            let is_uniform = [class, prototype.variables[index].class] == [Class::Uniform; 2];
+            self.take_result(value, is_uniform);
         }
         self.observe_arrays(&arrays);
     }
 
-    fn take_result(&mut self, value: Value, class: Class) {
+    fn take_result(&mut self, value: Value, is_uniform: bool) {
         let (f, variables) = (&*self.b.f, &self.variables);
-        let stays_uniform = class == Class::Uniform && self.allowed.converged;
+        let stays_uniform = is_uniform && self.allowed.converged;
         let suits = |index: usize| {
             let Variable { value: old, class, frozen } = variables[index];
             f.ty(old) == f.ty(value) && !frozen && (class == Class::Varying || stays_uniform)

@@ -21,6 +21,8 @@ pub struct Features {
     pub calls: bool,
     /// With `calls`, functions that call themselves and each other, a few levels deep.
     pub recursion: bool,
+    /// With `calls`, calls through pointers. The module then has dispatchers for a pass to define.
+    pub indirect_calls: bool,
     /// Private arrays, copies and fills.
     pub private: bool,
     /// Local memory and barriers.
@@ -55,6 +57,7 @@ impl Features {
             irreducible: on,
             calls: on,
             recursion: false,
+            indirect_calls: false,
             private: on,
             local: on,
             generic: on,
@@ -80,6 +83,7 @@ impl Features {
             &mut self.double,
             &mut self.irreducible,
             &mut self.recursion,
+            &mut self.indirect_calls,
             &mut self.private,
             &mut self.local,
             &mut self.generic,

@@ -113,7 +113,7 @@ impl Case {
 
         let Shared { plan, mut module, .. } = shared;
         let name = plan.signature.name.clone();
-        let function = module.functions.push(FuncData { name, linkage: Linkage::Export, body });
+        let function = module.functions.push(FuncData::new(name, Linkage::Export, body));
         module.kernels.push(Kernel { signature: plan.signature, function });
         let Plan { header, dynamic_local_bytes, arguments, buffers, .. } = plan;
         Self { seed, module, header, dynamic_local_bytes, arguments, buffers }

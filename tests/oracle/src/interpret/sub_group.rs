@@ -35,6 +35,10 @@ pub struct Frame {
     returned: Vec<PerLane>,
     /// For `Op::Result`, what each call has returned.
     call_results: BTreeMap<Value, Vec<PerLane>>,
+    /// The lanes that made this call.
+    callers: Mask,
+    /// The lanes that have yet to make the current indirect call, as they have other targets.
+    postponed: Mask,
 }
 
 impl Frame {
@@ -54,6 +58,8 @@ impl Frame {
             waiting: BTreeMap::new(),
             returned: vec![PerLane::default(); f.results.len()],
             call_results: BTreeMap::new(),
+            callers: mask,
+            postponed: 0,
         };
         for index in 0..machine.prepared[function].leaves.len() {
             let leaf = machine.prepared[function].leaves[index];
@@ -151,7 +157,13 @@ impl SubGroup {
             match f.op(value) {
                 Op::Barrier(Scope::Group) | Op::Collective(Scope::Group, ..) => return Ok(()),
                 Op::GroupBroadcast => return Ok(()),
-                Op::Call(callee, _) => self.enter(machine, callee, f.args(value)),
+                Op::Call(callee, _) if module.functions[callee].is_dispatcher() => {
+                    self.enter_next_target(machine, f.args(value))
+                }
+                Op::Call(callee, _) => {
+                    let mask = frame.active;
+                    self.enter(machine, callee, f.args(value), mask)
+                }
                 _ => machine.execute(group, frame, f, value),
             }
             .map_err(|fault| Fault(format!("{name:?}, {block}, {}: {fault}", f.op(value))))?;
@@ -159,8 +171,32 @@ impl SubGroup {
         Ok(())
     }
 
-    fn enter(&mut self, machine: &mut Interpreter, callee: Func, args: &[Value]) -> Step<()> {
-        let FuncData { name, linkage, body } = &machine.module.functions[callee];
+    /// The lanes with the same target call it together.
+    fn enter_next_target(&mut self, machine: &mut Interpreter, args: &[Value]) -> Step<()> {
+        let frame = self.frames.last_mut().expect("a running sub-group has a frame");
+        let left = if frame.postponed == 0 { frame.active } else { frame.postponed };
+        let Some(id) = lanes(left).next().map(|lane| frame.get(args[0], lane)) else {
+            return Ok(());
+        };
+        let same = lanes(left).filter(|&lane| frame.get(args[0], lane) == id);
+        let mask: Mask = same.map(|lane| 1 << lane).sum();
+        frame.postponed = left & !mask;
+        let is_it = |a: &FunctionAddress| a.id == id && a.by_value.is_empty();
+        let mut functions = machine.module.functions.iter();
+        match functions.find(|(_, data)| data.address.as_ref().is_some_and(is_it)) {
+            Some((callee, _)) => self.enter(machine, callee, &args[1..], mask),
+            None => Err(Fault(format!("no function without by-value parameters is at {id:#x}"))),
+        }
+    }
+
+    fn enter(
+        &mut self,
+        machine: &mut Interpreter,
+        callee: Func,
+        args: &[Value],
+        mask: Mask,
+    ) -> Step<()> {
+        let FuncData { name, linkage, body, .. } = &machine.module.functions[callee];
         if *linkage == Linkage::Import {
             return Err(Fault(format!("{name:?} is not defined")));
         }
@@ -168,9 +204,9 @@ impl SubGroup {
             return Err(Fault("calls nest too deeply".into()));
         }
         let caller = self.frames.last().expect("a running sub-group has a frame");
-        let mut frame = Frame::new(machine, callee, caller.first_item, caller.active);
+        let mut frame = Frame::new(machine, callee, caller.first_item, mask);
         for (&param, &arg) in body.params().iter().zip(args) {
-            lanes(caller.active).for_each(|lane| frame.set(param, lane, caller.get(arg, lane)));
+            lanes(mask).for_each(|lane| frame.set(param, lane, caller.get(arg, lane)));
         }
         self.frames.push(frame);
         Ok(())
@@ -215,11 +251,16 @@ impl SubGroup {
             return;
         }
         frame.slots.iter().for_each(|&slot| machine.memory.release(slot));
-        let rows = std::mem::take(&mut frame.returned);
+        let (rows, callers) = (std::mem::take(&mut frame.returned), frame.callers);
         self.frames.pop();
         match self.frames.last_mut() {
             Some(caller) => {
-                caller.call_results.insert(caller.last_inst(machine.module), rows);
+                let call = caller.last_inst(machine.module);
+                let known = caller.call_results.entry(call).or_insert_with(|| rows.clone());
+                for (known, row) in known.iter_mut().zip(&rows) {
+                    lanes(callers).for_each(|lane| known[lane] = row[lane]);
+                }
+                caller.next -= usize::from(caller.postponed != 0);
             }
             None => self.results = rows.iter().map(|row| row[0]).collect(),
         }
