@@ -61,7 +61,7 @@ pub fn zeKernelSchedulingHintExp(
     )
     .of("pHint")?;
     let range = Range { dimensions, size: given.globalSize, offset: given.globalOffset };
-    Ok(kernel.set_range(range, Some(given.groupSize).filter(|&size| size != [0; 3])).of("pHint")?)
+    kernel.set_range(range, Some(given.groupSize).filter(|&size| size != [0; 3])).of("pHint")
 }
 
 pub fn zeKernelSuggestGroupSize(
