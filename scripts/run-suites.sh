@@ -20,7 +20,7 @@ TEST_SKIP_LOG=$(mktemp)
 export ZEOLITE_CACHE_DIR TEST_SKIP_LOG
 trap 'rm -rf "$ZEOLITE_CACHE_DIR" "$TEST_SKIP_LOG"' EXIT
 
-passed=0 failed=0 skipped=0 summary= skips=
+passed=0 failed=0 skipped=0 summary='' skips=''
 for suite in "${suites[@]}"; do
     say "$suite"
     start=$SECONDS status=0
