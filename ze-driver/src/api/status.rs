@@ -197,6 +197,7 @@ impl From<Error> for ApiError {
         let parameter = match &error {
             Error::NoSuchKernel(_) => Some("desc->pKernelName"),
             Error::NoSuchVariable(_) => Some("pGlobalName"),
+            Error::NoSuchFunction(_) => Some("pFunctionName"),
             Error::NativeBinary(_) => Some("desc->pInputModule"),
             Error::Link(_) => Some("phModules"),
             Error::Unlinked => Some("hModule"),
