@@ -16,4 +16,4 @@ pub use atomics::ordering_name;
 pub use error::{Error, LoadError};
 pub use library::{Format, Level, Llvm, Machine, Setting};
 pub use operand::{Elem, Operand, Ty};
-pub use writer::{Label, Writer};
+pub use writer::{Label, Part, Writer};

@@ -125,7 +125,7 @@ impl Variables {
                 }
             }
         }
-        let frontiers = frontiers(cfg, dominators);
+        let frontiers = dominators.frontiers(cfg);
         let mut merges = SecondaryMap::<Block, Vec<Slot>>::new();
         for (slot, usage) in usages.iter_mut().filter(|(_, usage)| usage.loaded) {
             let region = usage.stored_in.first().copied().filter(|_| !usage.escapes_first_store);
@@ -142,21 +142,4 @@ impl Variables {
         }
         merges
     }
-}
-
-fn frontiers(cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, SmallVec<[Block; 4]>> {
-    let mut frontiers = SecondaryMap::<Block, SmallVec<[Block; 4]>>::new();
-    for &join in &cfg.order {
-        for &from in cfg.predecessors(join) {
-            let mut runner = Some(from);
-            while let Some(block) = runner
-                && runner != dominators.parent(join)
-                && frontiers[block].last() != Some(&join)
-            {
-                frontiers[block].push(join);
-                runner = dominators.parent(block);
-            }
-        }
-    }
-    frontiers
 }

@@ -62,6 +62,24 @@ impl Dominators {
         }
         a
     }
+
+    /// For each block, the joins where its dominance ends.
+    pub fn frontiers(&self, cfg: &Cfg) -> SecondaryMap<Block, SmallVec<[Block; 4]>> {
+        let mut frontiers = SecondaryMap::<Block, SmallVec<[Block; 4]>>::new();
+        for &join in &cfg.order {
+            for &from in cfg.predecessors(join) {
+                let mut runner = Some(from);
+                while let Some(block) = runner
+                    && runner != self.parent(join)
+                    && frontiers[block].last() != Some(&join)
+                {
+                    frontiers[block].push(join);
+                    runner = self.parent(block);
+                }
+            }
+        }
+        frontiers
+    }
 }
 
 /// For each position in the order, that of its immediate dominator.

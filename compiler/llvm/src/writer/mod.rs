@@ -1,9 +1,14 @@
 //! Writes the body of one LLVM function. Blocks take parameters, which become phi nodes.
 
+mod outline;
+mod partition;
+
+pub use outline::Part;
+
 use crate::operand::{Elem, Operand, OperandKind, Ty, commas};
 use std::fmt::{self, Arguments, Display, Formatter, Write};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Label(usize);
 
 impl Display for Label {
@@ -19,26 +24,34 @@ struct BlockText {
     text: String,
 }
 
+impl BlockText {
+    /// In instructions, with the copies that phi nodes become.
+    fn size(&self) -> usize {
+        self.text.lines().count() + self.params.len() * self.incoming.len().min(2)
+    }
+}
+
 pub struct Writer {
     blocks: Vec<BlockText>,
     /// The blocks in the order that they were written.
     order: Vec<Label>,
     allocas: String,
-    registers: u32,
+    /// Of each register.
+    types: Vec<Ty>,
 }
 
 impl Default for Writer {
     fn default() -> Self {
         let blocks = vec![BlockText::default()];
-        Self { blocks, order: vec![Label(0)], allocas: String::new(), registers: 0 }
+        Self { blocks, order: vec![Label(0)], allocas: String::new(), types: Vec::new() }
     }
 }
 
 impl Writer {
     /// A new name, such as a parameter of the function needs.
     pub fn register(&mut self, ty: Ty) -> Operand {
-        self.registers += 1;
-        Operand { ty, form: OperandKind::Register(self.registers) }
+        self.types.push(ty);
+        Operand { ty, form: OperandKind::Register(self.types.len() as u32 - 1) }
     }
 
     pub fn current(&self) -> Label {
