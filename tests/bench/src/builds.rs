@@ -1,39 +1,38 @@
 //! The time and the memory that building a program takes.
 
-use crate::digest::Check;
 use crate::launches::TINY;
 use crate::measure::Clock;
 use crate::process::{children, peak_mib, resident_mib};
 use crate::record::{Better, Figure};
 use crate::session::Session;
-use crate::workloads::{Argument, Problem, WORKLOADS, Workload};
+use crate::workloads::{Size, WORKLOADS, Workload};
 use anyhow::Result;
 use opencl3::kernel::create_program_kernels;
 
 const DOZEN: &[Workload] = WORKLOADS.split_at(12).0;
 
-pub fn first_result(session: &Session, cached: bool, resident_before: f64) -> Result<()> {
+/// Builds a program of a dozen kernels, and creates and runs them one after another.
+pub fn first_results(session: &Session, cached: bool, resident_before: f64) -> Result<()> {
     let source: String = DOZEN.iter().map(|workload| workload.source).collect();
-    let (n, input) = (256, || Argument::Input(vec![0; 1024]));
-    let arguments = vec![
-        Argument::Output(4 * n, Check::F32),
-        input(),
-        input(),
-        Argument::Float(1.0),
-        Argument::Int(n),
-    ];
-    let problem = Problem { grid: vec![n], arguments };
+    // The smallest, so that running them takes next to nothing.
+    let problems: Vec<_> = DOZEN.iter().map(|kernel| (kernel.problem)(Size::Simulator)).collect();
     let start = Clock::Wall.seconds()?;
-    let bound = session.bind(&session.build(&source)?, DOZEN[0].name, &problem)?;
-    bound.run(1)?;
-    bound.digest()?;
-    let milliseconds = (Clock::Wall.seconds()? - start) * 1e3;
+    let (program, mut milliseconds) = (session.build(&source)?, Vec::new());
+    for (workload, problem) in DOZEN.iter().zip(&problems) {
+        let bound = session.bind(&program, workload.name, problem)?;
+        bound.run(1)?;
+        bound.digest()?;
+        milliseconds.push((Clock::Wall.seconds()? - start) * 1e3);
+    }
+    let state = if cached { "Warm" } else { "Cold" };
+    for (end, index) in [("first result", 0), ("every result", DOZEN.len() - 1)] {
+        let name = format!("{state} build to {end}");
+        Figure::new(&name, milliseconds[index], "ms", Better::Lower).send();
+    }
     if cached {
-        Figure::new("Warm build to first result", milliseconds, "ms", Better::Lower).send();
         Figure::new("Children after a warm build", children()?.len() as f64, "", Better::Neither)
             .send();
     } else {
-        Figure::new("Cold build to first result", milliseconds, "ms", Better::Lower).send();
         let added = resident_mib()? - resident_before;
         Figure::new("Application's added memory", added, "MiB", Better::Lower).send();
     }

@@ -5,12 +5,14 @@ mod builds;
 mod chart;
 mod clients;
 mod digest;
+mod hashcat_builds;
 mod launches;
 mod measure;
 mod process;
 mod rates;
 mod record;
 mod runtime;
+mod scaling;
 mod session;
 mod sgemm;
 mod table;
@@ -33,6 +35,10 @@ enum Part {
     Build,
     /// clpeak, CLBlast, hashcat and dpnp, where installed.
     Clients,
+    /// Build time and memory at ten times the call sites, cases and statements. Only on request.
+    Scaling,
+    /// The build time of four of hashcat's modes. Only on request.
+    HashcatBuilds,
 }
 
 #[derive(Parser)]
@@ -47,7 +53,7 @@ struct Options {
     /// Run only these kernels, and unless --parts is given, nothing else.
     #[arg(long, value_delimiter = ',', value_name = "NAME,...")]
     kernels: Vec<String>,
-    /// What to measure [default: everything].
+    /// What to measure [default: kernels,launch,build,clients].
     #[arg(long, value_delimiter = ',')]
     parts: Vec<Part>,
     #[arg(long, default_value = "cpu")]
@@ -75,6 +81,7 @@ impl Options {
         match part {
             _ if !self.parts.is_empty() => self.parts.contains(&part),
             Part::Kernels => true,
+            Part::Scaling | Part::HashcatBuilds => false,
             Part::Clients if self.quick => false,
             _ => self.kernels.is_empty(),
         }
@@ -122,6 +129,12 @@ fn main() -> Result<()> {
         }
         if options.wants(Part::Clients) {
             clients::run_all(&mut run, options.python.as_deref())?;
+        }
+        if options.wants(Part::Scaling) {
+            run.scaling()?;
+        }
+        if options.wants(Part::HashcatBuilds) {
+            hashcat_builds::run_all(&mut run)?;
         }
         columns.push(run.column);
     }

@@ -2,6 +2,7 @@
 
 use crate::digest::Digest;
 use crate::record::{Better, Figure};
+use crate::scaling::{self, Shape};
 use crate::session::{Bound, Session};
 use crate::workloads::{Size, WORKLOADS};
 use crate::{builds, launches, process, rates, sgemm};
@@ -52,8 +53,9 @@ impl Clock {
 pub enum Task {
     Kernels(Vec<String>, Size, Clock),
     Launches(Size),
-    FirstResult { cached: bool },
+    FirstResults { cached: bool },
     Growth,
+    Scaling(Shape),
     Sgemm,
 }
 
@@ -69,8 +71,11 @@ impl Task {
                 launches::measure(&session, size)?;
                 rates::measure(&session, size)
             }
-            Self::FirstResult { cached } => builds::first_result(&session, cached, resident_before),
+            Self::FirstResults { cached } => {
+                builds::first_results(&session, cached, resident_before)
+            }
             Self::Growth => builds::growth(&session),
+            Self::Scaling(shape) => scaling::measure(&session, shape),
             Self::Sgemm => sgemm::measure(&session),
         }
     }

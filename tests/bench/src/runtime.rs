@@ -2,6 +2,7 @@
 
 use crate::measure::{Clock, Task};
 use crate::record::{Column, Figure, Record};
+use crate::scaling::Shape;
 use crate::table::rounded;
 use crate::workloads::Size;
 use anyhow::{Context, Result};
@@ -108,10 +109,22 @@ impl Run {
         self.require(crate::sgemm::FIGURE, &Task::Sgemm)
     }
 
-    pub fn builds(&mut self) -> Result<()> {
+    pub fn empty_caches(&mut self) -> Result<()> {
         self.cache = TempDir::new()?;
-        self.require("cold build", &Task::FirstResult { cached: false })?;
-        self.require("warm build", &Task::FirstResult { cached: true })?;
+        Ok(())
+    }
+
+    pub fn scaling(&mut self) -> Result<()> {
+        Shape::ALL.into_iter().try_for_each(|shape| {
+            self.empty_caches()?;
+            self.require(&format!("many {}", shape.name()), &Task::Scaling(shape))
+        })
+    }
+
+    pub fn builds(&mut self) -> Result<()> {
+        self.empty_caches()?;
+        self.require("cold build", &Task::FirstResults { cached: false })?;
+        self.require("warm build", &Task::FirstResults { cached: true })?;
         self.require("large build", &Task::Growth)
     }
 }

@@ -28,7 +28,8 @@ def main() -> int:
         ("worst kernel", float(summary[2]), 0.9),
         ("streaming over the best copy rate", streaming, 0.9),
         ("launch and wait", speed("Launch and wait"), 1 / 1.1),
-        ("cold build", speed("Cold build to first result"), 1.0),
+        ("cold build to first result", speed("Cold build to first result"), 1.0),
+        ("cold build to every result", speed("Cold build to every result"), 1.5),
     ]
     for name, value, least in targets:
         print(f"{name}: {value:.2f}, {'meets' if value >= least else 'MISSES'} {least:.2f}")
