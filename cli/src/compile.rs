@@ -168,15 +168,8 @@ fn units(arguments: &CompileArguments, bytes: Vec<u8>, is_source: bool) -> Resul
 
 /// Builds every kernel, also those that the driver would leave until they are created.
 fn build(program: &Program) -> Result<ModuleImage> {
-    let Output::Build(mut image) = run(&Job::Build(program.clone()))? else { bail!(UNEXPECTED) };
-    let is_linked = image.imports.is_empty();
-    for (kernel, slot) in
-        (0..).zip(&mut image.kernels).filter(|(_, k)| is_linked && k.code.is_none())
-    {
-        let job = Job::Kernel { program: program.clone(), kernel, variant: Variant::default() };
-        let Output::Kernel(code) = run(&job)? else { bail!(UNEXPECTED) };
-        slot.code = Some(*code);
-    }
+    let mut image = Queue::shared().build(program).map_err(BuildFailure)?;
+    Queue::shared().complete(program, &mut image).map_err(BuildFailure)?;
     Ok(image)
 }
 
@@ -192,7 +185,7 @@ fn run(job: &Job) -> Result<Output, BuildFailure> {
 }
 
 fn report(image: &ModuleImage, out: &mut dyn Write) -> Result<()> {
-    for KernelImage { signature, code } in &image.kernels {
+    for KernelImage { signature, code, .. } in &image.kernels {
         let Some(code) = code else { continue };
         let KernelCode { sub_group_size, local_bytes, private_bytes, .. } = code;
         let (width, detail) = match &code.machine {

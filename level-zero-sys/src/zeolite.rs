@@ -8,6 +8,7 @@ pub const ZE_ZEOLITE_DEVICE_NAME: &CStr = c"ZE_zeolite_device";
 pub const ZE_ZEOLITE_HOST_POINTER_NAME: &CStr = c"ZE_zeolite_host_pointer";
 pub const ZE_ZEOLITE_IMAGE_MEMORY_NAME: &CStr = c"ZE_zeolite_image_memory";
 pub const ZE_ZEOLITE_MODULE_INFO_NAME: &CStr = c"ZE_zeolite_module_info";
+pub const ZE_ZEOLITE_MODULE_HINT_NAME: &CStr = c"ZE_zeolite_module_hint";
 pub const ZE_ZEOLITE_KERNEL_ARGUMENTS_NAME: &CStr = c"ZE_zeolite_kernel_arguments";
 pub const ZE_ZEOLITE_KERNEL_BUFFERS_NAME: &CStr = c"ZE_zeolite_kernel_buffers";
 pub const ZE_ZEOLITE_KERNEL_RANGE_NAME: &CStr = c"ZE_zeolite_kernel_range";
@@ -54,6 +55,15 @@ chained! {
     ze_zeolite_module_properties_t, ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_PROPERTIES = 0x5a45_0004 {
         /// Out: the size of the module's own program-scope variables.
         pub variableBytes: u64,
+    }
+}
+
+chained! {
+    /// For the descriptor of `zeModuleCreate`, which then only gets the compiler ready for a module
+    /// that is to come. The module that it returns is empty, and must be destroyed.
+    ze_zeolite_module_hint_desc_t, ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_HINT_DESC = 0x5a45_0018 {
+        /// About how many kernels it will have.
+        pub kernels: u32,
     }
 }
 

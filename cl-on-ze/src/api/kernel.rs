@@ -6,6 +6,9 @@ use crate::ze::{Parameter, ParameterKind};
 use std::ffi::c_char;
 use std::sync::Arc;
 use zeolite_clc::AccessQualifier;
+use zeolite_process::{cores, map_in_parallel};
+
+const STACK_BYTES: usize = 2 << 20;
 
 pub fn create_kernel(program: cl_program, name: In<c_char>) -> Result<cl_kernel> {
     let program = Program::lookup(program)?;
@@ -31,8 +34,12 @@ pub fn create_kernels_in_program(
             "it is {capacity}, and the program has {} kernels",
             names.len()
         )?;
-        let made = names.iter().map(|name| Kernel::new(program.clone(), name));
-        kernels.set_all(made.collect::<Result<Vec<_>>>()?.into_iter().map(Object::publish));
+        // Creating a kernel may compile it.
+        let create = |name: &String| Kernel::new(program.clone(), name);
+        let made = map_in_parallel(&names, cores(), STACK_BYTES, create);
+        kernels.set_all(
+            made.into_iter().collect::<Result<Vec<_>>>()?.into_iter().map(Object::publish),
+        );
     }
     count.set(names.len() as cl_uint);
     Ok(())

@@ -334,8 +334,12 @@ impl Program {
             Origin::Source(source) => {
                 let request =
                     Request { source, options, dialect: &attempt.device.dialect, headers, product };
-                let compiled =
-                    zeolite_clc::compile(&request).map_err(|log| attempt.log = log).ok()?;
+                // The driver's workers start while clang runs.
+                let warm_up =
+                    |kernels| ze::expect_module(&self.context.ze, &attempt.device.ze, kernels);
+                let compiled = zeolite_clc::compile_announcing(&request, warm_up)
+                    .map_err(|log| attempt.log = log)
+                    .ok()?;
                 attempt.log = compiled.log;
                 let uniform_groups = unit.uniform_groups || options.standard < Standard::V2_0;
                 Some(CompiledUnit {

@@ -32,7 +32,7 @@ pub use event::{ZeEvent, ZeEventPool};
 pub use image::Resource;
 pub use kernel::{KernelProperties, NdRange, Parameter, ParameterKind, ZeKernel};
 pub use list::{Pitched, ZeCommandList};
-pub use module::{SpirvInput, ZeModule, specialization_constants};
+pub use module::{SpirvInput, ZeModule, expect_module, specialization_constants};
 
 use crate::{Error, Result};
 use level_zero_sys::tables::Tables;

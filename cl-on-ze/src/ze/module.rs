@@ -198,6 +198,18 @@ impl Drop for ZeModule {
     }
 }
 
+/// Lets the driver get its compiler ready for a module of about this many kernels.
+pub fn expect_module(context: &Arc<ZeContext>, device: &ZeDevice, kernels: usize) {
+    if context.driver.has.module_hint {
+        let mut hint =
+            ze_zeolite_module_hint_desc_t { kernels: kernels as u32, ..Default::default() };
+        // Loaders refuse an empty input.
+        let mut description = description(ZE_MODULE_FORMAT_IL_SPIRV, &[0; 4]);
+        description.pNext = chain_if(true, &mut hint);
+        let _ = ZeModule::create(context, device, &description, &mut String::new());
+    }
+}
+
 /// The ids and sizes of a module's specialization constants, if the driver can tell.
 pub fn specialization_constants(
     context: &Arc<ZeContext>,

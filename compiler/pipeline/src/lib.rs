@@ -6,6 +6,8 @@ mod error;
 mod limits;
 mod linked;
 mod reflect;
+mod size;
+mod warm_up;
 
 pub use error::{Error, KernelError};
 pub use linked::Linked;
@@ -14,8 +16,8 @@ use back_end::BackEnds;
 use std::time::Instant;
 use zeolite_abi::*;
 
-/// A module with more kernels leaves each one's code until the kernel is created.
-const MAX_EAGER_KERNELS: usize = 4;
+/// Kernels that are together smaller than this take less time than starting another worker.
+const MIN_SHARED_SIZE: u64 = 700;
 
 #[derive(Default)]
 pub struct Compiler {
@@ -39,10 +41,17 @@ impl Compiler {
         }
     }
 
+    /// Loads the target's libraries and runs their initialisers, ahead of the first job.
+    pub fn warm_up(&mut self, target: Target) -> Result<(), Error> {
+        self.build(&warm_up::empty_program(target)).map(drop)
+    }
+
     fn build(&mut self, program: &Program) -> Result<ModuleImage, Error> {
         let linked = remember(&mut self.last, program)?;
         let mut image = reflect::describe(linked);
-        if image.imports.is_empty() && image.kernels.len() <= MAX_EAGER_KERNELS {
+        let size = image.kernels.iter().map(|kernel| kernel.size).fold(0, u64::saturating_add);
+        let is_small = image.kernels.len() <= MAX_EAGER_KERNELS && size < MIN_SHARED_SIZE;
+        if image.imports.is_empty() && (image.kernels.len() == 1 || is_small) {
             for (index, kernel) in image.kernels.iter_mut().enumerate() {
                 kernel.code = Some(self.back_ends.compile(linked, index, Variant::default())?);
             }

@@ -1,6 +1,7 @@
 //! What the driver learns of a program, apart from machine code.
 
 use crate::Linked;
+use crate::size::kernel_sizes;
 use zeolite_abi::{KernelImage, ModuleImage, Relocation, Variable};
 use zeolite_ir::{Global, Linkage, Module, SecondaryMap};
 
@@ -9,9 +10,12 @@ pub(crate) fn describe(Linked { module, imports, calls_indirectly, .. }: &Linked
     let symbols = functions.chain(module.globals.values().map(|data| (&data.name, data.linkage)));
     let exports =
         symbols.filter(|(_, linkage)| matches!(linkage, Linkage::Export | Linkage::LinkOnce));
-    let kernels = module.kernels.iter().map(|kernel| kernel.signature.clone());
+    let kernels =
+        module.kernels.iter().map(|kernel| kernel.signature.clone()).zip(kernel_sizes(module));
     ModuleImage {
-        kernels: kernels.map(|signature| KernelImage { signature, code: None }).collect(),
+        kernels: kernels
+            .map(|(signature, size)| KernelImage { signature, size, code: None })
+            .collect(),
         variables: variables(module),
         imports: imports.clone(),
         exports: exports.map(|(name, _)| name.clone()).collect(),

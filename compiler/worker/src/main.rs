@@ -14,8 +14,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::Mutex;
 use tools::Tools;
-use zeolite_abi::{Job, Output};
-use zeolite_compiler::Compiler;
+use zeolite_compiler::{Compiler, Error};
 use zeolite_jobs::protocol::{self, Reply, Request};
 
 /// An idle worker gives its memory back, and frees an application that waits for all its children.
@@ -67,15 +66,24 @@ fn serve(mut socket: UnixStream) -> io::Result<()> {
             return Ok(());
         }
         let request = protocol::receive(&mut socket)?;
-        protocol::send(&mut socket, &Reply::Accepted { version: protocol::VERSION.into() })?;
+        if !matches!(request, Request::WarmUp(_)) {
+            protocol::send(&mut socket, &Reply::Accepted { version: protocol::VERSION.into() })?;
+        }
         let reply = match request {
-            Request::Compile(job) => compile(&mut compiler, &job).map(Reply::Compiled),
+            Request::Compile(job) => {
+                with_compiler(&mut compiler, |compiler| compiler.run(&job)).map(Reply::Compiled)
+            }
             Request::RunTool { tool, input } => match tool.translate {
                 Some(product) => translation::run(product, || tools.run(&tool, &input)),
                 None => tools.run(&tool, &input),
             }
             .map(Reply::Finished),
             Request::Ping => Ok(Reply::Done),
+            Request::WarmUp(target) => {
+                // The first job meets the same fault, and reports it.
+                let _ = with_compiler(&mut compiler, |compiler| compiler.warm_up(target));
+                continue;
+            }
         };
         let reply = reply.unwrap_or_else(|log| Reply::Failed { log });
         if let Err(error) = protocol::send(&mut socket, &reply) {
@@ -85,10 +93,13 @@ fn serve(mut socket: UnixStream) -> io::Result<()> {
     }
 }
 
-fn compile(compiler: &mut Option<Compiler>, job: &Job) -> Result<Output, String> {
+fn with_compiler<T>(
+    compiler: &mut Option<Compiler>,
+    run: impl FnOnce(&mut Compiler) -> Result<T, Error>,
+) -> Result<T, String> {
     // A panic drops it, since what it remembers may be half updated.
     let mut taken = compiler.take().unwrap_or_default();
-    let outcome = catching_panics(|| taken.run(job))?;
+    let outcome = catching_panics(|| run(&mut taken))?;
     *compiler = Some(taken);
     outcome.map_err(|error| format!("error: {error}"))
 }

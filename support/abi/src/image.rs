@@ -20,7 +20,9 @@ pub struct ModuleImage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KernelImage {
     pub signature: Signature,
-    /// The general code, or `None` where a large module leaves it to a `Job::Kernel`.
+    /// An estimate of the work of compiling it, in instructions.
+    pub size: u64,
+    /// The general code, or `None` where the build leaves it to a `Job::Kernel`.
     pub code: Option<KernelCode>,
 }
 

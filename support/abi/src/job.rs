@@ -3,6 +3,9 @@
 use crate::{KernelCode, LaunchHeader, ModuleImage, Target};
 use serde::{Deserialize, Serialize};
 
+/// A module with more kernels leaves each one's code until the kernel is created.
+pub const MAX_EAGER_KERNELS: usize = 4;
+
 /// One SPIR-V module and how to build it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Unit {
@@ -54,18 +57,12 @@ impl Variant {
 pub enum Job {
     /// Lists a module's specialization constants, whose sizes the APIs leave to the module.
     Inspect(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// Describes a program. It generates code too where sharing that out would gain nothing.
     Build(Program),
     /// Generates code for `ModuleImage::kernels[kernel]` of a program that has been built.
-    Kernel {
-        program: Program,
-        kernel: u32,
-        variant: Variant,
-    },
+    Kernel { program: Program, kernel: u32, variant: Variant },
     /// Builds a program and returns it as text, for people to read.
-    Listing {
-        program: Program,
-        form: Form,
-    },
+    Listing { program: Program, form: Form },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -69,7 +69,23 @@ pub struct Compiled {
 
 /// Compiles with this process's settings. An error is a build log.
 pub fn compile(request: &Request) -> Result<Compiled, String> {
-    compile_with(Queue::shared(), &zeolite_settings::get().clang_path(), request)
+    compile_announcing(request, |_| {})
+}
+
+/// As [`compile`]. Before clang runs, `announce` gets an estimate of the number of kernels.
+pub fn compile_announcing(
+    request: &Request,
+    announce: impl FnOnce(usize),
+) -> Result<Compiled, String> {
+    let announce = || announce(request.texts().map(count_kernels).sum());
+    compile_or_load(Queue::shared(), &zeolite_settings::get().clang_path(), request, announce)
+}
+
+/// Counts `kernel void` and the like, without regard to macros and comments.
+fn count_kernels(text: &[u8]) -> usize {
+    let words = text.split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let pairs = words.clone().zip(words.skip(1));
+    pairs.filter(|pair| matches!(pair, (b"kernel", b"void" | b"attribute"))).count()
 }
 
 /// Compiles a whole program that has every extension, for tools and tests.
@@ -85,6 +101,15 @@ pub fn compile_program(source: impl AsRef<[u8]>, options: &str) -> Result<Compil
 
 /// Compiles with a given clang, under the workers and the cache of `queue`.
 pub fn compile_with(queue: &Queue, clang: &Path, request: &Request) -> Result<Compiled, String> {
+    compile_or_load(queue, clang, request, || {})
+}
+
+fn compile_or_load(
+    queue: &Queue,
+    clang: &Path,
+    request: &Request,
+    on_miss: impl FnOnce(),
+) -> Result<Compiled, String> {
     let start = zeolite_timeline::now();
     let record = |compiled: Option<&Compiled>, was_cached| {
         let kernels = compiled.map(|all| all.kernels.iter().map(|kernel| &*kernel.name).collect());
@@ -98,6 +123,7 @@ pub fn compile_with(queue: &Queue, clang: &Path, request: &Request) -> Result<Co
         record(Some(&compiled), true);
         return Ok(compiled);
     }
+    on_miss();
     let started = SystemTime::now();
     let outcome = clang::run(queue, clang, request);
     record(outcome.as_ref().ok().map(|(compiled, _)| compiled), false);

@@ -1,14 +1,13 @@
 //! Jobs that nobody waits for, such as variants that are only faster.
 
-use crate::Queue;
 use crate::queue::Outcome;
+use crate::{Queue, STACK_BYTES};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 use zeolite_abi::Job;
 use zeolite_process::lock;
 
-const STACK_BYTES: usize = 1 << 20;
 /// A run that the cache has served so far starts a worker for optional code only if it lasts.
 const PATIENCE: Duration = Duration::from_millis(250);
 

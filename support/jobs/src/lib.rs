@@ -10,12 +10,18 @@ pub mod binary;
 mod cache;
 mod key;
 mod pool;
+mod prefetch;
 mod process;
 pub mod protocol;
 mod queue;
+mod ticket;
 mod worker;
 
 pub use cache::{Cache, CacheUsage};
 pub use key::Key;
+pub use prefetch::{Fetched, Prefetcher};
 pub use protocol::{Finished, Tool};
 pub use queue::{Queue, Statistics};
+
+/// For a thread that supervises a worker.
+const STACK_BYTES: usize = 1 << 20;

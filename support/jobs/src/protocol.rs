@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Write};
 use zeolite_abi::source::{Product, Translation};
-use zeolite_abi::{Job, Output};
+use zeolite_abi::{Job, Output, Target};
 
 pub const VERSION: &str = concat!("zeolite ", env!("CARGO_PKG_VERSION"));
 pub const MAX_MESSAGE_BYTES: u64 = 2 << 30;
@@ -27,6 +27,8 @@ pub enum Request<'a> {
     },
     /// Asks only for an answer.
     Ping,
+    /// Loads what jobs for this target will need. It alone gets no reply.
+    WarmUp(Target),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

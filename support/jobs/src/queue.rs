@@ -2,28 +2,31 @@
 
 use crate::background::Backlog;
 use crate::binary::{self, BinaryError, Compiled};
-use crate::pool::{WorkerPool, out_of_turn};
+use crate::pool::{Lease, WorkerPool, out_of_turn};
+use crate::prefetch::{FIRST_CREDIT, useful_workers};
 use crate::protocol::{self, Finished, Reply, Request, Tool};
 use crate::worker::WorkerConfig;
-use crate::{Cache, Key};
+use crate::{Cache, Key, STACK_BYTES};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
-use zeolite_abi::{Job, ModuleImage, Output, Program, Target};
-use zeolite_process::{PerProcess, lock};
+use zeolite_abi::{Job, MAX_EAGER_KERNELS, ModuleImage, Output, Program, Target, Variant};
+use zeolite_process::{PerProcess, cores, lock, map_in_parallel};
 use zeolite_settings::Settings;
 
 pub(crate) type Outcome = Result<Output, String>;
 
 pub struct Queue {
-    pool: WorkerPool,
+    pub(crate) pool: WorkerPool,
     cache: Option<Cache>,
     compiler: Key,
     in_flight: Mutex<BTreeMap<Key, Arc<OnceLock<Outcome>>>>,
     statistics: Mutex<Statistics>,
     pub(crate) backlog: Mutex<Backlog>,
+    /// What speculation may still spend.
+    pub(crate) credit: Mutex<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,18 +48,20 @@ impl Queue {
     /// Starts no process until there is a job for one.
     pub fn new(settings: &Settings) -> Self {
         let config = WorkerConfig::new(settings);
-        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let workers =
-            settings.compile_workers.map_or_else(|| cores().clamp(2, 16), NonZeroUsize::get);
+        let parallelism =
+            settings.compile_workers.map_or_else(|| cores().min(16), NonZeroUsize::get);
+        // Even on one core, a short job should not wait for a long one.
+        let workers = settings.compile_workers.map_or(parallelism.max(2), NonZeroUsize::get);
         let debugging = settings.dump_ir.is_some() || settings.verify_ir;
         let parts = [&config.program, &config.llvm].map(|path| Key::of_program(path));
         Self {
-            pool: WorkerPool::new(config, workers),
+            pool: WorkerPool::new(config, workers, parallelism),
             cache: Cache::from_settings(settings).filter(|_| !debugging),
             compiler: Key::of(&(protocol::VERSION, parts)),
             in_flight: Mutex::default(),
             statistics: Mutex::default(),
             backlog: Mutex::default(),
+            credit: Mutex::new(FIRST_CREDIT),
         }
     }
 
@@ -76,14 +81,76 @@ impl Queue {
     /// Blocks until the job is done. The error is the build log, and never empty. Threads that ask
     /// for equal jobs at the same time share one run.
     pub fn run(&self, job: &Job) -> Outcome {
-        let (key, program) = self.keys(job);
+        self.run_keyed(job, self.keys(job), || {})
+    }
+
+    /// Calls `started` if the job gets a worker, before it waits for the result.
+    pub(crate) fn run_keyed(
+        &self,
+        job: &Job,
+        (key, program): (Key, Option<Key>),
+        started: impl FnOnce(),
+    ) -> Outcome {
         let shared = Arc::clone(lock(&self.in_flight).entry(key).or_default());
         shared.get_or_init(|| {
-            let outcome = self.look_up(key).map_or_else(|| self.compile(job, key, program), Ok);
+            let outcome = self.look_up(key).map(Ok).unwrap_or_else(|| {
+                let lease = self.pool.lease(program);
+                started();
+                self.compile(job, key, lease)
+            });
             lock(&self.in_flight).remove(&key);
             outcome
         });
         Arc::unwrap_or_clone(shared).into_inner().expect("set above")
+    }
+
+    /// Builds a program. One of few kernels comes with all their code, so that its errors are the
+    /// build's and its native binary is complete.
+    pub fn build(&self, program: &Program) -> Result<ModuleImage, String> {
+        let Output::Build(mut image) = self.run(&Job::Build(program.clone()))? else {
+            return Err(out_of_turn());
+        };
+        if image.kernels.len() <= MAX_EAGER_KERNELS {
+            self.complete(program, &mut image)?;
+        }
+        Ok(image)
+    }
+
+    /// Compiles the kernels that have no code yet, side by side, unless the program has imports.
+    pub fn complete(&self, program: &Program, image: &mut ModuleImage) -> Result<(), String> {
+        let lacks_code = |&index: &usize| image.kernels[index].code.is_none();
+        let mut missing: Vec<_> = (0..image.kernels.len()).filter(lacks_code).collect();
+        if missing.is_empty() || !image.imports.is_empty() {
+            return Ok(());
+        }
+        missing.sort_by_key(|&index| std::cmp::Reverse(image.kernels[index].size));
+        let (program_key, variant) = (Key::of(program), Variant::default());
+        let failed = OnceLock::new();
+        let outputs = map_in_parallel(&missing, self.pool.capacity, STACK_BYTES, |&index| {
+            let kernel = index as u32;
+            let job = Job::Kernel { program: program.clone(), kernel, variant };
+            let keys = (self.kernel_key(program_key, kernel, variant), Some(program_key));
+            let outcome = failed.get().is_none().then(|| self.run_keyed(&job, keys, || {}))?;
+            outcome.map_err(|log| failed.set(log)).ok()
+        });
+        if let Some(log) = failed.into_inner() {
+            return Err(log);
+        }
+        for (index, output) in missing.into_iter().zip(outputs) {
+            let Some(Output::Kernel(code)) = output else { return Err(out_of_turn()) };
+            image.kernels[index].code = Some(*code);
+        }
+        Ok(())
+    }
+
+    /// Starts workers in the background for a module of about this many kernels that is to come.
+    pub fn warm_up(&'static self, target: Target, kernels: usize) {
+        let count = useful_workers(kernels);
+        if self.pool.lacks(count) {
+            let start = move || self.pool.warm_up(target, count);
+            // Without the thread, the build starts its own workers.
+            let _ = zeolite_process::spawn("zeolite-compile", STACK_BYTES, start);
+        }
     }
 
     /// The output of a job if the disk cache has it. This starts no process.
@@ -138,7 +205,7 @@ impl Queue {
             }
             Job::Kernel { program, kernel, variant } => {
                 let program = Key::of(program);
-                (Key::of(&("kernel", self.compiler, program, kernel, variant)), Some(program))
+                (self.kernel_key(program, *kernel, *variant), Some(program))
             }
             _ => (Key::of(&("job", self.compiler, job)), None),
         }
@@ -148,15 +215,18 @@ impl Queue {
         Key::of(&("build", self.compiler, program))
     }
 
-    fn look_up(&self, key: Key) -> Option<Output> {
+    pub(crate) fn kernel_key(&self, program: Key, kernel: u32, variant: Variant) -> Key {
+        Key::of(&("kernel", self.compiler, program, kernel, variant))
+    }
+
+    pub(crate) fn look_up(&self, key: Key) -> Option<Output> {
         let output = postcard::from_bytes(&self.cache.as_ref()?.get(key)?).ok()?;
         tracing::debug!("cache hit for {key}");
         lock(&self.statistics).cache_hits += 1;
         Some(output)
     }
 
-    fn compile(&self, job: &Job, key: Key, program: Option<Key>) -> Outcome {
-        let lease = self.pool.lease(program);
+    pub(crate) fn compile(&self, job: &Job, key: Key, lease: Lease) -> Outcome {
         let start = Instant::now();
         let reply = lease.call(&Request::Compile(Cow::Borrowed(job)));
         let time = start.elapsed();

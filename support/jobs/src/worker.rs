@@ -2,6 +2,7 @@
 
 use crate::process::{Process, ProcessState};
 use crate::protocol::{self, Reply, Request};
+use crate::ticket::Ticket;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::socket::{MsgFlags, recv, send};
@@ -114,18 +115,37 @@ impl Worker {
     }
 
     /// After an error the worker is dead.
-    pub fn call(&mut self, config: &WorkerConfig, request: &Request<'_>) -> Result<Reply, Lost> {
-        let mut exchange = Exchange {
+    pub fn call(
+        &mut self,
+        config: &WorkerConfig,
+        request: &Request<'_>,
+        ticket: Option<&Ticket>,
+    ) -> Result<Reply, Lost> {
+        let mut exchange = self.exchange(config, ticket);
+        exchange.run(request).map_err(|error| exchange.post_mortem(&error))
+    }
+
+    /// Sends a request that gets no reply.
+    pub fn tell(&mut self, config: &WorkerConfig, request: &Request<'_>) -> io::Result<()> {
+        protocol::send(&mut self.exchange(config, None), request)
+    }
+
+    fn exchange<'a>(
+        &'a mut self,
+        config: &'a WorkerConfig,
+        ticket: Option<&'a Ticket>,
+    ) -> Exchange<'a> {
+        Exchange {
             worker: self,
             config,
+            ticket,
             accepted: false,
             printed: Vec::new(),
             output_open: true,
             last_look: Instant::now(),
             running: Duration::ZERO,
             stopped: Duration::ZERO,
-        };
-        exchange.run(request).map_err(|error| exchange.post_mortem(&error))
+        }
     }
 }
 
@@ -133,6 +153,7 @@ impl Worker {
 struct Exchange<'a> {
     worker: &'a mut Worker,
     config: &'a WorkerConfig,
+    ticket: Option<&'a Ticket>,
     accepted: bool,
     printed: Vec<u8>,
     output_open: bool,
@@ -194,6 +215,9 @@ impl Exchange<'_> {
             ProcessState::Stopped => self.stopped + passed,
             ProcessState::Ended | ProcessState::Gone => return Err(ErrorKind::UnexpectedEof.into()),
         };
+        if self.ticket.is_some_and(|ticket| ticket.has_expired(self.running)) {
+            return Err(io::Error::other("its job was cancelled"));
+        }
         if self.stopped > STOPPED_GRACE {
             return Err(io::Error::other("it was stopped by a signal and not continued"));
         }

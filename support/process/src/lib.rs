@@ -4,9 +4,11 @@
 mod descriptor;
 mod fork;
 pub mod futex;
+mod parallel;
 
 pub use descriptor::Descriptor;
 pub use fork::{PerProcess, fork_generation};
+pub use parallel::{cores, map_in_parallel};
 
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::time::ClockId;
@@ -19,6 +21,12 @@ pub fn spawn(
     stack_bytes: usize,
     body: impl FnOnce() + Send + 'static,
 ) -> std::io::Result<()> {
+    let builder = std::thread::Builder::new().name(name.into()).stack_size(stack_bytes);
+    with_signals_blocked(|| builder.spawn(body)).map(drop)
+}
+
+/// A new thread inherits its signal mask.
+fn with_signals_blocked<T>(start: impl FnOnce() -> std::io::Result<T>) -> std::io::Result<T> {
     let mut blocked = SigSet::all();
     // Faults belong to the thread that causes them, and profilers should see our threads too.
     use Signal::{SIGBUS, SIGFPE, SIGILL, SIGPROF, SIGSEGV, SIGTRAP};
@@ -26,9 +34,9 @@ pub fn spawn(
         blocked.remove(signal);
     }
     let before = blocked.thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-    let thread = std::thread::Builder::new().name(name.into()).stack_size(stack_bytes).spawn(body);
+    let thread = start();
     before.thread_set_mask()?;
-    thread.map(drop)
+    thread
 }
 
 /// Locks a mutex even if a thread panicked under it: one failed call must not fail all later ones.

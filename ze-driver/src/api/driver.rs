@@ -37,6 +37,7 @@ const EXTENSIONS: &[&[u8]] = &[
     ZE_ZEOLITE_KERNEL_BUFFERS_NAME.to_bytes(),
     ZE_ZEOLITE_KERNEL_RANGE_NAME.to_bytes(),
     ZE_ZEOLITE_MODULE_INFO_NAME.to_bytes(),
+    ZE_ZEOLITE_MODULE_HINT_NAME.to_bytes(),
 ];
 
 /// Clients initialise many times over, and again after `fork`.

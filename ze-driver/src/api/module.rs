@@ -115,6 +115,10 @@ fn create(
 ) -> Result<Module> {
     check_enum(desc.format, ZE_MODULE_FORMAT_NATIVE).of("desc->format")?;
     context.check_has(device).of("hDevice")?;
+    if let Some(hint) = desc.extension::<ze_zeolite_module_hint_desc_t>() {
+        expect_module(device.info.target, hint.kernels as usize);
+        return Ok(Module::empty(context, device)?);
+    }
     let own = Input::of(&desc);
     if let Some(query) = desc.output::<ze_zeolite_module_constants_t>() {
         let describe =

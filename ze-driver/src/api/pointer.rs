@@ -204,6 +204,7 @@ extensions! {
     ze_zeolite_kernel_buffers_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_BUFFERS_DESC,
     ze_zeolite_kernel_range_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_RANGE_DESC,
     ze_zeolite_module_constants_t = ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_CONSTANTS,
+    ze_zeolite_module_hint_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_HINT_DESC,
     ze_zeolite_module_properties_t = ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_PROPERTIES,
 }
 

@@ -2,9 +2,10 @@
 
 use super::loaded_kernel::VariantSource;
 use super::{Error, Result};
+use std::sync::Arc;
 use zeolite_abi::{Job, KernelCode, ModuleImage, Output, Program, SpecConstant, Target, Variant};
 use zeolite_hal as hal;
-use zeolite_jobs::{Key, Queue};
+use zeolite_jobs::{Fetched, Key, Prefetcher, Queue};
 use zeolite_selector::KernelSource;
 use zeolite_timeline::{self as timeline, Build, ModuleId, Subject};
 
@@ -18,15 +19,8 @@ pub(super) fn module_id(program: &Program) -> ModuleId {
 }
 
 /// `name` is the kernel's, if the job is for one.
-fn subject<'a>(job: &Job, name: &'a str, outcome: &'a Outcome) -> Subject<'a> {
-    let kernels = match outcome {
-        Ok(Output::Build(image)) => {
-            Some(image.kernels.iter().map(|k| &*k.signature.name).collect())
-        }
-        _ => None,
-    };
+fn subject<'a>(job: &Job, name: &'a str) -> Subject<'a> {
     match job {
-        Job::Build(program) => Subject::Module { module: module_id(program), kernels },
         Job::Kernel { program, .. } => Subject::Kernel { module: module_id(program), name },
         _ => Subject::Constants,
     }
@@ -41,7 +35,7 @@ fn run(job: &Job, name: &str) -> Outcome {
     let cached = queue.cached(job);
     let was_cached = cached.is_some();
     let outcome = cached.map_or_else(|| queue.run(job), Ok);
-    let subject = subject(job, name, &outcome);
+    let subject = subject(job, name);
     timeline::record_build(Build { subject, was_cached, in_background: false }, start);
     outcome
 }
@@ -54,11 +48,41 @@ pub fn inspect(spirv: &[u8]) -> Result<Vec<SpecConstant>> {
     }
 }
 
+/// Gets workers ready for a module that is to come.
+pub fn expect_module(target: Target, kernels: usize) {
+    Queue::shared().warm_up(target, kernels);
+}
+
 pub(super) fn build(program: &Program) -> Result<ModuleImage> {
-    match run(&Job::Build(program.clone()), "").map_err(Error::Build)? {
-        Output::Build(image) => Ok(image),
-        _ => Err(Error::Build(WRONG_ANSWER.into())),
+    let (queue, start) = (Queue::shared(), timeline::now());
+    let was_cached = timeline::is_on() && queue.cached(&Job::Build(program.clone())).is_some();
+    let image = queue.build(program);
+    if timeline::is_on() {
+        let names =
+            image.as_ref().ok().map(|image| image.kernels.iter().map(|k| &*k.signature.name));
+        let subject =
+            Subject::Module { module: module_id(program), kernels: names.map(Vec::from_iter) };
+        timeline::record_build(Build { subject, was_cached, in_background: false }, start);
     }
+    image.map_err(Error::Build)
+}
+
+pub(super) fn prefetcher(program: Arc<Program>, image: &ModuleImage) -> Prefetcher {
+    Prefetcher::new(Queue::shared(), program, image)
+}
+
+/// The code that a build left until the kernel is created.
+pub(super) fn general_code(
+    source: &VariantSource,
+    prefetcher: &Prefetcher,
+) -> hal::Result<KernelCode> {
+    let (name, start) = (&source.signature().name, timeline::now());
+    let Fetched { outcome, was_cached } = prefetcher.get(source.index);
+    if timeline::is_on() {
+        let subject = Subject::Kernel { module: module_id(&source.program), name };
+        timeline::record_build(Build { subject, was_cached, in_background: false }, start);
+    }
+    kernel_code(outcome)
 }
 
 fn kernel_job(source: &VariantSource, variant: Variant) -> Job {

@@ -7,6 +7,7 @@ use std::ffi::CString;
 use std::sync::Arc;
 use zeolite_abi::{KernelCode, ModuleImage, Program, Signature, Variant};
 use zeolite_hal as hal;
+use zeolite_jobs::Prefetcher;
 use zeolite_selector::{KernelSource, Selector};
 use zeolite_timeline::{self as timeline, ModuleId};
 
@@ -55,13 +56,14 @@ impl LoadedKernel {
         device: &'static Device,
         source: VariantSource,
         variables: Arc<Variables>,
+        prefetcher: &Prefetcher,
     ) -> Result<Self> {
         let source = Arc::new(source);
         let compiled;
         let general = match &source.image.kernels[source.index].code {
             Some(code) => code,
             None => {
-                compiled = source.compile(Variant::default())?;
+                compiled = compiler::general_code(&source, prefetcher)?;
                 &compiled
             }
         };

@@ -33,7 +33,7 @@ mod write_protect;
 
 pub use allocation::{Allocation, MemoryKind};
 pub use command::{Action, Command, IndirectGroups};
-pub use compiler::inspect;
+pub use compiler::{expect_module, inspect};
 pub use context::{Context, FreePolicy};
 pub use deadline::Deadline;
 pub use device::{Device, Driver};

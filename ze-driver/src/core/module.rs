@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, OnceLock};
 use zeolite_abi::{ModuleImage, Program, Unit};
+use zeolite_jobs::Prefetcher;
 use zeolite_process::{PerProcess, lock};
 
 pub struct Module {
@@ -30,6 +31,7 @@ struct Executable {
     unit_variables: Vec<Arc<UnitVariables>>,
     variables: Arc<Variables>,
     kernels: Vec<Mutex<Option<Arc<LoadedKernel>>>>,
+    prefetcher: Prefetcher,
 }
 
 impl Executable {
@@ -41,7 +43,8 @@ impl Executable {
     ) -> Result<Self> {
         let variables = Arc::new(Variables::new(device, image.clone(), &unit_variables)?);
         let kernels = image.kernels.iter().map(|_| Mutex::default()).collect();
-        Ok(Self { program, image, unit_variables, variables, kernels })
+        let prefetcher = compiler::prefetcher(program.clone(), &image);
+        Ok(Self { program, image, unit_variables, variables, kernels, prefetcher })
     }
 }
 
@@ -132,7 +135,8 @@ impl Module {
 
     /// Loads a kernel on first use, and compiles it first if the build left that for later.
     pub(super) fn kernel(&self, name: &str) -> Result<Arc<LoadedKernel>> {
-        let Executable { program, image, variables, kernels, .. } = &*self.executable()?;
+        let Executable { program, image, variables, kernels, prefetcher, .. } =
+            &*self.executable()?;
         let find =
             |image: &ModuleImage| image.kernels.iter().position(|k| k.signature.name == name);
         let index =
@@ -143,7 +147,12 @@ impl Module {
         }
         let source = VariantSource { program: program.clone(), image: image.clone(), index };
         Ok(loaded
-            .insert(Arc::new(LoadedKernel::new(self.device, source, variables.clone())?))
+            .insert(Arc::new(LoadedKernel::new(
+                self.device,
+                source,
+                variables.clone(),
+                prefetcher,
+            )?))
             .clone())
     }
 

@@ -3,6 +3,7 @@
 mod failures;
 mod fork_server;
 mod hosts;
+mod prefetch;
 mod queue;
 
 use nix::unistd::Pid;
@@ -41,19 +42,27 @@ fn worker_of(queue: &Queue) -> Pid {
 
 /// Builds `kernel void NAME() {}`, where the name is of three letters.
 fn build(name: &[u8; 3]) -> Job {
-    let name = u32::from_le_bytes([name[0], name[1], name[2], 0]);
-    let instructions: [(u32, &[u32]); 10] = [
-        (17, &[4]),          // OpCapability Addresses
-        (17, &[6]),          // OpCapability Kernel
-        (14, &[2, 2]),       // OpMemoryModel Physical64 OpenCL
-        (15, &[6, 3, name]), // OpEntryPoint Kernel
-        (19, &[1]),          // OpTypeVoid
-        (33, &[2, 1]),       // OpTypeFunction
-        (54, &[1, 3, 0, 2]), // OpFunction
-        (248, &[4]),         // OpLabel
-        (253, &[]),          // OpReturn
-        (56, &[]),           // OpFunctionEnd
+    Job::Build(program(&[*name]))
+}
+
+/// Has such a kernel for each name.
+fn program(names: &[[u8; 3]]) -> Program {
+    let mut instructions: Vec<(u32, Vec<u32>)> = vec![
+        (17, vec![4]),    // OpCapability Addresses
+        (17, vec![6]),    // OpCapability Kernel
+        (14, vec![2, 2]), // OpMemoryModel Physical64 OpenCL
     ];
+    for &[a, b, c] in names {
+        instructions.push((15, vec![6, 3, u32::from_le_bytes([a, b, c, 0])])); // OpEntryPoint Kernel
+    }
+    instructions.extend([
+        (19, vec![1]),          // OpTypeVoid
+        (33, vec![2, 1]),       // OpTypeFunction
+        (54, vec![1, 3, 0, 2]), // OpFunction
+        (248, vec![4]),         // OpLabel
+        (253, vec![]),          // OpReturn
+        (56, vec![]),           // OpFunctionEnd
+    ]);
     let mut words = vec![0x0723_0203, 0x0001_0000, 0, 5, 0];
     for (opcode, operands) in instructions {
         words.push((operands.len() as u32 + 1) << 16 | opcode);
@@ -61,7 +70,7 @@ fn build(name: &[u8; 3]) -> Job {
     }
     let unit =
         Unit { spirv: words.into_iter().flat_map(u32::to_le_bytes).collect(), ..Unit::default() };
-    Job::Build(Program { target: Target::Cpu(settings().cpu_target().unwrap()), units: vec![unit] })
+    Program { target: Target::Cpu(settings().cpu_target().unwrap()), units: vec![unit] }
 }
 
 #[track_caller]
