@@ -3,7 +3,7 @@
 use zeolite_ir::*;
 
 /// Places things one after another. Sizes saturate, so that absurd ones meet the limits.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct BumpLayout {
     pub end: u64,
     align: u32,
@@ -19,6 +19,11 @@ impl BumpLayout {
         start
     }
 
+    /// Makes room for either of two layouts that start at one place.
+    pub fn cover(&mut self, other: Self) {
+        *self = Self { end: self.end.max(other.end), align: self.align.max(other.align) };
+    }
+
     /// Rounds up to the strictest alignment so far.
     pub fn round(&self, size: u64) -> u64 {
         size.checked_next_multiple_of(self.align.max(64).into()).unwrap_or(u64::MAX)
@@ -32,7 +37,11 @@ pub struct Frame {
 
 impl Frame {
     pub fn of(f: &Function) -> Self {
-        let mut extent = BumpLayout::default();
+        Self::after(f, BumpLayout::default())
+    }
+
+    /// Places the slots behind what is there already.
+    pub fn after(f: &Function, mut extent: BumpLayout) -> Self {
         let offsets = f.slots.values().map(|slot| extent.place(slot.size, slot.align)).collect();
         Self { offsets, extent }
     }

@@ -17,9 +17,12 @@ mod private;
 mod privatize;
 mod regions;
 mod row_walks;
+mod spaces;
 mod specialization;
+mod stack;
 mod storage;
 mod usage;
+mod vectorize;
 mod waits;
 mod width;
 mod x86;
@@ -30,27 +33,26 @@ pub use waits::YIELD;
 use mapping::Mapping;
 use privatize::PrivatizedAtomics;
 use regions::Regions;
+use stack::Stack;
 use usage::Usage;
 use zeolite_abi::*;
-use zeolite_ir::analysis::Cfg;
-use zeolite_ir::{Function, Module, Scope};
+use zeolite_ir::Module;
 use zeolite_llvm::{Format, Llvm};
-use zeolite_passes::{self as passes, PassConfig, SmallObjects, observe};
-use zeolite_simd::{Layout, Uniformity};
+use zeolite_passes::{self as passes, OptimizedKernel, PassConfig, SmallObjects};
 
 /// The most private memory that one group may need. Kernels that need much get smaller groups.
 const MAX_ARENA_BYTES: u64 = 1 << 30;
 
-/// Generates code for a kernel that [`passes::optimize`] has been through.
+/// Generates code for a kernel from [`passes::optimize_kernel`].
 pub fn compile(
     llvm: &Llvm,
     module: &Module,
     signature: &Signature,
-    body: Function,
+    kernel: OptimizedKernel,
     target: CpuTarget,
     variant: Variant,
 ) -> Result<KernelCode, Error> {
-    let (text, mut code) = prepare(module, signature, body, target, variant)?;
+    let (text, mut code) = prepare(module, signature, kernel, target, variant)?;
     let object = x86::generate(llvm, &text, target, variant, Format::Object)?;
     if let MachineCode::Cpu(machine) = &mut code.machine {
         (machine.image, machine.entry) = image::link(&object, emit::ENTRY)?;
@@ -63,11 +65,11 @@ pub fn assembly(
     llvm: &Llvm,
     module: &Module,
     signature: &Signature,
-    body: Function,
+    kernel: OptimizedKernel,
     target: CpuTarget,
     variant: Variant,
 ) -> Result<String, Error> {
-    let (text, _) = prepare(module, signature, body, target, variant)?;
+    let (text, _) = prepare(module, signature, kernel, target, variant)?;
     let assembly = x86::generate(llvm, &text, target, variant, Format::Assembly)?;
     Ok(String::from_utf8_lossy(&assembly).into_owned())
 }
@@ -76,46 +78,42 @@ pub fn assembly(
 fn prepare(
     module: &Module,
     signature: &Signature,
-    mut body: Function,
+    mut kernel: OptimizedKernel,
     target: CpuTarget,
     variant: Variant,
 ) -> Result<(String, KernelCode), Error> {
     let config = PassConfig::new(signature, Target::Cpu(target), variant);
-    passes::canonicalize_loops(&mut body);
-    waits::yield_while_waiting(&mut body);
-    let usage = Usage::of(&body);
-    let cfg = Cfg::new(&body);
-    let huge = !SmallObjects::new(&body, &cfg, &config).hold_all(&body, &cfg);
-    let specializable = specialization::find_arguments(&body, &config);
-    let mut mapping = Mapping::choose(&body, &usage, signature, variant);
+    passes::canonicalize_loops(kernel.body_mut());
+    waits::yield_while_waiting(kernel.body_mut());
+    let usage = Usage::of(&kernel);
+    let small = SmallObjects::hold_throughout(&kernel, &config);
+    let body = kernel.body_mut();
+    let specializable = specialization::find_arguments(body, &config);
+    let mut mapping = Mapping::choose(body, &usage, signature, variant);
     if mapping.tuned {
-        row_walks::form_records(&mut body, module, &config, mapping, target.isa);
+        row_walks::form_records(body, module, &config, mapping, target.isa);
     }
-    mapping.choose_lanes(&body, &usage, target.isa);
+    mapping.choose_lanes(&kernel, &usage, target.isa);
     let lanes = mapping.lanes;
     let config = PassConfig { sub_group_size: Some(lanes), ..config };
-
-    let privatized = PrivatizedAtomics::introduce(&mut body, module, &config);
+    let privatized = PrivatizedAtomics::introduce(kernel.body_mut(), module, &config);
     if privatized.is_some() {
-        passes::simplify_with(&mut body, module, &config);
-        passes::canonicalize_loops(&mut body);
+        passes::simplify_with(kernel.body_mut(), module, &config);
+        passes::canonicalize_loops(kernel.body_mut());
     }
-    let private_bytes = private::widen_slots(&mut body, lanes)?;
+    let private_bytes = private::widen_slots(&mut kernel, lanes)?;
+    let stack = Stack::attach(&mut kernel);
+    let body = kernel.take_body();
     // Coroutine code pauses at its barriers.
     let is_cut = usage.has_barriers && !usage.may_wait;
     let mut regions = if is_cut { Regions::split(body, mapping) } else { Regions::whole(body) };
     if is_cut {
         regions.functions.iter_mut().for_each(|f| passes::simplify_with(f, module, &config));
     }
-    let (mut f, arenas) = grid::build(module, signature, &regions, mapping, privatized)?;
-    optimize_grid(&mut f, module, signature, lanes);
-    observe("grid", &f, module);
-    if lanes > 1 {
-        zeolite_simd::run_in_lockstep(&mut f);
-    }
-    passes::eliminate_dead_code(&mut f);
-    observe("lockstep", &f, module);
-    let emitted = emit::emit(&f, target, mapping, huge);
+    let (grid, arenas) = grid::build(module, signature, &regions, mapping, stack, privatized)?;
+    *kernel.body_mut() = grid;
+    let functions = vectorize::vectorize(kernel, module, &grid_config(signature, lanes), lanes);
+    let emitted = emit::emit(&functions, target, mapping, &small);
     if zeolite_settings::get().dumps_ir_after("emit") {
         eprintln!("{}", emitted.text);
     }
@@ -153,8 +151,8 @@ fn prepare(
     Ok((emitted.text, code))
 }
 
-/// Optimises across the loops of the grid, and gives the form that lock-step execution needs.
-fn optimize_grid(f: &mut Function, module: &Module, signature: &Signature, lanes: u32) {
+/// What the optimiser may assume of the grid's function.
+fn grid_config(signature: &Signature, lanes: u32) -> PassConfig {
     // The first two parameters can be read anywhere, as arguments passed by value can.
     let readable = |size: usize| Argument {
         name: String::new(),
@@ -165,13 +163,5 @@ fn optimize_grid(f: &mut Function, module: &Module, signature: &Signature, lanes
         handle: None,
     };
     let arguments = [size_of::<LaunchHeader>(), signature.argument_bytes()].map(readable).into();
-    let config = PassConfig { sub_group_size: Some(lanes), arguments, ..PassConfig::default() };
-    passes::make_reducible(f);
-    passes::simplify_with(f, module, &config);
-    passes::hoist_invariants(f, module, &config);
-    passes::canonicalize_loops(f);
-    let layout = Layout::new(f);
-    let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
-    // A 64-bit variable that starts from a 32-bit index is otherwise a vector of addresses.
-    zeolite_simd::split_inductions(f, &layout, &uniformity, |ty| ty.bits() == 64);
+    PassConfig { sub_group_size: Some(lanes), arguments, ..PassConfig::default() }
 }

@@ -4,6 +4,7 @@ use crate::usage::Usage;
 use crate::{axis, width};
 use zeolite_abi::{CpuIsa, Signature, Variant};
 use zeolite_ir::Function;
+use zeolite_passes::OptimizedKernel;
 
 /// What a kernel that requires no size has, on every processor and in every variant. General code
 /// is no wider, as it must suit small groups and be quick to compile.
@@ -77,14 +78,14 @@ impl Mapping {
     }
 
     /// Picks the lanes for the code as it finally is, where the kernel leaves a choice.
-    pub fn choose_lanes(&mut self, body: &Function, usage: &Usage, isa: CpuIsa) {
+    pub fn choose_lanes(&mut self, kernel: &OptimizedKernel, usage: &Usage, isa: CpuIsa) {
         if usage.sees_sub_groups {
             return;
         }
         self.lanes = if usage.may_assume_warps {
             WARP
         } else {
-            self.lanes.min(width::best_lanes(body, isa, *self))
+            self.lanes.min(width::best_lanes(kernel, isa, *self))
         };
     }
 }

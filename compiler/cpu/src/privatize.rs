@@ -82,6 +82,7 @@ impl PrivatizedAtomics {
             (Op::Load(access) | Op::Store(access), args) => {
                 is_elsewhere(args[0]) && (!access.volatile || is_own(f, args[0]))
             }
+            (Op::Call(_, attributes), _) => attributes.pure,
             (Op::Fence(_, scope), _) => scope <= Scope::Group,
             // Each vector would clear the table.
             (YIELD, _) => false,

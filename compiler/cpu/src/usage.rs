@@ -3,6 +3,7 @@
 use crate::waits::YIELD;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
+use zeolite_passes::OptimizedKernel;
 
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
@@ -15,20 +16,25 @@ pub struct Usage {
     /// It has a [`YIELD`].
     pub may_wait: bool,
     pub prints: bool,
-    /// The number of instructions, if there is no loop.
+    /// The number of instructions, if there is no loop and no call.
     pub straight_length: Option<u64>,
 }
 
 impl Usage {
-    pub fn of(f: &Function) -> Self {
+    pub fn of(kernel: &OptimizedKernel) -> Self {
         use Builtin::*;
+        let f = kernel.body();
         let cfg = Cfg::new(f);
         let goes_back = |&b: &Block| f.successors(b).any(|to| cfg.position(to) <= cfg.position(b));
-        let straight = !cfg.order.iter().any(goes_back);
+        let straight = !cfg.order.iter().any(goes_back) && kernel.callees().next().is_none();
         let straight_length = straight.then(|| cfg.insts(f).count() as u64);
         let mut usage = Self { straight_length, ..Self::default() };
         let mut uses_local = false;
-        for inst in cfg.insts(f) {
+        let functions = kernel.functions.values().map(|data| (&data.body, Cfg::new(&data.body)));
+        let functions: Vec<_> = functions.collect();
+        for (f, inst) in
+            functions.iter().flat_map(|(f, cfg)| cfg.insts(f).map(move |inst| (f, inst)))
+        {
             match f.op(inst) {
                 Op::Barrier(Scope::SubGroup) | Op::Collective(..) | Op::Shuffle | Op::Ballot => {
                     usage.sees_sub_groups = true;

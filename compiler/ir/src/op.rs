@@ -133,6 +133,18 @@ pub struct CallAttributes {
 }
 
 impl CallAttributes {
+    pub const ALL: Self = Self { pure: true, no_sync: true, non_convergent: true, uniform: true };
+
+    /// What holds for both.
+    pub fn intersect(self, other: Self) -> Self {
+        Self {
+            pure: self.pure && other.pure,
+            no_sync: self.no_sync && other.no_sync,
+            non_convergent: self.non_convergent && other.non_convergent,
+            uniform: self.uniform && other.uniform,
+        }
+    }
+
     /// With the words of the text form.
     pub(crate) fn flags(&mut self) -> [(&'static str, &mut bool); 4] {
         [

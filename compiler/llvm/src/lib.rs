@@ -6,6 +6,7 @@
 
 mod atomics;
 pub mod bitcode;
+mod calls;
 mod error;
 mod library;
 mod operand;
@@ -13,6 +14,7 @@ mod ops;
 mod writer;
 
 pub use atomics::ordering_name;
+pub use calls::result_type;
 pub use error::{Error, LoadError};
 pub use library::{Format, Level, Llvm, Machine, Setting};
 pub use operand::{Elem, Operand, Ty};

@@ -3,13 +3,16 @@
 //! They would work an estimate of such a value out exactly, and so give other bits than the
 //! hardware gives to a variant that knows less.
 
+use crate::emit::Role;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
-pub fn foldable_values(f: &Function, group_size: Option<[u32; 3]>) -> EntitySet<Value> {
+pub fn foldable_values(f: &Function, group_size: Option<[u32; 3]>, role: Role) -> EntitySet<Value> {
     let cfg = Cfg::new(f);
     let mut foldable = EntitySet::new();
     foldable.extend(f.values.keys().filter(|&value| f.op(value).is_leaf()));
+    // Constants pass through calls, in both directions.
+    foldable.extend(f.params().iter().copied().filter(|_| role == Role::Callee));
     // Each sweep follows the back edges once more.
     for sweep in 0.. {
         let mut changed = false;
@@ -21,6 +24,7 @@ pub fn foldable_values(f: &Function, group_size: Option<[u32; 3]>) -> EntitySet<
                     (Op::Builtin(Builtin::LocalId(d)), _) => {
                         group_size.is_some_and(|size| size[usize::from(d)] == 1)
                     }
+                    (Op::Result(_), _) => true,
                     (Op::Select, args) => args[1..].iter().any(is_foldable),
                     (Op::Load(_), &[address]) => {
                         f.ty(address) == Type::Ptr(Space::Private) || is_foldable(&address)

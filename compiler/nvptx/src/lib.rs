@@ -24,7 +24,7 @@ use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::{Builtin, Function, Module, Op};
 use zeolite_llvm::{Format, Level, Llvm, Machine, Setting};
-use zeolite_passes::PassConfig;
+use zeolite_passes::{OptimizedKernel, PassConfig};
 
 /// Local pointers of 32 bits, and loops unrolled four times. The assembler goes further with a
 /// loop that is still short, and then also runs the rest of its trips in unrolled pieces.
@@ -101,16 +101,21 @@ impl KernelInput<'_> {
     }
 }
 
-/// Generates PTX for a body that [`zeolite_passes::optimize`] has been through.
-pub fn compile(llvm: &Llvm, input: KernelInput, mut body: Function) -> Result<KernelCode, Error> {
-    let (code, locals) = generate(llvm, input, &mut body)?;
+/// Generates PTX for a kernel from [`zeolite_passes::optimize_kernel`].
+pub fn compile(
+    llvm: &Llvm,
+    input: KernelInput,
+    mut kernel: OptimizedKernel,
+) -> Result<KernelCode, Error> {
+    let (code, locals) = generate(llvm, input, &mut kernel)?;
+    let body = kernel.body();
     let prints = |inst| body.op(inst) == Op::Builtin(Builtin::PrintBuffer);
     Ok(KernelCode {
         sub_group_size: input.sub_group_size(),
         max_group_size: Target::Nvidia { sm: input.sm }.max_group_size(),
         local_bytes: locals.bytes,
-        private_bytes: private_bytes(&body) as u32,
-        prints: Cfg::new(&body).insts(&body).any(prints),
+        private_bytes: kernel.private_bytes() as u32,
+        prints: Cfg::new(body).insts(body).any(prints),
         assumptions: Assumptions::granted(input.signature, input.variant),
         specializable: Default::default(),
         machine: MachineCode::Nvidia(code),
@@ -118,32 +123,44 @@ pub fn compile(llvm: &Llvm, input: KernelInput, mut body: Function) -> Result<Ke
 }
 
 /// The PTX that [`compile`] gives.
-pub fn assembly(llvm: &Llvm, input: KernelInput, mut body: Function) -> Result<String, Error> {
-    generate(llvm, input, &mut body).map(|(code, _)| code.ptx)
+pub fn assembly(
+    llvm: &Llvm,
+    input: KernelInput,
+    mut kernel: OptimizedKernel,
+) -> Result<String, Error> {
+    generate(llvm, input, &mut kernel).map(|(code, _)| code.ptx)
 }
 
-fn private_bytes(body: &Function) -> u64 {
-    body.slots.values().fold(0, |sum, slot| sum.saturating_add(slot.size))
+fn optimize_for_gpu(f: &mut Function, config: &PassConfig) {
+    addresses::carry_pointers(f, config);
+    guards::hoist_addresses(f);
+    unroll::unroll_uncounted_loops(f);
 }
 
 fn generate(
     llvm: &Llvm,
     input: KernelInput,
-    body: &mut Function,
+    kernel: &mut OptimizedKernel,
 ) -> Result<(NvidiaCode, Locals), Error> {
-    if private_bytes(body) > MAX_PRIVATE_BYTES {
-        return Err(Error::PrivateMemory { bytes: private_bytes(body), limit: MAX_PRIVATE_BYTES });
+    if kernel.private_bytes() > MAX_PRIVATE_BYTES {
+        return Err(Error::PrivateMemory {
+            bytes: kernel.private_bytes(),
+            limit: MAX_PRIVATE_BYTES,
+        });
     }
+    let callee_config = input.config().for_callee();
+    kernel.callees_mut().for_each(|(_, data)| optimize_for_gpu(&mut data.body, &callee_config));
+    let body = kernel.body_mut();
     let waits = !zeolite_passes::find_waits(&mut body.clone()).is_empty();
     let unaliased = restrict::unaliased(body, input);
-    addresses::carry_pointers(body, &input.config());
-    guards::hoist_addresses(body);
-    unroll::unroll_uncounted_loops(body);
+    optimize_for_gpu(body, &input.config());
     sub_groups::lower(body, input.sub_group_size());
+    let (kernel, body) = (&*kernel, kernel.body());
     let locals = Locals::of(body, input.module)?;
     let mut text = emit::declarations(input.module, &locals);
+    text.extend(kernel.callees().map(|(func, _)| emit::callee(input, kernel, func, &locals)));
     let mut define = |name: &str, f: &Function| {
-        text += &emit::kernel(input, name, f, &locals, &unaliased);
+        text += &emit::kernel(input, kernel, name, f, &locals, &unaliased);
     };
     define(&input.entry(), body);
     let interleaved = interleave::factor(body).filter(|_| !input.variant.huge).map(|groups| {

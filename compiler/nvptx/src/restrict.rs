@@ -15,6 +15,13 @@ pub fn unaliased(f: &Function, input: KernelInput) -> Vec<Value> {
     let mut is_closed = true;
     for inst in Cfg::new(f).insts(f) {
         let (op, args) = f.view(inst);
+        if let Op::Call(_, attributes) = op {
+            // What it writes is not traced.
+            changing.extend((!attributes.pure).then_some(inst));
+            synchronises |= !attributes.no_sync;
+            is_closed &= attributes.pure;
+            continue;
+        }
         let signals = op.has_effect() && !matches!(op, Op::Store(_) | Op::Barrier(_));
         synchronises |= signals || op.is_convergent();
         is_closed &= !signals;

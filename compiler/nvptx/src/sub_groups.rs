@@ -21,6 +21,12 @@ pub fn lower(f: &mut Function, lanes: u32) {
         return;
     }
     join_ends(f);
+    // In lock step, a call's results reach only the lanes that made it.
+    for inst in f.values.values_mut() {
+        if let Op::Call(_, attributes) = &mut inst.op {
+            attributes.uniform = false;
+        }
+    }
     zeolite_passes::canonicalize_loops(f);
     let layout = Layout::new(f);
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
@@ -31,9 +37,11 @@ pub fn lower(f: &mut Function, lanes: u32) {
     let suspends = zeolite_passes::suspend_waits(f, &waits).is_needed;
     if diverges || suspends {
         let uniformity = Uniformity::new(f, &Layout::new(f), Scope::SubGroup);
-        zeolite_simd::run_in_lockstep(f);
-        for block in Cfg::new(f).order {
-            predicate(f, block, &uniformity);
+        zeolite_simd::run_in_lockstep(f, &[]);
+        let cfg = Cfg::new(f);
+        let results = zeolite_passes::call_results(f, &cfg);
+        for block in cfg.order {
+            predicate(f, block, &uniformity, &results);
         }
     }
 }
@@ -49,8 +57,13 @@ fn join_ends(f: &mut Function) {
     }
 }
 
-/// Replaces a block's `SetMask` by a branch around each access.
-fn predicate(f: &mut Function, block: Block, uniformity: &Uniformity) {
+/// Replaces a block's `SetMask` by a branch around each access and call.
+fn predicate(
+    f: &mut Function,
+    block: Block,
+    uniformity: &Uniformity,
+    results: &SecondaryMap<Value, Values>,
+) {
     let insts = std::mem::take(&mut f.blocks[block].insts);
     let terminator = std::mem::take(&mut f.blocks[block].terminator);
     let mut b = Builder::new(f, block);
@@ -61,6 +74,7 @@ fn predicate(f: &mut Function, block: Block, uniformity: &Uniformity) {
         match (inst.op, &inst.args[..]) {
             (Op::SetMask, &[active]) => mask = active,
             _ if b.f.as_const(mask) == Some(1) => b.keep(value),
+            (Op::Call(..), _) => masked_call(&mut b, mask, value, &results[value]),
             (Op::Ballot, &[vote]) => {
                 b.f.values[value].args[0] = b.and(vote, mask);
                 b.keep(value);
@@ -82,6 +96,18 @@ fn predicate(f: &mut Function, block: Block, uniformity: &Uniformity) {
         }
     }
     b.terminate(terminator);
+}
+
+/// Calls in the active lanes. The old `results` become copies of what those get.
+fn masked_call(b: &mut Builder, mask: Value, call: Value, results: &[Value]) {
+    let zeros: Values = results.iter().map(|&result| b.constant(b.ty(result), 0)).collect();
+    let joined = b.when(mask, &zeros, |b| {
+        b.keep(call);
+        results.iter().map(|&result| b.append(b.f.values[result].clone())).collect()
+    });
+    for (&result, value) in results.iter().zip(joined) {
+        b.f.values[result] = Inst::new(Op::Select, b.ty(value), &[b.bool(true), value, value]);
+    }
 }
 
 /// Reads in the active lanes, and returns an instruction that gives the result. The others branch

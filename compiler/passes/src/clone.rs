@@ -115,6 +115,7 @@ pub fn compact(f: &mut Function) {
     let mut new = Function::new(&f.param_types(entry), &f.results);
     let params = new.params().to_vec();
     Cloner::from(f).copy(&mut new, (entry, &params), entry, |_| true);
+    new.inlining = f.inlining;
     *f = new;
 }
 

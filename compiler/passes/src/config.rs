@@ -67,6 +67,11 @@ impl PassConfig {
         }
     }
 
+    /// For a function that the kernel calls, whose parameters are not the kernel's.
+    pub fn for_callee(&self) -> Self {
+        Self { arguments: Vec::new(), known: KnownArguments::default(), ..self.clone() }
+    }
+
     /// Where in the argument block an address lies, if that is fixed.
     pub fn argument_offset(&self, f: &Function, address: Value) -> Option<u32> {
         if f.ty(address) != Type::Ptr(Space::Argument) {

@@ -35,6 +35,17 @@ pub(crate) fn use_counts(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, u32> {
     uses
 }
 
+/// The `Result` instructions of each call.
+pub fn call_results(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Values> {
+    let mut results = SecondaryMap::<Value, Values>::new();
+    for inst in cfg.insts(f) {
+        if let (Op::Result(_), &[call]) = f.view(inst) {
+            results[call].push(inst);
+        }
+    }
+    results
+}
+
 /// A pointer as another one and a constant displacement.
 pub(crate) fn split_displacement(f: &Function, pointer: Value) -> (Value, i64) {
     match f.view(pointer) {

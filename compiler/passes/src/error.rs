@@ -1,4 +1,4 @@
-//! Why a module cannot be linked or flattened.
+//! Why a module cannot be linked or inlined.
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -10,8 +10,6 @@ pub enum Error {
     SameAddress(String, String),
     #[error("function `{0}` is called but not defined")]
     Undefined(String),
-    #[error("recursion is not supported: {}", .0.join(" calls "))]
-    Recursion(Vec<String>),
     #[error(
         "function `{name}` exceeds the limit of {limit} instructions once its calls are inlined"
     )]

@@ -3,8 +3,8 @@
 //! A launch is checked against [`PassConfig::extent_limit`] only for its pointer arguments, images and
 //! module variables. A pointer that is found in memory, or made from an integer, may lead anywhere.
 
-use crate::PassConfig;
 use crate::edit::split_displacement;
+use crate::{OptimizedKernel, PassConfig};
 use zeolite_abi::HandleKind;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::analysis::{Origin, trace_origins};
@@ -25,10 +25,42 @@ impl SmallObjects {
         is_always_small(f.ty(pointer)) || self.0[pointer] == Origin::One(())
     }
 
-    /// Whether that is so for every access.
-    pub fn hold_all(&self, f: &Function, cfg: &Cfg) -> bool {
-        let is_access = |op| matches!(op, Op::Load(_) | Op::Store(_) | Op::Atomic(..));
-        cfg.insts(f).all(|inst| !is_access(f.op(inst)) || self.hold(f, f.args(inst)[0]))
+    /// For each function of a kernel, whether that is so for all its accesses.
+    pub fn hold_throughout(
+        kernel: &OptimizedKernel,
+        config: &PassConfig,
+    ) -> SecondaryMap<Func, bool> {
+        let callee_config = config.for_callee();
+        let mut unbounded_params = SecondaryMap::<Func, EntitySet<Value>>::new();
+        let mut verdicts = SecondaryMap::new();
+        for (func, FuncData { body: f, .. }) in &kernel.functions {
+            let cfg = Cfg::new(f);
+            let is_small = |value| {
+                object_limit(f, &callee_config, value).is_some()
+                    || f.op(value) == Op::Param
+                        && f.params().contains(&value)
+                        && !unbounded_params[func].contains(value)
+            };
+            let small = match func.index() {
+                0 => Self::new(f, &cfg, config),
+                _ => Self(trace_origins(f, &cfg, |value| is_small(value).then_some(()))),
+            };
+            verdicts[func] = true;
+            for inst in cfg.insts(f) {
+                match f.view(inst) {
+                    (Op::Load(_) | Op::Store(_) | Op::Atomic(..), args) => {
+                        verdicts[func] &= small.hold(f, args[0]);
+                    }
+                    (Op::Call(callee, _), args) => {
+                        let pairs = args.iter().zip(kernel.functions[callee].body.params());
+                        let unbounded = pairs.filter(|&(&arg, _)| !small.hold(f, arg));
+                        unbounded_params[callee].extend(unbounded.map(|(_, &param)| param));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        verdicts
     }
 }
 

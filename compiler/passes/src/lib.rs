@@ -1,11 +1,13 @@
-//! The device-independent optimiser: [`link`], then [`Inliner::flatten`] and [`optimize`] for each
-//! kernel. Back ends may run the exported passes again.
+//! The device-independent optimiser: [`link`] and [`lower_recursion`], then [`optimize_kernel`] for
+//! each kernel. Back ends may run the exported passes again.
 //!
 //! Every pass takes near-linear time, and none recurses to a depth that its input decides.
 #![forbid(unsafe_code)]
 
 mod address_spaces;
+mod calls;
 mod clone;
+mod components;
 mod config;
 mod control_flow;
 mod dead_code;
@@ -15,7 +17,6 @@ mod extents;
 mod fast_math;
 mod if_convert;
 mod indirect_calls;
-mod inline;
 mod link;
 mod loops;
 mod lower_copies;
@@ -32,21 +33,23 @@ mod ssa;
 mod thread_jumps;
 mod waits;
 
+pub use calls::{
+    Inliner, MAX_INLINED_SIZE, OptimizedKernel, lower_recursion, optimize_kernel, symbol,
+};
 pub use clone::compact;
 pub use config::PassConfig;
 pub use dead_code::eliminate_dead_code;
-pub use edit::expand_each;
+pub use edit::{call_results, expand_each};
 pub use error::Error;
 pub use extents::SmallObjects;
 pub use indirect_calls::define_indirect_calls;
-pub use inline::{Inliner, MAX_INLINED_SIZE};
 pub use link::{link, undefined_imports};
 pub use loops::{canonicalize_loops, hoist_invariants, unroll_partially};
 pub use lower_copies::lower_copies;
 pub use lower_group::{GROUP_SCRATCH, add_group_scratch, lower_group_operations};
 pub use lower_sub_group::{lower_sub_group_collectives, lower_sub_group_collectives_unless};
 pub use memory::{cluster_accesses, forward_loads};
-pub use observe::observe;
+pub use observe::{observe, observe_lowered};
 pub use pipeline::optimize;
 pub use promote::promote;
 pub use reducible::make_reducible;

@@ -19,17 +19,25 @@ const MAX_PROMOTION_ROUNDS: usize = 12;
 /// Each round of unrolling takes one level of a nest.
 const MAX_UNROLLING_ROUNDS: usize = 8;
 
-/// Optimises a kernel's function from [`Inliner::flatten`]. The result is compact and reducible, and
-/// has no `Call`, `Copy` or `Fill`; with [`PassConfig::group_scratch`], no operation over the group.
+/// Optimises one function. The result is compact and reducible, and has no `Copy` or `Fill`; with
+/// [`PassConfig::group_scratch`], no operation over the group.
 pub fn optimize(f: &mut Function, module: &Module, config: &PassConfig) {
-    // Whatever changes a floating-point result comes first, and is the same for every variant.
+    use_fast_math(f, module, config);
+    optimize_exactly(f, module, config);
+}
+
+/// Does whatever changes a floating-point result, in the same way for every variant.
+pub(crate) fn use_fast_math(f: &mut Function, module: &Module, config: &PassConfig) {
     if has_fast_math(f) {
         let config = &config.common_to_variants();
         let mut p = Pipeline { f, module, config, promote };
         p.take_out_of_memory();
         p.always("fast_math", |f| apply_fast_math(f, config));
     }
+}
 
+/// The rest of [`optimize`], which changes no result.
+pub(crate) fn optimize_exactly(f: &mut Function, module: &Module, config: &PassConfig) {
     let mut p = Pipeline { f, module, config, promote };
     p.take_out_of_memory();
     if p.run("select_elements", select_array_elements) {
@@ -65,14 +73,12 @@ pub fn optimize(f: &mut Function, module: &Module, config: &PassConfig) {
 }
 
 /// The cheap clean-up that every function gets before it is inlined.
-pub(crate) fn clean_up(f: &mut Function, module: &Module) {
-    let config = &PassConfig { may_change_floats: true, ..PassConfig::default() };
+pub(crate) fn clean_up(f: &mut Function, module: &Module, config: &PassConfig) {
     Pipeline { f, module, config, promote: promote_typed }.promote_and_simplify();
 }
 
 /// What a function gets as well if it will be inlined several times.
-pub(crate) fn clean_up_for_reuse(f: &mut Function, module: &Module) {
-    let config = &PassConfig { may_change_floats: true, ..PassConfig::default() };
+pub(crate) fn clean_up_for_reuse(f: &mut Function, module: &Module, config: &PassConfig) {
     let mut p = Pipeline { f, module, config, promote: promote_typed };
     if p.convert_branches() {
         p.simplify(Stage::Early);

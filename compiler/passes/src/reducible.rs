@@ -3,6 +3,7 @@
 //! All edges to the entries of a cycle go to a new header instead, with the number of the entry
 //! that they meant. No code is copied, and every definition still dominates its uses.
 
+use crate::components::strongly_connected;
 use rustc_hash::{FxHashMap, FxHashSet};
 use zeolite_ir::analysis::{Cfg, Dominators};
 use zeolite_ir::*;
@@ -23,7 +24,8 @@ pub fn make_reducible(f: &mut Function) -> bool {
     }
     let mut regions = vec![cfg.order];
     while let Some(region) = regions.pop() {
-        for mut cycle in cycles(f, &region, &predecessors) {
+        let components = strongly_connected(&region, |b| f.successors(b), |b| &predecessors[b]);
+        for mut cycle in components.into_iter().filter(|component| component.len() > 1) {
             let members: FxHashSet<Block> = cycle.iter().copied().collect();
             let is_entry =
                 |block: &Block| predecessors[*block].iter().any(|p| !members.contains(p));
@@ -38,39 +40,6 @@ pub fn make_reducible(f: &mut Function) -> bool {
         }
     }
     true
-}
-
-/// The strongly connected components of several blocks within a region, by Kosaraju's method.
-fn cycles(
-    f: &Function,
-    region: &[Block],
-    predecessors: &SecondaryMap<Block, Vec<Block>>,
-) -> Vec<Vec<Block>> {
-    let mut unvisited: FxHashSet<Block> = region.iter().copied().collect();
-    let mut unassigned = unvisited.clone();
-    let mut finished = Vec::new();
-    for &root in region {
-        let mut stack = Vec::from_iter(unvisited.take(&root));
-        while let Some(&block) = stack.last() {
-            match f.successors(block).find(|next| unvisited.remove(next)) {
-                Some(next) => stack.push(next),
-                None => finished.extend(stack.pop()),
-            }
-        }
-    }
-    let mut components = Vec::new();
-    for root in finished.into_iter().rev() {
-        let mut component = Vec::from_iter(unassigned.take(&root));
-        let mut next = 0;
-        while let Some(&block) = component.get(next) {
-            component.extend(predecessors[block].iter().filter(|from| unassigned.remove(from)));
-            next += 1;
-        }
-        if component.len() > 1 {
-            components.push(component);
-        }
-    }
-    components
 }
 
 fn dispatch(

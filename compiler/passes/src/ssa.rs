@@ -39,11 +39,8 @@ impl Variables {
         let homes = cfg.homes(f);
         let mut addresses = BTreeMap::new();
         for &block in &cfg.order {
-            let is_stranded = |&value: &Value| {
-                homes[value].is_some_and(|home| !dominators.dominates(home, block))
-            };
             let mut loads = BTreeMap::new();
-            for value in f.operands(block).filter(is_stranded).collect::<BTreeSet<_>>() {
+            for value in stranded_operands(f, dominators, &homes, block) {
                 let ty = f.ty(value);
                 let address = *addresses.entry(value).or_insert_with(|| self.declare(f, ty));
                 let load = Inst::new(Op::Load(Access::aligned(1)), ty, &[address]);
@@ -142,4 +139,16 @@ impl Variables {
         }
         merges
     }
+}
+
+/// The operands in a block whose definitions do not dominate it.
+pub(crate) fn stranded_operands(
+    f: &Function,
+    dominators: &Dominators,
+    homes: &SecondaryMap<Value, Option<Block>>,
+    block: Block,
+) -> BTreeSet<Value> {
+    let is_stranded =
+        |&value: &Value| homes[value].is_some_and(|home| !dominators.dominates(home, block));
+    f.operands(block).filter(is_stranded).collect()
 }

@@ -3,9 +3,10 @@
 use crate::{Error, KernelError, Linked, timed};
 use std::cell::OnceCell;
 use zeolite_abi::{KernelCode, Signature, Target, Variant};
-use zeolite_ir::{Function, Module};
+use zeolite_ir::Module;
 use zeolite_llvm::Llvm;
 use zeolite_nvptx as nvptx;
+use zeolite_passes::OptimizedKernel;
 
 #[derive(Default)]
 pub(crate) struct BackEnds {
@@ -22,12 +23,12 @@ impl BackEnds {
         variant: Variant,
     ) -> Result<KernelCode, Error> {
         let target = linked.target;
-        generate(linked, index, variant, |module, signature, body| match target {
+        generate(linked, index, variant, |module, signature, mut optimized| match target {
             Target::Cpu(cpu) => Ok(zeolite_cpu_codegen::compile(
                 self.llvm()?,
                 module,
                 signature,
-                body,
+                optimized,
                 cpu,
                 variant,
             )?),
@@ -35,7 +36,7 @@ impl BackEnds {
                 let mut code = nvptx::compile(
                     self.llvm()?,
                     nvptx::KernelInput { module, signature, sm, variant },
-                    body,
+                    optimized,
                 )?;
                 let load = || {
                     nvptx::Assembler::load(zeolite_settings::get().ptx_assembler_path().as_os_str())
@@ -45,26 +46,36 @@ impl BackEnds {
                 }
                 Ok(code)
             }
-            Target::Gen9 => Ok(zeolite_intel_codegen::compile(module, signature, body, variant)?),
+            Target::Gen9 => Ok(zeolite_intel_codegen::compile(
+                module,
+                signature,
+                optimized.take_body(),
+                variant,
+            )?),
         })
     }
 
     pub fn assembly(&mut self, linked: &mut Linked, index: usize) -> Result<String, Error> {
         let (target, variant) = (linked.target, Variant::default());
-        generate(linked, index, variant, |module, signature, body| match target {
+        generate(linked, index, variant, |module, signature, mut optimized| match target {
             Target::Cpu(cpu) => Ok(zeolite_cpu_codegen::assembly(
                 self.llvm()?,
                 module,
                 signature,
-                body,
+                optimized,
                 cpu,
                 variant,
             )?),
             Target::Nvidia { sm } => {
                 let input = nvptx::KernelInput { module, signature, sm, variant };
-                Ok(nvptx::assembly(self.llvm()?, input, body)?)
+                Ok(nvptx::assembly(self.llvm()?, input, optimized)?)
             }
-            Target::Gen9 => Ok(zeolite_intel_codegen::assembly(module, signature, body, variant)?),
+            Target::Gen9 => Ok(zeolite_intel_codegen::assembly(
+                module,
+                signature,
+                optimized.take_body(),
+                variant,
+            )?),
         })
     }
 
@@ -79,10 +90,10 @@ fn generate<T>(
     linked: &mut Linked,
     index: usize,
     variant: Variant,
-    back_end: impl FnOnce(&Module, &Signature, Function) -> Result<T, KernelError>,
+    back_end: impl FnOnce(&Module, &Signature, OptimizedKernel) -> Result<T, KernelError>,
 ) -> Result<T, Error> {
-    let body = linked.optimize(index, variant)?;
+    let optimized = linked.optimize(index, variant)?;
     let kernel = &linked.module.kernels[index];
-    let run = || back_end(&linked.module, &kernel.signature, body);
+    let run = || back_end(&linked.module, &kernel.signature, optimized);
     timed("generating", &kernel.signature.name, run).map_err(|why| Error::in_kernel(kernel, why))
 }

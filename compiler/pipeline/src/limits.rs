@@ -2,7 +2,8 @@
 
 use crate::KernelError;
 use zeolite_abi::{Signature, Target};
-use zeolite_ir::{Function, Module, Op, Space};
+use zeolite_ir::{Module, Op, Space};
+use zeolite_passes::OptimizedKernel;
 
 /// Per work-item.
 const MAX_PRIVATE_BYTES: u128 = 16 << 20;
@@ -19,10 +20,10 @@ pub(crate) fn check_signature(signature: &Signature, target: Target) -> Result<(
     }
 }
 
-/// `body` is compact, so it names only the memory that it uses.
-pub(crate) fn check_memory(body: &Function, module: &Module) -> Result<(), KernelError> {
-    let private = body.slots.values().map(|slot| u128::from(slot.size)).sum();
-    let globals = body.values.values().filter_map(|inst| match inst.op {
+/// Its body is compact, so it names only the memory that it uses.
+pub(crate) fn check_memory(kernel: &OptimizedKernel, module: &Module) -> Result<(), KernelError> {
+    let private = kernel.private_bytes().into();
+    let globals = kernel.body().values.values().filter_map(|inst| match inst.op {
         Op::Global(global) => Some(&module.globals[global]),
         _ => None,
     });

@@ -2,8 +2,8 @@
 
 use crate::{Error, limits, timed};
 use zeolite_abi::{Program, Target, Variant};
-use zeolite_ir::{FuncData, Function, Global, Kernel, Linkage, Module};
-use zeolite_passes::{self as passes, Inliner, PassConfig, observe};
+use zeolite_ir::{Global, Kernel, Module};
+use zeolite_passes::{self as passes, Inliner, OptimizedKernel, PassConfig, observe};
 
 pub struct Linked {
     pub target: Target,
@@ -32,6 +32,7 @@ impl Linked {
         let mut module = passes::link(units)?;
         zeolite_math::provide(&mut module, program.target);
         let calls_indirectly = passes::define_indirect_calls(&mut module)?;
+        passes::lower_recursion(&mut module, zeolite_settings::get().stack_bytes(program.target));
         let group_scratch = passes::add_group_scratch(&mut module, program.target);
         for kernel in &module.kernels {
             limits::check_signature(&kernel.signature, program.target)
@@ -41,41 +42,41 @@ impl Linked {
             target: program.target,
             imports: passes::undefined_imports(&module),
             calls_indirectly,
-            inliner: Inliner::new(&module)?,
+            inliner: Inliner::new(&module),
             module,
             group_scratch,
         })
     }
 
-    /// The body that a back end gets for `module.kernels[index]`.
-    pub fn optimize(&mut self, index: usize, variant: Variant) -> Result<Function, Error> {
+    /// What a back end gets for `module.kernels[index]`.
+    pub fn optimize(&mut self, index: usize, variant: Variant) -> Result<OptimizedKernel, Error> {
         let kernel = self.module.kernels.get(index);
         let kernel = kernel.ok_or(Error::NoSuchKernel(index))?;
         if !self.imports.is_empty() {
             return Err(Error::Undefined(self.imports.clone()));
         }
-        let name = &kernel.signature.name;
-        let body = timed("inlining", name, || self.inliner.flatten(&self.module, kernel.function));
-        let mut body = body.map_err(|why| Error::in_kernel(kernel, why))?;
-        observe("inline", &body, &self.module);
         let config = PassConfig {
             group_scratch: Some(self.group_scratch),
             observer: Some(observe),
             ..PassConfig::new(&kernel.signature, self.target, variant)
         };
-        timed("optimising", name, || passes::optimize(&mut body, &self.module, &config));
-        limits::check_memory(&body, &self.module).map_err(|why| Error::in_kernel(kernel, why))?;
-        Ok(body)
+        let optimize =
+            || passes::optimize_kernel(&mut self.inliner, &self.module, kernel.function, &config);
+        let optimized = timed("optimising", &kernel.signature.name, optimize);
+        let optimized = optimized.map_err(|why| Error::in_kernel(kernel, why))?;
+        limits::check_memory(&optimized, &self.module)
+            .map_err(|why| Error::in_kernel(kernel, why))?;
+        Ok(optimized)
     }
 
     /// The variables, and the kernels as back ends get them.
     pub fn optimized_module(&mut self) -> Result<Module, Error> {
         let mut optimized = Module { globals: self.module.globals.clone(), ..Module::default() };
         for index in 0..self.module.kernels.len() {
-            let body = self.optimize(index, Variant::default())?;
+            let function = self.optimize(index, Variant::default())?.add_to(&mut optimized);
             let signature = self.module.kernels[index].signature.clone();
-            let data = FuncData::new(signature.name.clone(), Linkage::Internal, body);
-            optimized.kernels.push(Kernel { signature, function: optimized.functions.push(data) });
+            optimized.functions[function].name.clone_from(&signature.name);
+            optimized.kernels.push(Kernel { signature, function });
         }
         Ok(optimized)
     }

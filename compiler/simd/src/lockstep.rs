@@ -13,9 +13,9 @@ use zeolite_ir::*;
 
 /// Afterwards every branch is uniform, and the instructions of each old block follow its `SetMask`.
 /// The function must have one block that ends it.
-pub fn run_in_lockstep(f: &mut Function) {
+pub fn run_in_lockstep(f: &mut Function, varying_params: &[Value]) {
     let layout = Layout::new(f);
-    let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
+    let uniformity = Uniformity::with_varying(f, &layout, Scope::SubGroup, varying_params);
     let divergent = layout.loops.all.keys().filter(|&id| uniformity.is_divergent(id));
     let exits = divergent.map(|id| (id, layout.exits(f, id))).collect();
     let mut linearizer = Linearizer {

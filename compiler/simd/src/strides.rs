@@ -37,6 +37,11 @@ impl Affine {
         self.is_exact() && self.stride == 0
     }
 
+    /// What covers both, if they have one stride.
+    pub fn meet(self, other: Self) -> Option<Self> {
+        (self.stride == other.stride).then(|| self.combine(other, self.stride))
+    }
+
     fn exact_in(self, bits: u32) -> Self {
         Self { exact_bits: self.exact_bits.min(bits), ..self }
     }
@@ -70,7 +75,12 @@ pub struct Strides {
 impl Strides {
     /// `SubGroupLocalId` must be the only built-in that varies, and there must be no slots.
     pub fn new(f: &Function, cfg: &Cfg, lanes: u32) -> Self {
-        Self::along(f, cfg, lanes, |builtin| builtin == Builtin::SubGroupLocalId)
+        Self::with_params(f, cfg, lanes, &[])
+    }
+
+    /// For a called function, with what is known of its first parameters. Others are uniform.
+    pub fn with_params(f: &Function, cfg: &Cfg, lanes: u32, params: &[Option<Affine>]) -> Self {
+        Self::solve(f, cfg, lanes, params, |builtin| builtin == Builtin::SubGroupLocalId)
     }
 
     /// Takes the given built-ins for the lane's number. Outside lock-step code this is an estimate.
@@ -80,6 +90,16 @@ impl Strides {
         lanes: u32,
         counts_lanes: impl Fn(Builtin) -> bool,
     ) -> Self {
+        Self::solve(f, cfg, lanes, &[], counts_lanes)
+    }
+
+    fn solve(
+        f: &Function,
+        cfg: &Cfg,
+        lanes: u32,
+        params: &[Option<Affine>],
+        counts_lanes: impl Fn(Builtin) -> bool,
+    ) -> Self {
         let mut this = Self { states: SecondaryMap::with_capacity(f.values.len()), lanes };
         for (value, inst) in &f.values {
             if let Op::Const(bits) = inst.op {
@@ -87,8 +107,9 @@ impl Strides {
                     Lattice::Affine(Affine { zeros: bits.trailing_zeros(), ..Affine::UNIFORM });
             }
         }
-        for &param in f.params() {
-            this.states[param] = Lattice::Affine(Affine::UNIFORM);
+        let known = params.iter().copied().chain(std::iter::repeat(Some(Affine::UNIFORM)));
+        for (&param, affine) in f.params().iter().zip(known) {
+            this.states[param] = affine.map_or(Lattice::Scattered, Lattice::Affine);
         }
         for sweep in 0.. {
             let mut changed = false;
@@ -168,6 +189,10 @@ impl Strides {
             Op::AnyLane | Op::Ballot | Op::Collective(_, Scan::Reduce, _) => Affine::UNIFORM,
             Op::Shuffle if self.is_uniform(args[1]) => Affine::UNIFORM,
             Op::Load(_) | Op::Atomic(AtomicOp::Load, ..) if self.is_uniform(args[0]) => {
+                Affine::UNIFORM
+            }
+            Op::Call(_, attributes) if !attributes.uniform => return None,
+            Op::Call(..) | Op::Result(_) if args.iter().all(|&arg| self.is_uniform(arg)) => {
                 Affine::UNIFORM
             }
             _ if !op.is_pure() => return None,

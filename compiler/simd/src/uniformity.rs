@@ -21,9 +21,15 @@ enum User {
 impl Uniformity {
     /// Among the work-items of a sub-group or of a group.
     pub fn new(f: &Function, layout: &Layout, among: Scope) -> Self {
+        Self::with_varying(f, layout, among, &[])
+    }
+
+    /// For a called function, of whose parameters these differ between work-items.
+    pub fn with_varying(f: &Function, layout: &Layout, among: Scope, params: &[Value]) -> Self {
         let mut users = SecondaryMap::<Value, Vec<User>>::with_capacity(f.values.len());
         let mut work: Vec<Value> =
             f.values.keys().filter(|&value| differs_by_itself(f.op(value), among)).collect();
+        work.extend(params);
         for &block in &layout.order {
             let data = &f.blocks[block];
             for &inst in &data.insts {
@@ -144,9 +150,8 @@ fn differs_by_itself(op: Op, among: Scope) -> bool {
     use Builtin::*;
     let between_sub_groups = among > Scope::SubGroup;
     match op {
-        Op::Builtin(GlobalId(_) | LocalId(_) | SubGroupLocalId) | Op::Slot(_) | Op::Result(_) => {
-            true
-        }
+        Op::Builtin(GlobalId(_) | LocalId(_) | SubGroupLocalId) | Op::Slot(_) => true,
+        Op::Call(_, attributes) => !attributes.uniform,
         Op::Builtin(SubGroupId | SubGroupSize) | Op::Shuffle | Op::Ballot => between_sub_groups,
         Op::Collective(scope, Scan::Reduce, _) => scope < among,
         // Sub-groups run at different times, between which these may change without a race.

@@ -17,7 +17,7 @@ fn lockstep_code_means_the_same_and_has_only_uniform_branches() {
     for seed in seeds(100) {
         let case = Case::generate(seed, features);
         let (mut module, kernel) = (case.module.clone(), case.module.kernels[0].function);
-        let mut f = Inliner::new(&module).unwrap().flatten(&module, kernel).unwrap();
+        let mut f = Inliner::new(&module).flatten(&module, kernel).unwrap();
         optimize(&mut f, &module, &PassConfig::default());
         let (blocks, end) = (Cfg::new(&f).order, f.add_block(&[]));
         Builder::new(&mut f, end).ret(&[]);
@@ -27,7 +27,7 @@ fn lockstep_code_means_the_same_and_has_only_uniform_branches() {
             }
         }
         canonicalize_loops(&mut f);
-        run_in_lockstep(&mut f);
+        run_in_lockstep(&mut f, &[]);
 
         let mut again = f.clone();
         canonicalize_loops(&mut again);

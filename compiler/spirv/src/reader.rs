@@ -107,9 +107,24 @@ impl<'m> Reader<'m> {
             self.translate_functions(flags)?;
             self.initialize_variables()?;
         }
+        self.drop_blanket_noinline()?;
         // Nothing above checks that a definition dominates its uses.
         self.module.verify().map_err(|fault| error!(Invalid, "{fault}"))?;
         Ok(self.module)
+    }
+
+    /// Without optimisation, compilers mark every function `noinline`, and so the kernels too. Older
+    /// ones give no other sign that the author did not ask for it.
+    fn drop_blanket_noinline(&mut self) -> Result<()> {
+        for entry in &self.index.entry_points {
+            if self.index.function(entry.function)?.control.contains(FunctionControl::DONT_INLINE) {
+                for data in self.module.functions.values_mut() {
+                    data.body.inlining.take_if(|hint| *hint == Inlining::NoInline);
+                }
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Reads a symbol that the host or another module may use, though this one may not.

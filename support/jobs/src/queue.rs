@@ -57,7 +57,7 @@ impl Queue {
         Self {
             pool: WorkerPool::new(config, workers, parallelism),
             cache: Cache::from_settings(settings).filter(|_| !debugging),
-            compiler: Key::of(&(protocol::VERSION, parts)),
+            compiler: Key::of(&(protocol::VERSION, parts, settings.stack_size.map(|size| size.0))),
             in_flight: Mutex::default(),
             statistics: Mutex::default(),
             backlog: Mutex::default(),

@@ -72,6 +72,9 @@ settings! {
     /// Whether kernels that run for long are compiled again for their group size and arguments, in
     /// the background. With `eager`, which is for tests, every launch waits for such a variant.
     ZEOLITE_SPECIALIZE => specialize: Specialize = "1";
+    /// The stack that each work-item has for recursive calls. Unset, it is 128K on the CPU and 8K on
+    /// a GPU. Kernels without recursion need none.
+    ZEOLITE_STACK_SIZE => stack_size: Option<Bytes> = "";
 
     /// Threads that run kernels on the CPU. Unset, it follows the affinity mask and the cgroup's
     /// CPU quota.
@@ -161,6 +164,12 @@ impl Default for Settings {
 impl Settings {
     pub fn from_environment() -> (Self, Vec<String>) {
         Self::read(|variable| std::env::var_os(variable))
+    }
+
+    /// A GPU sets this much aside for every work-item that it can hold.
+    pub fn stack_bytes(&self, target: Target) -> u64 {
+        let default = if matches!(target, Target::Cpu(_)) { 128 << 10 } else { 8 << 10 };
+        self.stack_size.map_or(default, |size| size.0)
     }
 
     /// The host processor under the `ZEOLITE_CPU_ISA` cap, or `None` if it is too old.

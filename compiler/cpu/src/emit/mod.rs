@@ -5,6 +5,7 @@
 
 mod atomics;
 mod butterfly;
+mod calls;
 mod coroutines;
 mod division;
 mod estimates;
@@ -21,13 +22,14 @@ mod vectors;
 mod window;
 
 use crate::mapping::Mapping;
+use crate::vectorize::{VectorFunction, VectorFunctions};
 use crate::waits::YIELD;
 use rustc_hash::{FxHashMap, FxHashSet};
 use streaming::StreamingAccess;
 use zeolite_abi::{CpuIsa, CpuTarget, CpuVendor};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
-use zeolite_llvm::{Label, Operand, Ty, Writer};
+use zeolite_llvm::{Label, Operand, Ty, Writer, result_type};
 use zeolite_simd::{Affine, Strides};
 
 pub const ENTRY: &str = "zeolite_kernel";
@@ -37,8 +39,32 @@ pub struct Emitted {
     pub gathers: u32,
 }
 
-/// Unless `huge`, every access is to an object of less than 2 GiB.
-pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Emitted {
+/// `small` tells the functions whose accesses are all to objects of less than 2 GiB.
+pub fn emit(
+    functions: &VectorFunctions,
+    target: CpuTarget,
+    mapping: Mapping,
+    small: &SecondaryMap<Func, bool>,
+) -> Emitted {
+    let mut all = Emitted { text: String::new(), gathers: 0 };
+    for (func, function) in functions {
+        let Some(function) = function else { continue };
+        let one = emit_function(functions, function, target, mapping, !small[func]);
+        all.text += &one.text;
+        all.gathers += one.gathers;
+    }
+    all
+}
+
+fn emit_function(
+    functions: &VectorFunctions,
+    function: &VectorFunction,
+    target: CpuTarget,
+    mapping: Mapping,
+    huge: bool,
+) -> Emitted {
+    let VectorFunction { symbol, f, strides, .. } = function;
+    let is_entry = symbol == ENTRY;
     let Mapping { lanes, tuned, .. } = mapping;
     let cfg = Cfg::new(f);
     let used = cfg.used_values(f);
@@ -48,7 +74,9 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         isa: target.isa,
         vendor: target.vendor,
         lanes,
-        strides: Strides::new(f, &cfg, lanes),
+        functions,
+        strides,
+        call_results: FxHashMap::default(),
         used,
         loaded_records: FxHashSet::default(),
         values: SecondaryMap::with_capacity(f.values.len()),
@@ -72,8 +100,8 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
         e.values[param] = Some(register);
         params.push(register.to_string());
     }
-    e.yields = mapping.uses_coroutines.then(|| e.start_counting_yields());
-    if tuned {
+    e.yields = (is_entry && mapping.uses_coroutines).then(|| e.start_counting_yields());
+    if is_entry && tuned {
         e.streaming_accesses = e.find_streaming_accesses(&cfg);
         e.launch_items = Some(e.count_launch_items());
     }
@@ -92,8 +120,10 @@ pub fn emit(f: &Function, target: CpuTarget, mapping: Mapping, huge: bool) -> Em
     let attributes = format!(
         r#"nounwind "no-builtins" "no-jump-tables"="true" "probe-stack"="inline-asm" "min-legal-vector-width"="512" "prefer-vector-width"="512" "tune-cpu"="{tuning}""#
     );
+    let results = result_type(&f.results.iter().map(|&ty| e.vector_of(ty)).collect::<Vec<_>>());
+    let linkage = if is_entry { "" } else { "internal " };
     let (params, body) = (params.join(", "), e.w.finish());
-    let text = format!("define void @{ENTRY}({params}) {attributes} {{\n{body}}}\n");
+    let text = format!("define {linkage}{results} @{symbol}({params}) {attributes} {{\n{body}}}\n");
     Emitted { text, gathers: e.gathers }
 }
 
@@ -117,7 +147,9 @@ struct Emitter<'a> {
     isa: CpuIsa,
     vendor: CpuVendor,
     lanes: u32,
-    strides: Strides,
+    functions: &'a VectorFunctions,
+    strides: &'a Strides,
+    call_results: FxHashMap<Value, Vec<Operand>>,
     used: EntitySet<Value>,
     /// The fields of each run of loads that read whole records.
     loaded_records: FxHashSet<Vec<Value>>,
@@ -177,12 +209,14 @@ impl Emitter<'_> {
                 let likely = (cold_yes != cold_no).then_some(cold_no);
                 self.w.biased_branch(condition, (yes.0, &yes.1), (no.0, &no.1), likely);
             }
-            _ => {
+            end => {
                 // Stores that bypass the caches are not ordered with the one that reports the end.
                 if self.streaming_accesses.values().any(|streaming| streaming.write_only) {
                     self.w.call_void("x86.sse.sfence", &[]);
                 }
-                self.w.effect(format_args!("ret void"));
+                let results: Vec<_> =
+                    end.own_operands().iter().map(|&value| self.vector(value)).collect();
+                self.w.ret(&results);
             }
         }
     }
@@ -216,6 +250,8 @@ impl Emitter<'_> {
             Op::Barrier(Scope::SubGroup) => {}
             Op::Barrier(_) => self.pause(true),
             YIELD => self.yield_now_and_then(),
+            Op::Call(callee, _) => self.call(inst, callee),
+            Op::Result(index) => return Some(self.result(inst, index)),
             Op::Ballot => return Some(self.ballot(args[0])),
             Op::Shuffle => return Some(self.shuffle(args[0], args[1])),
             Op::Collective(_, scan, op) => return Some(self.collective(scan, op, args[0])),
@@ -232,11 +268,15 @@ impl Emitter<'_> {
         Ty::of(self.f.ty(value), |_| 0)
     }
 
+    fn vector_type(&self, value: Value) -> Ty {
+        self.vector_of(self.f.ty(value))
+    }
+
     /// Without mask registers, a vector of `Bool` is kept as words of all ones or all zeros, as
     /// comparisons give it. LLVM would pack it into bytes between blocks.
-    fn vector_type(&self, value: Value) -> Ty {
-        let wide_bool = self.f.ty(value) == Type::Bool && self.isa == CpuIsa::Avx2;
-        if wide_bool { Ty::I32 } else { self.scalar_type(value) }.with_lanes(self.lanes)
+    fn vector_of(&self, ty: Type) -> Ty {
+        let wide_bool = ty == Type::Bool && self.isa == CpuIsa::Avx2;
+        if wide_bool { Ty::I32 } else { Ty::of(ty, |_| 0) }.with_lanes(self.lanes)
     }
 
     fn held_type(&self, value: Value) -> Ty {

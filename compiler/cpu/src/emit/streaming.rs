@@ -42,8 +42,10 @@ impl Emitter<'_> {
         let loads = cfg.insts(f).filter(|&inst| matches!(f.op(inst), Op::Load(_)));
         let read: FxHashSet<Value> = loads.map(|load| f.pointer_root(f.args(load)[0])).collect();
         // A release does not order the stores that bypass the caches.
-        let synchronises =
-            cfg.insts(f).any(|inst| matches!(f.op(inst), Op::Atomic(..) | Op::Fence(..)));
+        let synchronises = cfg.insts(f).any(|inst| match f.op(inst) {
+            Op::Call(_, attributes) => !attributes.pure,
+            op => matches!(op, Op::Atomic(..) | Op::Fence(..)),
+        });
         let mut streaming_accesses = FxHashMap::default();
         for (&block, id) in
             cfg.order.iter().filter_map(|block| Some((block, loops.innermost(*block)?)))

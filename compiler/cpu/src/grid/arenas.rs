@@ -4,6 +4,7 @@ use crate::Error;
 use crate::frame::BumpLayout;
 use crate::mapping::Mapping;
 use crate::regions::Regions;
+use crate::stack::Stack;
 use zeolite_abi::{CPU_LOCAL_BYTES, LOCAL_ALIGN};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -15,6 +16,8 @@ pub struct Arenas {
     pub fixed: u64,
     /// The size of the frame that each vector of the group has.
     pub per_vector: u64,
+    /// Where the stack of called functions starts, at the end of the fixed part.
+    pub stack_start: u64,
     /// The variables in use, with the offsets of the local ones.
     globals: Vec<(Global, u64)>,
 }
@@ -24,6 +27,7 @@ impl Arenas {
         module: &Module,
         regions: &Regions,
         mapping: Mapping,
+        stack: Stack,
     ) -> Result<Self, Error> {
         let mut globals = EntitySet::new();
         for f in &regions.functions {
@@ -54,8 +58,12 @@ impl Arenas {
                 frame.round(frame.end.saturating_add(stagger)),
             ),
         };
+        let (stack_start, mut fixed) = (stack.extent.round(fixed), fixed);
+        if stack.extent.end > 0 {
+            fixed = frame.round(stack_start.saturating_add(stack.extent.end));
+        }
         let local = (local.end as u32).next_multiple_of(LOCAL_ALIGN);
-        Ok(Self { local, fixed, per_vector, globals })
+        Ok(Self { local, fixed, per_vector, stack_start, globals })
     }
 
     /// Finds the address of each variable that is in use.

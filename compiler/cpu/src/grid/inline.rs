@@ -5,8 +5,8 @@ use super::ids::{self, ItemIds};
 use super::item_loops::ItemIdsLoops;
 use crate::copy::{Translation, copy_blocks, copy_inst};
 use crate::regions::END;
+use crate::spaces::ArenaBounds;
 use crate::storage::{lane_address, store_value};
-use zeolite_abi::CPU_LOCAL_BYTES;
 use zeolite_ir::*;
 
 pub struct RegionCopier<'a> {
@@ -73,29 +73,24 @@ impl<'a> RegionCopier<'a> {
         lane_address(b, start, lane, Type::I32)
     }
 
-    /// All addresses are in one space here, so the arena that one lies in tells its kind.
-    fn in_space(&self, b: &mut Builder, pointer: Value, space: Space) -> Value {
+    fn arena_bounds(&self, b: &mut Builder) -> ArenaBounds {
         let grid = self.loops.grid;
-        let (start, size) = match space {
-            Space::Local => (grid.memory.local, b.i64(CPU_LOCAL_BYTES.into())),
-            Space::Private => {
-                let [x, y, z] = grid.launch.group_size;
-                let per_row = ids::vectors_for(b, x, grid.mapping.lanes);
-                let values = ids::product(b, [per_row, y, z]);
-                let frames = b.binary_imm(BinOp::Mul, values, grid.memory.arenas.per_vector);
-                (grid.memory.private, b.binary_imm(BinOp::Add, frames, grid.memory.arenas.fixed))
-            }
-            _ => {
-                let [local, private] =
-                    [Space::Local, Space::Private].map(|s| self.in_space(b, pointer, s));
-                let in_arena = b.or(local, private);
-                return b.not(in_arena);
-            }
-        };
-        let [address, start] =
-            [pointer, start].map(|pointer| b.cast(CastOp::Bits, Type::I64, pointer));
-        let offset = b.sub(address, start);
-        b.compare(Cond::ULt, offset, size)
+        let [x, y, z] = grid.launch.group_size;
+        let per_row = ids::vectors_for(b, x, grid.mapping.lanes);
+        let vectors = ids::product(b, [per_row, y, z]);
+        let frames = b.binary_imm(BinOp::Mul, vectors, grid.memory.arenas.per_vector);
+        let private_bytes = b.binary_imm(BinOp::Add, frames, grid.memory.arenas.fixed);
+        ArenaBounds { local: grid.memory.local, private: grid.memory.private, private_bytes }
+    }
+
+    fn call(&mut self, b: &mut Builder, op: Op, args: &[Value]) -> Value {
+        let memory = self.loops.grid.memory;
+        let mut args: Vec<Value> = args.iter().map(|&arg| self.read(b, arg)).collect();
+        if memory.stack.passes_bounds {
+            args.extend(self.arena_bounds(b).as_args());
+        }
+        args.push(b.ptr_add_imm(memory.private, memory.arenas.stack_start));
+        b.inst(op, Type::Void, &args)
     }
 }
 
@@ -121,8 +116,9 @@ impl Translation for RegionCopier<'_> {
             }
             (Op::InSpace(space), &[pointer]) => {
                 let pointer = self.read(b, pointer);
-                Some(self.in_space(b, pointer, space))
+                Some(self.arena_bounds(b).in_space(b, pointer, space))
             }
+            (op @ Op::Call(..), args) => Some(self.call(b, op, args)),
             _ => None,
         })
     }

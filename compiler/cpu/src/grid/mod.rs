@@ -12,6 +12,7 @@ use crate::Error;
 use crate::mapping::Mapping;
 use crate::privatize::PrivatizedAtomics;
 use crate::regions::{END, Regions};
+use crate::stack::Stack;
 use crate::storage::{load_value, store_value};
 use ids::{GroupIds, LaunchValues};
 use std::mem::offset_of;
@@ -24,9 +25,10 @@ pub fn build(
     signature: &Signature,
     regions: &Regions,
     mapping: Mapping,
+    stack: Stack,
     privatized: Option<PrivatizedAtomics>,
 ) -> Result<(Function, Arenas), Error> {
-    let arenas = Arenas::lay_out(module, regions, mapping)?;
+    let arenas = Arenas::lay_out(module, regions, mapping, stack)?;
     let [argument, local, private] = [Space::Argument, Space::Local, Space::Private].map(Type::Ptr);
     let params = [argument, argument, local, private, Type::I64, Type::I64, argument];
     let mut f = Function::new(&params, &[]);
@@ -54,6 +56,7 @@ pub fn build(
         let group = launch.group(b, [state[1], state[2], state[3]], mapping);
         let memory = GridMemory {
             arenas: &arenas,
+            stack,
             local,
             private,
             arguments: &arguments,
@@ -94,6 +97,7 @@ fn read_arguments(
 #[derive(Clone, Copy)]
 struct GridMemory<'a> {
     arenas: &'a Arenas,
+    stack: Stack,
     local: Value,
     private: Value,
     /// What the kernel's parameters are.

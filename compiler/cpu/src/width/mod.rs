@@ -11,8 +11,9 @@ use crate::mapping::Mapping;
 use rustc_hash::FxHashSet;
 use trip::{Trip, cost};
 use zeolite_abi::CpuIsa;
-use zeolite_ir::analysis::Loop;
+use zeolite_ir::analysis::{Cfg, Loop};
 use zeolite_ir::*;
+use zeolite_passes::OptimizedKernel;
 use zeolite_simd::{Layout, Strides, Uniformity};
 
 /// Vector instructions that start in one cycle.
@@ -30,8 +31,28 @@ pub fn native_lanes(isa: CpuIsa) -> u32 {
 /// Cycles for 16 lanes of a gather or scatter, on a core that runs two threads.
 const GATHER_CYCLES: u32 = 30;
 
-/// The function's loops must be canonical. One lane is best where a loop does little but gather.
-pub fn best_lanes(f: &Function, isa: CpuIsa, mapping: Mapping) -> u32 {
+/// The loops of the kernel's body must be canonical.
+pub fn best_lanes(kernel: &OptimizedKernel, isa: CpuIsa, mapping: Mapping) -> u32 {
+    // The work in all instructions, and in those on 64 bits.
+    let weigh = |(all, long): (u32, u32), f: &Function| {
+        Cfg::new(f).insts(f).fold((all, long), |(all, long), inst| {
+            let work = cost(f, inst).0;
+            (all + work, long + if f.ty(inst).bits() == 64 { work } else { 0 })
+        })
+    };
+    if kernel.callees().next().is_none() {
+        return best_lanes_for(kernel.body(), isa, mapping);
+    }
+    let (called, long) = kernel.callees().map(|(_, data)| &data.body).fold((0, 0), weigh);
+    if 4 * called < weigh((0, 0), kernel.body()).0 {
+        return best_lanes_for(kernel.body(), isa, mapping).max(8);
+    }
+    // What varies in a callee is not known until the lanes are, so only its types count.
+    if 2 * long > called && (!mapping.tuned || isa == CpuIsa::Avx2) { 8 } else { 16 }
+}
+
+/// One lane is best where a loop does little but gather.
+fn best_lanes_for(f: &Function, isa: CpuIsa, mapping: Mapping) -> u32 {
     let layout = Layout::new(f);
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
     let (hottest, blocks) = hottest_blocks(f, &layout, &uniformity);

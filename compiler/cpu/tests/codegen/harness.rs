@@ -4,9 +4,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use zeolite_abi::*;
 use zeolite_ir::{Global, Module};
 use zeolite_llvm::Llvm;
-use zeolite_passes::{Inliner, PassConfig, add_group_scratch, observe, optimize};
+use zeolite_passes::{
+    Inliner, PassConfig, add_group_scratch, lower_recursion, observe, optimize_kernel,
+};
 
 const PAGE: usize = 4096;
+const STACK_BYTES: u64 = 16 << 10;
 
 /// Whole pages between two that cannot be touched.
 pub struct Pages {
@@ -73,7 +76,9 @@ impl Host {
         [CpuVendor::Intel, CpuVendor::Other].map(host).into()
     }
 
-    pub fn add_scratch(&self, module: &mut Module) -> Global {
+    /// Returns the group scratch.
+    pub fn prepare(&self, module: &mut Module) -> Global {
+        lower_recursion(module, STACK_BYTES);
         add_group_scratch(module, Target::Cpu(self.target))
     }
 
@@ -90,13 +95,14 @@ impl Host {
             let config = PassConfig::new(&kernel.signature, Target::Cpu(self.target), variant);
             let config =
                 PassConfig { group_scratch: Some(scratch), observer: Some(observe), ..config };
-            let mut body = Inliner::new(module).unwrap().flatten(module, kernel.function).unwrap();
-            optimize(&mut body, module, &config);
+            let optimized =
+                optimize_kernel(&mut Inliner::new(module), module, kernel.function, &config)
+                    .unwrap();
             zeolite_cpu_codegen::compile(
                 &self.llvm,
                 module,
                 &kernel.signature,
-                body,
+                optimized,
                 self.target,
                 variant,
             )

@@ -136,7 +136,7 @@ fn patterns_are_right_and_take_their_forms() {
             for variant in [Variant::default(), tuned, tuned] {
                 let variant = Variant { arguments: known, ..variant };
                 let mut module = original.clone();
-                let scratch = host.add_scratch(&mut module);
+                let scratch = host.prepare(&mut module);
                 let compiled =
                     host.compile(&module, scratch, &header, variant).expect(pattern.body);
                 let (out, source) = (Pages::holding(&zeros), Pages::holding(&input));
@@ -178,7 +178,7 @@ fn only_loops_that_may_wait_take_turns() {
         ("while (*(volatile global int *)out) barrier(2);", false),
     ] {
         let (mut module, header) = (read(body), launch_header(&[256], &[128]));
-        let scratch = host.add_scratch(&mut module);
+        let scratch = host.prepare(&mut module);
         let compiled = host.compile(&module, scratch, &header, Variant::default()).expect(body);
         assert_eq!(compiled.code.uses_coroutines, waits, "{body}");
     }

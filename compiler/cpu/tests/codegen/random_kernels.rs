@@ -25,7 +25,7 @@ fn check(isa: CpuIsa) {
         let Some(host) = hosts.get(seed as usize / 7 % 2) else { return };
         let case = Case::generate(seed, features(seed));
         let mut module = case.module.clone();
-        let scratch = host.add_scratch(&mut module);
+        let scratch = host.prepare(&mut module);
         module.kernels[0].signature.required_sub_group_size =
             [None, Some(8), None, Some(32)][seed as usize / 2 % 4];
         // Few random kernels have a loop that may wait.

@@ -6,7 +6,7 @@ use zeolite_hal::{ArgumentBlock, Device, Launch, Operation, Work};
 use zeolite_intel::Nodes;
 use zeolite_ir::Module;
 use zeolite_oracle::{Case, Run};
-use zeolite_passes::{Inliner, PassConfig, add_group_scratch, optimize};
+use zeolite_passes::{Inliner, PassConfig, add_group_scratch, lower_recursion, optimize_kernel};
 // Linking the simulator has the effect of preloading it.
 use zeolite_intel_sim as _;
 
@@ -36,6 +36,7 @@ impl Compiled {
         variant: Variant,
     ) -> Result<Self, String> {
         let mut module = module.clone();
+        lower_recursion(&mut module, 8 << 10);
         let scratch = add_group_scratch(&mut module, Target::Gen9);
         let mut signature = module.kernels[0].signature.clone();
         signature.required_sub_group_size = sub_group_size;
@@ -43,9 +44,10 @@ impl Compiled {
             group_scratch: Some(scratch),
             ..PassConfig::new(&signature, Target::Gen9, variant)
         };
-        let mut body =
-            Inliner::new(&module).unwrap().flatten(&module, module.kernels[0].function).unwrap();
-        optimize(&mut body, &module, &config);
+        let root = module.kernels[0].function;
+        let body = optimize_kernel(&mut Inliner::new(&module), &module, root, &config)
+            .unwrap()
+            .take_body();
         let code = zeolite_intel_codegen::compile(&module, &signature, body, variant)
             .map_err(|error| error.to_string())?;
         Ok(Self { code, module, signature })

@@ -1,6 +1,6 @@
 //! A work-item's place in the launch, from CUDA's registers and the [`NvidiaSlice`].
 
-use super::{Emitter, lower_type};
+use super::{Emitter, Role, lower_type};
 use std::mem::offset_of;
 use zeolite_abi::NvidiaSlice;
 use zeolite_ir::Builtin;
@@ -16,12 +16,15 @@ macro_rules! field {
 
 impl Emitter<'_> {
     fn field(&mut self, ty: Ty, offset: usize) -> Operand {
-        let address = self.w.index(self.slice, Ty::I64.constant(offset as u64), 1);
+        let address = self.w.index(self.last_param, Ty::I64.constant(offset as u64), 1);
         self.w.load(ty, address, ty.elem_bytes())
     }
 
     pub(super) fn unknown_zero(&mut self) -> Operand {
-        field!(self, Ty::I32, zero)
+        match self.role {
+            Role::Kernel => field!(self, Ty::I32, zero),
+            Role::Callee => self.last_param,
+        }
     }
 
     fn register(&mut self, name: &str, dimension: u8) -> Operand {

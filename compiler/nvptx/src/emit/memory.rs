@@ -1,6 +1,6 @@
 //! Addresses, loads and stores.
 
-use super::{Emitter, lower_type};
+use super::{Emitter, Role, lower_type};
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
@@ -37,8 +37,9 @@ impl Emitter<'_> {
     /// Whether a pointer is known to point into some object.
     fn is_never_null(&self, pointer: Value) -> bool {
         let origin = self.f.pointer_root(pointer);
-        let is_local_argument =
-            self.f.params().contains(&origin) && self.f.ty(origin) == Type::Ptr(Space::Local);
+        let is_local_argument = self.role == Role::Kernel
+            && self.f.params().contains(&origin)
+            && self.f.ty(origin) == Type::Ptr(Space::Local);
         is_local_argument || matches!(self.f.op(origin), Op::Global(_))
     }
 

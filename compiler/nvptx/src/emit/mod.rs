@@ -2,16 +2,21 @@
 
 mod arithmetic;
 mod atomics;
+mod calls;
 mod grid;
 mod memory;
 mod warp;
 
+pub use calls::callee;
+
 use crate::KernelInput;
 use crate::locals::{Locals, MIN_ALIGN};
+use std::collections::HashMap;
 use zeolite_abi::{Argument, ArgumentKind, NvidiaSlice};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_llvm::{Label, Operand, Ty, Writer};
+use zeolite_passes::OptimizedKernel;
 
 /// With these attributes LLVM reads a parameter in place, however its address is used.
 const BY_VALUE: &str = r#""nvvm.grid_constant""#;
@@ -28,33 +33,38 @@ fn lower_type(ty: Type) -> Ty {
     })
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Kernel,
+    Callee,
+}
+
 struct Emitter<'a> {
     input: KernelInput<'a>,
+    kernel: &'a OptimizedKernel,
     f: &'a Function,
     locals: &'a Locals,
     w: Writer,
     operands: SecondaryMap<Value, Option<Operand>>,
     labels: SecondaryMap<Block, Option<Label>>,
-    /// The address of the [`NvidiaSlice`].
-    slice: Operand,
+    call_results: HashMap<Value, Vec<Operand>>,
+    role: Role,
+    /// Of a kernel, the address of the [`NvidiaSlice`]; of a callee, the zero in that.
+    last_param: Operand,
     has_int_ids: bool,
     foldable: EntitySet<Value>,
 }
 
 pub fn kernel(
     input: KernelInput,
+    kernel: &OptimizedKernel,
     name: &str,
     f: &Function,
     locals: &Locals,
     unaliased: &[Value],
 ) -> String {
-    let mut w = Writer::default();
-    let slice = w.register(Ty::PTR);
-    let (operands, labels) = (SecondaryMap::new(), SecondaryMap::new());
-    let has_int_ids = input.config().id_limit.is_some();
-    let foldable = crate::foldable::foldable_values(f, input.group_size());
-    let mut emitter =
-        Emitter { input, f, locals, w, operands, labels, slice, has_int_ids, foldable };
+    let mut emitter = Emitter::new(input, kernel, f, locals, Role::Kernel);
+    let slice = emitter.last_param;
     let arguments = input.signature.arguments.iter().zip(f.params());
     let mut params: Vec<_> = arguments
         .map(|(a, &param)| emitter.parameter(a, param, unaliased.contains(&param)))
@@ -97,7 +107,35 @@ fn launch_bounds(input: KernelInput) -> String {
     }
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    fn new(
+        input: KernelInput<'a>,
+        kernel: &'a OptimizedKernel,
+        f: &'a Function,
+        locals: &'a Locals,
+        role: Role,
+    ) -> Self {
+        let mut w = Writer::default();
+        let last_param = w.register(if role == Role::Kernel { Ty::PTR } else { Ty::I32 });
+        let (operands, labels, call_results) = Default::default();
+        let has_int_ids = input.config().id_limit.is_some();
+        let foldable = crate::foldable::foldable_values(f, input.group_size(), role);
+        Self {
+            input,
+            kernel,
+            f,
+            locals,
+            w,
+            operands,
+            labels,
+            call_results,
+            role,
+            last_param,
+            has_int_ids,
+            foldable,
+        }
+    }
+
     /// Binds one of the function's parameters, and returns its declaration.
     fn parameter(&mut self, argument: &Argument, param: Value, noalias: bool) -> String {
         let is_local = argument.kind == ArgumentKind::Local;
@@ -141,7 +179,14 @@ impl Emitter<'_> {
                 }
             }
             for &inst in &f.blocks[block].insts {
-                self.operands[inst] = self.inst(&f.values[inst]);
+                self.operands[inst] = match f.view(inst) {
+                    (Op::Call(callee, _), _) => {
+                        self.call(inst, callee);
+                        None
+                    }
+                    (Op::Result(index), [call]) => Some(self.call_results[call][index as usize]),
+                    _ => self.inst(&f.values[inst]),
+                };
             }
             self.terminator(&f.blocks[block].terminator);
             let headers = f.successors(block).filter(|&to| cfg.position(to) <= cfg.position(block));
@@ -167,7 +212,10 @@ impl Emitter<'_> {
                 let (yes, no) = (self.label(yes.target), self.label(no.target));
                 self.w.biased_branch(condition, (yes, &yes_args), (no, &no_args), likely);
             }
-            _ => self.w.effect(format_args!("ret void")),
+            end => {
+                let results = self.all(end.own_operands());
+                self.w.ret(&results);
+            }
         }
     }
 

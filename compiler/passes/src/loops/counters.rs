@@ -145,10 +145,10 @@ impl Counters {
                 if folds && f.op(inst).is_pure() && !is_counted(&inst) {
                     shared.insert(inst);
                 }
-                cost += if f.op(inst) == Op::Barrier(Scope::Group) {
-                    BARRIER_COST
-                } else {
-                    usize::from(!folds)
+                cost += match f.view(inst) {
+                    (Op::Barrier(Scope::Group), _) => BARRIER_COST,
+                    (Op::Call(..), args) => BRANCH_COST + args.len(),
+                    _ => usize::from(!folds),
                 };
             }
             if let Terminator::Branch(condition, _) = f.blocks[block].terminator {

@@ -24,8 +24,11 @@ pub fn pass_slot_offsets(f: &mut Function) -> bool {
     if pointers.is_empty() {
         return false;
     }
-    let origins =
-        trace_origins(f, &cfg, |value| matches!(f.op(value), Op::Slot(_)).then_some(value));
+    // A called function's parameter stands for its caller's slot.
+    let is_slot = |value| {
+        matches!(f.op(value), Op::Slot(_)) || f.ty(value) == PRIVATE && f.params().contains(&value)
+    };
+    let origins = trace_origins(f, &cfg, |value| is_slot(value).then_some(value));
     let mut changed = false;
     for (block, position, param) in pointers {
         let Origin::One(slot) = origins[param] else { continue };

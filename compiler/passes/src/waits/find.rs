@@ -43,14 +43,18 @@ fn is_poll(f: &Function, inst: Value) -> bool {
             access.volatile && f.ty(address) != Type::Ptr(Space::Private)
         }
         (Op::Atomic(op, ..), _) => op != AtomicOp::Store,
+        (Op::Call(_, attributes), _) => !attributes.no_sync,
         _ => false,
     }
 }
 
 fn is_shared_load(f: &Function, inst: Value) -> bool {
     use Space::*;
-    matches!(f.view(inst), (Op::Load(_), &[address])
-        if matches!(f.ty(address), Type::Ptr(Local | Global | Generic)))
+    match f.view(inst) {
+        (Op::Load(_), &[address]) => matches!(f.ty(address), Type::Ptr(Local | Global | Generic)),
+        (Op::Call(_, attributes), _) => !attributes.pure,
+        _ => false,
+    }
 }
 
 struct Search<'a> {
@@ -66,11 +70,15 @@ impl Search<'_> {
         let (f, data) = (self.f, &self.loops.all[id]);
         // Older programs poll by a plain load and a fence.
         let has_fence = self.insts(id).any(|inst| matches!(f.op(inst), Op::Fence(..)));
+        // A call may poll anything, and hand the value back through memory.
+        let is_call = |inst| matches!(f.op(inst), Op::Call(..));
         let polls = self.insts(id).filter(|&inst| {
-            (is_poll(f, inst) || has_fence && is_shared_load(f, inst)) && self.used.contains(inst)
+            (is_poll(f, inst) || has_fence && is_shared_load(f, inst))
+                && (self.used.contains(inst) || is_call(inst))
         });
-        let polled: Vec<Value> = polls.map(|inst| f.args(inst)[0]).collect();
-        let stays = polled.iter().all(|&address| !self.is_inside(id, address));
+        let address = |inst| if is_call(inst) { inst } else { f.args(inst)[0] };
+        let polled: Vec<Value> = polls.map(address).collect();
+        let stays = polled.iter().all(|&address| is_call(address) || !self.is_inside(id, address));
         let may_count = !(stays && self.only_spins(id));
         let mut every_trip =
             data.blocks.iter().filter(|&&block| self.dominators.dominates(block, data.latches[0]));
@@ -96,8 +104,11 @@ impl Search<'_> {
     fn only_spins(&self, id: Loop) -> bool {
         let f = self.f;
         let targets = self.loops.all[id].blocks.iter().flat_map(|&block| f.successors(block));
-        let is_idle =
-            |inst| f.op(inst).is_pure() || is_poll(f, inst) || matches!(f.op(inst), Op::Fence(..));
+        let is_idle = |inst| {
+            f.op(inst).is_pure()
+                || is_poll(f, inst)
+                || matches!(f.op(inst), Op::Fence(..) | Op::Result(_))
+        };
         targets.filter(|&target| !self.loops.contains(id, target)).count() > 1
             && self.insts(id).nth(MAX_BOUNDED_SPIN).is_none()
             && self.insts(id).all(is_idle)
@@ -127,10 +138,12 @@ impl Search<'_> {
         let (Op::Atomic(AtomicOp::Update(BinOp::Add), ..), &[counter, step]) = f.view(task) else {
             return false;
         };
-        let also_changes_it = |inst| {
-            inst != task
-                && matches!(f.op(inst), Op::Atomic(..) | Op::Store(_))
-                && f.pointer_root(f.args(inst)[0]) == f.pointer_root(counter)
+        let also_changes_it = |inst| match f.view(inst) {
+            (Op::Atomic(..) | Op::Store(_), args) => {
+                inst != task && f.pointer_root(args[0]) == f.pointer_root(counter)
+            }
+            (Op::Call(_, attributes), _) => !attributes.no_sync,
+            _ => false,
         };
         f.as_signed(step).is_some_and(|step| step > 0)
             && self.is_inside(id, task)

@@ -133,6 +133,7 @@ fn reach(
 fn is_signal(f: &Function, inst: Value, polled: &FxHashSet<Value>) -> bool {
     let is_named = |object: &Value| f.op(*object).is_leaf() || f.params().contains(object);
     match f.view(inst) {
+        (Op::Call(_, attributes), _) => !attributes.pure,
         (_, &[address, _, ..]) if f.ty(address) == Type::Ptr(Space::Private) => false,
         (Op::Atomic(op, ..), _) => op != AtomicOp::Load,
         (Op::Store(access), &[address, _]) => {

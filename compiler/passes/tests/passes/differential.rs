@@ -7,6 +7,8 @@ use zeolite_ir::*;
 use zeolite_oracle::{Case, Features, seeds};
 use zeolite_passes::*;
 
+const STACK_BYTES: u64 = 16 << 10;
+
 fn sub_group_size(case: &Case) -> u32 {
     8 << (case.seed % 3)
 }
@@ -17,8 +19,9 @@ fn check(count: u64, transform: impl Fn(&mut Function, &Module, &Case, Global)) 
         let case = Case::generate(seed, Features::ALL);
         let mut module = link(vec![case.module.clone()]).unwrap();
         let scratch = add_group_scratch(&mut module, Target::Nvidia { sm: 90 });
+        lower_recursion(&mut module, STACK_BYTES);
         let kernel = module.kernels[0].function;
-        let mut body = Inliner::new(&module).unwrap().flatten(&module, kernel).unwrap();
+        let mut body = Inliner::new(&module).flatten(&module, kernel).unwrap();
         transform(&mut body, &module, &case, scratch);
         module.functions[kernel].body = body;
         case.check_module(&module, sub_group_size(&case)).unwrap();
@@ -32,6 +35,24 @@ fn has_op(f: &Function, test: impl Fn(Op) -> bool) -> bool {
 #[test]
 fn inlining() {
     check(60, |f, _, _, _| assert!(!has_op(f, |op| matches!(op, Op::Call(..)))));
+}
+
+#[test]
+fn calls_that_stay() {
+    let mut with_calls = 0;
+    for seed in seeds(100) {
+        let case = Case::generate(seed, Features::ALL);
+        let mut module = case.module.clone();
+        lower_recursion(&mut module, STACK_BYTES);
+        let config =
+            PassConfig { observer: Some(verify), quick: seed % 2 == 0, ..PassConfig::default() };
+        let root = module.kernels[0].function;
+        let kernel = optimize_kernel(&mut Inliner::new(&module), &module, root, &config).unwrap();
+        with_calls += u32::from(kernel.callees().next().is_some());
+        module.kernels[0].function = kernel.add_to(&mut module);
+        case.check_module(&module, sub_group_size(&case)).unwrap();
+    }
+    assert!(with_calls > 10, "{with_calls}");
 }
 
 #[test]

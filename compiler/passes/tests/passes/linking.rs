@@ -1,4 +1,4 @@
-//! Symbols across modules, and the programs that cannot be flattened.
+//! Symbols across modules.
 
 use crate::count_ops;
 use zeolite_ir::*;
@@ -49,7 +49,7 @@ fn only_imports_in_use_are_missed() {
     let linked = link(vec![module(CALLER), library("export", "i32", 7)]).unwrap();
     assert!(undefined_imports(&linked).is_empty());
     assert_eq!(value_of_get(&linked), 7);
-    let flat = Inliner::new(&linked).unwrap().flatten(&linked, linked.kernels[0].function).unwrap();
+    let flat = Inliner::new(&linked).flatten(&linked, linked.kernels[0].function).unwrap();
     assert_eq!(count_ops(&flat, |op| matches!(op, Op::Call(..))), 0);
 }
 
@@ -73,35 +73,4 @@ fn clashes_are_named() {
     );
     let mistyped = link(vec![module(CALLER), library("export", "f32", 1)]);
     assert_eq!(mistyped.unwrap_err(), Error::TypeMismatch("get".into()));
-}
-
-/// A kernel `f0`, where function `i` calls those that `callees(i)` lists and then stores.
-pub fn call_graph(count: usize, callees: impl Fn(usize) -> Vec<usize>) -> Module {
-    let mut text = String::from("kernel f0 \"main\" global:0:8\n");
-    for index in 0..count {
-        text +=
-            &format!("function f{index} \"f{index}\" internal -> () {{\nentry(p:ptr.global):\n");
-        text.extend(callees(index).iter().map(|callee| format!("call.f{callee} p\n")));
-        text += "store.4.volatile p, 1:i32\nreturn\n}\n";
-    }
-    module(&text)
-}
-
-#[test]
-fn recursion_is_refused_by_name() {
-    let module = call_graph(3, |index| vec![[1, 2, 1][index]]);
-    let error = Inliner::new(&module).err().unwrap();
-    assert_eq!(error.to_string(), "recursion is not supported: `f1` calls `f2` calls `f1`");
-}
-
-#[test]
-fn inlining_stops_at_the_limit() {
-    let nest = |depth: usize| {
-        call_graph(depth + 1, |index| vec![index + 1; if index < depth { 150 } else { 0 }])
-    };
-    let too_large = |name: &str| Error::TooLarge { name: name.into(), limit: MAX_INLINED_SIZE };
-    let module = nest(3);
-    let error = Inliner::new(&module).unwrap().flatten(&module, module.kernels[0].function);
-    assert_eq!(error.unwrap_err(), too_large("f0"));
-    assert_eq!(Inliner::new(&nest(40)).err(), Some(too_large("f36")));
 }

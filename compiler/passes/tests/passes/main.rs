@@ -1,4 +1,5 @@
 mod algebra;
+mod calls;
 mod counted_loops;
 mod differential;
 mod indirect_calls;

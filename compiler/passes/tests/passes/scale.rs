@@ -1,7 +1,7 @@
 //! Long and deep programs, on a small stack. A quadratic pass would take minutes over them.
 
+use crate::calls::call_graph;
 use crate::count_ops;
-use crate::linking::call_graph;
 use smallvec::smallvec;
 use zeolite_ir::*;
 use zeolite_passes::*;
@@ -73,8 +73,7 @@ fn a_chain_of_early_returns() {
 fn a_chain_of_calls() {
     on_small_stack(|| {
         let module = call_graph(LENGTH, |index| (index + 1..LENGTH).take(1).collect());
-        let mut f =
-            Inliner::new(&module).unwrap().flatten(&module, module.kernels[0].function).unwrap();
+        let mut f = Inliner::new(&module).flatten(&module, module.kernels[0].function).unwrap();
         optimize(&mut f, &module, &PassConfig::default());
         assert_eq!((f.blocks.len(), count_ops(&f, |_| true)), (1, LENGTH));
     });

@@ -13,7 +13,7 @@ fn optimized(source: &str) -> String {
     module.verify().unwrap();
     let kernel = &module.kernels[0];
     let target = Target::Cpu(CpuTarget { isa: CpuIsa::Avx2, vendor: CpuVendor::Other });
-    let mut f = Inliner::new(&module).unwrap().flatten(&module, kernel.function).unwrap();
+    let mut f = Inliner::new(&module).flatten(&module, kernel.function).unwrap();
     optimize(&mut f, &module, &PassConfig::new(&kernel.signature, target, Variant::default()));
     f.verify(Some(&module)).unwrap();
     f.to_string()

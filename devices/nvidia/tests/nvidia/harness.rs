@@ -7,7 +7,7 @@ use zeolite_hal::*;
 use zeolite_ir::{Global, Module};
 use zeolite_llvm::Llvm;
 use zeolite_nvptx::Assembler;
-use zeolite_passes::{Inliner, PassConfig, add_group_scratch, optimize};
+use zeolite_passes::{Inliner, PassConfig, add_group_scratch, lower_recursion, optimize_kernel};
 use zeolite_selector::{KernelSource, LaunchRequest, Selector};
 use zeolite_settings::Specialize;
 
@@ -26,6 +26,7 @@ pub struct Source {
 
 impl Source {
     pub fn new(mut module: Module, target: Target) -> Arc<Self> {
+        lower_recursion(&mut module, 8 << 10);
         let group_scratch = Some(add_group_scratch(&mut module, target));
         Arc::new(Self { module, group_scratch, target })
     }
@@ -44,10 +45,10 @@ impl KernelSource for Source {
         else {
             panic!("the target is an NVIDIA GPU")
         };
-        let mut body =
-            Inliner::new(module).unwrap().flatten(module, module.kernels[0].function).unwrap();
         let config = PassConfig::new(signature, self.target, variant);
-        optimize(&mut body, module, &PassConfig { group_scratch: self.group_scratch, ..config });
+        let config = PassConfig { group_scratch: self.group_scratch, ..config };
+        let root = module.kernels[0].function;
+        let body = optimize_kernel(&mut Inliner::new(module), module, root, &config).unwrap();
         let refused = |error: zeolite_nvptx::Error| Error::Code(error.to_string());
         let source = zeolite_nvptx::KernelInput { module, signature, sm, variant };
         let mut code =

@@ -78,14 +78,12 @@ fn ten_thousand_damaged_modules_get_a_log() {
 #[test]
 fn what_is_unsupported_is_named() {
     let rig = Rig::default();
-    let recursive = "int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); } kernel void t(global int *p) { *p = fib(*p); }";
     let module = |line| {
         compile::assemble(&format!(
             "OpCapability Addresses\nOpCapability Kernel\n{line}\nOpMemoryModel Physical64 OpenCL"
         ))
     };
     let refused = [
-        (compile::clang_15(recursive, "spir64", "-O0"), "fib"),
         (module("OpCapability Tessellation"), "Tessellation"),
         (module("OpExtension \"SPV_unheard_of\""), "SPV_unheard_of"),
     ];
@@ -119,7 +117,10 @@ fn modules_past_the_limits_are_refused_under_tight_caps() {
         );
         let modules = [
             (
-                kernel(&format!("int f0(int x) {{ return x * x; }} {calls}"), "*p = f60(*p);"),
+                kernel(
+                    &format!("int f0(int x) {{ barrier(1); return x * x; }} {calls}"),
+                    "*p = f60(*p);",
+                ),
                 "inlin",
             ),
             (kernel("", array), "private memory"),

@@ -56,7 +56,7 @@ impl Features {
             loops: on,
             irreducible: on,
             calls: on,
-            recursion: false,
+            recursion: on,
             indirect_calls: false,
             private: on,
             local: on,

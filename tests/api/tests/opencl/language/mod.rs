@@ -1,5 +1,6 @@
 //! What real kernels use beyond the specification's OpenCL C.
 
+mod calls;
 mod clang_builtins;
 mod data;
 mod integers;
