@@ -20,6 +20,8 @@ build() {
     sycl_compiler -w -c tests/sycl/main.cpp -o "$out/main.o"
     sycl_compiler "$out"/{main.o,libnothing.so} tests/sycl/{runtime,kernels}.cpp -o "$out/tests"
     sycl_compiler "$out/main.o" tests/sycl/globals.cpp -o "$out/globals"
+    sycl_compiler "$out/main.o" tests/sycl/virtual_functions.cpp -o "$out/virtual"
+    sycl_compiler -Xclang -fsycl-allow-func-ptr "$out/main.o" tests/sycl/function_pointers.cpp -o "$out/pointers"
     sycl_compiler tests/sycl/assertion.cpp -o "$out/assertion"
     sycl_compiler examples/sycl/nbody.cpp -o "$out/nbody"
 }
@@ -34,7 +36,7 @@ piglit() { on_device nvidia python3 tests/suites/clients/piglit.py '^program@'; 
 # sycl VARIABLE=VALUE
 sycl() {
     local program status=0
-    for program in tests globals nbody; do
+    for program in tests globals virtual pointers nbody; do
         on_device nvidia env "$1" "$PROGRAMS/sycl/$program" || status=1
     done
     return $status

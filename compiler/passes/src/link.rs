@@ -8,7 +8,8 @@ use zeolite_ir::*;
 
 /// Imports that no module defines stay in the result; see [`undefined_imports`]. Variables keep
 /// the order of their modules.
-pub fn link(modules: Vec<Module>) -> Result<Module, Error> {
+pub fn link(mut modules: Vec<Module>) -> Result<Module, Error> {
+    allow_copies_of_virtual_functions(&mut modules);
     let functions = Numbering::new(&modules, |module| {
         module.functions.values().map(|data| (data.name.as_str(), data.linkage)).collect()
     })?;
@@ -33,7 +34,7 @@ pub fn link(modules: Vec<Module>) -> Result<Module, Error> {
             }
         }
         for (old, mut data) in module.functions {
-            taken.extend(data.address.as_ref().filter(|a| a.is_taken).map(|_| func(old)));
+            taken.extend(is_taken(&data).then(|| func(old)));
             if functions.chosen[func(old).index()] == (unit, old.index()) {
                 if renumbered {
                     renumber(&mut data.body, func, global);
@@ -52,6 +53,22 @@ pub fn link(modules: Vec<Module>) -> Result<Module, Error> {
         linked.functions[func].address.iter_mut().for_each(|address| address.is_taken = true);
     }
     Ok(linked)
+}
+
+/// DPC++ exports an inline virtual function from each device image that has it. So a C++ function
+/// whose address is taken may have several definitions, of which the first counts.
+fn allow_copies_of_virtual_functions(modules: &mut [Module]) {
+    let functions = modules.iter().flat_map(|module| module.functions.values());
+    let taken = functions.filter(|data| is_taken(data) && data.name.starts_with("_Z"));
+    let mut is_defined: FxHashMap<_, _> = taken.map(|data| (data.name.clone(), false)).collect();
+    for data in modules.iter_mut().flat_map(|module| module.functions.values_mut()) {
+        if data.linkage == Linkage::Export
+            && let Some(is_defined) = is_defined.get_mut(&data.name)
+            && std::mem::replace(is_defined, true)
+        {
+            data.linkage = Linkage::LinkOnce;
+        }
+    }
 }
 
 /// Where the functions, or the variables, of all modules go.
@@ -200,4 +217,8 @@ pub(crate) fn imports_reached(module: &Module, roots: &[Func]) -> Vec<String> {
 
 fn is_import(linkage: Linkage) -> bool {
     linkage == Linkage::Import
+}
+
+fn is_taken(data: &FuncData) -> bool {
+    data.address.as_ref().is_some_and(|address| address.is_taken)
 }

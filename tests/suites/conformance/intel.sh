@@ -12,6 +12,8 @@ say "building tests/sycl"
 mkdir -p "$BUILD/intel"
 sycl_compiler -O2 -shared -fPIC tests/sycl/library.cpp -o "$BUILD/intel/libnothing.so"
 sycl_compiler -O2 tests/sycl/{main,runtime,kernels}.cpp "$BUILD/intel/libnothing.so" -o "$BUILD/intel/sycl"
+sycl_compiler -O2 tests/sycl/{main,virtual_functions}.cpp -o "$BUILD/intel/virtual"
+on_our_driver "$BUILD/intel/virtual" || status=1
 for route in SYCL_UR_USE_LEVEL_ZERO_V2={0,1} ONEAPI_DEVICE_SELECTOR=opencl:gpu; do
     on_our_driver env "$route" "$BUILD/intel/sycl" || status=1
 done

@@ -16,6 +16,8 @@ build() {
     sycl_compiler "$@" -w -c tests/sycl/main.cpp -o "$folder/main.o"
     sycl_compiler "$@" "$folder"/{main.o,libnothing.so} tests/sycl/{runtime,kernels}.cpp -o "$folder/tests"
     sycl_compiler "$@" "$folder/main.o" tests/sycl/globals.cpp -o "$folder/globals"
+    sycl_compiler "$@" "$folder/main.o" tests/sycl/virtual_functions.cpp -o "$folder/virtual"
+    sycl_compiler "$@" -Xclang -fsycl-allow-func-ptr "$folder/main.o" tests/sycl/function_pointers.cpp -o "$folder/pointers"
 }
 build optimised -O2
 build debug -O0 -g
@@ -25,7 +27,7 @@ status=0
 # check DEVICE BUILD [VARIABLE=VALUE...]
 check() {
     say "$*"
-    for program in "$out/$2"/{tests,globals}; do
+    for program in "$out/$2"/{tests,globals,virtual,pointers}; do
         on_device "$1" env "${@:3}" "$program" || status=1
     done
 }

@@ -39,6 +39,14 @@ fn an_import_whose_address_is_taken_needs_a_definition() {
 }
 
 #[test]
+fn a_virtual_function_may_be_exported_twice() {
+    let [plain, taken] = ["", "taken"].map(|word| format!("\"_Z1f\" export address 16 {word}"));
+    assert_eq!(program(&[&plain, &plain]).unwrap_err(), Error::Duplicate("_Z1f".into()));
+    let module = program(&[&plain, &taken]).unwrap();
+    assert_eq!(Interpreter::new(&module).call(Func::new(0), &[16]).unwrap(), [0]);
+}
+
+#[test]
 fn two_functions_at_one_address_are_named() {
     let error = program(&[r#""a" export address 32"#, r#""b" internal address 32 taken"#]);
     assert_eq!(error.unwrap_err(), Error::SameAddress("a".into(), "b".into()));
