@@ -10,12 +10,15 @@ use crate::types::{Ty, TypeShape};
 use spirv::ExecutionMode;
 use zeolite_abi::{ARGUMENT_BLOCK_ALIGN, Argument, ArgumentKind, HandleKind, Signature};
 use zeolite_ir::{
-    Access, FuncData, Function, FunctionAddress, Kernel, Linkage, Space, Values, argument_type,
+    Access, FuncData, Function, FunctionAddress, Kernel, Linkage, Space, Type, Values,
+    argument_type,
 };
 
 /// How a kernel's function takes one argument.
 enum Passing {
     Pointer(ArgumentKind),
+    /// SYCL sets it as it does any other pointer.
+    FunctionPointer,
     Value,
     /// As the address of a private copy with this type and alignment.
     Copy(Ty, u32),
@@ -53,6 +56,10 @@ impl<'m> Reader<'m> {
             let (given, ty) = (body.b.f.params()[position], body.reader.ty(parameter.ty)?);
             match passing {
                 Passing::Pointer(_) => args.push(body.coerce(given, ty.lanes[0].ty)?),
+                Passing::FunctionPointer => {
+                    let address = body.coerce(given, Type::I64)?;
+                    args.push(body.coerce(address, ty.lanes[0].ty)?);
+                }
                 Passing::Value => args.extend(body.load(&ty, given, access)),
                 Passing::Copy(ty, align) => {
                     args.push(body.private_copy(given, ty.size, align, access));
@@ -84,16 +91,18 @@ impl<'m> Reader<'m> {
                 Space::Private => {
                     let pointee = self.pointee(&ty)?;
                     let align = self.align_of(parameter.id, &pointee)?;
-                    Passing::Copy(pointee, align)
+                    // Without optimisation, DPC++ gives a pointer to a function this type.
+                    let is_byte = matches!(pointee.shape, TypeShape::Scalar) && pointee.size == 1;
+                    match is_byte && !self.index.decorations(parameter.id).by_value {
+                        true => Passing::FunctionPointer,
+                        false => Passing::Copy(pointee, align),
+                    }
                 }
                 Space::Local => Passing::Pointer(ArgumentKind::Local),
                 Space::Constant => Passing::Pointer(ArgumentKind::Constant),
                 _ => Passing::Pointer(ArgumentKind::Global),
             },
-            // SYCL passes a pointer to a function as it does any other.
-            TypeShape::Scalar if ty.space() == Ok(Space::Global) => {
-                Passing::Pointer(ArgumentKind::Global)
-            }
+            TypeShape::Scalar if ty.space().is_ok() => Passing::FunctionPointer,
             TypeShape::Image { .. } if ty.lanes.len() == 1 => {
                 Passing::Pointer(ArgumentKind::Constant)
             }
@@ -104,6 +113,7 @@ impl<'m> Reader<'m> {
         };
         let (kind, size, align) = match &passing {
             Passing::Pointer(kind) => (*kind, ty.size, ty.align),
+            Passing::FunctionPointer => (ArgumentKind::Global, ty.size, ty.align),
             Passing::Value => (ArgumentKind::Value, ty.size, ty.align),
             Passing::Copy(ty, align) => (ArgumentKind::Value, ty.size, *align),
         };

@@ -1,6 +1,6 @@
 //! The interpreter against results worked out by hand, and the generator against its promises.
 
-use zeolite_ir::{EntityRef, Func, Module, Space};
+use zeolite_ir::{EntityRef, Func, FuncData, Inlining, Module, Op, Space};
 use zeolite_oracle::{Case, Fault, Features, Interpreter, Launch, launch_header, seeds};
 
 /// Runs a body that ends by jumping to `end` with an `i32`, and gives that of each work-item.
@@ -114,6 +114,24 @@ fn random_kernels_are_valid_and_fully_specified_and_survive_the_text_form() {
 }
 
 #[test]
+fn random_kernels_have_every_kind_of_call() {
+    let modules = (0..100).map(|seed| Case::generate(seed, Features::ALL).module);
+    let (mut direct, mut indirect, mut recursive) = (0, 0, 0);
+    for module in modules {
+        let has = |test: fn(Func, &FuncData) -> bool| {
+            u32::from(module.functions.iter().any(|(func, data)| test(func, data)))
+        };
+        direct += has(|_, data| data.body.inlining == Some(Inlining::NoInline));
+        indirect += has(|_, data| data.is_dispatcher());
+        recursive += has(|func, data| {
+            let mut ops = data.body.values.values().map(|inst| inst.op);
+            ops.any(|op| matches!(op, Op::Call(callee, _) if callee == func))
+        });
+    }
+    assert!(direct > 30 && indirect > 5 && recursive > 2, "{direct} {indirect} {recursive}");
+}
+
+#[test]
 fn a_run_that_does_nothing_fails_the_check() {
     let case = Case::generate(1, Features::NONE);
     let failure = case.check_on_host(&case.module, 8, |_, _| {}).unwrap_err().to_string();
@@ -124,10 +142,14 @@ fn a_run_that_does_nothing_fails_the_check() {
 #[test]
 fn a_case_shrinks_to_what_makes_it_fail() {
     let has_popcount = |case: &Case| case.module.to_string().contains("popcount");
-    let mut case =
-        (0..).map(|seed| Case::generate(seed, Features::NONE)).find(has_popcount).unwrap();
     let lines = |case: &Case| case.module.to_string().lines().count();
-    let before = lines(&case);
-    case.reduce(has_popcount);
-    assert!(has_popcount(&case) && lines(&case) < before / 3, "{}", case.module);
+    let cases = (0..).map(|seed| Case::generate(seed, Features::NONE)).filter(has_popcount);
+    // Where the instruction is unused, any cut removes it.
+    let shrinks = |mut case: Case| {
+        let before = lines(&case);
+        case.reduce(has_popcount);
+        assert!(has_popcount(&case));
+        lines(&case) < before / 3
+    };
+    assert!(cases.take(4).any(shrinks));
 }

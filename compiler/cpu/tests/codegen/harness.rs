@@ -5,7 +5,8 @@ use zeolite_abi::*;
 use zeolite_ir::{Global, Module};
 use zeolite_llvm::Llvm;
 use zeolite_passes::{
-    Inliner, PassConfig, add_group_scratch, lower_recursion, observe, optimize_kernel,
+    Inliner, PassConfig, add_group_scratch, define_indirect_calls, lower_recursion, observe,
+    optimize_kernel,
 };
 
 const PAGE: usize = 4096;
@@ -78,6 +79,7 @@ impl Host {
 
     /// Returns the group scratch.
     pub fn prepare(&self, module: &mut Module) -> Global {
+        define_indirect_calls(module).unwrap();
         lower_recursion(module, STACK_BYTES);
         add_group_scratch(module, Target::Cpu(self.target))
     }

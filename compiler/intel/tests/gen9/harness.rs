@@ -6,7 +6,9 @@ use zeolite_hal::{ArgumentBlock, Device, Launch, Operation, Work};
 use zeolite_intel::Nodes;
 use zeolite_ir::Module;
 use zeolite_oracle::{Case, Run};
-use zeolite_passes::{Inliner, PassConfig, add_group_scratch, lower_recursion, optimize_kernel};
+use zeolite_passes::{
+    Inliner, PassConfig, add_group_scratch, define_indirect_calls, lower_recursion, optimize_kernel,
+};
 // Linking the simulator has the effect of preloading it.
 use zeolite_intel_sim as _;
 
@@ -36,6 +38,7 @@ impl Compiled {
         variant: Variant,
     ) -> Result<Self, String> {
         let mut module = module.clone();
+        define_indirect_calls(&mut module).unwrap();
         lower_recursion(&mut module, 8 << 10);
         let scratch = add_group_scratch(&mut module, Target::Gen9);
         let mut signature = module.kernels[0].signature.clone();

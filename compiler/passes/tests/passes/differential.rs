@@ -19,6 +19,7 @@ fn check(count: u64, transform: impl Fn(&mut Function, &Module, &Case, Global)) 
         let case = Case::generate(seed, Features::ALL);
         let mut module = link(vec![case.module.clone()]).unwrap();
         let scratch = add_group_scratch(&mut module, Target::Nvidia { sm: 90 });
+        define_indirect_calls(&mut module).unwrap();
         lower_recursion(&mut module, STACK_BYTES);
         let kernel = module.kernels[0].function;
         let mut body = Inliner::new(&module).flatten(&module, kernel).unwrap();
@@ -43,6 +44,7 @@ fn calls_that_stay() {
     for seed in seeds(100) {
         let case = Case::generate(seed, Features::ALL);
         let mut module = case.module.clone();
+        define_indirect_calls(&mut module).unwrap();
         lower_recursion(&mut module, STACK_BYTES);
         let config =
             PassConfig { observer: Some(verify), quick: seed % 2 == 0, ..PassConfig::default() };

@@ -1,7 +1,7 @@
 //! Which functions a dispatcher calls.
 
 use zeolite_ir::*;
-use zeolite_oracle::{Case, Features, Interpreter, seeds};
+use zeolite_oracle::Interpreter;
 use zeolite_passes::*;
 
 const CALLER: &str = r#"
@@ -50,19 +50,4 @@ fn a_virtual_function_may_be_exported_twice() {
 fn two_functions_at_one_address_are_named() {
     let error = program(&[r#""a" export address 32"#, r#""b" internal address 32 taken"#]);
     assert_eq!(error.unwrap_err(), Error::SameAddress("a".into(), "b".into()));
-}
-
-#[test]
-fn dispatchers_call_what_the_interpreter_does() {
-    let (features, mut count) =
-        (Features { indirect_calls: true, recursion: true, ..Features::ALL }, 0);
-    for seed in seeds(150) {
-        let case = Case::generate(seed, features);
-        let mut module = case.module.clone();
-        if define_indirect_calls(&mut module).unwrap() {
-            case.check_module(&module, 8).unwrap();
-            count += 1;
-        }
-    }
-    assert!(count > 10, "{count}");
 }

@@ -7,7 +7,9 @@ use zeolite_hal::*;
 use zeolite_ir::{Global, Module};
 use zeolite_llvm::Llvm;
 use zeolite_nvptx::Assembler;
-use zeolite_passes::{Inliner, PassConfig, add_group_scratch, lower_recursion, optimize_kernel};
+use zeolite_passes::{
+    Inliner, PassConfig, add_group_scratch, define_indirect_calls, lower_recursion, optimize_kernel,
+};
 use zeolite_selector::{KernelSource, LaunchRequest, Selector};
 use zeolite_settings::Specialize;
 
@@ -26,6 +28,7 @@ pub struct Source {
 
 impl Source {
     pub fn new(mut module: Module, target: Target) -> Arc<Self> {
+        define_indirect_calls(&mut module).unwrap();
         lower_recursion(&mut module, 8 << 10);
         let group_scratch = Some(add_group_scratch(&mut module, target));
         Arc::new(Self { module, group_scratch, target })

@@ -57,7 +57,7 @@ impl Features {
             irreducible: on,
             calls: on,
             recursion: on,
-            indirect_calls: false,
+            indirect_calls: on,
             private: on,
             local: on,
             generic: on,

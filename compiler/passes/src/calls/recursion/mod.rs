@@ -91,6 +91,6 @@ fn allocate_stack(module: &mut Module, old: Func, stack: &Stack) -> Func {
     let mut b = Builder::at_entry(&mut f);
     b.call(old, &args, &[]);
     b.ret(&[]);
-    let name = data.name.clone();
-    module.functions.push(FuncData::new(name, Linkage::Internal, f))
+    let (name, address) = (data.name.clone(), data.address.take());
+    module.functions.push(FuncData { name, linkage: Linkage::Internal, body: f, address })
 }
