@@ -23,6 +23,9 @@ pub struct PassConfig {
     /// What the function's first parameters stand for.
     pub arguments: Vec<Argument>,
     pub known: KnownArguments,
+    /// A bit for each of a callee's first parameters, set for those that point into private variables
+    /// of which no two are the same.
+    pub disjoint_params: u64,
     /// Compile time counts for more than the last of the speed: unroll little.
     pub quick: bool,
     pub target: Option<Target>,
@@ -69,7 +72,12 @@ impl PassConfig {
 
     /// For a function that the kernel calls, whose parameters are not the kernel's.
     pub fn for_callee(&self) -> Self {
-        Self { arguments: Vec::new(), known: KnownArguments::default(), ..self.clone() }
+        Self {
+            arguments: Vec::new(),
+            known: KnownArguments::default(),
+            disjoint_params: 0,
+            ..self.clone()
+        }
     }
 
     /// Where in the argument block an address lies, if that is fixed.

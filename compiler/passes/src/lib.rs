@@ -51,7 +51,7 @@ pub use lower_sub_group::{lower_sub_group_collectives, lower_sub_group_collectiv
 pub use memory::{cluster_accesses, forward_loads};
 pub use observe::{observe, observe_lowered};
 pub use pipeline::optimize;
-pub use promote::promote;
+pub use promote::{pass_slot_offsets, promote};
 pub use reducible::make_reducible;
 pub use simplify::{simplify, simplify_with};
 pub use waits::{Suspension, Wait, find_waits, suspend_waits};

@@ -46,17 +46,6 @@ pub fn root_of(f: &Function, pointer: Value) -> Option<Value> {
     is_root.then_some(root)
 }
 
-/// What a pointer adds to its root, in order.
-pub fn steps(f: &Function, mut pointer: Value) -> Vec<Value> {
-    let mut steps = Vec::new();
-    while let (Op::PtrAdd, &[base, step]) = f.view(pointer) {
-        steps.push(step);
-        pointer = base;
-    }
-    steps.reverse();
-    steps
-}
-
 impl Classes {
     pub fn find(kernel: &OptimizedKernel) -> Self {
         let (mut classes, mut passed) = (Self::default(), Vec::new());
@@ -82,7 +71,10 @@ impl Classes {
             let f = &kernel.functions[caller].body;
             if let Some(LaneLayout::Interleaved(granule)) = classes.layout(param)
                 && (classes.is_unaligned((caller, f.pointer_root(pointer)))
-                    || steps(f, pointer).iter().any(|&step| !is_multiple(f, step, granule)))
+                    || f.pointer_steps(pointer)
+                        .1
+                        .iter()
+                        .any(|&step| !is_multiple(f, step, granule)))
             {
                 classes.unaligned.insert(param);
             }

@@ -10,7 +10,7 @@
 mod classes;
 
 use crate::Error;
-use classes::{Classes, LaneLayout, root_of, steps};
+use classes::{Classes, LaneLayout, root_of};
 use rustc_hash::FxHashMap;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -22,6 +22,10 @@ const MAX_ALIGN: u32 = 4096;
 /// Afterwards a slot's address is that of the whole vector's memory. Returns the bytes that
 /// one work-item has.
 pub fn widen_slots(kernel: &mut OptimizedKernel, lanes: u32) -> Result<u64, Error> {
+    // Closing the loops has made parameters of the pointers that leave them.
+    if zeolite_passes::pass_slot_offsets(kernel.body_mut()) {
+        zeolite_passes::eliminate_dead_code(kernel.body_mut());
+    }
     let classes = Classes::find(kernel);
     let params = kernel.functions.values().map(|data| data.body.params().to_vec()).collect();
     let mut bytes = 0u64;
@@ -121,7 +125,13 @@ impl Widener<'_> {
         let LaneLayout::Interleaved(granule) = self.classes.layout((self.func, root))? else {
             return None;
         };
-        let steps = self.offsets.get(&root).copied().into_iter().chain(steps(f, pointer)).collect();
+        let steps = self
+            .offsets
+            .get(&root)
+            .copied()
+            .into_iter()
+            .chain(f.pointer_steps(pointer).1)
+            .collect();
         Some(InterleavedPointer { start: self.start(root), steps, granule, lanes: self.lanes })
     }
 

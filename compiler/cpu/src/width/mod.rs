@@ -48,7 +48,7 @@ pub fn best_lanes(kernel: &OptimizedKernel, isa: CpuIsa, mapping: Mapping) -> u3
         return best_lanes_for(kernel.body(), isa, mapping).max(8);
     }
     // What varies in a callee is not known until the lanes are, so only its types count.
-    if 2 * long > called && (!mapping.tuned || isa == CpuIsa::Avx2) { 8 } else { 16 }
+    if 2 * long > called && !mapping.tuned { 8 } else { native_lanes(isa) }
 }
 
 /// One lane is best where a loop does little but gather.

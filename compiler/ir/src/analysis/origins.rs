@@ -18,6 +18,17 @@ impl Function {
     pub fn pointer_root(&self, pointer: Value) -> Value {
         std::iter::successors(Some(pointer), |&p| self.pointer_base(p)).last().unwrap_or(pointer)
     }
+
+    /// A pointer as another of its type and the offsets that are added to that, in order.
+    pub fn pointer_steps(&self, mut pointer: Value) -> (Value, Vec<Value>) {
+        let mut steps = Vec::new();
+        while let (Op::PtrAdd, &[base, step]) = self.view(pointer) {
+            steps.push(step);
+            pointer = base;
+        }
+        steps.reverse();
+        (pointer, steps)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

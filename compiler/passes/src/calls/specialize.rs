@@ -1,5 +1,5 @@
-//! Optimises each callee for what its callers pass: the address spaces behind generic pointers, and
-//! the constants that they agree on.
+//! Optimises each callee for what its callers pass: the address spaces behind generic pointers, the
+//! constants that they agree on, and the private variables that do not overlap.
 
 use super::OptimizedKernel;
 use super::inline::Inlined;
@@ -38,14 +38,17 @@ pub(super) fn optimize_callees(
 ) -> OptimizedKernel {
     let mut kernel = OptimizedKernel { functions: PrimaryMap::new() };
     let mut sites = SecondaryMap::<Func, Vec<CallSite>>::new();
+    let mut disjoint = SecondaryMap::<Func, u64>::new();
     add(&mut kernel, &mut sites, &module.functions[root].name, inlined.body);
     for (func, body) in inlined.callees {
         for group in group_by_spaces(&kernel, std::mem::take(&mut sites[func])) {
             let types = body.param_types(body.entry()).into_iter().enumerate();
             let bindings: Vec<_> = types.map(|(at, ty)| bind(&kernel, &group, at, ty)).collect();
             let mut copy = copy_with(&body, &bindings);
-            optimize_exactly(&mut copy, module, config);
+            let disjoint_params = find_disjoint_params(&kernel, &disjoint, &group, &bindings);
+            optimize_exactly(&mut copy, module, &PassConfig { disjoint_params, ..config.clone() });
             let copy = add(&mut kernel, &mut sites, &module.functions[func].name, copy);
+            disjoint[copy] = disjoint_params;
             for CallSite { caller, call } in group {
                 redirect(&mut kernel.functions[caller].body, call, copy, &bindings);
             }
@@ -99,6 +102,29 @@ fn bind(kernel: &OptimizedKernel, sites: &[CallSite], position: usize, ty: Type)
         false => Binding { ty, leaf: None },
     };
     passed.reduce(meet).expect("a group has a call")
+}
+
+/// [`PassConfig::disjoint_params`] for a copy, given those of its callers.
+fn find_disjoint_params(
+    kernel: &OptimizedKernel,
+    of_callers: &SecondaryMap<Func, u64>,
+    sites: &[CallSite],
+    bindings: &[Binding],
+) -> u64 {
+    let at_site = |&CallSite { caller, call }: &CallSite| {
+        let f = &kernel.functions[caller].body;
+        let is_variable =
+            |root: Value| match f.params().iter().take(64).position(|&param| param == root) {
+                Some(index) => of_callers[caller] >> index & 1 == 1,
+                None => matches!(f.op(root), Op::Slot(_)),
+            };
+        let passed = f.args(call).iter().zip(bindings).filter(|(_, to)| to.leaf.is_none());
+        let roots: Vec<Value> = passed.take(64).map(|(&arg, _)| f.pointer_root(arg)).collect();
+        let is_alone = |root: Value| roots.iter().filter(|&&other| other == root).count() == 1;
+        let flags = roots.iter().map(|&root| is_variable(root) && is_alone(root));
+        flags.rfold(0, |bits, flag| bits << 1 | u64::from(flag))
+    };
+    sites.iter().map(at_site).fold(u64::MAX, |all, bits| all & bits)
 }
 
 fn copy_with(body: &Function, bindings: &[Binding]) -> Function {

@@ -97,6 +97,11 @@ impl Aliases {
                 _ => 0,
             };
         }
+        for (index, &param) in f.params().iter().enumerate().take(u64::BITS as usize) {
+            if config.disjoint_params >> index & 1 == 1 {
+                objects[param] = one_of(PRIVATE, f.slots.len() + index);
+            }
+        }
         let is_argument = |value| f.op(value) == Op::Param && f.params().contains(&value);
         let is_root =
             |value| matches!(f.op(value), Op::Slot(_) | Op::Global(_)) || is_argument(value);

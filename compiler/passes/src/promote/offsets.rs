@@ -10,7 +10,7 @@ use zeolite_ir::*;
 
 const PRIVATE: Type = Type::Ptr(Space::Private);
 
-/// Each offset is written as a difference of addresses, for `simplify` to work out.
+/// An offset that is no plain sum is written as a difference of addresses, for `simplify` to work out.
 pub fn pass_slot_offsets(f: &mut Function) -> bool {
     let cfg = Cfg::new(f);
     let params = cfg.order[1..].iter().flat_map(|&block| {
@@ -35,6 +35,10 @@ pub fn pass_slot_offsets(f: &mut Function) -> bool {
         let to_offset = |b: &mut Builder, pointer: Value| {
             if b.f.op(pointer) == Op::Undef {
                 return b.f.undef(Type::I64);
+            }
+            let (root, steps) = b.f.pointer_steps(pointer);
+            if root == slot {
+                return steps.into_iter().reduce(|sum, step| b.add(sum, step)).unwrap_or(b.i64(0));
             }
             let [address, start] = [pointer, slot].map(|p| b.cast(CastOp::Bits, Type::I64, p));
             b.sub(address, start)
