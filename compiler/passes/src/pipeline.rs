@@ -2,7 +2,7 @@
 
 use crate::address_spaces::infer_address_spaces;
 use crate::clone::compact_if_sparse;
-use crate::fast_math::{apply_fast_math, has_fast_math};
+use crate::fast_math::{contract, has_fast_math, use_reciprocals};
 use crate::if_convert::convert_branches;
 use crate::loops::{promote_loop_scalars, rotate_loops, unroll_loops};
 use crate::memory::eliminate_dead_stores;
@@ -32,7 +32,8 @@ pub(crate) fn use_fast_math(f: &mut Function, module: &Module, config: &PassConf
         let config = &config.common_to_variants();
         let mut p = Pipeline { f, module, config, promote };
         p.take_out_of_memory();
-        p.always("fast_math", |f| apply_fast_math(f, config));
+        p.always("reciprocals", |f| use_reciprocals(f, config));
+        p.always("contract", |f| contract(f, config));
     }
 }
 

@@ -18,11 +18,19 @@ pub(crate) fn has_fast_math(f: &Function) -> bool {
     Cfg::new(f).insts(f).any(|inst| is_free(&f.values[inst]))
 }
 
-/// Leaves dead code behind.
-pub(crate) fn apply_fast_math(f: &mut Function, config: &PassConfig) {
-    let on_gpu = matches!(config.target, Some(Target::Nvidia { .. } | Target::Gen9));
-    divisions::multiply_instead(f, on_gpu, matches!(config.target, Some(Target::Nvidia { .. })));
+fn is_for_gpu(config: &PassConfig) -> bool {
+    matches!(config.target, Some(Target::Nvidia { .. } | Target::Gen9))
+}
+
+pub(crate) fn use_reciprocals(f: &mut Function, config: &PassConfig) {
+    let on_nvidia = matches!(config.target, Some(Target::Nvidia { .. }));
+    divisions::multiply_instead(f, is_for_gpu(config), on_nvidia);
     crate::eliminate_dead_code(f);
+}
+
+/// Comes last, and clears the flags. Leaves dead code behind.
+pub(crate) fn contract(f: &mut Function, config: &PassConfig) {
+    let on_gpu = is_for_gpu(config);
     contract::contract_multiplications(f, on_gpu);
     for inst in f.values.values_mut() {
         let divides = matches!(inst.op, Op::Binary(BinOp::FDiv) | Op::Unary(UnOp::Sqrt));
