@@ -9,6 +9,10 @@ const MAX_WORK: u32 = 150;
 /// Roughly how often a recursive function runs for one call from outside.
 const RECURSIVE_CALLS: u32 = 5;
 
+/// In statements, the code that a function has before its body, and that a call has around it.
+const FUNCTION_SIZE: u32 = 3;
+const CALL_SIZE: u32 = 2;
+
 /// A parameter that becomes a variable of the callee.
 #[derive(Clone, Copy)]
 struct Parameter {
@@ -270,7 +274,7 @@ impl Generator<'_> {
         let prototype = self.prototype(recursive, allowed);
         let params = self.param_types(&prototype);
         let function = self.shared.declare_dispatcher(&params, &prototype.result_types())?;
-        let targets = (0..self.dice().between(1, 5)).map(|_| self.dice().bits() >> 21 << 4 | 16);
+        let targets = (0..self.dice().between(1, 4)).map(|_| self.dice().bits() >> 21 << 4 | 16);
         let mut callee = Callee { function, targets: targets.collect(), prototype, work: 0 };
         let cycle = [callee.clone()];
         for &id in &cycle[0].targets {
@@ -353,6 +357,7 @@ impl Generator<'_> {
     }
 
     fn callee_body(&mut self) {
+        self.spend(FUNCTION_SIZE);
         // Uniform variables may change here, where every work-item that calls is present.
         for index in HASH + 1..self.variables.len() {
             let Variable { value, class, .. } = self.variables[index];
@@ -423,6 +428,7 @@ impl Generator<'_> {
 
     fn call_with(&mut self, callee: &Callee, levels: Option<Value>) {
         let Callee { function, targets, prototype, work } = callee;
+        self.spend(CALL_SIZE);
         let mut args: Vec<_> = prototype.variables.iter().map(|&p| self.argument(p)).collect();
         if self.dice().percent(60) {
             args[HASH] = self.variables[HASH].value;

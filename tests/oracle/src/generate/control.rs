@@ -288,7 +288,7 @@ impl Generator<'_> {
     pub(super) fn function_body(&mut self, count: u32) {
         let is_kernel = self.allowed.depth == 0;
         let tail = if self.dice().percent(50) { self.dice().below(count / 2 + 1) } else { 0 };
-        self.shared.statements_left = self.shared.statements_left.saturating_sub(tail);
+        self.spend(tail);
         match self.dice().percent(30) {
             true => self.with_exit(!self.allowed.converged, false, |g| g.statements(count)),
             false => self.statements(count),

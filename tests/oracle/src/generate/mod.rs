@@ -183,8 +183,12 @@ impl<'a> Generator<'a> {
         }
     }
 
+    fn spend(&mut self, statements: u32) {
+        self.shared.statements_left = self.shared.statements_left.saturating_sub(statements);
+    }
+
     fn statement(&mut self) {
-        self.shared.statements_left = self.shared.statements_left.saturating_sub(1);
+        self.spend(1);
         let (features, allowed) = (self.shared.features, self.allowed);
         self.work += allowed.repeats;
         let nests = allowed.depth < 4 && self.shared.statements_left > 0;
