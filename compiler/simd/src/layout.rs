@@ -66,6 +66,31 @@ impl Layout {
         self.parent[block].filter(|_| self.gathers[block])
     }
 
+    /// The block that this one hangs from, which dominates it.
+    pub fn parent(&self, block: Block) -> Option<Block> {
+        self.parent[block]
+    }
+
+    /// For each block, the targets of the edges that leave its subtree, each once.
+    pub fn frontiers(&self, f: &Function) -> SecondaryMap<Block, Vec<Block>> {
+        let mut frontiers = SecondaryMap::<Block, Vec<Block>>::with_capacity(f.blocks.len());
+        let mut last = SecondaryMap::<Block, usize>::with_capacity(f.blocks.len());
+        for (position, &block) in self.order.iter().enumerate().rev() {
+            let subtree = position..=last[block].max(position);
+            let mut targets = std::mem::take(&mut frontiers[block]);
+            targets.extend(f.successors(block));
+            targets.retain(|&target| !subtree.contains(&self.position(target)));
+            targets.sort_unstable();
+            targets.dedup();
+            if let Some(parent) = self.parent(block) {
+                frontiers[parent].extend(&targets);
+                last[parent] = last[parent].max(*subtree.end());
+            }
+            frontiers[block] = targets;
+        }
+        frontiers
+    }
+
     pub fn latch(&self, id: Loop) -> Block {
         self.loops.all[id].latches[0]
     }

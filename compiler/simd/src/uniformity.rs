@@ -8,7 +8,9 @@ use zeolite_ir::*;
 pub struct Uniformity {
     varying: EntitySet<Value>,
     joins: EntitySet<Block>,
-    partial: EntitySet<Block>,
+    /// The blocks between a divergent branch and where its paths have all met.
+    partial_subtrees: EntitySet<Block>,
+    in_divergent_loops: EntitySet<Block>,
     divergent_loops: EntitySet<Loop>,
 }
 
@@ -50,9 +52,11 @@ impl Uniformity {
         let mut this = Self {
             varying: EntitySet::with_capacity(f.values.len()),
             joins: EntitySet::new(),
-            partial: EntitySet::new(),
+            partial_subtrees: EntitySet::new(),
+            in_divergent_loops: EntitySet::new(),
             divergent_loops: EntitySet::new(),
         };
+        let mut frontiers = None;
         while let Some(value) = work.pop() {
             if !this.varying.insert(value) {
                 continue;
@@ -60,8 +64,16 @@ impl Uniformity {
             for &user in &users[value] {
                 match user {
                     User::Value(user) => work.push(user),
-                    User::Branch(block) => this.diverge(f, layout, block, &mut work),
+                    User::Branch(block) => {
+                        let frontiers = frontiers.get_or_insert_with(|| layout.frontiers(f));
+                        this.diverge(f, layout, frontiers, block, &mut work);
+                    }
                 }
+            }
+        }
+        for &block in &layout.order {
+            if layout.parent(block).is_some_and(|parent| this.partial_subtrees.contains(parent)) {
+                this.partial_subtrees.insert(block);
             }
         }
         this
@@ -78,7 +90,7 @@ impl Uniformity {
 
     /// Only some of the work-items may run the block.
     pub fn is_partial(&self, block: Block) -> bool {
-        self.partial.contains(block)
+        self.partial_subtrees.contains(block) || self.in_divergent_loops.contains(block)
     }
 
     /// Some work-items may leave the loop while others stay.
@@ -88,29 +100,41 @@ impl Uniformity {
 
     /// Follows the paths from a divergent branch until they have all met. Each block ahead carries
     /// the label of the path that reaches it; where two labels meet is a join, with a new label.
-    fn diverge(&mut self, f: &Function, layout: &Layout, branch: Block, work: &mut Vec<Value>) {
+    /// A subtree has one entry and so one label, and is passed in one step.
+    fn diverge(
+        &mut self,
+        f: &Function,
+        layout: &Layout,
+        frontiers: &SecondaryMap<Block, Vec<Block>>,
+        branch: Block,
+        work: &mut Vec<Value>,
+    ) {
         let mut ahead = Frontier { layout, labels: BTreeMap::new(), fresh: 0, joins: Vec::new() };
+        let successors: Vec<_> = f.successors(branch).collect();
         let mut next = Some((branch, None));
-        while let Some((block, label)) = next {
-            for target in f.successors(block) {
+        'walk: while let Some((block, label)) = next {
+            for &target in if block == branch { &successors } else { &frontiers[block] } {
                 if !layout.is_back_edge(block, target) {
                     ahead.reach(target, label);
                     continue;
                 }
                 // A loop that the paths entered after parting is left by each on its own.
                 let id = layout.loops.headed_by(target).expect("a back edge leads to a header");
-                if layout.loops.contains(id, branch) {
-                    for exit in layout.exits(f, id) {
-                        ahead.reach(exit, None);
-                        ahead.joins.push(exit);
-                    }
-                    if self.divergent_loops.insert(id) {
-                        self.partial.extend(layout.loops.all[id].blocks.iter().copied());
-                    }
+                if !layout.loops.contains(id, branch) {
+                    continue;
+                }
+                // From the exits on, the walk is the same for every branch of the loop.
+                if !self.divergent_loops.insert(id) {
+                    break 'walk;
+                }
+                self.in_divergent_loops.extend(layout.loops.all[id].blocks.iter().copied());
+                for exit in layout.exits(f, id) {
+                    ahead.reach(exit, None);
+                    ahead.joins.push(exit);
                 }
             }
             next = ahead.take_first_unless_alone().map(|(block, label)| (block, Some(label)));
-            self.partial.extend(next.map(|(block, _)| block));
+            self.partial_subtrees.extend(next.map(|(block, _)| block));
         }
         for join in ahead.joins {
             if self.joins.insert(join) {

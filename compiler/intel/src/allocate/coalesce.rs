@@ -1,22 +1,45 @@
 //! Merges the two registers of a copy, unless one is written while the other is needed.
 
-use super::liveness::{Liveness, normalize};
+use super::liveness::Liveness;
 use crate::machine::{Inst, Kind, Program, Reg, View};
 use cranelift_entity::SecondaryMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// Registers that have been merged.
 #[derive(Clone, Default)]
 struct CoalescedSet {
-    ranges: Vec<Range<u32>>,
+    /// The start and the end of each range where one of them is live. The ranges are disjoint.
+    ranges: BTreeMap<u32, u32>,
     /// The position of each write, and its source if it is a copy.
-    writes: Vec<(u32, Option<Reg>)>,
+    writes: BTreeMap<u32, Option<Reg>>,
 }
 
 impl CoalescedSet {
+    fn len(&self) -> usize {
+        self.ranges.len() + self.writes.len()
+    }
+
     fn is_live_at(&self, position: u32) -> bool {
-        let next = self.ranges.partition_point(|range| range.end <= position);
-        self.ranges.get(next).is_some_and(|range| range.start <= position)
+        self.ranges.range(..=position).next_back().is_some_and(|(_, &end)| position < end)
+    }
+
+    fn add_range(&mut self, mut range: Range<u32>) {
+        while let Some((&start, &end)) = self.ranges.range(..=range.end).next_back()
+            && end >= range.start
+        {
+            self.ranges.remove(&start);
+            range = range.start.min(start)..range.end.max(end);
+        }
+        self.ranges.insert(range.start, range.end);
+    }
+
+    /// The sources of the writes that either set makes while the other is live. The time that
+    /// this takes depends on the size of `self` alone.
+    fn overlapping_writes<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Option<Reg>> {
+        let own = self.writes.iter().filter(|&(&position, _)| other.is_live_at(position));
+        let others = self.ranges.iter().flat_map(|(&start, &end)| other.writes.range(start..end));
+        own.chain(others).map(|(_, &source)| source)
     }
 }
 
@@ -49,8 +72,8 @@ impl Merged {
 
 pub fn coalesce(program: &mut Program) {
     let mut classes = SecondaryMap::<Reg, CoalescedSet>::with_capacity(program.regs.len());
-    for (reg, life) in Liveness::of(program).0.iter_mut() {
-        classes[reg].ranges = std::mem::take(&mut life.ranges);
+    for (reg, life) in Liveness::of(program).0.iter() {
+        classes[reg].ranges = life.ranges.iter().map(|range| (range.start, range.end)).collect();
     }
     let mut copies = Vec::new();
     let insts = program
@@ -61,7 +84,7 @@ pub fn coalesce(program: &mut Program) {
         let copy = copy_of(program, inst);
         copies.extend(copy.map(|copy| (depth, copy)));
         if let Some(reg) = inst.written() {
-            classes[reg].writes.push((position, copy.map(|(_, from)| from)));
+            classes[reg].writes.insert(position, copy.map(|(_, from)| from));
         }
     }
     copies.sort_by_key(|&(depth, _)| std::cmp::Reverse(depth));
@@ -69,21 +92,17 @@ pub fn coalesce(program: &mut Program) {
     let mut merged = Merged(SecondaryMap::new());
     for (_, (to, from)) in copies {
         let mut pair = [merged.leader(to), merged.leader(from)];
-        pair.sort_by_key(|&reg| classes[reg].writes.len());
+        pair.sort_by_key(|&reg| classes[reg].len());
         let [small, large] = pair;
-        let spoils = |writer: Reg, other: Reg| {
-            classes[writer].writes.iter().any(|&(position, source)| {
-                classes[other].is_live_at(position)
-                    && source.is_none_or(|source| !pair.contains(&merged.leader(source)))
-            })
+        let spoils = |source: Option<Reg>| {
+            source.is_none_or(|source| !pair.contains(&merged.leader(source)))
         };
-        if small == large || spoils(small, large) || spoils(large, small) {
+        if small == large || classes[small].overlapping_writes(&classes[large]).any(spoils) {
             continue;
         }
         let CoalescedSet { ranges, writes } = std::mem::take(&mut classes[small]);
         classes[large].writes.extend(writes);
-        classes[large].ranges.extend(ranges);
-        normalize(&mut classes[large].ranges);
+        ranges.into_iter().for_each(|(start, end)| classes[large].add_range(start..end));
         program.regs[large].bytes = program.regs[large].bytes.max(program.regs[small].bytes);
         merged.0[small] = Some(large);
     }

@@ -30,7 +30,7 @@ struct Mention {
 }
 
 /// Sorts ranges, and joins those that touch.
-pub fn normalize(ranges: &mut Vec<Range<u32>>) {
+fn normalize(ranges: &mut Vec<Range<u32>>) {
     ranges.sort_by_key(|range| range.start);
     ranges.dedup_by(|next, kept| {
         let touches = next.start <= kept.end;
