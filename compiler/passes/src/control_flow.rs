@@ -11,22 +11,24 @@ pub(crate) fn clean_control_flow(f: &mut Function, cfg: &Cfg) -> bool {
     if cfg.order.len() == 1 {
         return false;
     }
+    let mut headers = EntitySet::new();
+    headers.extend(cfg.order.iter().copied().filter(|&block| heads_cycle(cfg, block)));
     let mut unbranched = false;
     for &block in cfg.order.iter().rev() {
-        skip_empty_targets(f, cfg, block);
+        skip_empty_targets(f, &headers, block);
         unbranched |= remove_needless_branch(f, block);
     }
     join_straight_lines(f);
     unbranched
 }
 
-fn skip_empty_targets(f: &mut Function, cfg: &Cfg, block: Block) {
+fn skip_empty_targets(f: &mut Function, headers: &EntitySet<Block>, block: Block) {
     for index in 0..f.blocks[block].terminator.edges().len() {
         let target = f.blocks[block].terminator.edges()[index].target;
         let data = &f.blocks[target];
         if let ([], [], Terminator::Jump(onward)) =
             (&data.params[..], &data.insts[..], &data.terminator)
-            && !heads_cycle(cfg, target)
+            && !headers.contains(target)
         {
             f.blocks[block].terminator.edges_mut()[index] = onward.clone();
         }

@@ -70,3 +70,45 @@ fn rows_and_columns_of_a_flat_index_are_guesses() {
     assert_eq!(line_of("it:i32 = srem id, n"), Some((1, 0)));
     assert_eq!(line_of("it:i32 = smin id, n"), Some((1, 0)));
 }
+
+/// Tests a varying value `length` times, and each time leaves for the end by a block of its own.
+fn many_ways_out(length: u64, in_loop: bool) -> Function {
+    let mut f = Function::new(&[Type::Ptr(Space::Global)], &[]);
+    let (out, header, end) = (f.params()[0], f.add_block(&[Type::I32]), f.add_block(&[]));
+    let mut b = Builder::at_entry(&mut f);
+    let lane = b.builtin(Builtin::SubGroupLocalId);
+    b.jump(header, &[lane]);
+    let mut value = b.switch_to(header)[0];
+    for step in 0..length {
+        value = b.binary_imm(BinOp::Mul, value, 2 * step + 3);
+        let (leave, stay) = (b.f.add_block(&[]), b.f.add_block(&[]));
+        let found = b.compare_imm(Cond::Eq, value, step);
+        b.branch(found, leave, stay);
+        b.block = leave;
+        b.store(out, value);
+        b.jump(end, &[]);
+        b.block = stay;
+    }
+    if in_loop {
+        b.jump(header, &[value])
+    } else {
+        b.jump(end, &[])
+    }
+    b.block = end;
+    b.ret(&[]);
+    f
+}
+
+/// Anything quadratic would take minutes.
+#[test]
+fn many_divergent_exits_give_code_of_linear_size() {
+    for in_loop in [false, true] {
+        let [small, large] = [2_000, 20_000].map(|length| {
+            let mut f = many_ways_out(length, in_loop);
+            canonicalize_loops(&mut f);
+            run_in_lockstep(&mut f, &[]);
+            Cfg::new(&f).operands(&f).count()
+        });
+        assert!(large <= 11 * small, "{small} operands grow to {large}");
+    }
+}

@@ -87,13 +87,18 @@ fn parent_positions(cfg: &Cfg) -> Vec<usize> {
     const UNKNOWN: usize = usize::MAX;
     let mut parents = vec![UNKNOWN; cfg.order.len()];
     parents[0] = 0;
+    // The last join whose search passed each block. That keeps a join of many paths linear.
+    let (mut passed_for, mut join) = (vec![0; cfg.order.len()], 0usize);
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for (index, &block) in cfg.order.iter().enumerate().skip(1) {
+            join += 1;
             let sources = cfg.predecessors(block).iter().rev().map(|&from| cfg.position(from));
             let parent = sources.filter(|&from| parents[from] != UNKNOWN).reduce(|mut a, mut b| {
-                while a != b {
-                    if a > b { a = parents[a] } else { b = parents[b] }
+                while a != b && passed_for[b] != join {
+                    let deeper = if a > b { &mut a } else { &mut b };
+                    passed_for[*deeper] = join;
+                    *deeper = parents[*deeper];
                 }
                 a
             });

@@ -1,5 +1,6 @@
 //! Puts loops in the form that loop passes and back ends rely on.
 
+use super::exits::absorb_exit_arms;
 use crate::dead_code::sweep;
 use crate::edit::{ControlFlow, heads_cycle, redirect};
 use crate::ssa::Variables;
@@ -12,10 +13,14 @@ use zeolite_ir::*;
 /// - a single edge back to the header;
 /// - exit blocks whose predecessors are all in the loop;
 /// - closed SSA: a value from the loop is used outside only as an argument on an edge out of it.
+///
+/// A loop with very many exits may first get fewer, by an edge that is never taken.
 pub fn canonicalize_loops(f: &mut Function) {
-    if let Some(flow) = shape_loops(f) {
-        close_loops(f, &flow, |_| true);
+    let Some(mut flow) = shape_loops(f) else { return };
+    if absorb_exit_arms(f, &flow) {
+        flow = shape_loops(f).expect("the loop is still there");
     }
+    close_loops(f, &flow, |_| true);
 }
 
 /// All of [`canonicalize_loops`] but closed SSA. `None` if there is no loop.

@@ -9,6 +9,9 @@ use zeolite_ir::*;
 
 /// With more writes in a loop, only their classes are kept.
 const MAX_LISTED_WRITES: usize = 64;
+/// What leaves a loop is live in all its blocks, so from a loop of very many only so much does.
+const MAX_BLOCKS_WITHOUT_LIMIT: usize = 512;
+const MAX_HOISTED_FROM_LARGE: usize = 256;
 
 #[derive(Clone, Default)]
 struct Writes {
@@ -31,6 +34,7 @@ pub fn hoist_invariants(f: &mut Function, module: &Module, config: &PassConfig) 
     let writes = writes_by_loop(f, &flow, &aliases);
     let sure: Vec<Block> = flow.loops.all.keys().map(|id| last_sure_block(f, &flow, id)).collect();
     let (mut homes, uses) = (flow.cfg.homes(f), use_counts(f, &flow.cfg));
+    let mut hoisted = SecondaryMap::<Loop, usize>::new();
     let mut changed = false;
     for &block in &flow.cfg.order {
         if flow.loops.innermost(block).is_none() || f.blocks[block].hint == Hint::Cold {
@@ -51,9 +55,11 @@ pub fn hoist_invariants(f: &mut Function, module: &Module, config: &PassConfig) 
             };
             let mut home = block;
             for id in flow.loops.around(block) {
-                if !can_leave(id, home) {
+                let is_large = flow.loops.all[id].blocks.len() > MAX_BLOCKS_WITHOUT_LIMIT;
+                if (is_large && hoisted[id] == MAX_HOISTED_FROM_LARGE) || !can_leave(id, home) {
                     break;
                 }
+                hoisted[id] += 1;
                 home = preheader(&flow, id);
             }
             let mut b = Builder::new(f, home);

@@ -1,6 +1,7 @@
 //! The loop passes. All of them need a reducible function.
 
 mod counters;
+mod exits;
 mod form;
 mod hoist;
 mod rotate;
