@@ -29,6 +29,7 @@ mod x86;
 
 pub use error::Error;
 pub use waits::YIELD;
+pub use x86::part_size;
 
 use mapping::Mapping;
 use privatize::PrivatizedAtomics;
@@ -52,10 +53,23 @@ pub fn compile(
     target: CpuTarget,
     variant: Variant,
 ) -> Result<KernelCode, Error> {
-    let (text, mut code) = prepare(module, signature, kernel, target, variant)?;
-    let object = x86::generate(llvm, &text, target, variant, Format::Object)?;
+    compile_in_parts(llvm, module, signature, kernel, target, variant, x86::part_size(variant))
+}
+
+/// As [`compile`], with functions cut into parts of about `part_size` of LLVM's instructions.
+pub fn compile_in_parts(
+    llvm: &Llvm,
+    module: &Module,
+    signature: &Signature,
+    kernel: OptimizedKernel,
+    target: CpuTarget,
+    variant: Variant,
+    part_size: usize,
+) -> Result<KernelCode, Error> {
+    let (modules, mut code) = prepare(module, signature, kernel, target, variant, part_size)?;
+    let objects = x86::generate(llvm, &modules, target, variant, Format::Object)?;
     if let MachineCode::Cpu(machine) = &mut code.machine {
-        (machine.image, machine.entry) = image::link(&object, emit::ENTRY)?;
+        (machine.image, machine.entry) = image::link(&objects, emit::ENTRY)?;
     }
     Ok(code)
 }
@@ -69,9 +83,10 @@ pub fn assembly(
     target: CpuTarget,
     variant: Variant,
 ) -> Result<String, Error> {
-    let (text, _) = prepare(module, signature, kernel, target, variant)?;
-    let assembly = x86::generate(llvm, &text, target, variant, Format::Assembly)?;
-    Ok(String::from_utf8_lossy(&assembly).into_owned())
+    let (modules, _) =
+        prepare(module, signature, kernel, target, variant, x86::part_size(variant))?;
+    let assembly = x86::generate(llvm, &modules, target, variant, Format::Assembly)?;
+    Ok(String::from_utf8_lossy(&assembly.concat()).into_owned())
 }
 
 /// Returns LLVM's input, and all of the result but its image.
@@ -81,7 +96,8 @@ fn prepare(
     mut kernel: OptimizedKernel,
     target: CpuTarget,
     variant: Variant,
-) -> Result<(String, KernelCode), Error> {
+    part_size: usize,
+) -> Result<(Vec<String>, KernelCode), Error> {
     let config = PassConfig::new(signature, Target::Cpu(target), variant);
     passes::canonicalize_loops(kernel.body_mut());
     waits::yield_while_waiting(kernel.body_mut());
@@ -113,9 +129,9 @@ fn prepare(
     let (grid, arenas) = grid::build(module, signature, &regions, mapping, stack, privatized)?;
     *kernel.body_mut() = grid;
     let functions = vectorize::vectorize(kernel, module, &grid_config(signature, lanes), lanes);
-    let emitted = emit::emit(&functions, target, mapping, &small);
+    let emitted = emit::emit(&functions, target, mapping, &small, part_size);
     if zeolite_settings::get().dumps_ir_after("emit") {
-        eprintln!("{}", emitted.text);
+        eprintln!("{}", emitted.modules.concat());
     }
 
     let fitting = MAX_ARENA_BYTES.saturating_sub(arenas.fixed) / arenas.per_vector.max(1);
@@ -148,7 +164,7 @@ fn prepare(
         specializable,
         machine: MachineCode::Cpu(machine),
     };
-    Ok((emitted.text, code))
+    Ok((emitted.modules, code))
 }
 
 /// What the optimiser may assume of the grid's function.

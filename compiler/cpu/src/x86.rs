@@ -41,13 +41,22 @@ const SMALL_TEXT_BYTES: usize = 22 << 10;
 const QUADRATIC: [Setting; 1] = [Setting::on("disable-machine-sink")];
 const LARGE_TEXT_BYTES: usize = 256 << 10;
 
+const MAX_THREADS: usize = 16;
+
+/// About how many instructions LLVM gets as one function. Up to the smaller size its time is
+/// nearly linear. Hot code has fewer cuts, at which values pass through memory.
+pub fn part_size(variant: Variant) -> usize {
+    if variant.tuned { 8000 } else { 1200 }
+}
+
+/// Returns an output for each module.
 pub fn generate(
     llvm: &Llvm,
-    text: &str,
+    modules: &[String],
     target: CpuTarget,
     variant: Variant,
     format: Format,
-) -> Result<Vec<u8>, Error> {
+) -> Result<Vec<Vec<u8>>, Error> {
     let cpu = match target.isa {
         CpuIsa::Avx2 => "x86-64-v3",
         CpuIsa::Avx512 => "x86-64-v4",
@@ -55,9 +64,10 @@ pub fn generate(
     let mut options = NEEDLESS.to_vec();
     let is_general = !variant.tuned;
     if is_general {
+        let bytes: usize = modules.iter().map(String::len).sum();
         options.extend(SLOW);
-        options.extend(HASTY.iter().filter(|_| text.len() <= SMALL_TEXT_BYTES));
-        options.extend(QUADRATIC.iter().filter(|_| text.len() > LARGE_TEXT_BYTES));
+        options.extend(HASTY.iter().filter(|_| bytes <= SMALL_TEXT_BYTES));
+        options.extend(QUADRATIC.iter().filter(|_| bytes > LARGE_TEXT_BYTES));
     }
     let machine = Machine {
         backend: "X86",
@@ -67,5 +77,11 @@ pub fn generate(
         level: if is_general { Level::Less } else { Level::Default },
         options,
     };
-    Ok(llvm.compile(text, &machine, "function(early-cse,dce)", format)?)
+    let threads = if modules.len() > 1 { threads() } else { 1 };
+    Ok(llvm.compile_each(modules, &machine, "function(early-cse,dce)", format, threads)?)
+}
+
+fn threads() -> usize {
+    let chosen = zeolite_settings::get().compile_workers;
+    chosen.map_or_else(zeolite_process::cores, usize::from).min(MAX_THREADS)
 }

@@ -12,25 +12,24 @@ impl Writer {
     pub fn call_function(&mut self, name: &str, results: &[Ty], args: &[Operand]) -> Vec<Operand> {
         let ty = result_type(results);
         let call = format!("call {ty} @{name}({})", commas(args.iter()));
-        let Some(&first) = results.first() else {
+        if results.is_empty() {
             self.effect(format_args!("{call}"));
             return Vec::new();
-        };
-        // Only its name is used.
-        let all = self.value(first, format_args!("{call}")).bare();
+        }
+        let all = self.aggregate(format_args!("{call}"));
         let extract =
             |(index, &result)| self.value(result, format_args!("extractvalue {ty} {all}, {index}"));
         results.iter().enumerate().map(extract).collect()
     }
+}
 
-    pub fn ret(&mut self, results: &[Operand]) {
-        let ty = result_type(&results.iter().map(|result| result.ty).collect::<Vec<_>>());
-        let mut all = String::from(if results.is_empty() { "" } else { "poison" });
-        for (index, result) in results.iter().enumerate() {
-            let insert = format_args!("insertvalue {ty} {all}, {result}, {index}");
-            let more = self.value(result.ty, insert);
-            all = more.bare().to_string();
-        }
-        self.effect(format_args!("ret {ty} {all}"));
+/// The instructions that end a function with these results, each given as its type and its name.
+pub(crate) fn return_text(results: &[(Ty, String)]) -> String {
+    let ty = result_type(&results.iter().map(|&(ty, _)| ty).collect::<Vec<_>>());
+    let (mut text, mut all) = (String::new(), String::from("poison"));
+    for (index, (field, name)) in results.iter().enumerate() {
+        text += &format!("  %result{index} = insertvalue {ty} {all}, {field} {name}, {index}\n");
+        all = format!("%result{index}");
     }
+    text + &format!("  ret {ty} {all}\n")
 }

@@ -7,6 +7,7 @@
 mod atomics;
 pub mod bitcode;
 mod calls;
+mod definition;
 mod error;
 mod library;
 mod operand;
@@ -15,7 +16,8 @@ mod writer;
 
 pub use atomics::ordering_name;
 pub use calls::result_type;
+pub use definition::{Definition, group_into_modules};
 pub use error::{Error, LoadError};
 pub use library::{Format, Level, Llvm, Machine, Setting};
 pub use operand::{Elem, Operand, Ty};
-pub use writer::{Label, Part, Writer};
+pub use writer::{Label, Writer};

@@ -5,10 +5,13 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
+use zeolite_process::{lock, map_in_parallel};
 
 /// The release whose text form the back ends write.
 const MAJOR_VERSION: c_uint = 22;
+/// For a thread that compiles functions of bounded size.
+const STACK_BYTES: usize = 16 << 20;
 
 pub(crate) type Ref = *mut c_void;
 pub(crate) type Text = *const c_char;
@@ -114,8 +117,13 @@ pub struct Llvm {
     api: Api,
     library: &'static libloading::Library,
     /// Making a target machine takes longer than compiling a small kernel with it.
-    machines: RefCell<HashMap<Machine, Ref>>,
+    machines: RefCell<HashMap<Machine, Vec<TargetMachine>>>,
 }
+
+struct TargetMachine(Ref);
+
+// SAFETY: any thread may use a target machine, if no other does at the time.
+unsafe impl Send for TargetMachine {}
 
 /// LLVM's options and its list of targets belong to the process, however many `Llvm`s it has. A
 /// compilation holds this lock throughout.
@@ -212,7 +220,7 @@ impl Llvm {
     }
 
     fn lock_with(&self, options: &[Setting]) -> MutexGuard<'static, Vec<Setting>> {
-        let mut in_force = OPTIONS_IN_FORCE.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut in_force = lock(&OPTIONS_IN_FORCE);
         if *in_force == options {
             return in_force;
         }
@@ -229,12 +237,9 @@ impl Llvm {
         in_force
     }
 
-    fn target_machine(&self, machine: &Machine) -> Result<Ref, Error> {
+    fn create_machine(&self, machine: &Machine) -> Result<TargetMachine, Error> {
         const RELOCATION_PIC: c_int = 2;
         const CODE_MODEL_DEFAULT: c_int = 0;
-        if let Some(&known) = self.machines.borrow().get(machine) {
-            return Ok(known);
-        }
         for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
             let name = format!("LLVMInitialize{}{part}", machine.backend);
             // SAFETY: these functions take nothing, return nothing and may be called again.
@@ -261,8 +266,7 @@ impl Llvm {
                 CODE_MODEL_DEFAULT,
             )
         };
-        self.machines.borrow_mut().insert(machine.clone(), created);
-        Ok(created)
+        Ok(TargetMachine(created))
     }
 
     /// Parses a module, runs `passes` (as `opt` spells them; may be empty) and generates code.
@@ -273,8 +277,46 @@ impl Llvm {
         passes: &str,
         format: Format,
     ) -> Result<Vec<u8>, Error> {
+        Ok(self.compile_each(&[text], machine, passes, format, 1)?.remove(0))
+    }
+
+    /// As [`compile`](Self::compile), for several modules on up to `threads` threads.
+    pub fn compile_each(
+        &self,
+        texts: &[impl AsRef<str> + Sync],
+        machine: &Machine,
+        passes: &str,
+        format: Format,
+        threads: usize,
+    ) -> Result<Vec<Vec<u8>>, Error> {
         let _options = self.lock_with(&machine.options);
-        let (api, target_machine) = (&self.api, self.target_machine(machine)?);
+        let (api, threads) = (&self.api, threads.min(texts.len()).max(1));
+        let mut machines = self.machines.borrow_mut();
+        let idle = machines.entry(machine.clone()).or_default();
+        while idle.len() < threads {
+            idle.push(self.create_machine(machine)?);
+        }
+        let idle = Mutex::new(idle);
+        let outputs = map_in_parallel(texts, threads, STACK_BYTES, |text| {
+            let own = lock(&idle).pop().expect("there is one for each thread");
+            let output = api.compile(text.as_ref(), machine, &own, passes, format);
+            lock(&idle).push(own);
+            output
+        });
+        outputs.into_iter().collect()
+    }
+}
+
+impl Api {
+    fn compile(
+        &self,
+        text: &str,
+        machine: &Machine,
+        &TargetMachine(target_machine): &TargetMachine,
+        passes: &str,
+        format: Format,
+    ) -> Result<Vec<u8>, Error> {
+        let api = self;
         // SAFETY: takes nothing.
         let raw = unsafe { (api.LLVMContextCreate)() };
         let context = LlvmContext { api, raw, errors: RefCell::default() };
@@ -308,7 +350,7 @@ impl Llvm {
     /// # Safety
     /// Both references are live.
     unsafe fn run_passes(&self, module: Ref, machine: Ref, passes: &str) -> Result<(), Error> {
-        let api = &self.api;
+        let api = self;
         // SAFETY: as the caller promises; the options and the message are freed once.
         unsafe {
             let options = (api.LLVMCreatePassBuilderOptions)();

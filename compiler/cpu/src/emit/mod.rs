@@ -29,13 +29,13 @@ use streaming::StreamingAccess;
 use zeolite_abi::{CpuIsa, CpuTarget, CpuVendor};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
-use zeolite_llvm::{Label, Operand, Ty, Writer, result_type};
+use zeolite_llvm::{Definition, Label, Operand, Ty, Writer, group_into_modules, result_type};
 use zeolite_simd::{Affine, Strides};
 
 pub const ENTRY: &str = "zeolite_kernel";
 
 pub struct Emitted {
-    pub text: String,
+    pub modules: Vec<String>,
     pub gathers: u32,
 }
 
@@ -45,24 +45,42 @@ pub fn emit(
     target: CpuTarget,
     mapping: Mapping,
     small: &SecondaryMap<Func, bool>,
+    part_size: usize,
 ) -> Emitted {
-    let mut all = Emitted { text: String::new(), gathers: 0 };
+    let (mut definitions, mut gathers) = (Vec::new(), 0);
     for (func, function) in functions {
         let Some(function) = function else { continue };
-        let one = emit_function(functions, function, target, mapping, !small[func]);
-        all.text += &one.text;
-        all.gathers += one.gathers;
+        let one = emit_function(functions, function, target, mapping, !small[func], part_size);
+        definitions.extend(one.0);
+        gathers += one.1;
     }
-    all
+    Emitted {
+        modules: group_into_modules(&definitions, &attributes(target), part_size / 2),
+        gathers,
+    }
 }
 
+fn attributes(target: CpuTarget) -> String {
+    // LLVM uses gathers only when it is tuning for a processor where they are fast.
+    let tuning = match (target.isa, target.vendor) {
+        (CpuIsa::Avx2, _) => "skylake",
+        (CpuIsa::Avx512, CpuVendor::Intel) => "skylake-avx512",
+        (CpuIsa::Avx512, CpuVendor::Other) => "znver4",
+    };
+    format!(
+        r#"nounwind "no-builtins" "no-jump-tables"="true" "probe-stack"="inline-asm" "min-legal-vector-width"="512" "prefer-vector-width"="512" "tune-cpu"="{tuning}""#
+    )
+}
+
+/// Returns the function with its parts, and the number of its gathers.
 fn emit_function(
     functions: &VectorFunctions,
     function: &VectorFunction,
     target: CpuTarget,
     mapping: Mapping,
     huge: bool,
-) -> Emitted {
+    part_size: usize,
+) -> (Vec<Definition>, u32) {
     let VectorFunction { symbol, f, strides, .. } = function;
     let is_entry = symbol == ENTRY;
     let Mapping { lanes, tuned, .. } = mapping;
@@ -111,20 +129,8 @@ fn emit_function(
     }
     cfg.order.iter().for_each(|&block| e.block(block));
 
-    // LLVM uses gathers only when it is tuning for a processor where they are fast.
-    let tuning = match (target.isa, target.vendor) {
-        (CpuIsa::Avx2, _) => "skylake",
-        (CpuIsa::Avx512, CpuVendor::Intel) => "skylake-avx512",
-        (CpuIsa::Avx512, CpuVendor::Other) => "znver4",
-    };
-    let attributes = format!(
-        r#"nounwind "no-builtins" "no-jump-tables"="true" "probe-stack"="inline-asm" "min-legal-vector-width"="512" "prefer-vector-width"="512" "tune-cpu"="{tuning}""#
-    );
     let results = result_type(&f.results.iter().map(|&ty| e.vector_of(ty)).collect::<Vec<_>>());
-    let linkage = if is_entry { "" } else { "internal " };
-    let (params, body) = (params.join(", "), e.w.finish());
-    let text = format!("define {linkage}{results} @{symbol}({params}) {attributes} {{\n{body}}}\n");
-    Emitted { text, gathers: e.gathers }
+    (e.w.define_in_parts(symbol, results, params.join(", "), part_size), e.gathers)
 }
 
 /// Another form of a value, made where it is first needed in a block.

@@ -56,6 +56,8 @@ impl Drop for Pages {
 pub struct Host {
     llvm: Llvm,
     target: CpuTarget,
+    /// In place of the usual size, at which only large kernels are cut.
+    pub part_size: Option<usize>,
 }
 
 pub struct Compiled {
@@ -73,7 +75,8 @@ impl Host {
             return Vec::new();
         }
         let llvm = || Llvm::load(zeolite_settings::get().llvm_path().as_os_str()).unwrap();
-        let host = |vendor| Self { llvm: llvm(), target: CpuTarget { isa, vendor } };
+        let host =
+            |vendor| Self { llvm: llvm(), target: CpuTarget { isa, vendor }, part_size: None };
         [CpuVendor::Intel, CpuVendor::Other].map(host).into()
     }
 
@@ -100,13 +103,14 @@ impl Host {
             let optimized =
                 optimize_kernel(&mut Inliner::new(module), module, kernel.function, &config)
                     .unwrap();
-            zeolite_cpu_codegen::compile(
+            zeolite_cpu_codegen::compile_in_parts(
                 &self.llvm,
                 module,
                 &kernel.signature,
                 optimized,
                 self.target,
                 variant,
+                self.part_size.unwrap_or(zeolite_cpu_codegen::part_size(variant)),
             )
             .map_err(|error| error.to_string())
         };

@@ -20,9 +20,10 @@ fn features(seed: u64) -> Features {
 }
 
 fn check(isa: CpuIsa) {
-    let hosts = Host::with(isa);
+    let mut hosts = Host::with(isa);
     for seed in seeds(84) {
-        let Some(host) = hosts.get(seed as usize / 7 % 2) else { return };
+        let Some(host) = hosts.get_mut(seed as usize / 7 % 2) else { return };
+        host.part_size = [None, Some(40), None, Some(300)][seed as usize / 3 % 4];
         let case = Case::generate(seed, features(seed));
         let mut module = case.module.clone();
         let scratch = host.prepare(&mut module);

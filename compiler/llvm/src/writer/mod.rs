@@ -3,10 +3,12 @@
 mod outline;
 mod partition;
 
-pub use outline::Part;
-
+use crate::calls::return_text;
 use crate::operand::{Elem, Operand, OperandKind, Ty, commas};
 use std::fmt::{self, Arguments, Display, Formatter, Write};
+
+/// What the name of a structure begins with.
+const AGGREGATE: &str = "%s";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Label(usize);
@@ -38,12 +40,20 @@ pub struct Writer {
     allocas: String,
     /// Of each register.
     types: Vec<Ty>,
+    /// The block whose parameters are the function's results, if it has any. It is written last.
+    exit: Option<Label>,
 }
 
 impl Default for Writer {
     fn default() -> Self {
         let blocks = vec![BlockText::default()];
-        Self { blocks, order: vec![Label(0)], allocas: String::new(), types: Vec::new() }
+        Self {
+            blocks,
+            order: vec![Label(0)],
+            allocas: String::new(),
+            types: Vec::new(),
+            exit: None,
+        }
     }
 }
 
@@ -70,6 +80,15 @@ impl Writer {
         let result = self.register(ty);
         self.effect(format_args!("{} = {text}", result.bare()));
         result
+    }
+
+    /// Writes an instruction whose result is a structure, and returns its name. Only the
+    /// instructions that directly follow may use that.
+    pub(crate) fn aggregate(&mut self, text: Arguments) -> String {
+        let name = format!("{AGGREGATE}{}", self.types.len());
+        self.register(Ty::PTR);
+        self.effect(format_args!("{name} = {text}"));
+        name
     }
 
     /// Adds metadata, such as `!llvm.loop !0`, to the instruction that was written last.
@@ -146,8 +165,22 @@ impl Writer {
         self.effect(format_args!("br {condition}, label {}, label {}{weights}", yes.0, no.0));
     }
 
+    pub fn ret(&mut self, results: &[Operand]) {
+        if results.is_empty() {
+            return self.effect(format_args!("ret void"));
+        }
+        let types: Vec<_> = results.iter().map(|result| result.ty).collect();
+        let exit = self.exit.unwrap_or_else(|| self.add_block(&types));
+        self.exit = Some(exit);
+        self.jump(exit, results);
+    }
+
     /// All the blocks, to go between a `define`'s braces.
-    pub fn finish(self) -> String {
+    pub fn finish(mut self) -> String {
+        if let Some(exit) = self.exit {
+            let results = self.switch_to(exit).into_iter().map(|at| (at.ty, at.bare().to_string()));
+            self.blocks[exit.0].text = return_text(&results.collect::<Vec<_>>());
+        }
         let mut text = String::new();
         for label in &self.order {
             let block = &self.blocks[label.0];

@@ -6,10 +6,13 @@
 //!
 //! The first part keeps the function's name, and owns a frame. The others get the frame's address,
 //! and go from one to the next by tail calls. A value that another part uses is stored in the frame
-//! where it is defined, and loaded in each block that needs it.
+//! where it is defined, and loaded in each block that needs it. Results go back through the frame
+//! too.
 
 use super::partition::partition;
-use super::{BlockText, Label, Writer};
+use super::{AGGREGATE, BlockText, Label, Writer};
+use crate::Definition;
+use crate::calls::return_text;
 use crate::operand::{Elem, Operand, OperandKind, Ty};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -17,18 +20,17 @@ use std::fmt::Write;
 const FRAME_ALIGN: u64 = 64;
 const ENTRY: Label = Label(0);
 
-/// A function `void (ptr %frame)`.
-pub struct Part {
-    pub name: String,
-    pub body: String,
-}
-
 impl Writer {
-    /// As [`finish`](Self::finish), but what exceeds about `limit` instructions goes to further
-    /// functions, whose names begin with `name`.
-    pub fn finish_in_parts(mut self, name: &str, limit: usize) -> (String, Vec<Part>) {
+    /// Defines the function, and then parts that take what exceeds about `limit` instructions.
+    pub fn define_in_parts(
+        mut self,
+        name: &str,
+        result: String,
+        params: String,
+        limit: usize,
+    ) -> Vec<Definition> {
         if self.blocks.iter().map(BlockText::size).sum::<usize>() <= limit {
-            return (self.finish(), Vec::new());
+            return vec![Definition { name: name.into(), result, params, body: self.finish() }];
         }
         self.cut_long_blocks(limit.div_ceil(8));
         let roots = partition(&self, limit);
@@ -39,11 +41,19 @@ impl Writer {
             }
         }
         let outliner = Outliner::new(&self, name, &roots);
-        let mut parts = members.iter().map(|(&root, members)| Part {
+        let bytes = outliner.frame_bytes.max(1);
+        let frame = format!("ptr dereferenceable({bytes}) align {FRAME_ALIGN} %frame");
+        let mut parts = members.iter().map(|(&root, members)| Definition {
             name: outliner.name_of(root),
+            result: "void".into(),
+            params: frame.clone(),
             body: outliner.part(root, members),
         });
-        (parts.next().expect("there is an entry block").body, parts.collect())
+        let body =
+            parts.next().expect("there is an entry block").body + &outliner.epilogue(&result);
+        std::iter::once(Definition { name: name.into(), result, params, body })
+            .chain(parts)
+            .collect()
     }
 
     fn cut_long_blocks(&mut self, length: usize) {
@@ -52,8 +62,11 @@ impl Writer {
         for label in std::mem::take(&mut self.order) {
             self.order.push(label);
             let text = std::mem::take(&mut self.blocks[label.0].text);
-            for (index, line) in text.split_inclusive('\n').enumerate() {
-                if index > 0 && index % length == 0 {
+            let mut written = 0;
+            for line in text.split_inclusive('\n') {
+                written += 1;
+                if written > length && !line.contains(AGGREGATE) {
+                    written = 1;
                     let next = self.add_block(&[]);
                     self.effect(format_args!("br label {next}"));
                     chained.push((self.current(), next));
@@ -154,11 +167,27 @@ impl<'a> Outliner<'a> {
             for param in self.params(target) {
                 self.store(&mut text, param, self.argument_slots[&param], "out");
             }
-            let tail = if root == ENTRY { "" } else { "musttail " };
-            let _ = writeln!(text, "  {tail}call void @{}(ptr %frame)", self.name_of(target));
-            text += "  ret void\n";
+            if Some(target) != self.w.exit {
+                let tail = if root == ENTRY { "" } else { "musttail " };
+                let _ = writeln!(text, "  {tail}call void @{}(ptr %frame)", self.name_of(target));
+            }
+            text += if root == ENTRY { "  br label %end\n" } else { "  ret void\n" };
         }
         text
+    }
+
+    /// Where the first part goes on when the last has returned.
+    fn epilogue(&self, result: &str) -> String {
+        let mut text = String::from("end:\n");
+        let Some(exit) = self.w.exit else {
+            return text + if result == "void" { "  ret void\n" } else { "  unreachable\n" };
+        };
+        let load = |param: u32| {
+            self.load(&mut text, param, self.argument_slots[&param], "in", "");
+            (self.w.types[param as usize], format!("%t{param}.in"))
+        };
+        let results: Vec<_> = self.params(exit).map(load).collect();
+        text + &return_text(&results)
     }
 
     fn params(&self, label: Label) -> impl Iterator<Item = u32> {
@@ -167,7 +196,7 @@ impl<'a> Outliner<'a> {
 
     fn prologue(&self, text: &mut String, root: Label) {
         if root == ENTRY {
-            let bytes = self.frame_bytes;
+            let bytes = self.frame_bytes.max(1);
             let _ = writeln!(text, "  %frame = alloca [{bytes} x i8], align {FRAME_ALIGN}");
             *text += &self.w.allocas;
             // The function's parameters and its stack slots have no line in any block.

@@ -23,7 +23,7 @@ pub(super) fn partition(w: &Writer, limit: usize) -> Vec<Option<Label>> {
 
     // What each block and the uncut blocks under it add up to.
     let mut weights = SecondaryMap::<Block, usize>::new();
-    let mut cuts = Vec::new();
+    let mut cuts = Vec::from_iter(w.exit.map(|exit| Block::new(exit.0)));
     for &block in cfg.order.iter().rev() {
         let mut children = dominators.children(block).to_vec();
         children.sort_by_key(|&child| (may_cut(child), weights[child]));

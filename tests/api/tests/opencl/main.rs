@@ -16,6 +16,7 @@ mod handles;
 mod images;
 mod kernels;
 mod language;
+mod large_kernels;
 mod lifetime;
 mod messages;
 mod programs;
