@@ -10,10 +10,11 @@ use anyhow::{Context, Result};
 use std::io::ErrorKind;
 use std::process::{Command, Stdio};
 
-const MODES: [u32; 4] = [1800, 8900, 13400, 22000];
+/// With `-O`, hashcat takes the optimised kernels, which only the first mode has.
+const MODES: [&str; 5] = ["1800", "1800 -O", "8900", "13400", "22000"];
 /// A mode with small kernels. It builds the programs that all modes share.
-const FIRST_MODE: u32 = 500;
-const OPTIONS: &str = "-a 3 -O -n 1 -T 1 -D 1,2 -d 1 --force --self-test-disable --quiet \
+const FIRST_MODE: &str = "500";
+const OPTIONS: &str = "-a 3 -n 1 -T 1 -D 1,2 -d 1 --force --self-test-disable --quiet \
     --potfile-disable --restore-disable --logfile-disable --backend-ignore-cuda";
 
 pub fn run_all(run: &mut Run) -> Result<()> {
@@ -35,15 +36,18 @@ pub fn run_all(run: &mut Run) -> Result<()> {
 }
 
 /// The processor seconds, if the password was found.
-fn crack(run: &Run, mode: u32) -> Result<Option<f64>> {
+fn crack(run: &Run, mode: &str) -> Result<Option<f64>> {
     let hashcat = || {
         let mut command = run.command("hashcat");
-        command.args(["-m", &mode.to_string()]);
+        command.arg("-m").args(mode.split(' '));
+        // Otherwise it refuses to run beside another hashcat.
+        command.arg(format!("--session=zeolite-bench-{}", std::process::id()));
         command
     };
     let info = hashcat().args(["--hash-info", "--machine-readable", "--quiet"]).output()?;
     let info: serde_json::Value = serde_json::from_slice(&info.stdout)?;
-    let example = |key| info[mode.to_string()][key].as_str().context("hashcat has no example");
+    let number = mode.trim_end_matches(" -O");
+    let example = |key| info[number][key].as_str().context("hashcat has no example");
     let mut command = hashcat();
     command.args(OPTIONS.split(' ')).args([example("example_hash")?, example("example_pass")?]);
     let (status, seconds) = run_with_descendants(command.stdout(Stdio::null()))?;
