@@ -12,6 +12,7 @@ mod estimates;
 mod lanes;
 mod memory;
 mod multiply;
+mod opaque;
 mod records;
 mod roots;
 mod runs;
@@ -198,6 +199,10 @@ impl Emitter<'_> {
                 Some(None) => {}
                 None if roots.contains(&inst) => {
                     self.values[inst] = Some(self.root_by_multiplying(self.f.args(inst)[0]));
+                }
+                None if self.ends_searches(inst, data.insts.len()) => {
+                    let result = self.pure(inst);
+                    self.values[inst] = Some(self.opaque(result));
                 }
                 None => self.values[inst] = self.inst(inst),
             }

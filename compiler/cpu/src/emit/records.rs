@@ -84,7 +84,8 @@ impl Emitter<'_> {
         let halves = even.into_iter().zip(odd).flat_map(|pair| [(pair, 0), (pair, lanes / 2)]);
         halves
             .map(|((a, b), from)| {
-                self.w.shuffle(a, b, (0..lanes).map(|n| n % 2 * lanes + from + n / 2))
+                let zipped = self.w.shuffle(a, b, (0..lanes).map(|n| n % 2 * lanes + from + n / 2));
+                self.opaque(zipped)
             })
             .collect()
     }
@@ -95,6 +96,7 @@ impl Emitter<'_> {
             return parts.to_vec();
         }
         let lanes = self.lanes;
+        let parts: Vec<_> = parts.iter().map(|&part| self.opaque(part)).collect();
         let [even, odd] = [0, 1].map(|first| {
             let picked = |pair: &[Operand]| {
                 self.w.shuffle(pair[0], pair[1], (0..lanes).map(|n| 2 * n + first))
