@@ -10,8 +10,16 @@ use anyhow::{Context, Result};
 use std::io::ErrorKind;
 use std::process::{Command, Stdio};
 
-/// With `-O`, hashcat takes the optimised kernels, which only the first mode has.
-const MODES: [&str; 5] = ["1800", "1800 -O", "8900", "13400", "22000"];
+/// Each row's name, and the mode with its options.
+const MODES: [(&str, &str); 5] = [
+    ("1800", "1800"),
+    // The other modes have no optimised kernels.
+    ("1800 -O", "1800 -O"),
+    ("8900", "8900"),
+    ("13400", "13400"),
+    // With the width that it prefers, Intel's runtime crashes in this mode's kernels.
+    ("22000", "22000 --backend-vector-width 1"),
+];
 /// A mode with small kernels. It builds the programs that all modes share.
 const FIRST_MODE: &str = "500";
 const OPTIONS: &str = "-a 3 -n 1 -T 1 -D 1,2 -d 1 --force --self-test-disable --quiet \
@@ -25,8 +33,8 @@ pub fn run_all(run: &mut Run) -> Result<()> {
     }
     run.empty_caches()?;
     crack(run, FIRST_MODE)?;
-    for mode in MODES {
-        let name = format!("hashcat {mode} build");
+    for (name, mode) in MODES {
+        let name = format!("hashcat {name} build");
         match crack(run, mode)?.zip(crack(run, mode)?) {
             Some((cold, warm)) => run.add(Figure::new(&name, cold - warm, "CPU s", Better::Lower)),
             None => run.fail(&name),
@@ -46,7 +54,7 @@ fn crack(run: &Run, mode: &str) -> Result<Option<f64>> {
     };
     let info = hashcat().args(["--hash-info", "--machine-readable", "--quiet"]).output()?;
     let info: serde_json::Value = serde_json::from_slice(&info.stdout)?;
-    let number = mode.trim_end_matches(" -O");
+    let number = mode.split_once(' ').map_or(mode, |(number, _)| number);
     let example = |key| info[number][key].as_str().context("hashcat has no example");
     let mut command = hashcat();
     command.args(OPTIONS.split(' ')).args([example("example_hash")?, example("example_pass")?]);
