@@ -1,6 +1,6 @@
 //! What an instruction says, apart from its encoding.
 
-use crate::{Destination, MacroOperand, Source, Type};
+use crate::{Arf, Destination, MacroOperand, Place, Region, Source, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Instruction {
@@ -332,13 +332,38 @@ coded_enum! {
 }
 
 impl Jump {
+    /// The return address and the call mask.
+    pub const LINK_REGION: Region = Region::new(2, 2, 1);
+
     pub fn jmpi(offset: i32) -> Self {
-        let ip = crate::Place::arf(crate::Arf::InstructionPointer);
+        let ip = Place::arf(Arf::InstructionPointer);
         Self {
             op: JumpOp::Jmpi,
             link: Destination::new(ip, Type::UD),
-            origin: Source::new(ip, crate::Region::SCALAR, Type::UD),
+            origin: Source::new(ip, Region::SCALAR, Type::UD),
             target: Source::Immediate { ty: Type::D, bits: u64::from(offset as u32) },
         }
+    }
+
+    pub fn call(link: Place, offset: i32) -> Self {
+        Self {
+            op: JumpOp::Call,
+            link: Destination::new(link, Type::D),
+            origin: Source::new(Place::NULL, Self::LINK_REGION, Type::UD),
+            ..Self::jmpi(offset)
+        }
+    }
+
+    pub fn ret(link: Place) -> Self {
+        Self {
+            op: JumpOp::Return,
+            link: Destination::new(Place::NULL, Type::UD),
+            origin: Source::new(link, Self::LINK_REGION, Type::D),
+            target: Source::NULL,
+        }
+    }
+
+    pub fn is_call(&self) -> bool {
+        matches!(self.op, JumpOp::Call | JumpOp::CallAbsolute)
     }
 }

@@ -1,10 +1,11 @@
 //! Splits instructions to the widths that the hardware has, checks them, and encodes them.
 
-use crate::Error;
-use crate::allocate::Allocation;
+use crate::allocate::{Allocation, Allocations};
 use crate::machine::{Inst, Kind, Label, Operand, Program, View};
+use crate::{Error, root};
 use gen_isa::gen9::{self, Descriptor};
 use gen_isa::*;
+use zeolite_ir::{Func, PrimaryMap};
 
 /// The bits of `cr0` that keep the denormals of all three formats.
 const KEEP_DENORMALS: u64 = 0x4C0;
@@ -15,34 +16,26 @@ struct Emitter<'a> {
     allocation: &'a Allocation,
     workarounds: gen9::Workarounds,
     code: Vec<u8>,
+    /// Where each call lies, and its link.
+    calls: Vec<(usize, &'a Inst, Func, Place)>,
 }
 
-pub fn emit(program: &Program, allocation: &Allocation) -> Result<Vec<u8>, Error> {
-    let mut emitter = Emitter { allocation, workarounds: Default::default(), code: Vec::new() };
-    emitter.append(keep_denormals())?;
-    let (mut starts, mut branches) = (Vec::new(), Vec::new());
-    for block in &program.blocks {
-        starts.push(emitter.code.len());
-        emitter.workarounds.start_block();
-        for inst in &block.insts {
-            if let Some(operation) = branch(inst, |_| 0) {
-                emitter.prepare_for(&instruction(inst, operation));
-                branches.push((emitter.code.len(), inst));
-                emitter.code.extend([0; BRANCH_BYTES]);
-            } else {
-                emitter.split(inst)?;
-            }
-        }
+pub fn emit(
+    programs: &PrimaryMap<Func, Program>,
+    allocations: &Allocations,
+) -> Result<Vec<u8>, Error> {
+    let (workarounds, code, calls) = Default::default();
+    let mut emitter = Emitter { allocation: &allocations[root()], workarounds, code, calls };
+    let mut entries = PrimaryMap::<Func, usize>::new();
+    for (func, program) in programs {
+        entries.push(emitter.code.len());
+        emitter.allocation = &allocations[func];
+        emitter.append(if func == root() { keep_denormals() } else { gen9::thread_switch() })?;
+        emitter.function(program)?;
     }
-    for (at, inst) in branches {
-        let distance = |label| match label {
-            Label::Block(block) => starts[block] as i32 - at as i32,
-            Label::NextInstruction => BRANCH_BYTES as i32,
-        };
-        if let Some(operation) = branch(inst, distance) {
-            emitter.code[at..at + BRANCH_BYTES]
-                .copy_from_slice(&gen9::encode(&instruction(inst, operation)));
-        }
+    for (at, inst, callee, link) in std::mem::take(&mut emitter.calls) {
+        let call = Jump::call(link, entries[callee] as i32 - at as i32);
+        emitter.fill_in(at, inst, Operation::Jump(call))?;
     }
     Ok(emitter.code)
 }
@@ -67,22 +60,74 @@ fn instruction(inst: &Inst, operation: Operation) -> Instruction {
     Instruction { predicate, flag: inst.flag, ..Instruction::new(inst.channels, operation) }
 }
 
-fn branch(inst: &Inst, distance: impl Fn(Label) -> i32) -> Option<Operation> {
-    let (op, jip, uip, branch_control) = match inst.kind {
-        Kind::Goto { jip, uip } => (BranchOp::Goto, jip, distance(uip), false),
-        Kind::GotoBack(uip) => (BranchOp::Goto, Label::NextInstruction, distance(uip), true),
-        Kind::Join { jip } => (BranchOp::Join, jip, 0, false),
-        Kind::Jump(target) => {
-            return Some(Operation::Jump(Jump::jmpi(distance(target) - BRANCH_BYTES as i32)));
-        }
-        _ => return None,
-    };
-    Some(Operation::Branch(Branch { op, jip: distance(jip), uip, branch_control }))
+fn checked(instruction: Instruction) -> Result<Instruction, Error> {
+    gen9::check(&instruction).map_err(|rule| Error::BrokenRule(instruction.into(), rule))?;
+    Ok(instruction)
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    fn function(&mut self, program: &'a Program) -> Result<(), Error> {
+        let (mut starts, mut branches) = (Vec::new(), Vec::new());
+        for block in &program.blocks {
+            starts.push(self.code.len());
+            self.workarounds.start_block();
+            for inst in &block.insts {
+                if let Some(operation) = self.branch(inst, |_| 0) {
+                    branches.push((self.reserve(inst, operation), inst));
+                } else if let Some(callee) = inst.callee() {
+                    let link = self.destination(inst.destination).place;
+                    let at = self.reserve(inst, Operation::Jump(Jump::call(link, 0)));
+                    self.calls.push((at, inst, callee, link));
+                    self.append(gen9::thread_switch())?;
+                } else {
+                    self.split(inst)?;
+                }
+            }
+        }
+        for (at, inst) in branches {
+            let distance = |label| match label {
+                Label::Block(block) => starts[block] as i32 - at as i32,
+                Label::NextInstruction => BRANCH_BYTES as i32,
+            };
+            if let Some(operation) = self.branch(inst, distance) {
+                self.fill_in(at, inst, operation)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn branch(&self, inst: &Inst, distance: impl Fn(Label) -> i32) -> Option<Operation> {
+        let (op, jip, uip, branch_control) = match inst.kind {
+            Kind::Goto { jip, uip } => (BranchOp::Goto, jip, distance(uip), false),
+            Kind::GotoBack(uip) => (BranchOp::Goto, Label::NextInstruction, distance(uip), true),
+            Kind::Join { jip } => (BranchOp::Join, jip, 0, false),
+            Kind::Jump(target) => {
+                return Some(Operation::Jump(Jump::jmpi(distance(target) - BRANCH_BYTES as i32)));
+            }
+            Kind::Return => {
+                let link = Place::Grf(self.byte(inst.sources[0].view()?));
+                return Some(Operation::Jump(Jump::ret(link)));
+            }
+            _ => return None,
+        };
+        Some(Operation::Branch(Branch { op, jip: distance(jip), uip, branch_control }))
+    }
+
+    /// Leaves room for a branch, and returns where.
+    fn reserve(&mut self, inst: &Inst, operation: Operation) -> usize {
+        self.prepare_for(&instruction(inst, operation));
+        self.code.extend([0; BRANCH_BYTES]);
+        self.code.len() - BRANCH_BYTES
+    }
+
+    fn fill_in(&mut self, at: usize, inst: &Inst, operation: Operation) -> Result<(), Error> {
+        let bytes = gen9::encode(&checked(instruction(inst, operation))?);
+        self.code[at..at + BRANCH_BYTES].copy_from_slice(&bytes);
+        Ok(())
+    }
+
     fn append(&mut self, instruction: Instruction) -> Result<(), Error> {
-        gen9::check(&instruction).map_err(|rule| Error::BrokenRule(instruction.into(), rule))?;
+        let instruction = checked(instruction)?;
         self.prepare_for(&instruction);
         self.encode(&instruction);
         Ok(())

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod allocate;
+mod divergence;
 mod emit;
 mod error;
 mod lower;
@@ -14,49 +15,54 @@ mod select;
 
 pub use error::Error;
 
-use lower::Lowered;
+use lower::LoweredKernel;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
-use zeolite_ir::{Builtin, Function, Module, Op, Scope};
-use zeolite_passes::PassConfig;
-use zeolite_simd::{Layout, Uniformity};
+use zeolite_ir::{Builtin, Func, Function, Module, Op, Scope};
+use zeolite_passes::{OptimizedKernel, PassConfig};
 
 /// The most scratch space that the hardware gives a thread.
 const MAX_SCRATCH_BYTES: u64 = 2 << 20;
 /// In a longer kernel, 32 channels save little and seldom fit the registers.
 const MAX_SIMD32_INSTRUCTIONS: usize = 3000;
 
-/// Generates code for a kernel that [`zeolite_passes::optimize`] has been through.
+/// The kernel's own function. Its callees follow, each after all its callers.
+fn root() -> Func {
+    Func::from_u32(0)
+}
+
+/// Generates code for a kernel and its callees, which all have the same number of channels.
 pub fn compile(
     module: &Module,
     signature: &Signature,
-    body: Function,
+    kernel: OptimizedKernel,
     variant: Variant,
 ) -> Result<KernelCode, Error> {
     let config = PassConfig::new(signature, Target::Gen9, variant);
-    let widths = widths(&body, &config);
-    let lowered = lower::lower(module, signature, body, &config, widths[0])?;
-    let layout = Layout::new(&lowered.f);
-    let uniformity = Uniformity::new(&lowered.f, &layout, Scope::SubGroup);
+    let widths = widths(&kernel, &config);
+    let lowered = lower::lower(module, signature, kernel, &config, widths[0])?;
+    let divergence = divergence::analyze(&lowered);
     let mut bytes = 0;
     for (index, &lanes) in widths.iter().enumerate() {
-        let (mut program, payload) = select::select(&lowered, &layout, &uniformity, lanes);
+        let (mut programs, payload) = select::select(&lowered, &divergence, lanes);
         let may_spill = index + 1 == widths.len();
-        let Some(allocation) = allocate::allocate(&mut program, may_spill)? else { continue };
-        let scratch_bytes =
-            u64::from(allocation.spill_bytes) + lowered.private_bytes * u64::from(lanes);
+        let Some(allocations) = allocate::allocate(&mut programs, payload.end(), may_spill)? else {
+            continue;
+        };
+        let spill_bytes = allocations[root()].spill_bytes;
+        let scratch_bytes = u64::from(spill_bytes) + lowered.private_bytes * u64::from(lanes);
         if scratch_bytes > MAX_SCRATCH_BYTES {
             bytes = scratch_bytes.div_ceil(lanes.into());
             continue;
         }
         let code = GenCode {
-            instructions: emit::emit(&program, &allocation)?,
+            instructions: emit::emit(&programs, &allocations)?,
             thread_inputs: payload.thread_inputs,
             inputs: payload.inputs,
             surfaces: lowered.surfaces.clone(),
-            spill_bytes: allocation.spill_bytes,
+            spill_bytes,
             scratch_bytes: scratch_bytes as u32,
-            has_barrier: has(&lowered.f, |op| op == Op::Barrier(Scope::Group)),
+            has_barrier: has(&lowered.functions[root()].f, |op| op == Op::Barrier(Scope::Group)),
         };
         return Ok(describe(&lowered, lanes, Assumptions::granted(signature, variant), code));
     }
@@ -68,10 +74,10 @@ pub fn compile(
 pub fn assembly(
     module: &Module,
     signature: &Signature,
-    body: Function,
+    kernel: OptimizedKernel,
     variant: Variant,
 ) -> Result<String, Error> {
-    let code = compile(module, signature, body, variant)?;
+    let code = compile(module, signature, kernel, variant)?;
     let MachineCode::Gen(machine) = &code.machine else { unreachable!("this is our own code") };
     let text = gen_isa::gen9::disassemble(&machine.instructions)?;
     let (name, lanes, spilled) = (&signature.name, code.sub_group_size, machine.spill_bytes);
@@ -83,8 +89,13 @@ fn has(f: &Function, wanted: impl Fn(Op) -> bool) -> bool {
 }
 
 /// The sub-group sizes to try, best first. A kernel that can tell gets the same in every variant.
-fn widths(f: &Function, config: &PassConfig) -> Vec<u32> {
+fn widths(kernel: &OptimizedKernel, config: &PassConfig) -> Vec<u32> {
     use Builtin::*;
+    let f = kernel.body();
+    // A caller and its callees share the registers.
+    let is_long = || {
+        kernel.callees().next().is_some() || Cfg::new(f).insts(f).count() > MAX_SIMD32_INSTRUCTIONS
+    };
     let sees_sub_groups = has(f, |op| match op {
         Op::Builtin(SubGroupId | SubGroupLocalId | SubGroupSize) => true,
         Op::Builtin(SubGroupMaxSize | SubGroupCount) => true,
@@ -95,14 +106,19 @@ fn widths(f: &Function, config: &PassConfig) -> Vec<u32> {
         Some(required) => vec![required],
         None if sees_sub_groups => vec![16],
         None if items <= 8 => vec![8],
-        None if items <= 16 || Cfg::new(f).insts(f).count() > MAX_SIMD32_INSTRUCTIONS => {
+        None if items <= 16 || is_long() => {
             vec![16, 8]
         }
         None => vec![32, 16, 8],
     }
 }
 
-fn describe(lowered: &Lowered, lanes: u32, assumptions: Assumptions, code: GenCode) -> KernelCode {
+fn describe(
+    lowered: &LoweredKernel,
+    lanes: u32,
+    assumptions: Assumptions,
+    code: GenCode,
+) -> KernelCode {
     KernelCode {
         sub_group_size: lanes,
         max_group_size: Target::Gen9.max_group_size(),

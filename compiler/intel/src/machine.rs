@@ -2,6 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use gen_isa::*;
+use zeolite_ir::Func;
 
 /// A virtual register: a scalar, or a run of whole registers.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -18,7 +19,7 @@ pub struct RegData {
     pub bytes: u16,
     /// Written whatever the execution mask says, so one channel's path can spoil another's value.
     pub uniform: bool,
-    /// The register in which the thread receives it.
+    /// The register in which the thread receives it, or in which a call passes it.
     pub fixed: Option<u8>,
 }
 
@@ -140,6 +141,10 @@ pub enum Kind {
         jip: Label,
     },
     Jump(Label),
+    /// Writes the link: the return address and the caller's call mask.
+    Call(Func),
+    /// Reads the link.
+    Return,
 }
 
 impl Kind {
@@ -168,6 +173,13 @@ pub struct Inst {
 }
 
 impl Inst {
+    pub fn callee(&self) -> Option<Func> {
+        match self.kind {
+            Kind::Call(callee) => Some(callee),
+            _ => None,
+        }
+    }
+
     pub fn new(kind: Kind, channels: Channels, destination: Operand, given: &[Operand]) -> Self {
         let mut sources = [Operand::NONE; 3];
         sources[..given.len()].copy_from_slice(given);
@@ -227,12 +239,16 @@ pub struct Block {
     pub is_partial: bool,
 }
 
-/// Blocks are in the order of their addresses.
+/// One function. Blocks are in the order of their addresses.
 pub struct Program {
     pub blocks: Vec<Block>,
     pub regs: PrimaryMap<Reg, RegData>,
     /// `r0`
     pub header: Reg,
+    /// How many registers it keeps for passing values in calls.
+    pub passing_registers: u8,
+    /// The values that are passed in scratch space instead, each with its first register there.
+    pub passed_in_scratch: Vec<(Reg, usize)>,
 }
 
 impl Program {

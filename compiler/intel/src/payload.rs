@@ -15,14 +15,21 @@ const MAX_BYTES_WITH_LITERALS: usize = 12 * GRF_BYTES;
 
 type Regs = PrimaryMap<Reg, RegData>;
 
-#[derive(Default)]
+/// The layout, which all functions of a kernel share.
 pub struct Payload {
     pub thread_inputs: Vec<GenThreadInput>,
     pub inputs: Vec<PlacedGenInput>,
-    thread_regs: Vec<Reg>,
-    input_regs: Vec<Reg>,
+    lanes: u32,
     offsets: FxHashMap<(GenInput, usize), usize>,
     end: usize,
+}
+
+/// One function's names for the payload's registers.
+#[derive(Default)]
+pub struct PayloadRegs {
+    thread_inputs: FxHashMap<GenThreadInput, Reg>,
+    /// By their number among the inputs.
+    inputs: FxHashMap<usize, Reg>,
 }
 
 pub fn new_fixed(regs: &mut Regs, bytes: usize) -> Reg {
@@ -34,18 +41,36 @@ pub fn new_fixed(regs: &mut Regs, bytes: usize) -> Reg {
 }
 
 impl Payload {
-    pub fn thread_input(&mut self, regs: &mut Regs, input: GenThreadInput, lanes: u32) -> Reg {
-        let index =
-            self.thread_inputs.iter().position(|&known| known == input).unwrap_or_else(|| {
-                let bytes = if input == GenThreadInput::SubGroup { 8 } else { 2 * lanes as usize };
-                self.thread_inputs.push(input);
-                self.thread_regs.push(new_fixed(regs, bytes));
-                self.thread_regs.len() - 1
-            });
-        self.thread_regs[index]
+    pub fn new(lanes: u32) -> Self {
+        let (thread_inputs, inputs) = Default::default();
+        Self { thread_inputs, inputs, lanes, offsets: FxHashMap::default(), end: 0 }
     }
 
-    pub fn input(&mut self, regs: &mut Regs, input: GenInput, ty: Type) -> View {
+    fn registers_of(&self, input: GenThreadInput) -> usize {
+        let bytes = if input == GenThreadInput::SubGroup { 8 } else { 2 * self.lanes as usize };
+        bytes.div_ceil(GRF_BYTES)
+    }
+
+    pub fn thread_input(
+        &mut self,
+        regs: &mut Regs,
+        own: &mut PayloadRegs,
+        input: GenThreadInput,
+    ) -> Reg {
+        if !self.thread_inputs.contains(&input) {
+            self.thread_inputs.push(input);
+        }
+        let bytes = self.registers_of(input) * GRF_BYTES;
+        *own.thread_inputs.entry(input).or_insert_with(|| new_fixed(regs, bytes))
+    }
+
+    pub fn input(
+        &mut self,
+        regs: &mut Regs,
+        own: &mut PayloadRegs,
+        input: GenInput,
+        ty: Type,
+    ) -> View {
         let offset = *self.offsets.entry((input, ty.bytes())).or_insert_with(|| {
             let offset = self.end.next_multiple_of(ty.bytes().max(4));
             self.end = offset + ty.bytes();
@@ -56,25 +81,33 @@ impl Payload {
             });
             offset
         });
-        if offset / GRF_BYTES == self.input_regs.len() {
-            self.input_regs.push(new_fixed(regs, GRF_BYTES));
-        }
-        View::new(self.input_regs[offset / GRF_BYTES], 0, ty).shifted(offset % GRF_BYTES)
+        let reg =
+            own.inputs.entry(offset / GRF_BYTES).or_insert_with(|| new_fixed(regs, GRF_BYTES));
+        View::new(*reg, 0, ty).shifted(offset % GRF_BYTES)
     }
 
-    pub fn literal(&mut self, regs: &mut Regs, bits: u64, ty: Type) -> Option<View> {
-        let input = GenInput::Literal(bits);
-        let fits =
-            self.end < MAX_BYTES_WITH_LITERALS || self.offsets.contains_key(&(input, ty.bytes()));
-        fits.then(|| self.input(regs, input, ty))
+    pub fn has_room_for(&self, literal: GenInput, ty: Type) -> bool {
+        self.end < MAX_BYTES_WITH_LITERALS || self.offsets.contains_key(&(literal, ty.bytes()))
     }
 
-    /// Numbers the registers, now that all are known.
-    pub fn finish(&self, regs: &mut Regs) {
+    /// The first register after the payload.
+    pub fn end(&self) -> u8 {
+        let per_thread: usize =
+            self.thread_inputs.iter().map(|&input| self.registers_of(input)).sum();
+        (1 + per_thread + self.end.div_ceil(GRF_BYTES)) as u8
+    }
+
+    /// Numbers a function's registers, now that all are known.
+    pub fn finish(&self, regs: &mut Regs, own: &PayloadRegs) {
         let mut next = 1;
-        for &reg in self.thread_regs.iter().chain(&self.input_regs) {
-            regs[reg].fixed = Some(next);
-            next += (usize::from(regs[reg].bytes) / GRF_BYTES) as u8;
+        for input in &self.thread_inputs {
+            if let Some(&reg) = own.thread_inputs.get(input) {
+                regs[reg].fixed = Some(next as u8);
+            }
+            next += self.registers_of(*input);
+        }
+        for (&index, &reg) in &own.inputs {
+            regs[reg].fixed = Some((next + index) as u8);
         }
     }
 }

@@ -23,7 +23,7 @@ impl BackEnds {
         variant: Variant,
     ) -> Result<KernelCode, Error> {
         let target = linked.target;
-        generate(linked, index, variant, |module, signature, mut optimized| match target {
+        generate(linked, index, variant, |module, signature, optimized| match target {
             Target::Cpu(cpu) => Ok(zeolite_cpu_codegen::compile(
                 self.llvm()?,
                 module,
@@ -46,18 +46,15 @@ impl BackEnds {
                 }
                 Ok(code)
             }
-            Target::Gen9 => Ok(zeolite_intel_codegen::compile(
-                module,
-                signature,
-                optimized.take_body(),
-                variant,
-            )?),
+            Target::Gen9 => {
+                Ok(zeolite_intel_codegen::compile(module, signature, optimized, variant)?)
+            }
         })
     }
 
     pub fn assembly(&mut self, linked: &mut Linked, index: usize) -> Result<String, Error> {
         let (target, variant) = (linked.target, Variant::default());
-        generate(linked, index, variant, |module, signature, mut optimized| match target {
+        generate(linked, index, variant, |module, signature, optimized| match target {
             Target::Cpu(cpu) => Ok(zeolite_cpu_codegen::assembly(
                 self.llvm()?,
                 module,
@@ -70,12 +67,9 @@ impl BackEnds {
                 let input = nvptx::KernelInput { module, signature, sm, variant };
                 Ok(nvptx::assembly(self.llvm()?, input, optimized)?)
             }
-            Target::Gen9 => Ok(zeolite_intel_codegen::assembly(
-                module,
-                signature,
-                optimized.take_body(),
-                variant,
-            )?),
+            Target::Gen9 => {
+                Ok(zeolite_intel_codegen::assembly(module, signature, optimized, variant)?)
+            }
         })
     }
 

@@ -60,13 +60,19 @@ impl Workarounds {
                     named(alu.destination.place) | if alu.sets_flag() { own } else { 0 };
             }
             Operation::Macro(step) if step.op != MacroOp::Madm => self.unread_flags |= own,
+            // The callee may lie further on, and leave either flag unread.
+            Operation::Jump(jump) if jump.is_call() => self.abandoned_flags = 0b11,
             _ => {}
         }
     }
 }
 
-/// Nothing that writes two registers may come straight after `math.pow` or `math.fdiv`.
+/// Nothing that writes two registers may come straight after `math.pow` or `math.fdiv`. A call is
+/// followed by a [`thread_switch`], both at its target and where it returns to.
 pub fn may_follow(previous: &Instruction, next: &Instruction) -> bool {
+    if matches!(previous.operation, Operation::Jump(jump) if jump.is_call()) {
+        return next.hints.switch && matches!(next.operation, Operation::Alu(_));
+    }
     let (Operation::Alu(first), Operation::Alu(second)) = (&previous.operation, &next.operation)
     else {
         return true;
@@ -80,6 +86,13 @@ pub fn may_follow(previous: &Instruction, next: &Instruction) -> bool {
 fn scalar_move(to: Place, from: Source) -> Instruction {
     let alu = Alu::new(AluOp::Mov, Destination::new(to, Type::UD), &[from]);
     Instruction::new(Channels::SCALAR, Operation::Alu(alu))
+}
+
+/// Does nothing but let another thread run.
+pub fn thread_switch() -> Instruction {
+    let header = Source::new(Place::register(0), Region::SCALAR, Type::UD);
+    let hints = Hints { switch: true, ..Hints::default() };
+    Instruction { hints, ..scalar_move(Place::NULL, header) }
 }
 
 fn read_flag(number: u8) -> Instruction {

@@ -11,7 +11,7 @@ mod rules;
 pub use decode::{DecodeError, Decoded, decode};
 pub use descriptor::{Descriptor, UnknownMessage};
 pub use encode::{encode, encode_compact};
-pub use errata::{Workarounds, may_follow};
+pub use errata::{Workarounds, may_follow, thread_switch};
 pub use rules::{Violation, check};
 
 use crate::display::Line;

@@ -45,8 +45,22 @@ pub fn check(instruction: &Instruction) -> Result {
         Operation::Jump(Jump { op: JumpOp::Jmpi, .. }) => {
             require(instruction.channels == Channels::SCALAR, "jmpi has one unmasked channel")
         }
-        Operation::Jump(_) | Operation::Branch(_) | Operation::Wait | Operation::Nop => Ok(()),
+        Operation::Jump(jump) => check_link(jump, instruction.channels),
+        Operation::Branch(_) | Operation::Wait | Operation::Nop => Ok(()),
     }
+}
+
+fn check_link(jump: &Jump, channels: Channels) -> Result {
+    let (place, ty) = match jump.origin {
+        _ if jump.is_call() => (jump.link.place, jump.link.ty),
+        Source::Register { place, ty, .. } => (place, ty),
+        Source::Immediate { .. } => return Err(Violation("ret takes a register")),
+    };
+    require(channels.count > 1 || channels.no_mask, "a scalar call or return is unmasked")?;
+    require(
+        matches!(ty, Type::D | Type::UD) && matches!(place, Place::Grf(start) if start % 8 == 0),
+        "a link is two dwords of a general register, at a multiple of 8 bytes",
+    )
 }
 
 fn check_alu(alu: &Alu, count: usize, predicated: bool) -> Result {

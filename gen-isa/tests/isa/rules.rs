@@ -18,7 +18,12 @@ fn each_broken_rule_is_named() {
     let scalar = |ty| source(64, [0, 1, 0], ty);
     let immediate = |ty| Source::Immediate { ty, bits: 1 };
     assert_eq!(check(&alu(Add, 16, D, &[packed(D), immediate(W)])), Ok(()));
+    let jump = |count, jump| Instruction::new(Channels::masked(count), Operation::Jump(jump));
+    assert_eq!(check(&jump(16, Jump::call(Place::Grf(72), 16))), Ok(()));
     let broken = [
+        (jump(16, Jump::call(Place::Grf(68), 16)), "a multiple of 8 bytes"),
+        (jump(16, Jump::ret(Place::NULL)), "a general register"),
+        (jump(1, Jump::ret(Place::Grf(64))), "unmasked"),
         (alu(Mov, 4, D, &[source(64, [8, 8, 1], D)]), "no wider than the execution size"),
         (alu(Mov, 8, D, &[source(64, [4, 8, 1], D)]), "one row"),
         (alu(Mov, 8, D, &[source(64, [1, 1, 1], D)]), "width 1"),

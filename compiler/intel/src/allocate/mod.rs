@@ -1,42 +1,87 @@
 //! Register allocation: copies are coalesced, then a linear scan places what is left.
+//!
+//! Callees come first, and save nothing. A value that outlives a call gets a register that the callee
+//! leaves alone, or else is spilled.
 
+mod clobbers;
 mod coalesce;
 mod liveness;
 mod scan;
 mod spill;
 
 use crate::Error;
-use crate::machine::{Program, Reg};
-use cranelift_entity::{EntityRef, SecondaryMap};
+use crate::machine::{Inst, Program, Reg};
+use clobbers::Clobbers;
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use liveness::Liveness;
+use std::ops::Range;
+use zeolite_ir::Func;
 
 /// Kept for the message that ends the thread, which must come from the last registers.
 pub const LAST_MESSAGE_REGISTER: u8 = 127;
 /// Registers left free when victims are first chosen, for the instructions that reload them.
 const RELOAD_REGISTERS: u8 = 8;
 
+#[derive(Clone, Default)]
 pub struct Allocation {
     /// Byte offsets in the register file.
     pub places: SecondaryMap<Reg, u16>,
+    /// The end of the scratch space in which it and its callees keep registers.
     pub spill_bytes: u32,
+    /// A bit for each register that it or a callee uses.
+    clobbered: u128,
 }
 
-/// `None` if the program does not fit the registers, and must not spill.
-pub fn allocate(program: &mut Program, may_spill: bool) -> Result<Option<Allocation>, Error> {
-    coalesce::coalesce(program);
-    let first_reload = Reg::new(program.regs.len());
-    let mut spill_bytes = 0;
-    loop {
-        let liveness = Liveness::of(program);
-        let place = |end| scan::scan(program, &liveness, end, may_spill.then_some(first_reload));
-        let Some(mut outcome) = place(LAST_MESSAGE_REGISTER) else {
-            return if may_spill { Err(Error::Registers) } else { Ok(None) };
-        };
-        if outcome.victims.is_empty() {
-            return Ok(Some(Allocation { places: outcome.places, spill_bytes }));
+pub type Allocations = SecondaryMap<Func, Allocation>;
+
+/// `None` if the kernel does not fit the registers, and must not spill.
+pub fn allocate(
+    programs: &mut PrimaryMap<Func, Program>,
+    payload_end: u8,
+    may_spill: bool,
+) -> Result<Option<Allocations>, Error> {
+    // The header stays in `r0`: messages about scratch space need it at any time. Callees may need
+    // the rest of the payload too.
+    let first = if programs.len() > 1 { payload_end } else { 1 };
+    let passing_bytes = programs.values_mut().map(spill::pass_in_scratch).fold(0, u32::max);
+    let mut all = Allocations::new();
+    for (func, program) in programs.iter_mut().rev() {
+        let registers = first..LAST_MESSAGE_REGISTER - program.passing_registers;
+        match allocate_function(program, &all, registers, passing_bytes, may_spill) {
+            Some(allocation) => all[func] = allocation,
+            None if may_spill => return Err(Error::Registers),
+            None => return Ok(None),
         }
-        if spill_bytes == 0 {
-            outcome = place(LAST_MESSAGE_REGISTER - RELOAD_REGISTERS).unwrap_or(outcome);
+    }
+    Ok(Some(all))
+}
+
+fn allocate_function(
+    program: &mut Program,
+    all: &Allocations,
+    registers: Range<u8>,
+    passing_bytes: u32,
+    may_spill: bool,
+) -> Option<Allocation> {
+    coalesce::coalesce(program);
+    let (mut spill_bytes, mut clobbered) = (passing_bytes, 0);
+    for callee in program.insts().filter_map(Inst::callee) {
+        spill_bytes = spill_bytes.max(all[callee].spill_bytes);
+        clobbered |= all[callee].clobbered;
+    }
+    let first_reload = Reg::new(program.regs.len());
+    let (spillable, first_spill) = (may_spill.then_some(first_reload), spill_bytes);
+    loop {
+        let (liveness, clobbers) = (Liveness::of(program), Clobbers::of(program, all));
+        let place =
+            |end| scan::scan(program, &liveness, &clobbers, registers.start..end, spillable);
+        let mut outcome = place(registers.end)?;
+        if outcome.victims.is_empty() {
+            clobbered |= outcome.used;
+            return Some(Allocation { places: outcome.places, spill_bytes, clobbered });
+        }
+        if spill_bytes == first_spill {
+            outcome = place(registers.end - RELOAD_REGISTERS).unwrap_or(outcome);
         }
         spill::spill(program, &liveness, &outcome.victims, &mut spill_bytes);
     }

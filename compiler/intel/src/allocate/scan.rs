@@ -1,9 +1,11 @@
 //! The linear scan. A register keeps one place for its whole span.
 
+use super::clobbers::Clobbers;
 use super::liveness::Liveness;
 use crate::machine::{Program, Reg, SCALAR_BYTES};
 use cranelift_entity::SecondaryMap;
 use gen_isa::{GRF_BYTES, GRF_COUNT};
+use std::ops::Range;
 
 const SCALARS_PER_REGISTER: usize = GRF_BYTES / SCALAR_BYTES as usize;
 
@@ -11,6 +13,8 @@ pub struct ScanResult {
     /// Meaningless unless there are no victims.
     pub places: SecondaryMap<Reg, u16>,
     pub victims: Vec<Reg>,
+    /// A bit for each register that has held something.
+    pub used: u128,
 }
 
 struct RegisterFile {
@@ -28,16 +32,17 @@ fn run(place: u16, bytes: u16) -> u128 {
 
 impl RegisterFile {
     /// Runs are taken from the bottom, single registers from the top: that keeps the gaps few.
-    fn take(&mut self, bytes: u16) -> Option<u16> {
+    fn take(&mut self, bytes: u16, allowed: u128) -> Option<u16> {
+        let (free, open) = (self.free & allowed, self.open & allowed);
         if bytes == SCALAR_BYTES {
-            let register = self.open.checked_ilog2().or(self.free.checked_ilog2())? as usize;
+            let register = open.checked_ilog2().or(free.checked_ilog2())? as usize;
             let scalar = self.scalars[register].trailing_ones() as u16;
             let place = (register * GRF_BYTES) as u16 + scalar * SCALAR_BYTES;
             self.toggle_scalar(place);
             return Some(place);
         }
         let count = usize::from(bytes).div_ceil(GRF_BYTES);
-        let starts = (0..count).fold(self.free, |starts, next| starts & self.free >> next);
+        let starts = (0..count).fold(free, |starts, next| starts & free >> next);
         let highest = starts.checked_ilog2()?;
         let place = (if count == 1 { highest } else { starts.trailing_zeros() } as usize
             * GRF_BYTES) as u16;
@@ -63,19 +68,20 @@ impl RegisterFile {
     }
 }
 
-/// Uses the registers below `end`, and names as victims only those before `spillable`. `None` if
+/// Hands out these `registers`, and names as victims only those before `spillable`. `None` if
 /// that is not enough.
 pub fn scan(
     program: &Program,
     liveness: &Liveness,
-    end: u8,
+    clobbers: &Clobbers,
+    registers: Range<u8>,
     spillable: Option<Reg>,
 ) -> Option<ScanResult> {
     let (regs, lives) = (&program.regs, &liveness.0);
-    // The header stays in `r0`: messages about scratch space need it at any time.
-    let mut file = RegisterFile { free: (1 << end) - 2, open: 0, scalars: [0; GRF_COUNT] };
-    let mut outcome =
-        ScanResult { places: SecondaryMap::with_capacity(regs.len()), victims: Vec::new() };
+    let free = (1 << registers.end) - (1 << registers.start);
+    let mut file = RegisterFile { free, open: 0, scalars: [0; GRF_COUNT] };
+    let places = SecondaryMap::with_capacity(regs.len());
+    let mut outcome = ScanResult { places, victims: Vec::new(), used: 0 };
     let (mut active, mut waiting) = (Vec::new(), Vec::new());
     for (reg, data) in regs.iter().filter(|&(reg, _)| !lives[reg].span.is_empty()) {
         let Some(fixed) = data.fixed else {
@@ -83,7 +89,8 @@ pub fn scan(
             continue;
         };
         outcome.places[reg] = u16::from(fixed) * GRF_BYTES as u16;
-        if (1..end).contains(&fixed) {
+        outcome.used |= run(outcome.places[reg], data.bytes);
+        if registers.contains(&fixed) {
             file.free &= !run(outcome.places[reg], data.bytes);
             active.push(reg);
         }
@@ -96,8 +103,10 @@ pub fn scan(
         for ended in active.extract_if(.., |other| lives[*other].span.end <= start) {
             file.release(outcome.places[ended], regs[ended].bytes);
         }
+        let allowed = !clobbers.during(&lives[reg].span);
         loop {
-            if let Some(place) = file.take(regs[reg].bytes) {
+            if let Some(place) = file.take(regs[reg].bytes, allowed) {
+                outcome.used |= run(place, regs[reg].bytes);
                 outcome.places[reg] = place;
                 active.push(reg);
                 break;
@@ -110,6 +119,7 @@ pub fn scan(
             let candidates = active
                 .iter()
                 .copied()
+                .filter(|&other| run(outcome.places[other], regs[other].bytes) & allowed != 0)
                 .chain([reg])
                 .filter(|&reg| reg < limit && regs[reg].fixed.is_none());
             let victim = candidates.max_by(|a, b| gain(a).total_cmp(&gain(b)))?;

@@ -46,16 +46,41 @@ fn assign_homes(
 
 pub fn spill(program: &mut Program, liveness: &Liveness, victims: &[Reg], spill_bytes: &mut u32) {
     let homes = assign_homes(program, liveness, victims, spill_bytes);
+    rewrite(program, &homes, |reg| liveness.0[reg].outlasts_iterations);
+}
+
+/// Moves the arguments and results that got no registers to their places, and returns where those end.
+pub fn pass_in_scratch(program: &mut Program) -> u32 {
+    let (mut homes, mut end) = (SecondaryMap::new(), 0);
+    for &(reg, home) in &program.passed_in_scratch {
+        homes[reg] = Some(home);
+        end = end.max(home + registers(program.regs[reg].bytes));
+    }
+    if end > 0 {
+        rewrite(program, &homes, |_| false);
+    }
+    (end * GRF_BYTES) as u32
+}
+
+fn rewrite(
+    program: &mut Program,
+    homes: &SecondaryMap<Reg, Option<usize>>,
+    outlasts_iterations: impl Fn(Reg) -> bool,
+) {
     let mut kills = SecondaryMap::<Reg, u32>::new();
     for reg in program.insts().filter(|inst| inst.kills).filter_map(Inst::written) {
         kills[reg] += 1;
     }
-    let Program { blocks, regs, header } = program;
+    let Program { blocks, regs, header, .. } = program;
     for block in blocks {
         let insts = std::mem::take(&mut block.insts);
         let mut writer =
             SpillRewriter { insts: &mut block.insts, regs, header: *header, recent: Vec::new() };
         for mut inst in insts {
+            // A callee may need all the registers.
+            if inst.callee().is_some() {
+                writer.recent.clear();
+            }
             let original = inst;
             for view in inst.sources.iter_mut().filter_map(Operand::view_mut) {
                 if let Some(home) = homes[view.reg] {
@@ -71,7 +96,7 @@ pub fn spill(program: &mut Program, liveness: &Liveness, victims: &[Reg], spill_
             };
             // Whole registers are stored, so what the instruction does not write must be loaded,
             // unless no channel has anything there.
-            let only_value = kills[view.reg] == 1 && !liveness.0[view.reg].outlasts_iterations;
+            let only_value = kills[view.reg] == 1 && !outlasts_iterations(view.reg);
             let is_shared = block.is_partial && !only_value && !writer.regs[view.reg].uniform;
             let overwrites = original.kills && !is_shared;
             let place = writer.locate(&original, view, home);

@@ -5,7 +5,6 @@ use smallvec::smallvec;
 use zeolite_ir::{Type::*, *};
 
 pub fn expand(f: &mut Function, local: &mut LocalMemory) {
-    let mut lock = None;
     zeolite_passes::expand_each(
         f,
         |f, value| matches!(f.op(value), Op::Atomic(..)),
@@ -22,8 +21,7 @@ pub fn expand(f: &mut Function, local: &mut LocalMemory) {
             fence(b, Ordering::Acquire);
             let result = match op {
                 _ if ty.bytes() == 8 && b.ty(address) == Ptr(Space::Local) => {
-                    let lock = *lock.get_or_insert_with(|| local.add_word());
-                    locked(b, lock, op, ty, address, operands)
+                    locked(b, local.need_lock(), op, ty, address, operands)
                 }
                 AtomicOp::Load => b.inst(Op::Load(access), ty, &inst.args),
                 AtomicOp::Store => b.inst(Op::Store(access), Void, &inst.args),
@@ -36,7 +34,11 @@ pub fn expand(f: &mut Function, local: &mut LocalMemory) {
             Some(result)
         },
     );
-    if let Some(lock) = lock {
+}
+
+/// Makes the kernel start by opening the lock, if any function takes it.
+pub fn open_lock(f: &mut Function, local: &LocalMemory) {
+    if let Some(lock) = local.lock {
         super::launch::prepend(f, |b| {
             let (address, open) = (b.constant(Ptr(Space::Local), lock), b.i32(0));
             b.store(address, open);

@@ -2,7 +2,7 @@
 
 use super::{Input, Inputs, LOCAL_WINDOW};
 use crate::Error;
-use crate::payload::{GROUP_ID_DWORDS, SCRATCH_DWORD};
+use crate::payload::GROUP_ID_DWORDS;
 use rustc_hash::FxHashMap;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
@@ -17,20 +17,18 @@ pub fn prepend<T>(f: &mut Function, build: impl FnOnce(&mut Builder) -> T) -> T 
     result
 }
 
-fn operands(f: &Function) -> Vec<Value> {
-    Cfg::new(f).operands(f).collect()
-}
-
 /// The places of the local variables that a kernel uses.
 pub struct LocalMemory {
     addresses: FxHashMap<Global, u64>,
+    /// The address of the word that guards 64-bit atomics, if there are any.
+    pub lock: Option<u64>,
     end: u64,
 }
 
 impl LocalMemory {
     pub fn of(module: &Module, f: &Function) -> Result<Self, Error> {
-        let mut this = Self { addresses: FxHashMap::default(), end: 0 };
-        for operand in operands(f) {
+        let mut this = Self { addresses: FxHashMap::default(), lock: None, end: 0 };
+        for operand in Cfg::new(f).operands(f) {
             if let Op::Global(global) = f.op(operand)
                 && let GlobalData { space: Space::Local, size, align, .. } = module.globals[global]
                 && !this.addresses.contains_key(&global)
@@ -51,9 +49,9 @@ impl LocalMemory {
         LOCAL_WINDOW + offset
     }
 
-    /// Returns its address.
-    pub fn add_word(&mut self) -> u64 {
-        self.add(4, 4)
+    pub fn need_lock(&mut self) -> u64 {
+        let lock = self.lock.unwrap_or_else(|| self.add(4, 4));
+        *self.lock.insert(lock)
     }
 
     pub fn bytes(&self) -> u32 {
@@ -95,29 +93,15 @@ pub fn bind_arguments(
     pointers
 }
 
-/// Gives slots and module variables their addresses. Returns a work-item's private bytes.
+/// Gives slots and module variables their addresses. The slots have `offsets` from `private`, and
+/// the variables `indices` in the driver's table.
 pub fn place_variables(
     f: &mut Function,
-    module: &Module,
+    (private, offsets): (Value, &FxHashMap<Slot, u64>),
+    indices: &FxHashMap<Global, u64>,
     local: &LocalMemory,
     inputs: &mut Inputs,
-) -> u64 {
-    let mut offsets = FxHashMap::<Slot, u64>::default();
-    let (mut end, mut alignment) = (0_u64, 4);
-    for operand in operands(f) {
-        if let Op::Slot(slot) = f.op(operand) {
-            offsets.entry(slot).or_insert_with(|| {
-                let align = u64::from(f.slots[slot].align.max(4));
-                let offset = end.next_multiple_of(align);
-                end = offset.saturating_add(f.slots[slot].size).min(u32::MAX.into());
-                alignment = alignment.max(align);
-                offset
-            });
-        }
-    }
-    let stride = end.next_multiple_of(alignment);
-    let private = prepend(f, |b| private_base(b, inputs, stride, alignment));
-    let indices: FxHashMap<Global, u64> = module.variables().zip(0..).collect();
+) {
     for block in Cfg::new(f).order {
         let mut known = FxHashMap::default();
         let mut address = |b: &mut Builder, leaf: Value| {
@@ -144,29 +128,6 @@ pub fn place_variables(
         terminator.map_operands(|operand| address(&mut b, operand));
         b.terminate(terminator);
     }
-    // Rounding the start up takes less than one alignment, which every work-item is charged for.
-    if alignment > SPILL_ALIGNMENT { stride + alignment } else { stride }
-}
-
-/// What the end of the spill area is a multiple of.
-const SPILL_ALIGNMENT: u64 = gen_isa::GRF_BYTES as u64;
-
-/// A thread's scratch space holds its spilled registers, then each channel's private memory.
-fn private_base(b: &mut Builder, inputs: &mut Inputs, stride: u64, alignment: u64) -> Value {
-    let scratch = inputs.get(b.f, Input::Header(SCRATCH_DWORD), I32);
-    let scratch = b.binary_imm(BinOp::And, scratch, !0x3FF);
-    let spills = inputs.launch(b.f, GenInput::SpillBytes, I32);
-    let mut start = b.add(scratch, spills);
-    if alignment > SPILL_ALIGNMENT {
-        start = b.binary_imm(BinOp::Add, start, alignment - 1);
-        start = b.binary_imm(BinOp::And, start, !(alignment - 1));
-    }
-    let channel = b.builtin(Builtin::SubGroupLocalId);
-    let own = b.binary_imm(BinOp::Mul, channel, stride);
-    let offset = b.add(own, start);
-    let (window, offset) =
-        (b.constant(Ptr(Space::Private), GEN_PRIVATE_WINDOW), b.resize(I64, offset, false));
-    b.ptr_add(window, offset)
 }
 
 pub fn expand_builtins(

@@ -7,17 +7,18 @@
 mod arithmetic;
 mod atomics;
 mod doubles;
+mod frames;
 mod launch;
 mod offsets;
 
-use crate::Error;
+use crate::{Error, root};
 use gen_isa::Surface;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
-use zeolite_passes::{self as passes, PassConfig, expand_each};
+use zeolite_passes::{self as passes, OptimizedKernel, PassConfig, expand_each};
 
 /// Never mapped. Its size is 4 GiB, like that of [`GEN_PRIVATE_WINDOW`].
 const LOCAL_WINDOW: u64 = GEN_PRIVATE_WINDOW + (1 << 32);
@@ -43,8 +44,14 @@ pub struct Address {
 /// The only builtins left in `f` are `LocalId` and `SubGroupLocalId`, both as `I16`.
 pub struct Lowered {
     pub f: Function,
+    /// The parameters that callers pass. The others are `inputs`.
+    pub params: Vec<Value>,
     pub inputs: FxHashMap<Value, Input>,
     pub addresses: FxHashMap<Value, Address>,
+}
+
+pub struct LoweredKernel {
+    pub functions: PrimaryMap<Func, Lowered>,
     pub surfaces: Vec<GenSurface>,
     pub local_bytes: u32,
     /// Per work-item.
@@ -69,33 +76,63 @@ impl Inputs {
 pub fn lower(
     module: &Module,
     signature: &Signature,
-    mut f: Function,
+    mut kernel: OptimizedKernel,
     config: &PassConfig,
     lanes: u32,
-) -> Result<Lowered, Error> {
-    passes::lower_sub_group_collectives_unless(&mut f, lanes, is_plain_reduction);
-    let waits = passes::find_waits(&mut f);
-    passes::suspend_waits(&mut f, &waits);
-    split_generic_accesses(&mut f);
-    let mut local = launch::LocalMemory::of(module, &f)?;
-    atomics::expand(&mut f, &mut local);
-    split_unaligned_accesses(&mut f);
-    doubles::expand(&mut f);
-    arithmetic::expand(&mut f);
-    passes::eliminate_dead_code(&mut f);
+) -> Result<LoweredKernel, Error> {
+    let body = kernel.body_mut();
+    passes::lower_sub_group_collectives_unless(body, lanes, is_plain_reduction);
+    let waits = passes::find_waits(body);
+    passes::suspend_waits(body, &waits);
+    let mut local = launch::LocalMemory::of(module, body)?;
+    // The kernel comes last, when it is known whether any function needs the lock.
+    for (func, FuncData { body: f, .. }) in kernel.functions.iter_mut().rev() {
+        return_in_channels(f);
+        split_generic_accesses(f);
+        atomics::expand(f, &mut local);
+        if func == root() {
+            atomics::open_lock(f, &local);
+        }
+        split_unaligned_accesses(f);
+        doubles::expand(f);
+        arithmetic::expand(f);
+        passes::eliminate_dead_code(f);
+    }
 
-    let mut inputs = Inputs::default();
-    let pointers = launch::bind_arguments(&mut f, signature, local.bytes());
-    let private_bytes = launch::place_variables(&mut f, module, &local, &mut inputs);
-    launch::expand_builtins(&mut f, config, lanes, &mut inputs);
-    let roots = if config.extent_limit.is_some() { &pointers[..] } else { &[] };
-    let (addresses, surfaces) = offsets::narrow(&mut f, roots, &mut inputs);
-    passes::eliminate_dead_code(&mut f);
+    let frames = frames::Frames::of(&kernel);
+    let variables = module.variables().zip(0..).collect();
+    let (mut functions, mut surfaces) = (PrimaryMap::new(), Vec::new());
+    for (func, FuncData { body: mut f, .. }) in kernel.functions {
+        let mut inputs = Inputs::default();
+        let pointers = match func == root() {
+            true => launch::bind_arguments(&mut f, signature, local.bytes()),
+            false => Vec::new(),
+        };
+        let params = f.params().to_vec();
+        let private = launch::prepend(&mut f, |b| frames.base(b, &mut inputs));
+        let slots = (private, &frames.offsets[func]);
+        launch::place_variables(&mut f, slots, &variables, &local, &mut inputs);
+        launch::expand_builtins(&mut f, config, lanes, &mut inputs);
+        let roots = if config.extent_limit.is_some() { &pointers[..] } else { &[] };
+        let addresses = offsets::narrow(&mut f, roots, &mut inputs, &mut surfaces);
+        passes::eliminate_dead_code(&mut f);
 
-    split_twin_edges(&mut f);
-    passes::canonicalize_loops(&mut f);
-    let inputs = inputs.0.into_iter().map(|((input, _), value)| (value, input)).collect();
-    Ok(Lowered { f, inputs, addresses, surfaces, local_bytes: local.bytes(), private_bytes })
+        split_twin_edges(&mut f);
+        passes::canonicalize_loops(&mut f);
+        let inputs = inputs.0.into_iter().map(|((input, _), value)| (value, input)).collect();
+        functions.push(Lowered { f, params, inputs, addresses });
+    }
+    let (local_bytes, private_bytes) = (local.bytes(), frames.bytes());
+    Ok(LoweredKernel { functions, surfaces, local_bytes, private_bytes })
+}
+
+/// A callee has the same code for all its calls, so each channel gets a result of its own.
+fn return_in_channels(f: &mut Function) {
+    for inst in f.values.values_mut() {
+        if let Op::Call(_, attributes) = &mut inst.op {
+            attributes.uniform = false;
+        }
+    }
 }
 
 /// Whether each step of it is one instruction, on values that fill their dwords.

@@ -3,6 +3,7 @@
 //! A 64-bit operation takes twice the instructions and registers of a 32-bit one. So each 64-bit
 //! integer and pointer gets a 32-bit twin, its [`Low`]; what nothing ends up using is dead code.
 //! The twin of a pointer that comes from just one argument is its offset in that one's surface.
+//! Calls pass whole pointers, so a callee reaches global memory by flat addresses.
 
 use super::{Address, Inputs, is_access, is_aligned_below};
 use gen_isa::Surface;
@@ -105,14 +106,15 @@ struct Narrower<'a> {
     pushed: FxHashMap<(u32, Type), Value>,
     pushed_bytes: u32,
     addresses: FxHashMap<Value, Address>,
-    surfaces: Vec<GenSurface>,
+    surfaces: &'a mut Vec<GenSurface>,
 }
 
 pub fn narrow(
     f: &mut Function,
     arguments: &[(Value, u32)],
     inputs: &mut Inputs,
-) -> (FxHashMap<Value, Address>, Vec<GenSurface>) {
+    surfaces: &mut Vec<GenSurface>,
+) -> FxHashMap<Value, Address> {
     let cfg = Cfg::new(f);
     let mut this = Narrower {
         roots: find_roots(f, &cfg, arguments),
@@ -126,7 +128,7 @@ pub fn narrow(
         pushed: FxHashMap::default(),
         pushed_bytes: 0,
         addresses: FxHashMap::default(),
-        surfaces: Vec::new(),
+        surfaces,
     };
     for &block in &cfg.order[1..] {
         this.add_twin_params(block);
@@ -135,7 +137,7 @@ pub fn narrow(
         this.narrow_block(block);
     }
     this.b.f.substitute(&this.substitution);
-    (this.addresses, this.surfaces)
+    this.addresses
 }
 
 impl Narrower<'_> {

@@ -28,9 +28,7 @@ impl InstSelector<'_> {
                     Builtin::LocalId(dimension) => GenThreadInput::LocalId(dimension),
                     _ => GenThreadInput::Channel,
                 };
-                let reg =
-                    self.payload.thread_input(&mut self.program.regs, input, self.lanes.into());
-                View::new(reg, 2, Type::UW).skip(self.channels.first)
+                View::new(self.thread_input(input), 2, Type::UW).skip(self.channels.first)
             }
             (Op::Unary(op), &[a]) => self.unary(value, op, a),
             (Op::Binary(op), &[a, b]) if ty.is_float() => self.float_binary(value, op, a, b),

@@ -1,5 +1,5 @@
 //! Finds the barriers that need a fence. Local memory serves messages in order, so only accesses
-//! to global memory can still be on their way.
+//! to global memory can still be on their way. Any call with an effect may have made one.
 
 use crate::lower::Lowered;
 use cranelift_entity::EntitySet;
@@ -10,9 +10,10 @@ use zeolite_simd::Layout;
 /// The barriers that a work-item can reach from such an access, with no other barrier in between.
 pub fn fenced_barriers(lowered: &Lowered, layout: &Layout) -> EntitySet<Value> {
     let f = &lowered.f;
-    let is_global = |inst| {
+    let is_global = |inst: &Value| {
         let surface = lowered.addresses.get(inst).map(|address| address.surface);
         matches!(surface, Some(Surface::Flat | Surface::Table(_)))
+            || matches!(f.op(*inst), Op::Call(_, attributes) if !attributes.pure)
     };
     let (mut fenced, mut entered_unsettled) = (EntitySet::new(), EntitySet::new());
     let mut work: Vec<_> = layout.order.iter().map(|&block| (block, false)).collect();

@@ -56,6 +56,7 @@ impl InstSelector<'_> {
                 self.branch(target, other, taken, together);
             }
             Terminator::Return(_) | Terminator::Stop | Terminator::Unreachable => {
+                self.pass_results(terminator.own_operands());
                 self.go_to(self.layout.order.len());
             }
         }

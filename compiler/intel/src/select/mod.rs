@@ -7,6 +7,7 @@
 //! - Thirty-two channels are two parts of sixteen, each with its own registers and instructions.
 
 mod arithmetic;
+mod calls;
 mod conditions;
 mod fences;
 mod flow;
@@ -16,13 +17,15 @@ mod operands;
 mod runs;
 mod threads;
 
-use crate::lower::Lowered;
+use crate::divergence::Divergence;
+use crate::lower::{Lowered, LoweredKernel};
 use crate::machine::{self, Inst, Kind, Operand, Program, Reg, View};
-use crate::payload::{self, Payload};
+use crate::payload::{self, Payload, PayloadRegs};
+use crate::root;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use gen_isa::{AluOp, Channels, Flag, GRF_BYTES};
 use std::collections::BTreeSet;
-use zeolite_ir::{self as ir, Function, Op, Value};
+use zeolite_ir::{self as ir, Func, Function, Op, Value, Values};
 use zeolite_simd::{Layout, Uniformity};
 
 /// Holds the condition of selects and branches, for as long as a block goes on using it.
@@ -32,15 +35,19 @@ const SPARE_FLAG: Flag = Flag(2);
 const PART_LANES: u8 = 16;
 
 struct InstSelector<'a> {
+    kernel: &'a LoweredKernel,
+    divergence: &'a PrimaryMap<Func, Divergence>,
     lowered: &'a Lowered,
     f: &'a Function,
     layout: &'a Layout,
     uniformity: &'a Uniformity,
     used: EntitySet<Value>,
     fenced_barriers: EntitySet<Value>,
+    call_results: SecondaryMap<Value, Values>,
     lanes: u8,
     program: Program,
-    payload: Payload,
+    payload: &'a mut Payload,
+    payload_regs: PayloadRegs,
     /// For each part.
     locations: SecondaryMap<Value, [Option<View>; 2]>,
     written: EntitySet<Reg>,
@@ -54,31 +61,55 @@ struct InstSelector<'a> {
 }
 
 pub fn select(
-    lowered: &Lowered,
-    layout: &Layout,
-    uniformity: &Uniformity,
+    kernel: &LoweredKernel,
+    divergence: &PrimaryMap<Func, Divergence>,
     lanes: u32,
-) -> (Program, Payload) {
+) -> (PrimaryMap<Func, Program>, Payload) {
+    let mut payload = Payload::new(lanes);
+    let select = |func| select_function(kernel, divergence, func, lanes, &mut payload);
+    let selected: Vec<_> = kernel.functions.keys().map(select).collect();
+    let finish = |(mut program, payload_regs): (Program, PayloadRegs)| {
+        payload.finish(&mut program.regs, &payload_regs);
+        remove_unread(&mut program);
+        program
+    };
+    (selected.into_iter().map(finish).collect(), payload)
+}
+
+fn select_function(
+    kernel: &LoweredKernel,
+    divergence: &PrimaryMap<Func, Divergence>,
+    func: Func,
+    lanes: u32,
+    payload: &mut Payload,
+) -> (Program, PayloadRegs) {
+    let (lowered, Divergence { layout, uniformity }) = (&kernel.functions[func], &divergence[func]);
     let f = &lowered.f;
     let mut regs = PrimaryMap::new();
     let header = payload::new_fixed(&mut regs, GRF_BYTES);
     let mut used = EntitySet::new();
     used.extend(layout.order.iter().flat_map(|&block| f.operands(block)));
     let mut selector = InstSelector {
+        kernel,
+        divergence,
         lowered,
         f,
         layout,
         uniformity,
         used,
         fenced_barriers: fences::fenced_barriers(lowered, layout),
+        call_results: zeolite_passes::call_results(f, &layout.cfg),
         lanes: lanes as u8,
         // All work-items end in one more block.
         program: Program {
             blocks: vec![machine::Block::default(); layout.order.len() + 1],
             regs,
             header,
+            passing_registers: 0,
+            passed_in_scratch: Vec::new(),
         },
-        payload: Payload::default(),
+        payload,
+        payload_regs: PayloadRegs::default(),
         locations: SecondaryMap::new(),
         written: EntitySet::new(),
         block: 0,
@@ -86,17 +117,18 @@ pub fn select(
         in_flag: [None; 2],
         pending: BTreeSet::new(),
     };
+    let link = (func != root()).then(|| selector.enter_callee());
     for (index, &block) in layout.order.iter().enumerate() {
         selector.enter_block(index);
         selector.select_block(block);
         selector.leave_block(block);
     }
     selector.enter_block(layout.order.len());
-    selector.end_thread();
-    let InstSelector { mut program, payload, .. } = selector;
-    payload.finish(&mut program.regs);
-    remove_unread(&mut program);
-    (program, payload)
+    match link {
+        Some(link) => selector.leave_callee(link),
+        None => selector.end_thread(),
+    }
+    (selector.program, selector.payload_regs)
 }
 
 /// Drops the instructions for values that all their users have folded or computed anew.
@@ -130,6 +162,8 @@ impl InstSelector<'_> {
                 Op::Fence(..) => self.fence(),
                 Op::Barrier(scope) => self.barrier(value, scope),
                 Op::Collective(.., op) => self.reduce(value, op),
+                Op::Call(callee, _) => self.call(value, callee),
+                Op::Result(_) => {}
                 Op::Ballot => self.ballot(value),
                 Op::Shuffle => self.shuffle(value),
                 _ => self.in_each_part(self.is_uniform(value), |this| this.pure(value)),

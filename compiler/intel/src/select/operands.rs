@@ -5,7 +5,7 @@ use crate::lower::Input;
 use crate::machine::{Inst, Kind, Operand, Reg, RegData, SCALAR_BYTES, View};
 use gen_isa::{AluOp, Channels, Condition, GRF_BYTES, Type};
 use smallvec::SmallVec;
-use zeolite_abi::GenThreadInput;
+use zeolite_abi::{GenInput, GenThreadInput};
 use zeolite_ir::{self as ir, CastOp, Op, UnOp, Value};
 
 pub fn integer_type(bytes: usize, signed: bool) -> Type {
@@ -85,20 +85,26 @@ impl InstSelector<'_> {
             return view;
         }
         let ty = raw_type(self.f.ty(value));
-        let regs = &mut self.program.regs;
         let dword = |reg, index: u8| View::new(reg, 0, ty).shifted(4 * usize::from(index));
         let view = match self.lowered.inputs.get(&value) {
-            Some(&Input::Launch(input)) => self.payload.input(regs, input, ty),
+            Some(&Input::Launch(input)) => self.launch_input(input, ty),
             Some(&Input::Header(index)) => dword(self.program.header, index),
-            Some(&Input::SubGroup(index)) => dword(
-                self.payload.thread_input(regs, GenThreadInput::SubGroup, self.lanes.into()),
-                index,
-            ),
+            Some(&Input::SubGroup(index)) => {
+                dword(self.thread_input(GenThreadInput::SubGroup), index)
+            }
             None if self.is_uniform(value) => self.as_scalar(|this| this.temporary(ty)),
             None => self.temporary(ty),
         };
         self.set_location(value, view);
         view
+    }
+
+    fn launch_input(&mut self, input: GenInput, ty: Type) -> View {
+        self.payload.input(&mut self.program.regs, &mut self.payload_regs, input, ty)
+    }
+
+    pub(super) fn thread_input(&mut self, input: GenThreadInput) -> Reg {
+        self.payload.thread_input(&mut self.program.regs, &mut self.payload_regs, input)
     }
 
     pub(super) fn as_scalar<T>(&mut self, select: impl FnOnce(&mut Self) -> T) -> T {
@@ -162,9 +168,9 @@ impl InstSelector<'_> {
 
     pub(super) fn in_register(&mut self, operand: Operand) -> View {
         if let Operand::Immediate(ty, bits) = operand
-            && let Some(literal) = self.payload.literal(&mut self.program.regs, bits, ty)
+            && self.payload.has_room_for(GenInput::Literal(bits), ty)
         {
-            return literal;
+            return self.launch_input(GenInput::Literal(bits), ty);
         }
         operand.view().unwrap_or_else(|| self.as_scalar(|this| this.copy(operand)))
     }

@@ -38,7 +38,7 @@ fn quotients_and_roots_are_correctly_rounded() {
     let input: Vec<u8> = operands.as_flattened().iter().flat_map(|x| x.to_le_bytes()).collect();
     let body = "double2 x = ((global double2 *)in)[g];
         ((global double2 *)out)[g] = (double2)(x.x / x.y, sqrt(x.x));";
-    let source = Source::new(body, operands.len() as u64, &input);
+    let source = Source::new("", body, operands.len() as u64, &input);
     let compiled = source.compile(None);
     crate::assembler::check(&compiled, "doubles");
     let output = source.simulate(&compiled);

@@ -45,6 +45,12 @@ fn faulty_kernel(name: &str) -> Vec<Instruction> {
             };
             return vec![first, wide(AluOp::Fdiv), wide(AluOp::Add)];
         }
+        "return" | "callee" => {
+            let call = scalar(Operation::Jump(Jump::call(Place::register(30), 32)));
+            let switch = gen9::thread_switch();
+            let [after, target] = if name == "callee" { [switch, first] } else { [first, switch] };
+            return vec![first, call, after, target];
+        }
         "barrier" => scalar(Operation::Wait),
         "loop" => scalar(Operation::Jump(Jump::jmpi(-16))),
         _ => return vec![first],
@@ -66,6 +72,8 @@ fn a_fault_is_reported_and_loses_the_device() {
         ("region", ["no wider than the execution size", "at offset 16"]),
         ("address", ["0x1000 is not mapped", "at offset 16"]),
         ("erratum", ["may not follow", "at offset 16"]),
+        ("return", ["may not follow `(W) call", "at offset 16"]),
+        ("callee", ["may not follow `(W) call", "at offset 16"]),
         ("no end", ["unknown opcode", "at offset 16"]),
         ("barrier", ["wait at a barrier", "group [0, 0, 0]"]),
         ("loop", ["the batch hangs", "the command at"]),

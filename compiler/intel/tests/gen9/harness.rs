@@ -48,16 +48,19 @@ impl Compiled {
             ..PassConfig::new(&signature, Target::Gen9, variant)
         };
         let root = module.kernels[0].function;
-        let body = optimize_kernel(&mut Inliner::new(&module), &module, root, &config)
-            .unwrap()
-            .take_body();
-        let code = zeolite_intel_codegen::compile(&module, &signature, body, variant)
+        let kernel = optimize_kernel(&mut Inliner::new(&module), &module, root, &config).unwrap();
+        let code = zeolite_intel_codegen::compile(&module, &signature, kernel, variant)
             .map_err(|error| error.to_string())?;
         Ok(Self { code, module, signature })
     }
 
     pub fn listing(&self) -> String {
         gen_isa::gen9::disassemble(&self.machine().instructions).unwrap()
+    }
+
+    /// How many lines of the listing have this text.
+    pub fn count(&self, text: &str) -> usize {
+        self.listing().lines().filter(|line| line.contains(text)).count()
     }
 
     pub fn machine(&self) -> &GenCode {

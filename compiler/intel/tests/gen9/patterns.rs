@@ -1,28 +1,10 @@
 //! Shapes of code that random kernels seldom have, and the instructions that they must get.
 
-use crate::assembler;
 use crate::harness::Compiled;
-use crate::source::Source;
+use crate::source;
 
-const ITEMS: u64 = 128;
-
-/// Runs the body with each sub-group size, and returns the code for the last.
 fn check(body: &str, sub_group_sizes: &[u32]) -> Compiled {
-    let word = |index: u32| index.wrapping_mul(0x9E37_79B9).rotate_left(index).to_le_bytes();
-    let input: Vec<u8> = (0..4096).flat_map(word).collect();
-    let source = Source::new(body, ITEMS, &input);
-    let run = |&size| {
-        let compiled = source.compile(Some(size));
-        assert!(source.simulate(&compiled) == source.interpret(size), "SIMD{size} is wrong");
-        assembler::check(&compiled, &format!("SIMD{size}"));
-        compiled
-    };
-    sub_group_sizes.iter().map(run).reduce(|_, last| last).unwrap()
-}
-
-/// How many lines of the listing have this text.
-fn count(compiled: &Compiled, text: &str) -> usize {
-    compiled.listing().lines().filter(|line| line.contains(text)).count()
+    source::check("", body, sub_group_sizes)
 }
 
 #[test]
@@ -77,19 +59,19 @@ fn reductions_count_the_active_channels_and_need_no_shuffles() {
         }",
         &[8, 16, 32],
     );
-    assert_eq!(count(&compiled, "a0.0"), 0);
+    assert_eq!(compiled.count("a0.0"), 0);
 }
 
 #[test]
 fn unaligned_bytes_travel_in_fours() {
     let body = "vstore8(vload8(g, (global uchar *)in + n).s76543210, g, (global uchar *)out + 1);";
-    assert_eq!(count(&check(body, &[16]), " 0xA 0x"), 2);
+    assert_eq!(check(body, &[16]).count(" 0xA 0x"), 2);
 }
 
 #[test]
 fn a_long_that_is_needed_whole_is_not_also_computed_as_an_int() {
     let body = "ulong x = ((global ulong *)in)[g]; x = (x ^ x >> 7) * 3; out[g] = x ^ x >> 40;";
-    assert_eq!(count(&check(body, &[8]), " xor "), 2);
+    assert_eq!(check(body, &[8]).count(" xor "), 2);
 }
 
 #[test]
@@ -100,15 +82,15 @@ fn only_barriers_after_global_accesses_have_fences() {
         out[g] = x; barrier(2); out[g + 128] = out[g ^ 1];",
         &[16],
     );
-    assert_eq!([count(&compiled, "wait"), count(&compiled, "0x0219E000")], [3, 2]);
-    assert_eq!(count(&compiled, "n0.0<1>"), 3);
+    assert_eq!([compiled.count("wait"), compiled.count("0x0219E000")], [3, 2]);
+    assert_eq!(compiled.count("n0.0<1>"), 3);
 }
 
 #[test]
 fn errata_are_avoided() {
     // Both are exact, so the math unit's precision does not show.
     let divided = check("out[g] = (float)(in[g] >> 8) * n / (1 << (g & 7)) + 1;", &[16]);
-    assert_eq!(count(&divided, "nop"), 1);
+    assert_eq!(divided.count("nop"), 1);
     let compared = check("out[g] = in[g] < in[g + 1];", &[16]).listing();
     assert!(compared.lines().nth_back(1).unwrap().contains("null<1>:ud f1.0"), "{compared}");
 }

@@ -4,21 +4,22 @@ use crate::harness::compile;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use zeolite_oracle::{Case, Features, seeds};
 
-/// Returns how many of the kernels spilled.
-fn check(count: u64, features: Features) -> usize {
-    let (mut spilled, mut failed) = (0, Vec::new());
+/// Returns how many of the kernels spilled, and how many kept calls.
+fn check(count: u64, features: Features) -> [usize; 2] {
+    let (mut spilled, mut calling, mut failed) = (0, 0, Vec::new());
     for seed in seeds(count) {
         let case = Case::generate(seed, features);
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             let compiled = compile(&case);
             spilled += usize::from(compiled.machine().spill_bytes > 0);
+            calling += usize::from(compiled.count(" call ") > 0);
             let memory = compiled.run(&case).map_err(|why| case.fail(why)).unwrap();
             case.check(&memory, compiled.code.sub_group_size).unwrap();
         }));
         failed.extend(outcome.is_err().then_some(seed));
     }
     assert!(failed.is_empty(), "the seeds {failed:?} failed");
-    spilled
+    [spilled, calling]
 }
 
 #[test]
@@ -38,6 +39,8 @@ fn control_flow() {
 
 #[test]
 fn everything() {
-    let spilled = check(120, Features::ALL);
-    assert!(spilled > 0 || std::env::var_os("ORACLE_SEEDS").is_some(), "no kernel tested spilling");
+    let [spilled, calling] = check(120, Features::ALL);
+    let tested = spilled > 0 && calling > 0 || std::env::var_os("ORACLE_SEEDS").is_some();
+    println!("{spilled} kernels spilled, and {calling} kept calls");
+    assert!(tested, "spills or calls were not tested");
 }

@@ -1,5 +1,6 @@
 //! Kernels in OpenCL C, as the body of `t(global uint *out, global const uint *in, int n)`.
 
+use crate::assembler;
 use crate::harness::Compiled;
 use zeolite_abi::{LaunchHeader, Target, Unit, Variant};
 use zeolite_ir::{Module, Space};
@@ -8,6 +9,20 @@ use zeolite_oracle::{Interpreter, Launch, Run, launch_header};
 /// The argument `n`.
 const N: u64 = 37;
 const GROUP_SIZE: u32 = 64;
+
+/// Runs the body with each sub-group size, and returns the code for the last.
+pub fn check(functions: &str, body: &str, sub_group_sizes: &[u32]) -> Compiled {
+    let word = |index: u32| index.wrapping_mul(0x9E37_79B9).rotate_left(index).to_le_bytes();
+    let input: Vec<u8> = (0..4096).flat_map(word).collect();
+    let source = Source::new(functions, body, 2 * u64::from(GROUP_SIZE), &input);
+    let run = |&size| {
+        let compiled = source.compile(Some(size));
+        assert!(source.simulate(&compiled) == source.interpret(size), "SIMD{size} is wrong");
+        assembler::check(&compiled, &format!("SIMD{size}"));
+        compiled
+    };
+    sub_group_sizes.iter().map(run).reduce(|_, last| last).unwrap()
+}
 
 /// The output is as long as the input, and starts as zeros.
 pub struct Source<'a> {
@@ -22,9 +37,10 @@ fn arguments(out: u64, input: u64) -> Vec<u8> {
 
 impl<'a> Source<'a> {
     /// The body is given its global id as `g`, and its local id as `l`.
-    pub fn new(body: &str, items: u64, input: &'a [u8]) -> Self {
+    pub fn new(functions: &str, body: &str, items: u64, input: &'a [u8]) -> Self {
         let text = format!(
-            "kernel void t(global uint *out, global const uint *in, int n) {{
+            "{functions}
+            kernel void t(global uint *out, global const uint *in, int n) {{
                 int g = get_global_id(0), l = get_local_id(0); {body} }}"
         );
         let spirv = zeolite_clc::compile_program(&text, "-cl-std=CL3.0").unwrap().spirv;

@@ -8,7 +8,7 @@ pub const CALL_SIZE: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum CostModel {
-    /// For a back end that has no calls.
+    /// For tests of passes that work on one function.
     InlineAll,
     /// In instructions.
     Limited {
@@ -27,9 +27,8 @@ impl CostModel {
 
     pub fn for_all_variants(target: Option<Target>) -> Self {
         match target {
-            Some(Target::Gen9) => Self::InlineAll,
             // General code may be all that a kernel ever gets there.
-            Some(Target::Nvidia { .. }) => Self::THOROUGH,
+            Some(Target::Nvidia { .. } | Target::Gen9) => Self::THOROUGH,
             Some(Target::Cpu(_)) | None => Self::QUICK,
         }
     }

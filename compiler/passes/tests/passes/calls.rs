@@ -61,6 +61,8 @@ fn only_a_large_function_with_many_calls_stays() {
     assert_eq!(callees("", 100, 20, CPU, true), 0);
     assert_eq!(callees("", 1000, 20, CPU, true), 1);
     assert_eq!(callees("", 1000, 20, Target::Nvidia { sm: 90 }, false), 1);
+    assert_eq!(callees("", 100, 20, Target::Gen9, false), 0);
+    assert_eq!(callees("", 1000, 20, Target::Gen9, false), 1);
 }
 
 #[test]
@@ -107,5 +109,7 @@ fn code_does_not_grow_with_the_paths_through_the_call_graph() {
     assert!(size < 40 * 200, "{size}");
 
     let too_large = Error::TooLarge { name: "f0".into(), limit: MAX_INLINED_SIZE };
-    assert_eq!(optimized(&nest(3), Target::Gen9, false).err(), Some(too_large));
+    let module = nest(3);
+    let flat = Inliner::new(&module).flatten(&module, module.kernels[0].function);
+    assert_eq!(flat.err(), Some(too_large));
 }

@@ -100,11 +100,7 @@ impl Thread {
             let Source::Register { place, .. } = jump.origin else {
                 return Err(crate::Fault::new("ret takes a register"));
             };
-            self.registers.read(
-                Source::new(place, Region::new(2, 2, 1), Type::UD),
-                3,
-                &mut words,
-            )?;
+            self.registers.read(Source::new(place, Jump::LINK_REGION, Type::UD), 3, &mut words)?;
             flow.park(taking, words[0] as u32);
             flow.call_mask &= !taking;
             if flow.call_mask == 0 {

@@ -13,7 +13,7 @@ use crate::memory::GpuAddressSpace;
 use crate::state::PipelineState;
 use crate::{Fault, Result, ensure};
 use gen_isa::gen9::{self, Decoded};
-use gen_isa::{Arf, Channels, Instruction, Operation, PredicateMode};
+use gen_isa::{Arf, Channels, Instruction, Jump, JumpOp, Operation, PredicateMode, Source};
 use registers::Registers;
 
 /// What registers and local memory hold at first, so that a read before any write shows.
@@ -80,8 +80,17 @@ impl DecodedKernel {
         let instruction = &decoded.instruction;
         gen9::check(instruction)
             .map_err(|rule| Fault(format!("`{instruction}` breaks the rule: {rule}")))?;
-        // What follows the last instruction need not be one.
-        if let Ok(next) = Self::decode(ip.wrapping_add(decoded.bytes() as u32), group) {
+        let callee = match instruction.operation {
+            Operation::Jump(Jump {
+                op: JumpOp::Call,
+                target: Source::Immediate { bits, .. },
+                ..
+            }) => Some(bits as u32),
+            _ => None,
+        };
+        for distance in [decoded.bytes() as u32].into_iter().chain(callee) {
+            // What follows the last instruction need not be one.
+            let Ok(next) = Self::decode(ip.wrapping_add(distance), group) else { continue };
             let next = &next.instruction;
             ensure!(gen9::may_follow(instruction, next), "`{next}` may not follow `{instruction}`");
         }
