@@ -3,7 +3,8 @@
 //! A callee's code serves every slot that is passed to it, so those slots and the parameter form one
 //! class with one layout.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use super::alignment::{MAX_ALIGNMENT, alignments};
+use rustc_hash::FxHashMap;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_passes::OptimizedKernel;
@@ -18,15 +19,15 @@ pub type Root = (Func, Value);
 pub enum LaneLayout {
     /// The lanes alternate, in granules of the widest access's size.
     Interleaved(u32),
-    /// Some access is unknown, so each lane's copy is in one piece.
+    /// Some access is unknown or may be unaligned, so each lane's copy is in one piece.
     Contiguous,
 }
 
 #[derive(Default)]
 pub struct Classes {
     layouts: FxHashMap<Root, LaneLayout>,
-    /// The parameters that may point into the middle of a granule.
-    unaligned: FxHashSet<Root>,
+    /// Of each parameter that points into a slot, within that slot.
+    alignments: FxHashMap<Root, u32>,
 }
 
 /// A private pointer that a call passes.
@@ -65,20 +66,6 @@ impl Classes {
             let (layout, others) = (classes.layouts[&root], neighbours.get(&root));
             work.extend(others.into_iter().flatten().filter(|&&to| classes.require(to, layout)));
         }
-
-        // Callers come first, so their own parameters are known.
-        for Passed { caller, pointer, param } in passed {
-            let f = &kernel.functions[caller].body;
-            if let Some(LaneLayout::Interleaved(granule)) = classes.layout(param)
-                && (classes.is_unaligned((caller, f.pointer_root(pointer)))
-                    || f.pointer_steps(pointer)
-                        .1
-                        .iter()
-                        .any(|&step| !is_multiple(f, step, granule)))
-            {
-                classes.unaligned.insert(param);
-            }
-        }
         classes
     }
 
@@ -87,8 +74,10 @@ impl Classes {
         self.layouts.get(&root).copied()
     }
 
+    /// Whether a parameter may point into the middle of a granule.
     pub fn is_unaligned(&self, param: Root) -> bool {
-        self.unaligned.contains(&param)
+        matches!((self.layout(param), self.alignments.get(&param)),
+            (Some(LaneLayout::Interleaved(granule)), Some(&alignment)) if alignment < granule)
     }
 
     /// Returns whether that changed the layout.
@@ -100,43 +89,39 @@ impl Classes {
         changes
     }
 
+    /// The function's callers must have been visited.
     fn visit(&mut self, kernel: &OptimizedKernel, func: Func, passed: &mut Vec<Passed>) {
         use LaneLayout::*;
         let f = &kernel.functions[func].body;
-        let mut note = |pointer: Value, layout| {
-            root_of(f, pointer).map(|root| self.require((func, root), layout));
+        let cfg = Cfg::new(f);
+        let of_param = |param| self.alignments.get(&(func, param)).copied().unwrap_or(1);
+        let known = alignments(f, &cfg, of_param);
+        let note = |classes: &mut Self, pointer: Value, layout| {
+            root_of(f, pointer).map(|root| classes.require((func, root), layout));
         };
-        for block in Cfg::new(f).order {
+        for &block in &cfg.order {
             for &inst in &f.blocks[block].insts {
                 let (op, args) = f.view(inst);
                 for (index, &arg) in args.iter().enumerate().filter(|&(_, &a)| f.ty(a) == PRIVATE) {
                     let size = || f.accessed_type(inst).bytes();
                     let layout = match (op, index) {
                         (Op::PtrAdd, _) => Interleaved(1),
-                        (Op::Load(how) | Op::Store(how), 0) if how.align >= size() => {
+                        (Op::Load(_) | Op::Store(_), 0) if known[arg] >= size() => {
                             Interleaved(size())
                         }
                         (Op::Call(callee, _), _) => {
                             let param = (callee, kernel.functions[callee].body.params()[index]);
+                            let common = self.alignments.entry(param).or_insert(MAX_ALIGNMENT);
+                            *common = known[arg].min(*common);
                             passed.push(Passed { caller: func, pointer: arg, param });
                             Interleaved(1)
                         }
                         _ => Contiguous,
                     };
-                    note(arg, layout);
+                    note(self, arg, layout);
                 }
             }
-            f.blocks[block].terminator.operands().for_each(|value| note(value, Contiguous));
+            f.blocks[block].terminator.operands().for_each(|value| note(self, value, Contiguous));
         }
     }
-}
-
-fn is_multiple(f: &Function, value: Value, granule: u32) -> bool {
-    let factor = match f.view(value) {
-        (Op::Const(bits), _) => Some(bits),
-        (Op::Binary(BinOp::Mul), &[_, by]) => f.as_const(by),
-        (Op::Binary(BinOp::Shl), &[_, by]) => f.as_const(by).map(|by| 1 << (by % 64)),
-        _ => None,
-    };
-    factor.unwrap_or(1).is_multiple_of(granule.into())
 }

@@ -7,6 +7,7 @@
 //! A callee gets a pointer into an interleaved slot as the address of the lane's own granule. If it
 //! may point into the middle of one, the rest of the offset is a further argument.
 
+mod alignment;
 mod classes;
 
 use crate::Error;

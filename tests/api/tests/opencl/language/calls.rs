@@ -108,3 +108,18 @@ fn the_stack_has_the_size_that_is_set() {
         assert_ne!(cl!(clFinish(rig.queue)), CL_SUCCESS);
     });
 }
+
+/// OpenCL C forbids it, but real programs do it where the device is a CPU.
+#[test]
+fn words_may_lie_at_any_byte_of_a_private_array_on_the_cpu() {
+    let kind = query!(clGetDeviceInfo(Rig::new().device, CL_DEVICE_TYPE) as u64)[0];
+    zeolite_tests::skip_unless!(
+        kind & CL_DEVICE_TYPE_CPU != 0,
+        "only the CPU has unaligned accesses"
+    );
+    let declarations = "CALLED void put(uchar *to, ulong word) { *(ulong *)to = word; }";
+    let body = "ulong words[40] = {0};
+        put((uchar *)words + id % 8 + 8 * (id % 30), 0x0101010101010101 * (id + 1));
+        out[id] = ((uchar *)words)[id % 8 + 8 * (id % 30) + 7] + (words[id % 30 + 2] != 0);";
+    assert_eq!(per_item(declarations, body), expected(|id| id + 1));
+}
