@@ -5,7 +5,7 @@ source scripts/sycl.sh
 
 status=0
 check_api level_zero cases:: events:: images:: kernels:: memory:: queues:: variants:: || status=1
-check_api opencl buffers:: cases:: images:: kernels:: shared_memory:: variants:: || status=1
+check_api opencl buffers:: cases:: function_pointers:: images:: kernels:: language::calls:: shared_memory:: variants:: || status=1
 
 need_dpcpp
 say "building tests/sycl"

@@ -31,30 +31,34 @@ pub fn native_lanes(isa: CpuIsa) -> u32 {
 /// Cycles for 16 lanes of a gather or scatter, on a core that runs two threads.
 const GATHER_CYCLES: u32 = 30;
 
+/// General code with more work than this gets one register's lanes, which halves its compile time.
+const MAX_WIDENED_WORK: u32 = 5000;
+
 /// The loops of the kernel's body must be canonical.
 pub fn best_lanes(kernel: &OptimizedKernel, isa: CpuIsa, mapping: Mapping) -> u32 {
-    // The work in all instructions, and in those on 64 bits.
-    let weigh = |(all, long): (u32, u32), f: &Function| {
-        Cfg::new(f).insts(f).fold((all, long), |(all, long), inst| {
-            let work = cost(f, inst).0;
-            (all + work, long + if f.ty(inst).bits() == 64 { work } else { 0 })
-        })
+    let work = |f: &Function| Cfg::new(f).insts(f).map(|inst| cost(f, inst).0).sum::<u32>();
+    let callees = kernel.callees().map(|(_, data)| (work(&data.body), &data.body));
+    let callees: Vec<(u32, &Function)> = callees.collect();
+    let Some(&(_, largest)) = callees.iter().max_by_key(|(work, _)| work) else {
+        return best_lanes_for(kernel.body(), &[], isa, mapping);
     };
-    if kernel.callees().next().is_none() {
-        return best_lanes_for(kernel.body(), isa, mapping);
-    }
-    let (called, long) = kernel.callees().map(|(_, data)| &data.body).fold((0, 0), weigh);
-    if 4 * called < weigh((0, 0), kernel.body()).0 {
-        return best_lanes_for(kernel.body(), isa, mapping).max(8);
-    }
-    // What varies in a callee is not known until the lanes are, so only its types count.
-    if 2 * long > called && !mapping.tuned { 8 } else { native_lanes(isa) }
+    let (own, called) = (work(kernel.body()), callees.iter().map(|(work, _)| work).sum::<u32>());
+    let lanes = if 4 * called < own {
+        best_lanes_for(kernel.body(), &[], isa, mapping)
+    } else {
+        let mut callee = largest.clone();
+        zeolite_passes::canonicalize_loops(&mut callee);
+        // What varies in a callee is not known until the lanes are.
+        best_lanes_for(&callee, callee.params(), isa, mapping)
+    };
+    let is_costly = !mapping.tuned && own + called > MAX_WIDENED_WORK;
+    lanes.clamp(8, if is_costly { native_lanes(isa) } else { u32::MAX })
 }
 
 /// One lane is best where a loop does little but gather.
-fn best_lanes_for(f: &Function, isa: CpuIsa, mapping: Mapping) -> u32 {
+fn best_lanes_for(f: &Function, varying_params: &[Value], isa: CpuIsa, mapping: Mapping) -> u32 {
     let layout = Layout::new(f);
-    let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
+    let uniformity = Uniformity::with_varying(f, &layout, Scope::SubGroup, varying_params);
     let (hottest, blocks) = hottest_blocks(f, &layout, &uniformity);
     let trip = Trip::measure(f, &uniformity, &blocks);
     let accesses =

@@ -6,6 +6,9 @@ use zeolite_ir::Inlining;
 /// What a call costs in instructions, apart from its arguments.
 pub const CALL_SIZE: usize = 8;
 
+/// A kernel of this size with every call inlined builds soon enough, and is often all one hot loop.
+pub const SMALL_KERNEL: usize = 6000;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum CostModel {
     /// For tests of passes that work on one function.

@@ -35,6 +35,8 @@ pub(super) struct Inlined {
     pub body: Function,
     /// The functions that stay out of line, callers first.
     pub callees: Vec<(Func, Function)>,
+    /// About how large the kernel would be with those inlined too.
+    pub flat_size: usize,
 }
 
 /// A function, whether it is expanded, and for each call the callee's id and whether it stays.
@@ -47,6 +49,8 @@ struct Prepared {
     inlines_more: bool,
     /// With those calls inlined.
     size: usize,
+    /// With all calls inlined.
+    flat_size: usize,
     if_callable: OnceLock<Option<CallAttributes>>,
 }
 
@@ -111,7 +115,7 @@ impl Inliner {
         callees.reverse();
         let mut body = Function::clone(&decisions.of(root).prepared.body);
         decisions.apply(&mut body).ok_or_else(|| too_large(module, root))?;
-        Ok(Inlined { body, callees })
+        Ok(Inlined { body, callees, flat_size: decisions.of(root).prepared.flat_size })
     }
 
     /// The functions that `root` reaches, each with the callee of each of its calls.
@@ -187,8 +191,8 @@ impl Inliner {
         calls: &[Func],
         decisions: &Decisions,
     ) -> Result<Arc<Prepared>, Error> {
-        let callees = calls.iter().map(|&callee| decisions.of(callee));
-        let choices = callees.clone().map(|callee| (callee.prepared.id, callee.call.is_some()));
+        let choices = calls.iter().map(|&callee| decisions.of(callee));
+        let choices = choices.map(|callee| (callee.prepared.id, callee.call.is_some()));
         let key = (func, expands, choices.collect());
         if let Some(known) = self.prepared.get(&key) {
             return Ok(known.clone());
@@ -203,14 +207,19 @@ impl Inliner {
             clean_up_for_reuse(f, module, &self.config);
             compact(f);
         }
-        let to_come = callees.filter(|callee| !expands && callee.call.is_none());
+        let size_with = |added: &dyn Fn(&Decision) -> usize| {
+            let remaining = callees(&body).into_iter().map(|callee| added(decisions.of(callee)));
+            remaining.fold(size(&body), usize::saturating_add)
+        };
+        let flat_size = size_with(&|callee| callee.prepared.flat_size);
         let size =
-            to_come.map(|callee| callee.prepared.size).fold(size(&body), usize::saturating_add);
+            size_with(&|callee| if callee.call.is_none() { callee.prepared.size } else { 0 });
         let prepared = Arc::new(Prepared {
             id: self.prepared.len(),
             body,
             inlines_more: !expands && !calls.is_empty(),
             size,
+            flat_size,
             if_callable: OnceLock::new(),
         });
         self.prepared.insert(key, prepared.clone());

@@ -13,7 +13,7 @@ pub use recursion::lower_recursion;
 
 use crate::pipeline::{optimize_exactly, use_fast_math};
 use crate::{Error, PassConfig};
-use cost_model::CostModel;
+use cost_model::{CostModel, SMALL_KERNEL};
 use zeolite_ir::*;
 
 /// A kernel as a back end gets it. Each function is as [`optimize`](crate::optimize) leaves it.
@@ -88,6 +88,12 @@ pub fn optimize_kernel(
     // Fusing stops at a call, so until that is done every variant must keep the same calls.
     let common = CostModel::for_all_variants(config.target);
     let mut inlined = inliner.inline(module, root, common)?;
+    if common == CostModel::QUICK
+        && !inlined.callees.is_empty()
+        && inlined.flat_size <= SMALL_KERNEL
+    {
+        inlined = inliner.inline(module, root, CostModel::THOROUGH)?;
+    }
     observe(&inlined.body);
     use_fast_math(&mut inlined.body, module, config);
     for (_, body) in &mut inlined.callees {

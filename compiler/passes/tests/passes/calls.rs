@@ -57,8 +57,9 @@ fn callees(hint: &str, length: usize, sites: usize, target: Target, tuned: bool)
 fn only_a_large_function_with_many_calls_stays() {
     assert_eq!(callees("", 10, 200, CPU, false), 0);
     assert_eq!(callees("", 1000, 1, CPU, false), 0);
-    assert_eq!(callees("", 100, 20, CPU, false), 1);
-    assert_eq!(callees("", 100, 20, CPU, true), 0);
+    assert_eq!(callees("", 100, 20, CPU, false), 0);
+    assert_eq!(callees("", 100, 40, CPU, false), 1);
+    assert_eq!(callees("", 100, 40, CPU, true), 0);
     assert_eq!(callees("", 1000, 20, CPU, true), 1);
     assert_eq!(callees("", 1000, 20, Target::Nvidia { sm: 90 }, false), 1);
     assert_eq!(callees("", 100, 20, Target::Gen9, false), 0);
@@ -68,7 +69,7 @@ fn only_a_large_function_with_many_calls_stays() {
 #[test]
 fn the_source_has_the_last_word() {
     assert_eq!(callees("noinline", 1, 1, CPU, true), 1);
-    assert_eq!(callees("alwaysinline", 100, 20, CPU, false), 0);
+    assert_eq!(callees("alwaysinline", 100, 40, CPU, false), 0);
 }
 
 #[test]
