@@ -109,26 +109,42 @@ impl Emitter<'_> {
 
     /// Gives each load its field of records that are `pitch` elements apart.
     fn deinterleave(&mut self, records: Operand, fields: &[Option<Value>], pitch: u32) {
-        let lanes = self.lanes;
         let loads: Vec<_> = fields.iter().flatten().copied().collect();
         if loads.len() == pitch as usize {
             self.derive(Derived::Records(loads[0]), |_| records);
             self.loaded_records.insert(loads);
         }
-        let columns = if pitch.is_power_of_two() {
-            let parts: Vec<_> =
-                (0..pitch).map(|n| self.w.permute(records, n * lanes..(n + 1) * lanes)).collect();
-            self.unzip(&parts)
-        } else {
-            (0..pitch)
-                .map(|field| self.w.permute(records, (0..lanes).map(|n| n * pitch + field)))
-                .collect()
-        };
+        let columns = self.columns(records, pitch);
         for (load, column) in fields.iter().zip(columns) {
             if let Some(load) = *load {
                 self.values[load] = Some(column);
             }
         }
+    }
+
+    /// Each field of the records, as a vector.
+    fn columns(&mut self, records: Operand, pitch: u32) -> Vec<Operand> {
+        let (lanes, bits) = (self.lanes, records.ty.elem_bits());
+        if !pitch.is_power_of_two() {
+            let column = |field| self.w.permute(records, (0..lanes).map(|n| n * pitch + field));
+            return (0..pitch).map(column).collect();
+        }
+        // LLVM takes long over shuffles of narrow elements, so general code shifts them out of words.
+        if !self.tuned && bits < 32 && pitch * bits >= 32 {
+            let (per_word, ty) = (32 / bits, records.ty.with_lanes(lanes));
+            let words = self.w.reinterpret(records, Ty::I32.with_lanes(lanes * pitch / per_word));
+            let words = self.columns(words, pitch / per_word);
+            let column = |field: u32| {
+                let word = self.opaque(words[(field / per_word) as usize]);
+                let shifted = self.w.binary_imm("lshr", word, (field % per_word * bits).into());
+                let narrow = self.w.resize(shifted, bits);
+                self.w.reinterpret(narrow, ty)
+            };
+            return (0..pitch).map(column).collect();
+        }
+        let part = |n| self.w.permute(records, n * lanes..(n + 1) * lanes);
+        let parts: Vec<_> = (0..pitch).map(part).collect();
+        self.unzip(&parts)
     }
 
     /// Records that often lie side by side, as under `clamp(x, 0, n - 1)`, are worth a test.
