@@ -69,7 +69,7 @@ pub fn compile_in_parts(
     let (modules, mut code) = prepare(module, signature, kernel, target, variant, part_size)?;
     let objects = x86::generate(llvm, &modules, target, variant, Format::Object)?;
     if let MachineCode::Cpu(machine) = &mut code.machine {
-        (machine.image, machine.entry) = image::link(&objects, emit::ENTRY)?;
+        (machine.image, machine.entry) = image::link(&objects, vectorize::ENTRY)?;
     }
     Ok(code)
 }
@@ -146,6 +146,7 @@ fn prepare(
         // A size that is known has been folded into the code.
         regroupable: !usage.sees_groups && config.group_size.is_none(),
         prefers_columns: mapping.prefers_columns,
+        frame_bytes: emitted.frame_bytes,
         gathers: emitted.gathers,
         cost_bound: usage.straight_length,
         ..CpuCode::default()

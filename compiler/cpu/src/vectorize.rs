@@ -8,6 +8,8 @@ use zeolite_ir::*;
 use zeolite_passes::{self as passes, OptimizedKernel, PassConfig, observe_lowered};
 use zeolite_simd::{Affine, Layout, Strides, Uniformity};
 
+pub const ENTRY: &str = "zeolite_kernel";
+
 pub struct VectorFunction {
     pub symbol: String,
     pub f: Function,
@@ -51,7 +53,7 @@ pub fn vectorize(
         let cfg = Cfg::new(&f);
         let strides = Strides::with_params(&f, &cfg, lanes, &args);
         note_calls(&f, &cfg, &strides, &mut summaries);
-        let symbol = if is_grid { crate::emit::ENTRY.into() } else { passes::symbol(func, &name) };
+        let symbol = if is_grid { ENTRY.into() } else { passes::symbol(func, &name) };
         Some(VectorFunction { symbol, f, strides, is_masked })
     };
     kernel.functions.into_iter().map(vectorize_one).collect()

@@ -9,6 +9,8 @@ pub struct Definition {
     pub result: String,
     pub params: String,
     pub body: String,
+    /// What its `alloca`s may take.
+    pub frame_bytes: u64,
 }
 
 /// Modules of at least `lines` lines each, but for the last, which call each other by hidden
@@ -27,7 +29,7 @@ pub fn group_into_modules(
             continue;
         }
         let (mut text, mut callees) = (String::new(), BTreeSet::new());
-        for Definition { name, result, params, body } in &definitions[first..=last] {
+        for Definition { name, result, params, body, .. } in &definitions[first..=last] {
             let _ = write!(
                 text,
                 "define hidden {result} @{name}({params}) {attributes} {{\n{body}}}\n"

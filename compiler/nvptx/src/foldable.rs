@@ -3,9 +3,14 @@
 //! They would work an estimate of such a value out exactly, and so give other bits than the
 //! hardware gives to a variant that knows less.
 
-use crate::emit::Role;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Kernel,
+    Callee,
+}
 
 pub fn foldable_values(f: &Function, group_size: Option<[u32; 3]>, role: Role) -> EntitySet<Value> {
     let cfg = Cfg::new(f);

@@ -24,6 +24,7 @@ mod lower_group;
 mod lower_sub_group;
 mod memory;
 mod observe;
+mod optimized_kernel;
 mod pipeline;
 mod promote;
 mod reducible;
@@ -33,9 +34,7 @@ mod ssa;
 mod thread_jumps;
 mod waits;
 
-pub use calls::{
-    Inliner, MAX_INLINED_SIZE, OptimizedKernel, lower_recursion, optimize_kernel, symbol,
-};
+pub use calls::{Inliner, MAX_INLINED_SIZE, lower_recursion, optimize_kernel};
 pub use clone::compact;
 pub use config::PassConfig;
 pub use dead_code::eliminate_dead_code;
@@ -50,6 +49,7 @@ pub use lower_group::{GROUP_SCRATCH, add_group_scratch, lower_group_operations};
 pub use lower_sub_group::{lower_sub_group_collectives, lower_sub_group_collectives_unless};
 pub use memory::{cluster_accesses, forward_loads};
 pub use observe::{observe, observe_lowered};
+pub use optimized_kernel::{OptimizedKernel, symbol};
 pub use pipeline::optimize;
 pub use promote::{pass_slot_offsets, promote};
 pub use reducible::make_reducible;

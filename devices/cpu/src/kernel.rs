@@ -56,9 +56,7 @@ impl CpuKernel {
             entry: unsafe { std::mem::transmute::<*mut u8, CpuEntry>(entry) },
             max_group_size: code.max_group_size,
             threads: options.threads,
-            // Private memory is in the arena, so the stack holds only spills, and an instruction
-            // that spills 64 bytes is at least 7 long.
-            stack_bound: 10 * len,
+            stack_bound: cpu.stack_bytes(),
             _symbol: DebuggerSymbol::register(name, &span),
             _pages: pages,
         })

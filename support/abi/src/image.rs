@@ -1,6 +1,6 @@
 //! What a build returns: reflection data, module variables and machine code.
 
-use crate::{Assumptions, HandleKind, MAX_SPECIALIZED, SpecializedArgument};
+use crate::{Assumptions, MAX_SPECIALIZED, Signature, SpecializedArgument};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,56 +25,6 @@ pub struct KernelImage {
     /// The general code, or `None` where the build leaves it to a `Job::Kernel`.
     pub code: Option<KernelCode>,
 }
-
-/// A kernel as its source declares it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Signature {
-    pub name: String,
-    pub arguments: Vec<Argument>,
-    pub required_group_size: Option<[u32; 3]>,
-    pub required_sub_group_size: Option<u32>,
-    pub group_size_hint: Option<[u32; 3]>,
-    /// The OpenCL C name of the `vec_type_hint` type.
-    pub vector_type_hint: Option<String>,
-}
-
-/// The alignment of the argument block.
-pub const ARGUMENT_BLOCK_ALIGN: usize = 128;
-
-impl Signature {
-    /// The size of the argument block.
-    pub fn argument_bytes(&self) -> usize {
-        self.arguments.last().map_or(0, |last| last.offset as usize + last.size as usize)
-    }
-}
-
-/// One argument, and its place in the argument block.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Argument {
-    pub name: String,
-    pub kind: ArgumentKind,
-    pub offset: u32,
-    pub size: u32,
-    /// Declared `restrict`: what the kernel reaches through it, it reaches in no other way.
-    pub restrict: bool,
-    /// Set where the client passes a handle, which the driver turns into the value.
-    pub handle: Option<HandleKind>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ArgumentKind {
-    /// A scalar, vector or structure, by value.
-    Value,
-    /// A 64-bit address in global memory.
-    Global,
-    /// A 64-bit address in constant memory.
-    Constant,
-    /// A 64-bit offset into the launch's dynamic local memory, a multiple of [`LOCAL_ALIGN`].
-    Local,
-}
-
-/// The alignment of dynamic local memory, and of each argument in it.
-pub const LOCAL_ALIGN: u32 = 128;
 
 /// A program-scope variable or constant table.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -138,6 +88,8 @@ pub struct CpuCode {
     pub arena_fixed: u64,
     /// Private memory per vector of a group, for what lives across barriers.
     pub arena_per_vector: u64,
+    /// What the code allocates on the thread's own stack, apart from spills.
+    pub frame_bytes: u64,
     /// The kernel cannot tell how the grid is cut into groups, so the device may cut it anew.
     pub regroupable: bool,
     /// One sub-group may wait for another, so each needs a [`CpuCoroutine`](crate::CpuCoroutine).
@@ -151,6 +103,12 @@ pub struct CpuCode {
 }
 
 impl CpuCode {
+    /// No more of the thread's stack is used. An instruction that spills 64 bytes is at least 7
+    /// long, and no function is entered twice.
+    pub fn stack_bytes(&self) -> usize {
+        10 * self.image.len() + self.frame_bytes as usize
+    }
+
     /// The most vectors that a group of this size has.
     pub fn vectors(&self, group_size: [u32; 3]) -> u64 {
         let [x, y, z] = group_size.map(u64::from);

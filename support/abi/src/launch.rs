@@ -19,16 +19,19 @@ pub struct LaunchHeader {
 }
 
 impl LaunchHeader {
+    /// The widest vector.
+    pub const OFFSET_ALIGN: u64 = 64;
+
     pub(crate) fn ids_stay_below(&self, limit: u64) -> bool {
         (0..3).all(|d| self.global_offset[d].saturating_add(self.global_size[d]) <= limit)
     }
 
     /// No group at the edge of the grid is smaller than `group_size`, and the grid's offset is a
-    /// multiple of [`OFFSET_ALIGN`](crate::Variant::OFFSET_ALIGN).
+    /// multiple of [`OFFSET_ALIGN`](Self::OFFSET_ALIGN).
     pub fn has_whole_groups(&self) -> bool {
         (0..3).all(|d| {
             self.global_size[d].is_multiple_of(self.group_size[d].into())
-                && self.global_offset[d].is_multiple_of(crate::Variant::OFFSET_ALIGN)
+                && self.global_offset[d].is_multiple_of(Self::OFFSET_ALIGN)
         })
     }
 

@@ -23,7 +23,7 @@ mod vectors;
 mod window;
 
 use crate::mapping::Mapping;
-use crate::vectorize::{VectorFunction, VectorFunctions};
+use crate::vectorize::{ENTRY, VectorFunction, VectorFunctions};
 use crate::waits::YIELD;
 use rustc_hash::{FxHashMap, FxHashSet};
 use streaming::StreamingAccess;
@@ -33,11 +33,10 @@ use zeolite_ir::*;
 use zeolite_llvm::{Definition, Label, Operand, Ty, Writer, group_into_modules, result_type};
 use zeolite_simd::{Affine, Strides};
 
-pub const ENTRY: &str = "zeolite_kernel";
-
 pub struct Emitted {
     pub modules: Vec<String>,
     pub gathers: u32,
+    pub frame_bytes: u64,
 }
 
 /// `small` tells the functions whose accesses are all to objects of less than 2 GiB.
@@ -58,6 +57,7 @@ pub fn emit(
     Emitted {
         modules: group_into_modules(&definitions, &attributes(target), part_size / 2),
         gathers,
+        frame_bytes: definitions.iter().map(|definition| definition.frame_bytes).sum(),
     }
 }
 

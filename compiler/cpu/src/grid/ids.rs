@@ -3,7 +3,7 @@
 use crate::mapping::Mapping;
 use std::array::from_fn;
 use std::mem::offset_of;
-use zeolite_abi::{LaunchHeader, Variant};
+use zeolite_abi::LaunchHeader;
 use zeolite_ir::*;
 
 pub struct LaunchValues {
@@ -60,7 +60,8 @@ impl LaunchValues {
         };
         if mapping.whole_groups {
             // It changes nothing, but shows that a vector's ids differ only in their low bits.
-            let aligned = |offset| b.binary_imm(BinOp::And, offset, !(Variant::OFFSET_ALIGN - 1));
+            let aligned =
+                |offset| b.binary_imm(BinOp::And, offset, !(LaunchHeader::OFFSET_ALIGN - 1));
             launch.global_offset = launch.global_offset.map(aligned);
         }
         launch

@@ -5,14 +5,15 @@ use corosensei::stack::{Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use zeolite_abi::CpuCoroutine;
 
-const STACK_BYTES: usize = 256 << 10;
+/// For the frames of the test itself.
+const STACK_RESERVE: usize = 48 << 10;
 
 struct GuardedStack(Pages);
 
 // SAFETY: the pages are mapped and aligned, and lie between guard pages.
 unsafe impl Stack for GuardedStack {
     fn base(&self) -> StackPointer {
-        self.limit().checked_add(STACK_BYTES).unwrap()
+        self.limit().checked_add(self.0.contents().len()).unwrap()
     }
 
     fn limit(&self) -> StackPointer {
@@ -31,12 +32,19 @@ unsafe extern "C" fn pause(coroutine: *const CpuCoroutine, at_barrier: u32) {
     }
 }
 
-pub fn run_group(vectors: u64, run_vector: impl Fn(*const CpuCoroutine) + Copy + 'static) {
+pub fn run_group(
+    vectors: u64,
+    stack_bytes: usize,
+    run_vector: impl Fn(*const CpuCoroutine) + Copy + 'static,
+) {
     let start = |vector| {
-        Coroutine::with_stack(GuardedStack(Pages::new(STACK_BYTES)), move |yielder, ()| {
-            let coroutine = KernelCoroutine(CpuCoroutine { pause, vector }, yielder);
-            run_vector((&raw const coroutine).cast());
-        })
+        Coroutine::with_stack(
+            GuardedStack(Pages::new(stack_bytes + STACK_RESERVE)),
+            move |yielder, ()| {
+                let coroutine = KernelCoroutine(CpuCoroutine { pause, vector }, yielder);
+                run_vector((&raw const coroutine).cast());
+            },
+        )
     };
     let mut unfinished: Vec<_> = (0..vectors).rev().map(start).collect();
     while !unfinished.is_empty() {

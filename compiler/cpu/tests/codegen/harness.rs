@@ -154,7 +154,9 @@ impl Compiled {
         };
         if self.code.uses_coroutines {
             for group in 0..groups {
-                crate::coroutines::run_group(values, move |coroutine| run(group, 1, coroutine));
+                crate::coroutines::run_group(values, self.code.stack_bytes(), move |coroutine| {
+                    run(group, 1, coroutine)
+                });
             }
             return;
         }

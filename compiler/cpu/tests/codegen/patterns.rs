@@ -157,7 +157,7 @@ fn patterns_are_right_and_take_their_forms() {
 }
 
 #[test]
-fn only_loops_that_may_wait_take_turns() {
+fn only_loops_that_may_wait_need_coroutines() {
     let Some(host) = Host::with(CpuIsa::Avx2).pop() else { return };
     for (body, waits) in [
         ("while (!atomic_or(out, 0));", true),

@@ -38,6 +38,7 @@ pub struct Writer {
     /// The blocks in the order that they were written.
     order: Vec<Label>,
     allocas: String,
+    alloca_bytes: u64,
     /// Of each register.
     types: Vec<Ty>,
     /// The block whose parameters are the function's results, if it has any. It is written last.
@@ -51,6 +52,7 @@ impl Default for Writer {
             blocks,
             order: vec![Label(0)],
             allocas: String::new(),
+            alloca_bytes: 0,
             types: Vec::new(),
             exit: None,
         }
@@ -101,6 +103,7 @@ impl Writer {
     /// A stack slot in the entry block.
     pub fn alloca(&mut self, bytes: u64, align: u32) -> Operand {
         let slot = self.register(Ty::PTR);
+        self.alloca_bytes += bytes + u64::from(align);
         self.allocas += &format!("  {} = alloca [{bytes} x i8], align {align}\n", slot.bare());
         slot
     }

@@ -29,8 +29,15 @@ impl Writer {
         params: String,
         limit: usize,
     ) -> Vec<Definition> {
+        let frame_bytes = self.alloca_bytes;
         if self.blocks.iter().map(BlockText::size).sum::<usize>() <= limit {
-            return vec![Definition { name: name.into(), result, params, body: self.finish() }];
+            return vec![Definition {
+                name: name.into(),
+                result,
+                params,
+                body: self.finish(),
+                frame_bytes,
+            }];
         }
         self.cut_long_blocks(limit.div_ceil(8));
         let roots = partition(&self, limit);
@@ -48,10 +55,12 @@ impl Writer {
             result: "void".into(),
             params: frame.clone(),
             body: outliner.part(root, members),
+            frame_bytes: 0,
         });
         let body =
             parts.next().expect("there is an entry block").body + &outliner.epilogue(&result);
-        std::iter::once(Definition { name: name.into(), result, params, body })
+        let frame_bytes = frame_bytes + bytes + FRAME_ALIGN;
+        std::iter::once(Definition { name: name.into(), result, params, body, frame_bytes })
             .chain(parts)
             .collect()
     }

@@ -10,6 +10,7 @@ mod warp;
 pub use calls::callee;
 
 use crate::KernelInput;
+use crate::foldable::{Role, foldable_values};
 use crate::locals::{Locals, MIN_ALIGN};
 use std::collections::HashMap;
 use zeolite_abi::{Argument, ArgumentKind, NvidiaSlice};
@@ -31,12 +32,6 @@ fn lower_type(ty: Type) -> Ty {
         Space::Global | Space::Constant => 1,
         Space::Local => 3,
     })
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Kernel,
-    Callee,
 }
 
 struct Emitter<'a> {
@@ -119,7 +114,7 @@ impl<'a> Emitter<'a> {
         let last_param = w.register(if role == Role::Kernel { Ty::PTR } else { Ty::I32 });
         let (operands, labels, call_results) = Default::default();
         let has_int_ids = input.config().id_limit.is_some();
-        let foldable = crate::foldable::foldable_values(f, input.group_size(), role);
+        let foldable = foldable_values(f, input.group_size(), role);
         Self {
             input,
             kernel,

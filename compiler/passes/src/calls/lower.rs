@@ -1,7 +1,7 @@
 //! Makes each callee a function of its arguments alone, so that a back end's calls need no more than
 //! a calling convention.
 
-use super::OptimizedKernel;
+use crate::OptimizedKernel;
 use crate::edit::{call_results, expand_each};
 use crate::{compact, eliminate_dead_code};
 use rustc_hash::FxHashMap;

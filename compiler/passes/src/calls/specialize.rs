@@ -1,8 +1,8 @@
 //! Optimises each callee for what its callers pass: the address spaces behind generic pointers, the
 //! constants that they agree on, and the private variables that do not overlap.
 
-use super::OptimizedKernel;
 use super::inline::Inlined;
+use crate::OptimizedKernel;
 use crate::PassConfig;
 use crate::clone::Cloner;
 use crate::pipeline::optimize_exactly;
