@@ -10,6 +10,7 @@ mod layout;
 mod lockstep;
 mod strides;
 mod uniformity;
+mod wide_joins;
 
 pub use induction::split_inductions;
 pub use layout::Layout;

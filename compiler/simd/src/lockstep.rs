@@ -6,6 +6,7 @@
 //! and a uniform load or loop is as safe as it was. This is the partial linearisation of Moll and
 //! Hack, with what waits kept in SSA form as it goes.
 
+use crate::wide_joins::usual_arguments;
 use crate::{Layout, Uniformity};
 use std::collections::BTreeMap;
 use zeolite_ir::analysis::Loop;
@@ -19,6 +20,7 @@ pub fn run_in_lockstep(f: &mut Function, varying_params: &[Value]) {
     let divergent = layout.loops.all.keys().filter(|&id| uniformity.is_divergent(id));
     let exits = divergent.map(|id| (id, layout.exits(f, id))).collect();
     let mut linearizer = Linearizer {
+        usual: usual_arguments(f, &layout, &uniformity),
         b: Builder::at_entry(f),
         layout: &layout,
         uniformity: &uniformity,
@@ -64,6 +66,7 @@ struct Linearizer<'a> {
     b: Builder<'a>,
     layout: &'a Layout,
     uniformity: &'a Uniformity,
+    usual: SecondaryMap<Block, Vec<Option<Value>>>,
     /// Of the divergent loops.
     exits: BTreeMap<Loop, Vec<Block>>,
     arrivals: SecondaryMap<Block, Vec<Arrival>>,
@@ -160,7 +163,9 @@ impl Linearizer<'_> {
 
     /// What waits at a block, not yet visited, that no lane has branched to.
     fn nobody(&mut self, block: Block) -> Waiting {
-        let args = self.b.f.param_types(block).into_iter().map(|ty| self.b.f.undef(ty)).collect();
+        let usual = self.usual[block].iter().copied().chain(std::iter::repeat(None));
+        let params = self.b.f.param_types(block).into_iter().zip(usual);
+        let args = params.map(|(ty, usual)| usual.unwrap_or_else(|| self.b.f.undef(ty))).collect();
         Waiting { mask: self.b.bool(false), args, certain: false }
     }
 
@@ -284,11 +289,15 @@ impl Linearizer<'_> {
     fn wait(&mut self, state: &mut WaitingLanes, edge: &Edge, mask: Value, certain: bool) {
         let mut waiting = Waiting { mask, args: edge.args.clone(), certain };
         let position = self.layout.position(edge.target);
+        if !self.usual[edge.target].is_empty() && !state.contains_key(&position) {
+            state.insert(position, self.nobody(edge.target));
+        }
         // Unless the target is a join, lanes that are there came on another run through the code.
         if let Some(earlier) = state.get(&position).filter(|_| self.uniformity.is_join(edge.target))
         {
-            for (arg, &old) in waiting.args.iter_mut().zip(&earlier.args) {
-                if self.b.f.op(*arg) == Op::Undef {
+            let usual = &self.usual[edge.target];
+            for (index, (arg, &old)) in waiting.args.iter_mut().zip(&earlier.args).enumerate() {
+                if self.b.f.op(*arg) == Op::Undef || usual.get(index) == Some(&Some(*arg)) {
                     *arg = old;
                 } else if *arg != old && self.b.f.op(old) != Op::Undef {
                     *arg = self.b.select(mask, *arg, old);

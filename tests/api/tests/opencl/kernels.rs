@@ -176,3 +176,29 @@ fn a_narrow_store_by_one_work_item_of_a_group_writes_one_element() {
         assert_eq!(rig.read::<u8>(out), [vec![0; bytes], vec![7; 16 - bytes]].concat(), "{narrow}");
     }
 }
+
+#[test]
+fn each_case_of_a_divergent_switch_changes_one_of_many_variables() {
+    const COUNT: usize = 60;
+    let each = |text: &dyn Fn(usize) -> String| (0..COUNT).map(text).collect::<String>();
+    let source = format!(
+        "kernel void t(global uint *out) {{
+            uint id = get_global_id(0); {}
+            for (uint step = 0; step < out[64] + 3; step++)
+                switch ((id + 7 * step) % {COUNT}) {{ {} }}
+            out[id] = 0 {};
+        }}",
+        each(&|n| format!("uint v{n} = id + {n};")),
+        each(&|n| format!("case {n}: v{n} *= out[65 + id] + {n}; break;")),
+        each(&|n| format!("+ v{n}")),
+    );
+    let rig = Rig::new();
+    let out = rig.buffer(&[0u32; 129]);
+    rig.launch(rig.kernel(&source).argument(0, out), &[64], &[]);
+    let expected = (0..64).map(|id| {
+        let mut variables: Vec<usize> = (id..id + COUNT).collect();
+        (0..3).map(|step| (id + 7 * step) % COUNT).for_each(|n| variables[n] *= n);
+        variables.iter().sum::<usize>() as u32
+    });
+    assert_eq!(rig.read::<u32>(out)[..64], expected.collect::<Vec<_>>());
+}
