@@ -10,6 +10,7 @@ mod profile;
 
 use code::LoadedVariant;
 use profile::LaunchProfile;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use zeolite_abi::{
@@ -40,6 +41,9 @@ pub struct Selector {
     specializable: [Option<SpecializedArgument>; MAX_SPECIALIZED],
     required: Mutex<Vec<(Variant, LoadedVariant)>>,
     profile: Mutex<LaunchProfile>,
+    /// A tuned variant is being compiled. The next is asked for only after it, so that the group
+    /// size that an autotuner settles on does not wait behind all those that it has left.
+    is_tuning: Arc<AtomicBool>,
 }
 
 /// A launch as the client asked for it.
@@ -94,6 +98,7 @@ impl Selector {
             mode,
             required: Mutex::default(),
             profile: Mutex::default(),
+            is_tuning: Arc::default(),
         }))
     }
 
@@ -224,13 +229,19 @@ impl Selector {
             return Ok(());
         }
         let report = Report { time: Duration::MAX, ended: true };
-        let due = lock(&self.profile).account(self.describe(launch, facts), report);
+        let due = lock(&self.profile).account(self.describe(launch, facts), report, true);
         due.map_or(Ok(()), |variant| self.install(variant, self.source.compile(variant)))
     }
 
     fn account(self: &Arc<Self>, launch: &Launch, facts: Facts, report: Report) {
-        let due = lock(&self.profile).account(self.describe(launch, facts), report);
-        let Some(variant) = due else { return };
+        let variant = {
+            let mut profile = lock(&self.profile);
+            let may_compile = !self.is_tuning.load(Ordering::Relaxed);
+            let due = profile.account(self.describe(launch, facts), report, may_compile);
+            let Some(variant) = due else { return };
+            self.is_tuning.store(true, Ordering::Relaxed);
+            variant
+        };
         let selector = Arc::downgrade(self);
         let install = move |compiled| {
             if let Some(selector) = selector.upgrade()
@@ -240,8 +251,11 @@ impl Selector {
                 tracing::warn!("{name} stays with its general code: {error}");
             }
         };
-        let device = self.device.clone();
-        let done = move |compiled| device.when_loading_is_safe(Box::new(move || install(compiled)));
+        let (device, is_tuning) = (self.device.clone(), self.is_tuning.clone());
+        let done = move |compiled| {
+            is_tuning.store(false, Ordering::Relaxed);
+            device.when_loading_is_safe(Box::new(move || install(compiled)));
+        };
         self.source.compile_later(variant, Box::new(done));
     }
 

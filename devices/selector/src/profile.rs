@@ -45,8 +45,13 @@ impl LaunchProfile {
         self.0.iter().find(|entry| entry.has_shape_of(launch)).map_or(&[], |entry| &entry.ready)
     }
 
-    /// Returns a variant to compile, if it is time.
-    pub fn account(&mut self, launch: Variant, report: Report) -> Option<Variant> {
+    /// Returns a variant to compile, if it is time. One that may not be compiled yet stays due.
+    pub fn account(
+        &mut self,
+        launch: Variant,
+        report: Report,
+        may_compile: bool,
+    ) -> Option<Variant> {
         if self.0.len() < MAX_SHAPES && !self.0.iter().any(|entry| entry.has_shape_of(launch)) {
             self.0.push(ShapeProfile {
                 variant: launch,
@@ -68,7 +73,8 @@ impl LaunchProfile {
         let warmth = entry.warmth.as_mut()?;
         *warmth = warmth.saturating_add(report.time);
         let guesses_values = entry.variant.arguments.values.iter().any(Option::is_some);
-        if *warmth < if is_first && guesses_values { HOT_AT_ONCE } else { HOT } {
+        let hot = if is_first && guesses_values { HOT_AT_ONCE } else { HOT };
+        if *warmth < hot || !may_compile {
             return None;
         }
         entry.warmth = None;

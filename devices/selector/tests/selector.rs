@@ -16,7 +16,11 @@ const HOT: Duration = Duration::from_millis(4);
 struct Compiler {
     signature: Signature,
     asked: Mutex<Vec<Variant>>,
+    /// Background jobs wait here, if it is set.
+    held: Mutex<Option<Vec<Completion>>>,
 }
+
+type Completion = Box<dyn FnOnce() + Send>;
 
 fn code(variant: Variant) -> KernelCode {
     KernelCode {
@@ -45,7 +49,11 @@ impl KernelSource for Compiler {
     }
 
     fn compile_later(&self, variant: Variant, done: Box<dyn FnOnce(Result<KernelCode>) + Send>) {
-        done(self.compile(variant));
+        let compiled = self.compile(variant);
+        match &mut *self.held.lock().unwrap() {
+            Some(held) => held.push(Box::new(move || done(compiled))),
+            None => done(compiled),
+        }
     }
 }
 
@@ -176,6 +184,21 @@ fn a_variant_assumes_only_what_all_launches_have_in_common() {
     let assumed = |v: &Variant| (v.arguments.value_at(0, 4), v.arguments.noalias);
     let asked: Vec<_> = compiler.asked.lock().unwrap().iter().map(assumed).collect();
     assert_eq!(asked, [(Some(5), 3), (Some(5), 1), (None, 1)]);
+}
+
+#[test]
+fn group_sizes_that_were_tried_during_a_compilation_do_not_delay_the_one_that_stays() {
+    let (selector, compiler) = open(Specialize::WhenHot, RunTime::Estimated(100 * HOT));
+    *compiler.held.lock().unwrap() = Some(Vec::new());
+    for x in [8, 16, 32, 64, 128, 32] {
+        assert_eq!(run(&selector, request([x, 1, 1], 0, 0)).group_size, None);
+    }
+    let held = compiler.held.lock().unwrap().take().unwrap();
+    held.into_iter().for_each(|finish| finish());
+    run(&selector, request([32, 1, 1], 0, 0));
+    assert_eq!(run(&selector, request([32, 1, 1], 0, 0)).group_size, Some([32, 1, 1]));
+    let asked: Vec<_> = compiler.asked.lock().unwrap().iter().map(|v| v.group_size).collect();
+    assert_eq!(asked, [Some([8, 1, 1]), Some([32, 1, 1])]);
 }
 
 #[test]
