@@ -12,6 +12,17 @@ const HOST_POINTER: cl_mem_flags =
     CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 pub const ALL_FLAGS: cl_mem_flags = KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER;
 
+/// Fails unless the list holds no more than its terminator.
+pub fn check_properties(properties: &[cl_mem_properties]) -> Result<()> {
+    ensure!(
+        properties.len() <= 1,
+        CL_INVALID_PROPERTY,
+        "properties",
+        "no memory property is supported, and {:#x} is given",
+        properties[0]
+    )
+}
+
 /// Fails unless the flags are among `allowed`, and do not contradict each other.
 pub fn check_flags(flags: cl_mem_flags, allowed: cl_mem_flags) -> Result<()> {
     let exclusive = [
@@ -113,13 +124,7 @@ pub fn create_buffer_with_properties(
 ) -> Result<cl_mem> {
     let context = Context::lookup(context)?;
     let properties = properties.property_list();
-    ensure!(
-        properties.len() <= 1,
-        CL_INVALID_PROPERTY,
-        "properties",
-        "no memory property is supported, and {:#x} is given",
-        properties[0]
-    )?;
+    check_properties(&properties)?;
     check_flags(flags, ALL_FLAGS)?;
     check_size(size, context.max_allocation())?;
     let contents = contents(&context, flags, host, size)?;

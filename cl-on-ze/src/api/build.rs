@@ -1,7 +1,7 @@
 //! Building, compiling and linking. Each is over when its call returns, with or without a callback.
 #![expect(clippy::too_many_arguments, reason = "the specification's signatures")]
 
-use super::context::HandleCallback;
+use super::context::{HandleCallback, check_user_data};
 use super::entry::PartialResult;
 use super::prelude::*;
 use crate::core::{Context, Device, Origin, Program};
@@ -31,12 +31,7 @@ impl BuildRequest {
             "device_list",
             "it must be null if, and only if, num_devices is zero"
         )?;
-        ensure!(
-            notify.is_some() || data.is_null(),
-            CL_INVALID_VALUE,
-            "user_data",
-            "it is given without pfn_notify"
-        )?;
+        check_user_data(notify.is_some(), data)?;
         let find = |raw| {
             available.iter().copied().find(|d| d.raw() == raw).ok_or_else(|| {
                 error!(

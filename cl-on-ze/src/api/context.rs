@@ -84,13 +84,17 @@ fn check_properties(properties: In<cl_context_properties>) -> Result<Vec<cl_cont
     Ok(list)
 }
 
-fn reporter(notify: Option<Notify>, data: UserData) -> Result<Option<Reporter>> {
+pub fn check_user_data(has_callback: bool, data: UserData) -> Result<()> {
     ensure!(
-        notify.is_some() || data.is_null(),
+        has_callback || data.is_null(),
         CL_INVALID_VALUE,
         "user_data",
         "it is given without pfn_notify"
-    )?;
+    )
+}
+
+fn reporter(notify: Option<Notify>, data: UserData) -> Result<Option<Reporter>> {
+    check_user_data(notify.is_some(), data)?;
     Ok(notify.map(|notify| -> Reporter {
         Box::new(move |text| {
             let text = CString::new(text).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Creating and querying images.
 #![expect(clippy::too_many_arguments, reason = "the specification's signatures")]
 
-use super::buffer::{ALL_FLAGS, check_flags, contents, inherit_flags};
+use super::buffer::{ALL_FLAGS, check_flags, check_properties, contents, inherit_flags};
 use super::prelude::*;
 use crate::core::{Buffer, Context, Device, Image, ImageFormat, ImageLayout, InitialContents};
 use std::ptr::null_mut;
@@ -222,13 +222,7 @@ fn create(
     host: In,
 ) -> Result<cl_mem> {
     let context = Context::lookup(context)?;
-    ensure!(
-        properties.len() <= 1,
-        CL_INVALID_PROPERTY,
-        "properties",
-        "no memory property is supported, and {:#x} is given",
-        properties[0]
-    )?;
+    check_properties(&properties)?;
     check_flags(flags, ALL_FLAGS)?;
     context.check_has_images()?;
     let desc =
