@@ -6,6 +6,8 @@ pub const ZE_MAX_EXTENSION_NAME: u32 = 256;
 pub const ZE_MAX_DEVICE_UUID_SIZE: u32 = 16;
 pub const ZE_MAX_DEVICE_NAME: u32 = 256;
 pub const ZE_SUBGROUPSIZE_COUNT: u32 = 8;
+pub const ZE_DEVICE_COMPUTE_DOTPRODUCT_PROPERTIES_EXT_NAME: &[u8; 54usize] =
+    b"ZE_extension_device_compute_dotproduct_ext_properties\0";
 pub const ZE_MAX_NATIVE_KERNEL_UUID_SIZE: u32 = 16;
 pub const ZE_MAX_KERNEL_UUID_SIZE: u32 = 16;
 pub const ZE_MAX_MODULE_UUID_SIZE: u32 = 16;
@@ -13,12 +15,10 @@ pub const ZE_MODULE_PROGRAM_EXP_NAME: &[u8; 31usize] = b"ZE_experimental_module_
 pub const ZE_RAYTRACING_EXT_NAME: &[u8; 24usize] = b"ZE_extension_raytracing\0";
 pub const ZE_FLOAT_ATOMICS_EXT_NAME: &[u8; 27usize] = b"ZE_extension_float_atomics\0";
 pub const ZE_GLOBAL_OFFSET_EXP_NAME: &[u8; 30usize] = b"ZE_experimental_global_offset\0";
+pub const ZE_RELAXED_ALLOCATION_LIMITS_EXT_NAME: &[u8; 39usize] =
+    b"ZE_extension_relaxed_allocation_limits\0";
 pub const ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME: &[u8; 42usize] =
     b"ZE_experimental_relaxed_allocation_limits\0";
-pub const ZE_GET_KERNEL_BINARY_EXP_NAME: &[u8; 31usize] = b"ZE_extension_kernel_binary_exp\0";
-pub const ZE_DRIVER_DDI_HANDLES_EXT_NAME: &[u8; 32usize] = b"ZE_extension_driver_ddi_handles\0";
-pub const ZE_EXTERNAL_SEMAPHORES_EXTENSION_NAME: &[u8; 33usize] =
-    b"ZE_extension_external_semaphores\0";
 pub const ZE_CACHE_RESERVATION_EXT_NAME: &[u8; 31usize] = b"ZE_extension_cache_reservation\0";
 pub const ZE_EVENT_QUERY_TIMESTAMPS_EXP_NAME: &[u8; 39usize] =
     b"ZE_experimental_event_query_timestamps\0";
@@ -68,6 +68,25 @@ pub const ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME: &[u8; 46usize] =
     b"ZE_experimental_immediate_command_list_append\0";
 pub const ZE_MUTABLE_COMMAND_LIST_EXP_NAME: &[u8; 37usize] =
     b"ZE_experimental_mutable_command_list\0";
+pub const ZE_GET_KERNEL_BINARY_EXP_NAME: &[u8; 31usize] = b"ZE_extension_kernel_binary_exp\0";
+pub const ZE_DRIVER_DDI_HANDLES_EXT_NAME: &[u8; 32usize] = b"ZE_extension_driver_ddi_handles\0";
+pub const ZE_EXTERNAL_SEMAPHORES_EXTENSION_NAME: &[u8; 33usize] =
+    b"ZE_extension_external_semaphores\0";
+pub const ZE_CACHELINE_SIZE_EXT_NAME: &[u8; 36usize] = b"ZE_extension_device_cache_line_size\0";
+pub const ZE_RTAS_EXT_NAME: &[u8; 18usize] = b"ZE_extension_rtas\0";
+pub const ZE_DEVICE_VECTOR_SIZES_EXT_NAME: &[u8; 33usize] = b"ZE_extension_device_vector_sizes\0";
+pub const ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME: &[u8; 36usize] =
+    b"ZE_extension_external_memmap_sysmem\0";
+pub const ZE_GET_KERNEL_ALLOCATION_PROPERTIES_EXP_NAME: &[u8; 45usize] =
+    b"ZE_experimental_kernel_allocation_properties\0";
+pub const ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME: &[u8; 46usize] =
+    b"ZE_extension_device_usablemem_size_properties\0";
+pub const ZE_IMAGE_FORMAT_SUPPORT_EXT_NAME: &[u8; 34usize] = b"ZE_extension_image_format_support\0";
+pub const ZE_IPC_MEM_HANDLE_TYPE_EXT_NAME: &[u8; 33usize] = b"ZE_extension_ipc_mem_handle_type\0";
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_NAME: &[u8; 33usize] = b"ZE_extension_record_replay_graph\0";
+pub const ZE_VIRTUAL_MEM_READONLY_PROPERTIES_EXT_NAME: &[u8; 45usize] =
+    b"ZE_extension_virtual_mem_readonly_properties\0";
+pub const ZE_MAX_METRIC_GROUP_NAME_PREFIX: u32 = 64;
 pub const ZES_STRING_PROPERTY_SIZE: u32 = 64;
 pub type __uint8_t = ::std::os::raw::c_uchar;
 pub type __int32_t = ::std::os::raw::c_int;
@@ -135,6 +154,12 @@ pub struct _ze_module_handle_t {
     _unused: [u8; 0],
 }
 pub type ze_module_handle_t = *mut _ze_module_handle_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_graph_handle_t {
+    _unused: [u8; 0],
+}
+pub type ze_graph_handle_t = *mut _ze_graph_handle_t;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct _ze_module_build_log_handle_t {
@@ -248,6 +273,20 @@ pub const ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE: _ze_result_t = 2013265945;
 pub const ZE_RESULT_ERROR_OVERLAPPING_REGIONS: _ze_result_t = 2013265946;
 pub const ZE_RESULT_WARNING_ACTION_REQUIRED: _ze_result_t = 2013265947;
 pub const ZE_RESULT_ERROR_INVALID_KERNEL_HANDLE: _ze_result_t = 2013265948;
+pub const ZE_RESULT_EXT_RTAS_BUILD_RETRY: _ze_result_t = 2013265949;
+pub const ZE_RESULT_EXT_RTAS_BUILD_DEFERRED: _ze_result_t = 2013265950;
+pub const ZE_RESULT_EXT_ERROR_OPERANDS_INCOMPATIBLE: _ze_result_t = 2013265951;
+pub const ZE_RESULT_ERROR_SURVIVABILITY_MODE_DETECTED: _ze_result_t = 2013265952;
+pub const ZE_RESULT_ERROR_ADDRESS_NOT_FOUND: _ze_result_t = 2013265953;
+pub const ZE_RESULT_QUERY_TRUE: _ze_result_t = 2013265954;
+pub const ZE_RESULT_QUERY_FALSE: _ze_result_t = 2013265955;
+pub const ZE_RESULT_ERROR_INVALID_GRAPH: _ze_result_t = 2013265956;
+pub const ZE_RESULT_ERROR_GRAPH_CAPTURE_UNSUPPORTED: _ze_result_t = 2013265957;
+pub const ZE_RESULT_ERROR_GRAPH_CAPTURE_INVALIDATED: _ze_result_t = 2013265958;
+pub const ZE_RESULT_ERROR_GRAPH_CAPTURE_MERGE_ATTEMPT: _ze_result_t = 2013265959;
+pub const ZE_RESULT_ERROR_COMMAND_LIST_NOT_CAPTURING: _ze_result_t = 2013265960;
+pub const ZE_RESULT_ERROR_GRAPH_UNJOINED_FORKS: _ze_result_t = 2013265961;
+pub const ZE_RESULT_ERROR_GRAPH_INTERNAL_EVENT: _ze_result_t = 2013265962;
 pub const ZE_RESULT_ERROR_UNKNOWN: _ze_result_t = 2147483646;
 pub const ZE_RESULT_FORCE_UINT32: _ze_result_t = 2147483647;
 pub type _ze_result_t = ::std::os::raw::c_uint;
@@ -308,6 +347,9 @@ pub const ZE_STRUCTURE_TYPE_EVENT_QUERY_KERNEL_TIMESTAMPS_EXT_PROPERTIES: _ze_st
 pub const ZE_STRUCTURE_TYPE_EVENT_QUERY_KERNEL_TIMESTAMPS_RESULTS_EXT_PROPERTIES:
     _ze_structure_type_t = 65554;
 pub const ZE_STRUCTURE_TYPE_KERNEL_MAX_GROUP_SIZE_EXT_PROPERTIES: _ze_structure_type_t = 65555;
+pub const ZE_STRUCTURE_TYPE_IMAGE_FORMAT_SUPPORT_EXT_PROPERTIES: _ze_structure_type_t = 65556;
+pub const ZE_STRUCTURE_TYPE_DEVICE_READONLY_MEMORY_EXT_PROPERTIES: _ze_structure_type_t = 65557;
+pub const ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXT_DESC: _ze_structure_type_t = 65558;
 pub const ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC: _ze_structure_type_t = 131073;
 pub const ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC: _ze_structure_type_t = 131074;
 pub const ZE_STRUCTURE_TYPE_SCHEDULING_HINT_EXP_PROPERTIES: _ze_structure_type_t = 131075;
@@ -347,6 +389,37 @@ pub const ZE_STRUCTURE_TYPE_EXTERNAL_SEMAPHORE_FD_EXT_DESC: _ze_structure_type_t
 pub const ZE_STRUCTURE_TYPE_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_EXT: _ze_structure_type_t = 131109;
 pub const ZE_STRUCTURE_TYPE_EXTERNAL_SEMAPHORE_WAIT_PARAMS_EXT: _ze_structure_type_t = 131110;
 pub const ZE_STRUCTURE_TYPE_DRIVER_DDI_HANDLES_EXT_PROPERTIES: _ze_structure_type_t = 131111;
+pub const ZE_STRUCTURE_TYPE_DEVICE_CACHELINE_SIZE_EXT: _ze_structure_type_t = 131112;
+pub const ZE_STRUCTURE_TYPE_DEVICE_VECTOR_WIDTH_PROPERTIES_EXT: _ze_structure_type_t = 131113;
+pub const ZE_STRUCTURE_TYPE_RTAS_BUILDER_EXT_DESC: _ze_structure_type_t = 131120;
+pub const ZE_STRUCTURE_TYPE_RTAS_BUILDER_BUILD_OP_EXT_DESC: _ze_structure_type_t = 131121;
+pub const ZE_STRUCTURE_TYPE_RTAS_BUILDER_EXT_PROPERTIES: _ze_structure_type_t = 131122;
+pub const ZE_STRUCTURE_TYPE_RTAS_PARALLEL_OPERATION_EXT_PROPERTIES: _ze_structure_type_t = 131123;
+pub const ZE_STRUCTURE_TYPE_RTAS_DEVICE_EXT_PROPERTIES: _ze_structure_type_t = 131124;
+pub const ZE_STRUCTURE_TYPE_RTAS_GEOMETRY_AABBS_EXT_CB_PARAMS: _ze_structure_type_t = 131125;
+pub const ZE_STRUCTURE_TYPE_COMMAND_LIST_APPEND_PARAM_COOPERATIVE_DESC: _ze_structure_type_t =
+    131126;
+pub const ZE_STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC: _ze_structure_type_t = 131127;
+pub const ZE_STRUCTURE_TYPE_PITCHED_ALLOC_2DIMAGE_LINEAR_PITCH_EXP_INFO: _ze_structure_type_t =
+    131128;
+pub const ZE_STRUCTURE_TYPE_KERNEL_ALLOCATION_PROPERTIES: _ze_structure_type_t = 131129;
+pub const ZE_STRUCTURE_TYPE_EVENT_COUNTER_BASED_DESC: _ze_structure_type_t = 131130;
+pub const ZE_STRUCTURE_TYPE_EVENT_COUNTER_BASED_EXTERNAL_SYNC_ALLOCATION_DESC:
+    _ze_structure_type_t = 131131;
+pub const ZE_STRUCTURE_TYPE_EVENT_SYNC_MODE_DESC: _ze_structure_type_t = 131132;
+pub const ZE_STRUCTURE_TYPE_IPC_MEM_HANDLE_TYPE_EXT_DESC: _ze_structure_type_t = 131133;
+pub const ZE_STRUCTURE_TYPE_DEVICE_EVENT_PROPERTIES: _ze_structure_type_t = 131134;
+pub const ZE_STRUCTURE_TYPE_EVENT_COUNTER_BASED_EXTERNAL_AGGREGATE_STORAGE_DESC:
+    _ze_structure_type_t = 131135;
+pub const ZE_STRUCTURE_TYPE_PHYSICAL_MEM_PROPERTIES: _ze_structure_type_t = 131136;
+pub const ZE_STRUCTURE_TYPE_DEVICE_USABLEMEM_SIZE_EXT_PROPERTIES: _ze_structure_type_t = 131137;
+pub const ZE_STRUCTURE_TYPE_CUSTOM_PITCH_EXP_DESC: _ze_structure_type_t = 131138;
+pub const ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_DOTPRODUCT_EXT_PROPERTIES: _ze_structure_type_t = 131139;
+pub const ZE_STRUCTURE_TYPE_RUNTIME_REQUIREMENTS_MODULE_DESC: _ze_structure_type_t = 131140;
+pub const ZE_STRUCTURE_TYPE_RUNTIME_REQUIREMENTS_GRAPH_DESC: _ze_structure_type_t = 131141;
+pub const ZE_STRUCTURE_TYPE_RUNTIME_REQUIREMENTS_OUTPUT: _ze_structure_type_t = 131142;
+pub const ZE_STRUCTURE_TYPE_RECORD_REPLAY_GRAPH_EXT_PROPERTIES: _ze_structure_type_t = 131143;
+pub const ZE_STRUCTURE_TYPE_RECORD_REPLAY_GRAPH_EXT_DUMP_DESC: _ze_structure_type_t = 131144;
 pub const ZE_STRUCTURE_TYPE_FORCE_UINT32: _ze_structure_type_t = 2147483647;
 pub type _ze_structure_type_t = ::std::os::raw::c_uint;
 pub use self::_ze_structure_type_t as ze_structure_type_t;
@@ -432,6 +505,21 @@ impl Default for _ze_base_desc_t {
     }
 }
 pub type ze_base_desc_t = _ze_base_desc_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_ipc_event_counter_based_handle_t {
+    pub data: [::std::os::raw::c_char; 64usize],
+}
+impl Default for _ze_ipc_event_counter_based_handle_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ze_ipc_event_counter_based_handle_t = _ze_ipc_event_counter_based_handle_t;
 pub type ze_init_driver_type_desc_t = _ze_init_driver_type_desc_t;
 pub type ze_driver_uuid_t = _ze_driver_uuid_t;
 pub type ze_driver_properties_t = _ze_driver_properties_t;
@@ -441,6 +529,8 @@ pub type ze_device_uuid_t = _ze_device_uuid_t;
 pub type ze_device_properties_t = _ze_device_properties_t;
 pub type ze_device_thread_t = _ze_device_thread_t;
 pub type ze_device_compute_properties_t = _ze_device_compute_properties_t;
+pub type ze_device_compute_dotproduct_ext_properties_t =
+    _ze_device_compute_dotproduct_ext_properties_t;
 pub type ze_native_kernel_uuid_t = _ze_native_kernel_uuid_t;
 pub type ze_device_module_properties_t = _ze_device_module_properties_t;
 pub type ze_command_queue_group_properties_t = _ze_command_queue_group_properties_t;
@@ -450,13 +540,23 @@ pub type ze_device_cache_properties_t = _ze_device_cache_properties_t;
 pub type ze_device_image_properties_t = _ze_device_image_properties_t;
 pub type ze_device_external_memory_properties_t = _ze_device_external_memory_properties_t;
 pub type ze_device_p2p_properties_t = _ze_device_p2p_properties_t;
+pub type ze_device_event_properties_t = _ze_device_event_properties_t;
+pub type ze_runtime_requirements_module_desc_t = _ze_runtime_requirements_module_desc_t;
+pub type ze_runtime_requirements_graph_desc_t = _ze_runtime_requirements_graph_desc_t;
+pub type ze_validate_runtime_requirements_output_t = _ze_validate_runtime_requirements_output_t;
 pub type ze_context_desc_t = _ze_context_desc_t;
 pub type ze_command_queue_desc_t = _ze_command_queue_desc_t;
 pub type ze_command_list_desc_t = _ze_command_list_desc_t;
 pub type ze_copy_region_t = _ze_copy_region_t;
 pub type ze_image_region_t = _ze_image_region_t;
 pub type ze_event_pool_desc_t = _ze_event_pool_desc_t;
+pub type ze_event_sync_mode_desc_t = _ze_event_sync_mode_desc_t;
 pub type ze_event_desc_t = _ze_event_desc_t;
+pub type ze_event_counter_based_desc_t = _ze_event_counter_based_desc_t;
+pub type ze_event_counter_based_external_sync_allocation_desc_t =
+    _ze_event_counter_based_external_sync_allocation_desc_t;
+pub type ze_event_counter_based_external_aggregate_storage_desc_t =
+    _ze_event_counter_based_external_aggregate_storage_desc_t;
 pub type ze_kernel_timestamp_data_t = _ze_kernel_timestamp_data_t;
 pub type ze_kernel_timestamp_result_t = _ze_kernel_timestamp_result_t;
 pub type ze_fence_desc_t = _ze_fence_desc_t;
@@ -473,25 +573,24 @@ pub type ze_external_memory_import_win32_handle_t = _ze_external_memory_import_w
 pub type ze_external_memory_export_win32_handle_t = _ze_external_memory_export_win32_handle_t;
 pub type ze_module_constants_t = _ze_module_constants_t;
 pub type ze_module_desc_t = _ze_module_desc_t;
+pub type ze_command_list_append_launch_kernel_param_cooperative_desc_t =
+    _ze_command_list_append_launch_kernel_param_cooperative_desc_t;
 pub type ze_module_properties_t = _ze_module_properties_t;
 pub type ze_kernel_desc_t = _ze_kernel_desc_t;
 pub type ze_kernel_uuid_t = _ze_kernel_uuid_t;
 pub type ze_kernel_properties_t = _ze_kernel_properties_t;
 pub type ze_kernel_preferred_group_size_properties_t = _ze_kernel_preferred_group_size_properties_t;
 pub type ze_group_count_t = _ze_group_count_t;
+pub type ze_group_size_t = _ze_group_size_t;
 pub type ze_module_program_exp_desc_t = _ze_module_program_exp_desc_t;
 pub type ze_device_raytracing_ext_properties_t = _ze_device_raytracing_ext_properties_t;
 pub type ze_raytracing_mem_alloc_ext_desc_t = _ze_raytracing_mem_alloc_ext_desc_t;
 pub type ze_sampler_desc_t = _ze_sampler_desc_t;
 pub type ze_physical_mem_desc_t = _ze_physical_mem_desc_t;
+pub type ze_physical_mem_properties_t = _ze_physical_mem_properties_t;
 pub type ze_float_atomic_ext_properties_t = _ze_float_atomic_ext_properties_t;
+pub type ze_relaxed_allocation_limits_ext_desc_t = _ze_relaxed_allocation_limits_ext_desc_t;
 pub type ze_relaxed_allocation_limits_exp_desc_t = _ze_relaxed_allocation_limits_exp_desc_t;
-pub type ze_driver_ddi_handles_ext_properties_t = _ze_driver_ddi_handles_ext_properties_t;
-pub type ze_external_semaphore_ext_desc_t = _ze_external_semaphore_ext_desc_t;
-pub type ze_external_semaphore_win32_ext_desc_t = _ze_external_semaphore_win32_ext_desc_t;
-pub type ze_external_semaphore_fd_ext_desc_t = _ze_external_semaphore_fd_ext_desc_t;
-pub type ze_external_semaphore_signal_params_ext_t = _ze_external_semaphore_signal_params_ext_t;
-pub type ze_external_semaphore_wait_params_ext_t = _ze_external_semaphore_wait_params_ext_t;
 pub type ze_cache_reservation_ext_desc_t = _ze_cache_reservation_ext_desc_t;
 pub type ze_image_memory_properties_exp_t = _ze_image_memory_properties_exp_t;
 pub type ze_image_view_planar_ext_desc_t = _ze_image_view_planar_ext_desc_t;
@@ -554,6 +653,9 @@ pub type ze_event_pool_counter_based_exp_desc_t = _ze_event_pool_counter_based_e
 pub type ze_image_bindless_exp_desc_t = _ze_image_bindless_exp_desc_t;
 pub type ze_image_pitched_exp_desc_t = _ze_image_pitched_exp_desc_t;
 pub type ze_device_pitched_alloc_exp_properties_t = _ze_device_pitched_alloc_exp_properties_t;
+pub type ze_pitched_alloc_2dimage_linear_pitch_exp_info_t =
+    _ze_pitched_alloc_2dimage_linear_pitch_exp_info_t;
+pub type ze_custom_pitch_exp_desc_t = _ze_custom_pitch_exp_desc_t;
 pub type ze_mutable_command_id_exp_desc_t = _ze_mutable_command_id_exp_desc_t;
 pub type ze_mutable_command_list_exp_properties_t = _ze_mutable_command_list_exp_properties_t;
 pub type ze_mutable_command_list_exp_desc_t = _ze_mutable_command_list_exp_desc_t;
@@ -563,6 +665,45 @@ pub type ze_mutable_group_count_exp_desc_t = _ze_mutable_group_count_exp_desc_t;
 pub type ze_mutable_group_size_exp_desc_t = _ze_mutable_group_size_exp_desc_t;
 pub type ze_mutable_global_offset_exp_desc_t = _ze_mutable_global_offset_exp_desc_t;
 pub type ze_mutable_graph_argument_exp_desc_t = _ze_mutable_graph_argument_exp_desc_t;
+pub type ze_driver_ddi_handles_ext_properties_t = _ze_driver_ddi_handles_ext_properties_t;
+pub type ze_external_semaphore_ext_desc_t = _ze_external_semaphore_ext_desc_t;
+pub type ze_external_semaphore_win32_ext_desc_t = _ze_external_semaphore_win32_ext_desc_t;
+pub type ze_external_semaphore_fd_ext_desc_t = _ze_external_semaphore_fd_ext_desc_t;
+pub type ze_external_semaphore_signal_params_ext_t = _ze_external_semaphore_signal_params_ext_t;
+pub type ze_external_semaphore_wait_params_ext_t = _ze_external_semaphore_wait_params_ext_t;
+pub type ze_device_cache_line_size_ext_t = _ze_device_cache_line_size_ext_t;
+pub type ze_rtas_builder_ext_desc_t = _ze_rtas_builder_ext_desc_t;
+pub type ze_rtas_builder_ext_properties_t = _ze_rtas_builder_ext_properties_t;
+pub type ze_rtas_parallel_operation_ext_properties_t = _ze_rtas_parallel_operation_ext_properties_t;
+pub type ze_rtas_device_ext_properties_t = _ze_rtas_device_ext_properties_t;
+pub type ze_rtas_float3_ext_t = _ze_rtas_float3_ext_t;
+pub type ze_rtas_transform_float3x4_column_major_ext_t =
+    _ze_rtas_transform_float3x4_column_major_ext_t;
+pub type ze_rtas_transform_float3x4_aligned_column_major_ext_t =
+    _ze_rtas_transform_float3x4_aligned_column_major_ext_t;
+pub type ze_rtas_transform_float3x4_row_major_ext_t = _ze_rtas_transform_float3x4_row_major_ext_t;
+pub type ze_rtas_aabb_ext_t = _ze_rtas_aabb_ext_t;
+pub type ze_rtas_triangle_indices_uint32_ext_t = _ze_rtas_triangle_indices_uint32_ext_t;
+pub type ze_rtas_quad_indices_uint32_ext_t = _ze_rtas_quad_indices_uint32_ext_t;
+pub type ze_rtas_builder_geometry_info_ext_t = _ze_rtas_builder_geometry_info_ext_t;
+pub type ze_rtas_builder_triangles_geometry_info_ext_t =
+    _ze_rtas_builder_triangles_geometry_info_ext_t;
+pub type ze_rtas_builder_quads_geometry_info_ext_t = _ze_rtas_builder_quads_geometry_info_ext_t;
+pub type ze_rtas_geometry_aabbs_ext_cb_params_t = _ze_rtas_geometry_aabbs_ext_cb_params_t;
+pub type ze_rtas_builder_procedural_geometry_info_ext_t =
+    _ze_rtas_builder_procedural_geometry_info_ext_t;
+pub type ze_rtas_builder_instance_geometry_info_ext_t =
+    _ze_rtas_builder_instance_geometry_info_ext_t;
+pub type ze_rtas_builder_build_op_ext_desc_t = _ze_rtas_builder_build_op_ext_desc_t;
+pub type ze_device_vector_width_properties_ext_t = _ze_device_vector_width_properties_ext_t;
+pub type ze_external_memmap_sysmem_ext_desc_t = _ze_external_memmap_sysmem_ext_desc_t;
+pub type ze_kernel_allocation_exp_properties_t = _ze_kernel_allocation_exp_properties_t;
+pub type ze_device_usablemem_size_ext_properties_t = _ze_device_usablemem_size_ext_properties_t;
+pub type ze_image_format_support_ext_properties_t = _ze_image_format_support_ext_properties_t;
+pub type ze_ipc_mem_handle_type_ext_desc_t = _ze_ipc_mem_handle_type_ext_desc_t;
+pub type ze_record_replay_graph_ext_properties_t = _ze_record_replay_graph_ext_properties_t;
+pub type ze_record_replay_graph_ext_dump_desc_t = _ze_record_replay_graph_ext_dump_desc_t;
+pub type ze_device_readonly_memory_ext_properties_t = _ze_device_readonly_memory_ext_properties_t;
 pub type ze_init_flags_t = u32;
 pub const ZE_INIT_FLAG_GPU_ONLY: _ze_init_flag_t = 1;
 pub const ZE_INIT_FLAG_VPU_ONLY: _ze_init_flag_t = 2;
@@ -606,7 +747,12 @@ pub const ZE_API_VERSION_1_9: _ze_api_version_t = 65545;
 pub const ZE_API_VERSION_1_10: _ze_api_version_t = 65546;
 pub const ZE_API_VERSION_1_11: _ze_api_version_t = 65547;
 pub const ZE_API_VERSION_1_12: _ze_api_version_t = 65548;
-pub const ZE_API_VERSION_CURRENT: _ze_api_version_t = 65548;
+pub const ZE_API_VERSION_1_13: _ze_api_version_t = 65549;
+pub const ZE_API_VERSION_1_14: _ze_api_version_t = 65550;
+pub const ZE_API_VERSION_1_15: _ze_api_version_t = 65551;
+pub const ZE_API_VERSION_1_16: _ze_api_version_t = 65552;
+pub const ZE_API_VERSION_1_17: _ze_api_version_t = 65553;
+pub const ZE_API_VERSION_CURRENT: _ze_api_version_t = 65553;
 pub const ZE_API_VERSION_FORCE_UINT32: _ze_api_version_t = 2147483647;
 pub type _ze_api_version_t = ::std::os::raw::c_uint;
 pub use self::_ze_api_version_t as ze_api_version_t;
@@ -637,6 +783,7 @@ impl Default for _ze_driver_properties_t {
 pub type ze_ipc_property_flags_t = u32;
 pub const ZE_IPC_PROPERTY_FLAG_MEMORY: _ze_ipc_property_flag_t = 1;
 pub const ZE_IPC_PROPERTY_FLAG_EVENT_POOL: _ze_ipc_property_flag_t = 2;
+pub const ZE_IPC_PROPERTY_FLAG_FABRIC_ACCESSIBLE: _ze_ipc_property_flag_t = 4;
 pub const ZE_IPC_PROPERTY_FLAG_FORCE_UINT32: _ze_ipc_property_flag_t = 2147483647;
 pub type _ze_ipc_property_flag_t = ::std::os::raw::c_uint;
 pub use self::_ze_ipc_property_flag_t as ze_ipc_property_flag_t;
@@ -757,6 +904,108 @@ pub struct _ze_device_compute_properties_t {
     pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_device_compute_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ze_device_dp_capability_flags_t = u32;
+pub const ZE_DEVICE_DP_CAPABILITY_FLAG_DEVICE_NON_SYSTOLIC_DPA4_SIMD_ALL:
+    _ze_device_dp_capability_flag_t = 1;
+pub const ZE_DEVICE_DP_CAPABILITY_FLAG_DEVICE_SYSTOLIC_DPAS_SIMD8: _ze_device_dp_capability_flag_t =
+    2;
+pub const ZE_DEVICE_DP_CAPABILITY_FLAG_DEVICE_SYSTOLIC_DPAS_SIMD16:
+    _ze_device_dp_capability_flag_t = 4;
+pub const ZE_DEVICE_DP_CAPABILITY_FLAG_DEVICE_SYSTOLIC_BDPAS_SIMD16:
+    _ze_device_dp_capability_flag_t = 8;
+pub const ZE_DEVICE_DP_CAPABILITY_FLAG_DEVICE_SYSTOLIC_DPAS_DEPTH4:
+    _ze_device_dp_capability_flag_t = 16;
+pub const ZE_DEVICE_DP_CAPABILITY_FLAG_DEVICE_SYSTOLIC_DPAS_DEPTH8:
+    _ze_device_dp_capability_flag_t = 32;
+pub const ZE_DEVICE_DP_CAPABILITY_FLAG_DEVICE_SYSTOLIC_BDPAS_DEPTH8:
+    _ze_device_dp_capability_flag_t = 64;
+pub const ZE_DEVICE_DP_CAPABILITY_FLAG_DEVICE_SYSTOLIC_OUTPUT_MATRIX_ROWCOUNT_UPTO8:
+    _ze_device_dp_capability_flag_t = 128;
+pub const ZE_DEVICE_DP_CAPABILITY_FLAG_DEVICE_SYSTOLIC_OUTPUT_MATRIX_ROWCOUNT_FIXED8:
+    _ze_device_dp_capability_flag_t = 256;
+pub const ZE_DEVICE_DP_CAPABILITY_FLAG_FORCE_UINT32: _ze_device_dp_capability_flag_t = 2147483647;
+pub type _ze_device_dp_capability_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_device_dp_capability_flag_t as ze_device_dp_capability_flag_t;
+pub type ze_device_input_data_type_flags_t = u32;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_TYPE_NONE:
+    _ze_device_input_data_type_flag_t = 1;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_ZE_DEVICE_INPUT_DATA_INT8_PACK4_PER_SIMD_LANE:
+    _ze_device_input_data_type_flag_t = 2;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_INT4_PACK8_PER_SIMD_LANE:
+    _ze_device_input_data_type_flag_t = 4;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_INT2_PACK8_PER_SIMD_LANE:
+    _ze_device_input_data_type_flag_t = 8;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_TF32_PACK1_PER_SIMD_LANE:
+    _ze_device_input_data_type_flag_t = 16;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_FP16_PACK2_PER_SIMD_LANE:
+    _ze_device_input_data_type_flag_t = 32;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_BF16_PACK2_PER_SIMD_LANE:
+    _ze_device_input_data_type_flag_t = 64;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_FP8_PACK4_PER_SIMD_LANE:
+    _ze_device_input_data_type_flag_t = 128;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_BF8_PACK4_PER_SIMD_LANE:
+    _ze_device_input_data_type_flag_t = 256;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_E2M1_PACK8_PER_SIMD_LANE:
+    _ze_device_input_data_type_flag_t = 512;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_E3M0_PACK8_PER_SIMD_LANE:
+    _ze_device_input_data_type_flag_t = 1024;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_INT8_PACK4_PER_SIMD_LANE:
+    _ze_device_input_data_type_flag_t = 2048;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_SCALING_UINT8:
+    _ze_device_input_data_type_flag_t = 4096;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_SCALING_UE5M3:
+    _ze_device_input_data_type_flag_t = 8192;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_DEVICE_INPUT_DATA_SCALING_UE4M3:
+    _ze_device_input_data_type_flag_t = 16384;
+pub const ZE_DEVICE_INPUT_DATA_TYPE_FLAG_FORCE_UINT32: _ze_device_input_data_type_flag_t =
+    2147483647;
+pub type _ze_device_input_data_type_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_device_input_data_type_flag_t as ze_device_input_data_type_flag_t;
+pub type ze_device_output_data_type_flags_t = u32;
+pub const ZE_DEVICE_OUTPUT_DATA_TYPE_FLAG_DEVICE_OUTPUT_DATA_INT32:
+    _ze_device_output_data_type_flag_t = 1;
+pub const ZE_DEVICE_OUTPUT_DATA_TYPE_FLAG_DEVICE_OUTPUT_DATA_FP32:
+    _ze_device_output_data_type_flag_t = 2;
+pub const ZE_DEVICE_OUTPUT_DATA_TYPE_FLAG_DEVICE_OUTPUT_DATA_FP16:
+    _ze_device_output_data_type_flag_t = 4;
+pub const ZE_DEVICE_OUTPUT_DATA_TYPE_FLAG_DEVICE_OUTPUT_DATA_BF16:
+    _ze_device_output_data_type_flag_t = 8;
+pub const ZE_DEVICE_OUTPUT_DATA_TYPE_FLAG_FORCE_UINT32: _ze_device_output_data_type_flag_t =
+    2147483647;
+pub type _ze_device_output_data_type_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_device_output_data_type_flag_t as ze_device_output_data_type_flag_t;
+pub const ZE_DEVICE_COMPUTE_DOTPRODUCT_PROPERTIES_EXT_VERSION_1_0:
+    _ze_device_compute_dotproduct_properties_ext_version_t = 65536;
+pub const ZE_DEVICE_COMPUTE_DOTPRODUCT_PROPERTIES_EXT_VERSION_CURRENT:
+    _ze_device_compute_dotproduct_properties_ext_version_t = 65536;
+pub const ZE_DEVICE_COMPUTE_DOTPRODUCT_PROPERTIES_EXT_VERSION_FORCE_UINT32:
+    _ze_device_compute_dotproduct_properties_ext_version_t = 2147483647;
+pub type _ze_device_compute_dotproduct_properties_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_device_compute_dotproduct_properties_ext_version_t as ze_device_compute_dotproduct_properties_ext_version_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_device_compute_dotproduct_ext_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub dp_caps: ze_device_dp_capability_flags_t,
+    pub dpv4_input_types: ze_device_input_data_type_flags_t,
+    pub dpv4_output_types: ze_device_output_data_type_flags_t,
+    pub dpas_input_types: ze_device_input_data_type_flags_t,
+    pub dpas_output_types: ze_device_output_data_type_flags_t,
+    pub bdpas_input_types: ze_device_input_data_type_flags_t,
+    pub bdpas_output_types: ze_device_output_data_type_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_device_compute_dotproduct_ext_properties_t {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -997,6 +1246,100 @@ impl Default for _ze_device_p2p_properties_t {
         }
     }
 }
+pub type ze_device_event_properties_flags_t = u32;
+pub const ZE_DEVICE_EVENT_PROPERTIES_FLAG_COUNTER_BASED_EXTERNAL_AGGREGATE_STORAGE:
+    _ze_device_event_properties_flag_t = 1;
+pub const ZE_DEVICE_EVENT_PROPERTIES_FLAG_COUNTER_BASED_IPC: _ze_device_event_properties_flag_t = 2;
+pub const ZE_DEVICE_EVENT_PROPERTIES_FLAG_COUNTER_BASED_EXTERNAL_SYNC_ALLOCATION:
+    _ze_device_event_properties_flag_t = 4;
+pub const ZE_DEVICE_EVENT_PROPERTIES_FLAG_COUNTER_BASED_EXTERNAL_INTERRUPT_WAIT:
+    _ze_device_event_properties_flag_t = 8;
+pub const ZE_DEVICE_EVENT_PROPERTIES_FLAG_FORCE_UINT32: _ze_device_event_properties_flag_t =
+    2147483647;
+pub type _ze_device_event_properties_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_device_event_properties_flag_t as ze_device_event_properties_flag_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_device_event_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub flags: ze_device_event_properties_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_device_event_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_runtime_requirements_module_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub requirementsSrc: ze_module_handle_t,
+}
+impl Default for _ze_runtime_requirements_module_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_runtime_requirements_graph_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub requirementsSrc: ze_graph_handle_t,
+}
+impl Default for _ze_runtime_requirements_graph_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZE_VALIDATE_RUNTIME_REQUIREMENTS_RESULT_NOT_APPLICABLE:
+    _ze_validate_runtime_requirements_result_t = 0;
+pub const ZE_VALIDATE_RUNTIME_REQUIREMENTS_RESULT_REQUIREMENTS_MET:
+    _ze_validate_runtime_requirements_result_t = 1;
+pub const ZE_VALIDATE_RUNTIME_REQUIREMENTS_RESULT_REQUIREMENTS_MET_RECOMPILATION_ADVISABLE:
+    _ze_validate_runtime_requirements_result_t = 2;
+pub const ZE_VALIDATE_RUNTIME_REQUIREMENTS_RESULT_REQUIREMENTS_NOT_MET:
+    _ze_validate_runtime_requirements_result_t = 3;
+pub const ZE_VALIDATE_RUNTIME_REQUIREMENTS_RESULT_FORCE_UINT32:
+    _ze_validate_runtime_requirements_result_t = 2147483647;
+pub type _ze_validate_runtime_requirements_result_t = ::std::os::raw::c_uint;
+pub use self::_ze_validate_runtime_requirements_result_t as ze_validate_runtime_requirements_result_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_validate_runtime_requirements_output_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub result: ze_validate_runtime_requirements_result_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_validate_runtime_requirements_output_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 pub type ze_context_flags_t = u32;
 pub const ZE_CONTEXT_FLAG_TBD: _ze_context_flag_t = 1;
 pub const ZE_CONTEXT_FLAG_FORCE_UINT32: _ze_context_flag_t = 2147483647;
@@ -1023,6 +1366,7 @@ impl Default for _ze_context_desc_t {
 pub type ze_command_queue_flags_t = u32;
 pub const ZE_COMMAND_QUEUE_FLAG_EXPLICIT_ONLY: _ze_command_queue_flag_t = 1;
 pub const ZE_COMMAND_QUEUE_FLAG_IN_ORDER: _ze_command_queue_flag_t = 2;
+pub const ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT: _ze_command_queue_flag_t = 4;
 pub const ZE_COMMAND_QUEUE_FLAG_FORCE_UINT32: _ze_command_queue_flag_t = 2147483647;
 pub type _ze_command_queue_flag_t = ::std::os::raw::c_uint;
 pub use self::_ze_command_queue_flag_t as ze_command_queue_flag_t;
@@ -1066,6 +1410,7 @@ pub const ZE_COMMAND_LIST_FLAG_MAXIMIZE_THROUGHPUT: _ze_command_list_flag_t = 2;
 pub const ZE_COMMAND_LIST_FLAG_EXPLICIT_ONLY: _ze_command_list_flag_t = 4;
 pub const ZE_COMMAND_LIST_FLAG_IN_ORDER: _ze_command_list_flag_t = 8;
 pub const ZE_COMMAND_LIST_FLAG_EXP_CLONEABLE: _ze_command_list_flag_t = 16;
+pub const ZE_COMMAND_LIST_FLAG_COPY_OFFLOAD_HINT: _ze_command_list_flag_t = 32;
 pub const ZE_COMMAND_LIST_FLAG_FORCE_UINT32: _ze_command_list_flag_t = 2147483647;
 pub type _ze_command_list_flag_t = ::std::os::raw::c_uint;
 pub use self::_ze_command_list_flag_t as ze_command_list_flag_t;
@@ -1153,6 +1498,42 @@ pub const ZE_EVENT_SCOPE_FLAG_HOST: _ze_event_scope_flag_t = 4;
 pub const ZE_EVENT_SCOPE_FLAG_FORCE_UINT32: _ze_event_scope_flag_t = 2147483647;
 pub type _ze_event_scope_flag_t = ::std::os::raw::c_uint;
 pub use self::_ze_event_scope_flag_t as ze_event_scope_flag_t;
+pub type ze_event_counter_based_flags_t = u32;
+pub const ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE: _ze_event_counter_based_flag_t = 1;
+pub const ZE_EVENT_COUNTER_BASED_FLAG_NON_IMMEDIATE: _ze_event_counter_based_flag_t = 2;
+pub const ZE_EVENT_COUNTER_BASED_FLAG_HOST_VISIBLE: _ze_event_counter_based_flag_t = 4;
+pub const ZE_EVENT_COUNTER_BASED_FLAG_IPC: _ze_event_counter_based_flag_t = 8;
+pub const ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP: _ze_event_counter_based_flag_t = 16;
+pub const ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP: _ze_event_counter_based_flag_t = 32;
+pub const ZE_EVENT_COUNTER_BASED_FLAG_GRAPH_EXTERNAL: _ze_event_counter_based_flag_t = 64;
+pub const ZE_EVENT_COUNTER_BASED_FLAG_FORCE_UINT32: _ze_event_counter_based_flag_t = 2147483647;
+pub type _ze_event_counter_based_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_event_counter_based_flag_t as ze_event_counter_based_flag_t;
+pub type ze_event_sync_mode_flags_t = u32;
+pub const ZE_EVENT_SYNC_MODE_FLAG_LOW_POWER_WAIT: _ze_event_sync_mode_flag_t = 1;
+pub const ZE_EVENT_SYNC_MODE_FLAG_SIGNAL_INTERRUPT: _ze_event_sync_mode_flag_t = 2;
+pub const ZE_EVENT_SYNC_MODE_FLAG_EXTERNAL_INTERRUPT_WAIT: _ze_event_sync_mode_flag_t = 4;
+pub const ZE_EVENT_SYNC_MODE_FLAG_FORCE_UINT32: _ze_event_sync_mode_flag_t = 2147483647;
+pub type _ze_event_sync_mode_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_event_sync_mode_flag_t as ze_event_sync_mode_flag_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_event_sync_mode_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub syncModeFlags: ze_event_sync_mode_flags_t,
+    pub externalInterruptId: u32,
+}
+impl Default for _ze_event_sync_mode_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct _ze_event_desc_t {
@@ -1165,6 +1546,64 @@ pub struct _ze_event_desc_t {
     pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_event_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_event_counter_based_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub flags: ze_event_counter_based_flags_t,
+    pub signal: ze_event_scope_flags_t,
+    pub wait: ze_event_scope_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_event_counter_based_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_event_counter_based_external_sync_allocation_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub deviceAddress: *mut u64,
+    pub hostAddress: *mut u64,
+    pub completionValue: u64,
+}
+impl Default for _ze_event_counter_based_external_sync_allocation_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_event_counter_based_external_aggregate_storage_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub deviceAddress: *mut u64,
+    pub incrementValue: u64,
+    pub completionValue: u64,
+}
+impl Default for _ze_event_counter_based_external_aggregate_storage_desc_t {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -1287,6 +1726,7 @@ pub const ZE_IMAGE_FORMAT_SWIZZLE_A: _ze_image_format_swizzle_t = 3;
 pub const ZE_IMAGE_FORMAT_SWIZZLE_0: _ze_image_format_swizzle_t = 4;
 pub const ZE_IMAGE_FORMAT_SWIZZLE_1: _ze_image_format_swizzle_t = 5;
 pub const ZE_IMAGE_FORMAT_SWIZZLE_X: _ze_image_format_swizzle_t = 6;
+pub const ZE_IMAGE_FORMAT_SWIZZLE_D: _ze_image_format_swizzle_t = 7;
 pub const ZE_IMAGE_FORMAT_SWIZZLE_FORCE_UINT32: _ze_image_format_swizzle_t = 2147483647;
 pub type _ze_image_format_swizzle_t = ::std::os::raw::c_uint;
 pub use self::_ze_image_format_swizzle_t as ze_image_format_swizzle_t;
@@ -1387,6 +1827,7 @@ pub const ZE_HOST_MEM_ALLOC_FLAG_BIAS_CACHED: _ze_host_mem_alloc_flag_t = 1;
 pub const ZE_HOST_MEM_ALLOC_FLAG_BIAS_UNCACHED: _ze_host_mem_alloc_flag_t = 2;
 pub const ZE_HOST_MEM_ALLOC_FLAG_BIAS_WRITE_COMBINED: _ze_host_mem_alloc_flag_t = 4;
 pub const ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT: _ze_host_mem_alloc_flag_t = 8;
+pub const ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY: _ze_host_mem_alloc_flag_t = 16;
 pub const ZE_HOST_MEM_ALLOC_FLAG_FORCE_UINT32: _ze_host_mem_alloc_flag_t = 2147483647;
 pub type _ze_host_mem_alloc_flag_t = ::std::os::raw::c_uint;
 pub use self::_ze_host_mem_alloc_flag_t as ze_host_mem_alloc_flag_t;
@@ -1412,6 +1853,7 @@ pub const ZE_MEMORY_TYPE_UNKNOWN: _ze_memory_type_t = 0;
 pub const ZE_MEMORY_TYPE_HOST: _ze_memory_type_t = 1;
 pub const ZE_MEMORY_TYPE_DEVICE: _ze_memory_type_t = 2;
 pub const ZE_MEMORY_TYPE_SHARED: _ze_memory_type_t = 3;
+pub const ZE_MEMORY_TYPE_HOST_IMPORTED: _ze_memory_type_t = 4;
 pub const ZE_MEMORY_TYPE_FORCE_UINT32: _ze_memory_type_t = 2147483647;
 pub type _ze_memory_type_t = ::std::os::raw::c_uint;
 pub use self::_ze_memory_type_t as ze_memory_type_t;
@@ -1590,6 +2032,24 @@ impl Default for _ze_module_desc_t {
         }
     }
 }
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_command_list_append_launch_kernel_param_cooperative_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub isCooperative: ze_bool_t,
+    pub __bindgen_padding_1: [u8; 7usize],
+}
+impl Default for _ze_command_list_append_launch_kernel_param_cooperative_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 pub type ze_module_property_flags_t = u32;
 pub const ZE_MODULE_PROPERTY_FLAG_IMPORTS: _ze_module_property_flag_t = 1;
 pub const ZE_MODULE_PROPERTY_FLAG_FORCE_UINT32: _ze_module_property_flag_t = 2147483647;
@@ -1711,6 +2171,13 @@ pub struct _ze_group_count_t {
     pub groupCountX: u32,
     pub groupCountY: u32,
     pub groupCountZ: u32,
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_group_size_t {
+    pub groupSizeX: u32,
+    pub groupSizeY: u32,
+    pub groupSizeZ: u32,
 }
 pub const ZE_MODULE_PROGRAM_EXP_VERSION_1_0: _ze_module_program_exp_version_t = 65536;
 pub const ZE_MODULE_PROGRAM_EXP_VERSION_CURRENT: _ze_module_program_exp_version_t = 65536;
@@ -1855,6 +2322,24 @@ impl Default for _ze_physical_mem_desc_t {
         }
     }
 }
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_physical_mem_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub id: u64,
+    pub size: u64,
+}
+impl Default for _ze_physical_mem_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 pub const ZE_FLOAT_ATOMICS_EXT_VERSION_1_0: _ze_float_atomics_ext_version_t = 65536;
 pub const ZE_FLOAT_ATOMICS_EXT_VERSION_CURRENT: _ze_float_atomics_ext_version_t = 65536;
 pub const ZE_FLOAT_ATOMICS_EXT_VERSION_FORCE_UINT32: _ze_float_atomics_ext_version_t = 2147483647;
@@ -1895,6 +2380,39 @@ pub const ZE_GLOBAL_OFFSET_EXP_VERSION_CURRENT: _ze_global_offset_exp_version_t 
 pub const ZE_GLOBAL_OFFSET_EXP_VERSION_FORCE_UINT32: _ze_global_offset_exp_version_t = 2147483647;
 pub type _ze_global_offset_exp_version_t = ::std::os::raw::c_uint;
 pub use self::_ze_global_offset_exp_version_t as ze_global_offset_exp_version_t;
+pub const ZE_RELAXED_ALLOCATION_LIMITS_EXT_VERSION_1_0:
+    _ze_relaxed_allocation_limits_ext_version_t = 65536;
+pub const ZE_RELAXED_ALLOCATION_LIMITS_EXT_VERSION_CURRENT:
+    _ze_relaxed_allocation_limits_ext_version_t = 65536;
+pub const ZE_RELAXED_ALLOCATION_LIMITS_EXT_VERSION_FORCE_UINT32:
+    _ze_relaxed_allocation_limits_ext_version_t = 2147483647;
+pub type _ze_relaxed_allocation_limits_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_relaxed_allocation_limits_ext_version_t as ze_relaxed_allocation_limits_ext_version_t;
+pub type ze_relaxed_allocation_limits_ext_flags_t = u32;
+pub const ZE_RELAXED_ALLOCATION_LIMITS_EXT_FLAG_MAX_SIZE: _ze_relaxed_allocation_limits_ext_flag_t =
+    1;
+pub const ZE_RELAXED_ALLOCATION_LIMITS_EXT_FLAG_FORCE_UINT32:
+    _ze_relaxed_allocation_limits_ext_flag_t = 2147483647;
+pub type _ze_relaxed_allocation_limits_ext_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_relaxed_allocation_limits_ext_flag_t as ze_relaxed_allocation_limits_ext_flag_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_relaxed_allocation_limits_ext_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub flags: ze_relaxed_allocation_limits_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_relaxed_allocation_limits_ext_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 pub const ZE_RELAXED_ALLOCATION_LIMITS_EXP_VERSION_1_0:
     _ze_relaxed_allocation_limits_exp_version_t = 65536;
 pub const ZE_RELAXED_ALLOCATION_LIMITS_EXP_VERSION_CURRENT:
@@ -1920,158 +2438,6 @@ pub struct _ze_relaxed_allocation_limits_exp_desc_t {
     pub __bindgen_padding_1: [u8; 4usize],
 }
 impl Default for _ze_relaxed_allocation_limits_exp_desc_t {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const ZE_KERNEL_GET_BINARY_EXP_VERSION_1_0: _ze_kernel_get_binary_exp_version_t = 65536;
-pub const ZE_KERNEL_GET_BINARY_EXP_VERSION_CURRENT: _ze_kernel_get_binary_exp_version_t = 65536;
-pub const ZE_KERNEL_GET_BINARY_EXP_VERSION_FORCE_UINT32: _ze_kernel_get_binary_exp_version_t =
-    2147483647;
-pub type _ze_kernel_get_binary_exp_version_t = ::std::os::raw::c_uint;
-pub use self::_ze_kernel_get_binary_exp_version_t as ze_kernel_get_binary_exp_version_t;
-pub const ZE_DRIVER_DDI_HANDLES_EXT_VERSION_1_0: _ze_driver_ddi_handles_ext_version_t = 65536;
-pub const ZE_DRIVER_DDI_HANDLES_EXT_VERSION_CURRENT: _ze_driver_ddi_handles_ext_version_t = 65536;
-pub const ZE_DRIVER_DDI_HANDLES_EXT_VERSION_FORCE_UINT32: _ze_driver_ddi_handles_ext_version_t =
-    2147483647;
-pub type _ze_driver_ddi_handles_ext_version_t = ::std::os::raw::c_uint;
-pub use self::_ze_driver_ddi_handles_ext_version_t as ze_driver_ddi_handles_ext_version_t;
-pub type ze_driver_ddi_handle_ext_flags_t = u32;
-pub const ZE_DRIVER_DDI_HANDLE_EXT_FLAG_DDI_HANDLE_EXT_SUPPORTED: _ze_driver_ddi_handle_ext_flag_t =
-    1;
-pub const ZE_DRIVER_DDI_HANDLE_EXT_FLAG_FORCE_UINT32: _ze_driver_ddi_handle_ext_flag_t = 2147483647;
-pub type _ze_driver_ddi_handle_ext_flag_t = ::std::os::raw::c_uint;
-pub use self::_ze_driver_ddi_handle_ext_flag_t as ze_driver_ddi_handle_ext_flag_t;
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct _ze_driver_ddi_handles_ext_properties_t {
-    pub stype: ze_structure_type_t,
-    pub __bindgen_padding_0: [u8; 4usize],
-    pub pNext: *mut ::std::os::raw::c_void,
-    pub flags: ze_driver_ddi_handle_ext_flags_t,
-    pub __bindgen_padding_1: [u8; 4usize],
-}
-impl Default for _ze_driver_ddi_handles_ext_properties_t {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_VERSION_1_0: _ze_external_semaphore_ext_version_t = 65536;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_VERSION_CURRENT: _ze_external_semaphore_ext_version_t = 65536;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_VERSION_FORCE_UINT32: _ze_external_semaphore_ext_version_t =
-    2147483647;
-pub type _ze_external_semaphore_ext_version_t = ::std::os::raw::c_uint;
-pub use self::_ze_external_semaphore_ext_version_t as ze_external_semaphore_ext_version_t;
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct _ze_external_semaphore_ext_handle_t {
-    _unused: [u8; 0],
-}
-pub type ze_external_semaphore_ext_handle_t = *mut _ze_external_semaphore_ext_handle_t;
-pub type ze_external_semaphore_ext_flags_t = u32;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_OPAQUE_FD: _ze_external_semaphore_ext_flag_t = 1;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_OPAQUE_WIN32: _ze_external_semaphore_ext_flag_t = 2;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_OPAQUE_WIN32_KMT: _ze_external_semaphore_ext_flag_t = 4;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_D3D12_FENCE: _ze_external_semaphore_ext_flag_t = 8;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_D3D11_FENCE: _ze_external_semaphore_ext_flag_t = 16;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_KEYED_MUTEX: _ze_external_semaphore_ext_flag_t = 32;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_KEYED_MUTEX_KMT: _ze_external_semaphore_ext_flag_t = 64;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_VK_TIMELINE_SEMAPHORE_FD:
-    _ze_external_semaphore_ext_flag_t = 128;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_VK_TIMELINE_SEMAPHORE_WIN32:
-    _ze_external_semaphore_ext_flag_t = 256;
-pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_FORCE_UINT32: _ze_external_semaphore_ext_flag_t =
-    2147483647;
-pub type _ze_external_semaphore_ext_flag_t = ::std::os::raw::c_uint;
-pub use self::_ze_external_semaphore_ext_flag_t as ze_external_semaphore_ext_flag_t;
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct _ze_external_semaphore_ext_desc_t {
-    pub stype: ze_structure_type_t,
-    pub __bindgen_padding_0: [u8; 4usize],
-    pub pNext: *const ::std::os::raw::c_void,
-    pub flags: ze_external_semaphore_ext_flags_t,
-    pub __bindgen_padding_1: [u8; 4usize],
-}
-impl Default for _ze_external_semaphore_ext_desc_t {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct _ze_external_semaphore_win32_ext_desc_t {
-    pub stype: ze_structure_type_t,
-    pub __bindgen_padding_0: [u8; 4usize],
-    pub pNext: *const ::std::os::raw::c_void,
-    pub handle: *mut ::std::os::raw::c_void,
-    pub name: *const ::std::os::raw::c_char,
-}
-impl Default for _ze_external_semaphore_win32_ext_desc_t {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct _ze_external_semaphore_fd_ext_desc_t {
-    pub stype: ze_structure_type_t,
-    pub __bindgen_padding_0: [u8; 4usize],
-    pub pNext: *const ::std::os::raw::c_void,
-    pub fd: ::std::os::raw::c_int,
-    pub __bindgen_padding_1: [u8; 4usize],
-}
-impl Default for _ze_external_semaphore_fd_ext_desc_t {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct _ze_external_semaphore_signal_params_ext_t {
-    pub stype: ze_structure_type_t,
-    pub __bindgen_padding_0: [u8; 4usize],
-    pub pNext: *const ::std::os::raw::c_void,
-    pub value: u64,
-}
-impl Default for _ze_external_semaphore_signal_params_ext_t {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct _ze_external_semaphore_wait_params_ext_t {
-    pub stype: ze_structure_type_t,
-    pub __bindgen_padding_0: [u8; 4usize],
-    pub pNext: *const ::std::os::raw::c_void,
-    pub value: u64,
-}
-impl Default for _ze_external_semaphore_wait_params_ext_t {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -2527,6 +2893,13 @@ impl Default for _ze_memory_free_ext_desc_t {
         }
     }
 }
+pub const ZE_BANDWIDTH_PROPERTIES_EXP_VERSION_1_0: _ze_bandwidth_properties_exp_version_t = 65536;
+pub const ZE_BANDWIDTH_PROPERTIES_EXP_VERSION_CURRENT: _ze_bandwidth_properties_exp_version_t =
+    65536;
+pub const ZE_BANDWIDTH_PROPERTIES_EXP_VERSION_FORCE_UINT32: _ze_bandwidth_properties_exp_version_t =
+    2147483647;
+pub type _ze_bandwidth_properties_exp_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_bandwidth_properties_exp_version_t as ze_bandwidth_properties_exp_version_t;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct _ze_device_p2p_bandwidth_exp_properties_t {
@@ -2596,6 +2969,11 @@ impl Default for _ze_device_luid_ext_properties_t {
         }
     }
 }
+pub const ZE_FABRIC_EXP_VERSION_1_0: _ze_fabric_exp_version_t = 65536;
+pub const ZE_FABRIC_EXP_VERSION_CURRENT: _ze_fabric_exp_version_t = 65536;
+pub const ZE_FABRIC_EXP_VERSION_FORCE_UINT32: _ze_fabric_exp_version_t = 2147483647;
+pub type _ze_fabric_exp_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_fabric_exp_version_t as ze_fabric_exp_version_t;
 pub const ZE_FABRIC_VERTEX_EXP_TYPE_UNKNOWN: _ze_fabric_vertex_exp_type_t = 0;
 pub const ZE_FABRIC_VERTEX_EXP_TYPE_DEVICE: _ze_fabric_vertex_exp_type_t = 1;
 pub const ZE_FABRIC_VERTEX_EXP_TYPE_SUBDEVICE: _ze_fabric_vertex_exp_type_t = 2;
@@ -2692,6 +3070,12 @@ pub const ZE_DEVICE_MEMORY_EXT_TYPE_GDDR5X: _ze_device_memory_ext_type_t = 18;
 pub const ZE_DEVICE_MEMORY_EXT_TYPE_GDDR6: _ze_device_memory_ext_type_t = 19;
 pub const ZE_DEVICE_MEMORY_EXT_TYPE_GDDR6X: _ze_device_memory_ext_type_t = 20;
 pub const ZE_DEVICE_MEMORY_EXT_TYPE_GDDR7: _ze_device_memory_ext_type_t = 21;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_HBM2E: _ze_device_memory_ext_type_t = 22;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_HBM3: _ze_device_memory_ext_type_t = 23;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_HBM3E: _ze_device_memory_ext_type_t = 24;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_HBM4: _ze_device_memory_ext_type_t = 25;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_LPDDR5X: _ze_device_memory_ext_type_t = 26;
+pub const ZE_DEVICE_MEMORY_EXT_TYPE_LPDDR6: _ze_device_memory_ext_type_t = 27;
 pub const ZE_DEVICE_MEMORY_EXT_TYPE_FORCE_UINT32: _ze_device_memory_ext_type_t = 2147483647;
 pub type _ze_device_memory_ext_type_t = ::std::os::raw::c_uint;
 pub use self::_ze_device_memory_ext_type_t as ze_device_memory_ext_type_t;
@@ -2890,6 +3274,7 @@ pub const ZE_RTAS_DEVICE_EXP_FLAG_FORCE_UINT32: _ze_rtas_device_exp_flag_t = 214
 pub type _ze_rtas_device_exp_flag_t = ::std::os::raw::c_uint;
 pub use self::_ze_rtas_device_exp_flag_t as ze_rtas_device_exp_flag_t;
 pub const ZE_RTAS_FORMAT_EXP_INVALID: _ze_rtas_format_exp_t = 0;
+pub const ZE_RTAS_FORMAT_EXP_MAX: _ze_rtas_format_exp_t = 2147483646;
 pub const ZE_RTAS_FORMAT_EXP_FORCE_UINT32: _ze_rtas_format_exp_t = 2147483647;
 pub type _ze_rtas_format_exp_t = ::std::os::raw::c_uint;
 pub use self::_ze_rtas_format_exp_t as ze_rtas_format_exp_t;
@@ -3380,6 +3765,42 @@ impl Default for _ze_device_pitched_alloc_exp_properties_t {
         }
     }
 }
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_pitched_alloc_2dimage_linear_pitch_exp_info_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub pitchAlign: usize,
+    pub maxSupportedPitch: usize,
+}
+impl Default for _ze_pitched_alloc_2dimage_linear_pitch_exp_info_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_custom_pitch_exp_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub rowPitch: usize,
+    pub slicePitch: usize,
+}
+impl Default for _ze_custom_pitch_exp_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 pub const ZE_COMMAND_LIST_CLONE_EXP_VERSION_1_0: _ze_command_list_clone_exp_version_t = 65536;
 pub const ZE_COMMAND_LIST_CLONE_EXP_VERSION_CURRENT: _ze_command_list_clone_exp_version_t = 65536;
 pub const ZE_COMMAND_LIST_CLONE_EXP_VERSION_FORCE_UINT32: _ze_command_list_clone_exp_version_t =
@@ -3593,6 +4014,917 @@ impl Default for _ze_mutable_graph_argument_exp_desc_t {
         }
     }
 }
+pub const ZE_KERNEL_GET_BINARY_EXP_VERSION_1_0: _ze_kernel_get_binary_exp_version_t = 65536;
+pub const ZE_KERNEL_GET_BINARY_EXP_VERSION_CURRENT: _ze_kernel_get_binary_exp_version_t = 65536;
+pub const ZE_KERNEL_GET_BINARY_EXP_VERSION_FORCE_UINT32: _ze_kernel_get_binary_exp_version_t =
+    2147483647;
+pub type _ze_kernel_get_binary_exp_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_kernel_get_binary_exp_version_t as ze_kernel_get_binary_exp_version_t;
+pub const ZE_DRIVER_DDI_HANDLES_EXT_VERSION_1_0: _ze_driver_ddi_handles_ext_version_t = 65536;
+pub const ZE_DRIVER_DDI_HANDLES_EXT_VERSION_1_1: _ze_driver_ddi_handles_ext_version_t = 65537;
+pub const ZE_DRIVER_DDI_HANDLES_EXT_VERSION_CURRENT: _ze_driver_ddi_handles_ext_version_t = 65537;
+pub const ZE_DRIVER_DDI_HANDLES_EXT_VERSION_FORCE_UINT32: _ze_driver_ddi_handles_ext_version_t =
+    2147483647;
+pub type _ze_driver_ddi_handles_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_driver_ddi_handles_ext_version_t as ze_driver_ddi_handles_ext_version_t;
+pub type ze_driver_ddi_handle_ext_flags_t = u32;
+pub const ZE_DRIVER_DDI_HANDLE_EXT_FLAG_DDI_HANDLE_EXT_SUPPORTED: _ze_driver_ddi_handle_ext_flag_t =
+    1;
+pub const ZE_DRIVER_DDI_HANDLE_EXT_FLAG_FORCE_UINT32: _ze_driver_ddi_handle_ext_flag_t = 2147483647;
+pub type _ze_driver_ddi_handle_ext_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_driver_ddi_handle_ext_flag_t as ze_driver_ddi_handle_ext_flag_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_driver_ddi_handles_ext_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub flags: ze_driver_ddi_handle_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_driver_ddi_handles_ext_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_VERSION_1_0: _ze_external_semaphore_ext_version_t = 65536;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_VERSION_CURRENT: _ze_external_semaphore_ext_version_t = 65536;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_VERSION_FORCE_UINT32: _ze_external_semaphore_ext_version_t =
+    2147483647;
+pub type _ze_external_semaphore_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_external_semaphore_ext_version_t as ze_external_semaphore_ext_version_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_external_semaphore_ext_handle_t {
+    _unused: [u8; 0],
+}
+pub type ze_external_semaphore_ext_handle_t = *mut _ze_external_semaphore_ext_handle_t;
+pub type ze_external_semaphore_ext_flags_t = u32;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_OPAQUE_FD: _ze_external_semaphore_ext_flag_t = 1;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_OPAQUE_WIN32: _ze_external_semaphore_ext_flag_t = 2;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_OPAQUE_WIN32_KMT: _ze_external_semaphore_ext_flag_t = 4;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_D3D12_FENCE: _ze_external_semaphore_ext_flag_t = 8;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_D3D11_FENCE: _ze_external_semaphore_ext_flag_t = 16;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_KEYED_MUTEX: _ze_external_semaphore_ext_flag_t = 32;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_KEYED_MUTEX_KMT: _ze_external_semaphore_ext_flag_t = 64;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_VK_TIMELINE_SEMAPHORE_FD:
+    _ze_external_semaphore_ext_flag_t = 128;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_VK_TIMELINE_SEMAPHORE_WIN32:
+    _ze_external_semaphore_ext_flag_t = 256;
+pub const ZE_EXTERNAL_SEMAPHORE_EXT_FLAG_FORCE_UINT32: _ze_external_semaphore_ext_flag_t =
+    2147483647;
+pub type _ze_external_semaphore_ext_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_external_semaphore_ext_flag_t as ze_external_semaphore_ext_flag_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_external_semaphore_ext_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub flags: ze_external_semaphore_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_external_semaphore_ext_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_external_semaphore_win32_ext_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub handle: *mut ::std::os::raw::c_void,
+    pub name: *const ::std::os::raw::c_char,
+}
+impl Default for _ze_external_semaphore_win32_ext_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_external_semaphore_fd_ext_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub fd: ::std::os::raw::c_int,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_external_semaphore_fd_ext_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_external_semaphore_signal_params_ext_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub value: u64,
+}
+impl Default for _ze_external_semaphore_signal_params_ext_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_external_semaphore_wait_params_ext_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub value: u64,
+}
+impl Default for _ze_external_semaphore_wait_params_ext_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZE_DEVICE_CACHE_LINE_SIZE_EXT_VERSION_1_0: _ze_device_cache_line_size_ext_version_t =
+    65536;
+pub const ZE_DEVICE_CACHE_LINE_SIZE_EXT_VERSION_CURRENT: _ze_device_cache_line_size_ext_version_t =
+    65536;
+pub const ZE_DEVICE_CACHE_LINE_SIZE_EXT_VERSION_FORCE_UINT32:
+    _ze_device_cache_line_size_ext_version_t = 2147483647;
+pub type _ze_device_cache_line_size_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_device_cache_line_size_ext_version_t as ze_device_cache_line_size_ext_version_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_device_cache_line_size_ext_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub cacheLineSize: usize,
+}
+impl Default for _ze_device_cache_line_size_ext_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZE_RTAS_BUILDER_EXT_VERSION_1_0: _ze_rtas_builder_ext_version_t = 65536;
+pub const ZE_RTAS_BUILDER_EXT_VERSION_CURRENT: _ze_rtas_builder_ext_version_t = 65536;
+pub const ZE_RTAS_BUILDER_EXT_VERSION_FORCE_UINT32: _ze_rtas_builder_ext_version_t = 2147483647;
+pub type _ze_rtas_builder_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_rtas_builder_ext_version_t as ze_rtas_builder_ext_version_t;
+pub type ze_rtas_device_ext_flags_t = u32;
+pub const ZE_RTAS_DEVICE_EXT_FLAG_RESERVED: _ze_rtas_device_ext_flag_t = 1;
+pub const ZE_RTAS_DEVICE_EXT_FLAG_FORCE_UINT32: _ze_rtas_device_ext_flag_t = 2147483647;
+pub type _ze_rtas_device_ext_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_rtas_device_ext_flag_t as ze_rtas_device_ext_flag_t;
+pub const ZE_RTAS_FORMAT_EXT_INVALID: _ze_rtas_format_ext_t = 0;
+pub const ZE_RTAS_FORMAT_EXT_MAX: _ze_rtas_format_ext_t = 2147483646;
+pub const ZE_RTAS_FORMAT_EXT_FORCE_UINT32: _ze_rtas_format_ext_t = 2147483647;
+pub type _ze_rtas_format_ext_t = ::std::os::raw::c_uint;
+pub use self::_ze_rtas_format_ext_t as ze_rtas_format_ext_t;
+pub type ze_rtas_builder_ext_flags_t = u32;
+pub const ZE_RTAS_BUILDER_EXT_FLAG_RESERVED: _ze_rtas_builder_ext_flag_t = 1;
+pub const ZE_RTAS_BUILDER_EXT_FLAG_FORCE_UINT32: _ze_rtas_builder_ext_flag_t = 2147483647;
+pub type _ze_rtas_builder_ext_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_rtas_builder_ext_flag_t as ze_rtas_builder_ext_flag_t;
+pub type ze_rtas_parallel_operation_ext_flags_t = u32;
+pub const ZE_RTAS_PARALLEL_OPERATION_EXT_FLAG_RESERVED: _ze_rtas_parallel_operation_ext_flag_t = 1;
+pub const ZE_RTAS_PARALLEL_OPERATION_EXT_FLAG_FORCE_UINT32: _ze_rtas_parallel_operation_ext_flag_t =
+    2147483647;
+pub type _ze_rtas_parallel_operation_ext_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_rtas_parallel_operation_ext_flag_t as ze_rtas_parallel_operation_ext_flag_t;
+pub type ze_rtas_builder_geometry_ext_flags_t = u32;
+pub const ZE_RTAS_BUILDER_GEOMETRY_EXT_FLAG_NON_OPAQUE: _ze_rtas_builder_geometry_ext_flag_t = 1;
+pub const ZE_RTAS_BUILDER_GEOMETRY_EXT_FLAG_FORCE_UINT32: _ze_rtas_builder_geometry_ext_flag_t =
+    2147483647;
+pub type _ze_rtas_builder_geometry_ext_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_rtas_builder_geometry_ext_flag_t as ze_rtas_builder_geometry_ext_flag_t;
+pub type ze_rtas_builder_packed_geometry_ext_flags_t = u8;
+pub type ze_rtas_builder_instance_ext_flags_t = u32;
+pub const ZE_RTAS_BUILDER_INSTANCE_EXT_FLAG_TRIANGLE_CULL_DISABLE:
+    _ze_rtas_builder_instance_ext_flag_t = 1;
+pub const ZE_RTAS_BUILDER_INSTANCE_EXT_FLAG_TRIANGLE_FRONT_COUNTERCLOCKWISE:
+    _ze_rtas_builder_instance_ext_flag_t = 2;
+pub const ZE_RTAS_BUILDER_INSTANCE_EXT_FLAG_TRIANGLE_FORCE_OPAQUE:
+    _ze_rtas_builder_instance_ext_flag_t = 4;
+pub const ZE_RTAS_BUILDER_INSTANCE_EXT_FLAG_TRIANGLE_FORCE_NON_OPAQUE:
+    _ze_rtas_builder_instance_ext_flag_t = 8;
+pub const ZE_RTAS_BUILDER_INSTANCE_EXT_FLAG_FORCE_UINT32: _ze_rtas_builder_instance_ext_flag_t =
+    2147483647;
+pub type _ze_rtas_builder_instance_ext_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_rtas_builder_instance_ext_flag_t as ze_rtas_builder_instance_ext_flag_t;
+pub type ze_rtas_builder_packed_instance_ext_flags_t = u8;
+pub type ze_rtas_builder_build_op_ext_flags_t = u32;
+pub const ZE_RTAS_BUILDER_BUILD_OP_EXT_FLAG_COMPACT: _ze_rtas_builder_build_op_ext_flag_t = 1;
+pub const ZE_RTAS_BUILDER_BUILD_OP_EXT_FLAG_NO_DUPLICATE_ANYHIT_INVOCATION:
+    _ze_rtas_builder_build_op_ext_flag_t = 2;
+pub const ZE_RTAS_BUILDER_BUILD_OP_EXT_FLAG_FORCE_UINT32: _ze_rtas_builder_build_op_ext_flag_t =
+    2147483647;
+pub type _ze_rtas_builder_build_op_ext_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_rtas_builder_build_op_ext_flag_t as ze_rtas_builder_build_op_ext_flag_t;
+pub const ZE_RTAS_BUILDER_BUILD_QUALITY_HINT_EXT_LOW: _ze_rtas_builder_build_quality_hint_ext_t = 0;
+pub const ZE_RTAS_BUILDER_BUILD_QUALITY_HINT_EXT_MEDIUM: _ze_rtas_builder_build_quality_hint_ext_t =
+    1;
+pub const ZE_RTAS_BUILDER_BUILD_QUALITY_HINT_EXT_HIGH: _ze_rtas_builder_build_quality_hint_ext_t =
+    2;
+pub const ZE_RTAS_BUILDER_BUILD_QUALITY_HINT_EXT_FORCE_UINT32:
+    _ze_rtas_builder_build_quality_hint_ext_t = 2147483647;
+pub type _ze_rtas_builder_build_quality_hint_ext_t = ::std::os::raw::c_uint;
+pub use self::_ze_rtas_builder_build_quality_hint_ext_t as ze_rtas_builder_build_quality_hint_ext_t;
+pub const ZE_RTAS_BUILDER_GEOMETRY_TYPE_EXT_TRIANGLES: _ze_rtas_builder_geometry_type_ext_t = 0;
+pub const ZE_RTAS_BUILDER_GEOMETRY_TYPE_EXT_QUADS: _ze_rtas_builder_geometry_type_ext_t = 1;
+pub const ZE_RTAS_BUILDER_GEOMETRY_TYPE_EXT_PROCEDURAL: _ze_rtas_builder_geometry_type_ext_t = 2;
+pub const ZE_RTAS_BUILDER_GEOMETRY_TYPE_EXT_INSTANCE: _ze_rtas_builder_geometry_type_ext_t = 3;
+pub const ZE_RTAS_BUILDER_GEOMETRY_TYPE_EXT_FORCE_UINT32: _ze_rtas_builder_geometry_type_ext_t =
+    2147483647;
+pub type _ze_rtas_builder_geometry_type_ext_t = ::std::os::raw::c_uint;
+pub use self::_ze_rtas_builder_geometry_type_ext_t as ze_rtas_builder_geometry_type_ext_t;
+pub type ze_rtas_builder_packed_geometry_type_ext_t = u8;
+pub const ZE_RTAS_BUILDER_INPUT_DATA_FORMAT_EXT_FLOAT3: _ze_rtas_builder_input_data_format_ext_t =
+    0;
+pub const ZE_RTAS_BUILDER_INPUT_DATA_FORMAT_EXT_FLOAT3X4_COLUMN_MAJOR:
+    _ze_rtas_builder_input_data_format_ext_t = 1;
+pub const ZE_RTAS_BUILDER_INPUT_DATA_FORMAT_EXT_FLOAT3X4_ALIGNED_COLUMN_MAJOR:
+    _ze_rtas_builder_input_data_format_ext_t = 2;
+pub const ZE_RTAS_BUILDER_INPUT_DATA_FORMAT_EXT_FLOAT3X4_ROW_MAJOR:
+    _ze_rtas_builder_input_data_format_ext_t = 3;
+pub const ZE_RTAS_BUILDER_INPUT_DATA_FORMAT_EXT_AABB: _ze_rtas_builder_input_data_format_ext_t = 4;
+pub const ZE_RTAS_BUILDER_INPUT_DATA_FORMAT_EXT_TRIANGLE_INDICES_UINT32:
+    _ze_rtas_builder_input_data_format_ext_t = 5;
+pub const ZE_RTAS_BUILDER_INPUT_DATA_FORMAT_EXT_QUAD_INDICES_UINT32:
+    _ze_rtas_builder_input_data_format_ext_t = 6;
+pub const ZE_RTAS_BUILDER_INPUT_DATA_FORMAT_EXT_FORCE_UINT32:
+    _ze_rtas_builder_input_data_format_ext_t = 2147483647;
+pub type _ze_rtas_builder_input_data_format_ext_t = ::std::os::raw::c_uint;
+pub use self::_ze_rtas_builder_input_data_format_ext_t as ze_rtas_builder_input_data_format_ext_t;
+pub type ze_rtas_builder_packed_input_data_format_ext_t = u8;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_builder_ext_handle_t {
+    _unused: [u8; 0],
+}
+pub type ze_rtas_builder_ext_handle_t = *mut _ze_rtas_builder_ext_handle_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_parallel_operation_ext_handle_t {
+    _unused: [u8; 0],
+}
+pub type ze_rtas_parallel_operation_ext_handle_t = *mut _ze_rtas_parallel_operation_ext_handle_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_builder_ext_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub builderVersion: ze_rtas_builder_ext_version_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_rtas_builder_ext_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_builder_ext_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub flags: ze_rtas_builder_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+    pub rtasBufferSizeBytesExpected: usize,
+    pub rtasBufferSizeBytesMaxRequired: usize,
+    pub scratchBufferSizeBytes: usize,
+}
+impl Default for _ze_rtas_builder_ext_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_parallel_operation_ext_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub flags: ze_rtas_parallel_operation_ext_flags_t,
+    pub maxConcurrency: u32,
+}
+impl Default for _ze_rtas_parallel_operation_ext_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_device_ext_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub flags: ze_rtas_device_ext_flags_t,
+    pub rtasFormat: ze_rtas_format_ext_t,
+    pub rtasBufferAlignment: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_rtas_device_ext_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_rtas_float3_ext_t {
+    pub x: f32,
+    pub y: f32,
+    pub z: f32,
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_rtas_transform_float3x4_column_major_ext_t {
+    pub vx_x: f32,
+    pub vx_y: f32,
+    pub vx_z: f32,
+    pub vy_x: f32,
+    pub vy_y: f32,
+    pub vy_z: f32,
+    pub vz_x: f32,
+    pub vz_y: f32,
+    pub vz_z: f32,
+    pub p_x: f32,
+    pub p_y: f32,
+    pub p_z: f32,
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_rtas_transform_float3x4_aligned_column_major_ext_t {
+    pub vx_x: f32,
+    pub vx_y: f32,
+    pub vx_z: f32,
+    pub pad0: f32,
+    pub vy_x: f32,
+    pub vy_y: f32,
+    pub vy_z: f32,
+    pub pad1: f32,
+    pub vz_x: f32,
+    pub vz_y: f32,
+    pub vz_z: f32,
+    pub pad2: f32,
+    pub p_x: f32,
+    pub p_y: f32,
+    pub p_z: f32,
+    pub pad3: f32,
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_rtas_transform_float3x4_row_major_ext_t {
+    pub vx_x: f32,
+    pub vy_x: f32,
+    pub vz_x: f32,
+    pub p_x: f32,
+    pub vx_y: f32,
+    pub vy_y: f32,
+    pub vz_y: f32,
+    pub p_y: f32,
+    pub vx_z: f32,
+    pub vy_z: f32,
+    pub vz_z: f32,
+    pub p_z: f32,
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_rtas_aabb_ext_t {
+    pub lower: ze_rtas_float3_ext_t,
+    pub upper: ze_rtas_float3_ext_t,
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_rtas_triangle_indices_uint32_ext_t {
+    pub v0: u32,
+    pub v1: u32,
+    pub v2: u32,
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_rtas_quad_indices_uint32_ext_t {
+    pub v0: u32,
+    pub v1: u32,
+    pub v2: u32,
+    pub v3: u32,
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_rtas_builder_geometry_info_ext_t {
+    pub geometryType: ze_rtas_builder_packed_geometry_type_ext_t,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_builder_triangles_geometry_info_ext_t {
+    pub geometryType: ze_rtas_builder_packed_geometry_type_ext_t,
+    pub geometryFlags: ze_rtas_builder_packed_geometry_ext_flags_t,
+    pub geometryMask: u8,
+    pub triangleFormat: ze_rtas_builder_packed_input_data_format_ext_t,
+    pub vertexFormat: ze_rtas_builder_packed_input_data_format_ext_t,
+    pub __bindgen_padding_0: [u8; 3usize],
+    pub triangleCount: u32,
+    pub vertexCount: u32,
+    pub triangleStride: u32,
+    pub vertexStride: u32,
+    pub pTriangleBuffer: *mut ::std::os::raw::c_void,
+    pub pVertexBuffer: *mut ::std::os::raw::c_void,
+}
+impl Default for _ze_rtas_builder_triangles_geometry_info_ext_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_builder_quads_geometry_info_ext_t {
+    pub geometryType: ze_rtas_builder_packed_geometry_type_ext_t,
+    pub geometryFlags: ze_rtas_builder_packed_geometry_ext_flags_t,
+    pub geometryMask: u8,
+    pub quadFormat: ze_rtas_builder_packed_input_data_format_ext_t,
+    pub vertexFormat: ze_rtas_builder_packed_input_data_format_ext_t,
+    pub __bindgen_padding_0: [u8; 3usize],
+    pub quadCount: u32,
+    pub vertexCount: u32,
+    pub quadStride: u32,
+    pub vertexStride: u32,
+    pub pQuadBuffer: *mut ::std::os::raw::c_void,
+    pub pVertexBuffer: *mut ::std::os::raw::c_void,
+}
+impl Default for _ze_rtas_builder_quads_geometry_info_ext_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_geometry_aabbs_ext_cb_params_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub primID: u32,
+    pub primIDCount: u32,
+    pub pGeomUserPtr: *mut ::std::os::raw::c_void,
+    pub pBuildUserPtr: *mut ::std::os::raw::c_void,
+    pub pBoundsOut: *mut ze_rtas_aabb_ext_t,
+}
+impl Default for _ze_rtas_geometry_aabbs_ext_cb_params_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ze_rtas_geometry_aabbs_cb_ext_t = ::std::option::Option<
+    unsafe extern "C" fn(params: *mut ze_rtas_geometry_aabbs_ext_cb_params_t),
+>;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_builder_procedural_geometry_info_ext_t {
+    pub geometryType: ze_rtas_builder_packed_geometry_type_ext_t,
+    pub geometryFlags: ze_rtas_builder_packed_geometry_ext_flags_t,
+    pub geometryMask: u8,
+    pub reserved: u8,
+    pub primCount: u32,
+    pub pfnGetBoundsCb: ze_rtas_geometry_aabbs_cb_ext_t,
+    pub pGeomUserPtr: *mut ::std::os::raw::c_void,
+}
+impl Default for _ze_rtas_builder_procedural_geometry_info_ext_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_builder_instance_geometry_info_ext_t {
+    pub geometryType: ze_rtas_builder_packed_geometry_type_ext_t,
+    pub instanceFlags: ze_rtas_builder_packed_instance_ext_flags_t,
+    pub geometryMask: u8,
+    pub transformFormat: ze_rtas_builder_packed_input_data_format_ext_t,
+    pub instanceUserID: u32,
+    pub pTransform: *mut ::std::os::raw::c_void,
+    pub pBounds: *mut ze_rtas_aabb_ext_t,
+    pub pAccelerationStructure: *mut ::std::os::raw::c_void,
+}
+impl Default for _ze_rtas_builder_instance_geometry_info_ext_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_rtas_builder_build_op_ext_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub rtasFormat: ze_rtas_format_ext_t,
+    pub buildQuality: ze_rtas_builder_build_quality_hint_ext_t,
+    pub buildFlags: ze_rtas_builder_build_op_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+    pub ppGeometries: *mut *const ze_rtas_builder_geometry_info_ext_t,
+    pub numGeometries: u32,
+    pub __bindgen_padding_2: [u8; 4usize],
+}
+impl Default for _ze_rtas_builder_build_op_ext_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZE_DEVICE_VECTOR_SIZES_EXT_VERSION_1_0: _ze_device_vector_sizes_ext_version_t = 65536;
+pub const ZE_DEVICE_VECTOR_SIZES_EXT_VERSION_CURRENT: _ze_device_vector_sizes_ext_version_t = 65536;
+pub const ZE_DEVICE_VECTOR_SIZES_EXT_VERSION_FORCE_UINT32: _ze_device_vector_sizes_ext_version_t =
+    2147483647;
+pub type _ze_device_vector_sizes_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_device_vector_sizes_ext_version_t as ze_device_vector_sizes_ext_version_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_device_vector_width_properties_ext_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub vector_width_size: u32,
+    pub preferred_vector_width_char: u32,
+    pub preferred_vector_width_short: u32,
+    pub preferred_vector_width_int: u32,
+    pub preferred_vector_width_long: u32,
+    pub preferred_vector_width_float: u32,
+    pub preferred_vector_width_double: u32,
+    pub preferred_vector_width_half: u32,
+    pub native_vector_width_char: u32,
+    pub native_vector_width_short: u32,
+    pub native_vector_width_int: u32,
+    pub native_vector_width_long: u32,
+    pub native_vector_width_float: u32,
+    pub native_vector_width_double: u32,
+    pub native_vector_width_half: u32,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_device_vector_width_properties_ext_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZE_EXTERNAL_MEMMAP_SYSMEM_EXT_VERSION_1_0: _ze_external_memmap_sysmem_ext_version_t =
+    65536;
+pub const ZE_EXTERNAL_MEMMAP_SYSMEM_EXT_VERSION_CURRENT: _ze_external_memmap_sysmem_ext_version_t =
+    65536;
+pub const ZE_EXTERNAL_MEMMAP_SYSMEM_EXT_VERSION_FORCE_UINT32:
+    _ze_external_memmap_sysmem_ext_version_t = 2147483647;
+pub type _ze_external_memmap_sysmem_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_external_memmap_sysmem_ext_version_t as ze_external_memmap_sysmem_ext_version_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_external_memmap_sysmem_ext_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub pSystemMemory: *mut ::std::os::raw::c_void,
+    pub size: u64,
+}
+impl Default for _ze_external_memmap_sysmem_ext_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZE_KERNEL_GET_ALLOCATION_PROPERTIES_EXP_VERSION_1_0:
+    _ze_kernel_get_allocation_properties_exp_version_t = 65536;
+pub const ZE_KERNEL_GET_ALLOCATION_PROPERTIES_EXP_VERSION_CURRENT:
+    _ze_kernel_get_allocation_properties_exp_version_t = 65536;
+pub const ZE_KERNEL_GET_ALLOCATION_PROPERTIES_EXP_VERSION_FORCE_UINT32:
+    _ze_kernel_get_allocation_properties_exp_version_t = 2147483647;
+pub type _ze_kernel_get_allocation_properties_exp_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_kernel_get_allocation_properties_exp_version_t as ze_kernel_get_allocation_properties_exp_version_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_kernel_allocation_exp_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub base: u64,
+    pub size: usize,
+    pub type_: ze_memory_type_t,
+    pub argIndex: u32,
+}
+impl Default for _ze_kernel_allocation_exp_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_VERSION_1_0:
+    _ze_device_usablemem_size_properties_ext_version_t = 65536;
+pub const ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_VERSION_CURRENT:
+    _ze_device_usablemem_size_properties_ext_version_t = 65536;
+pub const ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_VERSION_FORCE_UINT32:
+    _ze_device_usablemem_size_properties_ext_version_t = 2147483647;
+pub type _ze_device_usablemem_size_properties_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_device_usablemem_size_properties_ext_version_t as ze_device_usablemem_size_properties_ext_version_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_device_usablemem_size_ext_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub currUsableMemSize: u64,
+}
+impl Default for _ze_device_usablemem_size_ext_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZE_IMAGE_FORMAT_SUPPORT_EXT_VERSION_1_0: _ze_image_format_support_ext_version_t = 65536;
+pub const ZE_IMAGE_FORMAT_SUPPORT_EXT_VERSION_CURRENT: _ze_image_format_support_ext_version_t =
+    65536;
+pub const ZE_IMAGE_FORMAT_SUPPORT_EXT_VERSION_FORCE_UINT32: _ze_image_format_support_ext_version_t =
+    2147483647;
+pub type _ze_image_format_support_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_image_format_support_ext_version_t as ze_image_format_support_ext_version_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_image_format_support_ext_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub supported: ze_bool_t,
+    pub __bindgen_padding_1: [u8; 7usize],
+}
+impl Default for _ze_image_format_support_ext_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZE_IPC_MEM_HANDLE_TYPE_EXT_VERSION_1_0: _ze_ipc_mem_handle_type_ext_version_t = 65536;
+pub const ZE_IPC_MEM_HANDLE_TYPE_EXT_VERSION_CURRENT: _ze_ipc_mem_handle_type_ext_version_t = 65536;
+pub const ZE_IPC_MEM_HANDLE_TYPE_EXT_VERSION_FORCE_UINT32: _ze_ipc_mem_handle_type_ext_version_t =
+    2147483647;
+pub type _ze_ipc_mem_handle_type_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_ipc_mem_handle_type_ext_version_t as ze_ipc_mem_handle_type_ext_version_t;
+pub type ze_ipc_mem_handle_type_flags_t = u32;
+pub const ZE_IPC_MEM_HANDLE_TYPE_FLAG_DEFAULT: _ze_ipc_mem_handle_type_flag_t = 1;
+pub const ZE_IPC_MEM_HANDLE_TYPE_FLAG_FABRIC_ACCESSIBLE: _ze_ipc_mem_handle_type_flag_t = 2;
+pub const ZE_IPC_MEM_HANDLE_TYPE_FLAG_FORCE_UINT32: _ze_ipc_mem_handle_type_flag_t = 2147483647;
+pub type _ze_ipc_mem_handle_type_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_ipc_mem_handle_type_flag_t as ze_ipc_mem_handle_type_flag_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_ipc_mem_handle_type_ext_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub typeFlags: ze_ipc_mem_handle_type_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_ipc_mem_handle_type_ext_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_VERSION_1_0: _ze_record_replay_graph_ext_version_t = 65536;
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_VERSION_CURRENT: _ze_record_replay_graph_ext_version_t = 65536;
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_VERSION_FORCE_UINT32: _ze_record_replay_graph_ext_version_t =
+    2147483647;
+pub type _ze_record_replay_graph_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_record_replay_graph_ext_version_t as ze_record_replay_graph_ext_version_t;
+pub type ze_record_replay_graph_ext_flags_t = u32;
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_FLAG_IMMUTABLE_GRAPH: _ze_record_replay_graph_ext_flag_t = 1;
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_FLAG_MUTABLE_GRAPH: _ze_record_replay_graph_ext_flag_t = 2;
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_FLAG_SUBGRAPHS: _ze_record_replay_graph_ext_flag_t = 4;
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_FLAG_APPEND_COMMANDLIST: _ze_record_replay_graph_ext_flag_t =
+    8;
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_FLAG_CB_EXTERNAL_IPC: _ze_record_replay_graph_ext_flag_t = 16;
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_FLAG_FORCE_UINT32: _ze_record_replay_graph_ext_flag_t =
+    2147483647;
+pub type _ze_record_replay_graph_ext_flag_t = ::std::os::raw::c_uint;
+pub use self::_ze_record_replay_graph_ext_flag_t as ze_record_replay_graph_ext_flag_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_record_replay_graph_ext_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub graphFlags: ze_record_replay_graph_ext_flags_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_record_replay_graph_ext_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_executable_graph_handle_t {
+    _unused: [u8; 0],
+}
+pub type ze_executable_graph_handle_t = *mut _ze_executable_graph_handle_t;
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_DUMP_MODE_DETAILED: _ze_record_replay_graph_ext_dump_mode_t =
+    0;
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_DUMP_MODE_SIMPLE: _ze_record_replay_graph_ext_dump_mode_t = 1;
+pub const ZE_RECORD_REPLAY_GRAPH_EXT_DUMP_MODE_FORCE_UINT32:
+    _ze_record_replay_graph_ext_dump_mode_t = 2147483647;
+pub type _ze_record_replay_graph_ext_dump_mode_t = ::std::os::raw::c_uint;
+pub use self::_ze_record_replay_graph_ext_dump_mode_t as ze_record_replay_graph_ext_dump_mode_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_record_replay_graph_ext_dump_desc_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *const ::std::os::raw::c_void,
+    pub mode: ze_record_replay_graph_ext_dump_mode_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_record_replay_graph_ext_dump_desc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type zex_mem_graph_free_callback_fn_t =
+    ::std::option::Option<unsafe extern "C" fn(pUserData: *mut ::std::os::raw::c_void)>;
+pub type ze_host_function_callback_t =
+    ::std::option::Option<unsafe extern "C" fn(pUserData: *mut ::std::os::raw::c_void)>;
+pub const ZE_VIRTUAL_MEM_READONLY_PROPERTIES_EXT_VERSION_1_0:
+    _ze_virtual_mem_readonly_properties_ext_version_t = 65536;
+pub const ZE_VIRTUAL_MEM_READONLY_PROPERTIES_EXT_VERSION_CURRENT:
+    _ze_virtual_mem_readonly_properties_ext_version_t = 65536;
+pub const ZE_VIRTUAL_MEM_READONLY_PROPERTIES_EXT_VERSION_FORCE_UINT32:
+    _ze_virtual_mem_readonly_properties_ext_version_t = 2147483647;
+pub type _ze_virtual_mem_readonly_properties_ext_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_virtual_mem_readonly_properties_ext_version_t as ze_virtual_mem_readonly_properties_ext_version_t;
+pub const ZE_DEVICE_READONLY_MEMORY_CAPABILITY_NONE: _ze_device_readonly_memory_capability_t = 0;
+pub const ZE_DEVICE_READONLY_MEMORY_CAPABILITY_HINT: _ze_device_readonly_memory_capability_t = 1;
+pub const ZE_DEVICE_READONLY_MEMORY_CAPABILITY_ENFORCED: _ze_device_readonly_memory_capability_t =
+    2;
+pub const ZE_DEVICE_READONLY_MEMORY_CAPABILITY_FORCE_UINT32:
+    _ze_device_readonly_memory_capability_t = 2147483647;
+pub type _ze_device_readonly_memory_capability_t = ::std::os::raw::c_uint;
+pub use self::_ze_device_readonly_memory_capability_t as ze_device_readonly_memory_capability_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_device_readonly_memory_ext_properties_t {
+    pub stype: ze_structure_type_t,
+    pub __bindgen_padding_0: [u8; 4usize],
+    pub pNext: *mut ::std::os::raw::c_void,
+    pub readonlyCapability: ze_device_readonly_memory_capability_t,
+    pub __bindgen_padding_1: [u8; 4usize],
+}
+impl Default for _ze_device_readonly_memory_ext_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ze_pfnRTASBuilderCreateExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_driver_handle_t,
+        arg2: *const ze_rtas_builder_ext_desc_t,
+        arg3: *mut ze_rtas_builder_ext_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnRTASBuilderGetBuildPropertiesExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_rtas_builder_ext_handle_t,
+        arg2: *const ze_rtas_builder_build_op_ext_desc_t,
+        arg3: *mut ze_rtas_builder_ext_properties_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnRTASBuilderBuildExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_rtas_builder_ext_handle_t,
+        arg2: *const ze_rtas_builder_build_op_ext_desc_t,
+        arg3: *mut ::std::os::raw::c_void,
+        arg4: usize,
+        arg5: *mut ::std::os::raw::c_void,
+        arg6: usize,
+        arg7: ze_rtas_parallel_operation_ext_handle_t,
+        arg8: *mut ::std::os::raw::c_void,
+        arg9: *mut ze_rtas_aabb_ext_t,
+        arg10: *mut usize,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnRTASBuilderCommandListAppendCopyExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: *mut ::std::os::raw::c_void,
+        arg3: *const ::std::os::raw::c_void,
+        arg4: usize,
+        arg5: ze_event_handle_t,
+        arg6: u32,
+        arg7: *mut ze_event_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnRTASBuilderDestroyExt_t =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ze_rtas_builder_ext_handle_t) -> ze_result_t>;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_rtas_builder_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 5usize],
+}
+pub type ze_rtas_builder_dditable_t = _ze_rtas_builder_dditable_t;
+pub type ze_pfnGetRTASBuilderProcAddrTable_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_api_version_t,
+        arg2: *mut ze_rtas_builder_dditable_t,
+    ) -> ze_result_t,
+>;
 pub type ze_pfnRTASBuilderCreateExp_t = ::std::option::Option<
     unsafe extern "C" fn(
         arg1: ze_driver_handle_t,
@@ -3624,18 +4956,47 @@ pub type ze_pfnRTASBuilderBuildExp_t = ::std::option::Option<
 pub type ze_pfnRTASBuilderDestroyExp_t =
     ::std::option::Option<unsafe extern "C" fn(arg1: ze_rtas_builder_exp_handle_t) -> ze_result_t>;
 #[repr(C)]
+#[repr(align(8))]
 #[derive(Default, Copy, Clone)]
 pub struct _ze_rtas_builder_exp_dditable_t {
-    pub pfnCreateExp: ze_pfnRTASBuilderCreateExp_t,
-    pub pfnGetBuildPropertiesExp: ze_pfnRTASBuilderGetBuildPropertiesExp_t,
-    pub pfnBuildExp: ze_pfnRTASBuilderBuildExp_t,
-    pub pfnDestroyExp: ze_pfnRTASBuilderDestroyExp_t,
+    pub _bindgen_opaque_blob: [u64; 4usize],
 }
 pub type ze_rtas_builder_exp_dditable_t = _ze_rtas_builder_exp_dditable_t;
 pub type ze_pfnGetRTASBuilderExpProcAddrTable_t = ::std::option::Option<
     unsafe extern "C" fn(
         arg1: ze_api_version_t,
         arg2: *mut ze_rtas_builder_exp_dditable_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnRTASParallelOperationCreateExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_driver_handle_t,
+        arg2: *mut ze_rtas_parallel_operation_ext_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnRTASParallelOperationGetPropertiesExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_rtas_parallel_operation_ext_handle_t,
+        arg2: *mut ze_rtas_parallel_operation_ext_properties_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnRTASParallelOperationJoinExt_t = ::std::option::Option<
+    unsafe extern "C" fn(arg1: ze_rtas_parallel_operation_ext_handle_t) -> ze_result_t,
+>;
+pub type ze_pfnRTASParallelOperationDestroyExt_t = ::std::option::Option<
+    unsafe extern "C" fn(arg1: ze_rtas_parallel_operation_ext_handle_t) -> ze_result_t,
+>;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_rtas_parallel_operation_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 4usize],
+}
+pub type ze_rtas_parallel_operation_dditable_t = _ze_rtas_parallel_operation_dditable_t;
+pub type ze_pfnGetRTASParallelOperationProcAddrTable_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_api_version_t,
+        arg2: *mut ze_rtas_parallel_operation_dditable_t,
     ) -> ze_result_t,
 >;
 pub type ze_pfnRTASParallelOperationCreateExp_t = ::std::option::Option<
@@ -3657,12 +5018,10 @@ pub type ze_pfnRTASParallelOperationDestroyExp_t = ::std::option::Option<
     unsafe extern "C" fn(arg1: ze_rtas_parallel_operation_exp_handle_t) -> ze_result_t,
 >;
 #[repr(C)]
+#[repr(align(8))]
 #[derive(Default, Copy, Clone)]
 pub struct _ze_rtas_parallel_operation_exp_dditable_t {
-    pub pfnCreateExp: ze_pfnRTASParallelOperationCreateExp_t,
-    pub pfnGetPropertiesExp: ze_pfnRTASParallelOperationGetPropertiesExp_t,
-    pub pfnJoinExp: ze_pfnRTASParallelOperationJoinExp_t,
-    pub pfnDestroyExp: ze_pfnRTASParallelOperationDestroyExp_t,
+    pub _bindgen_opaque_blob: [u64; 4usize],
 }
 pub type ze_rtas_parallel_operation_exp_dditable_t = _ze_rtas_parallel_operation_exp_dditable_t;
 pub type ze_pfnGetRTASParallelOperationExpProcAddrTable_t = ::std::option::Option<
@@ -3728,6 +5087,15 @@ pub type ze_pfnDriverGetLastErrorDescription_t = ::std::option::Option<
         arg2: *mut *const ::std::os::raw::c_char,
     ) -> ze_result_t,
 >;
+pub type ze_pfnDriverRTASFormatCompatibilityCheckExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_driver_handle_t,
+        arg2: ze_rtas_format_ext_t,
+        arg3: ze_rtas_format_ext_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnDriverGetDefaultContext_t =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ze_driver_handle_t) -> ze_context_handle_t>;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct _ze_driver_dditable_t {
@@ -3738,6 +5106,8 @@ pub struct _ze_driver_dditable_t {
     pub pfnGetExtensionProperties: ze_pfnDriverGetExtensionProperties_t,
     pub pfnGetExtensionFunctionAddress: ze_pfnDriverGetExtensionFunctionAddress_t,
     pub pfnGetLastErrorDescription: ze_pfnDriverGetLastErrorDescription_t,
+    pub pfnRTASFormatCompatibilityCheckExt: ze_pfnDriverRTASFormatCompatibilityCheckExt_t,
+    pub pfnGetDefaultContext: ze_pfnDriverGetDefaultContext_t,
 }
 pub type ze_driver_dditable_t = _ze_driver_dditable_t;
 pub type ze_pfnGetDriverProcAddrTable_t = ::std::option::Option<
@@ -3882,6 +5252,42 @@ pub type ze_pfnDeviceImportExternalSemaphoreExt_t = ::std::option::Option<
 pub type ze_pfnDeviceReleaseExternalSemaphoreExt_t = ::std::option::Option<
     unsafe extern "C" fn(arg1: ze_external_semaphore_ext_handle_t) -> ze_result_t,
 >;
+pub type ze_pfnDeviceGetVectorWidthPropertiesExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_device_handle_t,
+        arg2: *mut u32,
+        arg3: *mut ze_device_vector_width_properties_ext_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnDeviceSynchronize_t =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ze_device_handle_t) -> ze_result_t>;
+pub type ze_pfnDeviceGetAggregatedCopyOffloadIncrementValue_t = ::std::option::Option<
+    unsafe extern "C" fn(arg1: ze_device_handle_t, arg2: *mut u32) -> ze_result_t,
+>;
+pub type ze_pfnDeviceGetRuntimeRequirements_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_device_handle_t,
+        arg2: *const ::std::os::raw::c_void,
+        arg3: *mut usize,
+        arg4: *mut ::std::os::raw::c_char,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnDeviceGetRuntimeRequirementsKey_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_device_handle_t,
+        arg2: *mut *const ::std::os::raw::c_char,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnDeviceValidateRuntimeRequirements_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_device_handle_t,
+        arg2: *const ::std::os::raw::c_char,
+        arg3: *mut ze_validate_runtime_requirements_output_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnDeviceGetCounterBasedEventMaxValue_t = ::std::option::Option<
+    unsafe extern "C" fn(arg1: ze_device_handle_t, arg2: *mut u64) -> ze_result_t,
+>;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct _ze_device_dditable_t {
@@ -3906,6 +5312,14 @@ pub struct _ze_device_dditable_t {
     pub pfnGetRootDevice: ze_pfnDeviceGetRootDevice_t,
     pub pfnImportExternalSemaphoreExt: ze_pfnDeviceImportExternalSemaphoreExt_t,
     pub pfnReleaseExternalSemaphoreExt: ze_pfnDeviceReleaseExternalSemaphoreExt_t,
+    pub pfnGetVectorWidthPropertiesExt: ze_pfnDeviceGetVectorWidthPropertiesExt_t,
+    pub pfnSynchronize: ze_pfnDeviceSynchronize_t,
+    pub pfnGetAggregatedCopyOffloadIncrementValue:
+        ze_pfnDeviceGetAggregatedCopyOffloadIncrementValue_t,
+    pub pfnGetRuntimeRequirements: ze_pfnDeviceGetRuntimeRequirements_t,
+    pub pfnGetRuntimeRequirementsKey: ze_pfnDeviceGetRuntimeRequirementsKey_t,
+    pub pfnValidateRuntimeRequirements: ze_pfnDeviceValidateRuntimeRequirements_t,
+    pub pfnGetCounterBasedEventMaxValue: ze_pfnDeviceGetCounterBasedEventMaxValue_t,
 }
 pub type ze_device_dditable_t = _ze_device_dditable_t;
 pub type ze_pfnGetDeviceProcAddrTable_t = ::std::option::Option<
@@ -4026,6 +5440,24 @@ pub type ze_pfnCommandQueueGetOrdinal_t = ::std::option::Option<
 pub type ze_pfnCommandQueueGetIndex_t = ::std::option::Option<
     unsafe extern "C" fn(arg1: ze_command_queue_handle_t, arg2: *mut u32) -> ze_result_t,
 >;
+pub type ze_pfnCommandQueueGetFlags_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_queue_handle_t,
+        arg2: *mut ze_command_queue_flags_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandQueueGetMode_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_queue_handle_t,
+        arg2: *mut ze_command_queue_mode_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandQueueGetPriority_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_queue_handle_t,
+        arg2: *mut ze_command_queue_priority_t,
+    ) -> ze_result_t,
+>;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct _ze_command_queue_dditable_t {
@@ -4035,6 +5467,9 @@ pub struct _ze_command_queue_dditable_t {
     pub pfnSynchronize: ze_pfnCommandQueueSynchronize_t,
     pub pfnGetOrdinal: ze_pfnCommandQueueGetOrdinal_t,
     pub pfnGetIndex: ze_pfnCommandQueueGetIndex_t,
+    pub pfnGetFlags: ze_pfnCommandQueueGetFlags_t,
+    pub pfnGetMode: ze_pfnCommandQueueGetMode_t,
+    pub pfnGetPriority: ze_pfnCommandQueueGetPriority_t,
 }
 pub type ze_command_queue_dditable_t = _ze_command_queue_dditable_t;
 pub type ze_pfnGetCommandQueueProcAddrTable_t = ::std::option::Option<
@@ -4343,6 +5778,139 @@ pub type ze_pfnCommandListAppendWaitExternalSemaphoreExt_t = ::std::option::Opti
         arg7: *mut ze_event_handle_t,
     ) -> ze_result_t,
 >;
+pub type ze_pfnCommandListAppendLaunchKernelWithParameters_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: ze_kernel_handle_t,
+        arg3: *const ze_group_count_t,
+        arg4: *const ::std::os::raw::c_void,
+        arg5: ze_event_handle_t,
+        arg6: u32,
+        arg7: *mut ze_event_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListAppendLaunchKernelWithArguments_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: ze_kernel_handle_t,
+        arg3: ze_group_count_t,
+        arg4: ze_group_size_t,
+        arg5: *mut *mut ::std::os::raw::c_void,
+        arg6: *const ::std::os::raw::c_void,
+        arg7: ze_event_handle_t,
+        arg8: u32,
+        arg9: *mut ze_event_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListAppendMemoryCopyWithParameters_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: *mut ::std::os::raw::c_void,
+        arg3: *const ::std::os::raw::c_void,
+        arg4: usize,
+        arg5: *const ::std::os::raw::c_void,
+        arg6: ze_event_handle_t,
+        arg7: u32,
+        arg8: *mut ze_event_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListAppendMemoryFillWithParameters_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: *mut ::std::os::raw::c_void,
+        arg3: *const ::std::os::raw::c_void,
+        arg4: usize,
+        arg5: usize,
+        arg6: *const ::std::os::raw::c_void,
+        arg7: ze_event_handle_t,
+        arg8: u32,
+        arg9: *mut ze_event_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListImmediateAppendCommandListsWithParameters_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: u32,
+        arg3: *mut ze_command_list_handle_t,
+        arg4: *const ::std::os::raw::c_void,
+        arg5: ze_event_handle_t,
+        arg6: u32,
+        arg7: *mut ze_event_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListGetFlags_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: *mut ze_command_list_flags_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListImmediateGetFlags_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: *mut ze_command_queue_flags_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListImmediateGetMode_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: *mut ze_command_queue_mode_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListImmediateGetPriority_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: *mut ze_command_queue_priority_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListBeginGraphCaptureExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: *const ::std::os::raw::c_void,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListBeginCaptureIntoGraphExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: ze_graph_handle_t,
+        arg3: *const ::std::os::raw::c_void,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListIsGraphCaptureEnabledExt_t =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ze_command_list_handle_t) -> ze_result_t>;
+pub type ze_pfnCommandListEndGraphCaptureExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: *const ::std::os::raw::c_void,
+        arg3: *mut ze_graph_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListGetGraphExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: *mut ze_graph_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListAppendGraphExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: ze_executable_graph_handle_t,
+        arg3: *const ::std::os::raw::c_void,
+        arg4: ze_event_handle_t,
+        arg5: u32,
+        arg6: *mut ze_event_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListAppendHostFunction_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: ze_host_function_callback_t,
+        arg3: *mut ::std::os::raw::c_void,
+        arg4: *const ::std::os::raw::c_void,
+        arg5: ze_event_handle_t,
+        arg6: u32,
+        arg7: *mut ze_event_handle_t,
+    ) -> ze_result_t,
+>;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct _ze_command_list_dditable_t {
@@ -4383,6 +5951,23 @@ pub struct _ze_command_list_dditable_t {
     pub pfnIsImmediate: ze_pfnCommandListIsImmediate_t,
     pub pfnAppendSignalExternalSemaphoreExt: ze_pfnCommandListAppendSignalExternalSemaphoreExt_t,
     pub pfnAppendWaitExternalSemaphoreExt: ze_pfnCommandListAppendWaitExternalSemaphoreExt_t,
+    pub pfnAppendLaunchKernelWithParameters: ze_pfnCommandListAppendLaunchKernelWithParameters_t,
+    pub pfnAppendLaunchKernelWithArguments: ze_pfnCommandListAppendLaunchKernelWithArguments_t,
+    pub pfnAppendMemoryCopyWithParameters: ze_pfnCommandListAppendMemoryCopyWithParameters_t,
+    pub pfnAppendMemoryFillWithParameters: ze_pfnCommandListAppendMemoryFillWithParameters_t,
+    pub pfnImmediateAppendCommandListsWithParameters:
+        ze_pfnCommandListImmediateAppendCommandListsWithParameters_t,
+    pub pfnGetFlags: ze_pfnCommandListGetFlags_t,
+    pub pfnImmediateGetFlags: ze_pfnCommandListImmediateGetFlags_t,
+    pub pfnImmediateGetMode: ze_pfnCommandListImmediateGetMode_t,
+    pub pfnImmediateGetPriority: ze_pfnCommandListImmediateGetPriority_t,
+    pub pfnBeginGraphCaptureExt: ze_pfnCommandListBeginGraphCaptureExt_t,
+    pub pfnBeginCaptureIntoGraphExt: ze_pfnCommandListBeginCaptureIntoGraphExt_t,
+    pub pfnIsGraphCaptureEnabledExt: ze_pfnCommandListIsGraphCaptureEnabledExt_t,
+    pub pfnEndGraphCaptureExt: ze_pfnCommandListEndGraphCaptureExt_t,
+    pub pfnGetGraphExt: ze_pfnCommandListGetGraphExt_t,
+    pub pfnAppendGraphExt: ze_pfnCommandListAppendGraphExt_t,
+    pub pfnAppendHostFunction: ze_pfnCommandListAppendHostFunction_t,
 }
 pub type ze_command_list_dditable_t = _ze_command_list_dditable_t;
 pub type ze_pfnGetCommandListProcAddrTable_t = ::std::option::Option<
@@ -4452,6 +6037,9 @@ pub type ze_pfnCommandListUpdateMutableCommandKernelsExp_t = ::std::option::Opti
         arg4: *mut ze_kernel_handle_t,
     ) -> ze_result_t,
 >;
+pub type ze_pfnCommandListIsMutableExp_t = ::std::option::Option<
+    unsafe extern "C" fn(arg1: ze_command_list_handle_t, arg2: *mut ze_bool_t) -> ze_result_t,
+>;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct _ze_command_list_exp_dditable_t {
@@ -4464,6 +6052,7 @@ pub struct _ze_command_list_exp_dditable_t {
     pub pfnUpdateMutableCommandWaitEventsExp: ze_pfnCommandListUpdateMutableCommandWaitEventsExp_t,
     pub pfnGetNextCommandIdWithKernelsExp: ze_pfnCommandListGetNextCommandIdWithKernelsExp_t,
     pub pfnUpdateMutableCommandKernelsExp: ze_pfnCommandListUpdateMutableCommandKernelsExp_t,
+    pub pfnIsMutableExp: ze_pfnCommandListIsMutableExp_t,
 }
 pub type ze_command_list_exp_dditable_t = _ze_command_list_exp_dditable_t;
 pub type ze_pfnGetCommandListExpProcAddrTable_t = ::std::option::Option<
@@ -4641,6 +6230,14 @@ pub type ze_pfnMemGetPitchFor2dImage_t = ::std::option::Option<
         arg6: *mut usize,
     ) -> ze_result_t,
 >;
+pub type ze_pfnMemGetIpcHandleWithProperties_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_context_handle_t,
+        arg2: *const ::std::os::raw::c_void,
+        arg3: *mut ::std::os::raw::c_void,
+        arg4: *mut ze_ipc_mem_handle_t,
+    ) -> ze_result_t,
+>;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct _ze_mem_dditable_t {
@@ -4656,6 +6253,7 @@ pub struct _ze_mem_dditable_t {
     pub pfnFreeExt: ze_pfnMemFreeExt_t,
     pub pfnPutIpcHandle: ze_pfnMemPutIpcHandle_t,
     pub pfnGetPitchFor2dImage: ze_pfnMemGetPitchFor2dImage_t,
+    pub pfnGetIpcHandleWithProperties: ze_pfnMemGetIpcHandleWithProperties_t,
 }
 pub type ze_mem_dditable_t = _ze_mem_dditable_t;
 pub type ze_pfnGetMemProcAddrTable_t = ::std::option::Option<
@@ -4836,6 +6434,38 @@ pub type ze_pfnEventGetSignalScope_t = ::std::option::Option<
 pub type ze_pfnEventGetWaitScope_t = ::std::option::Option<
     unsafe extern "C" fn(arg1: ze_event_handle_t, arg2: *mut ze_event_scope_flags_t) -> ze_result_t,
 >;
+pub type ze_pfnEventCounterBasedCreate_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_context_handle_t,
+        arg2: ze_device_handle_t,
+        arg3: *const ze_event_counter_based_desc_t,
+        arg4: *mut ze_event_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnEventCounterBasedGetIpcHandle_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_event_handle_t,
+        arg2: *mut ze_ipc_event_counter_based_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnEventCounterBasedOpenIpcHandle_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_context_handle_t,
+        arg2: ze_ipc_event_counter_based_handle_t,
+        arg3: *mut ze_event_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnEventCounterBasedCloseIpcHandle_t =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ze_event_handle_t) -> ze_result_t>;
+pub type ze_pfnEventCounterBasedGetDeviceAddress_t = ::std::option::Option<
+    unsafe extern "C" fn(arg1: ze_event_handle_t, arg2: *mut u64, arg3: *mut u64) -> ze_result_t,
+>;
+pub type ze_pfnEventGetCounterBasedFlags_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_event_handle_t,
+        arg2: *mut ze_event_counter_based_flags_t,
+    ) -> ze_result_t,
+>;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct _ze_event_dditable_t {
@@ -4850,6 +6480,12 @@ pub struct _ze_event_dditable_t {
     pub pfnGetEventPool: ze_pfnEventGetEventPool_t,
     pub pfnGetSignalScope: ze_pfnEventGetSignalScope_t,
     pub pfnGetWaitScope: ze_pfnEventGetWaitScope_t,
+    pub pfnCounterBasedCreate: ze_pfnEventCounterBasedCreate_t,
+    pub pfnCounterBasedGetIpcHandle: ze_pfnEventCounterBasedGetIpcHandle_t,
+    pub pfnCounterBasedOpenIpcHandle: ze_pfnEventCounterBasedOpenIpcHandle_t,
+    pub pfnCounterBasedCloseIpcHandle: ze_pfnEventCounterBasedCloseIpcHandle_t,
+    pub pfnCounterBasedGetDeviceAddress: ze_pfnEventCounterBasedGetDeviceAddress_t,
+    pub pfnGetCounterBasedFlags: ze_pfnEventGetCounterBasedFlags_t,
 }
 pub type ze_event_dditable_t = _ze_event_dditable_t;
 pub type ze_pfnGetEventProcAddrTable_t = ::std::option::Option<
@@ -5069,12 +6705,20 @@ pub type ze_pfnKernelSchedulingHintExp_t = ::std::option::Option<
 pub type ze_pfnKernelGetBinaryExp_t = ::std::option::Option<
     unsafe extern "C" fn(arg1: ze_kernel_handle_t, arg2: *mut usize, arg3: *mut u8) -> ze_result_t,
 >;
+pub type ze_pfnKernelGetAllocationPropertiesExp_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_kernel_handle_t,
+        arg2: *mut u32,
+        arg3: *mut ze_kernel_allocation_exp_properties_t,
+    ) -> ze_result_t,
+>;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct _ze_kernel_exp_dditable_t {
     pub pfnSetGlobalOffsetExp: ze_pfnKernelSetGlobalOffsetExp_t,
     pub pfnSchedulingHintExp: ze_pfnKernelSchedulingHintExp_t,
     pub pfnGetBinaryExp: ze_pfnKernelGetBinaryExp_t,
+    pub pfnGetAllocationPropertiesExp: ze_pfnKernelGetAllocationPropertiesExp_t,
 }
 pub type ze_kernel_exp_dditable_t = _ze_kernel_exp_dditable_t;
 pub type ze_pfnGetKernelExpProcAddrTable_t = ::std::option::Option<
@@ -5114,11 +6758,19 @@ pub type ze_pfnPhysicalMemCreate_t = ::std::option::Option<
 pub type ze_pfnPhysicalMemDestroy_t = ::std::option::Option<
     unsafe extern "C" fn(arg1: ze_context_handle_t, arg2: ze_physical_mem_handle_t) -> ze_result_t,
 >;
+pub type ze_pfnPhysicalMemGetProperties_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_context_handle_t,
+        arg2: ze_physical_mem_handle_t,
+        arg3: *mut ze_physical_mem_properties_t,
+    ) -> ze_result_t,
+>;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct _ze_physical_mem_dditable_t {
     pub pfnCreate: ze_pfnPhysicalMemCreate_t,
     pub pfnDestroy: ze_pfnPhysicalMemDestroy_t,
+    pub pfnGetProperties: ze_pfnPhysicalMemGetProperties_t,
 }
 pub type ze_physical_mem_dditable_t = _ze_physical_mem_dditable_t;
 pub type ze_pfnGetPhysicalMemProcAddrTable_t = ::std::option::Option<
@@ -5278,6 +6930,315 @@ pub type ze_pfnGetFabricEdgeExpProcAddrTable_t = ::std::option::Option<
         arg2: *mut ze_fabric_edge_exp_dditable_t,
     ) -> ze_result_t,
 >;
+pub type ze_pfnGraphCreateExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_context_handle_t,
+        arg2: *const ::std::os::raw::c_void,
+        arg3: *mut ze_graph_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnGraphGetPrimaryCommandListExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_graph_handle_t,
+        arg2: *mut ze_command_list_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnGraphSetDestructionCallbackExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_graph_handle_t,
+        arg2: zex_mem_graph_free_callback_fn_t,
+        arg3: *mut ::std::os::raw::c_void,
+        arg4: *const ::std::os::raw::c_void,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnGraphInstantiateExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_graph_handle_t,
+        arg2: *const ::std::os::raw::c_void,
+        arg3: *mut ze_executable_graph_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnGraphIsEmptyExt_t =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ze_graph_handle_t) -> ze_result_t>;
+pub type ze_pfnGraphDumpContentsExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_graph_handle_t,
+        arg2: *const ::std::os::raw::c_char,
+        arg3: *const ::std::os::raw::c_void,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnGraphDestroyExt_t =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ze_graph_handle_t) -> ze_result_t>;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_graph_dditable_t {
+    pub pfnCreateExt: ze_pfnGraphCreateExt_t,
+    pub pfnGetPrimaryCommandListExt: ze_pfnGraphGetPrimaryCommandListExt_t,
+    pub pfnSetDestructionCallbackExt: ze_pfnGraphSetDestructionCallbackExt_t,
+    pub pfnInstantiateExt: ze_pfnGraphInstantiateExt_t,
+    pub pfnIsEmptyExt: ze_pfnGraphIsEmptyExt_t,
+    pub pfnDumpContentsExt: ze_pfnGraphDumpContentsExt_t,
+    pub pfnDestroyExt: ze_pfnGraphDestroyExt_t,
+}
+pub type ze_graph_dditable_t = _ze_graph_dditable_t;
+pub type ze_pfnGetGraphProcAddrTable_t = ::std::option::Option<
+    unsafe extern "C" fn(arg1: ze_api_version_t, arg2: *mut ze_graph_dditable_t) -> ze_result_t,
+>;
+pub type ze_pfnExecutableGraphGetSourceGraphExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_executable_graph_handle_t,
+        arg2: *mut ze_graph_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnExecutableGraphDestroyExt_t =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ze_executable_graph_handle_t) -> ze_result_t>;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _ze_executable_graph_dditable_t {
+    pub pfnGetSourceGraphExt: ze_pfnExecutableGraphGetSourceGraphExt_t,
+    pub pfnDestroyExt: ze_pfnExecutableGraphDestroyExt_t,
+}
+pub type ze_executable_graph_dditable_t = _ze_executable_graph_dditable_t;
+pub type ze_pfnGetExecutableGraphProcAddrTable_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ze_api_version_t,
+        arg2: *mut ze_executable_graph_dditable_t,
+    ) -> ze_result_t,
+>;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_dditable_driver_t {
+    pub version: ze_api_version_t,
+    pub isValidFlag: u8,
+    pub __bindgen_padding_0: [u8; 3usize],
+    pub RTASBuilder: *mut ze_rtas_builder_dditable_t,
+    pub RTASBuilderExp: *mut ze_rtas_builder_exp_dditable_t,
+    pub RTASParallelOperation: *mut ze_rtas_parallel_operation_dditable_t,
+    pub RTASParallelOperationExp: *mut ze_rtas_parallel_operation_exp_dditable_t,
+    pub Global: *mut ze_global_dditable_t,
+    pub Driver: *mut ze_driver_dditable_t,
+    pub DriverExp: *mut ze_driver_exp_dditable_t,
+    pub Device: *mut ze_device_dditable_t,
+    pub DeviceExp: *mut ze_device_exp_dditable_t,
+    pub Context: *mut ze_context_dditable_t,
+    pub CommandQueue: *mut ze_command_queue_dditable_t,
+    pub CommandList: *mut ze_command_list_dditable_t,
+    pub CommandListExp: *mut ze_command_list_exp_dditable_t,
+    pub Image: *mut ze_image_dditable_t,
+    pub ImageExp: *mut ze_image_exp_dditable_t,
+    pub Mem: *mut ze_mem_dditable_t,
+    pub MemExp: *mut ze_mem_exp_dditable_t,
+    pub Fence: *mut ze_fence_dditable_t,
+    pub EventPool: *mut ze_event_pool_dditable_t,
+    pub Event: *mut ze_event_dditable_t,
+    pub EventExp: *mut ze_event_exp_dditable_t,
+    pub Module: *mut ze_module_dditable_t,
+    pub ModuleBuildLog: *mut ze_module_build_log_dditable_t,
+    pub Kernel: *mut ze_kernel_dditable_t,
+    pub KernelExp: *mut ze_kernel_exp_dditable_t,
+    pub Sampler: *mut ze_sampler_dditable_t,
+    pub PhysicalMem: *mut ze_physical_mem_dditable_t,
+    pub VirtualMem: *mut ze_virtual_mem_dditable_t,
+    pub FabricVertexExp: *mut ze_fabric_vertex_exp_dditable_t,
+    pub FabricEdgeExp: *mut ze_fabric_edge_exp_dditable_t,
+    pub Graph: *mut ze_graph_dditable_t,
+    pub ExecutableGraph: *mut ze_executable_graph_dditable_t,
+}
+impl Default for _ze_dditable_driver_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ze_dditable_driver_t = _ze_dditable_driver_t;
+pub const ZE_CALCULATE_MULTIPLE_METRICS_EXP_VERSION_1_0:
+    _ze_calculate_multiple_metrics_exp_version_t = 65536;
+pub const ZE_CALCULATE_MULTIPLE_METRICS_EXP_VERSION_CURRENT:
+    _ze_calculate_multiple_metrics_exp_version_t = 65536;
+pub const ZE_CALCULATE_MULTIPLE_METRICS_EXP_VERSION_FORCE_UINT32:
+    _ze_calculate_multiple_metrics_exp_version_t = 2147483647;
+pub type _ze_calculate_multiple_metrics_exp_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_calculate_multiple_metrics_exp_version_t as ze_calculate_multiple_metrics_exp_version_t;
+pub const ZE_METRIC_GLOBAL_TIMESTAMPS_EXP_VERSION_1_0: _ze_metric_global_timestamps_exp_version_t =
+    65536;
+pub const ZE_METRIC_GLOBAL_TIMESTAMPS_EXP_VERSION_CURRENT:
+    _ze_metric_global_timestamps_exp_version_t = 65536;
+pub const ZE_METRIC_GLOBAL_TIMESTAMPS_EXP_VERSION_FORCE_UINT32:
+    _ze_metric_global_timestamps_exp_version_t = 2147483647;
+pub type _ze_metric_global_timestamps_exp_version_t = ::std::os::raw::c_uint;
+pub use self::_ze_metric_global_timestamps_exp_version_t as ze_metric_global_timestamps_exp_version_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_metric_programmable_exp_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 4usize],
+}
+pub type zet_metric_programmable_exp_dditable_t = _zet_metric_programmable_exp_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_metric_tracer_exp_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 6usize],
+}
+pub type zet_metric_tracer_exp_dditable_t = _zet_metric_tracer_exp_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_metric_decoder_exp_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 3usize],
+}
+pub type zet_metric_decoder_exp_dditable_t = _zet_metric_decoder_exp_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_device_dditable_t {
+    pub _bindgen_opaque_blob: u64,
+}
+pub type zet_device_dditable_t = _zet_device_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_device_exp_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 4usize],
+}
+pub type zet_device_exp_dditable_t = _zet_device_exp_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_context_dditable_t {
+    pub _bindgen_opaque_blob: u64,
+}
+pub type zet_context_dditable_t = _zet_context_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_command_list_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 4usize],
+}
+pub type zet_command_list_dditable_t = _zet_command_list_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_command_list_exp_dditable_t {
+    pub _bindgen_opaque_blob: u64,
+}
+pub type zet_command_list_exp_dditable_t = _zet_command_list_exp_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_module_dditable_t {
+    pub _bindgen_opaque_blob: u64,
+}
+pub type zet_module_dditable_t = _zet_module_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_kernel_dditable_t {
+    pub _bindgen_opaque_blob: u64,
+}
+pub type zet_kernel_dditable_t = _zet_kernel_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_metric_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 2usize],
+}
+pub type zet_metric_dditable_t = _zet_metric_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_metric_exp_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 3usize],
+}
+pub type zet_metric_exp_dditable_t = _zet_metric_exp_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_metric_group_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 3usize],
+}
+pub type zet_metric_group_dditable_t = _zet_metric_group_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_metric_group_exp_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 9usize],
+}
+pub type zet_metric_group_exp_dditable_t = _zet_metric_group_exp_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_metric_streamer_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 3usize],
+}
+pub type zet_metric_streamer_dditable_t = _zet_metric_streamer_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_metric_query_pool_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 2usize],
+}
+pub type zet_metric_query_pool_dditable_t = _zet_metric_query_pool_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_metric_query_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 4usize],
+}
+pub type zet_metric_query_dditable_t = _zet_metric_query_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_tracer_exp_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 5usize],
+}
+pub type zet_tracer_exp_dditable_t = _zet_tracer_exp_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zet_debug_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 12usize],
+}
+pub type zet_debug_dditable_t = _zet_debug_dditable_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _zet_dditable_driver_t {
+    pub version: ze_api_version_t,
+    pub isValidFlag: u8,
+    pub __bindgen_padding_0: [u8; 3usize],
+    pub MetricProgrammableExp: *mut zet_metric_programmable_exp_dditable_t,
+    pub MetricTracerExp: *mut zet_metric_tracer_exp_dditable_t,
+    pub MetricDecoderExp: *mut zet_metric_decoder_exp_dditable_t,
+    pub Device: *mut zet_device_dditable_t,
+    pub DeviceExp: *mut zet_device_exp_dditable_t,
+    pub Context: *mut zet_context_dditable_t,
+    pub CommandList: *mut zet_command_list_dditable_t,
+    pub CommandListExp: *mut zet_command_list_exp_dditable_t,
+    pub Module: *mut zet_module_dditable_t,
+    pub Kernel: *mut zet_kernel_dditable_t,
+    pub Metric: *mut zet_metric_dditable_t,
+    pub MetricExp: *mut zet_metric_exp_dditable_t,
+    pub MetricGroup: *mut zet_metric_group_dditable_t,
+    pub MetricGroupExp: *mut zet_metric_group_exp_dditable_t,
+    pub MetricStreamer: *mut zet_metric_streamer_dditable_t,
+    pub MetricQueryPool: *mut zet_metric_query_pool_dditable_t,
+    pub MetricQuery: *mut zet_metric_query_dditable_t,
+    pub TracerExp: *mut zet_tracer_exp_dditable_t,
+    pub Debug: *mut zet_debug_dditable_t,
+}
+impl Default for _zet_dditable_driver_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type zet_dditable_driver_t = _zet_dditable_driver_t;
 pub type zes_driver_handle_t = ze_driver_handle_t;
 pub type zes_device_handle_t = ze_device_handle_t;
 #[repr(C)]
@@ -5434,6 +7395,14 @@ pub const ZES_STRUCTURE_TYPE_VF_EXP_CAPABILITIES: _zes_structure_type_t = 131080
 pub const ZES_STRUCTURE_TYPE_VF_UTIL_MEM_EXP2: _zes_structure_type_t = 131081;
 pub const ZES_STRUCTURE_TYPE_VF_UTIL_ENGINE_EXP2: _zes_structure_type_t = 131088;
 pub const ZES_STRUCTURE_TYPE_VF_EXP2_CAPABILITIES: _zes_structure_type_t = 131089;
+pub const ZES_STRUCTURE_TYPE_DEVICE_ECC_DEFAULT_PROPERTIES_EXT: _zes_structure_type_t = 131090;
+pub const ZES_STRUCTURE_TYPE_PCI_LINK_SPEED_DOWNGRADE_EXT_STATE: _zes_structure_type_t = 131091;
+pub const ZES_STRUCTURE_TYPE_PCI_LINK_SPEED_DOWNGRADE_EXT_PROPERTIES: _zes_structure_type_t =
+    131092;
+pub const ZES_STRUCTURE_TYPE_RAS_STATE_EXP2: _zes_structure_type_t = 131093;
+pub const ZES_STRUCTURE_TYPE_RAS_CONFIG_EXP: _zes_structure_type_t = 131094;
+pub const ZES_STRUCTURE_TYPE_OEM_SERIAL_ID_EXT_PROPERTIES: _zes_structure_type_t = 131095;
+pub const ZES_STRUCTURE_TYPE_DEVICE_EXT_STATE: _zes_structure_type_t = 131096;
 pub const ZES_STRUCTURE_TYPE_FORCE_UINT32: _zes_structure_type_t = 2147483647;
 pub type _zes_structure_type_t = ::std::os::raw::c_uint;
 pub use self::_zes_structure_type_t as zes_structure_type_t;
@@ -5778,6 +7747,14 @@ pub const ZES_MEM_TYPE_GDDR5X: _zes_mem_type_t = 16;
 pub const ZES_MEM_TYPE_GDDR6: _zes_mem_type_t = 17;
 pub const ZES_MEM_TYPE_GDDR6X: _zes_mem_type_t = 18;
 pub const ZES_MEM_TYPE_GDDR7: _zes_mem_type_t = 19;
+pub const ZES_MEM_TYPE_LPDDR5X: _zes_mem_type_t = 20;
+pub const ZES_MEM_TYPE_HBM2: _zes_mem_type_t = 21;
+pub const ZES_MEM_TYPE_DDR2: _zes_mem_type_t = 22;
+pub const ZES_MEM_TYPE_HBM2E: _zes_mem_type_t = 23;
+pub const ZES_MEM_TYPE_HBM3: _zes_mem_type_t = 24;
+pub const ZES_MEM_TYPE_HBM3E: _zes_mem_type_t = 25;
+pub const ZES_MEM_TYPE_HBM4: _zes_mem_type_t = 26;
+pub const ZES_MEM_TYPE_LPDDR6: _zes_mem_type_t = 27;
 pub const ZES_MEM_TYPE_FORCE_UINT32: _zes_mem_type_t = 2147483647;
 pub type _zes_mem_type_t = ::std::os::raw::c_uint;
 pub use self::_zes_mem_type_t as zes_mem_type_t;
@@ -6064,6 +8041,13 @@ pub type zes_pfnDeviceResetExt_t = ::std::option::Option<
         arg2: *mut zes_reset_properties_t,
     ) -> ze_result_t,
 >;
+pub type zes_pfnDevicePciLinkSpeedUpdateExt_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: zes_device_handle_t,
+        arg2: ze_bool_t,
+        arg3: *mut zes_device_action_t,
+    ) -> ze_result_t,
+>;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct _zes_device_dditable_t {
@@ -6104,8 +8088,16 @@ pub struct _zes_device_dditable_t {
     pub pfnReadOverclockState: zes_pfnDeviceReadOverclockState_t,
     pub pfnEnumOverclockDomains: zes_pfnDeviceEnumOverclockDomains_t,
     pub pfnResetExt: zes_pfnDeviceResetExt_t,
+    pub pfnPciLinkSpeedUpdateExt: zes_pfnDevicePciLinkSpeedUpdateExt_t,
 }
 pub type zes_device_dditable_t = _zes_device_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_device_exp_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 3usize],
+}
+pub type zes_device_exp_dditable_t = _zes_device_exp_dditable_t;
 pub type zes_pfnDriverEventListen_t = ::std::option::Option<
     unsafe extern "C" fn(
         arg1: ze_driver_handle_t,
@@ -6168,6 +8160,69 @@ pub struct _zes_driver_exp_dditable_t {
     pub pfnGetDeviceByUuidExp: zes_pfnDriverGetDeviceByUuidExp_t,
 }
 pub type zes_driver_exp_dditable_t = _zes_driver_exp_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_overclock_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 9usize],
+}
+pub type zes_overclock_dditable_t = _zes_overclock_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_scheduler_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 8usize],
+}
+pub type zes_scheduler_dditable_t = _zes_scheduler_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_performance_factor_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 3usize],
+}
+pub type zes_performance_factor_dditable_t = _zes_performance_factor_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_power_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 11usize],
+}
+pub type zes_power_dditable_t = _zes_power_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_frequency_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 17usize],
+}
+pub type zes_frequency_dditable_t = _zes_frequency_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_engine_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 3usize],
+}
+pub type zes_engine_dditable_t = _zes_engine_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_standby_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 3usize],
+}
+pub type zes_standby_dditable_t = _zes_standby_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_firmware_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 4usize],
+}
+pub type zes_firmware_dditable_t = _zes_firmware_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_firmware_exp_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 2usize],
+}
+pub type zes_firmware_exp_dditable_t = _zes_firmware_exp_dditable_t;
 pub type zes_pfnMemoryGetProperties_t = ::std::option::Option<
     unsafe extern "C" fn(arg1: zes_mem_handle_t, arg2: *mut zes_mem_properties_t) -> ze_result_t,
 >;
@@ -6185,3 +8240,161 @@ pub struct _zes_memory_dditable_t {
     pub pfnGetBandwidth: zes_pfnMemoryGetBandwidth_t,
 }
 pub type zes_memory_dditable_t = _zes_memory_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_fabric_port_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 8usize],
+}
+pub type zes_fabric_port_dditable_t = _zes_fabric_port_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_temperature_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 4usize],
+}
+pub type zes_temperature_dditable_t = _zes_temperature_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_psu_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 2usize],
+}
+pub type zes_psu_dditable_t = _zes_psu_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_fan_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 6usize],
+}
+pub type zes_fan_dditable_t = _zes_fan_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_led_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 4usize],
+}
+pub type zes_led_dditable_t = _zes_led_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_ras_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 4usize],
+}
+pub type zes_ras_dditable_t = _zes_ras_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_ras_exp_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 6usize],
+}
+pub type zes_ras_exp_dditable_t = _zes_ras_exp_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_diagnostics_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 3usize],
+}
+pub type zes_diagnostics_dditable_t = _zes_diagnostics_dditable_t;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _zes_vf_management_exp_dditable_t {
+    pub _bindgen_opaque_blob: [u64; 9usize],
+}
+pub type zes_vf_management_exp_dditable_t = _zes_vf_management_exp_dditable_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _zes_dditable_driver_t {
+    pub version: ze_api_version_t,
+    pub isValidFlag: u8,
+    pub __bindgen_padding_0: [u8; 3usize],
+    pub Global: *mut zes_global_dditable_t,
+    pub Device: *mut zes_device_dditable_t,
+    pub DeviceExp: *mut zes_device_exp_dditable_t,
+    pub Driver: *mut zes_driver_dditable_t,
+    pub DriverExp: *mut zes_driver_exp_dditable_t,
+    pub Overclock: *mut zes_overclock_dditable_t,
+    pub Scheduler: *mut zes_scheduler_dditable_t,
+    pub PerformanceFactor: *mut zes_performance_factor_dditable_t,
+    pub Power: *mut zes_power_dditable_t,
+    pub Frequency: *mut zes_frequency_dditable_t,
+    pub Engine: *mut zes_engine_dditable_t,
+    pub Standby: *mut zes_standby_dditable_t,
+    pub Firmware: *mut zes_firmware_dditable_t,
+    pub FirmwareExp: *mut zes_firmware_exp_dditable_t,
+    pub Memory: *mut zes_memory_dditable_t,
+    pub FabricPort: *mut zes_fabric_port_dditable_t,
+    pub Temperature: *mut zes_temperature_dditable_t,
+    pub Psu: *mut zes_psu_dditable_t,
+    pub Fan: *mut zes_fan_dditable_t,
+    pub Led: *mut zes_led_dditable_t,
+    pub Ras: *mut zes_ras_dditable_t,
+    pub RasExp: *mut zes_ras_exp_dditable_t,
+    pub Diagnostics: *mut zes_diagnostics_dditable_t,
+    pub VFManagementExp: *mut zes_vf_management_exp_dditable_t,
+}
+impl Default for _zes_dditable_driver_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type zes_dditable_driver_t = _zes_dditable_driver_t;
+pub type zer_pfnGetLastErrorDescription_t = ::std::option::Option<
+    unsafe extern "C" fn(arg1: *mut *const ::std::os::raw::c_char) -> ze_result_t,
+>;
+pub type zer_pfnTranslateDeviceHandleToIdentifier_t =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ze_device_handle_t) -> u32>;
+pub type zer_pfnTranslateIdentifierToDeviceHandle_t =
+    ::std::option::Option<unsafe extern "C" fn(arg1: u32) -> ze_device_handle_t>;
+pub type zer_pfnGetDefaultContext_t =
+    ::std::option::Option<unsafe extern "C" fn() -> ze_context_handle_t>;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct _zer_global_dditable_t {
+    pub pfnGetLastErrorDescription: zer_pfnGetLastErrorDescription_t,
+    pub pfnTranslateDeviceHandleToIdentifier: zer_pfnTranslateDeviceHandleToIdentifier_t,
+    pub pfnTranslateIdentifierToDeviceHandle: zer_pfnTranslateIdentifierToDeviceHandle_t,
+    pub pfnGetDefaultContext: zer_pfnGetDefaultContext_t,
+}
+pub type zer_global_dditable_t = _zer_global_dditable_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _zer_dditable_driver_t {
+    pub version: ze_api_version_t,
+    pub isValidFlag: u8,
+    pub __bindgen_padding_0: [u8; 3usize],
+    pub Global: *mut zer_global_dditable_t,
+}
+impl Default for _zer_dditable_driver_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type zer_dditable_driver_t = _zer_dditable_driver_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_handle_t {
+    pub pCore: *mut ze_dditable_driver_t,
+    pub pTools: *mut zet_dditable_driver_t,
+    pub pSysman: *mut zes_dditable_driver_t,
+    pub pRuntime: *mut zer_dditable_driver_t,
+}
+impl Default for _ze_handle_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ze_handle_t = _ze_handle_t;

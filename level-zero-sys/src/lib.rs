@@ -1,4 +1,4 @@
-//! The types and constants of Level Zero 1.12, a few of later versions, and Zeolite's extensions.
+//! The types and constants of Level Zero 1.17, and Zeolite's extensions.
 //!
 //! Nothing here links the loader: [`loader`] opens it at run time, and [`tables`] a driver.
 #![allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
@@ -29,14 +29,12 @@ macro_rules! chained {
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks)]
 #[rustfmt::skip]
 mod generated;
-mod later;
 pub mod loader;
 mod result;
 pub mod tables;
 pub mod zeolite;
 
 pub use generated::*;
-pub use later::*;
 pub use result::result_name;
 
 use std::ffi::{CStr, c_char};

@@ -5,6 +5,9 @@ use libloading::Library;
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
+/// A loader refuses any version later than its own. The entries of later versions stay empty.
+const VERSION: ze_api_version_t = ZE_API_VERSION_1_12;
+
 pub struct Tables {
     pub global: ze_global_dditable_t,
     pub driver: ze_driver_dditable_t,
@@ -78,10 +81,10 @@ impl Tables {
 unsafe fn read<T: Default>(library: &Library, name: &str) -> Result<T, String> {
     type Getter<T> = unsafe extern "C" fn(ze_api_version_t, *mut T) -> ze_result_t;
     let (name, mut table) = (format!("zeGet{name}ProcAddrTable"), T::default());
-    // SAFETY: all these functions have this type, and `T` is as of the version that we ask for.
+    // SAFETY: all these functions have this type, and `T` is no shorter than the version's table.
     let result = unsafe {
         let get = library.get::<Getter<T>>(name.as_str()).map_err(describe)?;
-        get(ZE_API_VERSION_CURRENT, &mut table)
+        get(VERSION, &mut table)
     };
     (result == ZE_RESULT_SUCCESS).then_some(table).ok_or(format!("{name} gave {result:#x}"))
 }

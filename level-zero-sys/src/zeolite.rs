@@ -1,4 +1,4 @@
-//! What OpenCL needs and Level Zero 1.12 cannot say. Each extension is a structure for the `pNext`
+//! What OpenCL needs and Level Zero cannot say. Each extension is a structure for the `pNext`
 //! chain of an ordinary call; `docs/extensions.md` is the reference. `Default` fills in `stype`.
 
 use crate::{ze_bool_t, ze_structure_type_t};
@@ -11,6 +11,7 @@ pub const ZE_ZEOLITE_MODULE_INFO_NAME: &CStr = c"ZE_zeolite_module_info";
 pub const ZE_ZEOLITE_MODULE_HINT_NAME: &CStr = c"ZE_zeolite_module_hint";
 pub const ZE_ZEOLITE_KERNEL_ARGUMENTS_NAME: &CStr = c"ZE_zeolite_kernel_arguments";
 pub const ZE_ZEOLITE_KERNEL_BUFFERS_NAME: &CStr = c"ZE_zeolite_kernel_buffers";
+pub const ZE_ZEOLITE_PARTITION_NAME: &CStr = c"ZE_zeolite_partition";
 pub const ZE_ZEOLITE_KERNEL_RANGE_NAME: &CStr = c"ZE_zeolite_kernel_range";
 
 chained! {
@@ -22,6 +23,26 @@ chained! {
         pub deviceMemoryIsHostMemory: ze_bool_t,
         /// Out: the device is other hardware under this type, as `cpu-as-gpu` is.
         pub isAlias: ze_bool_t,
+    }
+}
+
+chained! {
+    /// For `zeDeviceGetProperties`.
+    ze_zeolite_affinity_domains_t, ZE_STRUCTURE_TYPE_ZEOLITE_AFFINITY_DOMAINS = 0x5a45_0020 {
+        /// In: 0 for NUMA nodes, or the level of a cache.
+        pub level: u32,
+        /// In: the length of `pSizes`. Out: how many domains there are, or 0 if that is not known.
+        pub count: u32,
+        /// Out: how many compute units each domain has. The first has the first units, and so on.
+        pub pSizes: *mut u32,
+    }
+}
+
+chained! {
+    /// For a queue's descriptor. The queue then runs its commands on these compute units alone.
+    ze_zeolite_compute_units_desc_t, ZE_STRUCTURE_TYPE_ZEOLITE_COMPUTE_UNITS_DESC = 0x5a45_0021 {
+        pub first: u32,
+        pub count: u32,
     }
 }
 

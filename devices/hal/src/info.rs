@@ -33,6 +33,16 @@ pub enum DeviceKind {
     Gpu,
 }
 
+/// What some of a device's compute units share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AffinityDomain {
+    Numa,
+    /// A data cache of this level.
+    Cache(u32),
+    /// The smallest part of the hardware that work can be confined to.
+    Processor,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PciAddress {
     pub domain: u32,

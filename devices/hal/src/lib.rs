@@ -75,6 +75,17 @@ pub trait Device: Send + Sync {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
+
+    /// How many compute units each domain of this kind has, in the order of the units. It is empty
+    /// if that is not known, or if the device cannot be partitioned.
+    fn affinity_domains(&self, _kind: AffinityDomain) -> Vec<u32> {
+        Vec::new()
+    }
+
+    /// A stream whose operations run on these compute units alone.
+    fn create_confined_stream(&self, _units: std::ops::Range<u32>) -> Result<Box<dyn Stream>> {
+        Err(Error::Unsupported("partitioning".into()))
+    }
 }
 
 /// Memory that kernels can reach until it is dropped. No operation uses it by then, but the drop

@@ -76,7 +76,7 @@ pub fn zeDriverGet(count: &mut u32, drivers: OutArray<ze_driver_handle_t>) -> Re
 }
 
 pub fn zeDriverGetApiVersion(_: &'static Driver, version: &mut ze_api_version_t) -> Result {
-    *version = ZE_API_VERSION_CURRENT;
+    *version = ZE_API_VERSION_1_12;
     Ok(())
 }
 

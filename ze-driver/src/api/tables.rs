@@ -45,13 +45,11 @@ macro_rules! absent {
 }
 
 /// Each field of a table has a function or is `absent`.
-/// `grew` is for [`deliver`]. `next in` gives the entry that a later minor version put after the
-/// last one of our headers.
+/// `grew` is for [`deliver`].
 macro_rules! tables {
     ($($export:ident: $table:ident { $($field:ident = $function:path,)* }
         $(, absent { $($absent:ident)* })?
-        $(, grew { $($minor:literal: $first_new:ident,)* })?
-        $(, next in $later:literal { $next:ty = $next_function:path })?)*) => {$(
+        $(, grew { $($minor:literal: $first_new:ident,)* })?)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $export(version: ze_api_version_t, out: *mut $table) -> ze_result_t {
             let table = $table {
@@ -60,13 +58,7 @@ macro_rules! tables {
             };
             let growth = [$($(($minor, offset_of!($table, $first_new))),*)?];
             // SAFETY: the loader passes the table of the version that it asks for.
-            unsafe {
-                let result = deliver(version, &table, &growth, out);
-                $(if result == ZE_RESULT_SUCCESS && version & 0xffff >= $later {
-                    out.add(1).cast::<$next>().write(Some($next_function.pointer()));
-                })?
-                result
-            }
+            unsafe { deliver(version, &table, &growth, out) }
         }
     )*};
 }
@@ -86,9 +78,13 @@ tables! {
         pfnGetExtensionProperties = driver::zeDriverGetExtensionProperties,
         pfnGetExtensionFunctionAddress = driver::zeDriverGetExtensionFunctionAddress,
         pfnGetLastErrorDescription = driver::zeDriverGetLastErrorDescription,
+    }, absent {
+        pfnRTASFormatCompatibilityCheckExt pfnGetDefaultContext
     }, grew {
         1: pfnGetExtensionFunctionAddress,
         6: pfnGetLastErrorDescription,
+        13: pfnRTASFormatCompatibilityCheckExt,
+        14: pfnGetDefaultContext,
     }
     zeGetDeviceProcAddrTable: ze_device_dditable_t {
         pfnGet = device::zeDeviceGet,
@@ -111,12 +107,20 @@ tables! {
     }, absent {
         pfnReserveCacheExt pfnSetCacheAdviceExt pfnImportExternalSemaphoreExt
         pfnReleaseExternalSemaphoreExt
+        pfnGetVectorWidthPropertiesExt pfnSynchronize pfnGetAggregatedCopyOffloadIncrementValue
+        pfnGetRuntimeRequirements pfnGetRuntimeRequirementsKey pfnValidateRuntimeRequirements
+        pfnGetCounterBasedEventMaxValue
     }, grew {
         1: pfnGetGlobalTimestamps,
         2: pfnReserveCacheExt,
         3: pfnPciGetPropertiesExt,
         7: pfnGetRootDevice,
         12: pfnImportExternalSemaphoreExt,
+        13: pfnGetVectorWidthPropertiesExt,
+        14: pfnSynchronize,
+        15: pfnGetAggregatedCopyOffloadIncrementValue,
+        16: pfnGetRuntimeRequirements,
+        17: pfnGetCounterBasedEventMaxValue,
     }
     zeGetContextProcAddrTable: ze_context_dditable_t {
         pfnCreate = context::zeContextCreate,
@@ -138,8 +142,11 @@ tables! {
         pfnSynchronize = queue::zeCommandQueueSynchronize,
         pfnGetOrdinal = queue::zeCommandQueueGetOrdinal,
         pfnGetIndex = queue::zeCommandQueueGetIndex,
+    }, absent {
+        pfnGetFlags pfnGetMode pfnGetPriority
     }, grew {
         9: pfnGetOrdinal,
+        17: pfnGetFlags,
     }
     zeGetCommandListProcAddrTable: ze_command_list_dditable_t {
         pfnCreate = queue::zeCommandListCreate,
@@ -178,11 +185,20 @@ tables! {
         pfnAppendImageCopyFromMemoryExt = image::zeCommandListAppendImageCopyFromMemoryExt,
     }, absent {
         pfnAppendSignalExternalSemaphoreExt pfnAppendWaitExternalSemaphoreExt
+        pfnAppendLaunchKernelWithParameters pfnAppendLaunchKernelWithArguments
+        pfnAppendMemoryCopyWithParameters pfnAppendMemoryFillWithParameters
+        pfnImmediateAppendCommandListsWithParameters pfnGetFlags pfnImmediateGetFlags
+        pfnImmediateGetMode pfnImmediateGetPriority pfnAppendHostFunction
+        pfnBeginGraphCaptureExt pfnBeginCaptureIntoGraphExt pfnIsGraphCaptureEnabledExt
+        pfnEndGraphCaptureExt pfnGetGraphExt pfnAppendGraphExt
     }, grew {
         3: pfnAppendImageCopyToMemoryExt,
         6: pfnHostSynchronize,
         9: pfnGetDeviceHandle,
         12: pfnAppendSignalExternalSemaphoreExt,
+        14: pfnAppendLaunchKernelWithParameters,
+        16: pfnAppendMemoryCopyWithParameters,
+        17: pfnGetFlags,
     }
     zeGetCommandListExpProcAddrTable: ze_command_list_exp_dditable_t {
         pfnCreateCloneExp = queue::zeCommandListCreateCloneExp,
@@ -190,10 +206,11 @@ tables! {
     }, absent {
         pfnGetNextCommandIdExp pfnUpdateMutableCommandsExp pfnUpdateMutableCommandSignalEventExp
         pfnUpdateMutableCommandWaitEventsExp pfnGetNextCommandIdWithKernelsExp
-        pfnUpdateMutableCommandKernelsExp
+        pfnUpdateMutableCommandKernelsExp pfnIsMutableExp
     }, grew {
         9: pfnCreateCloneExp,
         10: pfnGetNextCommandIdWithKernelsExp,
+        17: pfnIsMutableExp,
     }
     zeGetFenceProcAddrTable: ze_fence_dditable_t {
         pfnCreate = queue::zeFenceCreate,
@@ -227,11 +244,15 @@ tables! {
         pfnGetEventPool = event::zeEventGetEventPool,
         pfnGetSignalScope = event::zeEventGetSignalScope,
         pfnGetWaitScope = event::zeEventGetWaitScope,
+        pfnCounterBasedCreate = event::zeEventCounterBasedCreate,
+    }, absent {
+        pfnCounterBasedGetIpcHandle pfnCounterBasedOpenIpcHandle pfnCounterBasedCloseIpcHandle
+        pfnCounterBasedGetDeviceAddress pfnGetCounterBasedFlags
     }, grew {
         6: pfnQueryKernelTimestampsExt,
         9: pfnGetEventPool,
-    }, next in 15 {
-        ze_pfnEventCounterBasedCreate_t = event::zeEventCounterBasedCreate
+        15: pfnCounterBasedCreate,
+        17: pfnGetCounterBasedFlags,
     }
     zeGetEventExpProcAddrTable: ze_event_exp_dditable_t {
         pfnQueryTimestampsExp = event::zeEventQueryTimestampsExp,
@@ -273,14 +294,14 @@ tables! {
         pfnCloseIpcHandle = ipc::zeMemCloseIpcHandle,
         pfnFreeExt = memory::zeMemFreeExt,
         pfnPutIpcHandle = ipc::zeMemPutIpcHandle,
+        pfnGetIpcHandleWithProperties = ipc::zeMemGetIpcHandleWithProperties,
     }, absent {
         pfnGetPitchFor2dImage
     }, grew {
         3: pfnFreeExt,
         6: pfnPutIpcHandle,
         9: pfnGetPitchFor2dImage,
-    }, next in 15 {
-        ze_pfnMemGetIpcHandleWithProperties_t = ipc::zeMemGetIpcHandleWithProperties
+        15: pfnGetIpcHandleWithProperties,
     }
     zeGetMemExpProcAddrTable: ze_mem_exp_dditable_t {
         pfnSetAtomicAccessAttributeExp = memory::zeMemSetAtomicAccessAttributeExp,
@@ -294,6 +315,10 @@ tables! {
     zeGetPhysicalMemProcAddrTable: ze_physical_mem_dditable_t {
         pfnCreate = virtual_memory::zePhysicalMemCreate,
         pfnDestroy = virtual_memory::zePhysicalMemDestroy,
+    }, absent {
+        pfnGetProperties
+    }, grew {
+        15: pfnGetProperties,
     }
     zeGetVirtualMemProcAddrTable: ze_virtual_mem_dditable_t {
         pfnReserve = virtual_memory::zeVirtualMemReserve,
@@ -339,11 +364,13 @@ tables! {
         pfnSetGlobalOffsetExp = kernel::zeKernelSetGlobalOffsetExp,
         pfnSchedulingHintExp = kernel::zeKernelSchedulingHintExp,
     }, absent {
-        pfnGetBinaryExp
+        pfnGetBinaryExp pfnGetAllocationPropertiesExp
     }, grew {
         1: pfnSetGlobalOffsetExp,
         2: pfnSchedulingHintExp,
-        11: pfnGetBinaryExp,
+        // The first loaders for 1.11 lack it.
+        12: pfnGetBinaryExp,
+        14: pfnGetAllocationPropertiesExp,
     }
     zesGetGlobalProcAddrTable: zes_global_dditable_t {
         pfnInit = sysman::zesInit,
@@ -390,10 +417,12 @@ tables! {
         pfnPciGetStats pfnEventRegister pfnGetCardPowerDomain pfnEccAvailable pfnEccConfigurable
         pfnGetEccState pfnSetEccState pfnSetOverclockWaiver pfnGetOverclockDomains
         pfnGetOverclockControls pfnResetOverclockSettings pfnReadOverclockState pfnResetExt
+        pfnPciLinkSpeedUpdateExt
     }, grew {
         4: pfnEccAvailable,
         5: pfnGet,
         7: pfnResetExt,
+        15: pfnPciLinkSpeedUpdateExt,
     }
     zesGetMemoryProcAddrTable: zes_memory_dditable_t {
         pfnGetProperties = sysman::zesMemoryGetProperties,

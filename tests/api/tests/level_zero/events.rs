@@ -94,7 +94,7 @@ fn counter_based_events_are_reused_with_no_reset() {
 }
 
 fn counting(flags: u32) -> ze_event_counter_based_desc_t {
-    ze_event_counter_based_desc_t { flags, ..Default::default() }
+    typed!(ze_event_counter_based_desc_t, ZE_STRUCTURE_TYPE_EVENT_COUNTER_BASED_DESC, flags: flags)
 }
 
 #[test]
@@ -114,7 +114,10 @@ fn counter_based_events_need_no_pool() {
 fn counter_based_events_refuse_what_they_cannot_do() {
     let rig = Rig::default();
     skip_unless!(loader().zeEventCounterBasedCreate.is_some(), "the loader is older than 1.15");
-    let mut counter = ze_event_counter_based_external_sync_allocation_desc_t::default();
+    let mut counter = typed!(
+        ze_event_counter_based_external_sync_allocation_desc_t,
+        ZE_STRUCTURE_TYPE_EVENT_COUNTER_BASED_EXTERNAL_SYNC_ALLOCATION_DESC
+    );
     let external = ze_event_counter_based_desc_t { pNext: chain(&mut counter), ..counting(0) };
     let both_clocks =
         ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP | ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP;

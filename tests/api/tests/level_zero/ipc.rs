@@ -60,7 +60,7 @@ fn a_handle_with_properties_is_the_plain_one_unless_it_is_for_a_fabric() {
     let plain: ze_ipc_mem_handle_t = get!(zeMemGetIpcHandle(rig.context, memory));
     let [mut local, mut fabric] =
         [ZE_IPC_MEM_HANDLE_TYPE_FLAG_DEFAULT, ZE_IPC_MEM_HANDLE_TYPE_FLAG_FABRIC_ACCESSIBLE].map(
-            |flags| ze_ipc_mem_handle_type_ext_desc_t { typeFlags: flags, ..Default::default() },
+            |flags| typed!(ze_ipc_mem_handle_type_ext_desc_t, ZE_STRUCTURE_TYPE_IPC_MEM_HANDLE_TYPE_EXT_DESC, typeFlags: flags),
         );
     for properties in [null_mut(), chain(&mut local)] {
         let handle: ze_ipc_mem_handle_t =

@@ -257,7 +257,10 @@ fn physical_memory_shows_wherever_it_is_mapped() {
 fn read_only_mappings_are_said_to_be_enforced() {
     skip_unless!(!is_validated(), "the validation layer refuses structures that it does not know");
     let rig = Rig::default();
-    let mut read_only = ze_device_readonly_memory_ext_properties_t::default();
+    let mut read_only = typed!(
+        ze_device_readonly_memory_ext_properties_t,
+        ZE_STRUCTURE_TYPE_DEVICE_READONLY_MEMORY_EXT_PROPERTIES
+    );
     let mut all = typed!(ze_device_properties_t, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, pNext: chain(&mut read_only));
     check!(zeDeviceGetProperties(rig.device, &mut all));
     let is_enforced = read_only.readonlyCapability == ZE_DEVICE_READONLY_MEMORY_CAPABILITY_ENFORCED;
