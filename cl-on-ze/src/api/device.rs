@@ -243,7 +243,9 @@ fn memory(device: &Device, name: cl_device_info) -> Option<Answer> {
             answer(LARGE)
         }
         CL_DEVICE_LOCAL_MEM_TYPE => {
-            answer(if ze.shares_host_memory { CL_GLOBAL } else { CL_LOCAL })
+            let is_processor =
+                ze.shares_host_memory && ze.access.sharedSystemAllocCapabilities != 0;
+            answer(if is_processor { CL_GLOBAL } else { CL_LOCAL })
         }
         CL_DEVICE_LOCAL_MEM_SIZE => answer(cl_ulong::from(ze.compute.maxSharedLocalMemory)),
         CL_DEVICE_ERROR_CORRECTION_SUPPORT => answer(flagged(ZE_DEVICE_PROPERTY_FLAG_ECC)),

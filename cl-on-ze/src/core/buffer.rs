@@ -64,12 +64,12 @@ fn allocate(context: &Context, size: usize, contents: InitialContents) -> Result
         if let Some(range) = context.find_shared(pointer) {
             return Ok((pointer, None, on_host || range.kind != SharedKind::Device));
         }
-        if on_host && context.ze.driver.has.host_pointer {
-            return Ok((
-                pointer,
-                Some(context.ze.allocate(Placement::Imported(pointer), size, 0)?),
-                true,
-            ));
+        // A GPU refuses memory in which it cannot safely work, and gets a copy.
+        if on_host
+            && context.ze.driver.has.host_pointer
+            && let Ok(import) = context.ze.allocate(Placement::Imported(pointer), size, 0)
+        {
+            return Ok((pointer, Some(import), true));
         }
     }
     // Host memory is the one kind that several devices are all sure to reach.

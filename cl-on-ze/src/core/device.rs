@@ -94,7 +94,7 @@ impl Device {
         let (host, system) = (access.hostAllocCapabilities, access.sharedSystemAllocCapabilities);
         let capabilities = [
             (host & ZE_MEMORY_ACCESS_CAP_FLAG_RW, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER),
-            (host & ZE_MEMORY_ACCESS_CAP_FLAG_RW, CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
+            (host & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT, CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
             (system & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM),
             (host & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC, CL_DEVICE_SVM_ATOMICS),
         ];

@@ -16,7 +16,7 @@ use zeolite_settings::{DeviceName, Settings, install};
 #[derive(clap::Args)]
 pub struct Selection {
     /// Show the program this device alone, and hide other vendors' drivers: cpu, cpu-as-gpu,
-    /// nvidia[:N], intel[:N] or intel-sim
+    /// nvidia[:N], intel[:N] or intel-sim[:MODEL]
     #[arg(short, long)]
     device: Option<DeviceName>,
 }
@@ -46,7 +46,7 @@ impl Environment {
         let mut environment = Self::default();
         let has_gpu = match device {
             Some(DeviceName::Cpu | DeviceName::CpuAsGpu) => false,
-            Some(DeviceName::IntelSim) => environment.preload_simulator().map(|()| true)?,
+            Some(DeviceName::IntelSim(_)) => environment.preload_simulator().map(|()| true)?,
             Some(gpu) => info::require(gpu).map(|()| true)?,
             None => info::ask(None)
                 .is_ok_and(|devices| devices.iter().any(info::DeviceSummary::is_real_gpu)),

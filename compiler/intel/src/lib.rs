@@ -36,9 +36,10 @@ pub fn compile(
     module: &Module,
     signature: &Signature,
     kernel: OptimizedKernel,
+    target: Target,
     variant: Variant,
 ) -> Result<KernelCode, Error> {
-    let config = PassConfig::new(signature, Target::Gen9, variant);
+    let config = PassConfig::new(signature, target, variant);
     let widths = widths(&kernel, &config);
     let lowered = lower::lower(module, signature, kernel, &config, widths[0])?;
     let divergence = divergence::analyze(&lowered);
@@ -75,9 +76,10 @@ pub fn assembly(
     module: &Module,
     signature: &Signature,
     kernel: OptimizedKernel,
+    target: Target,
     variant: Variant,
 ) -> Result<String, Error> {
-    let code = compile(module, signature, kernel, variant)?;
+    let code = compile(module, signature, kernel, target, variant)?;
     let MachineCode::Gen(machine) = &code.machine else { unreachable!("this is our own code") };
     let text = gen_isa::gen9::disassemble(&machine.instructions)?;
     let (name, lanes, spilled) = (&signature.name, code.sub_group_size, machine.spill_bytes);

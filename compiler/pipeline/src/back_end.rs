@@ -46,8 +46,8 @@ impl BackEnds {
                 }
                 Ok(code)
             }
-            Target::Gen9 => {
-                Ok(zeolite_intel_codegen::compile(module, signature, optimized, variant)?)
+            Target::Gen9 | Target::XeLp => {
+                Ok(zeolite_intel_codegen::compile(module, signature, optimized, target, variant)?)
             }
         })
     }
@@ -67,8 +67,8 @@ impl BackEnds {
                 let input = nvptx::KernelInput { module, signature, sm, variant };
                 Ok(nvptx::assembly(self.llvm()?, input, optimized)?)
             }
-            Target::Gen9 => {
-                Ok(zeolite_intel_codegen::assembly(module, signature, optimized, variant)?)
+            Target::Gen9 | Target::XeLp => {
+                Ok(zeolite_intel_codegen::assembly(module, signature, optimized, target, variant)?)
             }
         })
     }

@@ -43,6 +43,7 @@ pub fn describe(target: CpuTarget, threads: usize) -> DeviceInfo {
             cache_bytes: number(&processor, "cache size").unwrap_or(0) << 10,
             is_host: true,
             reaches_all_host_memory: true,
+            coherent_with_host: true,
             atomic_with_host: true,
             ..MemoryInfo::default()
         },

@@ -64,6 +64,8 @@ pub struct MemoryInfo {
     pub is_host: bool,
     /// Kernels can use any host pointer, mapped or not.
     pub reaches_all_host_memory: bool,
+    /// The host and a running kernel see each other's writes to host memory.
+    pub coherent_with_host: bool,
     /// A kernel's atomics on host memory are atomic to the host too.
     pub atomic_with_host: bool,
 }

@@ -55,6 +55,11 @@ pub trait Device: Send + Sync {
         Err(Error::Unsupported("mapping host memory".into()))
     }
 
+    /// Refuses a range of the application's own memory in which kernels cannot safely work.
+    fn check_import(&self, _address: u64, _size: u64) -> Result<()> {
+        Ok(())
+    }
+
     /// Copies a few bytes now, waiting for no stream. A [`Completion`] may call this.
     ///
     /// # Safety

@@ -168,6 +168,7 @@ fn describe(cuda: &Cuda, device: c_int) -> Result<DeviceInfo> {
             error_correcting: number(ErrorCorrecting)? != 0,
             is_host: false,
             reaches_all_host_memory: false,
+            coherent_with_host: true,
             atomic_with_host: number(AtomicWithHost)? != 0,
         },
     })

@@ -11,6 +11,7 @@ pub enum Target {
         sm: u32,
     },
     Gen9,
+    XeLp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -56,6 +57,10 @@ impl CpuTarget {
 }
 
 impl Target {
+    pub fn is_intel_gpu(self) -> bool {
+        matches!(self, Self::Gen9 | Self::XeLp)
+    }
+
     /// The sub-group sizes that a kernel may require.
     pub fn sub_group_sizes(self) -> &'static [u32] {
         &[8, 16, 32]
@@ -66,6 +71,7 @@ impl Target {
             Self::Cpu(_) => CPU_MAX_GROUP_SIZE,
             Self::Nvidia { .. } => 1024,
             Self::Gen9 => 256,
+            Self::XeLp => 512,
         }
     }
 }

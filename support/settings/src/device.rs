@@ -10,11 +10,18 @@ pub enum DeviceName {
     CpuAsGpu,
     Nvidia(u32),
     Intel(u32),
-    IntelSim,
+    IntelSim(SimulatedGpu),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SimulatedGpu {
+    #[default]
+    Uhd630,
+    Uhd770,
 }
 
 impl DeviceName {
-    pub const SYNTAX: &'static str = "cpu, cpu-as-gpu, nvidia[:N], intel[:N] or intel-sim";
+    pub const SYNTAX: &'static str = "cpu, cpu-as-gpu, nvidia[:N], intel[:N] or intel-sim[:MODEL]";
 }
 
 impl FromStr for DeviceName {
@@ -25,7 +32,9 @@ impl FromStr for DeviceName {
         match (text, family, index.parse()) {
             ("cpu", ..) => Ok(Self::Cpu),
             ("cpu-as-gpu", ..) => Ok(Self::CpuAsGpu),
-            ("intel-sim", ..) => Ok(Self::IntelSim),
+            ("intel-sim" | "intel-sim:uhd630", ..) => Ok(Self::IntelSim(SimulatedGpu::Uhd630)),
+            ("intel-sim:uhd770", ..) => Ok(Self::IntelSim(SimulatedGpu::Uhd770)),
+            (_, "intel-sim", _) => Err("the simulated models are uhd630 and uhd770".into()),
             (_, "nvidia", Ok(index)) => Ok(Self::Nvidia(index)),
             (_, "intel", Ok(index)) => Ok(Self::Intel(index)),
             _ => Err(format!("expected {}", Self::SYNTAX)),
@@ -40,7 +49,8 @@ impl fmt::Display for DeviceName {
             Self::CpuAsGpu => f.write_str("cpu-as-gpu"),
             Self::Nvidia(index) => write!(f, "nvidia:{index}"),
             Self::Intel(index) => write!(f, "intel:{index}"),
-            Self::IntelSim => f.write_str("intel-sim"),
+            Self::IntelSim(SimulatedGpu::Uhd630) => f.write_str("intel-sim"),
+            Self::IntelSim(SimulatedGpu::Uhd770) => f.write_str("intel-sim:uhd770"),
         }
     }
 }

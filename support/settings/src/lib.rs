@@ -8,7 +8,7 @@ pub mod install;
 mod log;
 mod value;
 
-pub use device::DeviceName;
+pub use device::{DeviceName, SimulatedGpu};
 pub use log::{LogFilter, init_logging};
 pub use value::{Bytes, Specialize};
 
@@ -91,6 +91,9 @@ settings! {
     ZEOLITE_SIM_REPORT => sim_report: Option<PathBuf> = "";
     /// The time after which the Intel simulator takes one batch for a hang.
     ZEOLITE_SIM_TIMEOUT => sim_timeout: Duration = "600";
+    /// For how long simulated work may keep other programs off the GPU before it is reset, as `i915`
+    /// would. This is time on the modelled hardware, not on the host.
+    ZEOLITE_SIM_PREEMPT_TIMEOUT => sim_preempt_timeout: Duration = "0.64";
 
     /// The most builds that run side by side. Unset, it is the number of usable cores, from 2 to 16.
     ZEOLITE_COMPILE_WORKERS => compile_workers: Option<NonZeroUsize> = "";

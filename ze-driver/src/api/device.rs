@@ -182,7 +182,7 @@ pub fn zeDeviceGetMemoryAccessProperties(
     let memory = &device.info.memory;
     let own = ZE_MEMORY_ACCESS_CAP_FLAG_RW | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC;
     let host = own
-        | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT
+        | flag(ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT, memory.coherent_with_host)
         | flag(ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC, memory.atomic_with_host);
     out.set(ze_device_memory_access_properties_t {
         hostAllocCapabilities: host,

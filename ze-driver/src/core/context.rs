@@ -119,6 +119,7 @@ impl Context {
         if address == 0 || address.checked_add(size).is_none_or(|end| end > i64::MAX as u64) {
             return Err(Error::Invalid("the host pointer is null, or its range is no memory"));
         }
+        self.devices.iter().try_for_each(|device| device.hal.check_import(address, size))?;
         let import = Allocation::imported(address, size);
         let mut memory = lock(&self.memory);
         memory.active.iter().try_for_each(|device| import.map_to(device))?;

@@ -49,8 +49,9 @@ impl Compiled {
         };
         let root = module.kernels[0].function;
         let kernel = optimize_kernel(&mut Inliner::new(&module), &module, root, &config).unwrap();
-        let code = zeolite_intel_codegen::compile(&module, &signature, kernel, variant)
-            .map_err(|error| error.to_string())?;
+        let code =
+            zeolite_intel_codegen::compile(&module, &signature, kernel, Target::Gen9, variant)
+                .map_err(|error| error.to_string())?;
         Ok(Self { code, module, signature })
     }
 

@@ -31,8 +31,8 @@ impl CostModel {
     pub fn for_all_variants(target: Option<Target>) -> Self {
         match target {
             // General code may be all that a kernel ever gets there.
-            Some(Target::Nvidia { .. } | Target::Gen9) => Self::THOROUGH,
             Some(Target::Cpu(_)) | None => Self::QUICK,
+            Some(_) => Self::THOROUGH,
         }
     }
 

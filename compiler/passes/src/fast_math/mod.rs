@@ -19,7 +19,7 @@ pub(crate) fn has_fast_math(f: &Function) -> bool {
 }
 
 fn is_for_gpu(config: &PassConfig) -> bool {
-    matches!(config.target, Some(Target::Nvidia { .. } | Target::Gen9))
+    !matches!(config.target, Some(Target::Cpu(_)) | None)
 }
 
 pub(crate) fn use_reciprocals(f: &mut Function, config: &PassConfig) {
