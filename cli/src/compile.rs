@@ -11,7 +11,7 @@ use zeolite_settings::Settings;
 
 #[derive(clap::Args)]
 pub struct CompileArguments {
-    /// SPIR-V, OpenCL C, or a Zeolite binary to build again
+    /// SPIR-V, OpenCL C, or a binary of Zeolite's or Intel's to build again
     file: PathBuf,
     /// host, avx2, avx512, sm_NN (such as sm_90) or gen9
     #[arg(short, long, default_value = "host")]
@@ -143,8 +143,8 @@ fn is_source(file: &Path, bytes: &[u8]) -> bool {
 
 fn units(arguments: &CompileArguments, bytes: Vec<u8>, is_source: bool) -> Result<Vec<Unit>> {
     let CompileArguments { file, options, .. } = arguments;
-    if bytes.starts_with(binary::MAGIC) {
-        return Ok(binary::read(&bytes).with_context(|| file.display().to_string())?.0);
+    if binary::is_native(&bytes) {
+        return Ok(Queue::shared().open(&bytes).with_context(|| file.display().to_string())?.units);
     }
     if !is_source {
         return Ok(vec![Unit { spirv: bytes, options: options.clone(), constants: Vec::new() }]);

@@ -1,6 +1,6 @@
 //! `zeolite env`
 
-use crate::environment::{Environment, Selection};
+use crate::environment::Selection;
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -27,7 +27,7 @@ enum EnvFormat {
 }
 
 pub fn print(arguments: &EnvArguments, settings: &Settings, out: &mut dyn Write) -> Result<()> {
-    let environment = Environment::new(arguments.selection.device(settings), None)?;
+    let environment = arguments.selection.environment(settings, None)?;
     environment.warn();
     let mut variables = BTreeMap::new();
     for (name, value) in &environment.variables {

@@ -1,6 +1,6 @@
 //! `zeolite run`
 
-use crate::environment::{Environment, Selection};
+use crate::environment::Selection;
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -27,8 +27,7 @@ pub struct RunArguments {
 /// Becomes the program, and so returns only if that cannot be started.
 pub fn run(arguments: RunArguments, settings: &Settings) -> Result<ExitCode> {
     let (program, rest) = arguments.command.split_first().context("no program was given")?;
-    let environment =
-        Environment::new(arguments.selection.device(settings), Some(program.as_ref()))?;
+    let environment = arguments.selection.environment(settings, Some(program.as_ref()))?;
     environment.warn();
     let mut command = Command::new(program);
     command.args(rest).envs(environment.variables);

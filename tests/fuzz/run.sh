@@ -5,15 +5,15 @@ source "$(dirname "$0")/../../scripts/lib.sh"
 
 seconds=${1:-600}
 targets=("${@:2}")
-[ ${#targets[@]} != 0 ] || targets=(binary cache options printf protocol spirv)
+[ ${#targets[@]} != 0 ] || targets=(binary cache options printf protocol spirv zebin)
 [ -x "$DIST/bin/zeolite" ] || die "run \`make dist\` first"
-need_apt g++
+need_apt g++ intel-opencl-icd
 PATH=$TOOLS/cargo-fuzz/bin:$PATH
 command -v cargo-fuzz >/dev/null || cargo install --debug --locked --root "$TOOLS/cargo-fuzz" cargo-fuzz
 
 if [ ! -d tests/fuzz/corpus ]; then
     say "making seeds of our own kernels"
-    mkdir -p tests/fuzz/corpus/{binary,cache,options,printf,protocol,spirv}
+    mkdir -p tests/fuzz/corpus/{binary,cache,options,printf,protocol,spirv,zebin}
     cache=$(mktemp -d)
     while IFS= read -r kernel; do
         name=${kernel//\//-}.spv
@@ -25,6 +25,11 @@ if [ ! -d tests/fuzz/corpus ]; then
     for entry in "$cache"/*.zeolite; do
         cp "$entry" tests/fuzz/corpus/cache
         { printf '\3' && tail -c +33 "$entry"; } >"tests/fuzz/corpus/protocol/${entry##*/}"
+    done
+    echo 'kernel void k(global int *p) { *p = 1; }' >"$cache/k.cl"
+    for seed in {zebin,patchtokens}-{skl,skl\,tgllp}; do
+        ocloc compile -q -file "$cache/k.cl" --format "${seed%-*}" -device "${seed#*-}" -options -cl-mad-enable \
+            -output_no_suffix -out_dir tests/fuzz/corpus/zebin -output "$seed"
     done
     rm -r "$cache"
     echo '-D A=1 -DB="x y" -I /a\ b -U C -cl-std=CL3.0 -cl-fast-relaxed-math -Werror' >tests/fuzz/corpus/options/compile

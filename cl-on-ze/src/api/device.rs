@@ -82,8 +82,7 @@ fn identity(device: &Device, name: cl_device_info) -> Option<Answer> {
     Some(match name {
         CL_DEVICE_TYPE => answer(device.kind()),
         CL_DEVICE_NAME => answer(&*device.ze.name),
-        // Programs take a hardware maker's name to mean that maker's compiler and extensions.
-        CL_DEVICE_VENDOR => answer(platform::NAME),
+        CL_DEVICE_VENDOR => answer(platform::vendor()),
         CL_DEVICE_VENDOR_ID => answer(device.ze.core.vendorId),
         CL_DEVICE_PLATFORM => answer(Platform::get().header.raw()),
         CL_DEVICE_PROFILE => answer(platform::PROFILE),
@@ -137,8 +136,7 @@ fn intel_attributes(device: &Device, name: cl_device_info) -> Option<Answer> {
     Some(match name {
         _ if !device.is_intel_gpu() => return None,
         CL_DEVICE_ID_INTEL => answer(core.deviceId),
-        // Its meaning is ours to define; zero names no architecture.
-        CL_DEVICE_IP_VERSION_INTEL => answer::<cl_uint>(0),
+        CL_DEVICE_IP_VERSION_INTEL => answer(device.ze.ip_version),
         CL_DEVICE_NUM_SLICES_INTEL => answer(core.numSlices),
         CL_DEVICE_NUM_SUB_SLICES_PER_SLICE_INTEL => answer(core.numSubslicesPerSlice),
         CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL => answer(core.numEUsPerSubslice),

@@ -4,10 +4,18 @@ use super::prelude::*;
 use super::query::NameVersion;
 use crate::core::Platform;
 
-pub const NAME: &str = "Zeolite";
 pub const PROFILE: &str = "FULL_PROFILE";
 pub const VERSION: &str = concat!("OpenCL 3.0 Zeolite ", env!("CARGO_PKG_VERSION"));
 pub const NUMERIC_VERSION: cl_version = make_version(3, 0, 0);
+
+fn own_name() -> &'static str {
+    if zeolite_settings::get().as_intel { "Intel(R) OpenCL Graphics (Zeolite)" } else { "Zeolite" }
+}
+
+/// Programs take a hardware maker's name to mean that maker's compiler and extensions.
+pub fn vendor() -> &'static str {
+    if zeolite_settings::get().as_intel { "Intel(R) Corporation" } else { "Zeolite" }
+}
 
 pub fn get_platform_ids(
     capacity: cl_uint,
@@ -39,7 +47,8 @@ pub fn get_platform_info(
 ) -> Result<()> {
     let platform = Platform::lookup(platform)?;
     let reply = match name {
-        CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => answer(NAME),
+        CL_PLATFORM_NAME => answer(own_name()),
+        CL_PLATFORM_VENDOR => answer(vendor()),
         CL_PLATFORM_PROFILE => answer(PROFILE),
         CL_PLATFORM_VERSION => answer(VERSION),
         CL_PLATFORM_NUMERIC_VERSION => answer(NUMERIC_VERSION),

@@ -74,16 +74,15 @@ pub fn create_program_with_binary(
         let bytes = binary.bytes(size).filter(|_| size > 0).ok_or_else(|| {
             error!(CL_INVALID_VALUE, "binaries", "binary {index} is null or empty")
         })?;
-        let as_native = || {
-            let is_loadable = ZeModule::load(&context.ze, &devices[index].ze, bytes).is_ok();
-            is_loadable.then(|| (Artifact::native_only(), bytes.into()))
+        let as_native = |error| {
+            // Zeolite's driver reads no binary that the layer cannot.
+            let is_loadable = !devices[index].driver.has.module_info
+                && ZeModule::load(&context.ze, &devices[index].ze, bytes).is_ok();
+            is_loadable.then(|| (Artifact::native_only(), bytes.into())).ok_or(error)
         };
-        let (artifact, native) = Artifact::decode(bytes).or_else(as_native).ok_or_else(|| {
-            error!(
-                CL_INVALID_BINARY,
-                "binaries", "binary {index} is damaged, or was not made by Zeolite"
-            )
-        })?;
+        let (artifact, native) = Artifact::decode(bytes)
+            .or_else(as_native)
+            .map_err(|why| error!(CL_INVALID_BINARY, "binaries", "binary {index}: {why}"))?;
         Ok((Arc::new(artifact), native))
     };
     let decoded: Vec<Result<_>> = (0..devices.len()).map(decode).collect();

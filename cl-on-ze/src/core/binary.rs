@@ -1,21 +1,22 @@
-//! What `CL_PROGRAM_BINARIES` returns.
+//! What `CL_PROGRAM_BINARIES` returns: a [native binary](binary), so that `zeModuleCreate` takes it
+//! too. oneMKL and oneDNN rely on that.
 //!
-//! | Bytes | Field |
-//! |---|---|
-//! | 8 | `ZEOLITCL` |
-//! | 4 | the format's version, little-endian |
-//! | 32 | a hash of the rest |
-//! | | an [`Artifact`] and the driver's native binary, in postcard |
+//! Its OpenCL field holds, in postcard, an [`Artifact`] without what the native binary has already,
+//! and the binary of the driver if that is not Zeolite's. A change to any type in it needs a new
+//! version of the format.
 //!
-//! The native binary only saves time. The SPIR-V is there too, so a binary stays usable on another
-//! device and by a later release. A change to any type in it needs a new version.
+//! Version 1 had a container of its own: [`VERSION_1_HEADER`], a hash of 32 bytes, and then the
+//! whole artifact and the driver's binary, in postcard.
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
+use std::mem::take;
+use zeolite_abi::Unit;
 use zeolite_clc::KernelInfo;
-use zeolite_jobs::Key;
+use zeolite_jobs::binary::{self, Binary, BinaryError, Compiled};
+use zeolite_jobs::{Key, Queue};
 
-const HEADER: &[u8; 12] = b"ZEOLITCL\x01\0\0\0";
+const VERSION_1_HEADER: &[u8; 12] = b"ZEOLITCL\x01\0\0\0";
 const SPIRV_MAGIC: u32 = 0x0723_0203;
 const SPIRV_HEADER_BYTES: usize = 20;
 
@@ -53,27 +54,84 @@ pub fn is_spirv(bytes: &[u8]) -> bool {
     bytes.len() >= SPIRV_HEADER_BYTES && magics.iter().any(|magic| bytes.starts_with(magic))
 }
 
+impl CompiledUnit {
+    fn with_code(self, unit: Unit) -> Self {
+        Self { spirv: unit.spirv, flags: unit.options, constants: unit.constants, ..self }
+    }
+
+    fn take_code(&mut self) -> Unit {
+        let (spirv, options) = (take(&mut self.spirv), take(&mut self.flags));
+        Unit { spirv, options, constants: take(&mut self.constants) }
+    }
+}
+
 impl Artifact {
-    /// For a binary of the driver's own, as `zeolite compile` writes: nothing is known of its units.
+    /// For a binary that only another maker's driver can read: nothing is known of its units.
     pub fn native_only() -> Self {
         Self { stage: Stage::Executable, units: vec![CompiledUnit::default()] }
     }
 
-    pub fn encode(&self, native: &[u8]) -> Vec<u8> {
-        let body = postcard::to_stdvec(&(self, Bytes::new(native))).expect("plain data serialises");
-        [&HEADER[..], &Key::of(&Bytes::new(&body)).0, &body].concat()
+    /// For units of which OpenCL knows nothing more.
+    fn of_units(stage: Stage, units: impl IntoIterator<Item = Unit>) -> Self {
+        let units = units.into_iter().map(|unit| CompiledUnit::default().with_code(unit));
+        Self { stage, units: units.collect() }
     }
 
-    /// Also returns the native binary, which may be empty. Bare SPIR-V is taken as an object.
-    pub fn decode(bytes: &[u8]) -> Option<(Self, Vec<u8>)> {
-        if is_spirv(bytes) {
-            let units = vec![CompiledUnit { spirv: bytes.into(), ..CompiledUnit::default() }];
-            return Some((Self { stage: Stage::Object, units }, Vec::new()));
+    /// `native` is the driver's binary, and may be empty.
+    pub fn encode(&self, native: &[u8]) -> Vec<u8> {
+        let mut rest = self.clone();
+        let units: Vec<_> = rest.units.iter_mut().map(CompiledUnit::take_code).collect();
+        let (units, compiled, foreign) = match binary::read(native) {
+            // The driver's key is for its own form of the units, without unused constants.
+            Ok(own) if own.units.len() == units.len() => (own.units, own.compiled, &[][..]),
+            _ => (units, Compiled::NONE, native),
+        };
+        let opencl = (rest, Bytes::new(foreign));
+        let opencl = &postcard::to_stdvec(&opencl).expect("plain data serialises");
+        binary::write(&Binary { units, compiled, opencl })
+    }
+
+    /// Also returns a binary for the driver to try first, which may be empty. Bare SPIR-V is taken
+    /// as an object.
+    pub fn decode(bytes: &[u8]) -> Result<(Self, Vec<u8>), BinaryError> {
+        let decoded = if is_spirv(bytes) {
+            let unit = Unit { spirv: bytes.into(), ..Unit::default() };
+            Some((Self::of_units(Stage::Object, [unit]), Vec::new()))
+        } else if let Some(rest) = bytes.strip_prefix(VERSION_1_HEADER) {
+            Self::decode_version_1(rest)
+        } else {
+            match binary::read(bytes) {
+                Err(BinaryError::Foreign) => {
+                    let found = Queue::shared().extract(bytes)?;
+                    let stage = if found.is_object { Stage::Object } else { Stage::Executable };
+                    Some((Self::of_units(stage, [found.unit]), bytes.into()))
+                }
+                own => Self::decode_own(own?, bytes),
+            }
+        };
+        decoded.filter(|(artifact, _)| !artifact.units.is_empty()).ok_or(BinaryError::Damaged)
+    }
+
+    fn decode_own(binary: Binary<'_>, bytes: &[u8]) -> Option<(Self, Vec<u8>)> {
+        if binary.opencl.is_empty() {
+            return Some((Self::of_units(Stage::Executable, binary.units), bytes.into()));
         }
-        let (hash, body) = bytes.strip_prefix(HEADER)?.split_first_chunk()?;
+        let (Self { stage, units }, foreign): (_, ByteBuf) =
+            postcard::from_bytes(binary.opencl).ok()?;
+        if units.len() != binary.units.len() {
+            return None;
+        }
+        let units = units.into_iter().zip(binary.units).map(|(unit, code)| unit.with_code(code));
+        let has_code = binary.compiled != Compiled::NONE;
+        let native = if has_code { bytes.into() } else { foreign.into_vec() };
+        Some((Self { stage, units: units.collect() }, native))
+    }
+
+    fn decode_version_1(bytes: &[u8]) -> Option<(Self, Vec<u8>)> {
+        let (hash, body) = bytes.split_first_chunk()?;
         let body = Some(body).filter(|body| Key::of(&Bytes::new(body)).0 == *hash)?;
         let (artifact, native): (Self, ByteBuf) = postcard::from_bytes(body).ok()?;
-        (!artifact.units.is_empty()).then(|| (artifact, native.into_vec()))
+        Some((artifact, native.into_vec()))
     }
 
     /// The unit that defines a kernel, and what its source said of it. Units from SPIR-V do not
@@ -121,18 +179,15 @@ mod tests {
     #[test]
     fn version_1_keeps_its_layout() {
         let body = b"\x02\x01\x01\x07\x02-f\x01\x05\x06\x01\x01\x01k\x01\x01p\x02T*\x04int*\x03\x01\x01\0\x01\x01a\x01\0\x01\x09";
-        let bytes = sample().encode(&[9]);
-        assert_eq!(bytes[44..], body[..]);
-        assert_eq!(Artifact::decode(&bytes), Some((sample(), vec![9])));
+        let bytes = [&VERSION_1_HEADER[..], &Key::of(&Bytes::new(body)).0, body].concat();
+        assert_eq!(Artifact::decode(&bytes), Ok((sample(), vec![9])));
     }
 
     #[test]
-    fn any_damage_is_noticed() {
+    fn version_2_keeps_its_layout() {
+        let field = b"\x02\x01\0\0\0\x01\x01\x01k\x01\x01p\x02T*\x04int*\x03\x01\x01\0\x01\x01a\x01\0\x01\x09";
         let bytes = sample().encode(&[9]);
-        for at in 0..bytes.len() {
-            let mut damaged = bytes.clone();
-            damaged[at] ^= 1;
-            assert_eq!((Artifact::decode(&damaged), Artifact::decode(&bytes[..at])), (None, None));
-        }
+        assert_eq!(binary::read(&bytes).unwrap().opencl, field);
+        assert_eq!(Artifact::decode(&bytes), Ok((sample(), vec![9])));
     }
 }

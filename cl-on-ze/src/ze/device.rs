@@ -17,6 +17,8 @@ pub struct ZeDevice {
     pub access: ze_device_memory_access_properties_t,
     pub float_atomics: ze_float_atomic_ext_properties_t,
     pub images: ze_device_image_properties_t,
+    /// The architecture of an Intel GPU, or zero.
+    pub ip_version: u32,
     pub memory_bytes: u64,
     pub cache_bytes: u64,
     /// Host allocations serve kernels as well as any.
@@ -65,7 +67,9 @@ impl ZeDevice {
             ze_command_queue_group_properties_t,
             ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES
         );
-        core.pNext = chain_if(driver.has.aliases, &mut own);
+        let mut ip = typed!(ze_device_ip_version_ext_t, ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT);
+        ip.pNext = chain_if(driver.has.aliases, &mut own);
+        core.pNext = (&raw mut ip).cast();
         module.pNext = chain_if(driver.has.float_atomics, &mut float_atomics);
         let handle = raw.0;
         // SAFETY: the handle is the driver's, and each structure and array is of the call's type.
@@ -89,6 +93,7 @@ impl ZeDevice {
             raw,
             compute_group: groups.iter().position(|g| computes(g.flags)).unwrap_or(0) as u32,
             name: array_text(&core.name),
+            ip_version: ip.ipVersion,
             memory_bytes: memories.iter().map(|memory| memory.totalSize).sum(),
             cache_bytes: caches.iter().map(|cache| cache.cacheSize as u64).max().unwrap_or(0),
             shares_host_memory: driver.has.device && own.deviceMemoryIsHostMemory != 0,

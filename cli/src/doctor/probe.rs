@@ -77,7 +77,7 @@ fn opencl() -> Result<String> {
         }
     }
     ensure!(
-        names.iter().any(|name| name == "Zeolite"),
+        names.iter().any(|name| name.contains("Zeolite")),
         "the loader lists {names:?}, but not Zeolite"
     );
     Ok(format!("lists {}", names.join(", ")))

@@ -19,12 +19,29 @@ pub struct Selection {
     /// nvidia[:N], intel[:N] or intel-sim[:MODEL]
     #[arg(short, long)]
     device: Option<DeviceName>,
+    /// Report Intel's vendor id and names, for programs that accept only Intel's GPUs
+    #[arg(long)]
+    as_intel: bool,
 }
 
 impl Selection {
-    pub fn device(&self, settings: &Settings) -> Option<DeviceName> {
-        self.device.or(settings.device)
+    /// `program` is what will run, if that is known.
+    pub fn environment(&self, settings: &Settings, program: Option<&Path>) -> Result<Environment> {
+        let device = self.device.or(settings.device);
+        if !self.as_intel && !settings.as_intel {
+            return Environment::new(device, program);
+        }
+        // Such programs want a GPU, so one is chosen even if it must be the CPU.
+        let mut environment = Environment::new(device.or_else(|| Some(first_gpu())), program)?;
+        environment.set("ZEOLITE_AS_INTEL", "1");
+        Ok(environment)
     }
+}
+
+fn first_gpu() -> DeviceName {
+    let devices = info::ask(None).unwrap_or_default();
+    let gpu = devices.iter().find(|device| device.is_real_gpu());
+    gpu.and_then(|gpu| gpu.id.parse().ok()).unwrap_or(DeviceName::CpuAsGpu)
 }
 
 #[derive(Default)]

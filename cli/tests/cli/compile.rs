@@ -33,7 +33,7 @@ fn source_becomes_spirv_and_that_a_binary_which_builds_again() {
     let report = user.zeolite(&["compile", "a.spv", "-o", "a.bin"]).exits(0);
     assert_has(&report, "flip: SIMD width");
     assert_has(&report, "256 bytes of local memory");
-    assert!(user.read("a.bin").starts_with(zeolite_jobs::binary::MAGIC));
+    assert!(zeolite_jobs::binary::read(&user.read("a.bin")).is_ok());
     assert_has(
         &user.zeolite(&["compile", "a.bin", "--target", "avx2", "--emit", "asm"]).exits(0),
         "ymm",

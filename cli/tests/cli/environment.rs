@@ -42,6 +42,17 @@ fn mistakes_stop_the_run_before_it_starts() {
 }
 
 #[test]
+fn as_intel_chooses_a_gpu_unless_a_device_is_named() {
+    let user = User::new();
+    for (arguments, device) in [(&[][..], "cpu-as-gpu"), (&["--device", "cpu"], "cpu")] {
+        let mut command = user.zeolite(&["env", "--as-intel"]);
+        let set = variables(command.args(arguments).env("CUDA_VISIBLE_DEVICES", ""));
+        assert_eq!([&set["ZEOLITE_AS_INTEL"], &set["ZEOLITE_DEVICE"]], ["1", device]);
+    }
+    assert!(!variables(&mut user.zeolite(&["env"])).contains_key("ZEOLITE_AS_INTEL"));
+}
+
+#[test]
 fn other_drivers_stay_listed_unless_a_device_is_chosen() {
     let user = User::new();
     user.write("vendors/other.icd", "libother_cl.so\n");

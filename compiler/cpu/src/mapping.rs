@@ -6,9 +6,8 @@ use zeolite_abi::{CpuIsa, Signature, Variant};
 use zeolite_ir::Function;
 use zeolite_passes::OptimizedKernel;
 
-/// What a kernel that requires no size has, on every processor and in every variant. General code
-/// is no wider, as it must suit small groups and be quick to compile.
-const SUB_GROUP_SIZE: u32 = 16;
+/// General code is no wider, as it must suit small groups and be quick to compile.
+const GENERAL_LANES: u32 = 16;
 /// Rows up to this long waste so many lanes that gathers across rows are faster.
 const SHORT_ROW: u32 = 4;
 const WARP: u32 = 32;
@@ -33,7 +32,8 @@ pub struct Mapping {
 impl Mapping {
     /// For a kernel that cannot see its sub-groups, `lanes` is the most that its groups can use.
     pub fn choose(body: &Function, usage: &Usage, signature: &Signature, variant: Variant) -> Self {
-        let sub_group_size = signature.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE);
+        let default = zeolite_settings::get().cpu_sub_group_size();
+        let sub_group_size = signature.required_sub_group_size.unwrap_or(default);
         let mut mapping = Self {
             sub_group_size,
             lanes: sub_group_size,
@@ -61,7 +61,7 @@ impl Mapping {
         } else if mapping.tuned {
             u32::MAX
         } else {
-            SUB_GROUP_SIZE
+            GENERAL_LANES
         };
         if let Some([x, y, z]) = mapping.group_size {
             let (axis, length) = if mapping.prefers_columns && y > SHORT_ROW {

@@ -78,6 +78,8 @@ fn serve(mut socket: UnixStream) -> io::Result<()> {
                 None => tools.run(&tool, &input),
             }
             .map(Reply::Finished),
+            Request::Extract(binary) => catching_panics(|| zeolite_zebin::extract(&binary))
+                .and_then(|found| found.map(Reply::Extracted).map_err(|error| error.to_string())),
             Request::Ping => Ok(Reply::Done),
             Request::WarmUp(target) => {
                 // The first job meets the same fault, and reports it.

@@ -15,6 +15,7 @@ pub mod source;
 mod target;
 mod texture;
 mod variant;
+pub mod zebin;
 
 pub use assumptions::*;
 pub use image::*;

@@ -12,6 +12,7 @@ use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Write};
 use zeolite_abi::source::{Product, Translation};
+use zeolite_abi::zebin::Extracted;
 use zeolite_abi::{Job, Output, Target};
 
 pub const VERSION: &str = concat!("zeolite ", env!("CARGO_PKG_VERSION"));
@@ -29,6 +30,8 @@ pub enum Request<'a> {
     Ping,
     /// Loads what jobs for this target will need. It alone gets no reply.
     WarmUp(Target),
+    /// Finds the SPIR-V in a binary that was built for Intel GPUs.
+    Extract(#[serde(with = "serde_bytes")] Vec<u8>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -38,6 +41,7 @@ pub enum Reply {
     Done,
     Compiled(Output),
     Finished(Finished),
+    Extracted(Extracted),
 }
 
 /// A program to run once, with an argument vector and no shell.

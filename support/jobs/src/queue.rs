@@ -1,7 +1,7 @@
 //! The compile queue: the cache first, then a worker.
 
 use crate::background::Backlog;
-use crate::binary::{self, BinaryError, Compiled};
+use crate::binary::{self, Binary, BinaryError, Compiled};
 use crate::pool::{Lease, WorkerPool, out_of_turn};
 use crate::prefetch::{FIRST_CREDIT, useful_workers};
 use crate::protocol::{self, Finished, Reply, Request, Tool};
@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
+use zeolite_abi::zebin::Extracted;
 use zeolite_abi::{Job, MAX_EAGER_KERNELS, ModuleImage, Output, Program, Target, Variant};
 use zeolite_process::{PerProcess, cores, lock, map_in_parallel};
 use zeolite_settings::Settings;
@@ -54,10 +55,11 @@ impl Queue {
         let workers = settings.compile_workers.map_or(parallelism.max(2), NonZeroUsize::get);
         let debugging = settings.dump_ir.is_some() || settings.verify_ir;
         let parts = [&config.program, &config.llvm].map(|path| Key::of_program(path));
+        let code_settings = (settings.stack_size.map(|size| size.0), settings.cpu_sub_group_size());
         Self {
             pool: WorkerPool::new(config, workers, parallelism),
             cache: Cache::from_settings(settings).filter(|_| !debugging),
-            compiler: Key::of(&(protocol::VERSION, parts, settings.stack_size.map(|size| size.0))),
+            compiler: Key::of(&(protocol::VERSION, parts, code_settings)),
             in_flight: Mutex::default(),
             statistics: Mutex::default(),
             backlog: Mutex::default(),
@@ -180,7 +182,8 @@ impl Queue {
     pub fn pack(&self, program: &Program, image: &ModuleImage) -> Vec<u8> {
         let image = postcard::to_stdvec(image).expect("plain data serialises");
         let key = self.build_key(Key::of(program));
-        binary::write(&program.units, Compiled { key, image: &image })
+        let compiled = Compiled { key, image: &image };
+        binary::write(&Binary { units: program.units.clone(), compiled, opencl: &[] })
     }
 
     /// The program in a native binary, and its image if this very compiler made that for `target`.
@@ -190,10 +193,33 @@ impl Queue {
         bytes: &[u8],
         target: Target,
     ) -> Result<(Program, Option<ModuleImage>), BinaryError> {
-        let (units, compiled) = binary::read(bytes)?;
+        let Binary { units, compiled, .. } = self.open(bytes)?;
         let program = Program { target, units };
         let current = compiled.key == self.build_key(Key::of(&program));
         Ok((program, current.then(|| postcard::from_bytes(compiled.image).ok()).flatten()))
+    }
+
+    /// Reads a native binary of Zeolite's or of Intel's.
+    pub fn open<'a>(&self, bytes: &'a [u8]) -> Result<Binary<'a>, BinaryError> {
+        match binary::read(bytes) {
+            Err(BinaryError::Foreign) => {
+                let units = vec![self.extract(bytes)?.unit];
+                Ok(Binary { units, compiled: Compiled::NONE, opencl: &[] })
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Has a worker find the SPIR-V in a binary that was built for Intel GPUs.
+    pub fn extract(&self, bytes: &[u8]) -> Result<Extracted, BinaryError> {
+        if !binary::is_native(bytes) {
+            return Err(BinaryError::Foreign);
+        }
+        match self.pool.lease(None).call(&Request::Extract(bytes.into())) {
+            Ok(Reply::Extracted(extracted)) => Ok(extracted),
+            Ok(_) => Err(BinaryError::NoSpirv(out_of_turn())),
+            Err(log) => Err(BinaryError::NoSpirv(log)),
+        }
     }
 
     /// The key of a job, and of its program.

@@ -69,6 +69,8 @@ settings! {
     ZEOLITE_STATS => stats: bool = "0";
     /// The one device that programs see.
     ZEOLITE_DEVICE => device: Option<DeviceName> = "";
+    /// Devices report Intel's vendor id and names, for programs that accept only Intel's GPUs.
+    ZEOLITE_AS_INTEL => as_intel: bool = "0";
     /// Whether kernels that run for long are compiled again for their group size and arguments, in
     /// the background. With `eager`, which is for tests, every launch waits for such a variant.
     ZEOLITE_SPECIALIZE => specialize: Specialize = "1";
@@ -178,6 +180,12 @@ impl Settings {
     /// The host processor under the `ZEOLITE_CPU_ISA` cap, or `None` if it is too old.
     pub fn cpu_target(&self) -> Option<CpuTarget> {
         CpuTarget::host().map(|host| CpuTarget { isa: host.isa.min(self.cpu_isa), ..host })
+    }
+
+    /// What a CPU kernel gets if it requires no size. Intel's compiler gives small kernels 32, and
+    /// programs that are written for it count on that.
+    pub fn cpu_sub_group_size(&self) -> u32 {
+        if self.as_intel { 32 } else { 16 }
     }
 
     pub fn specialize_for(&self, target: Target) -> Specialize {

@@ -27,6 +27,16 @@ pub fn clang_15(source: &str, triple: &str, optimisation: &str) -> Vec<u8> {
     filter("llvm-spirv-15", &["-", "-o", "-"], &filter("clang-15", &arguments, source.as_bytes()))
 }
 
+/// What Intel's offline compiler makes of OpenCL C for `devices`, which have commas between them.
+pub fn ocloc(source: &str, devices: &str, flags: &[&str]) -> Vec<u8> {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let [input, output] = ["t.cl", "t"].map(|name| format!("{}/{name}", folder.path().display()));
+    std::fs::write(&input, source).expect("the folder is writable");
+    let fixed = ["compile", "-q", "-output_no_suffix", "-file", &input, "-output", &output];
+    filter("ocloc", &[&fixed[..], &["-device", devices], flags].concat(), &[]);
+    std::fs::read(output).expect("ocloc succeeded")
+}
+
 pub fn assemble(text: &str) -> Vec<u8> {
     filter("spirv-as", &["--target-env", "spv1.2", "-", "-o", "-"], text.as_bytes())
 }

@@ -42,11 +42,12 @@ def main() -> None:
     parser.add_argument("--zeolite", required=True, help="the zeolite command")
     parser.add_argument("--out", type=Path, required=True, help="a folder for logs and outcomes")
     parser.add_argument("--sample", type=int, default=0, help="how many tests; all by default")
+    parser.add_argument("--device", default="cpu", help="as for `zeolite run`")
     options = parser.parse_args()
     out = options.out.resolve()
     out.mkdir(parents=True, exist_ok=True)
 
-    on_zeolite = [options.zeolite, "run", "--device", "cpu", "--"]
+    on_zeolite = [options.zeolite, "run", "--device", options.device, "--"]
     ours = run(on_zeolite, out / "zeolite", [f"--sample={options.sample}", "dpnp/tests"])
     counts = Counter(ours.values())
     print(f"on Zeolite: {dict(counts)}")

@@ -78,6 +78,9 @@ pub fn zeDeviceGetProperties(
     mut out: Properties<ze_device_properties_t>,
 ) -> Result {
     out.set(properties(device, out.stype()));
+    if let Some(version) = out.extension::<ze_device_ip_version_ext_t>() {
+        version.ipVersion = crate::core::as_intel::ip_version(&device.info);
+    }
     if let Some(count) = out.extension::<ze_eu_count_ext_t>() {
         count.numTotalEUs = device.info.compute_units * device.info.cores_per_unit;
     }

@@ -179,6 +179,7 @@ macro_rules! extensions {
 }
 
 extensions! {
+    ze_device_ip_version_ext_t = ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT,
     ze_device_readonly_memory_ext_properties_t = ZE_STRUCTURE_TYPE_DEVICE_READONLY_MEMORY_EXT_PROPERTIES,
     ze_driver_memory_free_ext_properties_t = ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES,
     ze_eu_count_ext_t = ZE_STRUCTURE_TYPE_EU_COUNT_EXT,

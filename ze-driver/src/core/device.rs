@@ -47,6 +47,9 @@ impl Device {
             // Clients take the ids of a GPU as a promise of that vendor's GPU features.
             (info.vendor_id, info.device_id) = (0, 0);
         }
+        if zeolite_settings::get().as_intel {
+            super::as_intel::present(&mut info);
+        }
         Self { index, name, info, hal, lost: OnceLock::new(), clock_offset: OnceLock::new() }
     }
 

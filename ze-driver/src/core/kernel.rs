@@ -75,6 +75,7 @@ impl Kernel {
         let value = match size {
             0 if is_pointer => None,
             _ if size == expected || !is_pointer && is_short_form(size, expected) => value(),
+            _ if is_widened(size, expected) => value().map(|bytes| &bytes[..expected]),
             _ => return Err(Error::ArgumentSize { index, expected: argument.size, given: size }),
         };
         let changed = state.write(offset..offset + expected, value.unwrap_or_default());
@@ -191,6 +192,12 @@ impl Kernel {
 /// three without its padding, or an `int` for a `size_t`.
 fn is_short_form(given: usize, expected: usize) -> bool {
     expected.is_power_of_two() && given == expected - expected / 4 || (given, expected) == (4, 8)
+}
+
+/// Whether `given` bytes can be a scalar of `expected` in a wider integer. Intel's driver takes the
+/// low bytes, and oneMKL relies on it.
+fn is_widened(given: usize, expected: usize) -> bool {
+    matches!((given, expected), (2, 1) | (4, 1 | 2) | (8, 1 | 2 | 4))
 }
 
 impl KernelState {

@@ -2,6 +2,7 @@
 //! a client may destroy them in any order.
 
 mod allocation;
+pub mod as_intel;
 mod bounds;
 mod command;
 mod compiler;

@@ -52,7 +52,8 @@ fn any_damage_is_noticed() {
         damaged[at] ^= 0x10;
         assert!(binary::read(&damaged).is_err());
     }
-    assert_eq!(binary::read(b"\x7fELF\x02\x01\x01\0\0"), Err(BinaryError::Foreign));
-    assert_eq!(binary::read(b"\x7fZEOLITE\x02\0\0\0"), Err(BinaryError::TooNew(2)));
-    assert_eq!(binary::read(&binary::seal(&[0xff; 64])), Err(BinaryError::Damaged));
+    assert_eq!(binary::read(&[b"\x7fELF", &[0; 200][..]].concat()), Err(BinaryError::Foreign));
+    assert_eq!(binary::read(b"\x7fZEOLITE\x03\0\0\0"), Err(BinaryError::TooNew(3)));
+    let nonsense = binary::seal([b"\x7fELF", &[0xff; 200][..]].concat());
+    assert_eq!(binary::read(&nonsense), Err(BinaryError::Damaged));
 }

@@ -62,7 +62,7 @@ fn bad_arguments_and_sizes_have_their_own_codes() {
     let rig = Rig::default();
     let (add, value) = (rig.kernel(ADD).0, [0u64; 2].as_ptr().cast());
     check!(zeKernelSetArgumentValue(add, 2, 4, value) => ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX);
-    check!(zeKernelSetArgumentValue(add, 1, 8, value) => ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE);
+    check!(zeKernelSetArgumentValue(add, 1, 16, value) => ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE);
     for [x, y, z] in [[0, 1, 1], [1 << 16, 1 << 16, 1], [4097, 1, 1]] {
         check!(zeKernelSetGroupSize(add, x, y, z) => ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION);
     }

@@ -1,6 +1,7 @@
 //! The driver, as a client sees it through the loader.
 
 mod assumptions;
+mod binaries;
 mod cases;
 mod devices;
 mod events;

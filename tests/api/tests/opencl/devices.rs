@@ -38,6 +38,36 @@ fn the_cpu_is_listed_once_and_a_chosen_device_alone() {
 }
 
 #[test]
+fn a_device_claims_to_be_intels_only_when_asked_to() {
+    for asked in ["0", "1"] {
+        isolated(&[("ZEOLITE_DEVICE", "cpu-as-gpu"), ("ZEOLITE_AS_INTEL", asked)], || {
+            let (asked, device) =
+                (zeolite_settings::get().as_intel, devices(CL_DEVICE_TYPE_GPU)[0]);
+            let names = [
+                text(query!(clGetPlatformInfo(platform(), CL_PLATFORM_NAME) as u8)),
+                text(query!(clGetDeviceInfo(device, CL_DEVICE_VENDOR) as u8)),
+            ];
+            assert_eq!(names.map(|name| name.contains("Intel")), [asked; 2]);
+            let vendor = query!(clGetDeviceInfo(device, CL_DEVICE_VENDOR_ID) as cl_uint)[0];
+            assert_eq!(vendor, if asked { 0x8086 } else { 0 });
+            if asked {
+                let version =
+                    query!(clGetDeviceInfo(device, CL_DEVICE_IP_VERSION_INTEL) as cl_uint);
+                assert_eq!(version, [12 << 22]);
+            }
+
+            let (rig, width) = (Rig::on(device), if asked { 32 } else { 16 });
+            let source =
+                "kernel void t(global int *p) { p[get_global_id(0)] = sub_group_reduce_add(1); }";
+            let kernel = rig.build(rig.source(source), "-cl-std=CL3.0");
+            let sums = rig.buffer(&[0; 64]);
+            rig.launch(kernel.argument(0, sums), &[64], &[64]);
+            assert_eq!(rig.read::<i32>(sums), [width; 64]);
+        });
+    }
+}
+
+#[test]
 fn a_machine_with_no_gpu_lists_none() {
     isolated(&[("ZEOLITE_DEVICE", ""), ("CUDA_VISIBLE_DEVICES", "")], || {
         assert_eq!([CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU].map(|t| devices(t).len()), [1, 0]);

@@ -137,6 +137,31 @@ fn a_binary_that_was_compiled_ahead_of_time_runs() {
 }
 
 #[test]
+fn a_program_binary_is_a_native_binary_too() {
+    let rig = Rig::new();
+    let program = rig.source(STORE_V);
+    assert_eq!(rig.try_build(program, "-DV=3"), CL_SUCCESS);
+    let level_zero = zeolite_tests::Rig::default();
+    let binary = binary_of(program);
+    let description = zeolite_tests::module_desc(level_zero_sys::ZE_MODULE_FORMAT_NATIVE, &binary);
+    let (module, data) = (level_zero.try_build(&description).unwrap(), level_zero.buffer([0]));
+    level_zero.launch(zeolite_tests::Kernel::new(module, "t").argument(0, data.pointer()), 1, 1);
+    assert_eq!(data[0], 3);
+}
+
+#[test]
+fn intels_binaries_run_if_they_hold_spirv() {
+    let (rig, source) = (Rig::new(), STORE_V.replace('V', "8"));
+    for devices in ["tgllp", "skl,tgllp"] {
+        let program = from_binary(&rig, &compile::ocloc(&source, devices, &[]), CL_SUCCESS);
+        assert_eq!(rig.results::<i32>(rig.build(program, ""), 1), [8]);
+        let saved = from_binary(&rig, &binary_of(program), CL_SUCCESS);
+        assert_eq!(rig.results::<i32>(rig.build(saved, ""), 1), [8]);
+    }
+    from_binary(&rig, &compile::ocloc(&source, "tgllp", &["-exclude_ir"]), CL_INVALID_BINARY);
+}
+
+#[test]
 fn a_released_program_binary_still_runs() {
     let rig = Rig::new();
     let program =
