@@ -90,7 +90,7 @@ fn parse_target(name: &str, settings: &Settings) -> Result<Target> {
         ("avx2", _) => cpu(CpuIsa::Avx2),
         ("avx512", _) => cpu(CpuIsa::Avx512),
         ("gen9", _) => Target::Gen9,
-        (_, Some(Ok(sm))) => Target::Nvidia { sm },
+        (_, Some(Ok(sm))) => Target::nvidia(sm),
         _ => bail!("unknown target `{name}`; expected host, avx2, avx512, sm_NN or gen9"),
     })
 }

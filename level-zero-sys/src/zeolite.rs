@@ -155,3 +155,13 @@ chained! {
         pub slicePitch: u64,
     }
 }
+
+chained! {
+    /// For the descriptor of `zeImageCreate`: promises that let the driver choose how to read it.
+    ze_zeolite_image_usage_desc_t, ZE_STRUCTURE_TYPE_ZEOLITE_IMAGE_USAGE_DESC = 0x5a45_0030 {
+        /// Kernels write the caller's memory only through this image. Copies and fills may name it.
+        pub exclusive: ze_bool_t,
+        /// No kernel takes the image as a read-only argument.
+        pub writeOnly: ze_bool_t,
+    }
+}

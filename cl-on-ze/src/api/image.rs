@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 /// What Level Zero asks of an image's memory.
 const ALIGN: usize = 4;
+/// Texture units read an image in place if its rows are aligned like this.
+const ROW_ALIGN: usize = 32;
 
 pub fn get_supported_image_formats(
     context: cl_context,
@@ -184,11 +186,22 @@ fn shared_buffer(context: &Arc<Context>, raw: cl_mem, layout: &ImageLayout) -> R
     Ok(buffer)
 }
 
+/// The row pitch that suits a discrete GPU better. An image that is made to be mapped keeps the
+/// application's.
+fn padded_pitch(context: &Context, flags: cl_mem_flags, layout: &ImageLayout) -> Option<usize> {
+    let pitch = layout.pitches[0].next_multiple_of(ROW_ALIGN);
+    let is_better = layout.kind == CL_MEM_OBJECT_IMAGE2D
+        && pitch != layout.pitches[0]
+        && flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR) == 0
+        && context.image_devices().any(|device| !device.ze.shares_host_memory);
+    is_better.then_some(pitch)
+}
+
 fn own_buffer(
     context: &Arc<Context>,
     flags: cl_mem_flags,
     host: In,
-    layout: &ImageLayout,
+    layout: &mut ImageLayout,
 ) -> Result<Arc<Buffer>> {
     ensure!(
         layout.kind != CL_MEM_OBJECT_IMAGE1D_BUFFER,
@@ -203,12 +216,25 @@ fn own_buffer(
         "{} bytes are more than CL_DEVICE_MAX_MEM_ALLOC_SIZE",
         layout.bytes()
     )?;
-    let contents = match contents(context, flags, host, layout.bytes())? {
+    let mut contents = match contents(context, flags, host, layout.bytes())? {
         InitialContents::Use(address) if !address.is_multiple_of(ALIGN) => {
             InitialContents::Shadow(address)
         }
         contents => contents,
     };
+    let mut padded = Vec::new();
+    if let Some(pitch) = padded_pitch(context, flags, layout) {
+        let (given, rows) = (layout.pitches[0], layout.size[1]);
+        if let Some(pixels) = host.bytes(given * rows) {
+            padded.reserve(pitch * rows);
+            for row in pixels.chunks(given) {
+                padded.extend_from_slice(row);
+                padded.resize(padded.len() + pitch - given, 0);
+            }
+            contents = InitialContents::CopyOf(padded.as_ptr().addr());
+        }
+        layout.pitches = [pitch, pitch * rows];
+    }
     let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
     Buffer::new(context.clone(), flags, Vec::new(), layout.bytes(), contents)
 }
@@ -228,7 +254,7 @@ fn create(
     let desc =
         desc.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "image_desc", "it is null"))?;
     let shares_buffer = !desc.buffer.is_null();
-    let layout = layout(&context, format, &desc, shares_buffer || !host.is_null())?;
+    let mut layout = layout(&context, format, &desc, shares_buffer || !host.is_null())?;
     let (flags, buffer) = if shares_buffer {
         let buffer = shared_buffer(&context, desc.buffer, &layout)?;
         let flags = inherit_flags(&buffer, flags)?;
@@ -240,10 +266,10 @@ fn create(
         )?;
         (flags, buffer)
     } else {
-        let buffer = own_buffer(&context, flags, host, &layout)?;
+        let buffer = own_buffer(&context, flags, host, &mut layout)?;
         (buffer.flags, buffer)
     };
-    let image = Image::new(&context, layout, buffer.address, shares_buffer)?;
+    let image = Image::new(&context, layout, buffer.address, shares_buffer, flags)?;
     Ok(buffer.view_as(image, flags, properties).publish())
 }
 

@@ -5,6 +5,7 @@ use super::{Context, Device, ImageFormat};
 use crate::Result;
 use crate::handle::{Handle, object};
 use crate::ze::{Pitched, Resource};
+use level_zero_sys::zeolite::ze_zeolite_image_usage_desc_t;
 use level_zero_sys::*;
 use opencl_sys::*;
 use std::sync::Arc;
@@ -103,11 +104,17 @@ impl Image {
         layout: ImageLayout,
         address: usize,
         shares_buffer: bool,
+        flags: cl_mem_flags,
     ) -> Result<Self> {
         let [row_pitch, slice_pitch] = layout.pitches;
         let memory = Pitched { address, row_pitch, slice_pitch };
+        let usage = ze_zeolite_image_usage_desc_t {
+            exclusive: (!shares_buffer && context.find_shared(address).is_none()).into(),
+            writeOnly: (flags & CL_MEM_WRITE_ONLY != 0).into(),
+            ..Default::default()
+        };
         let resources = Resources::new(context, |device| {
-            Resource::image(&context.ze, &device.ze, layout.for_level_zero(), memory)
+            Resource::image(&context.ze, &device.ze, layout.for_level_zero(), memory, usage)
         })?;
         Ok(Self { layout, shares_buffer, resources })
     }

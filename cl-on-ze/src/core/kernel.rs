@@ -62,8 +62,9 @@ pub enum ArgumentValue {
         buffer: Weak<Buffer>,
     },
     Local(usize),
-    /// An image, with its memory, or a sampler.
-    Resource(Resources, Option<Weak<Buffer>>),
+    /// The driver's image must not outlive its memory either.
+    Image(Weak<Buffer>),
+    Sampler(Resources),
 }
 
 impl ArgumentValue {
@@ -76,30 +77,37 @@ impl ArgumentValue {
     }
 
     pub fn image(memory: &Arc<Buffer>) -> Result<Self> {
-        let image = memory.image.as_ref().ok_or_else(|| {
+        memory.image.as_ref().ok_or_else(|| {
             error!(
                 CL_INVALID_MEM_OBJECT,
                 "arg_value", "it is a buffer, and the argument is an image"
             )
         })?;
-        Ok(Self::Resource(image.resources.clone(), Some(Arc::downgrade(memory))))
+        Ok(Self::Image(Arc::downgrade(memory)))
     }
 
     pub fn sampler(sampler: &Sampler) -> Self {
-        Self::Resource(sampler.resources.clone(), None)
+        Self::Sampler(sampler.resources.clone())
     }
 
     fn memory(&self) -> Option<&Weak<Buffer>> {
         match self {
-            Self::Buffer { buffer, .. } => Some(buffer),
-            Self::Resource(_, memory) => memory.as_ref(),
+            Self::Buffer { buffer, .. } | Self::Image(buffer) => Some(buffer),
             _ => None,
         }
     }
 
     fn apply(&self, instance: &mut ze::ZeKernel, device: &Device, index: usize) -> Result<()> {
         match self {
-            Self::Resource(all, _) => instance.set_argument(index, &all.on(device)?.argument()),
+            Self::Image(memory) => match memory.upgrade().as_ref().and_then(|it| it.image.as_ref())
+            {
+                Some(image) => {
+                    instance.set_argument(index, &image.resources.on(device)?.argument())
+                }
+                // A launch reports that it has been released.
+                None => Ok(()),
+            },
+            Self::Sampler(all) => instance.set_argument(index, &all.on(device)?.argument()),
             Self::Bytes(bytes) => instance.set_argument(index, bytes),
             Self::Buffer { address, .. } => instance.set_argument(index, &address.to_ne_bytes()),
             Self::Local(size) => instance.set_local_argument(index, *size),

@@ -2,7 +2,7 @@
 
 use super::{Pitched, ZeContext, ZeDevice, ZeHandle, chain_if, typed};
 use crate::Result;
-use level_zero_sys::zeolite::ze_zeolite_image_memory_desc_t;
+use level_zero_sys::zeolite::{ze_zeolite_image_memory_desc_t, ze_zeolite_image_usage_desc_t};
 use level_zero_sys::*;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -26,8 +26,10 @@ impl Resource {
         device: &ZeDevice,
         description: ze_image_desc_t,
         memory: Pitched,
+        mut usage: ze_zeolite_image_usage_desc_t,
     ) -> Result<Self> {
         let mut memory = ze_zeolite_image_memory_desc_t {
+            pNext: chain_if(true, &mut usage),
             pointer: memory.address as *mut c_void,
             rowPitch: memory.row_pitch as u64,
             slicePitch: memory.slice_pitch as u64,

@@ -1,6 +1,7 @@
 //! `zeolite doctor`
 
 mod kernel;
+mod nvidia;
 mod probe;
 
 pub use probe::Probe;
@@ -14,7 +15,7 @@ use std::io::Write;
 use std::process::ExitCode;
 use zeolite_abi::{Job, Program, Target, Unit};
 use zeolite_jobs::{Cache, Queue};
-use zeolite_settings::Settings;
+use zeolite_settings::{DeviceName, Settings};
 
 /// How much a failed check matters.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,6 +76,7 @@ pub fn examine(
             Ok(environment) => examine_loaders(&mut examination, &environment)?,
             Err(error) => examination.note("driver", Need::Essential, Err(error), REINSTALL)?,
         }
+        examine_nvidia(&mut examination, settings)?;
         examine_devices(&mut examination, settings)?;
     }
     Ok(if examination.faults == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -96,7 +98,7 @@ fn examine_compilers(examination: &mut Examination<'_>, settings: &Settings) -> 
         REINSTALL,
     )?;
     if has_worker {
-        let target = settings.cpu_target().map_or(Target::Nvidia { sm: 90 }, Target::Cpu);
+        let target = settings.cpu_target().map_or(Target::nvidia(90), Target::Cpu);
         let units = vec![Unit { spirv: kernel::spirv(), ..Unit::default() }];
         let llvm =
             queue.run(&Job::Build(Program { target, units })).map(|_| path(settings.llvm_path()));
@@ -163,6 +165,22 @@ fn allow_list() -> Result<String> {
     Ok(shipped.map_or("none is in force".into(), |file| {
         format!("{} hides Zeolite's devices, but `zeolite run` overrides it", file.display())
     }))
+}
+
+/// Says nothing on a machine without NVIDIA's driver, unless such a GPU was asked for.
+fn examine_nvidia(examination: &mut Examination<'_>, settings: &Settings) -> Result<()> {
+    let need = match settings.device {
+        Some(DeviceName::Nvidia(_)) => Need::Essential,
+        Some(_) => return Ok(()),
+        None => Need::Optional,
+    };
+    let finding = match Probe::Nvidia.run(&Environment::default()) {
+        Ok(text) if text.is_empty() && need == Need::Optional => return Ok(()),
+        Ok(text) if text.is_empty() => Err(anyhow!("{} does not load", nvidia::LIBRARY)),
+        finding => finding,
+    };
+    let cure = "install NVIDIA's display driver, version 520 or later, and restart the machine";
+    examination.note("NVIDIA driver", need, finding, cure)
 }
 
 fn examine_devices(examination: &mut Examination<'_>, settings: &Settings) -> Result<()> {

@@ -15,6 +15,7 @@ pub enum Probe {
     Clang,
     LevelZero,
     Opencl,
+    Nvidia,
     Kernel,
 }
 
@@ -40,6 +41,7 @@ impl Probe {
             }
             Self::LevelZero => level_zero(),
             Self::Opencl => opencl(),
+            Self::Nvidia => super::nvidia::driver(),
             Self::Kernel => super::kernel::run(),
         }
     }

@@ -1,6 +1,7 @@
 //! The operations. Operands are listed in brackets; the result type is the instruction's.
 
 use crate::{Func, Global, Slot, Space, Type};
+use zeolite_abi::ImageKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -55,6 +56,12 @@ pub enum Op {
     /// `[value, I64 linear local id]`: the value of one work-item, for the whole group.
     GroupBroadcast,
 
+    /// `[I64 texture, coordinates...]`: one of the four channels that a texture unit gives, as `F32`
+    /// or `I32`. Coordinates are `F32`, but `I32` for a layer or in a buffer. NVIDIA GPUs only.
+    Texture(ImageKind, u8),
+    /// `[I64 surface, I32 byte column, I32 further coordinates..., values...]`: stores an `I8`, an
+    /// `I16`, or 1, 2 or 4 `I32`, where only the textures of later launches see it.
+    SurfaceStore(ImageKind),
     /// `Void` itself; `Result` reads what it returns.
     Call(Func, CallAttributes),
     /// `[call]`, in the call's block.
@@ -113,7 +120,7 @@ impl Op {
             Load(access) => access.volatile,
             Store(_) | Copy(_) | Fill(_) | Atomic(..) | Fence(..) | Barrier(_) => true,
             Call(_, attributes) => !attributes.pure,
-            SetMask | Intrinsic(_) => true,
+            SetMask | SurfaceStore(_) | Intrinsic(_) => true,
             _ => false,
         }
     }

@@ -10,8 +10,23 @@ pub fn result_type(results: &[Ty]) -> String {
 
 impl Writer {
     pub fn call_function(&mut self, name: &str, results: &[Ty], args: &[Operand]) -> Vec<Operand> {
+        self.call_with(&format!("@{name}"), results, args, "")
+    }
+
+    /// Calls inline assembly whose results depend on its arguments alone.
+    pub fn call_pure(&mut self, callee: &str, results: &[Ty], args: &[Operand]) -> Vec<Operand> {
+        self.call_with(callee, results, args, " nounwind willreturn memory(none)")
+    }
+
+    fn call_with(
+        &mut self,
+        callee: &str,
+        results: &[Ty],
+        args: &[Operand],
+        attributes: &str,
+    ) -> Vec<Operand> {
         let ty = result_type(results);
-        let call = format!("call {ty} @{name}({})", commas(args.iter()));
+        let call = format!("call {ty} {callee}({}){attributes}", commas(args.iter()));
         if results.is_empty() {
             self.effect(format_args!("{call}"));
             return Vec::new();

@@ -47,6 +47,22 @@ impl Val<'_> {
         self.branch(Hint::Cold, otherwise, then)
     }
 
+    /// Runs one of two pieces of code, `then` where this condition holds.
+    pub fn either<const N: usize>(
+        self,
+        then: impl FnOnce() -> [Self; N],
+        otherwise: impl FnOnce() -> [Self; N],
+    ) -> [Self; N] {
+        let generator = self.generator;
+        let [yes, no] = [(); 2].map(|()| generator.add_block(&[], Hint::None));
+        let edges = [edge(yes, &[]), edge(no, &[])];
+        let [] = generator.continue_in(Terminator::Branch(self.value, edges), yes);
+        let values = then();
+        let join = generator.add_block(&values, Hint::None);
+        let [] = generator.continue_in(Terminator::Jump(edge(join, &values)), no);
+        generator.continue_in(Terminator::Jump(edge(join, &otherwise())), join)
+    }
+
     /// Does `action` only where this condition holds.
     pub fn guard(self, action: impl FnOnce()) {
         self.when([], || {

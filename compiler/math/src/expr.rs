@@ -5,7 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops;
-use zeolite_abi::Target;
+use zeolite_abi::{ImageClass, Target};
 use zeolite_ir::{
     BinOp, Block, Builder, CastOp, Cond, FloatFlags, Function, Global, GlobalData, Linkage, Op,
     PrimaryMap, Space, Type, UnOp, Value,
@@ -19,12 +19,13 @@ pub struct Generator {
     globals: RefCell<Globals>,
     pub block: Cell<Block>,
     target: Target,
+    pub images: ImageClass,
 }
 
 impl Generator {
-    pub fn new(function: Function, globals: Globals, target: Target) -> Self {
+    pub fn new(function: Function, globals: Globals, target: Target, images: ImageClass) -> Self {
         let block = Cell::new(function.entry());
-        Self { function: function.into(), globals: globals.into(), block, target }
+        Self { function: function.into(), globals: globals.into(), block, target, images }
     }
 
     pub fn finish(self) -> (Function, Globals) {

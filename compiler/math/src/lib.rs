@@ -7,6 +7,7 @@
 //! | `std.NAME.TYPE.WIDTH[.relaxed]` | A geometric function, with vectors as their components |
 //! | `convert.FROM.TO[.sat][.rte\|.rtz\|.rtp\|.rtn]` | Between `s8` to `u64`, `f16` to `f64` and `bf16` |
 //! | `image.read.SHAPE.COLOUR.COORDINATE` | (image, sampler, coordinates) to four components |
+//! | `image.sample.SHAPE.COLOUR.COORDINATE` | The same, of an image that the kernel cannot write |
 //! | `image.write.SHAPE.COLOUR` | (image, coordinates, four components) |
 //! | `image.block_read.TYPE`, `image.block_write.TYPE` | Raw bits at (image, byte column, row) |
 //!
@@ -26,16 +27,21 @@ mod numbers;
 mod wide;
 
 use expr::{Generator, Val};
-use zeolite_abi::Target;
+use zeolite_abi::{ImageClass, Target};
 use zeolite_ir::{Function, Linkage, Module, Type};
 
 /// Defines each imported function whose name and type the library knows, and leaves the others.
 /// Definitions may hold instructions that nothing uses.
 pub fn provide(module: &mut Module, target: Target) {
+    provide_for(module, target, ImageClass::default());
+}
+
+/// As [`provide`], for kernels whose read-only images are of this class.
+pub fn provide_for(module: &mut Module, target: Target, images: ImageClass) {
     for data in module.functions.values_mut().filter(|data| data.linkage == Linkage::Import) {
         let blank = Function::new(&data.body.param_types(data.body.entry()), &data.body.results);
         let known_globals = module.globals.len();
-        let generator = Generator::new(blank, std::mem::take(&mut module.globals), target);
+        let generator = Generator::new(blank, std::mem::take(&mut module.globals), target, images);
         let defined = define(&generator, &data.name, &data.body.results);
         let (body, globals) = generator.finish();
         module.globals = globals;

@@ -12,6 +12,8 @@ type DataQuery = unsafe extern "C" fn(Handle, *mut u8) -> Status;
 
 const SUCCESS: Status = 0;
 const COMPILATION_FAILURE: Status = 3;
+/// What an assembler says of a card or a version of PTX that came after it.
+const TOO_NEW: [&str; 2] = ["gpu-name", "Unsupported .version"];
 
 pub struct Assembler {
     create: unsafe extern "C" fn(*mut Handle, usize, *const c_char) -> Status,
@@ -67,7 +69,9 @@ impl Assembler {
             let log = || String::from_utf8_lossy(&output).trim_end_matches(['\0', '\n']).to_owned();
             match status {
                 SUCCESS => Ok(Some(output)),
-                COMPILATION_FAILURE if !log().contains("gpu-name") => Err(Error::Assembler(log())),
+                COMPILATION_FAILURE if !TOO_NEW.iter().any(|words| log().contains(words)) => {
+                    Err(Error::Assembler(log()))
+                }
                 _ => Ok(None),
             }
         }

@@ -6,6 +6,13 @@ pub enum Error {
     OldArchitecture(u32),
     #[error("its arguments take {0} bytes, more than an NVIDIA GPU accepts")]
     Arguments(usize),
+    #[error("{0}")]
+    OldDriver(String),
+    #[error(
+        "its arguments take {0} bytes, and the NVIDIA driver, which has CUDA {1}, accepts under \
+         4,096; driver 530 and later accept about 32,000"
+    )]
+    ArgumentsForDriver(usize, zeolite_abi::CudaVersion),
     #[error("each work-item needs {bytes} bytes of private memory, and an NVIDIA GPU has {limit}")]
     PrivateMemory { bytes: u64, limit: u64 },
     #[error("its local variables take more than 4 GiB")]

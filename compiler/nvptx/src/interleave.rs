@@ -44,6 +44,10 @@ pub fn factor(f: &Function) -> Option<u32> {
                     stores = true;
                     after_store.insert(block);
                 }
+                (Op::Texture(..), _) => {
+                    loaded_bytes += f.ty(inst).bytes();
+                    data.insert(inst);
+                }
                 _ => return None,
             }
             if args.iter().any(|&arg| data.contains(arg)) {
@@ -201,7 +205,7 @@ fn phases(f: &Function, block: Block) -> impl Iterator<Item = &[Value]> {
     f.blocks[block].insts.chunk_by(move |_, &next| {
         let stores = match f.op(next) {
             Op::Store(_) => true,
-            Op::Load(_) => false,
+            Op::Load(_) | Op::Texture(..) => false,
             _ => is_storing,
         };
         std::mem::replace(&mut is_storing, stores) == stores

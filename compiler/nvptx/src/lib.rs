@@ -6,11 +6,14 @@ mod addresses;
 #[allow(unsafe_code)]
 mod assembler;
 mod assembler_faults;
+mod descriptors;
+mod dialect;
 mod emit;
 mod error;
 mod foldable;
 mod guards;
 mod interleave;
+mod join;
 mod locals;
 mod restrict;
 mod sub_groups;
@@ -18,6 +21,7 @@ mod unroll;
 
 pub use assembler::Assembler;
 pub use error::Error;
+pub use join::join;
 
 use locals::Locals;
 use zeolite_abi::*;
@@ -40,10 +44,6 @@ const NO_STRENGTH_REDUCTION: Setting =
 const NEVER: &str = "slsr-counter=4000000000000000000";
 const WARP: u32 = 32;
 const MAX_PRIVATE_BYTES: u64 = 512 << 10;
-/// What a kernel's parameters may take, up to PTX 8.0 and from 8.1.
-const PARAMETER_BYTES: [usize; 2] = [4096, 32764];
-/// The compute capabilities that LLVM knows. Code for one also runs on those that follow.
-const KNOWN_SM: [u32; 14] = [70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121];
 
 /// One kernel, and what is known of its launches.
 #[derive(Clone, Copy)]
@@ -52,6 +52,8 @@ pub struct KernelInput<'a> {
     pub signature: &'a Signature,
     /// The compute capability times ten.
     pub sm: u32,
+    /// As in [`Target::Nvidia`].
+    pub driver: Option<CudaVersion>,
     pub variant: Variant,
 }
 
@@ -65,7 +67,11 @@ impl KernelInput<'_> {
     }
 
     fn config(&self) -> PassConfig {
-        PassConfig::new(self.signature, Target::Nvidia { sm: self.sm }, self.variant)
+        PassConfig::new(
+            self.signature,
+            Target::Nvidia { sm: self.sm, driver: self.driver },
+            self.variant,
+        )
     }
 
     fn has_flat_groups(&self) -> bool {
@@ -78,23 +84,13 @@ impl KernelInput<'_> {
     }
 
     fn machine(&self) -> Result<Machine, Error> {
-        let sm = KNOWN_SM.iter().rfind(|&&known| known <= self.sm);
-        let sm = sm.ok_or(Error::OldArchitecture(self.sm))?;
-        let bytes = self.signature.argument_bytes() + size_of::<NvidiaSlice>() + 8;
-        if bytes > PARAMETER_BYTES[1] {
-            return Err(Error::Arguments(self.signature.argument_bytes()));
-        }
-        // The oldest PTX that will do, for the sake of old drivers.
-        let version = match sm {
-            88 | 100.. => "",
-            _ if bytes > PARAMETER_BYTES[0] => "+ptx81",
-            _ => "+ptx78",
-        };
+        let dialect::Dialect { sm, ptx } =
+            dialect::choose(self.sm, self.driver, self.signature.argument_bytes())?;
         Ok(Machine {
             backend: "NVPTX",
             triple: "nvptx64-nvidia-cuda",
             cpu: format!("sm_{sm}"),
-            features: version.into(),
+            features: format!("+ptx{ptx}"),
             level: Level::Aggressive,
             options: [&LLVM_OPTIONS[..], &[NO_STRENGTH_REDUCTION]].concat(),
         })
@@ -112,7 +108,7 @@ pub fn compile(
     let prints = |inst| body.op(inst) == Op::Builtin(Builtin::PrintBuffer);
     Ok(KernelCode {
         sub_group_size: input.sub_group_size(),
-        max_group_size: Target::Nvidia { sm: input.sm }.max_group_size(),
+        max_group_size: Target::nvidia(input.sm).max_group_size(),
         local_bytes: locals.bytes,
         private_bytes: kernel.private_bytes() as u32,
         prints: Cfg::new(body).insts(body).any(prints),
@@ -148,6 +144,8 @@ fn generate(
             limit: MAX_PRIVATE_BYTES,
         });
     }
+    descriptors::read_from_arguments(kernel.body_mut(), input.signature);
+    let input = KernelInput { signature: &input.signature.with_descriptor_copies(), ..input };
     let callee_config = input.config().for_callee();
     kernel.callees_mut().for_each(|(_, data)| optimize_for_gpu(&mut data.body, &callee_config));
     let body = kernel.body_mut();

@@ -5,7 +5,6 @@
 
 use crate::edit::split_displacement;
 use crate::{OptimizedKernel, PassConfig};
-use zeolite_abi::HandleKind;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::analysis::{Origin, trace_origins};
 use zeolite_ir::*;
@@ -79,8 +78,9 @@ pub(crate) fn object_limit(f: &Function, config: &PassConfig, pointer: Value) ->
         (Op::Slot(_) | Op::Global(_) | Op::Builtin(Builtin::PrintBuffer), _) => true,
         (Op::Param, _) => argument(pointer).is_some(),
         // The one pointer in an image's descriptor is to its pixels.
-        (Op::Load(_), &[address]) => argument(split_displacement(f, address).0)
-            .is_some_and(|argument| argument.handle == Some(HandleKind::Image)),
+        (Op::Load(_), &[address]) => {
+            argument(split_displacement(f, address).0).is_some_and(zeolite_abi::Argument::is_image)
+        }
         _ => false,
     };
     let limit =

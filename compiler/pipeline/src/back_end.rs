@@ -32,10 +32,10 @@ impl BackEnds {
                 cpu,
                 variant,
             )?),
-            Target::Nvidia { sm } => {
+            Target::Nvidia { sm, driver } => {
                 let mut code = nvptx::compile(
                     self.llvm()?,
-                    nvptx::KernelInput { module, signature, sm, variant },
+                    nvptx::KernelInput { module, signature, sm, driver, variant },
                     optimized,
                 )?;
                 let load = || {
@@ -63,8 +63,8 @@ impl BackEnds {
                 cpu,
                 variant,
             )?),
-            Target::Nvidia { sm } => {
-                let input = nvptx::KernelInput { module, signature, sm, variant };
+            Target::Nvidia { sm, driver } => {
+                let input = nvptx::KernelInput { module, signature, sm, driver, variant };
                 Ok(nvptx::assembly(self.llvm()?, input, optimized)?)
             }
             Target::Gen9 | Target::XeLp => {

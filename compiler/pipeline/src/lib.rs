@@ -32,7 +32,7 @@ impl Compiler {
             Job::Inspect(spirv) => Ok(Output::Inspect(zeolite_spirv::spec_constants(spirv)?)),
             Job::Build(program) => self.build(program).map(Output::Build),
             Job::Kernel { program, kernel, variant } => {
-                let linked = remember(&mut self.last, program)?;
+                let linked = remember(&mut self.last, program, variant.images)?;
                 self.back_ends
                     .compile(linked, *kernel as usize, *variant)
                     .map(|code| Output::Kernel(code.into()))
@@ -47,7 +47,7 @@ impl Compiler {
     }
 
     fn build(&mut self, program: &Program) -> Result<ModuleImage, Error> {
-        let linked = remember(&mut self.last, program)?;
+        let linked = remember(&mut self.last, program, ImageClass::default())?;
         let mut image = reflect::describe(linked);
         let size = image.kernels.iter().map(|kernel| kernel.size).fold(0, u64::saturating_add);
         let is_small = image.kernels.len() <= MAX_EAGER_KERNELS && size < MIN_SHARED_SIZE;
@@ -60,10 +60,17 @@ impl Compiler {
     }
 
     fn list(&mut self, program: &Program, form: Form) -> Result<String, Error> {
-        let linked = remember(&mut self.last, program)?;
+        let linked = remember(&mut self.last, program, ImageClass::default())?;
         let kernels = 0..linked.module.kernels.len();
         match form {
-            Form::Assembly => kernels.map(|index| self.back_ends.assembly(linked, index)).collect(),
+            Form::Assembly => {
+                let listings = kernels.map(|index| self.back_ends.assembly(linked, index));
+                let listings: Vec<_> = listings.collect::<Result<_, _>>()?;
+                Ok(match program.target {
+                    Target::Nvidia { .. } => zeolite_nvptx::join(&listings),
+                    _ => listings.concat(),
+                })
+            }
             Form::Ir => Ok(linked.optimized_module()?.to_string()),
         }
     }
@@ -72,11 +79,12 @@ impl Compiler {
 fn remember<'a>(
     last: &'a mut Option<(Program, Linked)>,
     program: &Program,
+    images: ImageClass,
 ) -> Result<&'a mut Linked, Error> {
-    let known = last.take().filter(|(known, _)| known == program);
+    let known = last.take().filter(|(known, linked)| known == program && linked.images == images);
     let entry = match known {
         Some(entry) => entry,
-        None => (program.clone(), Linked::new(program)?),
+        None => (program.clone(), Linked::new(program, images)?),
     };
     Ok(&mut last.insert(entry).1)
 }

@@ -11,6 +11,9 @@ const MAX_PRIVATE_BYTES: u128 = 16 << 20;
 const MAX_LOCAL_BYTES: u128 = 16 << 20;
 
 pub(crate) fn check_signature(signature: &Signature, target: Target) -> Result<(), KernelError> {
+    if let Target::Nvidia { driver: Some(driver), .. } = target {
+        driver.ptx().map_err(zeolite_nvptx::Error::OldDriver)?;
+    }
     let sizes = target.sub_group_sizes();
     match signature.required_sub_group_size {
         Some(size) if !sizes.contains(&size) => {

@@ -1,12 +1,14 @@
 //! A program as one module, from which kernels are optimised as they are needed.
 
 use crate::{Error, limits, timed};
-use zeolite_abi::{Program, Target, Variant};
+use zeolite_abi::{ImageClass, Program, Target, Variant};
 use zeolite_ir::{Global, Kernel, Module};
 use zeolite_passes::{self as passes, Inliner, OptimizedKernel, PassConfig, observe};
 
 pub struct Linked {
     pub target: Target,
+    /// What the kernel library was made for, and so what every variant assumes.
+    pub images: ImageClass,
     /// Never changes, so every job for the program sees the same table of variables.
     pub module: Module,
     /// The symbols that are used and not defined.
@@ -17,7 +19,7 @@ pub struct Linked {
 }
 
 impl Linked {
-    pub fn new(program: &Program) -> Result<Self, Error> {
+    pub fn new(program: &Program, images: ImageClass) -> Result<Self, Error> {
         let read = |(index, unit): (u32, &zeolite_abi::Unit)| {
             let mut options = zeolite_spirv::Options::parse(&unit.options);
             options.alone = program.units.len() == 1;
@@ -30,7 +32,7 @@ impl Linked {
             (0..).zip(&program.units).map(read).collect::<Result<_, _>>()
         })?;
         let mut module = passes::link(units)?;
-        zeolite_math::provide(&mut module, program.target);
+        zeolite_math::provide_for(&mut module, program.target, images);
         let calls_indirectly = passes::define_indirect_calls(&mut module)?;
         passes::lower_recursion(&mut module, zeolite_settings::get().stack_bytes(program.target));
         let group_scratch = passes::add_group_scratch(&mut module, program.target);
@@ -40,6 +42,7 @@ impl Linked {
         }
         Ok(Self {
             target: program.target,
+            images,
             imports: passes::undefined_imports(&module),
             calls_indirectly,
             inliner: Inliner::new(&module),

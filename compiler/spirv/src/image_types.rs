@@ -3,8 +3,8 @@
 use crate::binary::Operands;
 use crate::error::{Result, refuse};
 use crate::types::{Lane, Layout, TypeShape};
-use spirv::Dim;
-use zeolite_abi::{Addressing, Sampler};
+use spirv::{AccessQualifier, Dim};
+use zeolite_abi::{Addressing, ImageKind, Sampler};
 use zeolite_ir::{Space, Type};
 
 /// From the operands of `OpTypeImage`.
@@ -13,17 +13,20 @@ pub fn image(operands: Operands) -> Result<Layout> {
     if depth == 1 || multisampled != 0 {
         refuse!(Unsupported, "a depth or multisampled image");
     }
-    let arrayed = arrayed != 0;
-    let dimensions = match (Dim::from_u32(dim), arrayed) {
-        (Some(Dim::Dim1D), _) | (Some(Dim::DimBuffer), false) => 1,
-        (Some(Dim::Dim2D), _) => 2,
-        (Some(Dim::Dim3D), false) => 3,
+    let kind = match (Dim::from_u32(dim), arrayed != 0) {
+        (Some(Dim::DimBuffer), false) => ImageKind::Buffer,
+        (Some(Dim::Dim1D), false) => ImageKind::Dim1,
+        (Some(Dim::Dim1D), true) => ImageKind::Dim1Array,
+        (Some(Dim::Dim2D), false) => ImageKind::Dim2,
+        (Some(Dim::Dim2D), true) => ImageKind::Dim2Array,
+        (Some(Dim::Dim3D), false) => ImageKind::Dim3,
         _ => refuse!(
             Unsupported,
             "an image that is not 1-D, 2-D, 3-D, a buffer, or a 1-D or 2-D array"
         ),
     };
-    let shape = TypeShape::Image { dimensions, arrayed };
+    let read_only = operands.get(7) == Some(AccessQualifier::ReadOnly as u32);
+    let shape = TypeShape::Image { kind, read_only };
     Ok(Layout { shape, ..Layout::of_scalar(Type::Ptr(Space::Constant)) })
 }
 
@@ -33,12 +36,12 @@ pub fn sampler() -> Layout {
 
 /// The image's lane, then the sampler's.
 pub fn sampled_image(image: &Layout) -> Result<Layout> {
-    let TypeShape::Image { dimensions, arrayed } = image.shape else {
+    let TypeShape::Image { kind, read_only } = image.shape else {
         refuse!(Invalid, "a sampled image needs an image type");
     };
     let mut layout = Layout::of_scalar(Type::Ptr(Space::Constant));
     layout.lanes.push(Lane { ty: Type::I64, offset: layout.size });
-    Ok(Layout { shape: TypeShape::Image { dimensions, arrayed }, size: 2 * layout.size, ..layout })
+    Ok(Layout { shape: TypeShape::Image { kind, read_only }, size: 2 * layout.size, ..layout })
 }
 
 /// From the operands of `OpConstantSampler`.

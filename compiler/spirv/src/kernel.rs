@@ -129,7 +129,7 @@ impl<'m> Reader<'m> {
             size: size as u32,
             restrict: kind != ArgumentKind::Value && self.index.decorations(parameter.id).restrict,
             handle: match ty.shape {
-                TypeShape::Image { .. } => Some(HandleKind::Image),
+                TypeShape::Image { read_only, .. } => Some(HandleKind::Image { read_only }),
                 TypeShape::Sampler => Some(HandleKind::Sampler),
                 _ => None,
             },

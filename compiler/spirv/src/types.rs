@@ -45,8 +45,8 @@ pub enum TypeShape {
     Struct(Vec<Member>),
     /// With a sampler if it has a second lane.
     Image {
-        dimensions: u8,
-        arrayed: bool,
+        kind: zeolite_abi::ImageKind,
+        read_only: bool,
     },
     Sampler,
 }

@@ -11,10 +11,12 @@
 mod info;
 mod kernel;
 mod stream;
+mod texture;
 
 pub use info::*;
 pub use kernel::*;
 pub use stream::*;
+pub use texture::*;
 
 use std::sync::Arc;
 use zeolite_abi::{KernelCode, Signature};
@@ -65,6 +67,11 @@ pub trait Device: Send + Sync {
     /// # Safety
     /// Each range is valid host memory or memory of this device, and they do not overlap.
     unsafe fn copy_now(&self, to: u64, from: u64, size: u64) -> Result<()>;
+
+    /// `None` if the device's texture units cannot read the image. Kernels then use plain loads.
+    fn create_textures(&self, _image: &TextureSource) -> Option<Box<dyn Textures>> {
+        None
+    }
 
     /// The bytes of device memory that could be allocated now.
     fn free_memory(&self) -> Result<u64>;

@@ -1,5 +1,6 @@
 //! The part of the CUDA driver API that the device uses, loaded at run time.
 
+use crate::texture::{ArrayDescriptor, ResourceDescriptor, TextureDescriptor};
 use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
 use zeolite_hal::Error;
 
@@ -95,6 +96,7 @@ macro_rules! c_api {
 }
 
 c_api! {
+    cuDriverGetVersion(*mut c_uint);
     cuInit(c_uint);
     cuGetErrorString(CudaStatus, *mut *const c_char);
     cuDeviceGetCount(*mut c_int);
@@ -118,6 +120,12 @@ c_api! {
     cuMemcpy3DAsync_v2(*const Copy3d, CudaHandle);
     cuMemsetD8Async(u64, u8, u64, CudaHandle);
     cuMemsetD32Async(u64, u32, u64, CudaHandle);
+    cuArray3DCreate_v2(*mut CudaHandle, *const ArrayDescriptor);
+    cuArrayDestroy(CudaHandle);
+    cuTexObjectCreate(*mut u64, *const ResourceDescriptor, *const TextureDescriptor, *const c_void);
+    cuTexObjectDestroy(u64);
+    cuSurfObjectCreate(*mut u64, *const ResourceDescriptor);
+    cuSurfObjectDestroy(u64);
     cuModuleLoadData(*mut CudaHandle, *const u8);
     cuModuleUnload(CudaHandle);
     cuModuleGetFunction(*mut CudaHandle, CudaHandle, *const c_char);

@@ -3,11 +3,12 @@
 use crate::cuda::{self, Attribute, Cuda, CudaHandle, call, fetch};
 use crate::host_memory::Registry;
 use crate::idle::Idle;
+use crate::texture::Mirrors;
 use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
-use zeolite_abi::Target;
+use zeolite_abi::{CudaVersion, Target};
 use zeolite_hal::{DeviceInfo, DeviceKind, Error, MemoryInfo, PciAddress, Result};
 
 const VENDOR_ID: u32 = 0x10de;
@@ -18,6 +19,7 @@ const OLDEST_SM: u32 = 70;
 pub struct NvidiaGpu {
     pub info: DeviceInfo,
     pub registry: Arc<Registry>,
+    pub mirrors: Mirrors,
     /// Counts the streams with any work.
     pub idle: Idle,
     /// Counts those with a kernel that may be waiting for the host.
@@ -49,6 +51,7 @@ impl NvidiaGpu {
         Ok(Self {
             info: describe(&cuda, device)?,
             registry,
+            mirrors: Mirrors::default(),
             idle: Idle::default(),
             no_waits: Idle::default(),
             cuda,
@@ -139,6 +142,9 @@ fn describe(cuda: &Cuda, device: c_int) -> Result<DeviceInfo> {
     if number(RegisteredMemoryKeepsItsAddress)? == 0 {
         return Err(Error::Unsupported(format!("one address space with the host ({name})")));
     }
+    // A driver that is too old still lists its GPUs, so that a build log can explain it.
+    // SAFETY: the result has a place.
+    let driver = CudaVersion(unsafe { fetch!(cuda, cuDriverGetVersion()) }?);
     let pci = PciAddress {
         domain: number(PciDomain)?,
         bus: number(PciBus)?,
@@ -148,7 +154,7 @@ fn describe(cuda: &Cuda, device: c_int) -> Result<DeviceInfo> {
     Ok(DeviceInfo {
         name,
         kind: DeviceKind::Gpu,
-        target: Target::Nvidia { sm },
+        target: Target::Nvidia { sm, driver: Some(driver) },
         vendor_id: VENDOR_ID,
         device_id: pci_device_id(pci).unwrap_or(0),
         uuid,

@@ -51,7 +51,7 @@ impl Function {
             return Err(Error::Code("the kernel's code is for another device".into()));
         };
         let text = |text: &str| CString::new(text).map_err(|error| Error::Code(error.to_string()));
-        let cuda = gpu.enter()?;
+        let (cuda, arguments) = (gpu.enter()?, signature.with_descriptor_copies().arguments);
         // SAFETY: the images come from our compiler, and the strings outlive the calls.
         unsafe {
             let load = |image: &[u8]| fetch!(cuda, cuModuleLoadData(image.as_ptr()));
@@ -83,7 +83,7 @@ impl Function {
                 dynamic_local_start: code.dynamic_local_start,
                 flat_groups: code.flat_groups,
                 waits: code.waits,
-                argument_offsets: signature.arguments.iter().map(|at| at.offset).collect(),
+                argument_offsets: arguments.iter().map(|at| at.offset).collect(),
                 module,
             })
         }

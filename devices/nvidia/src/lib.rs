@@ -8,6 +8,7 @@ mod idle;
 mod kernel;
 mod launch;
 mod stream;
+mod texture;
 mod transfer;
 
 use cuda::{Cuda, CudaHandle, call, fetch};
@@ -84,6 +85,16 @@ impl Device for Nvidia {
             transfer::copy(&cuda, stream, &Transfer::linear(to, from, size))?;
             call!(cuda, cuStreamSynchronize(stream))
         }
+    }
+
+    fn create_textures(
+        &self,
+        image: &zeolite_hal::TextureSource,
+    ) -> Option<Box<dyn zeolite_hal::Textures>> {
+        let made = texture::ImageTextures::new(&self.gpu, image);
+        Some(Box::new(
+            made.inspect_err(|error| tracing::info!("an image has no textures: {error}")).ok()?,
+        ))
     }
 
     fn free_memory(&self) -> Result<u64> {

@@ -79,6 +79,14 @@ fn flattened(mut transfer: Transfer) -> Transfer {
 /// # Safety
 /// Both boxes are valid until the stream has done the copy. If both are on the host, it is idle.
 pub unsafe fn copy(cuda: &Current, stream: CudaHandle, transfer: &Transfer) -> Result<()> {
+    // SAFETY: the caller's.
+    unsafe { copy_box(cuda, stream, transfer) }?;
+    cuda.gpu.mirrors.update(cuda, stream, transfer.to, transfer.extent)
+}
+
+/// # Safety
+/// As for [`copy`].
+unsafe fn copy_box(cuda: &Current, stream: CudaHandle, transfer: &Transfer) -> Result<()> {
     let transfer = flattened(*transfer);
     let Transfer { to, from, extent: extent @ [row_bytes, rows, slices] } = transfer;
     let on_device = [to, from].map(|place| cuda.residence(place.address) == Residence::Device);
@@ -152,6 +160,21 @@ unsafe fn copy_run(
 /// # Safety
 /// The range is valid until the stream has done the fill. If it is on the host, the stream is idle.
 pub unsafe fn fill(
+    cuda: &Current,
+    stream: CudaHandle,
+    to: u64,
+    size: u64,
+    pattern: &[u8],
+) -> Result<()> {
+    // SAFETY: the caller's.
+    unsafe { fill_run(cuda, stream, to, size, pattern) }?;
+    let Transfer { to, extent, .. } = Transfer::linear(to, to, size);
+    cuda.gpu.mirrors.update(cuda, stream, to, extent)
+}
+
+/// # Safety
+/// As for [`fill`].
+unsafe fn fill_run(
     cuda: &Current,
     stream: CudaHandle,
     to: u64,

@@ -172,7 +172,12 @@ impl Selector {
         huge: bool,
     ) -> Result<LoadedVariant> {
         for group_size in [None, Some(launch.header.group_size)] {
-            let code = self.required(Variant { group_size, huge, ..Variant::default() })?;
+            let code = self.required(Variant {
+                group_size,
+                huge,
+                images: memory.images,
+                ..Variant::default()
+            })?;
             if code.serves(launch, memory) {
                 return Ok(code);
             }
@@ -209,13 +214,18 @@ impl Selector {
         let block = launch.arguments.bytes();
         Variant {
             huge: facts.huge,
+            images: facts.memory.images,
             arguments: KnownArguments::of(&self.specializable, block, facts.memory.noalias),
             ..Variant::tuned_for(&launch.header)
         }
     }
 
     fn tuned_for(&self, launch: &Launch, facts: Facts) -> Option<Arc<dyn Kernel>> {
-        let shape = Variant { huge: facts.huge, ..Variant::tuned_for(&launch.header) };
+        let shape = Variant {
+            huge: facts.huge,
+            images: facts.memory.images,
+            ..Variant::tuned_for(&launch.header)
+        };
         let profile = lock(&self.profile);
         let mut codes = profile.code_for(shape).iter();
         // A print buffer is there only if the required code needs one.

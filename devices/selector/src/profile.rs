@@ -33,7 +33,9 @@ struct ShapeProfile {
 
 impl ShapeProfile {
     fn has_shape_of(&self, launch: Variant) -> bool {
-        let shape = |variant: &Variant| (variant.group_size, variant.whole_groups, variant.huge);
+        let shape = |variant: &Variant| {
+            (variant.group_size, variant.whole_groups, variant.huge, variant.images)
+        };
         shape(&self.variant) == shape(&launch)
     }
 }

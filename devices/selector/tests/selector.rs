@@ -130,7 +130,7 @@ fn request(group_size: [u32; 3], value: u8, noalias: u64) -> LaunchRequest {
         arguments: arguments.into(),
         dynamic_local_bytes: 0,
         cooperative: false,
-        memory: MemoryFacts { largest_extent: 0, noalias },
+        memory: MemoryFacts { largest_extent: 0, noalias, ..MemoryFacts::UNKNOWN },
     }
 }
 

@@ -1,6 +1,6 @@
 //! What compiled code assumes of its launches, and the check that a launch meets it.
 
-use crate::{KnownArguments, LaunchHeader, Signature, Variant};
+use crate::{ImageClass, KnownArguments, LaunchHeader, Signature, Variant};
 use serde::{Deserialize, Serialize};
 
 /// Ids and sizes up to this fit an `int`.
@@ -22,6 +22,8 @@ pub struct Assumptions {
     pub whole_groups: bool,
     /// A group has one row, or each of its rows holds whole sub-groups of this size.
     pub sub_groups_in_rows: Option<u32>,
+    /// Every read-only image is of this class.
+    pub images: Option<ImageClass>,
     pub arguments: KnownArguments,
 }
 
@@ -32,10 +34,14 @@ pub struct MemoryFacts {
     pub largest_extent: u64,
     /// Bit `i` is set if argument `i` points into memory that no other pointer argument reaches.
     pub noalias: u64,
+    /// The first class that includes every read-only image.
+    pub images: ImageClass,
 }
 
 impl MemoryFacts {
-    pub const UNKNOWN: Self = Self { largest_extent: u64::MAX, noalias: 0 };
+    /// Of a launch without images.
+    pub const UNKNOWN: Self =
+        Self { largest_extent: u64::MAX, noalias: 0, images: ImageClass::Plain };
 }
 
 impl Assumptions {
@@ -47,6 +53,7 @@ impl Assumptions {
             group_size: variant.group_size.or(signature.required_group_size),
             whole_groups: variant.whole_groups,
             sub_groups_in_rows: None,
+            images: Some(variant.images),
             arguments: variant.arguments,
         }
     }
@@ -58,6 +65,7 @@ impl Assumptions {
             && self.group_size.is_none_or(|size| size == header.group_size)
             && (!self.whole_groups || header.has_whole_groups())
             && self.sub_groups_in_rows.is_none_or(|lanes| header.has_rows_of_sub_groups(lanes))
+            && self.images.is_none_or(|class| memory.images <= class)
             && self.arguments.hold_for(arguments, memory.noalias)
     }
 

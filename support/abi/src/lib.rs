@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod assumptions;
+mod cuda_version;
 mod image;
 mod intel;
 mod job;
@@ -18,6 +19,7 @@ mod variant;
 pub mod zebin;
 
 pub use assumptions::*;
+pub use cuda_version::*;
 pub use image::*;
 pub use intel::*;
 pub use job::*;

@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Target {
     Cpu(CpuTarget),
-    /// `sm` is the compute capability times ten.
     Nvidia {
+        /// The compute capability times ten.
         sm: u32,
+        /// `None` for code that should suit as many drivers as it can.
+        driver: Option<crate::CudaVersion>,
     },
     Gen9,
     XeLp,
@@ -57,6 +59,23 @@ impl CpuTarget {
 }
 
 impl Target {
+    /// An NVIDIA GPU, with any driver.
+    pub const fn nvidia(sm: u32) -> Self {
+        Self::Nvidia { sm, driver: None }
+    }
+
+    /// The same hardware, as `zeolite compile` names it.
+    pub fn with_any_driver(self) -> Self {
+        match self {
+            Self::Nvidia { sm, .. } => Self::nvidia(sm),
+            other => other,
+        }
+    }
+
+    pub fn has_texture_units(self) -> bool {
+        matches!(self, Self::Nvidia { .. })
+    }
+
     pub fn is_intel_gpu(self) -> bool {
         matches!(self, Self::Gen9 | Self::XeLp)
     }

@@ -12,6 +12,7 @@ pub struct Variant {
     pub whole_groups: bool,
     /// Ids and arrays may be of any size.
     pub huge: bool,
+    pub images: crate::ImageClass,
     pub arguments: crate::KnownArguments,
     /// Speed counts for more than compile time. This changes no result.
     pub tuned: bool,

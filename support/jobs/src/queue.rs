@@ -194,8 +194,14 @@ impl Queue {
         target: Target,
     ) -> Result<(Program, Option<ModuleImage>), BinaryError> {
         let Binary { units, compiled, .. } = self.open(bytes)?;
-        let program = Program { target, units };
-        let current = compiled.key == self.build_key(Key::of(&program));
+        let mut program = Program { target, units };
+        let is_for = |program: &Program| compiled.key == self.build_key(Key::of(program));
+        let mut current = is_for(&program);
+        if !current && target.with_any_driver() != target {
+            program.target = target.with_any_driver();
+            current = is_for(&program);
+            program.target = target;
+        }
         Ok((program, current.then(|| postcard::from_bytes(compiled.image).ok()).flatten()))
     }
 

@@ -2,7 +2,7 @@
 
 use super::append::{EventArray, List, Signal, append, copy, overlaps};
 use super::prelude::*;
-use zeolite_abi::{Addressing, HandleKind, Sampler};
+use zeolite_abi::{Addressing, HandleKind, ImageKind, Sampler};
 use zeolite_hal::{Pitched, Transfer};
 
 const MAX_SIDE: u32 = 16384;
@@ -86,18 +86,25 @@ fn shape(desc: &ze_image_desc_t) -> Result<ImageShape> {
         return Err(Error::Unsupported("an image with mipmaps")).of("desc->miplevels");
     }
     let (width, layers) = (desc.width.try_into().unwrap_or(u32::MAX), desc.arraylevels);
-    let (size, max) = match desc.type_ {
-        ZE_IMAGE_TYPE_1D => ([width, 1, 1], [MAX_SIDE; 3]),
-        ZE_IMAGE_TYPE_1DARRAY => ([width, layers, 1], [MAX_SIDE, MAX_LAYERS, 1]),
-        ZE_IMAGE_TYPE_2D => ([width, desc.height, 1], [MAX_SIDE; 3]),
-        ZE_IMAGE_TYPE_2DARRAY => ([width, desc.height, layers], [MAX_SIDE, MAX_SIDE, MAX_LAYERS]),
-        ZE_IMAGE_TYPE_3D => ([width, desc.height, desc.depth], [MAX_3D_SIDE; 3]),
-        _ => ([width, 1, 1], [MAX_BUFFER_PIXELS; 3]),
+    let (kind, size) = match desc.type_ {
+        ZE_IMAGE_TYPE_1D => (ImageKind::Dim1, [width, 1, 1]),
+        ZE_IMAGE_TYPE_1DARRAY => (ImageKind::Dim1Array, [width, layers, 1]),
+        ZE_IMAGE_TYPE_2D => (ImageKind::Dim2, [width, desc.height, 1]),
+        ZE_IMAGE_TYPE_2DARRAY => (ImageKind::Dim2Array, [width, desc.height, layers]),
+        ZE_IMAGE_TYPE_3D => (ImageKind::Dim3, [width, desc.height, desc.depth]),
+        _ => (ImageKind::Buffer, [width, 1, 1]),
+    };
+    let max = match kind {
+        ImageKind::Buffer => [MAX_BUFFER_PIXELS; 3],
+        ImageKind::Dim1 | ImageKind::Dim2 => [MAX_SIDE; 3],
+        ImageKind::Dim1Array => [MAX_SIDE, MAX_LAYERS, 1],
+        ImageKind::Dim2Array => [MAX_SIDE, MAX_SIDE, MAX_LAYERS],
+        ImageKind::Dim3 => [MAX_3D_SIDE; 3],
     };
     let fits = (0..3).all(|axis| (1..=max[axis]).contains(&size[axis]));
     ensure(fits, ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "an image is empty or past the device's limits")
         .of("desc")?;
-    Ok(ImageShape { format, size })
+    Ok(ImageShape { kind, format, size })
 }
 
 pub fn zeImageGetProperties(
@@ -132,7 +139,13 @@ pub fn zeImageCreate(
     if memory.is_some_and(|memory| memory.address == 0) {
         return Err(ApiError::NULL_POINTER.of("desc->pNext"));
     }
-    *out = Image::new(context, device, shape(&desc)?, memory).of("desc")?.publish()?;
+    let usage = desc.extension::<ze_zeolite_image_usage_desc_t>().map(|given| ImageUsage {
+        is_exclusive: given.exclusive != 0,
+        is_write_only: given.writeOnly != 0,
+    });
+    *out = Image::new(context, device, shape(&desc)?, memory, usage.unwrap_or_default())
+        .of("desc")?
+        .publish()?;
     Ok(())
 }
 
@@ -203,7 +216,7 @@ pub fn set_argument(
     handle.copy_from_slice(value.required(size).of("pArgValue")?);
     let handle = u64::from_ne_bytes(handle);
     match kind {
-        HandleKind::Image => {
+        HandleKind::Image { .. } => {
             kernel.set_image(index, &Image::find(handle as _).of("pArgValue")?).of("pArgValue")
         }
         HandleKind::Sampler => {

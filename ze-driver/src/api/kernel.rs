@@ -174,7 +174,7 @@ pub fn zeKernelGetProperties(
 
 fn describe(argument: &zeolite_abi::Argument, name: &CStr) -> ze_zeolite_argument_t {
     let kind = match argument.kind {
-        _ if argument.handle == Some(HandleKind::Image) => ZE_ZEOLITE_ARGUMENT_KIND_IMAGE,
+        _ if argument.is_image() => ZE_ZEOLITE_ARGUMENT_KIND_IMAGE,
         _ if argument.handle == Some(HandleKind::Sampler) => ZE_ZEOLITE_ARGUMENT_KIND_SAMPLER,
         ArgumentKind::Value => ZE_ZEOLITE_ARGUMENT_KIND_VALUE,
         ArgumentKind::Global => ZE_ZEOLITE_ARGUMENT_KIND_GLOBAL,

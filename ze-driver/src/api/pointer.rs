@@ -200,6 +200,7 @@ extensions! {
     ze_relaxed_allocation_limits_exp_desc_t = ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
     ze_zeolite_device_properties_t = ZE_STRUCTURE_TYPE_ZEOLITE_DEVICE_PROPERTIES,
     ze_zeolite_host_pointer_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_HOST_POINTER_DESC,
+    ze_zeolite_image_usage_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_IMAGE_USAGE_DESC,
     ze_zeolite_image_memory_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_IMAGE_MEMORY_DESC,
     ze_zeolite_kernel_arguments_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_ARGUMENTS,
     ze_zeolite_kernel_buffers_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_BUFFERS_DESC,

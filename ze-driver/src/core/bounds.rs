@@ -89,7 +89,7 @@ impl ArgumentBounds {
         let may_alias = self.has_images || known().any(|(_, at)| at.has_aliases);
         let candidates = known().take_while(|(index, _)| !may_alias && *index < u64::BITS);
         let noalias = candidates.filter(is_noalias).map(|(index, _)| 1 << index).sum();
-        MemoryFacts { largest_extent, noalias }
+        MemoryFacts { largest_extent, noalias, ..MemoryFacts::UNKNOWN }
     }
 }
 
@@ -122,7 +122,7 @@ mod tests {
             [64, 96].map(|size| context.allocate(MemoryKind::Host, None, size, 1).unwrap());
         assert_eq!(
             facts(context, bounds, [a, b, 0]),
-            MemoryFacts { largest_extent: 96, noalias: 3 }
+            MemoryFacts { largest_extent: 96, noalias: 3, ..MemoryFacts::UNKNOWN }
         );
         assert_eq!(facts(context, bounds, [a, b, a + 64]).noalias, 0b010);
         assert_eq!(facts(context, bounds, [a, b, 1]), MemoryFacts::UNKNOWN);
@@ -141,9 +141,15 @@ mod tests {
         bounds.set_buffers(context, 0b01);
         assert_eq!(bounds.of_launch(context), MemoryFacts::UNKNOWN);
         bounds.set_buffers(context, 0b11);
-        assert_eq!(bounds.of_launch(context), MemoryFacts { largest_extent: 100, noalias: 3 });
+        assert_eq!(
+            bounds.of_launch(context),
+            MemoryFacts { largest_extent: 100, noalias: 3, ..MemoryFacts::UNKNOWN }
+        );
         context.import_host_pointer(1000, 200).unwrap();
-        assert_eq!(bounds.of_launch(context), MemoryFacts { largest_extent: 200, noalias: 0 });
+        assert_eq!(
+            bounds.of_launch(context),
+            MemoryFacts { largest_extent: 200, noalias: 0, ..MemoryFacts::UNKNOWN }
+        );
     }
 
     #[test]

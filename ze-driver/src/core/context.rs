@@ -177,6 +177,11 @@ impl Context {
         Ok(())
     }
 
+    /// Keeps `value` until every command that has been submitted has finished.
+    pub(super) fn drop_after_commands(&self, value: Arc<impl Send + Sync + 'static>) {
+        self.live_queues().iter().for_each(|queue| queue.keep_alive(&value));
+    }
+
     pub(super) fn remove(&self, address: u64) -> Result<Arc<Allocation>> {
         let mut memory = lock(&self.memory);
         // Imports of one address cannot be told apart; the largest covers whichever is still used.

@@ -2,14 +2,26 @@
 
 use super::{Context, Device, Error, FreePolicy, ImageFormat, MemoryKind, Result};
 use std::sync::Arc;
-use zeolite_abi::{IMAGE_ALIGN, ImageDescriptor};
-use zeolite_hal::Pitched;
+use zeolite_abi::{IMAGE_ALIGN, ImageClass, ImageDescriptor, ImageKind};
+use zeolite_hal::{Pitched, TextureSource, Textures};
 
-/// An image's own pixels follow its descriptor, on a new cache line.
-const DESCRIPTOR_ROOM: u64 = (size_of::<ImageDescriptor>() as u64).next_multiple_of(128);
+/// Texture units read rows in place if the image and each row are aligned like this.
+const TEXTURE_ALIGN: u64 = 512;
+const TEXTURE_ROW_ALIGN: u64 = 32;
+/// An image's own pixels follow its descriptor.
+const DESCRIPTOR_ROOM: u64 = (size_of::<ImageDescriptor>() as u64).next_multiple_of(TEXTURE_ALIGN);
+
+/// What the client has promised of an image.
+#[derive(Clone, Copy, Default)]
+pub struct ImageUsage {
+    /// Kernels write the client's memory only through this image.
+    pub is_exclusive: bool,
+    pub is_write_only: bool,
+}
 
 #[derive(Clone, Copy)]
 pub struct ImageShape {
+    pub kind: ImageKind,
     pub format: ImageFormat,
     /// As [`ImageDescriptor::size`]. None is zero.
     pub size: [u32; 3],
@@ -20,6 +32,19 @@ impl ImageShape {
     pub fn packed(&self, address: u64, extent: [u32; 3]) -> Pitched {
         let row_pitch = u64::from(extent[0]) * self.format.pixel_bytes();
         Pitched { address, row_pitch, slice_pitch: row_pitch * u64::from(extent[1]) }
+    }
+
+    /// The pitches of an image that has pixels of its own.
+    fn own_pixels(&self, device: &Device) -> Pitched {
+        let align = if device.info.target.has_texture_units() { TEXTURE_ROW_ALIGN } else { 1 };
+        let row_pitch = self.packed(0, self.size).row_pitch.next_multiple_of(align);
+        Pitched { address: 0, row_pitch, slice_pitch: row_pitch * u64::from(self.size[1]) }
+    }
+
+    fn texture_source(&self, pixels: Pitched, is_exclusive: bool) -> Option<TextureSource> {
+        let Self { kind, size, format } = *self;
+        let ((channels, channel_bits), number) = (format.uniform_channels()?, format.number);
+        Some(TextureSource { kind, size, pixels, channels, channel_bits, number, is_exclusive })
     }
 
     fn descriptor(&self, pixels: Pitched) -> Result<ImageDescriptor> {
@@ -48,6 +73,11 @@ impl ImageShape {
             channel_order: format.channel_order(),
             channel_type: format.channel_type(),
             components: std::array::from_fn(|index| format.component(index)),
+            layout: format
+                .layout()
+                .filter(|_| pixels.address.is_multiple_of(pixel_bytes))
+                .unwrap_or(0),
+            ..ImageDescriptor::default()
         })
     }
 }
@@ -56,10 +86,14 @@ impl ImageShape {
 struct ImageStorage {
     context: Arc<Context>,
     address: u64,
+    textures: Option<Arc<Box<dyn Textures>>>,
 }
 
 impl Drop for ImageStorage {
     fn drop(&mut self) {
+        if let Some(textures) = self.textures.take() {
+            self.context.drop_after_commands(textures);
+        }
         // This fails only if the context has been destroyed, which freed the memory.
         let _ = self.context.free(self.address, FreePolicy::Defer);
     }
@@ -69,6 +103,8 @@ pub struct Image {
     pub shape: ImageShape,
     pub pixels: Pitched,
     pub device: &'static Device,
+    pub(super) class: ImageClass,
+    descriptor: ImageDescriptor,
     storage: ImageStorage,
 }
 
@@ -79,22 +115,43 @@ impl Image {
         device: &'static Device,
         shape: ImageShape,
         memory: Option<Pitched>,
+        usage: ImageUsage,
     ) -> Result<Self> {
         context.check_has(device)?;
-        let own_bytes = shape.packed(0, shape.size).slice_pitch * u64::from(shape.size[2]);
+        let own = shape.own_pixels(device);
+        let own_bytes = own.slice_pitch * u64::from(shape.size[2]);
         let own_bytes = if memory.is_some() { 0 } else { own_bytes };
         if own_bytes > device.info.memory.max_allocation {
             return Err(zeolite_hal::Error::OutOfDeviceMemory.into());
         }
         let bytes = DESCRIPTOR_ROOM + own_bytes.next_multiple_of(IMAGE_ALIGN);
-        let address = context.allocate(MemoryKind::Device, Some(device), bytes, 128)?;
-        let storage = ImageStorage { context, address };
-        let pixels = memory.unwrap_or(shape.packed(address + DESCRIPTOR_ROOM, shape.size));
-        let descriptor = shape.descriptor(pixels)?;
-        let (from, bytes) = (&raw const descriptor as u64, size_of_val(&descriptor) as u64);
+        let address = context.allocate(MemoryKind::Device, Some(device), bytes, TEXTURE_ALIGN)?;
+        let mut storage = ImageStorage { context, address, textures: None };
+        let pixels = memory.unwrap_or(Pitched { address: address + DESCRIPTOR_ROOM, ..own });
+        let mut descriptor = shape.descriptor(pixels)?;
+        let source = shape.texture_source(pixels, memory.is_none() || usage.is_exclusive);
+        let source = source.filter(|_| !usage.is_write_only);
+        let class = match source.and_then(|source| device.hal.create_textures(&source)) {
+            Some(textures) => {
+                (descriptor.has_textures, descriptor.textures) = (1, textures.handles());
+                descriptor.has_surface = textures.surface().is_some().into();
+                descriptor.surface = textures.surface().unwrap_or(0);
+                storage.textures = Some(Arc::new(textures));
+                shape.format.class()
+            }
+            None if device.info.target.has_texture_units() => ImageClass::Any,
+            None => ImageClass::default(),
+        };
+        let image = Self { shape, pixels, device, class, descriptor, storage };
         // SAFETY: the allocation starts with room for the descriptor.
-        unsafe { device.hal.copy_now(address, from, bytes)? };
-        Ok(Self { shape, pixels, device, storage })
+        unsafe { device.write(address, image.descriptor_bytes())? };
+        Ok(image)
+    }
+
+    pub(super) fn descriptor_bytes(&self) -> &[u8] {
+        let start = (&raw const self.descriptor).cast();
+        // SAFETY: a descriptor is numbers with no padding between them.
+        unsafe { std::slice::from_raw_parts(start, size_of::<ImageDescriptor>()) }
     }
 
     /// The address of the descriptor.

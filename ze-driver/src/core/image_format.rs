@@ -1,15 +1,7 @@
 //! Pixel formats, and how the kernel library is told of them.
 
-use zeolite_abi::{Component, Encoding};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ChannelType {
-    Unsigned,
-    Signed,
-    UnsignedNormalized,
-    SignedNormalized,
-    Float,
-}
+use zeolite_abi::{Component, Encoding, ImageClass, Packing};
+pub use zeolite_hal::ChannelType;
 
 /// Where a component of a colour comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,7 +15,7 @@ pub enum Swizzle {
 pub struct ImageFormat {
     /// The bits of each channel, from the pixel's lowest.
     channels: &'static [u32],
-    number: ChannelType,
+    pub(super) number: ChannelType,
     /// Red, green, blue and alpha.
     sources: [Swizzle; 4],
 }
@@ -58,6 +50,50 @@ impl ImageFormat {
         !matches!(self.number, ChannelType::Unsigned | ChannelType::Signed)
     }
 
+    /// The number of channels and the bits of each, if they are all alike and whole bytes.
+    pub(super) fn uniform_channels(&self) -> Option<(u32, u32)> {
+        let bits = self.channels[0];
+        let is_uniform = bits.is_multiple_of(8) && self.channels.iter().all(|&other| other == bits);
+        is_uniform.then_some((self.channels.len() as u32, bits))
+    }
+
+    /// Of an image that has textures.
+    pub(super) fn class(&self) -> ImageClass {
+        use Swizzle::{Channel, One, Zero};
+        match self.sources {
+            [Channel(0), Channel(1) | Zero, Channel(2) | Zero, Channel(3) | One] => {
+                ImageClass::Plain
+            }
+            [Channel(2), Channel(1), Channel(0), Channel(3) | One] => ImageClass::Bgra,
+            _ => ImageClass::Any,
+        }
+    }
+
+    /// See [`zeolite_abi::ImageDescriptor::layout`].
+    pub(super) fn layout(&self) -> Option<u32> {
+        use ChannelType::*;
+        let (count, bits) = self.uniform_channels()?;
+        let in_order = |component: usize| match component {
+            _ if component < count as usize => Swizzle::Channel(component),
+            3 => Swizzle::One,
+            _ => Swizzle::Zero,
+        };
+        let packing = match (self.number, bits) {
+            (UnsignedNormalized, 8) if self.sources == [2, 1, 0, 3].map(Swizzle::Channel) => {
+                Packing::Bgra8
+            }
+            _ if self.sources != std::array::from_fn(in_order) => return None,
+            (_, 32) => Packing::Word,
+            (Float, _) => Packing::Half,
+            (UnsignedNormalized, 8) => Packing::Unorm8,
+            (UnsignedNormalized, _) => Packing::Unorm16,
+            (Unsigned, 8) => Packing::Uint8,
+            (Unsigned, _) => Packing::Uint16,
+            (Signed | SignedNormalized, _) => return None,
+        };
+        Some(packing.layout(count as usize))
+    }
+
     pub(super) fn encoding(&self) -> Encoding {
         match (self.number, self.channels[0]) {
             (ChannelType::Float, 16) => Encoding::Half,
@@ -87,6 +123,7 @@ impl ImageFormat {
             shift: start % 32,
             mask,
             constant: 0,
+            channel: channel as u32,
             sign,
             write_mask: if self.sources[..index].contains(&source) { 0 } else { mask },
             scale: if self.can_filter() { 1.0 / (mask ^ sign).max(1) as f32 } else { 1.0 },

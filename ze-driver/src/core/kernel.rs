@@ -6,7 +6,7 @@ use super::launch::KernelSnapshot;
 use super::loaded_kernel::LoadedKernel;
 use super::{Action, Context, Error, Image, IndirectGroups, Module, Result};
 use std::sync::{Arc, Mutex, Weak};
-use zeolite_abi::{ArgumentKind, HandleKind, LOCAL_ALIGN, Signature};
+use zeolite_abi::{ArgumentKind, HandleKind, ImageClass, LOCAL_ALIGN, Signature};
 use zeolite_hal::ArgumentBlock;
 use zeolite_process::lock;
 use zeolite_selector::LaunchRequest;
@@ -24,8 +24,8 @@ struct KernelState {
     local_sizes: Vec<u64>,
     dynamic_local_bytes: u64,
     bounds: ArgumentBounds,
-    /// Each image argument, by index. The code follows these, so a launch needs them all.
-    images: Vec<(u32, Weak<Image>)>,
+    /// The code follows these, so a launch needs them all.
+    images: Vec<ImageArgument>,
     group_size: [u32; 3],
     offset: [u64; 3],
     /// Takes the place of a direct launch's group counts and of `offset`.
@@ -34,18 +34,39 @@ struct KernelState {
     indirect_access: u32,
 }
 
+#[derive(Clone)]
+struct ImageArgument {
+    index: u32,
+    image: Weak<Image>,
+    /// What the code must be able to read, which stays the default unless the argument is read-only.
+    class: ImageClass,
+    /// The place of its descriptor in the argument block; see [`Signature::descriptor_copies`].
+    copy_offset: Option<usize>,
+}
+
 impl Kernel {
     pub fn new(module: &Module, name: &str) -> Result<Self> {
         let loaded = module.kernel(name)?;
         let signature = loaded.signature();
         let arguments = (0..).zip(&signature.arguments);
-        let images = arguments.filter(|(_, argument)| argument.handle == Some(HandleKind::Image));
+        let has_copies = loaded.device.info.target.has_texture_units();
+        let mut copies = signature.descriptor_copies().filter(|_| has_copies);
+        let mut block_bytes = signature.argument_bytes();
+        let images = arguments.filter(|(_, argument)| argument.is_image()).map(|(index, _)| {
+            let copy_offset = copies.next().map(|(_, copy)| {
+                block_bytes = (copy.offset + copy.size) as usize;
+                copy.offset as usize
+            });
+            ImageArgument { index, image: Weak::new(), class: ImageClass::default(), copy_offset }
+        });
+        let images = images.collect();
+        drop(copies);
         let state = KernelState {
-            arguments: Arc::new(ArgumentBlock::zeroed(signature.argument_bytes())),
+            arguments: Arc::new(ArgumentBlock::zeroed(block_bytes)),
             local_sizes: vec![0; signature.arguments.len()],
             dynamic_local_bytes: 0,
             bounds: ArgumentBounds::new(signature),
-            images: images.map(|(index, _)| (index, Weak::new())).collect(),
+            images,
             group_size: signature.required_group_size.unwrap_or([1; 3]),
             offset: [0; 3],
             range: None,
@@ -94,8 +115,17 @@ impl Kernel {
         self.set_argument(index, bytes.len(), || Some(&bytes))?;
         let mut state = lock(&self.state);
         state.bounds.add_image(image.span());
-        if let Some((_, set)) = state.images.iter_mut().find(|(at, _)| *at == index) {
-            *set = Arc::downgrade(image);
+        let Some(set) = state.images.iter_mut().find(|set| set.index == index) else {
+            return Ok(());
+        };
+        set.image = Arc::downgrade(image);
+        let handle = self.loaded.signature().arguments[index as usize].handle;
+        if handle == Some(HandleKind::Image { read_only: true }) {
+            set.class = image.class;
+        }
+        if let Some(offset) = set.copy_offset {
+            let bytes = image.descriptor_bytes();
+            state.write(offset..offset + bytes.len(), bytes);
         }
         Ok(())
     }
@@ -168,11 +198,12 @@ impl Kernel {
         if local_bytes > max.into() {
             return Err(Error::LocalMemory { kernel: name.clone(), needed: local_bytes, max });
         }
-        if let Some(&(index, _)) = state.images.iter().find(|(_, set)| set.strong_count() == 0) {
-            return Err(Error::NoImage(index));
+        if let Some(unset) = state.images.iter().find(|set| set.image.strong_count() == 0) {
+            return Err(Error::NoImage(unset.index));
         }
         let mut memory = state.bounds.of_launch(&self.context);
         memory.largest_extent = memory.largest_extent.max(kernel.variables.largest);
+        memory.images = state.images.iter().map(|set| set.class).max().unwrap_or_default();
         let request = LaunchRequest {
             header: zeolite_abi::LaunchHeader {
                 group_size: state.group_size,

@@ -41,7 +41,7 @@ pub use device::{Device, Driver};
 pub use error::{Error, Result};
 pub use event::{Event, EventPool, PoolOptions};
 pub use geometry::Range;
-pub use image::{Image, ImageShape};
+pub use image::{Image, ImageShape, ImageUsage};
 pub use image_format::{ChannelType, ImageFormat, Swizzle};
 pub use kernel::Kernel;
 pub use list::{CommandList, CommandQueue, Fence, QueueGroup, QueueOptions};

@@ -117,7 +117,7 @@ impl Host {
         let compiled =
             catch_unwind(AssertUnwindSafe(compile)).unwrap_or(Err("it panicked".into()))?;
         let MachineCode::Cpu(code) = compiled.machine else { panic!("it is not CPU code") };
-        let memory = MemoryFacts { largest_extent: 0, noalias: 0 };
+        let memory = MemoryFacts { largest_extent: 0, noalias: 0, ..MemoryFacts::UNKNOWN };
         let shape = Assumptions { arguments: KnownArguments::default(), ..compiled.assumptions };
         if !shape.limits_hold_for(header, memory) {
             self.compile(module, scratch, header, Variant { huge: true, ..variant })

@@ -5,6 +5,7 @@ use crate::*;
 use rustc_hash::FxHashMap;
 use std::fmt::Debug;
 use std::sync::LazyLock;
+use zeolite_abi::ImageKind;
 
 /// The candidate that is written as `text`.
 pub fn find<T: Debug + Copy>(text: &str, candidates: &[T]) -> Option<T> {
@@ -44,6 +45,10 @@ fn compound_op(parts: &[&str]) -> Option<Op> {
         ["copy", ref rest @ ..] => Op::Copy(access(rest)?),
         ["fill", ref rest @ ..] => Op::Fill(access(rest)?),
         ["intrinsic", number] => Op::Intrinsic(number.parse().ok()?),
+        ["texture", kind, channel] => {
+            Op::Texture(find(kind, ImageKind::ALL)?, channel.parse().ok()?)
+        }
+        ["surfacestore", kind] => Op::SurfaceStore(find(kind, ImageKind::ALL)?),
         ["result", index] => Op::Result(index.parse().ok()?),
         ["fence", order, scope] => Op::Fence(find(order, Ordering::ALL)?, find(scope, Scope::ALL)?),
         ["atomic", ref op @ .., order, scope] => {

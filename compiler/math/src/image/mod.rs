@@ -1,12 +1,23 @@
 //! Reading and writing images. Format and sampler are data, the same for all work-items: a constant
 //! sampler folds away, and the rest costs a few uniform branches.
 
+/// Loads a field of one of the descriptor's components.
+macro_rules! component {
+    ($image:ident[$index:expr].$field:ident) => {{
+        use zeolite_abi::Component;
+        let start = offset_of!(ImageDescriptor, components) + $index * size_of::<Component>();
+        $image.field(Type::I32, start + offset_of!(Component, $field))
+    }};
+}
+
+mod common_formats;
 mod pixel;
 mod sampling;
+mod texture;
 
 use crate::expr::Val;
 use std::mem::offset_of;
-use zeolite_abi::ImageDescriptor;
+use zeolite_abi::{ImageDescriptor, ImageKind};
 use zeolite_ir::{Access, Op, Space, Type};
 
 /// The address of an [`ImageDescriptor`].
@@ -32,12 +43,17 @@ impl<'a> Image<'a> {
 
     /// The byte offset of a pixel that is in range.
     fn locate(self, position: &[Val<'a>]) -> Val<'a> {
+        self.index(position) << self.pixel_shift().resize(Type::I64, false)
+    }
+
+    /// The same in pixels.
+    fn index(self, position: &[Val<'a>]) -> Val<'a> {
         let wide = |x: Val<'a>| x.resize(Type::I64, false);
         let pitch =
             |axis: usize| self.field(Type::I32, offset_of!(ImageDescriptor, pitch) + 4 * axis);
         let steps =
             position[1..].iter().enumerate().map(|(axis, &at)| wide(at) * wide(pitch(axis)));
-        steps.fold(wide(position[0]), |sum, step| sum + step) << wide(self.pixel_shift())
+        steps.fold(wide(position[0]), |sum, step| sum + step)
     }
 
     /// The address of a block element whose column is given in bytes, moved into the image, and
@@ -50,14 +66,14 @@ impl<'a> Image<'a> {
     }
 }
 
-/// The number of axes, and whether the last is an array's layers.
-fn parse_shape(name: &str) -> Option<(usize, bool)> {
+fn parse_shape(name: &str) -> Option<ImageKind> {
     Some(match name {
-        "1d" => (1, false),
-        "2d" => (2, false),
-        "3d" => (3, false),
-        "1d_array" => (2, true),
-        "2d_array" => (3, true),
+        "buffer" => ImageKind::Buffer,
+        "1d" => ImageKind::Dim1,
+        "2d" => ImageKind::Dim2,
+        "3d" => ImageKind::Dim3,
+        "1d_array" => ImageKind::Dim1Array,
+        "2d_array" => ImageKind::Dim2Array,
         _ => return None,
     })
 }
@@ -71,21 +87,35 @@ pub fn generate<'a>(name: &[&str], args: &[Val<'a>]) -> Option<Vec<Val<'a>>> {
     if descriptor.ty() != Type::Ptr(Space::Constant) {
         return None;
     }
+    let has_texture_units = descriptor.target().has_texture_units();
     match (name, args) {
-        (["read", shape, colour, coordinate], [sampler, position @ ..]) => {
-            let ((axes, layered), colour) = (parse_shape(shape)?, word(colour)?);
-            let fits = sampler.ty() == Type::I64 && position.len() == axes;
-            (fits && are(position, word(coordinate)?))
-                .then(|| sampling::read(image, *sampler, position, layered, colour).into())
+        (
+            [action @ ("read" | "sample"), shape, colour, coordinate],
+            &[sampler, ref position @ ..],
+        ) => {
+            let (kind, colour) = (parse_shape(shape)?, word(colour)?);
+            let fits = sampler.ty() == Type::I64 && position.len() == kind.axes();
+            (fits && are(position, word(coordinate)?)).then(|| match *action {
+                "sample" if has_texture_units => {
+                    texture::read(image, sampler, position, kind, colour).into()
+                }
+                _ => sampling::read(image, sampler, position, kind.is_array(), colour).into(),
+            })
         }
         (["write", shape, ty], _) => {
-            let (position, colour) = args.split_at_checked(parse_shape(shape)?.0)?;
+            let kind = parse_shape(shape)?;
+            let (position, colour) = args.split_at_checked(kind.axes())?;
             let colour: [Val; 4] = colour.try_into().ok()?;
             (are(position, Type::I32) && are(&colour, word(ty)?)).then(|| {
                 let within =
                     position.iter().enumerate().map(|(axis, at)| at.below(image.size(axis)));
                 let within = within.fold(descriptor.constant(Type::Bool, 1), |all, one| all & one);
-                within.guard(|| pixel::store(image, image.locate(position), colour));
+                within.guard(|| match has_texture_units {
+                    true => common_formats::store(image, kind, position, colour),
+                    false => {
+                        pixel::store(image, image.locate(position), pixel::pack(image, colour))
+                    }
+                });
                 Vec::new()
             })
         }
@@ -99,6 +129,9 @@ pub fn generate<'a>(name: &[&str], args: &[Val<'a>]) -> Option<Vec<Val<'a>>> {
             let operands = [address.value, value.value];
             within.guard(|| {
                 address.emit(|b| b.inst(Op::Store(Access::aligned(1)), Type::Void, &operands));
+                if has_texture_units {
+                    texture::write_block(image, column, row, value);
+                }
             });
             Some(Vec::new())
         }

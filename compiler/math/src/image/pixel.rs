@@ -4,16 +4,8 @@ use super::Image;
 use crate::expr::Val;
 use std::array::from_fn;
 use std::mem::offset_of;
-use zeolite_abi::{Component, Encoding, ImageDescriptor};
+use zeolite_abi::{Encoding, ImageDescriptor};
 use zeolite_ir::{BinOp, Type};
-
-/// Loads a field of one of the descriptor's components.
-macro_rules! component {
-    ($image:ident[$index:expr].$field:ident) => {{
-        let start = offset_of!(ImageDescriptor, components) + $index * size_of::<Component>();
-        $image.field(Type::I32, start + offset_of!(Component, $field))
-    }};
-}
 
 fn is_encoded<'a>(image: Image<'a>, encoding: Encoding) -> Val<'a> {
     image.field(Type::I32, offset_of!(ImageDescriptor, encoding)).eq(encoding as u32)
@@ -76,18 +68,22 @@ fn encode<'a>(image: Image<'a>, colour: [Val<'a>; 4]) -> [Val<'a>; 4] {
         .when(bits, || colour.map(|x| x.to(Type::F16).bits().resize(Type::I32, false)))
 }
 
-pub fn store<'a>(image: Image<'a>, offset: Val<'a>, colour: [Val<'a>; 4]) {
+/// The pixel's words. Those past its end are zero.
+pub fn pack<'a>(image: Image<'a>, colour: [Val<'a>; 4]) -> [Val<'a>; 4] {
     let bits = encode(image, colour);
     let placed: [Val; 4] =
         from_fn(|c| (bits[c] & component!(image[c].write_mask)) << component!(image[c].shift));
-    let word = |offset: u32| {
+    [0u32, 4, 8, 12].map(|offset| {
         let [r, g, b, a] = from_fn(|c| component!(image[c].offset).eq(offset).select(placed[c], 0));
         r | g | b | a
-    };
-    let (pixel, shift, first) = (image.pixels().offset(offset), image.pixel_shift(), word(0));
-    shift.eq(0).guard(|| pixel.store(first.to(Type::I8)));
-    shift.eq(1).guard(|| pixel.store(first.to(Type::I16)));
-    shift.ge(2).guard(|| pixel.store(first));
-    shift.ge(3).guard(|| pixel.offset(4).store(word(4)));
-    shift.eq(4).guard(|| [8, 12].into_iter().for_each(|at| pixel.offset(at).store(word(at))));
+    })
+}
+
+pub fn store<'a>(image: Image<'a>, offset: Val<'a>, words: [Val<'a>; 4]) {
+    let (pixel, shift) = (image.pixels().offset(offset), image.pixel_shift());
+    shift.eq(0).guard(|| pixel.store(words[0].to(Type::I8)));
+    shift.eq(1).guard(|| pixel.store(words[0].to(Type::I16)));
+    shift.ge(2).guard(|| pixel.store(words[0]));
+    shift.ge(3).guard(|| pixel.offset(4).store(words[1]));
+    shift.eq(4).guard(|| (2..4).for_each(|at| pixel.offset(4 * at as u32).store(words[at])));
 }

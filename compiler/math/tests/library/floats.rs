@@ -41,7 +41,7 @@ fn double_precision_is_within_bounds() {
 #[test]
 fn gpu_forms_are_within_bounds() {
     let all = functions().into_iter().chain(fast_functions()).collect();
-    check(Target::Nvidia { sm: 90 }, Type::F32, all);
+    check(Target::nvidia(90), Type::F32, all);
 }
 
 /// Checks cases of arguments and an exact result, in single and double precision.

@@ -5,6 +5,7 @@ mod atomics;
 mod calls;
 mod grid;
 mod memory;
+mod texture;
 mod warp;
 
 pub use calls::callee;
@@ -252,6 +253,11 @@ impl<'a> Emitter<'a> {
             }
             Op::Barrier(scope) => {
                 self.barrier(scope);
+                return None;
+            }
+            Op::Texture(kind, channel) => self.texture(kind, channel, inst.ty, &args),
+            Op::SurfaceStore(kind) => {
+                self.surface_store(kind, &args);
                 return None;
             }
             Op::Shuffle => self.shuffle(args[0], args[1]),

@@ -52,6 +52,7 @@ fn of_instruction(f: &Function, inst: Value) -> CallAttributes {
         (Op::Atomic(..), args) if f.op(f.pointer_root(args[0])) == Op::Builtin(PrintBuffer) => {
             CallAttributes { pure: false, uniform: false, ..ALL }
         }
+        (Op::SurfaceStore(_), _) => CallAttributes { pure: false, ..ALL },
         (op, _) if op.has_effect() => CallAttributes { non_convergent: true, ..Default::default() },
         _ => ALL,
     }

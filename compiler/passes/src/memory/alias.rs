@@ -125,6 +125,7 @@ impl Aliases {
             Op::Atomic(..) => Effect::Opaque(SHARED | locate(Type::I8).classes),
             Op::Fence(..) => Effect::Opaque(SHARED),
             Op::Barrier(_) => Effect::Opaque(self.shared_writes),
+            Op::SurfaceStore(_) => return None,
             _ if op.has_effect() => Effect::Opaque(Classes::MAX),
             _ => return None,
         })

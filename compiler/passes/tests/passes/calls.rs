@@ -61,7 +61,7 @@ fn only_a_large_function_with_many_calls_stays() {
     assert_eq!(callees("", 100, 40, CPU, false), 1);
     assert_eq!(callees("", 100, 40, CPU, true), 0);
     assert_eq!(callees("", 1000, 20, CPU, true), 1);
-    assert_eq!(callees("", 1000, 20, Target::Nvidia { sm: 90 }, false), 1);
+    assert_eq!(callees("", 1000, 20, Target::nvidia(90), false), 1);
     assert_eq!(callees("", 100, 20, Target::Gen9, false), 0);
     assert_eq!(callees("", 1000, 20, Target::Gen9, false), 1);
 }

@@ -18,7 +18,7 @@ fn check(count: u64, transform: impl Fn(&mut Function, &Module, &Case, Global)) 
     for seed in seeds(count) {
         let case = Case::generate(seed, Features::ALL);
         let mut module = link(vec![case.module.clone()]).unwrap();
-        let scratch = add_group_scratch(&mut module, Target::Nvidia { sm: 90 });
+        let scratch = add_group_scratch(&mut module, Target::nvidia(90));
         define_indirect_calls(&mut module).unwrap();
         lower_recursion(&mut module, STACK_BYTES);
         let kernel = module.kernels[0].function;

@@ -10,7 +10,7 @@ use crate::types::TypeShape;
 use smallvec::smallvec;
 use spirv::Op;
 use std::mem::offset_of;
-use zeolite_abi::ImageDescriptor;
+use zeolite_abi::{ImageDescriptor, ImageKind};
 use zeolite_ir::{BinOp, Builtin, CastOp, Type, Value, Values};
 
 pub fn rule(op: Op) -> Option<Rule> {
@@ -43,7 +43,8 @@ struct Image {
     /// With an array's layers.
     axes: usize,
     /// As the library names it.
-    shape: String,
+    shape: &'static str,
+    read_only: bool,
 }
 
 /// The type in which the library takes and gives this one.
@@ -55,14 +56,22 @@ impl Body<'_, '_> {
     /// An image, with or without a sampler.
     fn image(&mut self, id: Id) -> Result<Image> {
         let operand = self.operand(id)?;
-        let TypeShape::Image { dimensions, arrayed } = operand.ty.shape else {
+        let TypeShape::Image { kind, read_only } = operand.ty.shape else {
             refuse!(Invalid, "%{id} is not an image");
         };
         Ok(Image {
             descriptor: operand.lanes[0],
             sampler: operand.lanes.get(1).copied(),
-            axes: usize::from(dimensions) + usize::from(arrayed),
-            shape: format!("{dimensions}d{}", if arrayed { "_array" } else { "" }),
+            axes: kind.axes(),
+            shape: match kind {
+                ImageKind::Buffer => "buffer",
+                ImageKind::Dim1 => "1d",
+                ImageKind::Dim1Array => "1d_array",
+                ImageKind::Dim2 => "2d",
+                ImageKind::Dim2Array => "2d_array",
+                ImageKind::Dim3 => "3d",
+            },
+            read_only,
         })
     }
 
@@ -88,12 +97,13 @@ impl Body<'_, '_> {
     }
 
     fn read_image(&mut self, e: &Expression) -> Result<Values> {
-        let Image { descriptor, sampler, axes, shape } = self.image(e.arg(0)?)?;
+        let Image { descriptor, sampler, axes, shape, read_only } = self.image(e.arg(0)?)?;
         let (result, coordinate) = (e.ty.scalar()?, word(self.vector(e.arg(1)?)?.1));
         let mut args: Values = smallvec![descriptor, sampler.unwrap_or_else(|| self.b.i64(0))];
         args.extend(self.leading(e.arg(1)?, axes, coordinate)?);
+        let action = if read_only { "sample" } else { "read" };
         let name =
-            format!("image.read.{shape}.{}.{}", type_name(word(result)), type_name(coordinate));
+            format!("image.{action}.{shape}.{}.{}", type_name(word(result)), type_name(coordinate));
         let mut colour = self.call_library(&name, &args, &[word(result); 4])?;
         colour.truncate(e.width());
         if result == Type::F16 {

@@ -43,7 +43,7 @@ impl KernelSource for Source {
     fn compile(&self, variant: Variant) -> Result<KernelCode> {
         let settings = zeolite_settings::get();
         thread_local!(static LLVM: Llvm = Llvm::load(zeolite_settings::get().llvm_path().as_os_str()).unwrap());
-        let (module, signature, Target::Nvidia { sm }) =
+        let (module, signature, Target::Nvidia { sm, driver }) =
             (&self.module, self.signature(), self.target)
         else {
             panic!("the target is an NVIDIA GPU")
@@ -53,7 +53,7 @@ impl KernelSource for Source {
         let root = module.kernels[0].function;
         let body = optimize_kernel(&mut Inliner::new(module), module, root, &config).unwrap();
         let refused = |error: zeolite_nvptx::Error| Error::Code(error.to_string());
-        let source = zeolite_nvptx::KernelInput { module, signature, sm, variant };
+        let source = zeolite_nvptx::KernelInput { module, signature, sm, driver, variant };
         let mut code =
             LLVM.with(|llvm| zeolite_nvptx::compile(llvm, source, body)).map_err(refused)?;
         if let Some(assembler) = Assembler::load(settings.ptx_assembler_path().as_os_str()) {
@@ -99,7 +99,7 @@ pub fn request(header: LaunchHeader, arguments: &[u8], local_bytes: u32) -> Laun
         arguments: Arc::new(block),
         dynamic_local_bytes: local_bytes,
         cooperative: false,
-        memory: MemoryFacts { largest_extent: 0, noalias: 0 },
+        memory: MemoryFacts { largest_extent: 0, noalias: 0, ..MemoryFacts::UNKNOWN },
     }
 }
 

@@ -16,7 +16,7 @@ const GUARDED_UPDATE: &str = "old:i32 = load.4 cell\n column:i64 = sub x, 700:i6
     outside():\n other:i32 = add old, 2:i32\n store.4 cell, other";
 
 fn is_interleaved(body: &str) -> bool {
-    let source = source(Target::Nvidia { sm: 90 }, "k", &format!("{ADDRESS}\n{body}"));
+    let source = source(Target::nvidia(90), "k", &format!("{ADDRESS}\n{body}"));
     let code = source.compile(Variant::default()).unwrap();
     matches!(code.machine, MachineCode::Nvidia(code) if code.interleaved.is_some())
 }

@@ -209,7 +209,7 @@ fn each_trip_extends_its_own_index_into_an_array_of_unknown_size() {
         wide:i64 = signextend index\n cell:ptr.global = ptradd table, wide\n byte:i8 = load.1 cell
         total:i8 = add sum, byte\n store.1 data, total\n next:i32 = add trip, 1:i32
         more:bool = ult next, trips\n branch more, again(next, total), end()\n end():";
-    let code = source(Target::Nvidia { sm: 90 }, "k", body).compile(Variant::default()).unwrap();
+    let code = source(Target::nvidia(90), "k", body).compile(Variant::default()).unwrap();
     let MachineCode::Nvidia(code) = code.machine else { panic!("it is not NVIDIA's code") };
     let (loads, extensions) = (code.ptx.matches("ld.global.b8"), code.ptx.matches("cvt.s64.s32"));
     let loads = loads.count();

@@ -95,6 +95,10 @@ static double now(void)
     return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
 }
 
+#ifndef DRIVER_VERSION
+#define DRIVER_VERSION 12040
+#endif
+int cuDriverGetVersion(int *version) { *version = DRIVER_VERSION; return OK; }
 int cuInit(unsigned flags) { return OK; }
 int cuGetErrorString(int status, const char **text) { *text = "an error of the stand-in"; return OK; }
 int cuDeviceGetCount(int *count) { *count = 3; return OK; }
@@ -136,7 +140,7 @@ int cuMemGetInfo_v2(size_t *left, size_t *total) { ENTER(); *left = free_bytes()
 int cuMemAlloc_v2(char **address, size_t size)
 {
     ENTER();
-    if (size > free_bytes() || posix_memalign((void **)address, 256, size))
+    if (size > free_bytes() || posix_memalign((void **)address, 512, size))
         return NO_MEMORY;
     return replace(NULL, (Range){*address, size, DEVICE});
 }
@@ -177,8 +181,56 @@ int cuMemcpyAsync(char *to, const char *from, size_t size, Stream *stream)
 
 static char *row_of(const Side *side, size_t slice, size_t row) { return side->device + (slice * side->height + row) * side->pitch; }
 
+/* An array's pixels are rows with no gaps. A texture or a surface is the address of its first pixel. */
+typedef struct { size_t size[3]; int format, channels, flags; char *pixels; } Array;
+typedef struct { int kind; char *memory; int format, channels; size_t extent[3]; } Resource;
+typedef struct { int addressing[3], linear, flags; } Sampling;
+enum { ARRAY = 3, LINEAR_RESOURCE = 2, PITCHED_RESOURCE = 3, AS_INTEGER = 1, NORMALIZED = 2 };
+
+static size_t pixel_bytes(int format, int channels) { return channels * (format >= 16 ? format / 8 : 1 << (format - 1) % 7); }
+
+int cuArray3DCreate_v2(Array **made, const Array *wanted)
+{
+    ENTER();
+    Array *array = *made = calloc(1, sizeof *array);
+    memcpy(array->size, wanted->size, sizeof array->size);
+    array->format = wanted->format, array->channels = wanted->channels;
+    array->size[0] *= pixel_bytes(wanted->format, wanted->channels);
+    array->size[1] += !array->size[1], array->size[2] += !array->size[2];
+    return cuMemAlloc_v2(&array->pixels, array->size[0] * array->size[1] * array->size[2]);
+}
+
+int cuArrayDestroy(Array *array) { int status = cuMemFree_v2(array->pixels); free(array); return status; }
+int cuSurfObjectCreate(char **surface, const Resource *memory) { ENTER(); modules++; *surface = ((Array *)memory->memory)->pixels; return OK; }
+int cuSurfObjectDestroy(char *surface) { ENTER(); modules--; return OK; }
+int cuTexObjectDestroy(char *texture) { ENTER(); modules--; return OK; }
+
+int cuTexObjectCreate(char **texture, const Resource *memory, const Sampling *sampling, void *view)
+{
+    ENTER();
+    int wraps = sampling->addressing[0] % 2 == 0;
+    if ((wraps && !(sampling->flags & NORMALIZED)) || (sampling->linear && sampling->flags & AS_INTEGER))
+        return INVALID;
+    if ((memory->kind && (uintptr_t)memory->memory % 512) || (memory->kind == PITCHED_RESOURCE && memory->extent[2] % 32))
+        return INVALID;
+    modules++;
+    *texture = memory->kind ? memory->memory : ((Array *)memory->memory)->pixels;
+    return OK;
+}
+
 int cuMemcpy3DAsync_v2(const Copy3d *copy, Stream *stream)
 {
+    if (copy->to.kind == ARRAY) {
+        const Array *array = copy->to.array;
+        const size_t *at = copy->to.origin, *size = array->size;
+        if (at[0] + copy->row_bytes > size[0] || at[1] + copy->rows > size[1] || at[2] + copy->slices > size[2] ||
+            (at[0] | copy->row_bytes) % pixel_bytes(array->format, array->channels))
+            return INVALID;
+        Copy3d rows = *copy;
+        char *first = array->pixels + (at[2] * size[1] + at[1]) * size[0] + at[0];
+        rows.to = (Side){.kind = DEVICE, .device = first, .pitch = size[0], .height = size[1]};
+        return cuMemcpy3DAsync_v2(&rows, stream);
+    }
     int status = copy->rows > copy->to.height || copy->rows > copy->from.height ? INVALID : OK;
     for (size_t slice = 0; slice < copy->slices; slice++)
         for (size_t row = 0; row < copy->rows && status == OK; row++)

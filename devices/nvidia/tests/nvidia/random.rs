@@ -60,7 +60,7 @@ fn ptxas_accepts_them() {
     for seed in seeds(40) {
         let (case, sm) =
             (Case::generate(seed, Features::ALL), [70, 80, 90, 120, 90][seed as usize % 5]);
-        std::fs::write(folder.path().join("k.ptx"), ptx(&case, Target::Nvidia { sm })).unwrap();
+        std::fs::write(folder.path().join("k.ptx"), ptx(&case, Target::nvidia(sm))).unwrap();
         let mut ptxas = Command::new(std::env::var_os("PTXAS").expect("PTXAS is set"));
         let output = ptxas
             .current_dir(&folder)

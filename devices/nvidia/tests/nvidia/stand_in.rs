@@ -28,8 +28,9 @@ fn without_a_driver_there_is_no_device() {
 fn every_gpu_that_is_new_enough_is_listed() {
     let found: Vec<_> =
         open().iter().map(|gpu| (gpu.info().name.clone(), gpu.info().target)).collect();
+    let driver = Some(zeolite_abi::CudaVersion(12040));
     let expected = [("Stand-in 0", 90), ("Stand-in 2", 75)];
-    assert_eq!(found, expected.map(|(name, sm)| (name.to_owned(), Target::Nvidia { sm })));
+    assert_eq!(found, expected.map(|(name, sm)| (name.to_owned(), Target::Nvidia { sm, driver })));
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn the_image_is_used_only_by_its_own_compiler_and_target() {
     let packed = queue.pack(&program(), &image());
     assert_eq!(queue.unpack(&packed, Target::Gen9), Ok((program(), Some(image()))));
 
-    let target = Target::Nvidia { sm: 90 };
+    let target = Target::nvidia(90);
     assert_eq!(queue.unpack(&packed, target), Ok((Program { target, ..program() }, None)));
     let other = Queue::new(&Settings { llvm: Some("/bin/sh".into()), ..Settings::default() });
     assert_eq!(other.unpack(&packed, Target::Gen9), Ok((program(), None)));
