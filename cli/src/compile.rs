@@ -113,9 +113,9 @@ fn produce(arguments: &CompileArguments, target: Target, out: &mut dyn Write) ->
     }
     if !arguments.quiet {
         // The report makes way for a product on standard output.
-        let is_text = arguments.emit != Emit::Binary;
+        let (is_text, stderr) = (arguments.emit != Emit::Binary, &mut std::io::stderr());
         let is_printed = arguments.output.as_ref().map_or(is_text, |path| path == "-");
-        if is_printed { report(&image, &mut std::io::stderr()) } else { report(&image, out) }?;
+        report(&program, &image, if is_printed { stderr } else { out })?;
     }
     match arguments.emit {
         Emit::Ir => list(program, Form::Ir),
@@ -184,8 +184,24 @@ fn run(job: &Job) -> Result<Output, BuildFailure> {
     Queue::shared().run(job).map_err(BuildFailure)
 }
 
-fn report(image: &ModuleImage, out: &mut dyn Write) -> Result<()> {
-    for KernelImage { signature, code, .. } in &image.kernels {
+/// Says which lines the gathers and scatters of a kernel are on, if the module has lines.
+fn report_gathers(program: &Program, kernel: u32, out: &mut dyn Write) -> Result<()> {
+    let debugging = zeolite_abi::Debugging { lines: true, ..Default::default() };
+    let job =
+        Job::Debug { program: program.clone(), kernel, variant: Default::default(), debugging };
+    if let Output::Debug(code, _) = run(&job)?
+        && let MachineCode::Cpu(mut cpu) = code.machine
+    {
+        cpu.lines.lines.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        for line in cpu.lines.lines.iter().filter(|line| line.gathers > 0) {
+            writeln!(out, "  {}:{}: {} gathers and scatters", line.file, line.line, line.gathers)?;
+        }
+    }
+    Ok(())
+}
+
+fn report(program: &Program, image: &ModuleImage, out: &mut dyn Write) -> Result<()> {
+    for (index, KernelImage { signature, code, .. }) in (0..).zip(&image.kernels) {
         let Some(code) = code else { continue };
         let KernelCode { sub_group_size, local_bytes, private_bytes, .. } = code;
         let (width, detail) = match &code.machine {
@@ -209,6 +225,9 @@ fn report(image: &ModuleImage, out: &mut dyn Write) -> Result<()> {
              {private_bytes} private bytes per work-item{detail}",
             signature.name
         )?;
+        if matches!(&code.machine, MachineCode::Cpu(cpu) if cpu.gathers > 0) {
+            report_gathers(program, index, out)?;
+        }
     }
     Ok(())
 }

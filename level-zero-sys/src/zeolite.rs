@@ -145,6 +145,17 @@ chained! {
 }
 
 chained! {
+    /// For the descriptor of `zeKernelSchedulingHintExp`. It tells the checker of kernels what one
+    /// argument may reach, until that argument is set again.
+    ze_zeolite_kernel_bounds_desc_t, ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_BOUNDS_DESC = 0x5a45_0040 {
+        pub argument: u32,
+        pub readOnly: u32,
+        /// Bytes, from where the argument points.
+        pub size: u64,
+    }
+}
+
+chained! {
     /// For the descriptor of `zeImageCreate`, whose image then keeps its pixels in the caller's
     /// memory. The device must be able to reach that, for as long as the image is used.
     ze_zeolite_image_memory_desc_t, ZE_STRUCTURE_TYPE_ZEOLITE_IMAGE_MEMORY_DESC = 0x5a45_0010 {

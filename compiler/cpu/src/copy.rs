@@ -19,6 +19,7 @@ pub trait Translation {
 }
 
 pub fn copy_inst(from: &Function, old: Value, b: &mut Builder, by: &mut impl Translation) -> Value {
+    b.position = from.position(old).cloned();
     by.replace(b, old).unwrap_or_else(|| {
         let args = from.args(old).iter().map(|&arg| by.read(b, arg)).collect();
         b.append(Inst { args, ..from.values[old].clone() })

@@ -3,9 +3,10 @@
 use crate::Error;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SectionKind};
 use rustc_hash::FxHashMap;
+use zeolite_abi::CpuCode;
 
-/// Returns the image and the offset of `entry` in it.
-pub fn link(objects: &[Vec<u8>], entry: &str) -> Result<(Vec<u8>, u32), Error> {
+/// Gives `code` its image, the offset of `entry` in that, and the rows of its line table.
+pub fn link(objects: &[Vec<u8>], entry: &str, code: &mut CpuCode) -> Result<(), Error> {
     let files = objects.iter().map(|object| object::File::parse(&object[..]));
     let files = files.collect::<Result<Vec<_>, _>>()?;
     let is_loaded = |kind| {
@@ -17,6 +18,9 @@ pub fn link(objects: &[Vec<u8>], entry: &str) -> Result<(Vec<u8>, u32), Error> {
         for section in file.sections().filter(|section| is_loaded(section.kind())) {
             image.resize(image.len().next_multiple_of(section.align().max(64) as usize), 0);
             starts.insert((number, section.index()), image.len());
+            if section.kind() == SectionKind::Text {
+                code.lines.rows.extend(crate::lines::read_rows(file, image.len())?);
+            }
             image.extend_from_slice(section.data()?);
         }
     }
@@ -54,5 +58,6 @@ pub fn link(objects: &[Vec<u8>], entry: &str) -> Result<(Vec<u8>, u32), Error> {
             }
         }
     }
-    Ok((image, global(entry)? as u32))
+    (code.image, code.entry) = (image, global(entry)? as u32);
+    Ok(())
 }

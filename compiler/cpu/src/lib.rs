@@ -12,6 +12,7 @@ mod frame;
 mod grid;
 mod guards;
 mod image;
+mod lines;
 mod mapping;
 mod private;
 mod privatize;
@@ -69,7 +70,7 @@ pub fn compile_in_parts(
     let (modules, mut code) = prepare(module, signature, kernel, target, variant, part_size)?;
     let objects = x86::generate(llvm, &modules, target, variant, Format::Object)?;
     if let MachineCode::Cpu(machine) = &mut code.machine {
-        (machine.image, machine.entry) = image::link(&objects, vectorize::ENTRY)?;
+        image::link(&objects, vectorize::ENTRY, machine)?;
     }
     Ok(code)
 }
@@ -148,6 +149,7 @@ fn prepare(
         prefers_columns: mapping.prefers_columns,
         frame_bytes: emitted.frame_bytes,
         gathers: emitted.gathers,
+        lines: LineTable { lines: emitted.lines.all, rows: Vec::new() },
         cost_bound: usage.straight_length,
         ..CpuCode::default()
     };

@@ -8,6 +8,8 @@ pub struct Builder<'f> {
     pub block: Block,
     /// Given to each floating-point instruction that is built.
     pub flags: FloatFlags,
+    /// Given to each instruction that is built.
+    pub position: Option<Position>,
 }
 
 macro_rules! binary_shorthands {
@@ -20,7 +22,7 @@ macro_rules! binary_shorthands {
 
 impl<'f> Builder<'f> {
     pub fn new(f: &'f mut Function, block: Block) -> Self {
-        Self { f, block, flags: FloatFlags::default() }
+        Self { f, block, flags: FloatFlags::default(), position: None }
     }
 
     pub fn at_entry(f: &'f mut Function) -> Self {
@@ -43,6 +45,7 @@ impl<'f> Builder<'f> {
             return self.f.constant(inst.ty, bits);
         }
         let value = self.f.values.push(inst);
+        self.f.set_position(value, self.position.clone());
         self.keep(value);
         value
     }

@@ -1,6 +1,6 @@
 //! A function's blocks, instructions and private slots.
 
-use crate::{FloatFlags, Op, Space, Type};
+use crate::{FloatFlags, Op, Position, Space, Type};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -146,6 +146,7 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub values: PrimaryMap<Value, Inst>,
     pub slots: PrimaryMap<Slot, SlotData>,
+    pub(crate) positions: SecondaryMap<Value, Option<Position>>,
     leaves: FxHashMap<(Op, Type), Value>,
 }
 
@@ -157,6 +158,7 @@ impl Function {
             blocks: PrimaryMap::new(),
             values: PrimaryMap::new(),
             slots: PrimaryMap::new(),
+            positions: SecondaryMap::new(),
             leaves: FxHashMap::default(),
         };
         function.add_block(params);

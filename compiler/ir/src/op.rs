@@ -73,6 +73,15 @@ pub enum Op {
     SetMask,
     /// An effect that a back end inserts and lowers itself. Passes keep it where it is.
     Intrinsic(u8),
+
+    /// `[value]`: it decides a branch of the source. Like the next, only until checks are inserted.
+    Decides,
+    /// What a variable holds before it is written. Unlike `Undef`, passes assume nothing of it.
+    Uninitialised(u32),
+    /// `[I64 work-item, I64 function, I64 context, I64 request, operands...]`, on the CPU only: calls
+    /// a [`zeolite_abi::CheckFunction`] once for the active lanes. The operands are `I64`, and so
+    /// is the result, if there is one. The work-item has no part in that result.
+    Check,
 }
 
 impl Op {
@@ -100,7 +109,7 @@ impl Op {
         use Op::*;
         self.is_leaf()
             || matches!(self, Builtin(_) | Unary(_) | Binary(_) | Fma | Compare(_) | Select)
-            || matches!(self, Cast(_) | PtrAdd | InSpace(_) | AnyLane)
+            || matches!(self, Cast(_) | PtrAdd | InSpace(_) | AnyLane | Uninitialised(_))
     }
 
     /// Its meaning depends on which work-items reach it together, so it stays in its place in the
@@ -120,7 +129,7 @@ impl Op {
             Load(access) => access.volatile,
             Store(_) | Copy(_) | Fill(_) | Atomic(..) | Fence(..) | Barrier(_) => true,
             Call(_, attributes) => !attributes.pure,
-            SetMask | SurfaceStore(_) | Intrinsic(_) => true,
+            SetMask | SurfaceStore(_) | Intrinsic(_) | Decides | Check => true,
             _ => false,
         }
     }

@@ -53,7 +53,11 @@ impl Op {
             }
             (Op::Ballot, [Bool]) => ty == I32,
             (Op::AnyLane, [Bool]) => ty == Bool,
-            (Op::SetMask, [Bool]) => ty == Void,
+            (Op::SetMask, [Bool]) | (Op::Decides, [_]) => ty == Void,
+            (Op::Uninitialised(_), []) => ty != Void,
+            (Op::Check, [_, _, _, _, ..]) => {
+                matches!(ty, Void | I64) && args.iter().all(|&arg| arg == I64)
+            }
             _ => false,
         }
     }

@@ -9,6 +9,10 @@ pub(crate) struct Cloner<'s> {
     source: Option<&'s Function>,
     values: SecondaryMap<Value, Option<Value>>,
     blocks: SecondaryMap<Block, Option<Block>>,
+    /// Of the call that the copy takes the place of.
+    call: Option<Position>,
+    /// The last position that was met, and what it became.
+    inlined: Option<(Position, Position)>,
 }
 
 impl<'s> Cloner<'s> {
@@ -17,11 +21,17 @@ impl<'s> Cloner<'s> {
             source: Some(source),
             values: SecondaryMap::with_capacity(source.values.len()),
             blocks: SecondaryMap::with_capacity(source.blocks.len()),
+            ..Self::within()
         }
     }
 
+    pub fn inlining(source: &'s Function, call: Option<Position>) -> Self {
+        Self { call, ..Self::from(source) }
+    }
+
     pub fn within() -> Self {
-        Self { source: None, values: SecondaryMap::new(), blocks: SecondaryMap::new() }
+        let (values, blocks) = Default::default();
+        Self { source: None, values, blocks, call: None, inlined: None }
     }
 
     /// Appends to `into` a copy of `head` with `args` for its parameters, and copies the blocks
@@ -81,8 +91,18 @@ impl<'s> Cloner<'s> {
             let Inst { op, ty, flags, ref args } = source.values[value];
             let mut args = Values::from_slice(args);
             args.iter_mut().for_each(|arg| *arg = self.operand(f, *arg));
-            self.values[value] = Some(Builder::new(f, new).append(Inst { op, ty, flags, args }));
+            let position = self.position(self.source.unwrap_or(f).position(value));
+            let mut b = Builder { position, ..Builder::new(f, new) };
+            self.values[value] = Some(b.append(Inst { op, ty, flags, args }));
         }
+    }
+
+    fn position(&mut self, own: Option<&Position>) -> Option<Position> {
+        let (Some(own), Some(call)) = (own, &self.call) else {
+            return own.or(self.call.as_ref()).cloned();
+        };
+        self.inlined.take_if(|(last, _)| last != own);
+        Some(self.inlined.get_or_insert_with(|| (own.clone(), own.inlined_at(call))).1.clone())
     }
 
     fn copy_terminator(&mut self, f: &mut Function, old: Block) -> Terminator {

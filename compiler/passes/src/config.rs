@@ -31,6 +31,8 @@ pub struct PassConfig {
     pub target: Option<Target>,
     /// Floating-point results may still change, as far as the flags of their instructions allow.
     pub may_change_floats: bool,
+    /// Nothing is concluded from a value being undefined, since checks will look for its uses.
+    pub keeps_uninitialised: bool,
     /// From [`add_group_scratch`](crate::add_group_scratch). Without it, group operations stay.
     pub group_scratch: Option<Global>,
     /// Sees the function after each pass, with the pass's name.

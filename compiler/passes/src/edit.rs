@@ -122,6 +122,7 @@ pub fn expand_each(
                 continue;
             }
             let inst = b.f.values[value].clone();
+            b.stand_for(value);
             if let Some(new) = expand(&mut b, &inst) {
                 substitution.replace(value, new);
             }

@@ -34,6 +34,7 @@ mod ssa;
 mod thread_jumps;
 mod waits;
 
+pub use calls::{CheckInliner, Uninstrumented};
 pub use calls::{Inliner, MAX_INLINED_SIZE, lower_recursion, optimize_kernel};
 pub use clone::compact;
 pub use config::PassConfig;

@@ -111,6 +111,9 @@ impl Pipeline<'_> {
     }
 
     fn simplify(&mut self, stage: Stage) {
+        if self.config.keeps_uninitialised {
+            calls::mark_uninitialised(self.f);
+        }
         let (module, config) = (self.module, self.config);
         self.always("simplify", |f| simplify::run(f, module, config, stage));
         compact_if_sparse(self.f);

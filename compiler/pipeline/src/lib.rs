@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod back_end;
+mod debug;
 mod error;
 mod limits;
 mod linked;
@@ -24,6 +25,7 @@ pub struct Compiler {
     back_ends: BackEnds,
     /// Jobs for one program's kernels tend to follow each other.
     last: Option<(Program, Linked)>,
+    last_debugged: Option<debug::DebugProgram>,
 }
 
 impl Compiler {
@@ -36,6 +38,9 @@ impl Compiler {
                 self.back_ends
                     .compile(linked, *kernel as usize, *variant)
                     .map(|code| Output::Kernel(code.into()))
+            }
+            Job::Debug { program, kernel, variant, debugging } => {
+                self.debug(program, *kernel as usize, *variant, *debugging)
             }
             Job::Listing { program, form } => self.list(program, *form).map(Output::Listing),
         }

@@ -1,7 +1,7 @@
 //! A program as one module, from which kernels are optimised as they are needed.
 
 use crate::{Error, limits, timed};
-use zeolite_abi::{ImageClass, Program, Target, Variant};
+use zeolite_abi::{Debugging, ImageClass, Program, Target, Variant};
 use zeolite_ir::{Global, Kernel, Module};
 use zeolite_passes::{self as passes, Inliner, OptimizedKernel, PassConfig, observe};
 
@@ -20,9 +20,20 @@ pub struct Linked {
 
 impl Linked {
     pub fn new(program: &Program, images: ImageClass) -> Result<Self, Error> {
+        Self::with_debugging(program, images, Debugging::default())
+    }
+
+    /// The module has the same kernels and variables as that of [`Linked::new`].
+    pub fn with_debugging(
+        program: &Program,
+        images: ImageClass,
+        debugging: Debugging,
+    ) -> Result<Self, Error> {
         let read = |(index, unit): (u32, &zeolite_abi::Unit)| {
             let mut options = zeolite_spirv::Options::parse(&unit.options);
             options.alone = program.units.len() == 1;
+            options.positions = debugging != Debugging::default();
+            options.marks_branches = !debugging.checks.is_empty();
             zeolite_spirv::read(unit, index, &options).map_err(|error| match program.units.len() {
                 1 => Error::Read(error),
                 count => Error::ReadOneOf { number: index + 1, count, error },

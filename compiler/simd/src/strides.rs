@@ -191,6 +191,7 @@ impl Strides {
             Op::Load(_) | Op::Atomic(AtomicOp::Load, ..) if self.is_uniform(args[0]) => {
                 Affine::UNIFORM
             }
+            Op::Check if args[1..].iter().all(|&arg| self.is_uniform(arg)) => Affine::UNIFORM,
             Op::Call(_, attributes) if !attributes.uniform => return None,
             Op::Call(..) | Op::Result(_) if args.iter().all(|&arg| self.is_uniform(arg)) => {
                 Affine::UNIFORM

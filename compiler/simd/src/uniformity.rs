@@ -189,7 +189,7 @@ fn differs_by_itself(op: Op, among: Scope) -> bool {
 /// The operands that make a result vary when they do.
 fn deciding_operands(f: &Function, inst: Value) -> &[Value] {
     match f.view(inst) {
-        (Op::Shuffle, args) => &args[1..],
+        (Op::Shuffle | Op::Check, args) => &args[1..],
         (Op::Collective(..) | Op::Ballot | Op::GroupBroadcast | Op::AnyLane, _) => &[],
         (_, args) => args,
     }

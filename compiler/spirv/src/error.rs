@@ -25,6 +25,11 @@ impl Error {
         Self { kind, message: message.to_string() }
     }
 
+    pub(crate) fn at(mut self, file: &str, line: u32) -> Self {
+        self.message += &format!(" at {file}:{line}");
+        self
+    }
+
     /// Adds where it happened, innermost first.
     #[cold]
     pub(crate) fn within(mut self, place: impl fmt::Display) -> Self {

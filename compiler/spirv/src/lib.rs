@@ -25,6 +25,7 @@ mod index;
 mod kernel;
 pub mod limits;
 mod options;
+mod positions;
 mod reader;
 mod task_plan;
 mod types;

@@ -12,6 +12,10 @@ pub struct Options {
     /// No flag sets this. Nothing is linked with the unit, so if it has kernels, exported functions
     /// that they cannot call are left empty. In OpenCL C programs those are often most of the code.
     pub alone: bool,
+    /// Nor this: instructions get their source positions.
+    pub positions: bool,
+    /// Nor this: each branch follows a [`zeolite_ir::Op::Decides`].
+    pub marks_branches: bool,
 }
 
 impl Options {

@@ -5,6 +5,7 @@ use crate::body::Body;
 use crate::constants::Constant;
 use crate::error::{Result, error, refuse};
 use crate::index::Index;
+use crate::positions::DebugInfo;
 use crate::task_plan::TaskPlan;
 use crate::types::Ty;
 use crate::{Options, limits};
@@ -29,7 +30,8 @@ pub struct Reader<'m> {
     pub uninitialized: Vec<(Global, Id)>,
     pub tasks: Rc<TaskPlan>,
     pub calls_indirectly: bool,
-    options: Options,
+    pub debug_info: Option<DebugInfo>,
+    pub options: Options,
     functions: FxHashMap<Id, Func>,
     library: FxHashMap<String, Func>,
     untranslated: Vec<(Func, Id)>,
@@ -59,6 +61,7 @@ impl<'m> Reader<'m> {
             uninitialized: Vec::new(),
             tasks: Rc::default(),
             calls_indirectly: false,
+            debug_info: None,
             options,
             functions: FxHashMap::default(),
             library: FxHashMap::default(),

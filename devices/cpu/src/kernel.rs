@@ -51,7 +51,7 @@ impl CpuKernel {
         }
         let entry = pages.start().wrapping_add(cpu.entry as usize);
         Ok(Self {
-            facts: CpuCode { image: Vec::new(), ..*cpu },
+            facts: CpuCode { image: Vec::new(), lines: Default::default(), ..*cpu },
             // SAFETY: the compiler puts a function of this type at `entry`.
             entry: unsafe { std::mem::transmute::<*mut u8, CpuEntry>(entry) },
             max_group_size: code.max_group_size,

@@ -100,6 +100,23 @@ pub struct CpuCode {
     pub cost_bound: Option<u64>,
     /// The places in the code that gather or scatter, for want of a better access.
     pub gathers: u32,
+    /// Empty unless a [`Job::Debug`](crate::Job::Debug) asks for it.
+    pub lines: LineTable,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LineTable {
+    pub lines: Vec<CodeLine>,
+    /// In rising order: an offset in the image, and the line of the code from there on.
+    pub rows: Vec<(u32, Option<u32>)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CodeLine {
+    pub file: String,
+    pub line: u32,
+    /// Its share of [`CpuCode::gathers`].
+    pub gathers: u32,
 }
 
 impl CpuCode {

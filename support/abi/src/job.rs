@@ -1,6 +1,6 @@
 //! The requests that a compile worker serves.
 
-use crate::{KernelCode, ModuleImage, Target, Variant};
+use crate::{Debugging, KernelCode, ModuleImage, Target, Variant};
 use serde::{Deserialize, Serialize};
 
 /// A module with more kernels leaves each one's code until the kernel is created.
@@ -32,6 +32,8 @@ pub enum Job {
     Build(Program),
     /// Generates code for `ModuleImage::kernels[kernel]` of a program that has been built.
     Kernel { program: Program, kernel: u32, variant: Variant },
+    /// As `Kernel`, with checks or a line table.
+    Debug { program: Program, kernel: u32, variant: Variant, debugging: Debugging },
     /// Builds a program and returns it as text, for people to read.
     Listing { program: Program, form: Form },
 }
@@ -56,5 +58,7 @@ pub enum Output {
     Inspect(Vec<SpecConstant>),
     Build(ModuleImage),
     Kernel(Box<KernelCode>),
+    /// With the encoded plan of the checks, if there are any.
+    Debug(Box<KernelCode>, #[serde(with = "serde_bytes")] Vec<u8>),
     Listing(String),
 }

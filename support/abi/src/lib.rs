@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod assumptions;
+mod check;
 mod cuda_version;
 mod image;
 mod intel;
@@ -19,6 +20,7 @@ mod variant;
 pub mod zebin;
 
 pub use assumptions::*;
+pub use check::*;
 pub use cuda_version::*;
 pub use image::*;
 pub use intel::*;

@@ -239,6 +239,10 @@ impl Queue {
                 let program = Key::of(program);
                 (self.kernel_key(program, *kernel, *variant), Some(program))
             }
+            Job::Debug { program, kernel, variant, debugging } => {
+                let program = Key::of(program);
+                (Key::of(&(self.kernel_key(program, *kernel, *variant), debugging)), Some(program))
+            }
             _ => (Key::of(&("job", self.compiler, job)), None),
         }
     }

@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 use value::Value;
-use zeolite_abi::{CpuIsa, CpuTarget, Target};
+use zeolite_abi::{Checks, CpuIsa, CpuTarget, Target};
 
 /// One row of the table, for help texts and the manual.
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +67,15 @@ settings! {
     ZEOLITE_TRACE => trace: Option<PathBuf> = "";
     /// Prints the time and the launch sizes of each kernel, and the time of each build, at exit.
     ZEOLITE_STATS => stats: bool = "0";
+    /// What kernels are checked for. `zeolite run --check` sets it and the next two.
+    ZEOLITE_CHECK => check: Option<Checks> = "";
+    /// A file that lists the places whose faults are not reported.
+    ZEOLITE_CHECK_SUPPRESS => check_suppress: Option<PathBuf> = "";
+    /// A file to which each launch appends its reports, as lines of JSON.
+    ZEOLITE_CHECK_LOG => check_log: Option<PathBuf> = "";
+    /// Whether CPU code gets line tables. Unset, it does under a debugger and with
+    /// `ZEOLITE_PERF_MAP`.
+    ZEOLITE_LINES => lines: Option<bool> = "";
     /// The one device that programs see.
     ZEOLITE_DEVICE => device: Option<DeviceName> = "";
     /// Devices report Intel's vendor id and names, for programs that accept only Intel's GPUs.

@@ -6,7 +6,7 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
-use zeolite_abi::CpuIsa;
+use zeolite_abi::{Checks, CpuIsa};
 
 pub(crate) trait Value: Sized {
     const SYNTAX: &'static str;
@@ -48,6 +48,7 @@ textual_values! {
     NonZeroUsize, "a positive number", |text| text.parse().ok();
     LogFilter, "a filter", LogFilter::parse;
     DeviceName, DeviceName::SYNTAX, |text| text.parse().ok();
+    Checks, Checks::SYNTAX, |text| text.parse().ok();
     Bytes, "bytes, with an optional K, M, G or T", Bytes::from_text;
     Duration, "seconds", |text| {
         Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero())

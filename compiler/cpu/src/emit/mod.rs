@@ -6,6 +6,7 @@
 mod atomics;
 mod butterfly;
 mod calls;
+mod checks;
 mod coroutines;
 mod division;
 mod estimates;
@@ -22,6 +23,7 @@ mod values;
 mod vectors;
 mod window;
 
+use crate::lines::Lines;
 use crate::mapping::Mapping;
 use crate::vectorize::{ENTRY, VectorFunction, VectorFunctions};
 use crate::waits::YIELD;
@@ -37,6 +39,7 @@ pub struct Emitted {
     pub modules: Vec<String>,
     pub gathers: u32,
     pub frame_bytes: u64,
+    pub lines: Lines,
 }
 
 /// `small` tells the functions whose accesses are all to objects of less than 2 GiB.
@@ -48,14 +51,26 @@ pub fn emit(
     part_size: usize,
 ) -> Emitted {
     let (mut definitions, mut gathers) = (Vec::new(), 0);
+    let mut lines = Lines::default();
     for (func, function) in functions {
         let Some(function) = function else { continue };
-        let one = emit_function(functions, function, target, mapping, !small[func], part_size);
+        let one = emit_function(
+            functions,
+            function,
+            target,
+            mapping,
+            !small[func],
+            part_size,
+            &mut lines,
+        );
         definitions.extend(one.0);
         gathers += one.1;
     }
+    let mut modules = group_into_modules(&definitions, &attributes(target), part_size / 2);
+    modules.iter_mut().for_each(|module| lines.annotate(module));
     Emitted {
-        modules: group_into_modules(&definitions, &attributes(target), part_size / 2),
+        modules,
+        lines,
         gathers,
         frame_bytes: definitions.iter().map(|definition| definition.frame_bytes).sum(),
     }
@@ -81,6 +96,7 @@ fn emit_function(
     mapping: Mapping,
     huge: bool,
     part_size: usize,
+    lines: &mut Lines,
 ) -> (Vec<Definition>, u32) {
     let VectorFunction { symbol, f, strides, .. } = function;
     let is_entry = symbol == ENTRY;
@@ -111,6 +127,7 @@ fn emit_function(
         huge,
         tuned,
         gathers: 0,
+        lines,
     };
 
     let mut params = Vec::new();
@@ -177,6 +194,7 @@ struct Emitter<'a> {
     huge: bool,
     tuned: bool,
     gathers: u32,
+    lines: &'a mut Lines,
 }
 
 impl Emitter<'_> {
@@ -189,10 +207,12 @@ impl Emitter<'_> {
         }
         self.forget_derived(0);
         self.mask = None;
+        self.lines.start_block(&mut self.w, self.gathers);
         let runs = self.find_runs(&data.insts);
         let roots =
             if self.spares_divider() { self.roots_to_multiply(&data.insts) } else { Vec::new() };
         for &inst in &data.insts {
+            self.lines.mark(&mut self.w, self.f.position(inst), self.gathers);
             self.streaming = self.streaming_accesses.get(&inst).copied();
             match runs.get(&inst) {
                 Some(Some(run)) => self.access_run(inst, run),
@@ -207,6 +227,7 @@ impl Emitter<'_> {
                 None => self.values[inst] = self.inst(inst),
             }
         }
+        self.lines.mark(&mut self.w, None, self.gathers);
         match &data.terminator {
             Terminator::Jump(edge) => {
                 let (label, args) = self.edge(edge);
@@ -262,6 +283,7 @@ impl Emitter<'_> {
             Op::Barrier(_) => self.pause(true),
             YIELD => self.yield_now_and_then(),
             Op::Call(callee, _) => self.call(inst, callee),
+            Op::Check => return self.check(inst),
             Op::Result(index) => return Some(self.result(inst, index)),
             Op::Ballot => return Some(self.ballot(args[0])),
             Op::Shuffle => return Some(self.shuffle(args[0], args[1])),

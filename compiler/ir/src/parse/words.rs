@@ -27,7 +27,7 @@ pub fn parse_op(text: &str) -> Option<Op> {
 
 fn simple_ops() -> impl Iterator<Item = Op> {
     use Op::*;
-    [Fma, Select, PtrAdd, Shuffle, Ballot, GroupBroadcast, AnyLane, SetMask]
+    [Fma, Select, PtrAdd, Shuffle, Ballot, GroupBroadcast, AnyLane, SetMask, Decides, Check]
         .into_iter()
         .chain(crate::Builtin::all().map(Builtin))
         .chain(UnOp::ALL.iter().copied().map(Unary))
@@ -49,6 +49,7 @@ fn compound_op(parts: &[&str]) -> Option<Op> {
             Op::Texture(find(kind, ImageKind::ALL)?, channel.parse().ok()?)
         }
         ["surfacestore", kind] => Op::SurfaceStore(find(kind, ImageKind::ALL)?),
+        ["uninitialised", number] => Op::Uninitialised(number.parse().ok()?),
         ["result", index] => Op::Result(index.parse().ok()?),
         ["fence", order, scope] => Op::Fence(find(order, Ordering::ALL)?, find(scope, Scope::ALL)?),
         ["atomic", ref op @ .., order, scope] => {

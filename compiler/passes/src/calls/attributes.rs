@@ -53,6 +53,8 @@ fn of_instruction(f: &Function, inst: Value) -> CallAttributes {
             CallAttributes { pure: false, uniform: false, ..ALL }
         }
         (Op::SurfaceStore(_), _) => CallAttributes { pure: false, ..ALL },
+        (Op::Check, _) => CallAttributes { pure: false, uniform: false, ..ALL },
+        (Op::Decides, _) => CallAttributes { pure: false, ..ALL },
         (op, _) if op.has_effect() => CallAttributes { non_convergent: true, ..Default::default() },
         _ => ALL,
     }

@@ -74,6 +74,13 @@ impl Inliner {
         inliner
     }
 
+    /// One whose clean-up turns what is undefined into [`Op::Uninitialised`].
+    pub(super) fn keeping_uninitialised(module: &Module) -> Self {
+        let mut inliner = Self::new(module);
+        inliner.config.keeps_uninitialised = true;
+        inliner
+    }
+
     /// Serves just these functions, and keeps their floating-point results as they are.
     pub(super) fn after_fast_math(root: Func, inlined: Inlined) -> Self {
         let mut inliner = Self::default();
@@ -253,6 +260,7 @@ impl Decisions {
                         }
                         let args: Values =
                             args.iter().map(|&arg| substitution.resolve(arg)).collect();
+                        b.stand_for(inst);
                         results[inst] = Some(inline_call(&mut b, prepared, &args, &mut work));
                         if b.f.values.len() + b.f.blocks.len() > MAX_INLINED_SIZE {
                             return None;
@@ -286,7 +294,8 @@ fn inline_call(
         b.jump(start, &[]);
         b.block = start;
     }
-    let blocks = Cloner::from(body).copy(b.f, (body.entry(), args), b.block, |_| true);
+    let mut cloner = Cloner::inlining(body, b.position.take());
+    let blocks = cloner.copy(b.f, (body.entry(), args), b.block, |_| true);
     if *inlines_more {
         work.extend(blocks.iter().rev());
     } else if let [only] = blocks[..]

@@ -2,12 +2,15 @@
 
 mod attributes;
 mod cost_model;
+mod for_checks;
 mod graph;
 mod inline;
 mod lower;
 mod recursion;
 mod specialize;
 
+pub(crate) use for_checks::mark_uninitialised;
+pub use for_checks::{CheckInliner, Uninstrumented};
 pub use inline::{Inliner, MAX_INLINED_SIZE};
 pub use recursion::lower_recursion;
 

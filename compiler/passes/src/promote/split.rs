@@ -37,6 +37,7 @@ impl Splitter {
         if self.uses.place(b.f, args[0]).is_some_and(|place| self.unread.contains(place.slot)) {
             return;
         }
+        b.position = b.f.position(inst).cloned();
         let size = args.get(2).and_then(|&size| b.f.as_const(size)).unwrap_or(0);
         match (op, args, self.position(b.f, args[0])) {
             (Op::Load(_), _, Some(at)) => self.load(b, inst, at),

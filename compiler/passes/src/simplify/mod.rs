@@ -150,6 +150,7 @@ impl Simplifier<'_> {
         let mut args = Values::from_slice(args);
         args.iter_mut().for_each(|arg| *arg = self.operand(*arg));
         self.flags = flags;
+        let known_values = self.f.values.len();
         if !op.is_pure() {
             self.strip_generic_casts(op, &mut args);
             if self.does_nothing(op, &args) {
@@ -169,6 +170,7 @@ impl Simplifier<'_> {
             self.f.values[value] = Inst { op, ty, flags, args };
             self.append(value);
         }
+        self.f.share_position(value, known_values);
     }
 
     fn resolve(&self, value: Value) -> Value {

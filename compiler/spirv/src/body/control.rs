@@ -3,7 +3,8 @@
 use super::{Body, Local, Operand};
 use crate::binary::{Id, Instruction, Operands};
 use crate::error::{Result, error, refuse};
-use crate::index::Function;
+use crate::index::{Function, InstructionSet};
+use crate::positions::Cursor;
 use crate::types::Ty;
 use rustc_hash::FxHashMap;
 use spirv::{LoopControl, Op};
@@ -32,6 +33,7 @@ struct Flow<'m> {
     waiting: Vec<(Id, Block)>,
     entry: Id,
     current: Id,
+    cursor: Cursor,
     result: Ty,
     /// Where a result that is in memory goes.
     result_address: Option<Value>,
@@ -66,7 +68,16 @@ impl<'m> Flow<'m> {
         }
         sources.insert(label, source);
         let waiting = Vec::new();
-        Ok(Self { sources, incoming, waiting, entry, current: entry, result, result_address: None })
+        Ok(Self {
+            sources,
+            incoming,
+            waiting,
+            entry,
+            current: entry,
+            cursor: Cursor::default(),
+            result,
+            result_address: None,
+        })
     }
 
     fn source(&mut self, label: Id) -> Result<&mut SpirvBlock<'m>> {
@@ -85,7 +96,8 @@ impl<'m> Body<'_, 'm> {
         while let Some((label, block)) = flow.waiting.pop() {
             flow.current = label;
             self.b.block = block;
-            self.block(&mut flow)?;
+            flow.cursor = Cursor::default();
+            self.block(&mut flow).map_err(|error| self.reader.locate(error, id, flow.cursor))?;
         }
         Ok(())
     }
@@ -116,12 +128,18 @@ impl<'m> Body<'_, 'm> {
         let source = flow.source(flow.current)?;
         source.translated = true;
         let start = self.b.block;
+        self.move_to(Cursor::default());
         self.phis(&source.phis)?;
         let mut latch_hint = Hint::None;
         for instruction in std::mem::take(&mut source.instructions) {
             let Instruction { op, operands } = instruction;
             let within = |error: crate::Error| error.within(format_args!("Op{op:?}"));
             let before = self.b.f.values.len();
+            let sets = &self.reader.index.sets;
+            let is_debug_set = |set| matches!(sets.get(&set), Some(InstructionSet::Ignored));
+            if flow.cursor.follow(instruction, is_debug_set) {
+                self.move_to(flow.cursor);
+            }
             match op {
                 Op::LoopMerge => self.b.f.blocks[start].hint = loop_hint(operands.get(2)),
                 Op::LoopControlINTEL => latch_hint = loop_hint(operands.get(0)),
@@ -136,6 +154,18 @@ impl<'m> Body<'_, 'm> {
             self.reader.spend(self.b.f.values.len() - before)?;
         }
         refuse!(Invalid, "block %{} does not end in a branch or a return", flow.current)
+    }
+
+    fn move_to(&mut self, cursor: Cursor) {
+        if self.reader.options.positions {
+            self.b.position = Some(self.reader.position(self.function, cursor));
+        }
+    }
+
+    fn note_decision(&mut self, value: Value) {
+        if self.reader.options.marks_branches {
+            self.b.inst(zeolite_ir::Op::Decides, Type::Void, &[value]);
+        }
     }
 
     fn phis(&mut self, phis: &[Operands]) -> Result<()> {
@@ -199,6 +229,7 @@ impl<'m> Body<'_, 'm> {
             Op::BranchConditional => {
                 let [condition, if_true, if_false] = operands.first()?;
                 let condition = self.scalar_as(condition, Type::Bool)?;
+                self.note_decision(condition);
                 Terminator::Branch(
                     condition,
                     [self.edge(flow, if_true)?, self.edge(flow, if_false)?],
@@ -217,6 +248,7 @@ impl<'m> Body<'_, 'm> {
         if !ty.is_int() {
             refuse!(Invalid, "the selector is not an integer");
         }
+        self.note_decision(selector);
         let mut targets = FxHashMap::default();
         let mut target = |body: &mut Self, label| -> Result<Block> {
             if let Some(&block) = targets.get(&label) {
