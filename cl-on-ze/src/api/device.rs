@@ -28,11 +28,6 @@ pub fn get_device_ids(
     Ok(())
 }
 
-/// Root devices have no reference count, and there are no others.
-pub fn retain_or_release_device(device: cl_device_id) -> Result<()> {
-    Device::lookup(device).map(drop)
-}
-
 pub fn get_device_and_host_timer(
     device: cl_device_id,
     device_time: Out<cl_ulong>,
@@ -69,6 +64,7 @@ pub fn get_device_info(
         memory,
         language,
         super::image::device_info,
+        super::sub_device::device_info,
         absent_features,
     ];
     groups
@@ -92,7 +88,6 @@ fn identity(device: &Device, name: cl_device_info) -> Option<Answer> {
         // The specification's form, with a date that claims nothing.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => answer("v0000-01-01-00"),
         CL_DEVICE_AVAILABLE => answer(true),
-        CL_DEVICE_REFERENCE_COUNT => answer::<cl_uint>(1),
         CL_DEVICE_UUID_KHR => Answer::bytes(&device.ze.core.uuid.id),
         CL_DRIVER_UUID_KHR => Answer::bytes(&device.driver.uuid),
         _ => return None,
@@ -102,9 +97,7 @@ fn identity(device: &Device, name: cl_device_info) -> Option<Answer> {
 fn execution(device: &Device, name: cl_device_info) -> Option<Answer> {
     let (core, compute) = (&device.ze.core, &device.ze.compute);
     Some(match name {
-        CL_DEVICE_MAX_COMPUTE_UNITS => {
-            answer(core.numSlices * core.numSubslicesPerSlice * core.numEUsPerSubslice)
-        }
+        CL_DEVICE_MAX_COMPUTE_UNITS => answer(device.ze.compute_units()),
         CL_DEVICE_MAX_CLOCK_FREQUENCY => answer(core.coreClockRate),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => answer::<cl_uint>(3),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => {
@@ -310,16 +303,13 @@ fn absent_features(_: &Device, name: cl_device_info) -> Option<Answer> {
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
         | CL_DEVICE_MAX_ON_DEVICE_QUEUES
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS
-        | CL_DEVICE_PARTITION_MAX_SUB_DEVICES
         | CL_DEVICE_NODE_MASK_KHR => answer::<cl_uint>(0),
-        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
-        | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
-        | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => answer::<cl_bitfield>(0),
-        CL_DEVICE_PARTITION_PROPERTIES => answer::<cl_device_partition_property>(0),
-        CL_DEVICE_PARENT_DEVICE => answer::<cl_device_id>(std::ptr::null_mut()),
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
+            answer::<cl_bitfield>(0)
+        }
         CL_DEVICE_LUID_KHR => Answer::bytes(&[0; CL_LUID_SIZE_KHR]),
         CL_DEVICE_BUILT_IN_KERNELS => answer(""),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_PARTITION_TYPE => Answer::empty(),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => Answer::empty(),
         _ => return None,
     })
 }

@@ -22,6 +22,7 @@ mod query;
 mod queue;
 mod rectangle;
 mod sampler;
+mod sub_device;
 mod svm;
 mod transfer;
 mod usm;

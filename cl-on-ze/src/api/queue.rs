@@ -13,7 +13,7 @@ pub fn create_command_queue(
     properties: cl_command_queue_properties,
 ) -> Result<cl_command_queue> {
     let context = Context::lookup(context)?;
-    let device = context.device(device)?;
+    let device = context.queue_device(device)?;
     ensure!(
         properties & !QUEUE_PROPERTIES == 0,
         CL_INVALID_VALUE,
@@ -29,7 +29,7 @@ pub fn create_command_queue_with_properties(
     list: In<cl_queue_properties>,
 ) -> Result<cl_command_queue> {
     let context = Context::lookup(context)?;
-    let device = context.device(device)?;
+    let device = context.queue_device(device)?;
     let (list, mut properties, mut sized) = (list.property_list(), 0, false);
     for (name, value) in distinct_pairs(&list, CL_INVALID_VALUE)? {
         match cl_uint::try_from(name) {

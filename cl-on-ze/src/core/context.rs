@@ -80,6 +80,12 @@ impl Context {
             .ok_or_else(|| error!(CL_INVALID_DEVICE, "device", "it is not a device of the context"))
     }
 
+    /// The same, or one of their sub-devices.
+    pub fn queue_device(&self, raw: cl_device_id) -> Result<&'static Device> {
+        let is_within = |device: &&Device| device.nearest(&self.devices, |own| own).is_some();
+        Device::lookup(raw).ok().filter(is_within).map_or_else(|| self.device(raw), Ok)
+    }
+
     pub fn max_allocation(&self) -> usize {
         self.devices.iter().map(|device| device.max_allocation()).max().unwrap_or(0)
     }

@@ -24,6 +24,8 @@ pub struct Device {
     pub ze: ze::ZeDevice,
     pub has: Capabilities,
     pub dialect: Dialect,
+    /// `None` for a root device.
+    pub partition: Option<super::sub_device::Partition>,
 }
 
 impl PartialEq for Device {
@@ -49,7 +51,8 @@ impl Device {
         let mut dialect = Dialect::new(has);
         dialect.extensions.extend(EXTENSIONS);
         dialect.extensions.extend(has.images.then_some("cl_khr_image2d_from_buffer"));
-        let mut device = Self { header: IcdHeader::new(), driver, ze, has, dialect };
+        let mut device =
+            Self { header: IcdHeader::new(), driver, ze, has, dialect, partition: None };
         if device.is_intel_gpu() {
             device.dialect.extensions.push("cl_intel_device_attribute_query");
         }

@@ -21,7 +21,7 @@ impl Resources {
     }
 
     pub(super) fn on(&self, device: &Device) -> Result<&Resource> {
-        let found = self.0.iter().find(|(own, _)| *own == device);
+        let found = device.nearest(&self.0, |(own, _)| own).map(|at| &self.0[at]);
         found.map(|(_, resource)| resource).ok_or_else(|| {
             error!(CL_INVALID_ARG_VALUE, "arg_value", "a device of the kernel has no images")
         })

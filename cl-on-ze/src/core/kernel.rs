@@ -266,7 +266,9 @@ impl Kernel {
     }
 
     pub fn target(&self, device: &Device) -> Option<&DeviceKernel> {
-        self.definition.targets.iter().find(|target| target.device == device)
+        device
+            .nearest(&self.definition.targets, |target| target.device)
+            .map(|at| &self.definition.targets[at])
     }
 
     pub fn set_argument(&self, index: usize, argument: ArgumentValue) -> Result<()> {
@@ -339,7 +341,7 @@ impl Kernel {
         range: &NdRange,
         done: Option<&ZeEvent>,
     ) -> Result<()> {
-        let index = self.definition.targets.iter().position(|target| target.device == device);
+        let index = device.nearest(&self.definition.targets, |target| target.device);
         let index = index.ok_or_else(|| {
             error!(
                 CL_INVALID_PROGRAM_EXECUTABLE,

@@ -20,6 +20,7 @@ mod platform;
 mod program;
 mod queue;
 mod shared;
+mod sub_device;
 mod work;
 
 pub use buffer::{Buffer, InitialContents};

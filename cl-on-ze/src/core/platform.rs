@@ -67,7 +67,8 @@ impl Platform {
 
 impl Device {
     pub fn lookup(raw: Raw) -> Result<&'static Self> {
-        Platform::get().devices.iter().find(|device| device.raw() == raw).ok_or_else(|| {
+        let root = Platform::get().devices.iter().find(|device| device.raw() == raw);
+        root.or_else(|| Self::find_sub_device(raw)).ok_or_else(|| {
             error!(CL_INVALID_DEVICE, "device", "it is not a device of this platform")
         })
     }

@@ -2,10 +2,12 @@
 
 use super::{ZeDriver, ZeHandle, chain_if, list_of, typed};
 use crate::Result;
-use level_zero_sys::zeolite::ze_zeolite_device_properties_t;
+use level_zero_sys::zeolite::{ze_zeolite_affinity_domains_t, ze_zeolite_device_properties_t};
 use level_zero_sys::*;
+use std::ops::Range;
 use std::ptr::null_mut;
 
+#[derive(Clone)]
 pub struct ZeDevice {
     pub(super) raw: ZeHandle<_ze_device_handle_t>,
     /// A queue group that can run kernels.
@@ -25,6 +27,10 @@ pub struct ZeDevice {
     pub shares_host_memory: bool,
     /// It is other hardware under this device type.
     pub is_alias: bool,
+    /// Queues can be confined to some of its compute units.
+    pub is_divisible: bool,
+    /// Those of the driver's device that its queues use, if not all.
+    pub units: Option<Range<u32>>,
 }
 
 // SAFETY: the only pointers in the properties are their `pNext` fields, which are null.
@@ -71,7 +77,7 @@ impl ZeDevice {
         ip.pNext = chain_if(driver.has.aliases, &mut own);
         core.pNext = (&raw mut ip).cast();
         module.pNext = chain_if(driver.has.float_atomics, &mut float_atomics);
-        let handle = raw.0;
+        let (handle, mut sub_devices) = (raw.0, 0);
         // SAFETY: the handle is the driver's, and each structure and array is of the call's type.
         let (memories, caches, groups) = unsafe {
             call!(device.pfnGetProperties(handle, &mut core))?;
@@ -79,6 +85,7 @@ impl ZeDevice {
             call!(device.pfnGetModuleProperties(handle, &mut module))?;
             call!(device.pfnGetMemoryAccessProperties(handle, &mut access))?;
             call!(device.pfnGetImageProperties(handle, &mut images))?;
+            call!(device.pfnGetSubDevices(handle, &mut sub_devices, null_mut()))?;
             (
                 list_of(memory, |n, all| call!(device.pfnGetMemoryProperties(handle, n, all)))?,
                 list_of(cache, |n, all| call!(device.pfnGetCacheProperties(handle, n, all)))?,
@@ -98,6 +105,8 @@ impl ZeDevice {
             cache_bytes: caches.iter().map(|cache| cache.cacheSize as u64).max().unwrap_or(0),
             shares_host_memory: driver.has.device && own.deviceMemoryIsHostMemory != 0,
             is_alias: own.isAlias != 0,
+            is_divisible: driver.has.partition && sub_devices > 1,
+            units: None,
             core,
             compute,
             module,
@@ -105,6 +114,41 @@ impl ZeDevice {
             float_atomics,
             images,
         })
+    }
+
+    pub fn compute_units(&self) -> u32 {
+        self.core.numSlices * self.core.numSubslicesPerSlice * self.core.numEUsPerSubslice
+    }
+
+    /// The same device, with only these of its compute units.
+    pub fn part(&self, units: Range<u32>) -> Self {
+        let (first, mut part) = (self.units.as_ref().map_or(0, |own| own.start), self.clone());
+        part.core.numSubslicesPerSlice = units.end - units.start;
+        part.is_divisible = units.len() > 1;
+        Self { units: Some(first + units.start..first + units.end), ..part }
+    }
+
+    /// How many of the compute units each NUMA node (level 0) or cache has, in their order.
+    pub fn affinity_domains(&self, level: u32) -> Result<Vec<u32>> {
+        let sizes = list_of(0, |count, sizes| {
+            let mut query = ze_zeolite_affinity_domains_t {
+                level,
+                count: *count,
+                pSizes: sizes,
+                ..Default::default()
+            };
+            let mut core = typed!(ze_device_properties_t, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, pNext: (&raw mut query).cast());
+            // SAFETY: the handle is valid, and the array has the length that the call is told.
+            unsafe { call!(device.pfnGetProperties(self.raw.0, &mut core)) }?;
+            *count = query.count;
+            Ok(())
+        })?;
+        let own = self.units.clone().unwrap_or(0..u32::MAX);
+        let overlaps = sizes.into_iter().scan(0, |end, size| {
+            let start = std::mem::replace(end, *end + size);
+            Some(own.end.min(*end).saturating_sub(own.start.max(start)))
+        });
+        Ok(overlaps.filter(|&size| size != 0).collect())
     }
 
     /// The host's clock in nanoseconds and the device's in ticks, at one moment.

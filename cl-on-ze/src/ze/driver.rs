@@ -28,6 +28,7 @@ pub struct Extensions {
     pub kernel_arguments: bool,
     pub kernel_buffers: bool,
     pub kernel_range: bool,
+    pub partition: bool,
     pub float_atomics: bool,
     pub static_linking: bool,
 }
@@ -82,6 +83,7 @@ impl Extensions {
             kernel_arguments: own(ZE_ZEOLITE_KERNEL_ARGUMENTS_NAME),
             kernel_buffers: own(ZE_ZEOLITE_KERNEL_BUFFERS_NAME),
             kernel_range: own(ZE_ZEOLITE_KERNEL_RANGE_NAME),
+            partition: own(ZE_ZEOLITE_PARTITION_NAME),
             float_atomics: listed(ZE_FLOAT_ATOMICS_EXT_NAME),
             static_linking: listed(ZE_MODULE_PROGRAM_EXP_NAME),
         }

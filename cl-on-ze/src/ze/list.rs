@@ -30,9 +30,14 @@ fn handle(signal: Option<&ZeEvent>) -> ze_event_handle_t {
 
 impl ZeCommandList {
     pub fn new(context: &Arc<ZeContext>, device: &ZeDevice) -> Result<Self> {
+        let (first, count) =
+            device.units.as_ref().map_or((0, 0), |own| (own.start, own.end - own.start));
+        let mut units =
+            zeolite::ze_zeolite_compute_units_desc_t { first, count, ..Default::default() };
         let description = typed!(
             ze_command_queue_desc_t,
             ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+            pNext: super::chain_if(count != 0, &mut units),
             ordinal: device.compute_group,
             flags: ZE_COMMAND_QUEUE_FLAG_IN_ORDER,
             mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,

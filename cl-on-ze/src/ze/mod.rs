@@ -49,6 +49,7 @@ fn tables() -> &'static Tables {
 }
 
 /// A Level Zero handle.
+#[derive(Clone)]
 struct ZeHandle<T>(*mut T);
 
 // SAFETY: handles belong to no thread. Calls that are not thread-safe take their owner mutably.

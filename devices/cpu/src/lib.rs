@@ -11,12 +11,14 @@ mod host;
 mod kernel;
 mod launch;
 mod pages;
+mod partition;
 mod plan;
 mod pool;
 mod stream;
 mod symbols;
 mod task;
 mod thread;
+mod topology;
 mod transfer;
 
 use kernel::CpuKernel;
@@ -25,7 +27,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use stream::CpuStream;
 use zeolite_abi::{KernelCode, Signature};
-use zeolite_hal::{Device, DeviceInfo, Kernel, Result, Stream};
+use zeolite_hal::{AffinityDomain, Device, DeviceInfo, Kernel, Result, Stream};
 use zeolite_settings::Settings;
 
 /// `None` on a processor that is older than x86-64-v3.
@@ -37,6 +39,7 @@ pub fn open(settings: &Settings) -> Option<Arc<dyn Device>> {
     Some(Arc::new(Cpu {
         info: host::describe(target, threads),
         pool: ThreadPool::new(threads),
+        partitions: partition::Partitions::new(threads),
         options: kernel::KernelOptions { threads, perf_map: settings.perf_map },
     }))
 }
@@ -46,6 +49,7 @@ const MAX_THREADS: usize = 4096;
 struct Cpu {
     info: DeviceInfo,
     pool: Arc<ThreadPool>,
+    partitions: partition::Partitions,
     options: kernel::KernelOptions,
 }
 
@@ -74,5 +78,13 @@ impl Device for Cpu {
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(CpuStream::new(Arc::clone(&self.pool))))
+    }
+
+    fn affinity_domains(&self, kind: AffinityDomain) -> Vec<u32> {
+        self.partitions.topology().domain_sizes(kind)
+    }
+
+    fn create_confined_stream(&self, units: &[u32]) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(CpuStream::new(self.partitions.pool(units))))
     }
 }

@@ -41,6 +41,8 @@ pub struct ThreadPool {
     threads: usize,
     /// That of the thread that opened the device, whichever thread later starts ours.
     affinity: Option<CpuSet>,
+    /// Only the pool's own threads may work, since no other is held to its processors.
+    pub is_confined: bool,
     tasks: RwLock<Vec<Arc<Task>>>,
     task_count: AtomicUsize,
     /// Counts the tasks published. Regular threads watch it, and then sleep on it.
@@ -59,9 +61,18 @@ struct Padded<T>(T);
 
 impl ThreadPool {
     pub fn new(threads: usize) -> Arc<Self> {
+        Self::on(threads, sched_getaffinity(Pid::from_raw(0)).ok(), false)
+    }
+
+    pub fn confined(threads: usize, affinity: CpuSet) -> Arc<Self> {
+        Self::on(threads, Some(affinity), true)
+    }
+
+    fn on(threads: usize, affinity: Option<CpuSet>, is_confined: bool) -> Arc<Self> {
         Arc::new(Self {
             threads,
-            affinity: sched_getaffinity(Pid::from_raw(0)).ok(),
+            affinity,
+            is_confined,
             tasks: RwLock::default(),
             task_count: 0.into(),
             epoch: Padded::default(),
@@ -84,8 +95,8 @@ impl ThreadPool {
         self.change_tasks(|tasks| tasks.push(Arc::clone(task)));
         self.epoch.0.fetch_add(1, SeqCst);
         self.recruit(task.width() - usize::from(starter == Starter::Finisher));
-        if starter == Starter::Finisher && task.width() == self.threads && !task.stream.has_waiter()
-        {
+        let fills_pool = starter == Starter::Finisher && task.width() == self.threads;
+        if self.is_confined || fills_pool && !task.stream.has_waiter() {
             self.summon_standby();
         } else if self.standby.compare_exchange(ASLEEP, DOZING, SeqCst, SeqCst).is_ok() {
             futex::wake(&self.standby, 1);

@@ -63,6 +63,10 @@ impl Stream for CpuStream {
         let stream = Arc::clone(&self.0);
         let must_leave =
             || is_over() || deadline.is_some_and(|deadline| deadline <= Instant::now());
+        if stream.pool.is_confined {
+            Spin::start().until(must_leave);
+            return;
+        }
         if !must_leave() {
             stream.waiters.fetch_add(1, SeqCst);
             stream.help(&must_leave, deadline.is_some());
@@ -105,6 +109,7 @@ impl StreamState {
             let outcome = match Plan::new(operation) {
                 Ok(plan)
                     if run < BRIEF_RUN
+                        && (starter == Starter::Finisher || !self.pool.is_confined)
                         && plan.is_brief()
                         && thread::has_stack_for(plan.stack_bound()) =>
                 {

@@ -95,7 +95,7 @@ pub trait Device: Send + Sync {
     }
 
     /// A stream whose operations run on these compute units alone.
-    fn create_confined_stream(&self, _units: std::ops::Range<u32>) -> Result<Box<dyn Stream>> {
+    fn create_confined_stream(&self, _units: &[u32]) -> Result<Box<dyn Stream>> {
         Err(Error::Unsupported("partitioning".into()))
     }
 }

@@ -77,6 +77,10 @@ impl Prepared {
         &self.launch.header
     }
 
+    pub fn arguments(&self) -> &[u8] {
+        self.launch.arguments.bytes()
+    }
+
     /// Whether the launch needs [`LaunchHeader::print_buffer`].
     pub fn prints(&self) -> bool {
         self.facts.prints

@@ -68,6 +68,17 @@ pub fn children() -> Vec<i32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_child).collect()
 }
 
+/// The processors that each of the CPU device's threads may run on, as Linux lists them.
+pub fn affinities() -> std::collections::BTreeSet<String> {
+    let threads = std::fs::read_dir("/proc/self/task").expect("/proc is mounted").flatten();
+    let affinity = |thread: std::fs::DirEntry| {
+        let status = std::fs::read_to_string(thread.path().join("status")).ok()?;
+        let list = status.split("Cpus_allowed_list:").nth(1)?.split_whitespace().next()?;
+        status.starts_with("Name:\tzeolite-cpu").then(|| list.into())
+    };
+    threads.filter_map(affinity).collect()
+}
+
 /// What this process holds.
 #[derive(Debug)]
 pub struct Usage {

@@ -14,11 +14,14 @@ variation() {
     env "${@:3}" cargo test --quiet --locked --profile "$PROFILE" --workspace --test level_zero -- "${filters[@]}"
 }
 
+later="counters:: default_context:: graphs:: host_functions:: mutable_lists:: parameters::"
 api="devices:: events:: handles:: ipc:: kernels:: memory:: modules:: queues:: --skip hostile_modules::"
 new=("TEST_ZE_LOADER=$TOOLS/level-zero/lib/libze_loader.so.1")
 validated=(ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1)
 
-variation "loader 1.33.1, cpu-as-gpu" "$api native_hosts:: forked" "${new[@]}" ZEOLITE_DEVICE=cpu-as-gpu
+variation "loader 1.33.1, cpu-as-gpu" "$api $later native_hosts:: forked" "${new[@]}" ZEOLITE_DEVICE=cpu-as-gpu
 variation "loader 1.33.1, validated" "$api" "${new[@]}" "${validated[@]}"
+# With several drivers, a loader reads the tables through each handle. This makes it do so with one.
+variation "loader 1.33.1, dispatching through handles" "$later devices::" "${new[@]}" ZE_ENABLE_LOADER_INTERCEPT=1
 variation "the system's loader, validated" "$api" "${validated[@]}"
 variation "AVX2" "cases:: kernels::" ZEOLITE_CPU_ISA=avx2

@@ -1,4 +1,4 @@
-//! Appending commands to a list.
+//! Appending commands other than launches to a list.
 
 use super::event::check_has_timestamps;
 use super::prelude::*;
@@ -9,7 +9,7 @@ pub type Signal = Option<Arc<Event>>;
 pub type EventArray = Array<Handle<Event>>;
 
 pub fn append(
-    list: &CommandList,
+    list: &List,
     action: Action,
     signal: Signal,
     count: u32,
@@ -110,6 +110,20 @@ pub fn zeCommandListAppendMemoryCopy(
 ) -> Result {
     let action = copy(&list, &list.context, Transfer::linear(to, from, size as u64));
     append(&list, action, signal, count, waits)
+}
+
+pub fn zeCommandListAppendMemoryCopyWithParameters(
+    list: List,
+    to: Address,
+    from: Address,
+    size: usize,
+    chain: Chain,
+    signal: Signal,
+    count: u32,
+    waits: EventArray,
+) -> Result {
+    chain.check_is_empty()?;
+    zeCommandListAppendMemoryCopy(list, to, from, size, signal, count, waits)
 }
 
 pub fn zeCommandListAppendMemoryCopyFromContext(
@@ -215,15 +229,40 @@ pub fn zeCommandListAppendMemoryFill(
     let is_reachable = list.context.foreign_owner(list.device, to).is_none();
     ensure(is_reachable, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the memory is another device's")
         .of("ptr")?;
-    let mut waits = Event::find_all(waits.counted(count), "phWaitEvents")?;
-    // The first action waits, and the last one signals.
-    let mut actions = fill::operations(to, size as u64, pattern).map(Action::Device);
-    let mut last = actions.next().unwrap_or(Action::NOTHING);
-    for next in actions {
-        let action = std::mem::replace(&mut last, next);
-        list.append(Command { waits: std::mem::take(&mut waits), action, signal: None })?;
-    }
-    Ok(list.append(Command { waits, action: last, signal })?)
+    let waits = Event::find_all(waits.counted(count), "phWaitEvents")?;
+    let actions = fill::operations(to, size as u64, pattern).map(Action::Device);
+    Ok(list.append_all(actions, waits, signal)?)
+}
+
+pub fn zeCommandListAppendMemoryFillWithParameters(
+    list: List,
+    to: Address,
+    pattern: Array<u8>,
+    pattern_size: usize,
+    size: usize,
+    chain: Chain,
+    signal: Signal,
+    count: u32,
+    waits: EventArray,
+) -> Result {
+    chain.check_is_empty()?;
+    let is_whole = size.is_multiple_of(pattern_size);
+    ensure(is_whole, ZE_RESULT_ERROR_INVALID_SIZE, "it is no multiple of the pattern's size")
+        .of("size")?;
+    zeCommandListAppendMemoryFill(list, to, pattern, pattern_size, size, signal, count, waits)
+}
+
+pub fn zeCommandListAppendHostFunction(
+    list: List,
+    Callback(function): Callback,
+    data: *mut c_void,
+    chain: Chain,
+    signal: Signal,
+    count: u32,
+    waits: EventArray,
+) -> Result {
+    chain.check_is_empty()?;
+    append(&list, Action::HostFunction(HostFunction::new(function, data)?), signal, count, waits)
 }
 
 /// Shared memory never moves, so there is nothing to fetch.
@@ -241,85 +280,4 @@ pub fn zeCommandListAppendMemAdvise(
     _: ze_memory_advice_t,
 ) -> Result {
     Ok(())
-}
-
-fn check_launch(list: &CommandList, kernel: &Kernel) -> Result {
-    if list.group == QueueGroup::Copy {
-        return Err(Error::ListType("a list of the copy group cannot launch kernels"))
-            .of("hCommandList");
-    }
-    let is_same = kernel.loaded.device.is_same_hardware(list.device);
-    ensure(is_same, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the kernel was built for another device")
-        .of("hKernel")
-}
-
-fn launch(
-    list: &CommandList,
-    kernel: &Kernel,
-    groups: &ze_group_count_t,
-    cooperative: bool,
-) -> Result<Action> {
-    check_launch(list, kernel)?;
-    kernel
-        .launch([groups.groupCountX, groups.groupCountY, groups.groupCountZ], cooperative)
-        .of("pLaunchFuncArgs")
-}
-
-pub fn zeCommandListAppendLaunchKernel(
-    list: List,
-    kernel: Arc<Kernel>,
-    groups: &ze_group_count_t,
-    signal: Signal,
-    count: u32,
-    waits: EventArray,
-) -> Result {
-    append(&list, launch(&list, &kernel, groups, false)?, signal, count, waits)
-}
-
-pub fn zeCommandListAppendLaunchCooperativeKernel(
-    list: List,
-    kernel: Arc<Kernel>,
-    groups: &ze_group_count_t,
-    signal: Signal,
-    count: u32,
-    waits: EventArray,
-) -> Result {
-    append(&list, launch(&list, &kernel, groups, true)?, signal, count, waits)
-}
-
-pub fn zeCommandListAppendLaunchKernelIndirect(
-    list: List,
-    kernel: Arc<Kernel>,
-    Address(counts): Address,
-    signal: Signal,
-    count: u32,
-    waits: EventArray,
-) -> Result {
-    check_launch(&list, &kernel)?;
-    let action = kernel.launch_indirect(IndirectGroups { counts, one_of: None })?;
-    append(&list, action, signal, count, waits)
-}
-
-pub fn zeCommandListAppendLaunchMultipleKernelsIndirect(
-    list: List,
-    kernel_count: u32,
-    kernels: Array<Handle<Kernel>>,
-    Address(total): Address,
-    Address(counts): Address,
-    signal: Signal,
-    count: u32,
-    waits: EventArray,
-) -> Result {
-    let kernels = Kernel::find_all(kernels.required(kernel_count as usize), "phKernels")?;
-    let mut launches = Vec::new();
-    for (position, kernel) in (0..).zip(kernels) {
-        check_launch(&list, &kernel)?;
-        let counts = counts + u64::from(position) * size_of::<ze_group_count_t>() as u64;
-        launches.push(
-            kernel.launch_indirect(IndirectGroups { counts, one_of: Some((position, total)) })?,
-        );
-    }
-    append(&list, Action::NOTHING, None, count, waits)?;
-    launches.into_iter().try_for_each(|launch| list.append(launch.into()))?;
-    Ok(list.append(Command { signal, ..Action::NOTHING.into() })?)
 }

@@ -1,14 +1,40 @@
 //! Contexts.
 
-use super::handle::find_device;
+use super::entry::{FromC, returning};
+use super::handle::{driver_handle, find_device};
 use super::prelude::*;
+use std::sync::{Mutex, MutexGuard};
+use zeolite_process::{PerProcess, lock};
+
+/// The address of the default context's handle, once it has been asked for.
+fn default_context() -> MutexGuard<'static, Option<usize>> {
+    static DEFAULT: PerProcess<Mutex<Option<usize>>> = PerProcess::new();
+    lock(DEFAULT.get_or_init(Mutex::default))
+}
+
+pub extern "C" fn zeDriverGetDefaultContext(driver: ze_driver_handle_t) -> Handle<Context> {
+    returning("zeDriverGetDefaultContext", std::ptr::null_mut(), || {
+        // SAFETY: a handle is not followed.
+        let driver = unsafe { <&Driver>::from_c(driver) }.of("hDriver")?;
+        super::driver::initialise()?;
+        let mut default = default_context();
+        let create = || Context::new(driver.devices().collect()).publish();
+        let handle = default.map_or_else(create, |address| Ok(address as _))?;
+        *default = Some(handle as usize);
+        Ok(handle)
+    })
+}
+
+pub extern "C" fn zerGetDefaultContext() -> Handle<Context> {
+    zeDriverGetDefaultContext(driver_handle())
+}
 
 pub fn zeContextCreate(
     driver: &'static Driver,
     desc: &ze_context_desc_t,
     out: &mut Handle<Context>,
 ) -> Result {
-    create(desc, driver.devices.iter().collect(), out)
+    create(desc, driver.devices().collect(), out)
 }
 
 pub fn zeContextCreateEx(
@@ -39,6 +65,9 @@ fn create(
 }
 
 pub fn zeContextDestroy(context: Handle<Context>) -> Result {
+    if *default_context() == Some(context as usize) {
+        return Err(Error::Invalid("the default context belongs to the driver")).of("hContext");
+    }
     Context::destroy(context)?.close();
     Ok(())
 }

@@ -1,8 +1,9 @@
 //! Listing devices, and their properties.
 
-use super::handle::device_handle;
+use super::entry::{FromC, returning};
+use super::handle::{device_handle, find_device};
 use super::prelude::*;
-use zeolite_hal::DeviceKind;
+use zeolite_hal::{AffinityDomain, DeviceKind};
 use zeolite_settings::DeviceName;
 
 /// The most that every device takes: CUDA's limit, less room for the launch header.
@@ -16,22 +17,48 @@ pub fn zeDeviceGet(
     count: &mut u32,
     out: OutArray<ze_device_handle_t>,
 ) -> Result {
-    out.answer(count, &driver.devices.iter().map(device_handle).collect::<Vec<_>>());
+    out.answer(count, &driver.devices().map(device_handle).collect::<Vec<_>>());
     Ok(())
 }
 
 pub fn zeDeviceGetSubDevices(
-    _: &'static Device,
+    device: &'static Device,
     count: &mut u32,
     out: OutArray<ze_device_handle_t>,
 ) -> Result {
-    out.answer(count, &[]);
+    out.answer(count, &device.sub_devices().iter().map(device_handle).collect::<Vec<_>>());
     Ok(())
 }
 
-pub fn zeDeviceGetRootDevice(_: &'static Device, root: &mut ze_device_handle_t) -> Result {
-    *root = std::ptr::null_mut();
+pub fn zeDeviceGetRootDevice(device: &'static Device, root: &mut ze_device_handle_t) -> Result {
+    *root = device.parent().map_or(std::ptr::null_mut(), device_handle);
     Ok(())
+}
+
+/// A device's identifier is its place in the result of `zeDeviceGet`.
+pub extern "C" fn zerTranslateDeviceHandleToIdentifier(handle: ze_device_handle_t) -> u32 {
+    returning("zerTranslateDeviceHandleToIdentifier", u32::MAX, || {
+        let index = find_device(handle).of("hDevice")?.index;
+        let place = Driver::get().devices().position(|device| device.index == index);
+        Ok(place.ok_or(Error::Invalid("`zeDeviceGet` does not list the device")).of("hDevice")?
+            as u32)
+    })
+}
+
+pub extern "C" fn zerTranslateIdentifierToDeviceHandle(identifier: u32) -> ze_device_handle_t {
+    returning("zerTranslateIdentifierToDeviceHandle", std::ptr::null_mut(), || {
+        let device = Driver::get().devices().nth(identifier as usize);
+        device.map(device_handle).ok_or(Error::Invalid("there is no such device")).of("identifier")
+    })
+}
+
+pub fn zeDeviceSynchronize(device: &'static Device) -> Result {
+    Ok(device.synchronize()?)
+}
+
+/// A sub-device's place among those of its root device.
+pub fn sub_device_id(device: &Device) -> Option<u32> {
+    device.parent().map(|root| (device.index - root.placement.children.start) as u32)
 }
 
 pub fn flag(flag: u32, is_set: bool) -> u32 {
@@ -49,8 +76,10 @@ pub fn properties(device: &Device, stype: ze_structure_type_t) -> ze_device_prop
         vendorId: info.vendor_id,
         deviceId: info.device_id,
         flags: flag(ZE_DEVICE_PROPERTY_FLAG_INTEGRATED, memory.is_host)
+            | flag(ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE, device.parent().is_some())
             | flag(ZE_DEVICE_PROPERTY_FLAG_ECC, memory.error_correcting)
             | flag(ZE_DEVICE_PROPERTY_FLAG_ONDEMANDPAGING, memory.reaches_all_host_memory),
+        subdeviceId: sub_device_id(device).unwrap_or(0),
         coreClockRate: info.clock_mhz,
         maxMemAllocSize: memory.max_allocation,
         maxHardwareContexts: u32::MAX,
@@ -94,6 +123,30 @@ pub fn zeDeviceGetProperties(
         } else {
             ZE_DEVICE_READONLY_MEMORY_CAPABILITY_NONE
         };
+    }
+    if let Some(mutable) = out.extension::<ze_mutable_command_list_exp_properties_t>() {
+        mutable.mutableCommandListFlags = 0;
+        mutable.mutableCommandFlags = super::mutable::supported_flags();
+    }
+    if let Some(graphs) = out.extension::<ze_record_replay_graph_ext_properties_t>() {
+        graphs.graphFlags = super::graph::FEATURES;
+    }
+    if let Some(events) = out.extension::<ze_device_event_properties_t>() {
+        events.flags = super::event::features(device);
+    }
+    if let Some(usable) = out.extension::<ze_device_usablemem_size_ext_properties_t>() {
+        usable.currUsableMemSize = device.free_memory()?.min(device.info.memory.bytes);
+    }
+    if let Some(query) = out.extension::<ze_zeolite_affinity_domains_t>() {
+        let kind = if query.level == 0 {
+            AffinityDomain::Numa
+        } else {
+            AffinityDomain::Cache(query.level)
+        };
+        let sizes = device.affinity_domains(kind);
+        // SAFETY: the extension says that the array has `count` places.
+        unsafe { OutArray::from_c(query.pSizes)? }.fill(query.count as usize, &sizes);
+        query.count = sizes.len() as u32;
     }
     if let Some(own) = out.extension::<ze_zeolite_device_properties_t>() {
         own.selector = fixed_text(device.name.to_string());

@@ -1,16 +1,22 @@
 //! Initialisation, and what the driver says of itself.
 
-use super::handle::DRIVER_HANDLE;
+use super::handle::driver_handle;
 use super::prelude::*;
 use super::status::last_error;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const UUID: [u8; 16] = *b"Zeolite L0 0001\0";
 
-/// Unified Runtime asks for exactly this version of the extensions that it knows.
-const EXTENSION_VERSION: u32 = 1 << 16;
+/// Unified Runtime asks for exactly one version of each extension that it knows.
+fn version_of(extension: &[u8]) -> u32 {
+    let revised: [&[u8]; 2] = [ZE_DRIVER_DDI_HANDLES_EXT_NAME, ZE_MUTABLE_COMMAND_LIST_EXP_NAME];
+    1 << 16 | u32::from(revised.contains(&extension))
+}
+
 const EXTENSIONS: &[&[u8]] = &[
     ZE_COMMAND_LIST_CLONE_EXP_NAME,
+    ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME,
+    ZE_DRIVER_DDI_HANDLES_EXT_NAME,
     ZE_EU_COUNT_EXT_NAME,
     ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME,
     ZE_EVENT_QUERY_KERNEL_TIMESTAMPS_EXT_NAME,
@@ -26,8 +32,11 @@ const EXTENSIONS: &[&[u8]] = &[
     ZE_LINKONCE_ODR_EXT_NAME,
     ZE_MEMORY_FREE_POLICIES_EXT_NAME,
     ZE_MODULE_PROGRAM_EXP_NAME,
+    ZE_MUTABLE_COMMAND_LIST_EXP_NAME,
     ZE_PCI_PROPERTIES_EXT_NAME,
+    ZE_RECORD_REPLAY_GRAPH_EXT_NAME,
     ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME,
+    ZE_RELAXED_ALLOCATION_LIMITS_EXT_NAME,
     ZE_SUBGROUPS_EXT_NAME,
     ZE_VIRTUAL_MEM_READONLY_PROPERTIES_EXT_NAME,
     ZE_ZEOLITE_DEVICE_NAME.to_bytes(),
@@ -38,13 +47,18 @@ const EXTENSIONS: &[&[u8]] = &[
     ZE_ZEOLITE_KERNEL_RANGE_NAME.to_bytes(),
     ZE_ZEOLITE_MODULE_INFO_NAME.to_bytes(),
     ZE_ZEOLITE_MODULE_HINT_NAME.to_bytes(),
+    ZE_ZEOLITE_PARTITION_NAME.to_bytes(),
 ];
 
 /// Clients initialise many times over, and again after `fork`.
 pub fn initialise() -> Result {
     zeolite_settings::init_logging();
     zeolite_timeline::start("statistics");
-    ensure(!Driver::get().devices.is_empty(), ZE_RESULT_ERROR_UNINITIALIZED, "there is no device")
+    ensure(
+        !Driver::get().all_devices.is_empty(),
+        ZE_RESULT_ERROR_UNINITIALIZED,
+        "there is no device",
+    )
 }
 
 pub fn zeInit(flags: ze_init_flags_t) -> Result {
@@ -71,12 +85,12 @@ pub fn zeInitDrivers(
 
 pub fn zeDriverGet(count: &mut u32, drivers: OutArray<ze_driver_handle_t>) -> Result {
     initialise()?;
-    drivers.answer(count, &[DRIVER_HANDLE]);
+    drivers.answer(count, &[driver_handle()]);
     Ok(())
 }
 
 pub fn zeDriverGetApiVersion(_: &'static Driver, version: &mut ze_api_version_t) -> Result {
-    *version = ZE_API_VERSION_1_12;
+    *version = ZE_API_VERSION_CURRENT;
     Ok(())
 }
 
@@ -92,6 +106,9 @@ pub fn zeDriverGetProperties(
         driverVersion,
         ..Default::default()
     });
+    if let Some(handles) = out.extension::<ze_driver_ddi_handles_ext_properties_t>() {
+        handles.flags = ZE_DRIVER_DDI_HANDLE_EXT_FLAG_DDI_HANDLE_EXT_SUPPORTED;
+    }
     if let Some(free) = out.extension::<ze_driver_memory_free_ext_properties_t>() {
         free.freePolicies = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE
             | ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE;
@@ -104,7 +121,7 @@ pub fn zeDriverGetIpcProperties(
     mut out: Properties<ze_driver_ipc_properties_t>,
 ) -> Result {
     let mut flags = ZE_IPC_PROPERTY_FLAG_EVENT_POOL;
-    if driver.devices.iter().all(|device| device.info.memory.reaches_all_host_memory) {
+    if driver.devices().all(|device| device.info.memory.reaches_all_host_memory) {
         flags |= ZE_IPC_PROPERTY_FLAG_MEMORY;
     }
     out.set(ze_driver_ipc_properties_t { flags, ..Default::default() });
@@ -116,26 +133,33 @@ pub fn zeDriverGetExtensionProperties(
     count: &mut u32,
     out: OutArray<ze_driver_extension_properties_t>,
 ) -> Result {
-    let describe = |name| ze_driver_extension_properties_t {
+    let describe = |&name| ze_driver_extension_properties_t {
         name: fixed_text(name),
-        version: EXTENSION_VERSION,
+        version: version_of(name),
     };
     out.answer(count, &EXTENSIONS.iter().map(describe).collect::<Vec<_>>());
     Ok(())
 }
 
-/// A function found this way would get the loader's handles in place of ours, so there are none.
+/// Clients find functions that their loader lacks this way.
 pub fn zeDriverGetExtensionFunctionAddress(
     _: &'static Driver,
     name: &CStr,
     function: &mut *mut c_void,
 ) -> Result {
-    *function = std::ptr::null_mut();
+    *function = super::tables::function_named(&name.to_string_lossy()).unwrap_or_default();
+    if !function.is_null() {
+        return Ok(());
+    }
     let text = format!("there is no extension function {name:?}");
     Err(ApiError::formatted(ZE_RESULT_ERROR_INVALID_ARGUMENT, text).of("name").into_probe())
 }
 
 pub fn zeDriverGetLastErrorDescription(_: &'static Driver, text: &mut *const c_char) -> Result {
+    zerGetLastErrorDescription(text)
+}
+
+pub fn zerGetLastErrorDescription(text: &mut *const c_char) -> Result {
     *text = last_error();
     Ok(())
 }

@@ -55,6 +55,10 @@ impl<T> Logged for *mut T {
 
 impl Logged for ze_ipc_mem_handle_t {}
 impl Logged for ze_ipc_event_pool_handle_t {}
+impl Logged for ze_ipc_event_counter_based_handle_t {}
+impl Logged for ze_group_count_t {}
+impl Logged for ze_group_size_t {}
+impl Logged for ze_host_function_callback_t {}
 impl Logged for zes_uuid_t {}
 
 /// A function that can be called through the C function pointer type `Pointer`.
@@ -106,6 +110,13 @@ entry_points_of_every_length!(
     a CA A, b CB B, c CC C, d CD D, e CE E, g CG G, h CH H, i CI I, j CJ J, k CK K, l CL L, m CM M
 );
 
+/// The body of an entry point that returns a value in place of a result code.
+pub fn returning<T>(name: &'static str, failure: T, body: impl FnOnce() -> Result<T>) -> T {
+    let (call, mut value) = (Call::begin(name), failure);
+    call.end(&[], catch_unwind(AssertUnwindSafe(|| body().map(|result| value = result))));
+    value
+}
+
 struct Call {
     /// The Rust function's path.
     path: &'static str,
@@ -151,6 +162,12 @@ impl Call {
             Err(ApiError { code: ZE_RESULT_NOT_READY, .. }) => {
                 tracing::debug!("{}: not ready", call());
                 ZE_RESULT_NOT_READY
+            }
+            Err(ApiError {
+                code: code @ (ZE_RESULT_QUERY_TRUE | ZE_RESULT_QUERY_FALSE), ..
+            }) => {
+                tracing::debug!("{}: {}", call(), code == ZE_RESULT_QUERY_TRUE);
+                code
             }
             Err(error) => fail(name(), call, &error),
         }

@@ -8,7 +8,7 @@ pub fn pool_options(flags: ze_event_pool_flags_t) -> PoolOptions {
     let synchronized = flags & ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP != 0;
     let timestamps = synchronized || flags & ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP != 0;
     let shared = flags & ZE_EVENT_POOL_FLAG_IPC != 0;
-    PoolOptions { flags, timestamps, synchronized, counter_based: false, shared }
+    PoolOptions { flags, timestamps, synchronized, shared, ..PoolOptions::default() }
 }
 
 pub fn zeEventPoolCreate(
@@ -26,8 +26,14 @@ pub fn zeEventPoolCreate(
         .of("phDevices")?
         .iter()
         .try_for_each(|&device| find_device(device).of("phDevices").map(drop))?;
-    let counter_based = desc.extension::<ze_event_pool_counter_based_exp_desc_t>().is_some();
-    let options = PoolOptions { counter_based, ..pool_options(desc.flags) };
+    let counting = desc.extension::<ze_event_pool_counter_based_exp_desc_t>();
+    // The pool's two flags have the values of the event's.
+    let counter_flags = counting.map_or(0, |own| own.flags);
+    let options = PoolOptions {
+        counter_based: counting.is_some(),
+        counter_flags,
+        ..pool_options(desc.flags)
+    };
     *out = EventPool::new(context, desc.count, options, None).of("desc->flags")?.publish()?;
     Ok(())
 }
@@ -57,7 +63,25 @@ pub fn zeEventCreate(
     Ok(())
 }
 
-/// Such an event has a pool of its own, which the client never sees.
+pub fn features(device: &Device) -> ze_device_event_properties_flags_t {
+    // The host adds to the storage, which must be the device's memory too.
+    let aggregates = ZE_DEVICE_EVENT_PROPERTIES_FLAG_COUNTER_BASED_EXTERNAL_AGGREGATE_STORAGE;
+    super::device::flag(aggregates, device.info.memory.is_host)
+        | ZE_DEVICE_EVENT_PROPERTIES_FLAG_COUNTER_BASED_IPC
+        | ZE_DEVICE_EVENT_PROPERTIES_FLAG_COUNTER_BASED_EXTERNAL_SYNC_ALLOCATION
+}
+
+/// Every command signals once.
+pub fn zeDeviceGetAggregatedCopyOffloadIncrementValue(_: &'static Device, out: &mut u32) -> Result {
+    *out = 1;
+    Ok(())
+}
+
+pub fn zeDeviceGetCounterBasedEventMaxValue(_: &'static Device, out: &mut u64) -> Result {
+    *out = u64::MAX;
+    Ok(())
+}
+
 pub fn zeEventCounterBasedCreate(
     context: Arc<Context>,
     device: &'static Device,
@@ -68,10 +92,7 @@ pub fn zeEventCounterBasedCreate(
     check_flags(desc.signal | desc.wait, ZE_EVENT_SCOPE_FLAG_HOST)
         .of("desc->signal, desc->wait")?;
     context.check_has(device).of("hDevice")?;
-    if is_driven_from_outside(&desc) {
-        return Err(Error::Unsupported("events with an external counter or interrupt"))
-            .of("desc->pNext");
-    }
+    let counter = external_counter(&context, device, &desc).of("desc->pNext")?;
     let has = |flag| desc.flags & flag != 0;
     let on_device = has(ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP);
     let synchronized = has(ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP);
@@ -79,25 +100,73 @@ pub fn zeEventCounterBasedCreate(
         return Err(Error::Invalid("an event has device or host timestamps, not both"))
             .of("desc->flags");
     }
+    if has(ZE_EVENT_COUNTER_BASED_FLAG_IPC) && (on_device || synchronized) {
+        return Err(Error::Invalid("an event with timestamps cannot be shared")).of("desc->flags");
+    }
     let options = PoolOptions {
         timestamps: on_device || synchronized,
         synchronized,
-        counter_based: true,
-        shared: has(ZE_EVENT_COUNTER_BASED_FLAG_IPC),
+        counter_flags: desc.flags,
+        is_graph_external: has(ZE_EVENT_COUNTER_BASED_FLAG_GRAPH_EXTERNAL),
         ..PoolOptions::default()
     };
-    let pool = Arc::new(EventPool::new(context, 1, options, None).of("desc->flags")?);
-    *out = Event::new(pool, 0, [desc.signal, desc.wait])?.publish()?;
+    *out = Event::counter_based(context, options, [desc.signal, desc.wait], counter)?.publish()?;
     Ok(())
 }
 
-fn is_driven_from_outside(desc: &Descriptor<ze_event_counter_based_desc_t>) -> bool {
-    let awaits_interrupt = |mode: ze_event_sync_mode_desc_t| {
-        mode.syncModeFlags & ZE_EVENT_SYNC_MODE_FLAG_EXTERNAL_INTERRUPT_WAIT != 0
+fn external_counter(
+    context: &Context,
+    device: &Device,
+    desc: &Descriptor<ze_event_counter_based_desc_t>,
+) -> crate::core::Result<Option<Counter>> {
+    let mode = desc.extension::<ze_event_sync_mode_desc_t>().map_or(0, |mode| mode.syncModeFlags);
+    if mode & ZE_EVENT_SYNC_MODE_FLAG_EXTERNAL_INTERRUPT_WAIT != 0 {
+        return Err(Error::Unsupported("waiting for an external interrupt"));
+    }
+    let sync = desc.extension::<ze_event_counter_based_external_sync_allocation_desc_t>();
+    let sum = desc.extension::<ze_event_counter_based_external_aggregate_storage_desc_t>();
+    let (host, own, value) = match (sync, sum) {
+        (None, None) => return Ok(None),
+        (Some(_), Some(_)) => {
+            return Err(Error::Invalid("an event has one external counter at most"));
+        }
+        (Some(sync), None) => (sync.hostAddress, sync.deviceAddress, sync.completionValue),
+        (None, Some(_)) if !device.info.memory.is_host => {
+            return Err(Error::Unsupported("aggregate storage on a GPU"));
+        }
+        (None, Some(sum)) if sum.incrementValue == 0 => {
+            return Err(Error::Invalid("the increment is zero"));
+        }
+        (None, Some(sum)) => (sum.deviceAddress, sum.deviceAddress, sum.completionValue),
     };
-    desc.extension::<ze_event_counter_based_external_sync_allocation_desc_t>().is_some()
-        || desc.extension::<ze_event_counter_based_external_aggregate_storage_desc_t>().is_some()
-        || desc.extension().is_some_and(awaits_interrupt)
+    // SAFETY: the client keeps its counter for as long as it uses the event.
+    let mut counter = unsafe { Counter::external(context, host as u64, own as u64, value)? };
+    counter.increment = sum.map(|sum| sum.incrementValue);
+    Ok(Some(counter))
+}
+
+pub fn zeEventCounterBasedGetDeviceAddress(
+    event: Arc<Event>,
+    value: &mut u64,
+    address: &mut u64,
+) -> Result {
+    let unused = Error::Invalid("no command has been given the event to signal");
+    let counter = event.counter().and_then(|counter| counter.ok_or(unused)).of("hEvent")?;
+    let unreachable = Error::Unsupported("reading another process's counter on a GPU");
+    (*value, *address) = (counter.value, counter.device_address.ok_or(unreachable).of("hEvent")?);
+    Ok(())
+}
+
+pub fn zeEventGetCounterBasedFlags(
+    event: Arc<Event>,
+    out: &mut ze_event_counter_based_flags_t,
+) -> Result {
+    let options = &event.pool.options;
+    let lists = ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE | ZE_EVENT_COUNTER_BASED_FLAG_NON_IMMEDIATE;
+    let has_default = options.counter_based && options.counter_flags & lists == 0;
+    *out = options.counter_flags
+        | super::device::flag(ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE, has_default);
+    Ok(())
 }
 
 pub fn zeEventDestroy(event: Handle<Event>) -> Result {

@@ -1,25 +1,18 @@
-//! Handles. They are numbers, never pointers, so a stale or mistaken one is only an error.
-//!
-//! | Bits | Field |
-//! |---|---|
-//! | 56.. | the kind of object |
-//! | 48..56 | the process, counted in forks |
-//! | 24..48 | a serial number, which tells apart the objects that have had one slot |
-//! | ..24 | the slot |
+//! Handles, and the objects that they own. A handle names one of the [`Slots`] of its kind.
 
 use super::entry::FromC;
 use super::module::BuildLog;
+use super::slots::Slots;
 use super::status::{ApiError, Result, ResultExt};
 use crate::core::*;
 use level_zero_sys::*;
-use slab::Slab;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
-use zeolite_process::{PerProcess, fork_generation};
+use zeolite_process::PerProcess;
 
-const FIELD: u64 = (1 << 24) - 1;
-const DRIVER_KIND: u64 = 1;
-const DEVICE_KIND: u64 = 2;
-const MEMORY_MODULE_KIND: u64 = 3;
+/// This many objects of a kind are destroyed before a slot is used again.
+const QUARANTINE: usize = 2048;
 
 const BAD_HANDLE: ApiError = ApiError::new(
     ZE_RESULT_ERROR_INVALID_NULL_HANDLE,
@@ -33,35 +26,68 @@ const INHERITED: ApiError = ApiError::new(
 /// The C handle of an object.
 pub type Handle<T> = *mut <T as Object>::Opaque;
 
+/// The objects of one kind in this process.
 pub struct Table<T> {
-    objects: Slab<(u64, Arc<T>)>,
-    serial: u64,
+    /// The slots before this one were used before `fork`.
+    first: usize,
+    objects: Vec<Option<Arc<T>>>,
+    /// Places in `objects`, the longest vacant first.
+    vacant: VecDeque<u32>,
+}
+
+pub struct Kind<T> {
+    slots: Slots,
+    /// How many slots this process and its ancestors have used.
+    used: AtomicUsize,
+    table: PerProcess<RwLock<Table<T>>>,
+}
+
+impl<T: Object> Kind<T> {
+    const fn new() -> Self {
+        Self { slots: Slots::new(), used: AtomicUsize::new(0), table: PerProcess::new() }
+    }
+
+    fn table(&self) -> &RwLock<Table<T>> {
+        self.table.get_or_init(|| {
+            let first = self.used.load(Ordering::Relaxed);
+            RwLock::new(Table { first, objects: Vec::new(), vacant: VecDeque::new() })
+        })
+    }
+}
+
+impl<T: Object> Table<T> {
+    fn place_of(&self, handle: Handle<T>) -> Result<usize> {
+        T::kind().slots.number(handle).ok_or(BAD_HANDLE)?.checked_sub(self.first).ok_or(INHERITED)
+    }
 }
 
 pub trait Object: Sized + Send + Sync + 'static {
     type Opaque;
-    const KIND: u64;
     /// What the call that destroys such an object names its handle.
     const PARAMETER: &str;
 
-    fn table() -> &'static RwLock<Table<Self>>;
+    fn kind() -> &'static Kind<Self>;
 
     /// Gives the object a handle, which owns it until it is destroyed.
     fn publish(self) -> Result<Handle<Self>> {
-        let mut table = Self::table().write().unwrap_or_else(PoisonError::into_inner);
-        let slot = table.objects.vacant_key() as u64;
-        if slot > FIELD {
+        let kind = Self::kind();
+        let mut table = kind.table().write().unwrap_or_else(PoisonError::into_inner);
+        let reused = (table.vacant.len() > QUARANTINE).then(|| table.vacant.pop_front()).flatten();
+        let place = reused.map_or(table.objects.len(), |place| place as usize);
+        if table.first + place >= Slots::CAPACITY {
             return Err(Error::OUT_OF_HOST_MEMORY.into());
         }
-        table.serial = (table.serial + 1) & FIELD;
-        let handle = prefix::<Self>() << 48 | table.serial << 24 | slot;
-        table.objects.insert((handle, Arc::new(self)));
-        Ok(handle as _)
+        if reused.is_none() {
+            kind.used.fetch_add(1, Ordering::Relaxed);
+            table.objects.push(None);
+        }
+        table.objects[place] = Some(Arc::new(self));
+        Ok(kind.slots.handle(table.first + place))
     }
 
     fn find(handle: Handle<Self>) -> Result<Arc<Self>> {
-        let table = Self::table().read().unwrap_or_else(PoisonError::into_inner);
-        table.slot_of(handle as u64).map(|slot| table.objects[slot].1.clone())
+        let table = Self::kind().table().read().unwrap_or_else(PoisonError::into_inner);
+        table.objects.get(table.place_of(handle)?).cloned().flatten().ok_or(BAD_HANDLE)
     }
 
     /// Finds the objects of an array, or blames its `parameter`.
@@ -74,61 +100,53 @@ pub trait Object: Sized + Send + Sync + 'static {
 
     /// Ends the handle. The object lives on for as long as others use it.
     fn destroy(handle: Handle<Self>) -> Result<Arc<Self>> {
-        let mut table = Self::table().write().unwrap_or_else(PoisonError::into_inner);
-        let slot = table.slot_of(handle as u64).map_err(|error| error.of(Self::PARAMETER))?;
-        Ok(table.objects.remove(slot).1)
+        let mut table = Self::kind().table().write().unwrap_or_else(PoisonError::into_inner);
+        let place = table.place_of(handle).of(Self::PARAMETER)?;
+        let object = table.objects.get_mut(place).and_then(Option::take);
+        object
+            .inspect(|_| table.vacant.push_back(place as u32))
+            .ok_or(BAD_HANDLE)
+            .of(Self::PARAMETER)
     }
 
     fn handle(self: &Arc<Self>) -> Result<Handle<Self>> {
-        let table = Self::table().read().unwrap_or_else(PoisonError::into_inner);
-        let found = table.objects.iter().find(|(_, (_, object))| Arc::ptr_eq(object, self));
-        found.map(|(_, &(handle, _))| handle as _).ok_or(BAD_HANDLE)
-    }
-}
-
-fn prefix<T: Object>() -> u64 {
-    T::KIND << 8 | u64::from(fork_generation() as u8)
-}
-
-impl<T: Object> Table<T> {
-    fn slot_of(&self, handle: u64) -> Result<usize> {
-        let slot = (handle & FIELD) as usize;
-        match self.objects.get(slot) {
-            Some(&(current, _)) if current == handle => Ok(slot),
-            _ if handle >> 56 == T::KIND && handle >> 48 != prefix::<T>() => Err(INHERITED),
-            _ => Err(BAD_HANDLE),
-        }
+        let table = Self::kind().table().read().unwrap_or_else(PoisonError::into_inner);
+        let is_self =
+            |object: &Option<_>| object.as_ref().is_some_and(|own| Arc::ptr_eq(own, self));
+        let place = table.objects.iter().position(is_self).ok_or(BAD_HANDLE)?;
+        Ok(Self::kind().slots.handle(table.first + place))
     }
 }
 
 macro_rules! objects {
-    ($($kind:literal: $type:ty = $opaque:ty, $parameter:literal;)*) => {$(
+    ($($type:ty = $opaque:ty, $parameter:literal;)*) => {$(
         impl Object for $type {
             type Opaque = $opaque;
-            const KIND: u64 = $kind;
             const PARAMETER: &str = $parameter;
 
-            fn table() -> &'static RwLock<Table<Self>> {
-                static TABLE: PerProcess<RwLock<Table<$type>>> = PerProcess::new();
-                TABLE.get_or_init(|| RwLock::new(Table { objects: Slab::new(), serial: 0 }))
+            fn kind() -> &'static Kind<Self> {
+                static KIND: Kind<$type> = Kind::new();
+                &KIND
             }
         }
     )*};
 }
 
 objects! {
-    4: Context = _ze_context_handle_t, "hContext";
-    5: CommandQueue = _ze_command_queue_handle_t, "hCommandQueue";
-    6: CommandList = _ze_command_list_handle_t, "hCommandList";
-    7: Fence = _ze_fence_handle_t, "hFence";
-    8: EventPool = _ze_event_pool_handle_t, "hEventPool";
-    9: Event = _ze_event_handle_t, "hEvent";
-    10: Module = _ze_module_handle_t, "hModule";
-    11: BuildLog = _ze_module_build_log_handle_t, "hModuleBuildLog";
-    12: Kernel = _ze_kernel_handle_t, "hKernel";
-    13: PhysicalMemory = _ze_physical_mem_handle_t, "hPhysicalMemory";
-    14: Image = _ze_image_handle_t, "hImage";
-    15: zeolite_abi::Sampler = _ze_sampler_handle_t, "hSampler";
+    Context = _ze_context_handle_t, "hContext";
+    CommandQueue = _ze_command_queue_handle_t, "hCommandQueue";
+    CommandList = _ze_command_list_handle_t, "hCommandList";
+    Fence = _ze_fence_handle_t, "hFence";
+    EventPool = _ze_event_pool_handle_t, "hEventPool";
+    Event = _ze_event_handle_t, "hEvent";
+    Graph = _ze_graph_handle_t, "hGraph";
+    ExecutableGraph = _ze_executable_graph_handle_t, "hGraph";
+    Module = _ze_module_handle_t, "hModule";
+    BuildLog = _ze_module_build_log_handle_t, "hModuleBuildLog";
+    Kernel = _ze_kernel_handle_t, "hKernel";
+    PhysicalMemory = _ze_physical_mem_handle_t, "hPhysicalMemory";
+    Image = _ze_image_handle_t, "hImage";
+    zeolite_abi::Sampler = _ze_sampler_handle_t, "hSampler";
 }
 
 impl<T: Object> FromC<*mut T::Opaque> for Arc<T> {
@@ -145,28 +163,34 @@ impl<T: Object> FromC<*mut T::Opaque> for Option<Arc<T>> {
 
 // The handles of the driver and its devices are never destroyed, and hold across `fork`.
 
-pub const DRIVER_HANDLE: ze_driver_handle_t = (DRIVER_KIND << 56) as _;
+static DRIVERS: Slots = Slots::new();
+static DEVICES: Slots = Slots::new();
+static MEMORY_MODULES: Slots = Slots::new();
+
+pub fn driver_handle() -> ze_driver_handle_t {
+    DRIVERS.handle(0)
+}
 
 impl FromC<ze_driver_handle_t> for &'static Driver {
     unsafe fn from_c(handle: ze_driver_handle_t) -> Result<Self> {
-        if handle == DRIVER_HANDLE { Ok(Driver::get()) } else { Err(BAD_HANDLE) }
+        if handle == driver_handle() { Ok(Driver::get()) } else { Err(BAD_HANDLE) }
     }
 }
 
 pub fn device_handle(device: &Device) -> ze_device_handle_t {
-    (DEVICE_KIND << 56 | device.index as u64) as _
+    DEVICES.handle(device.index)
 }
 
 pub fn memory_module_handle(device: &Device) -> zes_mem_handle_t {
-    (MEMORY_MODULE_KIND << 56 | device.index as u64) as _
+    MEMORY_MODULES.handle(device.index)
 }
 
-fn device_of_kind(kind: u64, handle: u64) -> Result<&'static Device> {
-    Driver::get().devices.get((handle ^ kind << 56) as usize).ok_or(BAD_HANDLE)
+fn device_in<T>(slots: &Slots, handle: *mut T) -> Result<&'static Device> {
+    slots.number(handle).and_then(|index| Driver::get().all_devices.get(index)).ok_or(BAD_HANDLE)
 }
 
 pub fn find_device(handle: ze_device_handle_t) -> Result<&'static Device> {
-    device_of_kind(DEVICE_KIND, handle as u64)
+    device_in(&DEVICES, handle)
 }
 
 impl FromC<ze_device_handle_t> for &'static Device {
@@ -184,6 +208,6 @@ impl FromC<ze_device_handle_t> for Option<&'static Device> {
 /// Each device has one memory module.
 impl FromC<zes_mem_handle_t> for &'static Device {
     unsafe fn from_c(handle: zes_mem_handle_t) -> Result<Self> {
-        device_of_kind(MEMORY_MODULE_KIND, handle as u64)
+        device_in(&MEMORY_MODULES, handle)
     }
 }

@@ -1,14 +1,16 @@
-//! Sharing memory and event pools with other processes of the same user.
+//! Sharing memory and events with other processes of the same user.
 //!
 //! A handle names the exporting process and its descriptor, so its bytes can be sent by any means.
 
 use super::event::pool_options;
 use super::memory;
 use super::prelude::*;
-use zerocopy::{FromBytes, IntoBytes, transmute};
+use zerocopy::{FromBytes, FromZeros, IntoBytes, transmute};
 
 const MEMORY_MAGIC: u64 = u64::from_le_bytes(*b"zeo mem2");
 const POOL_MAGIC: u64 = u64::from_le_bytes(*b"zeo evt2");
+
+const COUNTER_MAGIC: u64 = u64::from_le_bytes(*b"zeo cnt2");
 
 type IpcBytes = [c_char; ZE_MAX_IPC_HANDLE_SIZE as usize];
 
@@ -19,7 +21,7 @@ struct IpcPayload {
     descriptor: u64,
     magic: u64,
     name: SharedName,
-    /// Bytes, or events.
+    /// Bytes, events, or a counter's value.
     length: u64,
     /// The memory's type, or the pool's flags.
     detail: u64,
@@ -51,16 +53,22 @@ pub fn zeMemGetIpcHandle(
     address: Address,
     out: &mut ze_ipc_mem_handle_t,
 ) -> Result {
-    let allocation = memory::find(&context, address)?;
-    let kind = match allocation.kind {
-        MemoryKind::Host => ZE_MEMORY_TYPE_HOST,
-        MemoryKind::Device => ZE_MEMORY_TYPE_DEVICE,
+    let memory_type = |kind| match kind {
+        MemoryKind::Host => Ok(ZE_MEMORY_TYPE_HOST),
+        MemoryKind::Device => Ok(ZE_MEMORY_TYPE_DEVICE),
         MemoryKind::Shared => {
-            return Err(Error::Invalid("shared allocations have no IPC handles")).of("ptr");
+            Err(Error::Invalid("shared allocations have no IPC handles")).of("ptr")
         }
     };
-    out.data =
-        IpcPayload::pack(MEMORY_MAGIC, allocation.export().of("ptr")?, allocation.size, kind);
+    // The pointer may also be the handle of physical memory.
+    let (kind, size, name) = match PhysicalMemory::find(address.0 as _) {
+        Ok(memory) => (memory_type(memory.kind)?, memory.size, memory.export()),
+        Err(_) => {
+            let allocation = memory::find(&context, address)?;
+            (memory_type(allocation.kind)?, allocation.size, allocation.export())
+        }
+    };
+    out.data = IpcPayload::pack(MEMORY_MAGIC, name.of("ptr")?, size, kind);
     Ok(())
 }
 
@@ -140,4 +148,39 @@ pub fn zeEventPoolOpenIpcHandle(
 
 pub fn zeEventPoolCloseIpcHandle(pool: Handle<EventPool>) -> Result {
     EventPool::destroy(pool).map(drop)
+}
+
+/// The handle stands for the event's present state. With a value of zero it names no memory.
+pub fn zeEventCounterBasedGetIpcHandle(
+    event: Arc<Event>,
+    out: &mut ze_ipc_event_counter_based_handle_t,
+) -> Result {
+    if event.pool.options.counter_flags & ZE_EVENT_COUNTER_BASED_FLAG_IPC == 0 {
+        return Err(Error::Invalid("it is no counter-based event with the IPC flag")).of("hEvent");
+    }
+    let (name, value) = match event.counter().of("hEvent")? {
+        Some(Counter { name: Some(name), value, .. }) => (name, value),
+        Some(_) => return Err(Error::Unsupported("sharing an external counter")).of("hEvent"),
+        None => (SharedName::new_zeroed(), 0),
+    };
+    out.data = IpcPayload::pack(COUNTER_MAGIC, name, value, 0);
+    Ok(())
+}
+
+pub fn zeEventCounterBasedOpenIpcHandle(
+    context: Arc<Context>,
+    handle: ze_ipc_event_counter_based_handle_t,
+    out: &mut Handle<Event>,
+) -> Result {
+    let IpcPayload { name, length: value, .. } = IpcPayload::unpack(COUNTER_MAGIC, handle.data)?;
+    let counter =
+        (value != 0).then(|| Counter::import(&context, name, value)).transpose().of("hIpc")?;
+    let options =
+        PoolOptions { counter_flags: ZE_EVENT_COUNTER_BASED_FLAG_IPC, ..Default::default() };
+    *out = Event::counter_based(context, options, [0; 2], counter)?.publish()?;
+    Ok(())
+}
+
+pub fn zeEventCounterBasedCloseIpcHandle(event: Handle<Event>) -> Result {
+    Event::destroy(event).map(drop)
 }

@@ -26,9 +26,13 @@ pub fn zeKernelSetArgumentValue(
     size: usize,
     value: Array<u8>,
 ) -> Result {
+    set_argument(&kernel, index, size, value)
+}
+
+pub fn set_argument(kernel: &Kernel, index: u32, size: usize, value: Array<u8>) -> Result {
     let arguments = &kernel.loaded.signature().arguments;
     if let Some(kind) = arguments.get(index as usize).and_then(|argument| argument.handle) {
-        return super::image::set_argument(&kernel, index, kind, size, value);
+        return super::image::set_argument(kernel, index, kind, size, value);
     }
     Ok(kernel.set_argument(index, size, || value.optional(size))?)
 }

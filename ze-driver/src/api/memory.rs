@@ -8,23 +8,31 @@ use zeolite_process::lock;
 type HostDescriptor = Descriptor<ze_host_mem_alloc_desc_t>;
 type DeviceDescriptor = Descriptor<ze_device_mem_alloc_desc_t>;
 
-fn reject_external(is_asked: bool) -> Result {
+pub fn reject_external(is_asked: bool) -> Result {
     ensure(!is_asked, ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION, "external memory is not supported")
         .of("pNext")
 }
 
 /// Checks a descriptor's chain, and returns whether it lifts the limit on size.
-fn check_chain<T>(desc: &Descriptor<T>) -> Result<bool> {
+pub fn check_chain<T>(desc: &Descriptor<T>) -> Result<bool> {
     let is_external = desc.extension::<ze_external_memory_export_desc_t>().is_some()
         || desc.extension::<ze_external_memory_import_fd_t>().is_some();
     reject_external(is_external)?;
-    let limits = desc.extension::<ze_relaxed_allocation_limits_exp_desc_t>();
-    Ok(limits
-        .is_some_and(|limits| limits.flags & ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE != 0))
+    // The extension has two names, and one flag.
+    let old =
+        desc.extension::<ze_relaxed_allocation_limits_exp_desc_t>().map_or(0, |own| own.flags);
+    let new =
+        desc.extension::<ze_relaxed_allocation_limits_ext_desc_t>().map_or(0, |own| own.flags);
+    Ok((old | new) & ZE_RELAXED_ALLOCATION_LIMITS_EXT_FLAG_MAX_SIZE != 0)
 }
 
 fn check_host(desc: &HostDescriptor) -> Result<bool> {
-    check_flags(desc.flags, ZE_HOST_MEM_ALLOC_FLAG_BIAS_INITIAL_PLACEMENT).of("desc->flags")?;
+    const EXCLUSIVE: u32 =
+        ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY | ZE_HOST_MEM_ALLOC_FLAG_BIAS_WRITE_COMBINED;
+    check_flags(desc.flags, ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY).of("desc->flags")?;
+    if desc.flags & EXCLUSIVE == EXCLUSIVE {
+        return Err(Error::Invalid("read-only memory cannot be write-combined")).of("desc->flags");
+    }
     check_chain(desc)
 }
 
@@ -157,7 +165,8 @@ pub fn zeMemGetAddressRange(
     base: Option<&mut *mut c_void>,
     size: Option<&mut usize>,
 ) -> Result {
-    let allocation = find(&context, address)?;
+    let not_found = |error| ApiError { code: ZE_RESULT_ERROR_ADDRESS_NOT_FOUND, ..error };
+    let allocation = find(&context, address).map_err(not_found)?;
     store(base, allocation.address as _);
     store(size, allocation.size as usize);
     Ok(())

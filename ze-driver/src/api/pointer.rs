@@ -46,6 +46,18 @@ impl FromC<*const c_char> for &CStr {
     }
 }
 
+/// A function of the application's that takes its own data.
+pub struct Callback(pub extern "C" fn(*mut c_void));
+
+impl FromC<ze_host_function_callback_t> for Callback {
+    unsafe fn from_c(function: ze_host_function_callback_t) -> Result<Self> {
+        type Unsafe = unsafe extern "C" fn(*mut c_void);
+        let function = function.ok_or(ApiError::NULL_POINTER)?;
+        // SAFETY: the types differ only in `unsafe`, and the application asks for the call.
+        Ok(Self(unsafe { std::mem::transmute::<Unsafe, extern "C" fn(*mut c_void)>(function) }))
+    }
+}
+
 /// Stores an optional result.
 pub fn store<T>(place: Option<&mut T>, value: T) {
     if let Some(place) = place {
@@ -119,6 +131,10 @@ impl<T> FromC<*mut T> for OutArray<T> {
 }
 
 impl<T: Copy> OutArray<T> {
+    pub fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+
     fn fitting_count(&self, capacity: usize, items: &[T]) -> usize {
         if self.0.is_null() { 0 } else { capacity.min(items.len()) }
     }
@@ -179,8 +195,12 @@ macro_rules! extensions {
 }
 
 extensions! {
+    ze_command_list_append_launch_kernel_param_cooperative_desc_t = ZE_STRUCTURE_TYPE_COMMAND_LIST_APPEND_PARAM_COOPERATIVE_DESC,
+    ze_device_event_properties_t = ZE_STRUCTURE_TYPE_DEVICE_EVENT_PROPERTIES,
     ze_device_ip_version_ext_t = ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT,
     ze_device_readonly_memory_ext_properties_t = ZE_STRUCTURE_TYPE_DEVICE_READONLY_MEMORY_EXT_PROPERTIES,
+    ze_device_usablemem_size_ext_properties_t = ZE_STRUCTURE_TYPE_DEVICE_USABLEMEM_SIZE_EXT_PROPERTIES,
+    ze_driver_ddi_handles_ext_properties_t = ZE_STRUCTURE_TYPE_DRIVER_DDI_HANDLES_EXT_PROPERTIES,
     ze_driver_memory_free_ext_properties_t = ZE_STRUCTURE_TYPE_DRIVER_MEMORY_FREE_EXT_PROPERTIES,
     ze_eu_count_ext_t = ZE_STRUCTURE_TYPE_EU_COUNT_EXT,
     ze_event_counter_based_external_aggregate_storage_desc_t = ZE_STRUCTURE_TYPE_EVENT_COUNTER_BASED_EXTERNAL_AGGREGATE_STORAGE_DESC,
@@ -197,7 +217,20 @@ extensions! {
     ze_kernel_max_group_size_properties_ext_t = ZE_STRUCTURE_TYPE_KERNEL_MAX_GROUP_SIZE_EXT_PROPERTIES,
     ze_kernel_preferred_group_size_properties_t = ZE_STRUCTURE_TYPE_KERNEL_PREFERRED_GROUP_SIZE_PROPERTIES,
     ze_module_program_exp_desc_t = ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC,
+    ze_mutable_command_list_exp_desc_t = ZE_STRUCTURE_TYPE_MUTABLE_COMMAND_LIST_EXP_DESC,
+    ze_mutable_command_list_exp_properties_t = ZE_STRUCTURE_TYPE_MUTABLE_COMMAND_LIST_EXP_PROPERTIES,
+    ze_mutable_global_offset_exp_desc_t = ZE_STRUCTURE_TYPE_MUTABLE_GLOBAL_OFFSET_EXP_DESC,
+    ze_mutable_group_count_exp_desc_t = ZE_STRUCTURE_TYPE_MUTABLE_GROUP_COUNT_EXP_DESC,
+    ze_mutable_group_size_exp_desc_t = ZE_STRUCTURE_TYPE_MUTABLE_GROUP_SIZE_EXP_DESC,
+    ze_mutable_kernel_argument_exp_desc_t = ZE_STRUCTURE_TYPE_MUTABLE_KERNEL_ARGUMENT_EXP_DESC,
+    ze_record_replay_graph_ext_dump_desc_t = ZE_STRUCTURE_TYPE_RECORD_REPLAY_GRAPH_EXT_DUMP_DESC,
+    ze_record_replay_graph_ext_properties_t = ZE_STRUCTURE_TYPE_RECORD_REPLAY_GRAPH_EXT_PROPERTIES,
     ze_relaxed_allocation_limits_exp_desc_t = ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
+    ze_relaxed_allocation_limits_ext_desc_t = ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXT_DESC,
+    ze_runtime_requirements_graph_desc_t = ZE_STRUCTURE_TYPE_RUNTIME_REQUIREMENTS_GRAPH_DESC,
+    ze_runtime_requirements_module_desc_t = ZE_STRUCTURE_TYPE_RUNTIME_REQUIREMENTS_MODULE_DESC,
+    ze_zeolite_affinity_domains_t = ZE_STRUCTURE_TYPE_ZEOLITE_AFFINITY_DOMAINS,
+    ze_zeolite_compute_units_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_COMPUTE_UNITS_DESC,
     ze_zeolite_device_properties_t = ZE_STRUCTURE_TYPE_ZEOLITE_DEVICE_PROPERTIES,
     ze_zeolite_host_pointer_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_HOST_POINTER_DESC,
     ze_zeolite_image_usage_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_IMAGE_USAGE_DESC,
@@ -266,7 +299,50 @@ impl FromC<*mut c_void> for Chain {
     }
 }
 
+impl FromC<*const c_void> for Chain {
+    unsafe fn from_c(pointer: *const c_void) -> Result<Self> {
+        // SAFETY: the caller's promise. Nothing writes through a chain.
+        unsafe { Self::from_c(pointer.cast_mut()) }
+    }
+}
+
+/// One structure of a chain.
+#[derive(Clone, Copy)]
+pub struct Link(*const ze_base_properties_t);
+
+impl Link {
+    fn header(self) -> ze_base_properties_t {
+        // SAFETY: see the module's comment.
+        unsafe { self.0.read() }
+    }
+
+    fn after(header: ze_base_properties_t) -> Option<Self> {
+        (!header.pNext.is_null()).then_some(Self(header.pNext.cast()))
+    }
+
+    pub fn read<E: Extension>(self) -> Option<E> {
+        // SAFETY: the structure is what its `stype` says.
+        (self.header().stype == E::STYPE).then(|| unsafe { self.0.cast::<E>().read() })
+    }
+
+    /// For a call that must not skip a structure.
+    pub fn unknown(self, code: ze_result_t) -> ApiError {
+        let text = format!("this call takes no structure of type {:#x}", self.header().stype);
+        ApiError::formatted(code, text).of("pNext")
+    }
+}
+
 impl Chain {
+    pub fn links(&self) -> impl Iterator<Item = Link> + use<> {
+        std::iter::successors(Link::after(self.0), |link| Link::after(link.header()))
+    }
+
+    pub fn check_is_empty(&self) -> Result {
+        self.links()
+            .next()
+            .map_or(Ok(()), |link| Err(link.unknown(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE)))
+    }
+
     pub fn extension<E: Extension>(&self) -> Option<E> {
         Descriptor(&self.0).extension()
     }

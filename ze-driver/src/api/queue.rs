@@ -44,7 +44,7 @@ fn find_group(context: &Context, device: &Device, ordinal: u32) -> Result<QueueG
 fn new_queue(
     context: Arc<Context>,
     device: &'static Device,
-    desc: &ze_command_queue_desc_t,
+    desc: &Descriptor<ze_command_queue_desc_t>,
 ) -> Result<CommandQueue> {
     check_flags(desc.flags, ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT).of("desc->flags")?;
     check_enum(desc.mode, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS).of("desc->mode")?;
@@ -62,17 +62,28 @@ fn new_queue(
         ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH => Priority::High,
         _ => Priority::Normal,
     };
-    let options = QueueOptions { group, index: desc.index, synchronous, priority };
-    Ok(CommandQueue::new(context, device, options)?)
+    let (index, flags, mode) = (desc.index, desc.flags, desc.mode);
+    let options = QueueOptions { group, index, flags, mode, synchronous, priority };
+    let units = desc.extension::<ze_zeolite_compute_units_desc_t>();
+    let units = units.map(|own| own.first as usize..own.first as usize + own.count as usize);
+    CommandQueue::new(context, device, options, units).of("desc->pNext")
+}
+
+fn priority(queue: &CommandQueue) -> ze_command_queue_priority_t {
+    match queue.options.priority {
+        Priority::Low => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW,
+        Priority::Normal => ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+        Priority::High => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH,
+    }
 }
 
 pub fn zeCommandQueueCreate(
     context: Arc<Context>,
     device: &'static Device,
-    desc: &ze_command_queue_desc_t,
+    desc: Descriptor<ze_command_queue_desc_t>,
     out: &mut Handle<CommandQueue>,
 ) -> Result {
-    *out = new_queue(context, device, desc)?.publish()?;
+    *out = new_queue(context, device, &desc)?.publish()?;
     Ok(())
 }
 
@@ -104,7 +115,7 @@ pub fn zeCommandQueueExecuteCommandLists(
         .of("hFence")?;
         fence.event.reset();
     }
-    queue.execute(&lists, Vec::new(), fence.map(|fence| fence.event.clone())).of("phCommandLists")
+    queue.execute(&lists, fence.map(|fence| fence.event.clone())).of("phCommandLists")
 }
 
 pub fn zeCommandQueueSynchronize(queue: Arc<CommandQueue>, timeout: u64) -> Result {
@@ -118,6 +129,30 @@ pub fn zeCommandQueueGetOrdinal(queue: Arc<CommandQueue>, out: &mut u32) -> Resu
 
 pub fn zeCommandQueueGetIndex(queue: Arc<CommandQueue>, out: &mut u32) -> Result {
     *out = queue.options.index;
+    Ok(())
+}
+
+pub fn zeCommandQueueGetFlags(
+    queue: Arc<CommandQueue>,
+    out: &mut ze_command_queue_flags_t,
+) -> Result {
+    *out = queue.options.flags;
+    Ok(())
+}
+
+pub fn zeCommandQueueGetMode(
+    queue: Arc<CommandQueue>,
+    out: &mut ze_command_queue_mode_t,
+) -> Result {
+    *out = queue.options.mode;
+    Ok(())
+}
+
+pub fn zeCommandQueueGetPriority(
+    queue: Arc<CommandQueue>,
+    out: &mut ze_command_queue_priority_t,
+) -> Result {
+    *out = priority(&queue);
     Ok(())
 }
 
@@ -155,22 +190,32 @@ pub fn zeFenceReset(fence: Arc<Fence>) -> Result {
 pub fn zeCommandListCreate(
     context: Arc<Context>,
     device: &'static Device,
-    desc: &ze_command_list_desc_t,
+    desc: Descriptor<ze_command_list_desc_t>,
     out: &mut Handle<CommandList>,
 ) -> Result {
     check_flags(desc.flags, ZE_COMMAND_LIST_FLAG_COPY_OFFLOAD_HINT).of("desc->flags")?;
     let group = find_group(&context, device, desc.commandQueueGroupOrdinal)?;
-    *out = CommandList::regular(context, device, group).publish()?;
+    let mutable = desc.extension::<ze_mutable_command_list_exp_desc_t>();
+    let flags = mutable.map_or(0, |mutable| mutable.flags);
+    check_flags(flags, ZE_MUTABLE_COMMAND_LIST_EXP_FLAG_RESERVED).of("desc->pNext")?;
+    *out = CommandList::regular(context, device, group, desc.flags, mutable.is_some()).publish()?;
     Ok(())
 }
 
 pub fn zeCommandListCreateImmediate(
     context: Arc<Context>,
     device: &'static Device,
-    desc: &ze_command_queue_desc_t,
+    desc: Descriptor<ze_command_queue_desc_t>,
     out: &mut Handle<CommandList>,
 ) -> Result {
-    *out = CommandList::immediate(new_queue(context, device, desc)?).publish()?;
+    let has = |queue_flag| desc.flags & queue_flag != 0;
+    let flags = flag(ZE_COMMAND_LIST_FLAG_EXPLICIT_ONLY, has(ZE_COMMAND_QUEUE_FLAG_EXPLICIT_ONLY))
+        | flag(ZE_COMMAND_LIST_FLAG_IN_ORDER, has(ZE_COMMAND_QUEUE_FLAG_IN_ORDER))
+        | flag(
+            ZE_COMMAND_LIST_FLAG_COPY_OFFLOAD_HINT,
+            has(ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT),
+        );
+    *out = CommandList::immediate(new_queue(context, device, &desc)?, flags).publish()?;
     Ok(())
 }
 
@@ -184,15 +229,17 @@ pub fn zeCommandListCreateCloneExp(
 
 /// Clients free their own memory next, and rely on an immediate list being done with it.
 pub fn zeCommandListDestroy(list: Handle<CommandList>) -> Result {
-    if let Ok(queue) = CommandList::destroy(list)?.queue() {
+    let list = CommandList::destroy(list)?;
+    // A capture ends with the list that began it.
+    let _ = list.end_capture();
+    if let Ok(queue) = list.queue() {
         queue.wait_for_running();
     }
     Ok(())
 }
 
 pub fn zeCommandListClose(list: Arc<CommandList>) -> Result {
-    list.close();
-    Ok(())
+    list.close().of("hCommandList")
 }
 
 pub fn zeCommandListReset(list: Arc<CommandList>) -> Result {
@@ -201,7 +248,7 @@ pub fn zeCommandListReset(list: Arc<CommandList>) -> Result {
 }
 
 pub fn zeCommandListHostSynchronize(list: Arc<CommandList>, timeout: u64) -> Result {
-    Ok(list.queue()?.synchronize(Deadline::after(timeout))?)
+    Ok(list.synchronize(Deadline::after(timeout))?)
 }
 
 pub fn zeCommandListImmediateAppendCommandListsExp(
@@ -213,7 +260,20 @@ pub fn zeCommandListImmediateAppendCommandListsExp(
     waits: Array<Handle<Event>>,
 ) -> Result {
     let waits = Event::find_all(waits.counted(wait_count), "phWaitEvents")?;
-    list.queue()?.execute(&find_lists(count, &lists)?, waits, signal).of("phCommandLists")
+    list.append_lists(&find_lists(count, &lists)?, waits, signal).of("phCommandLists")
+}
+
+pub fn zeCommandListImmediateAppendCommandListsWithParameters(
+    list: Arc<CommandList>,
+    count: u32,
+    lists: Array<Handle<CommandList>>,
+    chain: Chain,
+    signal: Option<Arc<Event>>,
+    wait_count: u32,
+    waits: Array<Handle<Event>>,
+) -> Result {
+    chain.check_is_empty()?;
+    zeCommandListImmediateAppendCommandListsExp(list, count, lists, signal, wait_count, waits)
 }
 
 pub fn zeCommandListGetDeviceHandle(
@@ -236,6 +296,35 @@ pub fn zeCommandListGetOrdinal(list: Arc<CommandList>, out: &mut u32) -> Result 
 
 pub fn zeCommandListImmediateGetIndex(list: Arc<CommandList>, out: &mut u32) -> Result {
     *out = list.queue()?.options.index;
+    Ok(())
+}
+
+pub fn zeCommandListGetFlags(list: Arc<CommandList>, out: &mut ze_command_list_flags_t) -> Result {
+    *out = list.flags;
+    Ok(())
+}
+
+pub fn zeCommandListImmediateGetFlags(
+    list: Arc<CommandList>,
+    out: &mut ze_command_queue_flags_t,
+) -> Result {
+    *out = list.queue()?.options.flags;
+    Ok(())
+}
+
+pub fn zeCommandListImmediateGetMode(
+    list: Arc<CommandList>,
+    out: &mut ze_command_queue_mode_t,
+) -> Result {
+    *out = list.queue()?.options.mode;
+    Ok(())
+}
+
+pub fn zeCommandListImmediateGetPriority(
+    list: Arc<CommandList>,
+    out: &mut ze_command_queue_priority_t,
+) -> Result {
+    *out = priority(list.queue()?);
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Result codes, and the text of each thread's last error.
 
-use crate::core::Error;
+use crate::core::{Error, GraphError};
 use level_zero_sys::*;
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -192,6 +192,16 @@ impl From<Error> for ApiError {
             Error::GroupSize(_) => ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION,
             Error::GridSize => ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION,
             Error::ListType(_) => ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE,
+            Error::NotAnAlternative => ZE_RESULT_ERROR_INVALID_KERNEL_HANDLE,
+            Error::WaitCount(_) => ZE_RESULT_ERROR_INVALID_SIZE,
+            Error::Graph(error) => match error {
+                GraphError::Invalid => ZE_RESULT_ERROR_INVALID_GRAPH,
+                GraphError::Unsupported(_) => ZE_RESULT_ERROR_GRAPH_CAPTURE_UNSUPPORTED,
+                GraphError::Merge => ZE_RESULT_ERROR_GRAPH_CAPTURE_MERGE_ATTEMPT,
+                GraphError::NotCapturing => ZE_RESULT_ERROR_COMMAND_LIST_NOT_CAPTURING,
+                GraphError::Unjoined => ZE_RESULT_ERROR_GRAPH_UNJOINED_FORKS,
+                GraphError::InternalEvent => ZE_RESULT_ERROR_GRAPH_INTERNAL_EVENT,
+            },
         };
         // These arise in calls that all have the same name for the parameter.
         let parameter = match &error {
@@ -206,6 +216,7 @@ impl From<Error> for ApiError {
             Error::NoImage(_) | Error::LocalMemory { .. } => Some("hKernel"),
             Error::ListState(_) => Some("hCommandList"),
             Error::GridSize => Some("pLaunchFuncArgs"),
+            Error::WaitCount(_) => Some("numWaitEvents"),
             _ => None,
         };
         Self {

@@ -26,9 +26,11 @@ pub fn zesDriverGetDeviceByUuidExp(
     is_sub_device: &mut ze_bool_t,
     sub_device: &mut u32,
 ) -> Result {
-    let found = driver.devices.iter().find(|device| device.info.uuid == uuid.id);
-    *device = device_handle(found.ok_or(Error::Invalid("no device has this UUID")).of("uuid")?);
-    (*is_sub_device, *sub_device) = (0, 0);
+    let found = driver.all_devices.iter().find(|device| device.info.uuid == uuid.id);
+    let found = found.ok_or(Error::Invalid("no device has this UUID")).of("uuid")?;
+    let id = device::sub_device_id(found);
+    *device = device_handle(found.parent().unwrap_or(found));
+    (*is_sub_device, *sub_device) = (id.is_some().into(), id.unwrap_or(0));
     Ok(())
 }
 
@@ -45,6 +47,7 @@ pub fn zesDeviceGetProperties(
     };
     out.set(zes_device_properties_t {
         core: device::properties(device, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES),
+        numSubdevices: device.sub_devices().len() as u32,
         serialNumber: unknown,
         boardNumber: unknown,
         brandName: vendor,

@@ -5,6 +5,7 @@ use super::*;
 use level_zero_sys::*;
 use std::ffi::c_void;
 use std::mem::offset_of;
+use zeolite_process::PerProcess;
 
 /// Copies as much of `table` as a loader of this `version` has room for. Tables only grow at the
 /// end: `growth` lists each minor version that added entries, and the offset of the first of them.
@@ -44,23 +45,84 @@ macro_rules! absent {
     }};
 }
 
-/// Each field of a table has a function or is `absent`.
+/// A table with all its entries.
+trait Filled: Sized {
+    fn filled() -> Self;
+
+    fn leaked() -> *mut Self {
+        Box::leak(Box::new(Self::filled()))
+    }
+}
+
+/// Each field of a table has a function, a `raw` one that is a C function already, or is `absent`.
 /// `grew` is for [`deliver`].
 macro_rules! tables {
     ($($export:ident: $table:ident { $($field:ident = $function:path,)* }
+        $(, raw { $($raw_field:ident = $raw:path,)* })?
         $(, absent { $($absent:ident)* })?
-        $(, grew { $($minor:literal: $first_new:ident,)* })?)*) => {$(
+        $(, grew { $($minor:literal: $first_new:ident,)* })?)*) => {
+        $(impl Filled for $table {
+            fn filled() -> Self {
+                Self {
+                    $($field: Some($function.pointer()),)*
+                    $($($raw_field: Some($raw),)*)?
+                    $($($absent: absent!($export, $absent),)*)?
+                }
+            }
+        }
+
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $export(version: ze_api_version_t, out: *mut $table) -> ze_result_t {
-            let table = $table {
-                $($field: Some($function.pointer()),)*
-                $($($absent: absent!($export, $absent),)*)?
-            };
             let growth = [$($(($minor, offset_of!($table, $first_new))),*)?];
             // SAFETY: the loader passes the table of the version that it asks for.
-            unsafe { deliver(version, &table, &growth, out) }
+            unsafe { deliver(version, &$table::filled(), &growth, out) }
+        })*
+
+        pub fn function_named(name: &str) -> Option<*mut c_void> {
+            let is_named = |path: &str| path.rsplit([':', ' ']).next() == Some(name);
+            $(let table = $table::filled();
+            $(if is_named(stringify!($function)) {
+                return table.$field.map(|function| function as *mut c_void);
+            })*
+            $($(if is_named(stringify!($raw)) {
+                return table.$raw_field.map(|function| function as *mut c_void);
+            })*)?)*
+            None
         }
-    )*};
+    };
+}
+
+/// What every handle points at: the tables, for a loader that has several drivers.
+pub fn handle_header() -> ze_handle_t {
+    struct Header(ze_handle_t);
+    // SAFETY: nothing writes to the tables, and they are never freed.
+    unsafe impl Send for Header {}
+    // SAFETY: as above.
+    unsafe impl Sync for Header {}
+
+    macro_rules! directory {
+        ($type:ident: $($field:ident)*) => {
+            Box::leak(Box::new($type {
+                version: ZE_API_VERSION_CURRENT,
+                isValidFlag: 1,
+                $($field: Filled::leaked(),)*
+                ..Default::default()
+            }))
+        };
+    }
+    static HEADER: PerProcess<Header> = PerProcess::new();
+    let make = || {
+        Header(ze_handle_t {
+            pCore: directory!(ze_dditable_driver_t:
+                Global Driver Device Context CommandQueue CommandList CommandListExp Image ImageExp
+                Mem MemExp Fence EventPool Event EventExp Module ModuleBuildLog Kernel KernelExp
+                Sampler PhysicalMem VirtualMem Graph ExecutableGraph),
+            pTools: directory!(zet_dditable_driver_t:),
+            pSysman: directory!(zes_dditable_driver_t: Global Device Driver DriverExp Memory),
+            pRuntime: directory!(zer_dditable_driver_t: Global),
+        })
+    };
+    HEADER.get_or_init(make).0
 }
 
 tables! {
@@ -78,8 +140,10 @@ tables! {
         pfnGetExtensionProperties = driver::zeDriverGetExtensionProperties,
         pfnGetExtensionFunctionAddress = driver::zeDriverGetExtensionFunctionAddress,
         pfnGetLastErrorDescription = driver::zeDriverGetLastErrorDescription,
+    }, raw {
+        pfnGetDefaultContext = context::zeDriverGetDefaultContext,
     }, absent {
-        pfnRTASFormatCompatibilityCheckExt pfnGetDefaultContext
+        pfnRTASFormatCompatibilityCheckExt
     }, grew {
         1: pfnGetExtensionFunctionAddress,
         6: pfnGetLastErrorDescription,
@@ -104,12 +168,15 @@ tables! {
         pfnGetGlobalTimestamps = device::zeDeviceGetGlobalTimestamps,
         pfnPciGetPropertiesExt = device::zeDevicePciGetPropertiesExt,
         pfnGetRootDevice = device::zeDeviceGetRootDevice,
+        pfnSynchronize = device::zeDeviceSynchronize,
+        pfnGetAggregatedCopyOffloadIncrementValue = event::zeDeviceGetAggregatedCopyOffloadIncrementValue,
+        pfnGetCounterBasedEventMaxValue = event::zeDeviceGetCounterBasedEventMaxValue,
+        pfnGetRuntimeRequirements = requirements::zeDeviceGetRuntimeRequirements,
+        pfnGetRuntimeRequirementsKey = requirements::zeDeviceGetRuntimeRequirementsKey,
+        pfnValidateRuntimeRequirements = requirements::zeDeviceValidateRuntimeRequirements,
     }, absent {
         pfnReserveCacheExt pfnSetCacheAdviceExt pfnImportExternalSemaphoreExt
-        pfnReleaseExternalSemaphoreExt
-        pfnGetVectorWidthPropertiesExt pfnSynchronize pfnGetAggregatedCopyOffloadIncrementValue
-        pfnGetRuntimeRequirements pfnGetRuntimeRequirementsKey pfnValidateRuntimeRequirements
-        pfnGetCounterBasedEventMaxValue
+        pfnReleaseExternalSemaphoreExt pfnGetVectorWidthPropertiesExt
     }, grew {
         1: pfnGetGlobalTimestamps,
         2: pfnReserveCacheExt,
@@ -142,8 +209,9 @@ tables! {
         pfnSynchronize = queue::zeCommandQueueSynchronize,
         pfnGetOrdinal = queue::zeCommandQueueGetOrdinal,
         pfnGetIndex = queue::zeCommandQueueGetIndex,
-    }, absent {
-        pfnGetFlags pfnGetMode pfnGetPriority
+        pfnGetFlags = queue::zeCommandQueueGetFlags,
+        pfnGetMode = queue::zeCommandQueueGetMode,
+        pfnGetPriority = queue::zeCommandQueueGetPriority,
     }, grew {
         9: pfnGetOrdinal,
         17: pfnGetFlags,
@@ -167,10 +235,10 @@ tables! {
         pfnAppendWaitOnEvents = append::zeCommandListAppendWaitOnEvents,
         pfnAppendEventReset = append::zeCommandListAppendEventReset,
         pfnAppendQueryKernelTimestamps = append::zeCommandListAppendQueryKernelTimestamps,
-        pfnAppendLaunchKernel = append::zeCommandListAppendLaunchKernel,
-        pfnAppendLaunchCooperativeKernel = append::zeCommandListAppendLaunchCooperativeKernel,
-        pfnAppendLaunchKernelIndirect = append::zeCommandListAppendLaunchKernelIndirect,
-        pfnAppendLaunchMultipleKernelsIndirect = append::zeCommandListAppendLaunchMultipleKernelsIndirect,
+        pfnAppendLaunchKernel = launch::zeCommandListAppendLaunchKernel,
+        pfnAppendLaunchCooperativeKernel = launch::zeCommandListAppendLaunchCooperativeKernel,
+        pfnAppendLaunchKernelIndirect = launch::zeCommandListAppendLaunchKernelIndirect,
+        pfnAppendLaunchMultipleKernelsIndirect = launch::zeCommandListAppendLaunchMultipleKernelsIndirect,
         pfnHostSynchronize = queue::zeCommandListHostSynchronize,
         pfnGetDeviceHandle = queue::zeCommandListGetDeviceHandle,
         pfnGetContextHandle = queue::zeCommandListGetContextHandle,
@@ -183,14 +251,24 @@ tables! {
         pfnAppendImageCopyFromMemory = image::zeCommandListAppendImageCopyFromMemory,
         pfnAppendImageCopyToMemoryExt = image::zeCommandListAppendImageCopyToMemoryExt,
         pfnAppendImageCopyFromMemoryExt = image::zeCommandListAppendImageCopyFromMemoryExt,
+        pfnAppendLaunchKernelWithParameters = launch::zeCommandListAppendLaunchKernelWithParameters,
+        pfnAppendLaunchKernelWithArguments = launch::zeCommandListAppendLaunchKernelWithArguments,
+        pfnAppendMemoryCopyWithParameters = append::zeCommandListAppendMemoryCopyWithParameters,
+        pfnAppendMemoryFillWithParameters = append::zeCommandListAppendMemoryFillWithParameters,
+        pfnAppendHostFunction = append::zeCommandListAppendHostFunction,
+        pfnImmediateAppendCommandListsWithParameters = queue::zeCommandListImmediateAppendCommandListsWithParameters,
+        pfnGetFlags = queue::zeCommandListGetFlags,
+        pfnImmediateGetFlags = queue::zeCommandListImmediateGetFlags,
+        pfnImmediateGetMode = queue::zeCommandListImmediateGetMode,
+        pfnImmediateGetPriority = queue::zeCommandListImmediateGetPriority,
+        pfnBeginGraphCaptureExt = graph::zeCommandListBeginGraphCaptureExt,
+        pfnBeginCaptureIntoGraphExt = graph::zeCommandListBeginCaptureIntoGraphExt,
+        pfnIsGraphCaptureEnabledExt = graph::zeCommandListIsGraphCaptureEnabledExt,
+        pfnEndGraphCaptureExt = graph::zeCommandListEndGraphCaptureExt,
+        pfnGetGraphExt = graph::zeCommandListGetGraphExt,
+        pfnAppendGraphExt = graph::zeCommandListAppendGraphExt,
     }, absent {
         pfnAppendSignalExternalSemaphoreExt pfnAppendWaitExternalSemaphoreExt
-        pfnAppendLaunchKernelWithParameters pfnAppendLaunchKernelWithArguments
-        pfnAppendMemoryCopyWithParameters pfnAppendMemoryFillWithParameters
-        pfnImmediateAppendCommandListsWithParameters pfnGetFlags pfnImmediateGetFlags
-        pfnImmediateGetMode pfnImmediateGetPriority pfnAppendHostFunction
-        pfnBeginGraphCaptureExt pfnBeginCaptureIntoGraphExt pfnIsGraphCaptureEnabledExt
-        pfnEndGraphCaptureExt pfnGetGraphExt pfnAppendGraphExt
     }, grew {
         3: pfnAppendImageCopyToMemoryExt,
         6: pfnHostSynchronize,
@@ -203,10 +281,13 @@ tables! {
     zeGetCommandListExpProcAddrTable: ze_command_list_exp_dditable_t {
         pfnCreateCloneExp = queue::zeCommandListCreateCloneExp,
         pfnImmediateAppendCommandListsExp = queue::zeCommandListImmediateAppendCommandListsExp,
-    }, absent {
-        pfnGetNextCommandIdExp pfnUpdateMutableCommandsExp pfnUpdateMutableCommandSignalEventExp
-        pfnUpdateMutableCommandWaitEventsExp pfnGetNextCommandIdWithKernelsExp
-        pfnUpdateMutableCommandKernelsExp pfnIsMutableExp
+        pfnGetNextCommandIdExp = mutable::zeCommandListGetNextCommandIdExp,
+        pfnUpdateMutableCommandsExp = mutable::zeCommandListUpdateMutableCommandsExp,
+        pfnUpdateMutableCommandSignalEventExp = mutable::zeCommandListUpdateMutableCommandSignalEventExp,
+        pfnUpdateMutableCommandWaitEventsExp = mutable::zeCommandListUpdateMutableCommandWaitEventsExp,
+        pfnGetNextCommandIdWithKernelsExp = mutable::zeCommandListGetNextCommandIdWithKernelsExp,
+        pfnUpdateMutableCommandKernelsExp = mutable::zeCommandListUpdateMutableCommandKernelsExp,
+        pfnIsMutableExp = mutable::zeCommandListIsMutableExp,
     }, grew {
         9: pfnCreateCloneExp,
         10: pfnGetNextCommandIdWithKernelsExp,
@@ -245,9 +326,11 @@ tables! {
         pfnGetSignalScope = event::zeEventGetSignalScope,
         pfnGetWaitScope = event::zeEventGetWaitScope,
         pfnCounterBasedCreate = event::zeEventCounterBasedCreate,
-    }, absent {
-        pfnCounterBasedGetIpcHandle pfnCounterBasedOpenIpcHandle pfnCounterBasedCloseIpcHandle
-        pfnCounterBasedGetDeviceAddress pfnGetCounterBasedFlags
+        pfnCounterBasedGetIpcHandle = ipc::zeEventCounterBasedGetIpcHandle,
+        pfnCounterBasedOpenIpcHandle = ipc::zeEventCounterBasedOpenIpcHandle,
+        pfnCounterBasedCloseIpcHandle = ipc::zeEventCounterBasedCloseIpcHandle,
+        pfnCounterBasedGetDeviceAddress = event::zeEventCounterBasedGetDeviceAddress,
+        pfnGetCounterBasedFlags = event::zeEventGetCounterBasedFlags,
     }, grew {
         6: pfnQueryKernelTimestampsExt,
         9: pfnGetEventPool,
@@ -315,8 +398,7 @@ tables! {
     zeGetPhysicalMemProcAddrTable: ze_physical_mem_dditable_t {
         pfnCreate = virtual_memory::zePhysicalMemCreate,
         pfnDestroy = virtual_memory::zePhysicalMemDestroy,
-    }, absent {
-        pfnGetProperties
+        pfnGetProperties = virtual_memory::zePhysicalMemGetProperties,
     }, grew {
         15: pfnGetProperties,
     }
@@ -371,6 +453,32 @@ tables! {
         // The first loaders for 1.11 lack it.
         12: pfnGetBinaryExp,
         14: pfnGetAllocationPropertiesExp,
+    }
+    zeGetGraphProcAddrTable: ze_graph_dditable_t {
+        pfnCreateExt = graph::zeGraphCreateExt,
+        pfnGetPrimaryCommandListExt = graph::zeGraphGetPrimaryCommandListExt,
+        pfnSetDestructionCallbackExt = graph::zeGraphSetDestructionCallbackExt,
+        pfnInstantiateExt = graph::zeGraphInstantiateExt,
+        pfnIsEmptyExt = graph::zeGraphIsEmptyExt,
+        pfnDumpContentsExt = graph::zeGraphDumpContentsExt,
+        pfnDestroyExt = graph::zeGraphDestroyExt,
+    }, grew {
+        17: pfnCreateExt,
+    }
+    zeGetExecutableGraphProcAddrTable: ze_executable_graph_dditable_t {
+        pfnGetSourceGraphExt = graph::zeExecutableGraphGetSourceGraphExt,
+        pfnDestroyExt = graph::zeExecutableGraphDestroyExt,
+    }, grew {
+        17: pfnGetSourceGraphExt,
+    }
+    zerGetGlobalProcAddrTable: zer_global_dditable_t {
+        pfnGetLastErrorDescription = driver::zerGetLastErrorDescription,
+    }, raw {
+        pfnTranslateDeviceHandleToIdentifier = device::zerTranslateDeviceHandleToIdentifier,
+        pfnTranslateIdentifierToDeviceHandle = device::zerTranslateIdentifierToDeviceHandle,
+        pfnGetDefaultContext = context::zerGetDefaultContext,
+    }, grew {
+        14: pfnGetLastErrorDescription,
     }
     zesGetGlobalProcAddrTable: zes_global_dditable_t {
         pfnInit = sysman::zesInit,

@@ -1,5 +1,6 @@
 //! Virtual and physical memory.
 
+use super::entry::FromC;
 use super::prelude::*;
 
 fn check_pages(start: u64, size: usize) -> Result<u64> {
@@ -104,6 +105,10 @@ pub fn zePhysicalMemCreate(
     desc: &mut ze_physical_mem_desc_t,
     out: &mut Handle<PhysicalMemory>,
 ) -> Result {
+    // SAFETY: the descriptor's chain is as the specification says.
+    super::memory::check_chain(&unsafe {
+        Descriptor::<ze_physical_mem_desc_t>::from_c(&raw const *desc)?
+    })?;
     check_flags(desc.flags, ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST).of("desc->flags")?;
     let (kind, device) = match device {
         _ if desc.flags == ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST => {
@@ -124,4 +129,18 @@ pub fn zePhysicalMemCreate(
 
 pub fn zePhysicalMemDestroy(_: Arc<Context>, memory: Handle<PhysicalMemory>) -> Result {
     PhysicalMemory::destroy(memory).map(drop)
+}
+
+pub fn zePhysicalMemGetProperties(
+    _: Arc<Context>,
+    memory: Arc<PhysicalMemory>,
+    mut out: Properties<ze_physical_mem_properties_t>,
+) -> Result {
+    super::memory::reject_external(out.extension::<ze_external_memory_export_fd_t>().is_some())?;
+    out.set(ze_physical_mem_properties_t {
+        id: memory.id,
+        size: memory.size,
+        ..Default::default()
+    });
+    Ok(())
 }

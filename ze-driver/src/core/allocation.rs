@@ -43,6 +43,7 @@ enum AllocationBacking {
 }
 
 /// The memory around an address that may belong to one array.
+#[derive(Clone)]
 pub(super) struct Extent {
     pub addresses: Range<u64>,
     /// The array cannot go on in neighbouring memory.

@@ -4,6 +4,7 @@ use super::Context;
 use super::allocation::Extent;
 use zeolite_abi::{ArgumentKind, MemoryFacts, Signature};
 
+#[derive(Clone)]
 pub(super) struct ArgumentBounds {
     /// Each pointer argument, in order.
     pointers: Vec<Pointer>,
@@ -19,6 +20,7 @@ pub(super) struct ArgumentBounds {
     summary: Option<MemoryFacts>,
 }
 
+#[derive(Clone)]
 struct Pointer {
     index: u32,
     address: u64,

@@ -1,7 +1,8 @@
 //! What a command list records.
 
 use super::launch::{KernelLaunch, KernelSnapshot};
-use super::{Device, Event, Result};
+use super::{Device, Event, Result, host_threads};
+use std::ffi::c_void;
 use std::sync::Arc;
 use zeolite_hal::{Operation, Transfer};
 
@@ -23,6 +24,8 @@ pub enum Action {
     /// A copy that only the owner of one of its ends can do.
     ForeignCopy(&'static Device, Transfer),
     ResetEvent(Arc<Event>),
+    /// The queue waits for the call as for a dependency, so nothing is left to do in its turn.
+    HostFunction(HostFunction),
     WriteTimestamp(u64),
     /// Writes each event's timestamps to the address beside it.
     CopyTimestamps(Vec<(Arc<Event>, u64)>),
@@ -34,6 +37,23 @@ pub struct IndirectGroups {
     pub counts: u64,
     /// The launch's position among several, and the address of how many of those are to run.
     pub one_of: Option<(u32, u64)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct HostFunction {
+    function: extern "C" fn(*mut c_void),
+    data: usize,
+}
+
+impl HostFunction {
+    pub fn new(function: extern "C" fn(*mut c_void), data: *mut c_void) -> Result<Self> {
+        host_threads::reserve()?;
+        Ok(Self { function, data: data as usize })
+    }
+
+    pub(super) fn call(self) {
+        (self.function)(self.data as _);
+    }
 }
 
 impl Action {
@@ -71,6 +91,7 @@ impl Action {
                     }
                 }
                 Self::ResetEvent(event) => event.clear(),
+                Self::HostFunction(_) => {}
                 Self::WriteTimestamp(to) => device.write(to, &device.now()?.to_ne_bytes())?,
                 Self::CopyTimestamps(copies) => {
                     for (event, to) in copies {

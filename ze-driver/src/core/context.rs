@@ -2,10 +2,11 @@
 
 use super::allocation::Extent;
 use super::failures::Failures;
+use super::graph::Captures;
 use super::pages::HostPages;
 use super::queue::Queue;
 use super::virtual_memory::Reservations;
-use super::{Allocation, Device, Error, MemoryKind, Result, SharedName};
+use super::{Allocation, Device, Driver, Error, MemoryKind, Result, SharedName};
 use rangemap::RangeMap;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -21,6 +22,7 @@ pub struct Context {
     /// What destroyed queues have left unreported, for a wait on any other.
     pub(super) orphaned_failures: Arc<Failures>,
     pub(super) address_space: Mutex<Reservations>,
+    pub(super) captures: Captures,
     /// [`Allocation::atomic_attribute`], for memory that the driver did not allocate.
     pub system_atomic_attributes: Mutex<RangeMap<u64, u32>>,
 }
@@ -54,12 +56,14 @@ impl Context {
             queues: Mutex::default(),
             orphaned_failures: Arc::default(),
             address_space: Mutex::default(),
+            captures: Captures::default(),
             system_atomic_attributes: Mutex::default(),
         }
     }
 
+    /// A device stands for its root device and its sub-devices too, since they share all memory.
     pub fn check_has(&self, device: &Device) -> Result {
-        let has = self.devices.iter().any(|own| own.index == device.index);
+        let has = self.devices.iter().any(|own| own.placement.family == device.placement.family);
         if has { Ok(()) } else { Err(Error::Invalid("the device is not in the context")) }
     }
 
@@ -68,6 +72,7 @@ impl Context {
         let mut queues = lock(&self.queues);
         queues.retain(|queue| queue.strong_count() != 0);
         queues.push(Arc::downgrade(queue));
+        Driver::get().add_queue(queue);
         Ok(())
     }
 
@@ -200,6 +205,7 @@ impl Context {
 
     /// Frees all memory now, though modules and lists may keep the context itself alive.
     pub fn close(&self) {
+        self.captures.abandon_all();
         let memory = Arc::new((
             std::mem::take(&mut *lock(&self.memory)),
             std::mem::take(&mut *lock(&self.address_space)),

@@ -1,33 +1,58 @@
 //! The driver and its devices, of which each process has its own.
 
-use super::{Error, Result, discover};
+use super::hierarchy::{self, Placement};
+use super::queue::Queue;
+use super::{Deadline, Error, Result, discover};
 use nix::time::ClockId;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 use zeolite_hal::{self as hal, DeviceInfo, DeviceKind, Span};
-use zeolite_process::PerProcess;
+use zeolite_process::{PerProcess, lock};
 use zeolite_settings::DeviceName;
 
 pub struct Driver {
-    pub devices: Vec<Device>,
+    /// Each root device, followed by its sub-devices.
+    pub all_devices: Vec<Device>,
+    /// Those of every context.
+    queues: Mutex<Vec<Weak<Queue>>>,
 }
 
 impl Driver {
     pub fn get() -> &'static Self {
         static DRIVER: PerProcess<Driver> = PerProcess::new();
         DRIVER.get_or_init(|| {
-            let found = discover::devices().into_iter().enumerate();
-            Self {
-                devices: found.map(|(index, (name, hal))| Device::new(index, name, hal)).collect(),
-            }
+            let found = discover::devices();
+            let tiles: Vec<_> = found.iter().map(|(_, hal)| hierarchy::tiles(&**hal)).collect();
+            let [model, mask] = ["ZE_FLAT_DEVICE_HIERARCHY", "ZE_AFFINITY_MASK"]
+                .map(|name| std::env::var(name).unwrap_or_default());
+            let placements = hierarchy::arrange(&tiles, &model, &mask).into_iter().enumerate();
+            let devices = placements.map(|(index, placement)| {
+                let (name, hal) = found[placement.family].clone();
+                Device::new(index, placement, name, hal)
+            });
+            Self { all_devices: devices.collect(), queues: Mutex::default() }
         })
+    }
+
+    /// Those that `zeDeviceGet` lists.
+    pub fn devices(&self) -> impl Iterator<Item = &Device> {
+        self.all_devices.iter().filter(|device| device.placement.is_listed)
+    }
+
+    pub(super) fn add_queue(&self, queue: &Arc<Queue>) {
+        let mut queues = lock(&self.queues);
+        if queues.len() == queues.capacity() {
+            queues.retain(|queue| queue.strong_count() != 0);
+        }
+        queues.push(Arc::downgrade(queue));
     }
 }
 
 pub struct Device {
-    /// The place in [`Driver::devices`].
+    /// The place in [`Driver::all_devices`].
     pub index: usize,
+    pub placement: Placement,
     pub name: DeviceName,
     /// The hardware's facts, as this device presents them.
     pub info: DeviceInfo,
@@ -38,7 +63,12 @@ pub struct Device {
 }
 
 impl Device {
-    fn new(index: usize, name: DeviceName, hal: Arc<dyn hal::Device>) -> Self {
+    fn new(
+        index: usize,
+        placement: Placement,
+        name: DeviceName,
+        hal: Arc<dyn hal::Device>,
+    ) -> Self {
         let mut info = hal.info().clone();
         if name == DeviceName::CpuAsGpu {
             info.kind = DeviceKind::Gpu;
@@ -50,7 +80,60 @@ impl Device {
         if zeolite_settings::get().as_intel {
             super::as_intel::present(&mut info);
         }
-        Self { index, name, info, hal, lost: OnceLock::new(), clock_offset: OnceLock::new() }
+        if let Some(units) = &placement.units {
+            info.compute_units = units.len() as u32;
+        }
+        if let Some(tile) = placement.tile {
+            let mark = (tile as u16 + 1).to_be_bytes();
+            info.uuid[10..].iter_mut().zip(mark).for_each(|(byte, mark)| *byte ^= mark);
+        }
+        let (lost, clock_offset) = Default::default();
+        Self { index, placement, name, info, hal, lost, clock_offset }
+    }
+
+    pub fn parent(&self) -> Option<&'static Self> {
+        self.placement.parent.map(|index| &Driver::get().all_devices[index])
+    }
+
+    pub fn sub_devices(&self) -> &'static [Self] {
+        &Driver::get().all_devices[self.placement.children.clone()]
+    }
+
+    /// The hardware's numbers for this device's compute units.
+    fn units(&self) -> Vec<u32> {
+        self.placement.units.clone().unwrap_or_else(|| (0..self.info.compute_units).collect())
+    }
+
+    /// As [`hal::Device::affinity_domains`], for this device's own units.
+    pub fn affinity_domains(&self, kind: hal::AffinityDomain) -> Vec<u32> {
+        let sizes = self.hal.affinity_domains(kind).into_iter().enumerate();
+        let all: Vec<_> = sizes.flat_map(|(domain, size)| vec![domain; size as usize]).collect();
+        let own: Vec<_> = self.units().iter().filter_map(|&unit| all.get(unit as usize)).collect();
+        own.chunk_by(|a, b| a == b).map(|run| run.len() as u32).collect()
+    }
+
+    /// A stream on some of the device's compute units, or else on all of them.
+    pub(super) fn create_stream(&self, part: Option<Range<usize>>) -> Result<Box<dyn hal::Stream>> {
+        if part.is_none() && self.placement.units.is_none() {
+            return Ok(self.hal.create_stream()?);
+        }
+        let own = self.units();
+        let units = own.get(part.unwrap_or(0..own.len())).filter(|units| !units.is_empty());
+        let units = units.ok_or(Error::Invalid("the device has no such compute units"))?;
+        Ok(self.hal.create_confined_stream(units)?)
+    }
+
+    /// Waits for all that has been submitted to the device and its sub-devices, in any context.
+    pub fn synchronize(&self) -> Result {
+        let queues: Vec<_> = lock(&Driver::get().queues).iter().filter_map(Weak::upgrade).collect();
+        let is_own =
+            |user: &Self| [Some(user.index), user.placement.parent].contains(&Some(self.index));
+        let own = queues.iter().filter(|queue| is_own(queue.device));
+        let ends: Vec<_> = own.map(Queue::last_submitted).collect();
+        // A wait reports one failure, and leaves the others for later ones.
+        ends.iter().for_each(|end| _ = end.wait_until_reached(Deadline::NEVER));
+        ends.iter().try_for_each(|end| end.outcome(Deadline::NEVER))?;
+        self.status()
     }
 
     pub fn is_same_hardware(&self, other: &Self) -> bool {

@@ -28,7 +28,7 @@ pub fn devices() -> Vec<Found> {
         // The CPU keeps its alias, for Unified Runtime.
         found.retain(|(name, _)| *name == chosen || chosen == DeviceName::Cpu);
     }
-    apply_mask(found, &std::env::var("ZE_AFFINITY_MASK").unwrap_or_default())
+    found
 }
 
 fn gpus(chosen: Option<DeviceName>) -> Vec<Found> {
@@ -46,14 +46,4 @@ fn gpus(chosen: Option<DeviceName>) -> Vec<Found> {
             zeolite_intel::open(Nodes::Simulated).into_iter().map(|gpu| (name, gpu)).collect()
         }
     }
-}
-
-/// Keeps the devices that `mask` lists by position. A device is its own only sub-device, `N.0`.
-fn apply_mask<T>(devices: Vec<T>, mask: &str) -> Vec<T> {
-    if matches!(mask.trim(), "" | "default") {
-        return devices;
-    }
-    let names = |entry: &str, index| entry.trim().trim_end_matches(".0").parse() == Ok(index);
-    let listed = |index: usize| mask.split(',').any(|entry| names(entry, index));
-    devices.into_iter().enumerate().filter(|(index, _)| listed(*index)).map(|(_, d)| d).collect()
 }

@@ -44,6 +44,12 @@ pub enum Error {
     ListType(&'static str),
     #[error("{0}")]
     ListState(&'static str),
+    #[error("the kernel is not one of those that were given for the command")]
+    NotAnAlternative,
+    #[error("the command was appended with {0} wait events")]
+    WaitCount(usize),
+    #[error(transparent)]
+    Graph(#[from] super::GraphError),
     #[error("an assertion failed in the kernel `{0}`")]
     Assertion(String),
 }

@@ -1,12 +1,15 @@
 //! Events and their pools.
 //!
 //! An ordinary event is a word in pool memory, which stays signalled until it is reset. A
-//! counter-based event instead stands for the last command that was submitted with it as its signal.
+//! counter-based event instead stands for the last command that was submitted with it as its signal,
+//! or for a counter in memory.
 
 use super::pages::HostPages;
 use super::progress::Callback;
 use super::queue::{Priority, Queue, SyncPoint};
-use super::{Context, Deadline, Device, Error, Result, SharedName};
+use super::{
+    Context, Counter, Deadline, Device, Error, HostFunction, Result, SharedName, host_threads,
+};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex};
 use zeolite_hal::Span;
@@ -56,6 +59,10 @@ pub struct PoolOptions {
     /// Timestamps are wanted on the host's clock too.
     pub synchronized: bool,
     pub counter_based: bool,
+    /// The API's flags for a counter-based event, to be given back.
+    pub counter_flags: u32,
+    /// Commands outside a graph may wait for the signal that it gives.
+    pub is_graph_external: bool,
     /// Other processes may open the pool.
     pub shared: bool,
 }
@@ -86,7 +93,9 @@ impl EventPool {
         name: Option<SharedName>,
     ) -> Result<Self> {
         if options.shared && options.counter_based {
-            return Err(Error::Unsupported("sharing counter-based events between processes"));
+            return Err(Error::Unsupported(
+                "sharing a pool of counter-based events between processes",
+            ));
         }
         let size = u64::from(count) * size_of::<EventSlot>() as u64;
         let slots = match name {
@@ -113,6 +122,8 @@ pub struct Event {
     pub scopes: [u32; 2],
     /// The last command that was submitted with this event as its signal.
     producer: Mutex<Option<SyncPoint>>,
+    /// What the event stands for until it has a producer, or always if each signal adds to it.
+    counter: Option<Arc<Counter>>,
 }
 
 /// What a command waits for.
@@ -121,6 +132,9 @@ pub(super) enum Dependency {
     /// With the command that is to signal the event, if that was known.
     Signal(Arc<Event>, Option<SyncPoint>),
     Point(SyncPoint),
+    Counter(Arc<Counter>),
+    /// The return of a host function, which starts when it is waited for.
+    Call(HostFunction),
 }
 
 impl Event {
@@ -128,11 +142,51 @@ impl Event {
         if index >= pool.count {
             return Err(Error::Invalid("the event's index is past the end of its pool"));
         }
-        let event = Self { pool, index, scopes, producer: Mutex::default() };
+        let event = Self { pool, index, scopes, producer: Mutex::default(), counter: None };
         if !event.pool.is_imported {
             event.clear();
         }
         Ok(event)
+    }
+
+    /// A counter-based event has a pool of its own, which the client never sees.
+    pub fn counter_based(
+        context: Arc<Context>,
+        options: PoolOptions,
+        scopes: [u32; 2],
+        counter: Option<Counter>,
+    ) -> Result<Self> {
+        if counter.is_some() {
+            host_threads::reserve()?;
+        }
+        let pool =
+            EventPool::new(context, 1, PoolOptions { counter_based: true, ..options }, None)?;
+        Ok(Self { counter: counter.map(Arc::new), ..Self::new(Arc::new(pool), 0, scopes)? })
+    }
+
+    fn external_counter(&self) -> Option<&Arc<Counter>> {
+        self.counter.as_ref().filter(|own| own.increment.is_some() || self.producer().is_none())
+    }
+
+    /// The present state of a counter-based event, or `None` if it has never stood for anything.
+    pub fn counter(&self) -> Result<Option<Counter>> {
+        if !self.pool.options.counter_based {
+            return Err(Error::Invalid("the event is not counter-based"));
+        }
+        match self.external_counter() {
+            Some(counter) => Ok(Some(Counter::clone(counter))),
+            None => self.producer().map(|point| point.counter()).transpose(),
+        }
+    }
+
+    /// Whether a graph keeps the event's signal to itself.
+    pub(super) fn is_graph_internal(&self) -> bool {
+        let options = &self.pool.options;
+        options.counter_based && !options.is_graph_external && !self.gathers_signals()
+    }
+
+    pub(super) fn gathers_signals(&self) -> bool {
+        self.counter.as_ref().is_some_and(|counter| counter.increment.is_some())
     }
 
     fn slot(&self) -> &EventSlot {
@@ -157,6 +211,7 @@ impl Event {
     /// Signals the event and wakes its threads. The caller calls what this returns.
     #[must_use]
     pub(super) fn set(&self) -> Vec<Callback> {
+        self.counter.iter().for_each(|counter| counter.signal());
         let state = &self.slot().state;
         if self.pool.options.counter_based
             || state.compare_exchange(0, SIGNALLED, AcqRel, Acquire).is_ok()
@@ -219,6 +274,13 @@ impl Event {
     }
 
     pub fn wait(&self, deadline: Deadline) -> Result {
+        self.pool.context.captures.check_host_wait(self)?;
+        if let Some(counter) = self.external_counter() {
+            if !counter.wait(deadline) {
+                return Err(Error::NotReady);
+            }
+            return self.producer().map_or(Ok(()), |point| point.outcome(deadline));
+        }
         let producer = self.producer();
         if self.pool.options.counter_based {
             return producer.map_or(Ok(()), |point| point.wait(deadline));
@@ -235,6 +297,9 @@ impl Event {
 
     /// What a command that is now submitted to `queue` must wait for, beyond its turn.
     pub(super) fn dependency(self: &Arc<Self>, queue: &Arc<Queue>) -> Option<Dependency> {
+        if let Some(counter) = self.external_counter() {
+            return Some(Dependency::Counter(counter.clone()));
+        }
         match self.producer() {
             Some(point) if point.is_on(queue) && !point.is_reached() => None,
             producer if self.pool.options.counter_based => producer.map(Dependency::Point),
@@ -281,6 +346,7 @@ impl Dependency {
         match self {
             Self::Signal(event, producer) => producer.or_else(|| event.producer()),
             Self::Point(point) => Some(point),
+            Self::Counter(_) | Self::Call(_) => None,
         }
     }
 
@@ -288,6 +354,8 @@ impl Dependency {
         match self {
             Self::Signal(event, _) => event.slot().is_signalled(),
             Self::Point(point) => point.is_reached(),
+            Self::Counter(counter) => counter.is_reached(),
+            Self::Call(_) => false,
         }
     }
 
@@ -296,6 +364,18 @@ impl Dependency {
         match self {
             Self::Signal(event, _) => event.call_when_signalled(priority, callback),
             Self::Point(point) => point.call_when_reached(callback),
+            Self::Counter(_) | Self::Call(_) => {
+                let dependency = self.clone();
+                host_threads::run(Box::new(move || {
+                    match dependency {
+                        Self::Counter(counter) => _ = counter.wait(Deadline::NEVER),
+                        Self::Call(function) => function.call(),
+                        Self::Signal(..) | Self::Point(_) => {}
+                    }
+                    callback();
+                }));
+                true
+            }
         }
     }
 }

@@ -17,6 +17,7 @@ pub struct Kernel {
     state: Mutex<KernelState>,
 }
 
+#[derive(Clone)]
 struct KernelState {
     /// Shared with the launches that are recorded or running, and copied when it changes.
     arguments: Arc<ArgumentBlock>,
@@ -73,6 +74,24 @@ impl Kernel {
             indirect_access: 0,
         };
         Ok(Self { loaded, context: module.context.clone(), state: Mutex::new(state) })
+    }
+
+    /// Another kernel object, which starts with this one's arguments and shape.
+    pub fn duplicate(&self) -> Self {
+        let state = Mutex::new(lock(&self.state).clone());
+        Self { loaded: self.loaded.clone(), context: self.context.clone(), state }
+    }
+
+    /// Takes the arguments and shape of a [duplicate](Self::duplicate).
+    pub fn adopt(&self, duplicate: Self) {
+        std::mem::swap(&mut *lock(&self.state), &mut *lock(&duplicate.state));
+    }
+
+    /// Takes the offset of another kernel, and its group size if that suits this one.
+    pub(super) fn take_shape_of(&self, other: &Self) {
+        let KernelState { group_size, offset, .. } = *lock(&other.state);
+        self.set_offset(offset);
+        let _ = self.set_group_size(group_size);
     }
 
     /// With no `value`, the argument's kind decides: a zero, a null pointer or `size` bytes of

@@ -54,6 +54,20 @@ impl KernelSnapshot {
 }
 
 impl KernelLaunch {
+    /// The kernel's name, its grid and the bytes of each argument, for people to read.
+    pub(super) fn describe(&self) -> Vec<String> {
+        let (signature, grid) = (self.kernel.signature(), self.prepared.header().global_size);
+        let heading =
+            [signature.name.clone(), format!("{grid:?} in groups of {:?}", self.group_size)];
+        let arguments = signature.arguments.iter().enumerate().map(|(index, argument)| {
+            let bytes =
+                &self.prepared.arguments()[argument.offset as usize..][..argument.size as usize];
+            let digits: Vec<_> = bytes.iter().rev().map(|byte| format!("{byte:02x}")).collect();
+            format!("{index}: {:?} 0x{}", argument.kind, digits.concat())
+        });
+        heading.into_iter().chain(arguments).collect()
+    }
+
     pub(super) fn prints(&self) -> bool {
         self.prepared.prints()
     }

@@ -2,9 +2,11 @@
 
 use super::queue::{Priority, Queue};
 use super::{
-    Action, Command, Context, Deadline, Device, Error, Event, EventPool, PoolOptions, Result,
+    Action, Command, Context, Deadline, Device, Error, Event, EventPool, Grid, Kernel, PoolOptions,
+    Recording, Result,
 };
-use std::sync::{Arc, Mutex};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
 use zeolite_process::lock;
 
 /// The API's queue groups, in the order of their ordinals.
@@ -28,6 +30,9 @@ pub struct QueueOptions {
     pub group: QueueGroup,
     /// The API's index in the group, to be given back. Every queue has a stream of its own.
     pub index: u32,
+    /// The API's flags and mode, to be given back.
+    pub flags: u32,
+    pub mode: u32,
     /// Submitting waits for the work to finish.
     pub synchronous: bool,
     pub priority: Priority,
@@ -40,12 +45,15 @@ pub struct CommandQueue {
 }
 
 impl CommandQueue {
+    /// With `units`, the queue uses only these of the device's compute units.
     pub fn new(
         context: Arc<Context>,
         device: &'static Device,
         options: QueueOptions,
+        units: Option<Range<usize>>,
     ) -> Result<Self> {
-        Ok(Self { queue: Queue::new(&context, device, options.priority)?, context, options })
+        let queue = Queue::new(&context, device, options.priority, device.create_stream(units)?)?;
+        Ok(Self { queue, context, options })
     }
 
     fn submit(&self, submit: impl FnOnce(&Arc<Queue>) -> Result) -> Result {
@@ -54,10 +62,34 @@ impl CommandQueue {
         if self.options.synchronous { self.synchronize(Deadline::NEVER) } else { Ok(()) }
     }
 
-    /// Submits closed lists, after `waits` and before `signal`.
-    pub fn execute(
+    /// The commands of closed lists, which this queue can run.
+    fn commands_of(&self, lists: &[Arc<CommandList>]) -> Result<Vec<Arc<[Command]>>> {
+        let commands = |list: &Arc<CommandList>| {
+            self.check_can_run(list.device, list.group)?;
+            list.closed_commands()
+        };
+        lists.iter().map(commands).collect()
+    }
+
+    pub(super) fn check_can_run(&self, device: &Device, group: QueueGroup) -> Result {
+        if !device.is_same_hardware(self.queue.device) {
+            return Err(Error::Invalid("the command list is for another device"));
+        }
+        if (self.options.group, group) == (QueueGroup::Copy, QueueGroup::Compute) {
+            return Err(Error::ListType("a copy queue cannot run a list of the compute group"));
+        }
+        Ok(())
+    }
+
+    /// Submits closed lists, before `signal`.
+    pub fn execute(&self, lists: &[Arc<CommandList>], signal: Option<Arc<Event>>) -> Result {
+        self.replay(&self.commands_of(lists)?, Vec::new(), signal)
+    }
+
+    /// Submits the commands of closed lists, after `waits` and before `signal`.
+    fn replay(
         &self,
-        lists: &[Arc<CommandList>],
+        lists: &[Arc<[Command]>],
         waits: Vec<Arc<Event>>,
         signal: Option<Arc<Event>>,
     ) -> Result {
@@ -66,13 +98,7 @@ impl CommandQueue {
             commands.push(Command { waits, ..Action::NOTHING.into() });
         }
         for list in lists {
-            if !list.device.is_same_hardware(self.queue.device) {
-                return Err(Error::Invalid("the command list is for another device"));
-            }
-            if (self.options.group, list.group) == (QueueGroup::Copy, QueueGroup::Compute) {
-                return Err(Error::ListType("a copy queue cannot run a list of the compute group"));
-            }
-            commands.extend(list.closed_commands()?);
+            commands.extend_from_slice(list);
         }
         if signal.is_some() {
             commands.push(Command { signal, ..Action::NOTHING.into() });
@@ -116,6 +142,8 @@ pub struct CommandList {
     pub context: Arc<Context>,
     pub device: &'static Device,
     pub group: QueueGroup,
+    /// The API's flags, to be given back.
+    pub flags: u32,
     destination: ListMode,
 }
 
@@ -124,25 +152,22 @@ enum ListMode {
     Immediate(CommandQueue),
 }
 
-#[derive(Default)]
-struct Recording {
-    commands: Vec<Command>,
-    is_closed: bool,
-}
-
 impl CommandList {
-    pub fn regular(context: Arc<Context>, device: &'static Device, group: QueueGroup) -> Self {
-        Self { context, device, group, destination: ListMode::Recording(Mutex::default()) }
+    pub fn regular(
+        context: Arc<Context>,
+        device: &'static Device,
+        group: QueueGroup,
+        flags: u32,
+        is_mutable: bool,
+    ) -> Self {
+        let destination = ListMode::Recording(Mutex::new(Recording::new(is_mutable)));
+        Self { context, device, group, flags, destination }
     }
 
-    pub fn immediate(queue: CommandQueue) -> Self {
-        let (context, device) = (queue.context.clone(), queue.queue.device);
-        Self {
-            context,
-            device,
-            group: queue.options.group,
-            destination: ListMode::Immediate(queue),
-        }
+    pub fn immediate(queue: CommandQueue, flags: u32) -> Self {
+        let (context, device, group) =
+            (queue.context.clone(), queue.queue.device, queue.options.group);
+        Self { context, device, group, flags, destination: ListMode::Immediate(queue) }
     }
 
     /// The queue of an immediate list.
@@ -153,51 +178,117 @@ impl CommandList {
         }
     }
 
-    pub fn append(&self, command: Command) -> Result {
+    fn recording(&self) -> Option<MutexGuard<'_, Recording>> {
         match &self.destination {
-            ListMode::Immediate(queue) => queue.submit(|queue| queue.append(command)),
-            ListMode::Recording(recording) => match &mut *lock(recording) {
-                Recording { is_closed: true, .. } => {
-                    Err(Error::ListState("the command list is closed"))
-                }
-                Recording { commands, .. } => {
-                    commands.push(command);
-                    Ok(())
-                }
-            },
+            ListMode::Recording(recording) => Some(lock(recording)),
+            ListMode::Immediate(_) => None,
         }
     }
 
-    pub fn close(&self) {
-        if let ListMode::Recording(recording) = &self.destination {
-            lock(recording).is_closed = true;
+    pub fn mutable_recording(&self) -> Result<MutexGuard<'_, Recording>> {
+        let recording = self.recording().filter(|recording| recording.is_mutable);
+        recording.ok_or(Error::ListState("the command list is not mutable"))
+    }
+
+    pub fn append(self: &Arc<Self>, command: Command) -> Result {
+        self.append_parts([command], None)
+    }
+
+    /// Appends one call that takes several actions. The first waits, and the last one signals.
+    pub fn append_all(
+        self: &Arc<Self>,
+        actions: impl IntoIterator<Item = Action>,
+        waits: Vec<Arc<Event>>,
+        signal: Option<Arc<Event>>,
+    ) -> Result {
+        let mut actions = actions.into_iter().peekable();
+        let first = Command { waits, ..actions.next().unwrap_or(Action::NOTHING).into() };
+        if actions.peek().is_none() {
+            return self.append(Command { signal, ..first });
         }
+        let mut commands: Vec<_> = [first].into_iter().chain(actions.map(Command::from)).collect();
+        commands.last_mut().expect("there is a first").signal = signal;
+        self.append_parts(commands, None)
+    }
+
+    pub fn append_launch(
+        self: &Arc<Self>,
+        kernel: &Kernel,
+        grid: Grid,
+        waits: Vec<Arc<Event>>,
+        signal: Option<Arc<Event>>,
+    ) -> Result {
+        let command = Command { waits, action: grid.launch(kernel)?, signal };
+        self.append_parts([command], Some((kernel, grid)))
+    }
+
+    fn append_parts(
+        self: &Arc<Self>,
+        commands: impl AsRef<[Command]> + IntoIterator<Item = Command>,
+        launch: Option<(&Kernel, Grid)>,
+    ) -> Result {
+        if self.context.captures.capture(self, commands.as_ref())? {
+            return Ok(());
+        }
+        match &self.destination {
+            ListMode::Recording(recording) => lock(recording).append(commands, launch),
+            ListMode::Immediate(queue) => {
+                queue.submit(|queue| commands.into_iter().try_for_each(|one| queue.append(one)))
+            }
+        }
+    }
+
+    /// Appends closed lists to an immediate one.
+    pub fn append_lists(
+        self: &Arc<Self>,
+        lists: &[Arc<Self>],
+        waits: Vec<Arc<Event>>,
+        signal: Option<Arc<Event>>,
+    ) -> Result {
+        self.append_closed(&self.queue()?.commands_of(lists)?, waits, signal)
+    }
+
+    pub(super) fn append_closed(
+        self: &Arc<Self>,
+        lists: &[Arc<[Command]>],
+        waits: Vec<Arc<Event>>,
+        signal: Option<Arc<Event>>,
+    ) -> Result {
+        if self.context.captures.is_active() {
+            let first = Command { waits: waits.clone(), ..Action::NOTHING.into() };
+            let last = Command { signal: signal.clone(), ..Action::NOTHING.into() };
+            let middle = lists.iter().flat_map(|list| list.iter().cloned());
+            let all: Vec<_> = [first].into_iter().chain(middle).chain([last]).collect();
+            if self.context.captures.capture(self, &all)? {
+                return Ok(());
+            }
+        }
+        self.queue()?.replay(lists, waits, signal)
+    }
+
+    pub fn synchronize(&self, deadline: Deadline) -> Result {
+        self.context.captures.check_is_not_capturing(self)?;
+        self.queue()?.synchronize(deadline)
+    }
+
+    pub fn close(&self) -> Result {
+        self.recording().map_or(Ok(()), |mut recording| recording.close())
     }
 
     pub fn reset(&self) {
-        if let ListMode::Recording(recording) = &self.destination {
-            *lock(recording) = Recording::default();
-        }
+        self.recording().iter_mut().for_each(|recording| recording.reset());
     }
 
     pub fn duplicate(&self) -> Result<Self> {
-        let recording = Recording { commands: self.closed_commands()?, is_closed: true };
+        let recording = self.recording().ok_or(IMMEDIATE)?.clone();
+        recording.closed_commands()?;
         let destination = ListMode::Recording(Mutex::new(recording));
-        Ok(Self {
-            context: self.context.clone(),
-            device: self.device,
-            group: self.group,
-            destination,
-        })
+        Ok(Self { context: self.context.clone(), destination, ..*self })
     }
 
-    fn closed_commands(&self) -> Result<Vec<Command>> {
-        match &self.destination {
-            ListMode::Immediate(_) => Err(Error::ListType("the command list is immediate")),
-            ListMode::Recording(recording) => match &*lock(recording) {
-                Recording { is_closed: true, commands } => Ok(commands.clone()),
-                Recording { .. } => Err(Error::Invalid("the command list is not closed")),
-            },
-        }
+    fn closed_commands(&self) -> Result<Arc<[Command]>> {
+        self.recording().ok_or(IMMEDIATE)?.closed_commands()
     }
 }
+
+const IMMEDIATE: Error = Error::ListType("the command list is immediate");

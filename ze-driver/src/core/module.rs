@@ -12,7 +12,7 @@ use zeolite_process::{PerProcess, lock};
 
 pub struct Module {
     pub context: Arc<Context>,
-    device: &'static Device,
+    pub device: &'static Device,
     program: Arc<Program>,
     /// The module built on its own.
     pub image: Arc<ModuleImage>,

@@ -1,9 +1,10 @@
 //! How far a queue has come. Its commands have tickets, from 1, and finish in that order.
 
-use super::Deadline;
+use super::counter::CounterPage;
+use super::{Counter, Deadline, Device, Result};
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use zeolite_process::lock;
 
@@ -17,6 +18,8 @@ pub struct Progress {
     wanted: AtomicU64,
     watchers: Mutex<Watchers>,
     advanced: Condvar,
+    /// A copy of `finished` that devices and other processes can read, once one wants to.
+    published: OnceLock<Arc<CounterPage>>,
 }
 
 #[derive(Default)]
@@ -33,6 +36,7 @@ impl Progress {
             wanted: AtomicU64::new(NEVER),
             watchers: Mutex::default(),
             advanced: Condvar::new(),
+            published: OnceLock::new(),
         }
     }
 
@@ -40,7 +44,27 @@ impl Progress {
         self.finished.load(SeqCst) >= ticket
     }
 
+    /// A counter that reaches its value with `ticket`, and that `device` can read.
+    pub fn counter(&self, ticket: u64, device: &Device) -> Result<Counter> {
+        let page = match self.published.get() {
+            Some(page) => page,
+            None => {
+                let page = Arc::new(CounterPage::new(device)?);
+                self.published.get_or_init(|| page)
+            }
+        };
+        // The command may be finishing this very moment, without having seen the page.
+        let late = page.clone();
+        if !self.call_at(ticket, Box::new(move || late.advance(ticket))) {
+            page.advance(ticket);
+        }
+        Ok(page.counter(ticket))
+    }
+
     pub fn finish(&self, ticket: u64) {
+        if let Some(page) = self.published.get() {
+            page.advance(ticket);
+        }
         self.finished.store(ticket, SeqCst);
         if self.wanted.load(SeqCst) > ticket {
             return;

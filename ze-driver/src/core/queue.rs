@@ -80,13 +80,14 @@ impl Queue {
         context: &Context,
         device: &'static Device,
         priority: Priority,
+        stream: Box<dyn Stream>,
     ) -> Result<Arc<Self>> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let queue = Arc::new(Self {
             device,
             priority,
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            stream: device.hal.create_stream()?,
+            stream,
             backlog: Mutex::default(),
             started: AtomicU64::new(0),
             progress: Progress::new(),
@@ -169,6 +170,7 @@ impl Queue {
                 after = after.max(std::mem::replace(&mut backlog.last_print, ticket));
             }
             Action::ResetEvent(event) => event.set_producer(None),
+            Action::HostFunction(function) => dependencies.insert(0, Dependency::Call(*function)),
             _ => {}
         }
         if !self.progress.has_reached(after) {
@@ -341,6 +343,11 @@ impl Epilogue {
 impl SyncPoint {
     pub fn is_on(&self, queue: &Arc<Queue>) -> bool {
         Arc::ptr_eq(&self.queue, queue)
+    }
+
+    /// A counter in memory that reaches its value at this point.
+    pub fn counter(&self) -> Result<super::Counter> {
+        self.queue.progress.counter(self.ticket, self.queue.device)
     }
 
     pub fn is_reached(&self) -> bool {

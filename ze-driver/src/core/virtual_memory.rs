@@ -2,17 +2,19 @@
 
 use super::pages::HostPages;
 use super::shared_file::SharedFile;
-use super::{Allocation, Context, Device, Error, MemoryKind, PageAccess, Result};
+use super::{Allocation, Context, Device, Error, MemoryKind, PageAccess, Result, SharedName};
 use rangemap::RangeMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use zeolite_hal as hal;
 use zeolite_process::lock;
 
 pub struct PhysicalMemory {
     file: Arc<SharedFile>,
-    size: u64,
-    kind: MemoryKind,
+    pub id: u64,
+    pub size: u64,
+    pub kind: MemoryKind,
     device: &'static Device,
 }
 
@@ -31,7 +33,13 @@ impl PhysicalMemory {
         if size > device.info.memory.bytes {
             return Err(hal::Error::OutOfDeviceMemory.into());
         }
-        Ok(Self { file: SharedFile::new(size, &[])?.into(), size, kind, device })
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Ok(Self { file: SharedFile::new(size, &[])?.into(), id, size, kind, device })
+    }
+
+    pub fn export(&self) -> Result<SharedName> {
+        self.file.name(0)
     }
 }
 

@@ -93,7 +93,7 @@ fn counter_based_events_are_reused_with_no_reset() {
     run_chain(&rig, &rig.events_with::<2>(0, chain(&mut counting)), 300);
 }
 
-fn counting(flags: u32) -> ze_event_counter_based_desc_t {
+pub fn counting(flags: u32) -> ze_event_counter_based_desc_t {
     typed!(ze_event_counter_based_desc_t, ZE_STRUCTURE_TYPE_EVENT_COUNTER_BASED_DESC, flags: flags)
 }
 
@@ -124,8 +124,11 @@ fn counter_based_events_refuse_what_they_cannot_do() {
     for (desc, code) in [
         (counting(1 << 7), ZE_RESULT_ERROR_INVALID_ENUMERATION),
         (counting(both_clocks), ZE_RESULT_ERROR_INVALID_ARGUMENT),
-        (counting(ZE_EVENT_COUNTER_BASED_FLAG_IPC), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE),
-        (external, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE),
+        (
+            counting(ZE_EVENT_COUNTER_BASED_FLAG_IPC | ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP),
+            ZE_RESULT_ERROR_INVALID_ARGUMENT,
+        ),
+        (external, ZE_RESULT_ERROR_INVALID_ARGUMENT),
     ] {
         check!(zeEventCounterBasedCreate(rig.context, rig.device, &desc, &mut null_mut()) => code);
     }

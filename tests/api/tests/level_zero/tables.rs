@@ -37,6 +37,8 @@ fn a_table_is_as_long_as_its_version_says() {
         (c"zeGetKernelExpProcAddrTable", [2, 3, 3, 4, 4, 4, 4]),
         (c"zeGetMemProcAddrTable", [10, 12, 12, 12, 13, 13, 13]),
         (c"zeGetPhysicalMemProcAddrTable", [2, 2, 2, 2, 3, 3, 3]),
+        (c"zeGetGraphProcAddrTable", [0, 0, 0, 0, 0, 0, 7]),
+        (c"zerGetGlobalProcAddrTable", [0, 0, 0, 4, 4, 4, 4]),
         (c"zesGetDriverProcAddrTable", [2, 5, 5, 5, 5, 5, 5]),
         (c"zesGetDeviceProcAddrTable", [29, 37, 37, 37, 38, 38, 38]),
     ];

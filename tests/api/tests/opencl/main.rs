@@ -23,5 +23,6 @@ mod programs;
 mod progress;
 mod random;
 mod shared_memory;
+mod sub_devices;
 mod timeline;
 mod variants;

@@ -1,0 +1,94 @@
+//! Dividing the CPU.
+
+use crate::rig::*;
+use zeolite_tests::process::affinities;
+use zeolite_tests::{skip_unless, stand_in};
+
+type Property = cl_device_partition_property;
+
+const FOUR_UNITS: &[(&str, &str)] = &[("ZEOLITE_DEVICE", "cpu"), ("ZEOLITE_CPU_THREADS", "4")];
+
+fn has_cores() -> bool {
+    std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
+}
+
+fn divide(device: cl_device_id, properties: &[Property]) -> Result<Vec<cl_device_id>, cl_int> {
+    let (mut parts, mut count) = (vec![null_mut(); 8], 0);
+    let code =
+        cl!(clCreateSubDevices(device, properties.as_ptr(), 8, parts.as_mut_ptr(), &mut count));
+    parts.truncate(count as usize);
+    if code == CL_SUCCESS { Ok(parts) } else { Err(code) }
+}
+
+fn number(device: cl_device_id, name: cl_device_info) -> cl_uint {
+    query!(clGetDeviceInfo(device, name) as cl_uint)[0]
+}
+
+#[test]
+fn sub_devices_tell_how_they_were_made() {
+    skip_unless!(has_cores(), "one processor cannot be divided");
+    isolated(FOUR_UNITS, || {
+        let (root, counts) = (Rig::new().device, [CL_DEVICE_PARTITION_BY_COUNTS, 1, 3, 0, 0]);
+        let parts = divide(root, &counts).unwrap();
+        let inner = divide(parts[1], &[CL_DEVICE_PARTITION_EQUALLY, 2, 0]).unwrap();
+        let units =
+            parts.iter().chain(&inner).map(|&part| number(part, CL_DEVICE_MAX_COMPUTE_UNITS));
+        assert_eq!(units.collect::<Vec<_>>(), [1, 3, 2]);
+        assert_eq!(query!(clGetDeviceInfo(parts[0], CL_DEVICE_PARTITION_TYPE) as Property), counts);
+        assert_eq!(
+            query!(clGetDeviceInfo(inner[0], CL_DEVICE_PARENT_DEVICE) as usize),
+            [parts[1] as usize]
+        );
+        assert_ne!(divide(root, &counts).unwrap()[0], parts[0]);
+        check!(clRetainDevice(parts[0]));
+        assert_eq!(number(parts[0], CL_DEVICE_REFERENCE_COUNT), 2);
+        for code in [CL_SUCCESS, CL_SUCCESS, CL_INVALID_DEVICE] {
+            check!(clReleaseDevice(parts[0]) => code);
+        }
+
+        for (device, properties, code) in [
+            (root, [CL_DEVICE_PARTITION_EQUALLY, 0, 0, 0], CL_INVALID_VALUE),
+            (root, [CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, 3, 0, 0], CL_INVALID_VALUE),
+            (root, [CL_DEVICE_PARTITION_BY_COUNTS, 3, 2, 0], CL_INVALID_DEVICE_PARTITION_COUNT),
+            (root, [CL_DEVICE_PARTITION_BY_COUNTS, 3, -2, 0], CL_INVALID_DEVICE_PARTITION_COUNT),
+            (root, [CL_DEVICE_PARTITION_EQUALLY, 5, 0, 0], CL_DEVICE_PARTITION_FAILED),
+            (parts[0], [CL_DEVICE_PARTITION_EQUALLY, 1, 0, 0], CL_DEVICE_PARTITION_FAILED),
+        ] {
+            assert_eq!(divide(device, &properties), Err(code), "{properties:?}");
+        }
+        check!(clCreateSubDevices(root, counts.as_ptr(), 1, &mut null_mut(), null_mut()) => CL_INVALID_VALUE);
+    });
+}
+
+#[test]
+fn each_sub_device_runs_on_processors_of_its_own() {
+    skip_unless!(has_cores(), "one processor cannot be divided");
+    isolated(FOUR_UNITS, || {
+        const COUNT: &str =
+            "kernel void t(global int *p) { p[get_global_id(0)] = get_global_id(0); }";
+        let whole = Rig::new();
+        let halves = divide(whole.device, &[CL_DEVICE_PARTITION_EQUALLY, 2, 0]).unwrap();
+        let expected: Vec<i32> = (0..1 << 16).collect();
+        let own = Rig::on(halves[0]);
+        assert_eq!(own.results::<i32>(own.kernel(COUNT), 1 << 16), expected);
+        assert_eq!(affinities().len(), 1);
+        // The root device's context and program serve its sub-devices too.
+        let kernel = whole.kernel(COUNT);
+        let inherited = Rig { device: halves[1], ..whole }.with_queue(0);
+        assert_eq!(inherited.results::<i32>(kernel, 1 << 16), expected);
+        assert_eq!(affinities().len(), 2);
+    });
+}
+
+#[test]
+fn a_gpu_fails_to_divide() {
+    stand_in::isolated(&[], || {
+        let (gpu, next) =
+            (Rig::new().device, CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE as Property);
+        assert_eq!(number(gpu, CL_DEVICE_PARTITION_MAX_SUB_DEVICES), 0);
+        assert_eq!(
+            divide(gpu, &[CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, next, 0]),
+            Err(CL_DEVICE_PARTITION_FAILED)
+        );
+    });
+}
