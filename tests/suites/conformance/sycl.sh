@@ -14,7 +14,7 @@ build() {
     mkdir -p "$folder"
     sycl_compiler "$@" -shared -fPIC tests/sycl/library.cpp -o "$folder/libnothing.so"
     sycl_compiler "$@" -w -c tests/sycl/main.cpp -o "$folder/main.o"
-    sycl_compiler "$@" "$folder"/{main.o,libnothing.so} tests/sycl/{runtime,kernels}.cpp -o "$folder/tests"
+    sycl_compiler "$@" "$folder"/{main.o,libnothing.so} tests/sycl/{runtime,kernels,graphs}.cpp -o "$folder/tests"
     sycl_compiler "$@" "$folder/main.o" tests/sycl/globals.cpp -o "$folder/globals"
     sycl_compiler "$@" "$folder/main.o" tests/sycl/virtual_functions.cpp -o "$folder/virtual"
     sycl_compiler "$@" -Xclang -fsycl-allow-func-ptr "$folder/main.o" tests/sycl/function_pointers.cpp -o "$folder/pointers"
