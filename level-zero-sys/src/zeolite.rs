@@ -6,6 +6,7 @@ use std::ffi::{CStr, c_char, c_void};
 
 pub const ZE_ZEOLITE_DEVICE_NAME: &CStr = c"ZE_zeolite_device";
 pub const ZE_ZEOLITE_HOST_POINTER_NAME: &CStr = c"ZE_zeolite_host_pointer";
+pub const ZE_ZEOLITE_HOST_VIEW_NAME: &CStr = c"ZE_zeolite_host_view";
 pub const ZE_ZEOLITE_IMAGE_MEMORY_NAME: &CStr = c"ZE_zeolite_image_memory";
 pub const ZE_ZEOLITE_MODULE_INFO_NAME: &CStr = c"ZE_zeolite_module_info";
 pub const ZE_ZEOLITE_MODULE_HINT_NAME: &CStr = c"ZE_zeolite_module_hint";
@@ -51,6 +52,15 @@ chained! {
     /// context's devices and returns `pointer`. `zeMemFree` ends the loan.
     ze_zeolite_host_pointer_desc_t, ZE_STRUCTURE_TYPE_ZEOLITE_HOST_POINTER_DESC = 0x5a45_0002 {
         pub pointer: *mut c_void,
+    }
+}
+
+chained! {
+    /// For the descriptor of `zeMemAllocDevice`. The host then has pages of its own at the
+    /// allocation's addresses. Commands that name those addresses still mean the device's memory.
+    ze_zeolite_host_view_desc_t, ZE_STRUCTURE_TYPE_ZEOLITE_HOST_VIEW_DESC = 0x5a45_0061 {
+        /// Out: another address of the host's pages, for commands that copy to or from them.
+        pub alias: *mut c_void,
     }
 }
 

@@ -1,7 +1,7 @@
 //! What all the `clEnqueue*` calls share.
 
 use super::prelude::*;
-use crate::core::{Buffer, Command, CommandBody, Context, Event, Queue};
+use crate::core::{Access, Buffer, Command, CommandBody, Context, Event, MemoryUse, Queue};
 use std::sync::Arc;
 
 /// A call's queue, wait list and event, checked.
@@ -124,6 +124,19 @@ pub fn check_map_flags(flags: cl_map_flags) -> Result<()> {
 pub fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()> {
     let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
     ensure!(flags & !known == 0, CL_INVALID_VALUE, "flags", "{flags:#x} has unknown flags")
+}
+
+/// The work that moves these addresses, each with its size, as valid `flags` say.
+pub fn migration(
+    ranges: impl IntoIterator<Item = (usize, Option<usize>)>,
+    flags: cl_mem_migration_flags,
+) -> CommandBody {
+    let keeps_contents = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0;
+    let access = if keeps_contents { Access::Read } else { Access::Overwrite };
+    let on_host = flags & CL_MIGRATE_MEM_OBJECT_HOST != 0;
+    let uses =
+        ranges.into_iter().map(|(address, size)| MemoryUse { address, size, access, on_host });
+    CommandBody::Migrate(uses.collect())
 }
 
 pub fn check_apart(one: usize, other: usize, size: usize) -> Result<()> {

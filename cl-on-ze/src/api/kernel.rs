@@ -93,7 +93,7 @@ pub fn set_kernel_arg(kernel: cl_kernel, index: cl_uint, size: usize, value: In)
             )?;
             match value.cast::<cl_mem>().get(0).filter(|raw| !raw.is_null()) {
                 Some(raw) => ArgumentValue::buffer(&Buffer::lookup_plain(raw).of("arg_value")?),
-                None => ArgumentValue::pointer(0),
+                None => ArgumentValue::Pointer(0),
             }
         }
         ParameterKind::Local => {
@@ -181,7 +181,7 @@ pub fn set_kernel_arg_pointer(kernel: cl_kernel, index: cl_uint, pointer: In) ->
         "{} is not a global or constant pointer",
         kernel.describe(index)
     )?;
-    kernel.set_argument(index as usize, ArgumentValue::pointer(pointer.address().unwrap_or(0)))
+    kernel.set_argument(index as usize, ArgumentValue::Pointer(pointer.address().unwrap_or(0)))
 }
 
 pub fn set_kernel_exec_info(
@@ -209,6 +209,10 @@ pub fn set_kernel_exec_info(
                 "param_value",
                 "it is null, or {size} bytes are not a whole number of pointers"
             )?;
+            if name == CL_KERNEL_EXEC_INFO_SVM_PTRS {
+                let pointers = value.cast().items(size / size_of::<usize>());
+                kernel.set_indirect_svm(pointers.into_iter().flatten().collect());
+            }
             size > 0
         }
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {

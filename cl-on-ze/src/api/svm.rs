@@ -1,8 +1,10 @@
-//! Shared virtual memory. The host can always touch it, so mapping only orders commands.
+//! Shared virtual memory.
 #![expect(clippy::too_many_arguments, reason = "the specification's signatures")]
 
 use super::buffer::{KERNEL_ACCESS, check_flags, check_size};
-use super::enqueue::{Enqueue, check_apart, check_map_flags, check_migration_flags, fill_pattern};
+use super::enqueue::{
+    Enqueue, check_apart, check_map_flags, check_migration_flags, fill_pattern, migration,
+};
 use super::entry::BarePointer;
 use super::prelude::*;
 use crate::core::{CommandBody, Context, MemoryRef, SharedKind, SharedRange};
@@ -30,7 +32,7 @@ pub fn svm_alloc(
     let context = Context::lookup(context)?;
     check_flags(flags, KERNEL_ACCESS | CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS)?;
     let (kind, needed) = match flags & !KERNEL_ACCESS {
-        0 => (SharedKind::Shared, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER),
+        0 => (SharedKind::CoarseGrained, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER),
         CL_MEM_SVM_FINE_GRAIN_BUFFER => (SharedKind::Host, CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
         CL_MEM_SVM_ATOMICS => {
             return Err(error!(
@@ -167,8 +169,9 @@ pub fn enqueue_svm_map(
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
     ensure!(size > 0, CL_INVALID_VALUE, "size", "it is zero")?;
     check_map_flags(flags)?;
-    place(&enqueue, pointer, size)?;
-    enqueue.submit(CL_COMMAND_SVM_MAP, CommandBody::Marker)
+    let (address, context) =
+        (place(&enqueue, pointer, size)?.address, enqueue.queue.context.clone());
+    context.map_svm(address, size, flags, |work| enqueue.submit(CL_COMMAND_SVM_MAP, work))
 }
 
 pub fn enqueue_svm_unmap(
@@ -179,8 +182,8 @@ pub fn enqueue_svm_unmap(
     event: Out<cl_event>,
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
-    place(&enqueue, pointer, 0)?;
-    enqueue.submit(CL_COMMAND_SVM_UNMAP, CommandBody::Marker)
+    let (address, context) = (place(&enqueue, pointer, 0)?.address, enqueue.queue.context.clone());
+    context.unmap_svm(address, |work| enqueue.submit(CL_COMMAND_SVM_UNMAP, work))
 }
 
 pub fn enqueue_svm_migrate_mem(
@@ -195,12 +198,15 @@ pub fn enqueue_svm_migrate_mem(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     let pointers = pointers.items(pointer_count as usize).filter(|_| pointer_count > 0);
+    let mut ranges = Vec::new();
     for (index, pointer) in pointers
         .ok_or_else(|| error!(CL_INVALID_VALUE, "svm_pointers", "the list is null or empty"))?
         .enumerate()
     {
-        place(&enqueue, pointer, sizes.get(index).unwrap_or(0)).of("svm_pointers")?;
+        let size = sizes.get(index).filter(|&size| size > 0);
+        ranges
+            .push((place(&enqueue, pointer, size.unwrap_or(0)).of("svm_pointers")?.address, size));
     }
     check_migration_flags(flags)?;
-    enqueue.submit(CL_COMMAND_SVM_MIGRATE_MEM, CommandBody::Marker)
+    enqueue.submit(CL_COMMAND_SVM_MIGRATE_MEM, migration(ranges, flags))
 }

@@ -2,7 +2,9 @@
 #![expect(clippy::too_many_arguments, reason = "the specification's signatures")]
 
 use super::buffer::check_bounds;
-use super::enqueue::{Enqueue, check_apart, check_map_flags, check_migration_flags, fill_pattern};
+use super::enqueue::{
+    Enqueue, check_apart, check_map_flags, check_migration_flags, fill_pattern, migration,
+};
 use super::prelude::*;
 use super::rectangle::{Rectangle, extent};
 use crate::core::{Buffer, CommandBody, MemoryRef};
@@ -272,7 +274,6 @@ pub fn enqueue_unmap_mem_object(
     buffer.unmap(pointer, |work| enqueue.submit(CL_COMMAND_UNMAP_MEM_OBJECT, work))
 }
 
-/// A buffer has one home, which every device of its context can reach.
 pub fn enqueue_migrate_mem_objects(
     queue: cl_command_queue,
     buffer_count: cl_uint,
@@ -284,10 +285,11 @@ pub fn enqueue_migrate_mem_objects(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, count, waits, event)?;
     let buffers = buffers.items(buffer_count as usize).filter(|_| buffer_count > 0);
-    buffers
+    let ranges: Vec<_> = buffers
         .ok_or_else(|| error!(CL_INVALID_VALUE, "mem_objects", "the list is null or empty"))?
-        .try_for_each(|buffer| enqueue.memory(buffer).map(drop))
+        .map(|buffer| enqueue.memory(buffer).map(|buffer| (buffer.address, Some(buffer.size))))
+        .collect::<Result<_>>()
         .of("mem_objects")?;
     check_migration_flags(flags)?;
-    enqueue.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, CommandBody::Marker)
+    enqueue.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, migration(ranges, flags))
 }

@@ -109,7 +109,7 @@ pub fn get_mem_alloc_info(
             None => CL_MEM_TYPE_UNKNOWN_INTEL,
             Some(SharedKind::Host) => CL_MEM_TYPE_HOST_INTEL,
             Some(SharedKind::Device) => CL_MEM_TYPE_DEVICE_INTEL,
-            Some(SharedKind::Shared) => CL_MEM_TYPE_SHARED_INTEL,
+            Some(SharedKind::Shared | SharedKind::CoarseGrained) => CL_MEM_TYPE_SHARED_INTEL,
         }),
         CL_MEM_ALLOC_BASE_PTR_INTEL => answer(range.map_or(0, |range| range.address)),
         CL_MEM_ALLOC_SIZE_INTEL => answer(range.map_or(0, |range| range.size)),

@@ -18,7 +18,7 @@ pub struct Buffer {
     /// As the application gave them.
     pub properties: Vec<cl_mem_properties>,
     pub size: usize,
-    /// Where kernels find it.
+    /// Where kernels find it, or its nominal address if it is [movable](super::movable).
     pub address: usize,
     /// The application's memory, under `CL_MEM_USE_HOST_PTR`.
     pub host_pointer: Option<usize>,
@@ -62,7 +62,8 @@ fn allocate(context: &Context, size: usize, contents: InitialContents) -> Result
     let on_host = context.devices.iter().all(|device| device.ze.shares_host_memory);
     if let InitialContents::Use(pointer) = contents {
         if let Some(range) = context.find_shared(pointer) {
-            return Ok((pointer, None, on_host || range.kind != SharedKind::Device));
+            let is_visible = range.kind != SharedKind::Device && !context.has_host_view(pointer);
+            return Ok((pointer, None, on_host || is_visible));
         }
         // A GPU refuses memory in which it cannot safely work, and gets a copy.
         if on_host
@@ -72,16 +73,22 @@ fn allocate(context: &Context, size: usize, contents: InitialContents) -> Result
             return Ok((pointer, Some(import), true));
         }
     }
+    let source = match contents {
+        InitialContents::Undefined => None,
+        InitialContents::CopyOf(pointer)
+        | InitialContents::Use(pointer)
+        | InitialContents::Shadow(pointer) => Some(pointer),
+    };
+    if context.movable.is_tracked {
+        return Ok((context.add_movable_buffer(size, source)?, None, false));
+    }
     // Host memory is the one kind that several devices are all sure to reach.
     let placement = match context.devices[..] {
         [device] if !on_host => Placement::Device(&device.ze),
         _ => Placement::Host,
     };
     let allocation = context.ze.allocate(placement, size, BASE_ALIGN)?;
-    if let InitialContents::CopyOf(pointer)
-    | InitialContents::Use(pointer)
-    | InitialContents::Shadow(pointer) = contents
-    {
+    if let Some(pointer) = source {
         context.copy_now(allocation.address, pointer, size)?;
     }
     Ok((allocation.address, Some(allocation), matches!(placement, Placement::Host)))
@@ -184,7 +191,9 @@ impl Drop for Buffer {
             return;
         }
         // In this order, so that a callback may free imported memory, and runs before its parent's.
+        let owns_memory = self.parent.is_none() && self.host_pointer != Some(self.address);
         let garbage = (
+            owns_memory.then(|| self.context.movable.remove(self.address)),
             self.allocation.take(),
             lock(&self.staging).take(),
             std::mem::take(&mut self.destructors),

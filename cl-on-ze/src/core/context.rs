@@ -1,6 +1,7 @@
 //! Contexts.
 
 use super::failures::UnreportedFailures;
+use super::movable::MovableMemory;
 use super::shared::SharedMemory;
 use super::{Device, Queue};
 use crate::handle::{Handle, object};
@@ -19,6 +20,7 @@ pub struct Context {
     pub properties: Vec<cl_context_properties>,
     reporter: Option<Reporter>,
     pub(super) shared: SharedMemory,
+    pub(super) movable: MovableMemory,
     pub(super) failures: UnreportedFailures,
     queues: Mutex<Vec<Weak<Queue>>>,
     /// For copies that belong to no queue.
@@ -60,6 +62,7 @@ impl Context {
         Ok(Arc::new(Self {
             ze: ze::ZeContext::new(devices[0].driver, devices.iter().map(|device| &device.ze))?,
             handle: Handle::new(),
+            movable: MovableMemory::new(&devices),
             devices,
             properties,
             reporter,
@@ -110,7 +113,7 @@ impl Context {
             Some(list) => list,
             none => none.insert(ze::ZeCommandList::new(&self.ze, &self.devices[0].ze)?),
         };
-        list.copy(to, from, size, None)?;
+        list.copy(to, self.as_host_sees(from), size, None)?;
         list.synchronize()
     }
 

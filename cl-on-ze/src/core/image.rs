@@ -107,13 +107,14 @@ impl Image {
         flags: cl_mem_flags,
     ) -> Result<Self> {
         let [row_pitch, slice_pitch] = layout.pitches;
-        let memory = Pitched { address, row_pitch, slice_pitch };
         let usage = ze_zeolite_image_usage_desc_t {
             exclusive: (!shares_buffer && context.find_shared(address).is_none()).into(),
             writeOnly: (flags & CL_MEM_WRITE_ONLY != 0).into(),
             ..Default::default()
         };
         let resources = Resources::new(context, |device| {
+            let address = context.address_for_kernels(address, device)?;
+            let memory = Pitched { address, row_pitch, slice_pitch };
             Resource::image(&context.ze, &device.ze, layout.for_level_zero(), memory, usage)
         })?;
         Ok(Self { layout, shares_buffer, resources })

@@ -1,7 +1,7 @@
 //! Kernels and their arguments.
 
 use super::program::Attachment;
-use super::{Buffer, Device, Program, Resources, Sampler};
+use super::{Access, Buffer, Device, MemoryUse, Program, Resources, Sampler};
 use crate::Result;
 use crate::handle::{Handle, object};
 use crate::ze::{
@@ -50,30 +50,41 @@ struct KernelState {
     instances: Vec<ze::ZeKernel>,
     arguments: Vec<Option<ArgumentValue>>,
     indirect_access: bool,
+    /// Pointers into the SVM that the kernel reaches without an argument.
+    indirect_svm: Vec<usize>,
 }
 
 #[derive(Clone)]
 pub enum ArgumentValue {
-    /// A value, or a pointer that is no buffer's.
     Bytes(SmallVec<[u8; 16]>),
-    /// OpenCL forbids a kernel to keep its buffers alive.
-    Buffer {
-        address: usize,
-        buffer: Weak<Buffer>,
-    },
+    /// One that is no buffer's.
+    Pointer(usize),
+    Buffer(ArgumentMemory),
     Local(usize),
     /// The driver's image must not outlive its memory either.
-    Image(Weak<Buffer>),
+    Image(ArgumentMemory),
     Sampler(Resources),
 }
 
-impl ArgumentValue {
-    pub fn pointer(address: usize) -> Self {
-        Self::Bytes(address.to_ne_bytes()[..].into())
-    }
+#[derive(Clone)]
+pub struct ArgumentMemory {
+    /// OpenCL forbids a kernel to keep its buffers alive.
+    buffer: Weak<Buffer>,
+    reach: MemoryUse,
+}
 
+impl ArgumentMemory {
+    fn of(buffer: &Arc<Buffer>) -> Self {
+        let access =
+            if buffer.flags & CL_MEM_READ_ONLY == 0 { Access::Write } else { Access::Read };
+        let reach = MemoryUse::new(buffer.address, Some(buffer.size), access);
+        Self { buffer: Arc::downgrade(buffer), reach }
+    }
+}
+
+impl ArgumentValue {
     pub fn buffer(buffer: &Arc<Buffer>) -> Self {
-        Self::Buffer { address: buffer.address, buffer: Arc::downgrade(buffer) }
+        Self::Buffer(ArgumentMemory::of(buffer))
     }
 
     pub fn image(memory: &Arc<Buffer>) -> Result<Self> {
@@ -83,7 +94,7 @@ impl ArgumentValue {
                 "arg_value", "it is a buffer, and the argument is an image"
             )
         })?;
-        Ok(Self::Image(Arc::downgrade(memory)))
+        Ok(Self::Image(ArgumentMemory::of(memory)))
     }
 
     pub fn sampler(sampler: &Sampler) -> Self {
@@ -92,24 +103,28 @@ impl ArgumentValue {
 
     fn memory(&self) -> Option<&Weak<Buffer>> {
         match self {
-            Self::Buffer { buffer, .. } | Self::Image(buffer) => Some(buffer),
+            Self::Buffer(memory) | Self::Image(memory) => Some(&memory.buffer),
             _ => None,
         }
     }
 
     fn apply(&self, instance: &mut ze::ZeKernel, device: &Device, index: usize) -> Result<()> {
         match self {
-            Self::Image(memory) => match memory.upgrade().as_ref().and_then(|it| it.image.as_ref())
-            {
-                Some(image) => {
-                    instance.set_argument(index, &image.resources.on(device)?.argument())
+            Self::Image(memory) => {
+                match memory.buffer.upgrade().as_ref().and_then(|it| it.image.as_ref()) {
+                    Some(image) => {
+                        instance.set_argument(index, &image.resources.on(device)?.argument())
+                    }
+                    // A launch reports that it has been released.
+                    None => Ok(()),
                 }
-                // A launch reports that it has been released.
-                None => Ok(()),
-            },
+            }
             Self::Sampler(all) => instance.set_argument(index, &all.on(device)?.argument()),
             Self::Bytes(bytes) => instance.set_argument(index, bytes),
-            Self::Buffer { address, .. } => instance.set_argument(index, &address.to_ne_bytes()),
+            Self::Pointer(address) => instance.set_argument(index, &address.to_ne_bytes()),
+            Self::Buffer(memory) => {
+                instance.set_argument(index, &memory.reach.address.to_ne_bytes())
+            }
             Self::Local(size) => instance.set_local_argument(index, *size),
         }
     }
@@ -185,6 +200,7 @@ impl Kernel {
             instances,
             arguments: vec![None; parameters.len()],
             indirect_access: false,
+            indirect_svm: Vec::new(),
         };
         let definition = KernelDefinition {
             name: name.into(),
@@ -226,7 +242,8 @@ impl Kernel {
     }
 
     fn copy_state(&self) -> Result<KernelState> {
-        let KernelState { ref arguments, indirect_access, .. } = *lock(&self.state);
+        let KernelState { ref arguments, indirect_access, ref indirect_svm, .. } =
+            *lock(&self.state);
         let instantiate = |target: &DeviceKernel| {
             let mut instance = ze::ZeKernel::new(&target.module, &self.definition.name)?;
             for (index, argument) in arguments.iter().enumerate() {
@@ -240,7 +257,12 @@ impl Kernel {
             Ok(instance)
         };
         let instances = self.definition.targets.iter().map(instantiate).collect::<Result<_>>()?;
-        Ok(KernelState { instances, arguments: arguments.clone(), indirect_access })
+        Ok(KernelState {
+            instances,
+            arguments: arguments.clone(),
+            indirect_access,
+            indirect_svm: indirect_svm.clone(),
+        })
     }
 
     pub fn parameter(&self, index: cl_uint) -> Result<Parameter> {
@@ -291,6 +313,27 @@ impl Kernel {
             state.indirect_access = true;
         }
         Ok(())
+    }
+
+    pub fn set_indirect_svm(&self, pointers: Vec<usize>) {
+        lock(&self.state).indirect_svm = pointers;
+    }
+
+    /// The memory that a launch may touch, with the arguments as they are now.
+    pub(super) fn uses(&self) -> SmallVec<[MemoryUse; 8]> {
+        let state = lock(&self.state);
+        let allocation = |&address: &usize| MemoryUse::new(address, None, Access::Write);
+        let arguments = state.arguments.iter().zip(&self.definition.parameters);
+        let arguments = arguments.filter_map(|(argument, parameter)| {
+            let reach = match argument.as_ref()? {
+                ArgumentValue::Pointer(address) => allocation(address),
+                ArgumentValue::Buffer(memory) | ArgumentValue::Image(memory) => memory.reach,
+                _ => return None,
+            };
+            let is_constant = parameter.kind == Some(ParameterKind::Constant);
+            Some(if is_constant { MemoryUse { access: Access::Read, ..reach } } else { reach })
+        });
+        arguments.chain(state.indirect_svm.iter().map(allocation)).collect()
     }
 
     /// Static local memory and that of the arguments.
@@ -349,9 +392,19 @@ impl Kernel {
             )
         })?;
         let mut state = lock(&self.state);
+        let context = &self.definition.program.context;
+        if context.movable.is_tracked {
+            let KernelState { instances, arguments, .. } = &mut *state;
+            for (position, argument) in arguments.iter().enumerate() {
+                if let Some(ArgumentValue::Buffer(memory)) = argument {
+                    let address = context.address_for_kernels(memory.reach.address, device)?;
+                    instances[index].set_argument(position, &address.to_ne_bytes())?;
+                }
+            }
+        }
         let buffers = (0..u64::BITS).zip(&state.arguments);
         let buffers =
-            buffers.filter(|(_, argument)| matches!(argument, Some(ArgumentValue::Buffer { .. })));
+            buffers.filter(|(_, argument)| matches!(argument, Some(ArgumentValue::Buffer(_))));
         let buffers = buffers.map(|(bit, _)| 1 << bit).sum();
         state.instances[index].set_buffers(buffers)?;
         list.launch(&mut state.instances[index], range, done)

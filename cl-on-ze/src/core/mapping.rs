@@ -1,6 +1,7 @@
 //! Mapping buffers and images into the host's memory.
 
 use super::buffer::MappedRegion;
+use super::work::box_span;
 use super::{BASE_ALIGN, Buffer, CommandBody, MemoryRef};
 use crate::Result;
 use crate::ze::Placement;
@@ -9,6 +10,11 @@ use std::sync::Arc;
 use zeolite_process::lock;
 
 impl Buffer {
+    /// From the first byte of a range or a box to just past its last.
+    fn span(&self, extent: [usize; 3]) -> usize {
+        box_span(self.image.as_ref().map_or([0; 2], |image| image.layout.pitches), extent)
+    }
+
     /// A copy between the object and a mapping of it.
     fn mapped_copy(&self, to: MemoryRef, from: MemoryRef, extent: [usize; 3]) -> CommandBody {
         match self.image.as_ref().map(|image| &image.layout) {
@@ -21,13 +27,17 @@ impl Buffer {
         }
     }
 
-    /// Where mappings of the first byte point.
-    fn host_address(&self) -> Result<usize> {
+    /// Where mappings of the first byte point. One that has gaps, as a box of an image does, cannot
+    /// lie in the host's copy of movable memory: the gaps are fetched around it.
+    fn host_address(&self, has_gaps: bool) -> Result<usize> {
         if let Some(address) = self.host_pointer.or(self.host_visible.then_some(self.address)) {
             return Ok(address);
         }
         if let Some((parent, offset)) = &self.parent {
-            return Ok(parent.host_address()? + offset);
+            return Ok(parent.host_address(has_gaps)? + offset);
+        }
+        if self.context.movable.is_tracked && !has_gaps {
+            return self.context.address_on_host(self.address);
         }
         Ok(match &mut *lock(&self.staging) {
             Some(staging) => staging.address,
@@ -47,11 +57,13 @@ impl Buffer {
         extent: [usize; 3],
         enqueue: impl FnOnce(CommandBody) -> Result<()>,
     ) -> Result<usize> {
-        let pointer = self.host_address()? + offset;
-        enqueue(match flags & CL_MAP_WRITE_INVALIDATE_REGION {
-            0 => self.mapped_copy(MemoryRef::host(pointer), self.place(offset), extent),
+        let pointer = self.host_address(self.image.is_some())? + offset;
+        let mapped = self.context.begin_mapping(pointer, self.span(extent), flags);
+        let work = match flags & CL_MAP_WRITE_INVALIDATE_REGION {
+            0 => self.mapped_copy(MemoryRef::own(mapped), self.place(offset), extent),
             _ => CommandBody::Marker,
-        })?;
+        };
+        enqueue(work).inspect_err(|_| self.context.end_mapping(pointer))?;
         lock(&self.mappings).push(MappedRegion { pointer, offset, extent, flags });
         Ok(pointer)
     }
@@ -77,7 +89,9 @@ impl Buffer {
             CL_MAP_READ => CommandBody::Marker,
             _ => self.mapped_copy(self.place(offset), MemoryRef::host(pointer), extent),
         };
-        enqueue(work).inspect_err(|_| lock(&self.mappings).push(mapping))
+        enqueue(work).inspect_err(|_| lock(&self.mappings).push(mapping))?;
+        self.context.end_mapping(pointer);
+        Ok(())
     }
 
     pub fn map_count(&self) -> usize {

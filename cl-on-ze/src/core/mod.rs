@@ -1,9 +1,9 @@
 //! The OpenCL objects.
 //!
-//! Commands go straight into a Level Zero list and record nothing about what they use. Instead, a
+//! Commands go straight into a Level Zero list and keep nothing alive that they use. Instead, a
 //! buffer or kernel that dies while queues are busy leaves its Level Zero objects with them: see
 //! [`Context::drop_when_idle`]. That takes the queues' locks, so no such object may be dropped
-//! under a lock. The order of locks is queue, then event or kernel.
+//! under a lock. The order of locks is queue, then event or kernel, then [`movable`] memory.
 #![forbid(unsafe_code)]
 
 pub mod binary;
@@ -16,9 +16,11 @@ mod image;
 mod image_format;
 mod kernel;
 mod mapping;
+mod movable;
 mod platform;
 mod program;
 mod queue;
+mod residency;
 mod shared;
 mod sub_device;
 mod work;
@@ -30,9 +32,11 @@ pub use event::Event;
 pub use image::{Image, ImageLayout, Resources, Sampler, SamplerModes};
 pub use image_format::ImageFormat;
 pub use kernel::{ArgumentValue, DeviceKernel, Kernel};
+pub use movable::MemoryUse;
 pub use platform::Platform;
 pub use program::{Origin, Program};
 pub use queue::{Command, Queue};
+pub use residency::Access;
 pub use shared::{SharedKind, SharedRange};
 pub use work::{CommandBody, MemoryRef};
 

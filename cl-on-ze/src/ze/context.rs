@@ -2,7 +2,7 @@
 
 use super::{ZeDevice, ZeDriver, ZeHandle, chain_if, typed};
 use crate::Result;
-use level_zero_sys::zeolite::ze_zeolite_host_pointer_desc_t;
+use level_zero_sys::zeolite::{ze_zeolite_host_pointer_desc_t, ze_zeolite_host_view_desc_t};
 use level_zero_sys::*;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -74,6 +74,25 @@ impl ZeContext {
             }
         }?;
         Ok(ZeAllocation { context: self.clone(), address: pointer as usize })
+    }
+
+    /// Device memory at whose addresses the host has pages of its own, and the alias of those.
+    pub fn allocate_with_host_view(
+        self: &Arc<Self>,
+        owner: &ZeDevice,
+        size: usize,
+        align: usize,
+    ) -> Result<(ZeAllocation, usize)> {
+        let mut view = ze_zeolite_host_view_desc_t::default();
+        let mut device =
+            typed!(ze_device_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC);
+        device.pNext = chain_if(true, &mut view);
+        let (context, owner, mut pointer) = (self.raw.0, owner.raw.0, null_mut());
+        // SAFETY: the handles and the descriptions are valid.
+        unsafe {
+            call!(memory.pfnAllocDevice(context, &device, size, align, owner, &mut pointer))
+        }?;
+        Ok((ZeAllocation { context: self.clone(), address: pointer as usize }, view.alias as usize))
     }
 }
 

@@ -22,6 +22,7 @@ pub struct Extensions {
     /// Devices tell whether they are aliases, even where the extension is otherwise left unused.
     pub aliases: bool,
     pub host_pointer: bool,
+    pub host_view: bool,
     pub image_memory: bool,
     pub module_info: bool,
     pub module_hint: bool,
@@ -77,6 +78,7 @@ impl Extensions {
             device: own(ZE_ZEOLITE_DEVICE_NAME),
             aliases: listed(ZE_ZEOLITE_DEVICE_NAME.to_bytes_with_nul()),
             host_pointer: own(ZE_ZEOLITE_HOST_POINTER_NAME),
+            host_view: own(ZE_ZEOLITE_HOST_VIEW_NAME),
             image_memory: own(ZE_ZEOLITE_IMAGE_MEMORY_NAME),
             module_info: own(ZE_ZEOLITE_MODULE_INFO_NAME),
             module_hint: own(ZE_ZEOLITE_MODULE_HINT_NAME),

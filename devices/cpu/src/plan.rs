@@ -24,7 +24,8 @@ pub enum Plan {
 impl Plan {
     pub fn new(operation: Operation) -> Result<Self> {
         Ok(match operation {
-            Operation::Marker => Self::Nothing,
+            // This device makes no operations of its own.
+            Operation::Marker | Operation::Native(_) => Self::Nothing,
             Operation::Launch(launch) => Self::Launch(PlannedLaunch::new(launch)?),
             Operation::Copy(transfer) => Self::Copy(transfer),
             Operation::Fill { to, size, pattern } => Self::Fill { to, size, pattern },

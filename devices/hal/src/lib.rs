@@ -1,7 +1,7 @@
 //! What the driver needs from a device: memory, code and in-order streams of operations.
 //!
-//! The driver has checked every API rule, and resolved every wait, before a device sees a call. A
-//! device reports only what the driver cannot foresee, such as exhausted memory or a fault.
+//! The driver has checked every API rule before a device sees a call, and resolves every wait for
+//! which a device has no sync point. A device reports only what the driver cannot foresee, such as exhausted memory or a fault.
 //!
 //! - There is one address space: an address means the same on the host and on every device.
 //! - Opening a device is cheap. It starts no thread until there is work, and spins on none when idle.
@@ -18,6 +18,7 @@ pub use kernel::*;
 pub use stream::*;
 pub use texture::*;
 
+use std::ops::Range;
 use std::sync::Arc;
 use zeolite_abi::{KernelCode, Signature};
 
@@ -45,6 +46,12 @@ pub trait Device: Send + Sync {
     /// driver takes pages from the system and calls [`Device::map_host`] instead.
     fn allocate(&self, _size: u64, _align: u64) -> Result<Box<dyn Memory>> {
         Err(Error::Unsupported("separate device memory".into()))
+    }
+
+    /// Allocates memory that the host and all devices can use, and that the hardware moves to
+    /// whichever touches it. With `None`, the driver uses host memory.
+    fn allocate_managed(&self, _size: u64, _align: u64) -> Result<Option<Box<dyn Memory>>> {
+        Ok(None)
     }
 
     /// Makes whole pages of host memory reachable by kernels, at the same address, until the result
@@ -98,6 +105,16 @@ pub trait Device: Send + Sync {
     fn create_confined_stream(&self, _units: &[u32]) -> Result<Box<dyn Stream>> {
         Err(Error::Unsupported("partitioning".into()))
     }
+
+    /// Whether the operation may be a part of a batch. No such operation waits for the host.
+    fn can_batch(&self, _operation: &Operation) -> bool {
+        false
+    }
+
+    /// One operation that does all of these in order, and costs less to submit, any number of times.
+    fn batch(&self, _operations: &[Operation]) -> Result<Operation> {
+        Err(Error::Unsupported("a batch".into()))
+    }
 }
 
 /// Memory that kernels can reach until it is dropped. No operation uses it by then, but the drop
@@ -105,9 +122,33 @@ pub trait Device: Send + Sync {
 pub trait Memory: Send + Sync {
     fn address(&self) -> u64;
 
+    /// Whether these addresses are only reserved on the host, so that the driver may put pages of
+    /// its own there for a while. The device goes on seeing its memory.
+    fn leaves_host_addresses_free(&self) -> bool {
+        false
+    }
+
+    /// An operation that moves a part of managed memory to the device.
+    fn prefetch(&self, _bytes: Range<u64>) -> Option<Operation> {
+        None
+    }
+
+    fn advise(&self, _bytes: Range<u64>, _advice: Advice) -> Result<()> {
+        Ok(())
+    }
+
     /// Ends a mapping of host memory, now or later, and then drops `pages`, which keeps that valid.
     fn unmap_before(self: Box<Self>, pages: Arc<dyn Send + Sync>) {
         drop(self);
         drop(pages);
     }
+}
+
+/// How a part of managed memory will be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Advice {
+    ReadMostly(bool),
+    PreferDevice,
+    PreferHost,
+    PreferNeither,
 }

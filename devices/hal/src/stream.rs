@@ -1,12 +1,13 @@
 //! In-order streams of operations.
 
 use crate::{Error, Launch, Result};
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Instant;
 
-/// Runs operations one after another; each sees all that the earlier ones wrote. Streams do not
-/// wait for each other. The driver drops a stream only after all its completions have been called,
-/// but possibly from inside the last one.
+/// Runs operations one after another; each sees all that the earlier ones wrote. Streams wait for
+/// each other only at [sync points](Stream::sync_point). The driver drops a stream only after all
+/// its completions have been called, but possibly from inside the last one.
 pub trait Stream: Send + Sync {
     /// Queues an operation, which then finishes with no further call. The driver never calls this
     /// on one stream from two threads at once, nor from inside itself.
@@ -25,6 +26,13 @@ pub trait Stream: Send + Sync {
         None
     }
 
+    /// An operation with which another stream of this device waits, without the host, for the
+    /// watched work with this ticket. Its completion is called after that work's. With `None`, the
+    /// driver does the waiting.
+    fn sync_point(&self, _ticket: u64) -> Option<Operation> {
+        None
+    }
+
     /// Gives a waiting thread to the stream, to run its work or watch the hardware and call
     /// completions. Several threads may do so at once.
     ///
@@ -36,6 +44,8 @@ pub trait Stream: Send + Sync {
 
 pub struct Work {
     pub operation: Operation,
+    /// The driver's number for it. Those of one stream never fall, and no two watched works share one.
+    pub ticket: u64,
     /// Measure the [`Span`]; otherwise it may be zero.
     pub timed: bool,
     /// Something waits for this very operation. Otherwise `done` may be put off until operations
@@ -71,6 +81,8 @@ pub enum Operation {
         size: u64,
         pattern: Arc<[u8]>,
     },
+    /// What this device has made itself: a sync point, a batch or a prefetch.
+    Native(Arc<dyn Any + Send + Sync>),
 }
 
 pub const MAX_PATTERN_BYTES: usize = 128;

@@ -74,7 +74,8 @@ impl Submitter {
         let now = || if timed { gpu.now() } else { Ok(0) };
         let start = now()?;
         match operation {
-            Operation::Marker => {}
+            // This device makes no operations of its own.
+            Operation::Marker | Operation::Native(_) => {}
             Operation::Launch(launch) => {
                 let context =
                     self.context.take().map_or_else(|| I915Context::new(gpu.clone()), Ok)?;

@@ -30,6 +30,12 @@ pub const STREAM_NON_BLOCKING: c_uint = 1;
 pub const EVENT_DISABLE_TIMING: c_uint = 2;
 pub const REGISTER_PORTABLE_AND_MAPPED: c_uint = 1 | 2;
 pub const REGISTER_READ_ONLY: c_uint = 8;
+pub const ATTACH_GLOBAL: c_uint = 1;
+pub const ADVISE_READ_MOSTLY: c_uint = 1;
+pub const ADVISE_NOT_READ_MOSTLY: c_uint = 2;
+pub const ADVISE_PREFERRED_LOCATION: c_uint = 3;
+pub const ADVISE_NO_PREFERRED_LOCATION: c_uint = 4;
+pub const DEVICE_CPU: c_int = -1;
 pub const POINTER_MEMORY_TYPE: c_int = 2;
 pub const MEMORY_HOST: c_uint = 1;
 pub const MEMORY_DEVICE: c_uint = 2;
@@ -53,6 +59,7 @@ pub enum Attribute {
     CapabilityMajor = 75,
     CapabilityMinor = 76,
     AtomicWithHost = 86,
+    ConcurrentManagedAccess = 89,
     RegisteredMemoryKeepsItsAddress = 91,
     MaxSharedBytes = 97,
 }
@@ -77,6 +84,28 @@ pub struct Copy3d {
     pub from: CopySide,
     pub to: CopySide,
     pub extent: [u64; 3],
+}
+
+/// The first version of `CUDA_KERNEL_NODE_PARAMS`: one grid of a kernel.
+#[repr(C)]
+pub struct Grid {
+    pub function: CudaHandle,
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    pub shared_bytes: u32,
+    pub params: *const *const u8,
+    pub extra: *const c_void,
+}
+
+/// `CUDA_MEMSET_NODE_PARAMS`.
+#[repr(C)]
+pub struct Memset {
+    pub to: u64,
+    pub row_pitch: u64,
+    pub value: u32,
+    pub element_bytes: u32,
+    pub elements: u64,
+    pub rows: u64,
 }
 
 macro_rules! c_api {
@@ -111,6 +140,9 @@ c_api! {
     cuCtxSynchronize();
     cuMemGetInfo_v2(*mut u64, *mut u64);
     cuMemAlloc_v2(*mut u64, u64);
+    cuMemAllocManaged(*mut u64, u64, c_uint);
+    cuMemPrefetchAsync(u64, u64, c_int, CudaHandle);
+    cuMemAdvise(u64, u64, c_uint, c_int);
     cuMemFree_v2(u64);
     cuMemAllocHost_v2(*mut u64, u64);
     cuMemHostRegister_v2(u64, u64, c_uint);
@@ -137,8 +169,17 @@ c_api! {
     cuStreamCreate(*mut CudaHandle, c_uint);
     cuStreamDestroy_v2(CudaHandle);
     cuStreamSynchronize(CudaHandle);
+    cuStreamWaitEvent(CudaHandle, CudaHandle, c_uint);
+
+    cuGraphCreate(*mut CudaHandle, c_uint);
+    cuGraphDestroy(CudaHandle);
+    cuGraphAddKernelNode(*mut CudaHandle, CudaHandle, *const CudaHandle, usize, *const Grid);
+    cuGraphAddMemcpyNode(*mut CudaHandle, CudaHandle, *const CudaHandle, usize, *const Copy3d, CudaHandle);
+    cuGraphAddMemsetNode(*mut CudaHandle, CudaHandle, *const CudaHandle, usize, *const Memset, CudaHandle);
+    cuGraphInstantiateWithFlags(*mut CudaHandle, CudaHandle, u64);
+    cuGraphExecDestroy(CudaHandle);
+    cuGraphLaunch(CudaHandle, CudaHandle);
     cuEventCreate(*mut CudaHandle, c_uint);
-    cuEventDestroy_v2(CudaHandle);
     cuEventRecord(CudaHandle, CudaHandle);
     cuEventQuery(CudaHandle);
     cuEventElapsedTime(*mut f32, CudaHandle, CudaHandle);

@@ -1,12 +1,14 @@
-//! Device memory. `cuMemFree` waits for every kernel that is running, so freed blocks are kept
-//! for the allocations that follow: all of them while the GPU is busy, and some after that.
+//! Device and managed memory. `cuMemFree` waits for every kernel that is running, so freed blocks
+//! are kept for the allocations that follow: all of them while the GPU is busy, and some after that.
 
-use crate::cuda::{call, fetch};
+use crate::cuda::{self, call, fetch};
 use crate::gpu::NvidiaGpu;
+use crate::native::Native;
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
-use zeolite_hal::{Error, Memory, Result};
+use std::sync::{Arc, Mutex, OnceLock};
+use zeolite_hal::{Advice, Error, Memory, Operation, Result};
 use zeolite_process::lock;
 
 /// What `cuMemAlloc` promises.
@@ -19,8 +21,16 @@ const MAX_SPARE_BLOCKS: usize = 256;
 /// Other programs, and CUDA code in this one, go without what is kept.
 const SPARE_SHARE: u64 = 64;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HeapKind {
+    Device,
+    Managed,
+}
+
 pub struct DeviceHeap {
     gpu: Arc<NvidiaGpu>,
+    kind: HeapKind,
+    leaves_host_addresses_free: OnceLock<bool>,
     /// The oldest first.
     spare: Mutex<VecDeque<Block>>,
     is_trim_due: AtomicBool,
@@ -36,6 +46,21 @@ pub struct DeviceMemory {
     heap: Arc<DeviceHeap>,
     block: Block,
     address: u64,
+    was_advised: AtomicBool,
+}
+
+/// Whether the process has an inaccessible, anonymous mapping here. CUDA keeps the addresses of
+/// device memory from other uses in that way, but its manual does not say so.
+fn is_bare_reservation(address: u64) -> bool {
+    let holds = |line: &str| {
+        let mut fields = line.split_ascii_whitespace();
+        let (start, end) = fields.next()?.split_once('-')?;
+        let [start, end] = [start, end].map(|bound| u64::from_str_radix(bound, 16).ok());
+        let is_bare = fields.next()? == "---p" && fields.nth(2)? == "0";
+        (start?..end?).contains(&address).then_some(is_bare)
+    };
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    String::from_utf8_lossy(&maps).lines().find_map(holds).unwrap_or(false)
 }
 
 fn total(blocks: &VecDeque<Block>) -> u64 {
@@ -43,8 +68,9 @@ fn total(blocks: &VecDeque<Block>) -> u64 {
 }
 
 impl DeviceHeap {
-    pub fn new(gpu: Arc<NvidiaGpu>) -> Arc<Self> {
-        Arc::new(Self { gpu, spare: Mutex::default(), is_trim_due: false.into() })
+    pub fn new(gpu: Arc<NvidiaGpu>, kind: HeapKind) -> Arc<Self> {
+        let (leaves_host_addresses_free, spare, is_trim_due) = Default::default();
+        Arc::new(Self { gpu, kind, leaves_host_addresses_free, spare, is_trim_due })
     }
 
     pub fn allocate(self: &Arc<Self>, size: u64, align: u64) -> Result<DeviceMemory> {
@@ -62,7 +88,8 @@ impl DeviceHeap {
             }
             outcome => outcome,
         }?;
-        Ok(DeviceMemory { heap: self.clone(), block, address: block.start.next_multiple_of(align) })
+        let address = block.start.next_multiple_of(align);
+        Ok(DeviceMemory { heap: self.clone(), block, address, was_advised: false.into() })
     }
 
     pub fn free_bytes(&self) -> Result<u64> {
@@ -81,8 +108,14 @@ impl DeviceHeap {
 
     fn fresh(&self, size: u64) -> Result<Block> {
         let cuda = self.gpu.enter()?;
-        // SAFETY: takes a number.
-        Ok(Block { start: unsafe { fetch!(cuda, cuMemAlloc_v2(size)) }?, size })
+        // SAFETY: these take numbers.
+        let start = unsafe {
+            match self.kind {
+                HeapKind::Device => fetch!(cuda, cuMemAlloc_v2(size)),
+                HeapKind::Managed => fetch!(cuda, cuMemAllocManaged(size, cuda::ATTACH_GLOBAL)),
+            }
+        }?;
+        Ok(Block { start, size })
     }
 
     fn keep(self: &Arc<Self>, block: Block) {
@@ -130,10 +163,42 @@ impl Memory for DeviceMemory {
     fn address(&self) -> u64 {
         self.address
     }
+
+    fn leaves_host_addresses_free(&self) -> bool {
+        *self.heap.leaves_host_addresses_free.get_or_init(|| is_bare_reservation(self.address))
+    }
+
+    fn prefetch(&self, bytes: Range<u64>) -> Option<Operation> {
+        (self.heap.kind == HeapKind::Managed).then(|| Native::Prefetch(bytes).into())
+    }
+
+    fn advise(&self, Range { start, end }: Range<u64>, advice: Advice) -> Result<()> {
+        if self.heap.kind != HeapKind::Managed {
+            return Ok(());
+        }
+        let (cuda, gpu) = (self.heap.gpu.enter()?, self.heap.gpu.device);
+        let (advice, place) = match advice {
+            Advice::ReadMostly(true) => (cuda::ADVISE_READ_MOSTLY, gpu),
+            Advice::ReadMostly(false) => (cuda::ADVISE_NOT_READ_MOSTLY, gpu),
+            Advice::PreferDevice => (cuda::ADVISE_PREFERRED_LOCATION, gpu),
+            Advice::PreferHost => (cuda::ADVISE_PREFERRED_LOCATION, cuda::DEVICE_CPU),
+            Advice::PreferNeither => (cuda::ADVISE_NO_PREFERRED_LOCATION, gpu),
+        };
+        self.was_advised.store(true, Ordering::Relaxed);
+        // SAFETY: advice changes no contents.
+        unsafe { call!(cuda, cuMemAdvise(start, end - start, advice, place)) }
+    }
 }
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
+        let Block { start, size } = self.block;
+        if *self.was_advised.get_mut() {
+            // The block's next user has not asked for it.
+            for advice in [Advice::ReadMostly(false), Advice::PreferNeither] {
+                let _ = self.advise(start..start + size, advice);
+            }
+        }
         self.heap.keep(self.block);
     }
 }

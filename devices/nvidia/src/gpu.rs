@@ -25,7 +25,7 @@ pub struct NvidiaGpu {
     /// Counts those with a kernel that may be waiting for the host.
     pub no_waits: Idle,
     cuda: Arc<Cuda>,
-    device: c_int,
+    pub device: c_int,
     /// Made on first use, as it takes hundreds of megabytes, and kept for the life of the process.
     context: OnceLock<CudaHandle>,
 }
@@ -33,6 +33,7 @@ pub struct NvidiaGpu {
 /// The GPU's context is current on this thread. Dropping this restores the application's own.
 pub struct Current<'g> {
     pub gpu: &'g NvidiaGpu,
+    pub context: CudaHandle,
     on_this_thread: PhantomData<*const ()>,
 }
 
@@ -71,8 +72,15 @@ impl NvidiaGpu {
                 }
             };
             call!(self.cuda, cuCtxPushCurrent_v2(context))?;
+            Ok(Current { gpu: self, context, on_this_thread: PhantomData })
         }
-        Ok(Current { gpu: self, on_this_thread: PhantomData })
+    }
+
+    /// Whether the host may touch managed memory while kernels run, as Level Zero lets it.
+    pub fn shares_managed_memory(&self) -> bool {
+        let attribute = Attribute::ConcurrentManagedAccess;
+        // SAFETY: takes numbers.
+        unsafe { fetch!(self.cuda, cuDeviceGetAttribute(attribute, self.device)) == Ok(1) }
     }
 
     /// Frees something. That fails only once the context is gone, and the thing with it.

@@ -1,6 +1,6 @@
 //! Cuts a launch into CUDA grids, and starts them.
 
-use crate::cuda::{CudaHandle, call};
+use crate::cuda::{CudaHandle, Grid, call};
 use crate::gpu::Current;
 use crate::kernel::{CudaEntry, Function};
 use smallvec::SmallVec;
@@ -42,51 +42,48 @@ fn slices(header: &LaunchHeader) -> impl Iterator<Item = (NvidiaSlice, [u32; 3])
     })
 }
 
-/// # Safety
-/// The memory that the kernel reaches is valid, and the launch is kept, until it has finished.
-pub unsafe fn start(cuda: &Current, stream: CudaHandle, launch: &Launch) -> Result<()> {
+/// Calls `start` with each grid, whose parameters last only for that call.
+pub fn for_each_grid(launch: &Launch, mut start: impl FnMut(&Grid) -> Result<()>) -> Result<()> {
     let function = launch.kernel_as::<Function>()?;
     let &CudaEntry { handle, groups_per_block, .. } = function.entry_for(launch);
-    let shared = function.dynamic_local_start + launch.dynamic_local_bytes;
     for (slice, [groups_in_x, y, z]) in slices(&launch.header) {
-        let x = groups_in_x.div_ceil(groups_per_block);
         let argument = |&offset: &u32| launch.arguments.bytes()[offset as usize..].as_ptr();
         let mut params: SmallVec<[*const u8; 16]> =
             function.argument_offsets.iter().map(argument).collect();
         params.push((&raw const slice).cast());
-        let [width, height, depth] = match slice.group_size {
-            size if function.flat_groups => [size.iter().product(), 1, 1],
-            size => size,
-        };
-        let params = params.as_ptr();
+        start(&Grid {
+            function: handle,
+            blocks: [groups_in_x.div_ceil(groups_per_block), y, z],
+            threads: match slice.group_size {
+                size if function.flat_groups => [size.iter().product(), 1, 1],
+                size => size,
+            },
+            shared_bytes: function.dynamic_local_start + launch.dynamic_local_bytes,
+            params: params.as_ptr(),
+            extra: std::ptr::null(),
+        })?;
+    }
+    Ok(())
+}
+
+/// # Safety
+/// The memory that the kernel reaches is valid, and the launch is kept, until it has finished.
+pub unsafe fn start(cuda: &Current, stream: CudaHandle, launch: &Launch) -> Result<()> {
+    for_each_grid(launch, |&Grid { function, blocks, threads, shared_bytes, params, extra }| {
+        let ([x, y, z], [w, h, d], shared) = (blocks, threads, shared_bytes);
         // SAFETY: CUDA copies the parameters, which are those that the code declares.
         unsafe {
             if launch.cooperative {
                 call!(
                     cuda,
-                    cuLaunchCooperativeKernel(
-                        handle, x, y, z, width, height, depth, shared, stream, params
-                    )
+                    cuLaunchCooperativeKernel(function, x, y, z, w, h, d, shared, stream, params)
                 )
             } else {
                 call!(
                     cuda,
-                    cuLaunchKernel(
-                        handle,
-                        x,
-                        y,
-                        z,
-                        width,
-                        height,
-                        depth,
-                        shared,
-                        stream,
-                        params,
-                        std::ptr::null()
-                    )
+                    cuLaunchKernel(function, x, y, z, w, h, d, shared, stream, params, extra)
                 )
             }
-        }?;
-    }
-    Ok(())
+        }
+    })
 }

@@ -3,28 +3,32 @@
 mod cuda;
 mod device_memory;
 mod gpu;
+mod graph;
 mod host_memory;
 mod idle;
 mod kernel;
 mod launch;
+mod native;
 mod stream;
 mod texture;
 mod transfer;
 
 use cuda::{Cuda, CudaHandle, call, fetch};
-use device_memory::DeviceHeap;
+use device_memory::{DeviceHeap, HeapKind};
 use gpu::NvidiaGpu;
+use graph::{Graph, Step};
+use native::Native;
 use std::ffi::OsStr;
 use std::sync::{Arc, OnceLock};
 use zeolite_abi::{KernelCode, Signature};
-use zeolite_hal::{Device, DeviceInfo, Kernel, Memory, Result, Stream, Transfer};
+use zeolite_hal::{Device, DeviceInfo, Kernel, Memory, Operation, Result, Stream, Transfer};
 
 /// The GPUs that can be used, in CUDA's order. Without a driver there are none.
 pub fn open() -> Vec<Arc<dyn Device>> {
-    open_library("libcuda.so.1".as_ref())
+    open_library("libcuda.so.1".as_ref(), zeolite_settings::get().nvidia_managed)
 }
 
-pub fn open_library(path: &OsStr) -> Vec<Arc<dyn Device>> {
+pub fn open_library(path: &OsStr, uses_managed_memory: bool) -> Vec<Arc<dyn Device>> {
     let Ok(cuda) = Cuda::load(path).inspect_err(|error| tracing::debug!("no CUDA: {error:?}"))
     else {
         return Vec::new();
@@ -38,7 +42,9 @@ pub fn open_library(path: &OsStr) -> Vec<Arc<dyn Device>> {
         let gpu = gpu.inspect_err(|error| tracing::warn!("CUDA device {index}: {error}")).ok()?;
         let (gpu, side_stream) = (Arc::new(gpu), OnceLock::new());
         Some(Arc::new(Nvidia {
-            heap: DeviceHeap::new(gpu.clone()),
+            heap: DeviceHeap::new(gpu.clone(), HeapKind::Device),
+            managed_heap: (uses_managed_memory && gpu.shares_managed_memory())
+                .then(|| DeviceHeap::new(gpu.clone(), HeapKind::Managed)),
             gpu,
             streams: Arc::default(),
             side_stream,
@@ -50,6 +56,7 @@ pub fn open_library(path: &OsStr) -> Vec<Arc<dyn Device>> {
 struct Nvidia {
     gpu: Arc<NvidiaGpu>,
     heap: Arc<DeviceHeap>,
+    managed_heap: Option<Arc<DeviceHeap>>,
     streams: Arc<stream::StreamGroup>,
     /// For copies that wait for no other work.
     side_stream: OnceLock<CudaHandle>,
@@ -62,6 +69,11 @@ impl Device for Nvidia {
 
     fn allocate(&self, size: u64, align: u64) -> Result<Box<dyn Memory>> {
         Ok(Box::new(self.heap.allocate(size, align)?))
+    }
+
+    fn allocate_managed(&self, size: u64, align: u64) -> Result<Option<Box<dyn Memory>>> {
+        let Some(heap) = &self.managed_heap else { return Ok(None) };
+        Ok(Some(Box::new(heap.allocate(size, align)?)))
     }
 
     unsafe fn map_host(&self, address: u64, size: u64) -> Result<Box<dyn Memory>> {
@@ -115,5 +127,13 @@ impl Device for Nvidia {
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(stream::NvidiaStream::new(self.gpu.clone(), self.streams.clone())?))
+    }
+
+    fn can_batch(&self, operation: &Operation) -> bool {
+        self.gpu.enter().is_ok_and(|cuda| Step::of(&cuda, operation).is_some())
+    }
+
+    fn batch(&self, operations: &[Operation]) -> Result<Operation> {
+        Ok(Native::Graph(Graph::new(&self.gpu, operations)?).into())
     }
 }

@@ -1,6 +1,6 @@
 //! Copies and fills.
 
-use crate::cuda::{self, Copy3d, CopySide, CudaHandle, call};
+use crate::cuda::{self, Copy3d, CopySide, CudaHandle, Memset, call};
 use crate::gpu::{Current, Residence};
 use std::ops::Range;
 use zeolite_hal::{Operation, Pitched, Result, Transfer};
@@ -59,7 +59,7 @@ pub fn is_brief(operation: &Operation) -> bool {
             transfer.row_count() == 1 && transfer.extent[0] <= INLINE_BYTES
         }
         Operation::Fill { size, .. } => *size <= INLINE_BYTES,
-        Operation::Marker | Operation::Launch(_) => false,
+        Operation::Marker | Operation::Launch(_) | Operation::Native(_) => false,
     }
 }
 
@@ -122,6 +122,18 @@ unsafe fn copy_box(cuda: &Current, stream: CudaHandle, transfer: &Transfer) -> R
     Ok(())
 }
 
+/// The copy as one row of device memory, if it is that.
+pub fn within_device(cuda: &Current, transfer: &Transfer) -> Option<Copy3d> {
+    let Transfer { to, from, extent: extent @ [size, ..] } = flattened(*transfer);
+    let on_device = [to, from].map(|place| cuda.residence(place.address) == Residence::Device);
+    let row = |place| side(Pitched { row_pitch: size, slice_pitch: size, ..place }, 0, 1, true);
+    (extent == [size, 1, 1] && size <= MAX_PITCH && on_device == [true; 2]).then(|| Copy3d {
+        from: row(from),
+        to: row(to),
+        extent,
+    })
+}
+
 fn side(place: Pitched, slice: u64, rows: u64, on_device: bool) -> CopySide {
     let address = place.address + slice * place.slice_pitch;
     let memory_type = if on_device { cuda::MEMORY_DEVICE } else { cuda::MEMORY_HOST };
@@ -157,6 +169,24 @@ unsafe fn copy_run(
     Ok(())
 }
 
+/// The fill as CUDA's own, if it can be one.
+pub fn as_memset(cuda: &Current, to: u64, size: u64, pattern: &[u8]) -> Option<Memset> {
+    let element_bytes = [4, 1].into_iter().find(|&bytes| {
+        let repeats = pattern.iter().zip(pattern.iter().skip(bytes)).all(|(a, b)| a == b);
+        repeats && (to | size).is_multiple_of(bytes as u64)
+    })?;
+    let bytes =
+        std::array::from_fn(|i| if i < element_bytes { pattern[i % pattern.len()] } else { 0 });
+    (cuda.residence(to) == Residence::Device).then_some(Memset {
+        to,
+        row_pitch: size,
+        value: u32::from_le_bytes(bytes),
+        element_bytes: element_bytes as u32,
+        elements: size / element_bytes as u64,
+        rows: 1,
+    })
+}
+
 /// # Safety
 /// The range is valid until the stream has done the fill. If it is on the host, the stream is idle.
 pub unsafe fn fill(
@@ -179,13 +209,8 @@ unsafe fn fill_run(
     stream: CudaHandle,
     to: u64,
     size: u64,
-    mut pattern: &[u8],
+    pattern: &[u8],
 ) -> Result<()> {
-    while let (first, second) = pattern.split_at(pattern.len() / 2)
-        && first == second
-    {
-        pattern = first;
-    }
     let repeated = || pattern.repeat((size.min(INLINE_BYTES) as usize).div_ceil(pattern.len()));
     if cuda.residence(to) != Residence::Device {
         // SAFETY: the range is host memory that nothing else is using.
@@ -196,13 +221,14 @@ unsafe fn fill_run(
     }
     // SAFETY: every range lies in the caller's. CUDA has read `block` when its copy returns.
     unsafe {
-        match *pattern {
-            [byte] => call!(cuda, cuMemsetD8Async(to, byte, size, stream)),
-            _ if pattern.len() <= 4 && (to | size).is_multiple_of(4) => {
-                let word = u32::from_le_bytes(std::array::from_fn(|i| pattern[i % pattern.len()]));
-                call!(cuda, cuMemsetD32Async(to, word, size / 4, stream))
+        match as_memset(cuda, to, size, pattern) {
+            Some(Memset { element_bytes: 1, value, .. }) => {
+                call!(cuda, cuMemsetD8Async(to, value as u8, size, stream))
             }
-            _ => {
+            Some(Memset { value, elements, .. }) => {
+                call!(cuda, cuMemsetD32Async(to, value, elements, stream))
+            }
+            None => {
                 let (block, mut done) = (repeated(), size.min(INLINE_BYTES));
                 copy_run(cuda, stream, to, block.as_ptr() as u64, done)?;
                 while done < size {

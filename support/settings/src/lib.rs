@@ -97,6 +97,10 @@ settings! {
     /// Writes `/tmp/perf-PID.map`, from which `perf` takes the names of kernels.
     ZEOLITE_PERF_MAP => perf_map: bool = "0";
 
+    /// Makes shared allocations on NVIDIA GPUs from CUDA's managed memory, which moves to where it
+    /// is used. This has never run on a GPU.
+    ZEOLITE_NVIDIA_MANAGED => nvidia_managed: bool = "0";
+
     /// A file to which the Intel simulator appends one line of JSON per launch: the state that the
     /// batch programmed, and the instructions executed.
     ZEOLITE_SIM_REPORT => sim_report: Option<PathBuf> = "";

@@ -13,6 +13,7 @@ const LIBRARY: &str = "libcuda.so.1";
 pub const KERNELS: &str = "
     kernel void touch(global char *p) { *p = 7; }
     kernel void wait_for_flag(global volatile int *flag) { while (!*flag); }
+    kernel void advance(global uchar *p) { p[get_global_id(0)] = 3 * p[get_global_id(0)] + 1; }
     kernel void refused(global char *p) { *p = 7; }";
 
 /// As [`process::isolated`], on the stand-in's first GPU unless the variables say otherwise.
@@ -54,4 +55,26 @@ pub fn resources() -> i32 {
 
 pub fn is_locked(address: *mut c_void) -> bool {
     ask("stand_in_is_locked", address) != 0
+}
+
+pub fn is_on_a_gpu(address: *mut c_void) -> bool {
+    ask("stand_in_is_on_a_gpu", address) != 0
+}
+
+/// One of `stream_waits`, `graph_launches`, `copied_bytes`, `prefetched_bytes` and `last_advice`.
+/// The last is negative if it named the host.
+pub fn counter(name: &str) -> i32 {
+    ask(&format!("stand_in_{name}"), null_mut())
+}
+
+/// No work is seen to end until `body` returns.
+pub fn while_paused(body: impl FnOnce()) {
+    ask("stand_in_pause", std::ptr::dangling_mut());
+    body();
+    ask("stand_in_pause", null_mut());
+}
+
+/// What the kernel `advance` does.
+pub fn advance(bytes: &mut [u8]) {
+    bytes.iter_mut().for_each(|byte| *byte = byte.wrapping_mul(3).wrapping_add(1));
 }

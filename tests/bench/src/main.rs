@@ -2,12 +2,14 @@
 //! the results agree, and writes a table and a chart.
 
 mod builds;
+mod chains;
 mod chart;
 mod clients;
 mod digest;
 mod hashcat_builds;
 mod launches;
 mod measure;
+mod placement;
 mod process;
 mod rates;
 mod record;

@@ -5,7 +5,7 @@ use crate::record::{Better, Figure};
 use crate::scaling::{self, Shape};
 use crate::session::{Bound, Session};
 use crate::workloads::{Size, WORKLOADS};
-use crate::{builds, launches, process, rates, sgemm};
+use crate::{builds, chains, launches, placement, process, rates, sgemm};
 use anyhow::{Context, Result};
 use nix::time::ClockId;
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,7 @@ impl Clock {
 pub enum Task {
     Kernels(Vec<String>, Size, Clock),
     Launches(Size),
+    AllDevices(Size),
     FirstResults { cached: bool },
     Growth,
     Scaling(Shape),
@@ -62,15 +63,21 @@ pub enum Task {
 impl Task {
     pub fn perform(self) -> Result<()> {
         let resident_before = process::resident_mib()?;
-        let session = Session::open()?;
+        let session = Session::open(matches!(self, Self::AllDevices(_)))?;
         match self {
             Self::Kernels(names, size, clock) => {
                 names.iter().try_for_each(|name| kernel(&session, name, size, clock))
             }
             Self::Launches(size) => {
                 launches::measure(&session, size)?;
+                chains::measure(&session, size)?;
+                if !session.is_cpu {
+                    placement::svm(&session, size)?;
+                }
                 rates::measure(&session, size)
             }
+            Self::AllDevices(_) if session.is_cpu => Ok(()),
+            Self::AllDevices(size) => placement::all_devices(&session, size),
             Self::FirstResults { cached } => {
                 builds::first_results(&session, cached, resident_before)
             }

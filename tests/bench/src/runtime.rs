@@ -102,7 +102,8 @@ impl Run {
     }
 
     pub fn launches(&mut self, size: Size) -> Result<()> {
-        self.require("launches", &Task::Launches(size))
+        self.require("launches", &Task::Launches(size))?;
+        self.require("a context of all devices", &Task::AllDevices(size))
     }
 
     pub fn sgemm(&mut self) -> Result<()> {

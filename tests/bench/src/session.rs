@@ -15,13 +15,13 @@ use std::ptr::{null, null_mut};
 pub struct Session {
     pub queue: CommandQueue,
     pub is_cpu: bool,
-    context: Context,
+    pub context: Context,
 }
 
 /// A kernel with its arguments set. The first buffer is its output.
 pub struct Bound<'s> {
     session: &'s Session,
-    kernel: Kernel,
+    pub kernel: Kernel,
     grid: Vec<usize>,
     group: Vec<usize>,
     buffers: Vec<Buffer<u8>>,
@@ -29,14 +29,16 @@ pub struct Bound<'s> {
 }
 
 impl Session {
-    pub fn open() -> Result<Self> {
+    /// The queue is on the first device, whatever the context has.
+    pub fn open(with_all_devices: bool) -> Result<Self> {
         let platforms = opencl3::platform::get_platforms().context("the runtime does not load")?;
         let devices = platforms.first().context("no platform")?.get_devices(CL_DEVICE_TYPE_ALL)?;
         let device = Device::new(*devices.first().context("no device")?);
         let (name, units) = (device.name()?, device.max_compute_units()?);
         let version = device.driver_version()?;
         Record::Device(format!("{}, {units} compute units, driver {version}", name.trim())).send();
-        let context = Context::from_device(&device)?;
+        let members = if with_all_devices { &devices[..] } else { &devices[..1] };
+        let context = Context::from_devices(members, &[], None, null_mut())?;
         let queue = CommandQueue::create_default(&context, 0)?;
         Ok(Self { queue, is_cpu: device.dev_type()? & CL_DEVICE_TYPE_CPU != 0, context })
     }

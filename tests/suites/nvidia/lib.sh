@@ -25,6 +25,7 @@ device_tests() {
 
 # benchmark OPTION...
 benchmark() {
-    ZEOLITE_DEVICE=nvidia "$BUILD/zeolite-bench" --size gpu --output "$BUILD/bench/nvidia" \
+    # With no device chosen, the first GPU comes first and the CPU is in a context of all devices.
+    ZEOLITE_DEVICE='' "$BUILD/zeolite-bench" --size gpu --output "$BUILD/bench/nvidia" \
         --runtime "Zeolite=$DIST/lib/libcl_on_ze.so.1" --runtime NVIDIA=libnvidia-opencl.so.1 "$@"
 }

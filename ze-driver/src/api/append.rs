@@ -2,7 +2,7 @@
 
 use super::event::check_has_timestamps;
 use super::prelude::*;
-use zeolite_hal::{Operation, Pitched, Transfer};
+use zeolite_hal::{Advice, Operation, Pitched, Transfer};
 
 pub type List = Arc<CommandList>;
 pub type Signal = Option<Arc<Event>>;
@@ -92,7 +92,9 @@ pub fn zeCommandListAppendQueryKernelTimestamps(
 pub fn copy(list: &CommandList, source: &Context, transfer: Transfer) -> Action {
     let owner =
         |context: &Context, place: Pitched| context.foreign_owner(list.device, place.address);
-    match owner(&list.context, transfer.to).or_else(|| owner(source, transfer.from)) {
+    // A GPU may keep a second copy of what is written, so it reads another's memory itself.
+    let reader = |owner| if list.device.info.memory.is_host { owner } else { list.device };
+    match owner(&list.context, transfer.to).or_else(|| owner(source, transfer.from).map(reader)) {
         _ if transfer.extent.contains(&0) || transfer.to == transfer.from => Action::NOTHING,
         Some(owner) => Action::ForeignCopy(owner, transfer),
         None => Action::Device(Operation::Copy(transfer)),
@@ -265,19 +267,28 @@ pub fn zeCommandListAppendHostFunction(
     append(&list, Action::HostFunction(HostFunction::new(function, data)?), signal, count, waits)
 }
 
-/// Shared memory never moves, so there is nothing to fetch.
-pub fn zeCommandListAppendMemoryPrefetch(_: List, _: Address, _: usize) -> Result {
-    Ok(())
+pub fn zeCommandListAppendMemoryPrefetch(list: List, Address(at): Address, size: usize) -> Result {
+    let prefetch = list.context.find(at).and_then(|it| it.prefetch(list.device, at, size as u64));
+    Ok(prefetch.map_or(Ok(()), |operation| list.append(Action::Device(operation).into()))?)
 }
 
-/// Shared memory never moves, so no advice applies. Unknown values pass too: Unified Runtime gives
+/// Advice changes no result, so it takes effect at once. Unknown values pass: Unified Runtime gives
 /// its own flags here, and after an error would never signal its event.
 pub fn zeCommandListAppendMemAdvise(
-    _: List,
-    _: &'static Device,
-    _: Address,
-    _: usize,
-    _: ze_memory_advice_t,
+    list: List,
+    device: &'static Device,
+    Address(at): Address,
+    size: usize,
+    advice: ze_memory_advice_t,
 ) -> Result {
-    Ok(())
+    let advice = match advice {
+        ZE_MEMORY_ADVICE_SET_READ_MOSTLY => Advice::ReadMostly(true),
+        ZE_MEMORY_ADVICE_CLEAR_READ_MOSTLY => Advice::ReadMostly(false),
+        ZE_MEMORY_ADVICE_SET_PREFERRED_LOCATION => Advice::PreferDevice,
+        ZE_MEMORY_ADVICE_SET_SYSTEM_MEMORY_PREFERRED_LOCATION => Advice::PreferHost,
+        ZE_MEMORY_ADVICE_CLEAR_PREFERRED_LOCATION
+        | ZE_MEMORY_ADVICE_CLEAR_SYSTEM_MEMORY_PREFERRED_LOCATION => Advice::PreferNeither,
+        _ => return Ok(()),
+    };
+    Ok(list.context.find(at).map_or(Ok(()), |it| it.advise(device, at, size as u64, advice))?)
 }

@@ -41,14 +41,14 @@ fn check_device(desc: &DeviceDescriptor) -> Result<bool> {
     check_chain(desc)
 }
 
-fn allocate(
+/// Returns the size and the alignment.
+fn check_request(
     context: &Context,
-    kind: MemoryKind,
     device: Option<&'static Device>,
     size: usize,
     align: usize,
     is_unlimited: bool,
-) -> Result<*mut c_void> {
+) -> Result<(u64, u64)> {
     let (size, align) = (size as u64, align.max(1) as u64);
     device.map(|device| context.check_has(device).of("hDevice")).transpose()?;
     let fits =
@@ -66,6 +66,18 @@ fn allocate(
         "the alignment is no power of two",
     )
     .of("alignment")?;
+    Ok((size, align))
+}
+
+fn allocate(
+    context: &Context,
+    kind: MemoryKind,
+    device: Option<&'static Device>,
+    size: usize,
+    align: usize,
+    is_unlimited: bool,
+) -> Result<*mut c_void> {
+    let (size, align) = check_request(context, device, size, align, is_unlimited)?;
     Ok(context.allocate(kind, device, size, align)? as _)
 }
 
@@ -89,13 +101,22 @@ pub fn zeMemAllocHost(
 
 pub fn zeMemAllocDevice(
     context: Arc<Context>,
-    desc: DeviceDescriptor,
+    mut desc: DeviceDescriptor,
     size: usize,
     align: usize,
     device: &'static Device,
     out: &mut *mut c_void,
 ) -> Result {
-    *out = allocate(&context, MemoryKind::Device, Some(device), size, align, check_device(&desc)?)?;
+    let is_unlimited = check_device(&desc)?;
+    *out = match desc.output::<ze_zeolite_host_view_desc_t>() {
+        Some(view) => {
+            let (size, align) = check_request(&context, Some(device), size, align, is_unlimited)?;
+            let (address, alias) = context.allocate_with_host_view(device, size, align)?;
+            view.alias = alias as _;
+            address as _
+        }
+        None => allocate(&context, MemoryKind::Device, Some(device), size, align, is_unlimited)?,
+    };
     Ok(())
 }
 
@@ -188,7 +209,8 @@ fn find_shared(
     find(context, address).map(Some)
 }
 
-/// Nothing migrates, so the attribute changes nothing. It is only checked, and kept to be given back.
+/// Atomics need no help from the driver, so the attribute changes nothing.
+/// It is only checked, and kept to be given back.
 pub fn zeMemSetAtomicAccessAttributeExp(
     context: Arc<Context>,
     device: Option<&'static Device>,

@@ -233,6 +233,7 @@ extensions! {
     ze_zeolite_compute_units_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_COMPUTE_UNITS_DESC,
     ze_zeolite_device_properties_t = ZE_STRUCTURE_TYPE_ZEOLITE_DEVICE_PROPERTIES,
     ze_zeolite_host_pointer_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_HOST_POINTER_DESC,
+    ze_zeolite_host_view_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_HOST_VIEW_DESC,
     ze_zeolite_image_usage_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_IMAGE_USAGE_DESC,
     ze_zeolite_image_memory_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_IMAGE_MEMORY_DESC,
     ze_zeolite_kernel_arguments_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_ARGUMENTS,

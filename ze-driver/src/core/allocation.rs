@@ -1,5 +1,6 @@
 //! One allocation, wherever its memory lies.
 
+use super::host_view::HostView;
 use super::pages::{HostPages, PAGE_BYTES};
 use super::shared_file::SharedFile;
 use super::{Device, Error, Result, SharedName};
@@ -34,8 +35,12 @@ pub struct Allocation {
 enum AllocationBacking {
     Pages(HostPages),
     Device {
+        /// It ends before the memory.
+        _host_view: Option<HostView>,
         _memory: Box<dyn hal::Memory>,
     },
+    /// The hardware moves it to whoever touches it.
+    Managed(Box<dyn hal::Memory>),
     /// Physical memory from this offset on, in pages that a reservation owns.
     Mapped(Arc<SharedFile>, u64),
     /// The application's own memory.
@@ -109,17 +114,18 @@ impl Allocation {
         size: u64,
         align: u64,
     ) -> Result<Self> {
+        let over = |backing, address| Ok(Self::over(backing, address, size, kind, device));
         match (kind, device) {
             (MemoryKind::Device, Some(owner)) if !owner.info.memory.is_host => {
                 let memory = owner.hal.allocate(size, align.max(MIN_ALIGN))?;
                 let address = memory.address();
-                Ok(Self::over(
-                    AllocationBacking::Device { _memory: memory },
-                    address,
-                    size,
-                    kind,
-                    device,
-                ))
+                over(AllocationBacking::Device { _host_view: None, _memory: memory }, address)
+            }
+            (MemoryKind::Shared, Some(owner))
+                if let Some(memory) = owner.hal.allocate_managed(size, align.max(MIN_ALIGN))? =>
+            {
+                let address = memory.address();
+                over(AllocationBacking::Managed(memory), address)
             }
             _ => match HostPages::recycled(size, align) {
                 Ok(pages) => Ok(Self::in_pages(pages, size, kind, device)),
@@ -127,6 +133,25 @@ impl Allocation {
                 Err(error) => Err(error),
             },
         }
+    }
+
+    /// Device memory with a [`HostView`], and the alias of that.
+    pub(super) fn with_host_view(
+        device: &'static Device,
+        size: u64,
+        align: u64,
+    ) -> Result<(Self, u64)> {
+        let pages = size.checked_next_multiple_of(PAGE_BYTES).ok_or(Error::OUT_OF_HOST_MEMORY)?;
+        let memory = device.hal.allocate(pages, align.max(PAGE_BYTES))?;
+        if !memory.leaves_host_addresses_free() {
+            return Err(Error::Unsupported("a host view of this device's memory"));
+        }
+        let address = memory.address();
+        // SAFETY: the device has just said so, and the memory outlives the view.
+        let view = unsafe { HostView::new(address, pages) }?;
+        let alias = view.alias();
+        let backing = AllocationBacking::Device { _host_view: Some(view), _memory: memory };
+        Ok((Self::over(backing, address, size, MemoryKind::Device, Some(device)), alias))
     }
 
     /// Zeroed memory for the driver's own use, which `device` can reach.
@@ -148,8 +173,31 @@ impl Allocation {
         Ok(allocation)
     }
 
-    pub fn is_host_memory(&self) -> bool {
-        !matches!(self.backing, AllocationBacking::Device { .. })
+    /// Whether the host and other devices cannot reach it.
+    pub fn is_device_memory(&self) -> bool {
+        matches!(self.backing, AllocationBacking::Device { .. })
+    }
+
+    /// The memory, if it is managed by `device`, and the part of it that `size` bytes cover.
+    fn managed_part(
+        &self,
+        device: &Device,
+        address: u64,
+        size: u64,
+    ) -> Option<(&dyn hal::Memory, Range<u64>)> {
+        let AllocationBacking::Managed(memory) = &self.backing else { return None };
+        let part = address..address.saturating_add(size).min(self.addresses().end);
+        (self.device?.is_same_hardware(device) && !part.is_empty()).then_some((&**memory, part))
+    }
+
+    /// `None` if there is nothing to move.
+    pub fn prefetch(&self, device: &Device, address: u64, size: u64) -> Option<hal::Operation> {
+        self.managed_part(device, address, size).and_then(|(memory, part)| memory.prefetch(part))
+    }
+
+    pub fn advise(&self, device: &Device, address: u64, size: u64, advice: hal::Advice) -> Result {
+        let part = self.managed_part(device, address, size);
+        Ok(part.map_or(Ok(()), |(memory, part)| memory.advise(part, advice))?)
     }
 
     pub(super) fn addresses(&self) -> Range<u64> {
@@ -159,7 +207,9 @@ impl Allocation {
     pub(super) fn extent(&self) -> Extent {
         let (is_bounded, has_aliases) = match &self.backing {
             AllocationBacking::Pages(pages) => (true, pages.is_imported()),
-            AllocationBacking::Device { .. } | AllocationBacking::Imported => (true, false),
+            AllocationBacking::Device { .. }
+            | AllocationBacking::Managed(_)
+            | AllocationBacking::Imported => (true, false),
             AllocationBacking::Mapped(..) => (false, true),
         };
         Extent { addresses: self.addresses(), is_bounded, has_aliases }
@@ -169,7 +219,9 @@ impl Allocation {
     pub(super) fn map_to(&self, device: &Device) -> Result {
         let is_for_device = self.kind != MemoryKind::Device
             || self.device.is_some_and(|owner| owner.is_same_hardware(device));
-        if self.is_host_memory() && is_for_device && !device.info.memory.reaches_all_host_memory {
+        let is_host_memory =
+            !self.is_device_memory() && !matches!(self.backing, AllocationBacking::Managed(_));
+        if is_host_memory && is_for_device && !device.info.memory.reaches_all_host_memory {
             let start = self.address - self.address % PAGE_BYTES;
             let end = (self.address + self.size).next_multiple_of(PAGE_BYTES);
             let mut mappings = lock(&self.mappings);

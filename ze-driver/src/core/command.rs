@@ -1,5 +1,6 @@
 //! What a command list records.
 
+use super::batch::Batch;
 use super::launch::{KernelLaunch, KernelSnapshot};
 use super::{Device, Event, Result, host_threads};
 use std::ffi::c_void;
@@ -19,6 +20,8 @@ pub enum Action {
     /// A copy, a fill or a marker.
     Device(Operation),
     Launch(KernelLaunch),
+    /// Several of the above, from a list that is replayed.
+    Batch(Arc<Batch>),
     /// A launch whose group counts are in memory.
     LaunchIndirect(KernelSnapshot, IndirectGroups),
     /// A copy that only the owner of one of its ends can do.
@@ -65,7 +68,7 @@ impl Action {
 
     /// Whether the host does a part of the action, and so must wait for all earlier commands.
     pub(super) fn needs_host(&self) -> bool {
-        !matches!(self, Self::Device(_) | Self::Launch(_))
+        !matches!(self, Self::Device(_) | Self::Launch(_) | Self::Batch(_))
     }
 
     /// Does the host's part, and returns the device's: a launch or a plain operation.
@@ -76,7 +79,7 @@ impl Action {
         // SAFETY: each access is to an address of the action, of the size that the API gives it.
         unsafe {
             match self {
-                Self::Device(_) | Self::Launch(_) => return Ok(self),
+                Self::Device(_) | Self::Launch(_) | Self::Batch(_) => return Ok(self),
                 Self::LaunchIndirect(launch, groups) => {
                     if let Some((position, total)) = groups.one_of
                         && position >= device.read_words::<1>(total)?[0]

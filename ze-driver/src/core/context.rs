@@ -96,6 +96,17 @@ impl Context {
         self.insert(Allocation::new(kind, device, size, align)?)
     }
 
+    /// Returns the memory's address, and the alias of the host's pages there.
+    pub fn allocate_with_host_view(
+        &self,
+        device: &'static Device,
+        size: u64,
+        align: u64,
+    ) -> Result<(u64, u64)> {
+        let (allocation, alias) = Allocation::with_host_view(device, size, align)?;
+        Ok((self.insert(allocation)?, alias))
+    }
+
     /// Maps an allocation that another process has exported.
     pub fn import(
         &self,
@@ -167,7 +178,7 @@ impl Context {
         if !self.devices.iter().any(|device| is_foreign(device)) {
             return None;
         }
-        let allocation = self.find(address).filter(|allocation| !allocation.is_host_memory())?;
+        let allocation = self.find(address).filter(|allocation| allocation.is_device_memory())?;
         allocation.device.filter(|owner| is_foreign(owner))
     }
 

@@ -37,7 +37,7 @@ impl Counter {
             ));
         }
         let memory = context.find(host);
-        if memory.as_ref().is_some_and(|memory| !memory.is_host_memory()) {
+        if memory.as_ref().is_some_and(|memory| memory.is_device_memory()) {
             return Err(Error::Invalid("the host cannot reach the counter"));
         }
         let device_address = Some(device);

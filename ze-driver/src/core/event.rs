@@ -350,6 +350,15 @@ impl Dependency {
         }
     }
 
+    /// The command that will meet the dependency, if that is known.
+    pub fn producer(&self) -> Option<&SyncPoint> {
+        match self {
+            Self::Signal(_, producer) => producer.as_ref(),
+            Self::Point(point) => Some(point),
+            Self::Counter(_) | Self::Call(_) => None,
+        }
+    }
+
     pub fn is_met(&self) -> bool {
         match self {
             Self::Signal(event, _) => event.slot().is_signalled(),

@@ -2,8 +2,8 @@
 
 use super::queue::{Priority, Queue};
 use super::{
-    Action, Command, Context, Deadline, Device, Error, Event, EventPool, Grid, Kernel, PoolOptions,
-    Recording, Result,
+    Action, ClosedList, Command, Context, Deadline, Device, Error, Event, EventPool, Grid, Kernel,
+    PoolOptions, Recording, Result,
 };
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -63,7 +63,7 @@ impl CommandQueue {
     }
 
     /// The commands of closed lists, which this queue can run.
-    fn commands_of(&self, lists: &[Arc<CommandList>]) -> Result<Vec<Arc<[Command]>>> {
+    fn commands_of(&self, lists: &[Arc<CommandList>]) -> Result<Vec<Arc<ClosedList>>> {
         let commands = |list: &Arc<CommandList>| {
             self.check_can_run(list.device, list.group)?;
             list.closed_commands()
@@ -89,7 +89,7 @@ impl CommandQueue {
     /// Submits the commands of closed lists, after `waits` and before `signal`.
     fn replay(
         &self,
-        lists: &[Arc<[Command]>],
+        lists: &[Arc<ClosedList>],
         waits: Vec<Arc<Event>>,
         signal: Option<Arc<Event>>,
     ) -> Result {
@@ -98,7 +98,7 @@ impl CommandQueue {
             commands.push(Command { waits, ..Action::NOTHING.into() });
         }
         for list in lists {
-            commands.extend_from_slice(list);
+            commands.extend_from_slice(list.to_run_on(self.queue.device));
         }
         if signal.is_some() {
             commands.push(Command { signal, ..Action::NOTHING.into() });
@@ -250,7 +250,7 @@ impl CommandList {
 
     pub(super) fn append_closed(
         self: &Arc<Self>,
-        lists: &[Arc<[Command]>],
+        lists: &[Arc<ClosedList>],
         waits: Vec<Arc<Event>>,
         signal: Option<Arc<Event>>,
     ) -> Result {
@@ -286,7 +286,7 @@ impl CommandList {
         Ok(Self { context: self.context.clone(), destination, ..*self })
     }
 
-    fn closed_commands(&self) -> Result<Arc<[Command]>> {
+    fn closed_commands(&self) -> Result<Arc<ClosedList>> {
         self.recording().ok_or(IMMEDIATE)?.closed_commands()
     }
 }

@@ -3,6 +3,7 @@
 
 mod allocation;
 pub mod as_intel;
+mod batch;
 mod bounds;
 mod command;
 mod compiler;
@@ -19,6 +20,7 @@ mod geometry;
 mod graph;
 mod hierarchy;
 mod host_threads;
+mod host_view;
 mod image;
 mod image_format;
 mod kernel;
@@ -38,6 +40,7 @@ mod virtual_memory;
 mod write_protect;
 
 pub use allocation::{Allocation, MemoryKind};
+pub use batch::ClosedList;
 pub use command::{Action, Command, HostFunction, IndirectGroups};
 pub use compiler::{expect_module, inspect};
 pub use context::{Context, FreePolicy};

@@ -68,7 +68,7 @@ const ANONYMOUS: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
 const NO_FILE: (i32, u64) = (-1, 0);
 
 impl HostPages {
-    fn own(address: u64, size: u64) -> Self {
+    pub(super) fn own(address: u64, size: u64) -> Self {
         Self { address, size, margins: [0; 2], sharing: Mutex::new(Sharing::Private) }
     }
 

@@ -2,7 +2,9 @@
 //!
 //! A queue has no thread. Its commands stay in a backlog until their dependencies are met, and
 //! whoever submits a command or meets a dependency moves the ready ones on to the device's stream.
+//! A device that can wait for its own other streams is left to do so.
 
+use super::batch::Batch;
 use super::event::Dependency;
 use super::failures::Failures;
 use super::loaded_kernel::LoadedKernel;
@@ -54,6 +56,8 @@ struct PendingCommands {
 struct PendingCommand {
     ticket: u64,
     dependencies: Vec<Dependency>,
+    /// The dependencies that are left to the device, each with the operation that waits for it.
+    device_waits: Vec<(SyncPoint, Operation)>,
     action: Action,
     signal: Option<Arc<Event>>,
 }
@@ -72,6 +76,7 @@ struct Epilogue {
     activity: Option<Activity>,
     /// Keeps the module's variables alive while the kernel runs.
     kernel: Option<Arc<LoadedKernel>>,
+    _batch: Option<Arc<Batch>>,
     prints: bool,
 }
 
@@ -179,7 +184,9 @@ impl Queue {
         if let Some(event) = &signal {
             event.set_producer(Some(self.point(ticket)));
         }
-        backlog.commands.push_back(PendingCommand { ticket, dependencies, action, signal });
+        let device_waits = Vec::new();
+        let command = PendingCommand { ticket, dependencies, device_waits, action, signal };
+        backlog.commands.push_back(command);
     }
 
     fn resume<'a>(self: &'a Arc<Self>, backlog: MutexGuard<'a, PendingCommands>) {
@@ -212,9 +219,18 @@ impl Queue {
             return None;
         }
         // A dependency is forgotten here, so a reset that follows its signal cannot undo it.
-        let PendingCommand { ticket, dependencies, .. } = backlog.commands.front_mut()?;
+        let PendingCommand { ticket, dependencies, device_waits, action, .. } =
+            backlog.commands.front_mut()?;
         while let Some(dependency) = dependencies.pop() {
-            if !dependency.is_met()
+            let is_met = dependency.is_met();
+            if !is_met
+                && !action.needs_host()
+                && let Some(wait) = dependency.producer().and_then(|it| self.device_wait(it))
+            {
+                device_waits.push(wait);
+                continue;
+            }
+            if !is_met
                 && dependency
                     .call_when_met(self.priority, self.resumption(*ticket, dependency.clone()))
             {
@@ -224,6 +240,13 @@ impl Queue {
             self.inherit_failures(*ticket, dependency);
         }
         backlog.commands.pop_front()
+    }
+
+    fn device_wait(self: &Arc<Self>, point: &SyncPoint) -> Option<(SyncPoint, Operation)> {
+        if point.is_on(self) || !point.queue.device.is_same_hardware(self.device) {
+            return None;
+        }
+        Some((point.clone(), point.queue.stream.sync_point(point.ticket)?))
     }
 
     fn resumption(self: &Arc<Self>, ticket: u64, dependency: Dependency) -> Callback {
@@ -243,8 +266,24 @@ impl Queue {
         }
     }
 
-    fn start(self: &Arc<Self>, PendingCommand { ticket, action, signal, .. }: PendingCommand) {
+    fn start_wait(self: &Arc<Self>, ticket: u64, (source, operation): (SyncPoint, Operation)) {
+        let queue = self.clone();
+        let done = Box::new(move |outcome: zeolite_hal::Result<Span>| {
+            queue.failures.inherit(ticket, &source.queue.failures, source.ticket);
+            outcome.err().into_iter().for_each(|error| queue.fail(ticket, error.into()));
+        });
+        // SAFETY: a wait touches no memory.
+        unsafe {
+            self.stream.submit(Work { operation, ticket, timed: false, watched: false, done })
+        };
+    }
+
+    fn start(self: &Arc<Self>, command: PendingCommand) {
+        let PendingCommand { ticket, device_waits, action, signal, .. } = command;
         self.started.store(ticket, Ordering::Release);
+        let is_next = device_waits.is_empty() && self.progress.has_reached(ticket - 1);
+        device_waits.into_iter().for_each(|wait| self.start_wait(ticket, wait));
+        let batch = if let Action::Batch(batch) = &action { Some(batch.clone()) } else { None };
         let (operation, kernel, activity) = self.lower(action).unwrap_or_else(|error| {
             self.fail(ticket, error);
             (Operation::Marker, None, None)
@@ -253,14 +292,15 @@ impl Queue {
             activity.is_some() || signal.as_ref().is_some_and(|e| e.pool.options.timestamps);
         let prints = matches!(&operation, Operation::Launch(at) if at.header.print_buffer != 0);
         let watched = signal.is_some() || prints;
-        let epilogue = Epilogue { point: self.point(ticket), signal, activity, kernel, prints };
-        if matches!(operation, Operation::Marker) && !timed && self.progress.has_reached(ticket - 1)
-        {
+        let (point, _batch) = (self.point(ticket), batch.clone());
+        let epilogue = Epilogue { point, signal, activity, kernel, _batch, prints };
+        if matches!(operation, Operation::Marker) && !timed && is_next {
             return epilogue.run(Ok(Span::default()));
         }
         let done = Box::new(move |outcome: zeolite_hal::Result<Span>| epilogue.run(outcome));
         // SAFETY: the client answers for its addresses, and the epilogue keeps ours alive.
-        unsafe { self.stream.submit(Work { operation, timed, watched, done }) };
+        unsafe { self.stream.submit(Work { operation, ticket, timed, watched, done }) };
+        batch.inspect(|batch| batch.update());
     }
 
     fn lower(
@@ -280,6 +320,7 @@ impl Queue {
                 let activity = transfer_activity(&operation);
                 Ok((operation, None, activity))
             }
+            Action::Batch(batch) => Ok((batch.operation(), None, None)),
             _ => Ok((Operation::Marker, None, None)),
         }
     }
@@ -303,7 +344,7 @@ impl Queue {
 fn transfer_activity(operation: &Operation) -> Option<Activity> {
     Some(match operation {
         _ if !timeline::is_on() => return None,
-        Operation::Marker | Operation::Launch(_) => return None,
+        Operation::Marker | Operation::Launch(_) | Operation::Native(_) => return None,
         Operation::Copy(transfer) => Activity::Copy { bytes: transfer.bytes() },
         Operation::Fill { size, .. } => Activity::Fill { bytes: *size },
     })

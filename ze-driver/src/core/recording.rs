@@ -1,6 +1,6 @@
 //! The commands of a regular list, and the changes that a mutable one allows.
 
-use super::{Action, Command, Error, Event, IndirectGroups, Kernel, Result};
+use super::{Action, ClosedList, Command, Error, Event, IndirectGroups, Kernel, Result};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ops::RangeInclusive;
@@ -61,8 +61,7 @@ struct Mutable {
 #[derive(Clone)]
 enum State {
     Open(Vec<Command>),
-    /// Queues share the commands, and tell one version of the list from another by their address.
-    Closed(Arc<[Command]>),
+    Closed(Arc<ClosedList>),
     /// It was closed, and has been changed since.
     Changed(Vec<Command>),
 }
@@ -123,11 +122,11 @@ impl Recording {
             }
             mutable.is_changed = false;
         }
-        self.state = State::Closed(std::mem::take(commands).into());
+        self.state = State::Closed(ClosedList::new(std::mem::take(commands)));
         Ok(())
     }
 
-    pub(super) fn closed_commands(&self) -> Result<Arc<[Command]>> {
+    pub(super) fn closed_commands(&self) -> Result<Arc<ClosedList>> {
         match &self.state {
             State::Closed(commands) => Ok(commands.clone()),
             State::Open(_) => Err(Error::Invalid("the command list is not closed")),

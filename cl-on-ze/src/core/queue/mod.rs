@@ -11,10 +11,11 @@ mod retire;
 mod watcher;
 
 use super::event::{DeferredActions, Readiness, Submission};
+use super::residency::User;
 use super::{CommandBody, Context, Device, Event};
 use crate::Result;
 use crate::handle::{Handle, object};
-use crate::ze::{ZeCommandList, ZeEventPool};
+use crate::ze::{ZeCommandList, ZeEvent, ZeEventPool};
 use blocked::BlockedCommands;
 use opencl_sys::*;
 use retire::{Awaited, InFlight};
@@ -108,7 +109,8 @@ impl Queue {
     }
 
     /// Returns an event if the command wants one, and sometimes if not.
-    pub fn enqueue(self: &Arc<Self>, command: Command) -> Result<Option<Arc<Event>>> {
+    pub fn enqueue(self: &Arc<Self>, mut command: Command) -> Result<Option<Arc<Event>>> {
+        command.work.resolve_pointers(&self.context);
         let blocking = command.blocking;
         let mut deferred = DeferredActions::default();
         let mut state = lock(&self.state);
@@ -118,7 +120,8 @@ impl Queue {
             self.block(command, &mut deferred).map(Some)
         } else {
             // Only an event can keep the signals of other queues from being reused too early.
-            let needs_event = command.wants_event || !command.waits.is_empty();
+            let needs_event =
+                command.wants_event || !command.waits.is_empty() || self.context.movable.is_tracked;
             let event = needs_event.then(|| self.new_event(command.kind)).transpose();
             let submitted = event.and_then(|event| {
                 self.submit(&mut state, &command, event.as_ref(), &mut deferred).map(|()| event)
@@ -159,7 +162,7 @@ impl Queue {
         let Some(event) = event else {
             // The list may have been given a part of a command that then fails.
             state.submitted += 1;
-            return command.work.append(&self.list, self.device, None);
+            return command.work.append(&self.context, &self.list, self.device, None);
         };
         let mut awaited = Vec::new();
         for wait in &command.waits {
@@ -174,9 +177,10 @@ impl Queue {
         }
         let now = self.now()?;
         let signal = Arc::new(self.signals[usize::from(now.is_some())].take()?);
-        let mut foreign = awaited.iter().filter_map(|awaited| awaited.signal.as_ref());
+        let (mut foreign, mut movers) =
+            (awaited.iter().filter_map(|awaited| awaited.signal.as_ref()), Vec::new());
         let appended = (foreign.try_for_each(|signal| self.list.wait_for(signal)))
-            .and_then(|()| command.work.append(&self.list, self.device, Some(&signal)));
+            .and_then(|()| self.append(&command.work, &signal, &mut movers));
         state.submitted += 1;
         if appended.is_err() {
             // A marker keeps the signals from being reused while the list may still have them.
@@ -185,18 +189,42 @@ impl Queue {
                 && self.mark(state, deferred).is_ok()
                 && let Some(marker) = state.in_flight.back_mut()
             {
-                (marker.awaited, marker.rejected) = (awaited, Some(signal));
+                (marker.awaited, marker.rejected, marker._movers) = (awaited, Some(signal), movers);
             }
             return appended;
         }
         let submission = Submission { signal, number: state.submitted };
         let has_callbacks = event.submit(submission.clone(), now, deferred);
         let event = event.clone();
-        state.in_flight.push_back(InFlight { event, submission, awaited, rejected: None });
+        state.in_flight.push_back(InFlight {
+            event,
+            submission,
+            awaited,
+            rejected: None,
+            _movers: movers,
+        });
         if has_callbacks || state.abandoned {
             self.watch_locked(state, state.submitted);
         }
         Ok(())
+    }
+
+    /// Appends the work, after what brings its memory to the device. `movers` gets the signals of
+    /// other queues that this waits for.
+    fn append(
+        &self,
+        work: &CommandBody,
+        signal: &Arc<ZeEvent>,
+        movers: &mut Vec<Arc<ZeEvent>>,
+    ) -> Result<()> {
+        let append = || work.append(&self.context, &self.list, self.device, Some(signal));
+        if !self.context.movable.is_tracked {
+            return append();
+        }
+        let user = User { queue: std::ptr::from_ref(self).addr(), signal };
+        let fetched = self.context.fetch(&work.uses(), (&self.list, self.device), user, movers);
+        // Other queues may be waiting for the signal by now.
+        fetched.and_then(|()| append()).inspect_err(|_| _ = self.list.mark(Some(signal)))
     }
 
     /// Waits for all commands so far.

@@ -17,6 +17,8 @@ pub(super) struct InFlight {
     pub awaited: Vec<Awaited>,
     /// The signal of the command before, which the driver refused but may still be using.
     pub rejected: Option<Arc<ZeEvent>>,
+    /// The signals that it waits for because its memory moves.
+    pub _movers: Vec<Arc<ZeEvent>>,
 }
 
 /// An event that was still to end when the command that waits for it was submitted.

@@ -109,7 +109,7 @@ pub fn submit(stream: &dyn Stream, operation: Operation) -> Pending {
         let _ = sender.send(outcome);
     });
     // SAFETY: each test waits for its operations before it drops what they use.
-    unsafe { stream.submit(Work { operation, timed: true, watched: true, done }) };
+    unsafe { stream.submit(Work { operation, ticket: 0, timed: true, watched: true, done }) };
     Pending { over, outcome }
 }
 

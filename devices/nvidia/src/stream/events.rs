@@ -1,29 +1,59 @@
-//! A stream's CUDA events, and the times that they stand for.
+//! CUDA's events, and the times that they stand for.
 
 use crate::cuda::{self, CudaHandle, CudaStatus, call, fetch};
 use crate::gpu::Current;
+use std::sync::{Arc, Mutex};
 use zeolite_hal::{Result, Span};
-use zeolite_process::host_clock;
+use zeolite_process::{host_clock, lock};
 
 /// CUDA measures in `f32` milliseconds, which over a longer time would lose microseconds.
 const MAX_ANCHOR_AGE: u64 = 4_000_000_000;
 
-/// A recorded event, to be given back to the [`CudaEvents`] that made it.
+/// The spare events of one GPU: untimed ones, which cost it less, and timed ones.
+#[derive(Default)]
+pub struct EventPool(Mutex<[Vec<CudaHandle>; 2]>);
+
+/// A recorded event. It goes back to its pool when it is dropped.
 pub struct CudaEvent {
-    handle: CudaHandle,
+    pub handle: CudaHandle,
     is_timed: bool,
+    pool: Arc<EventPool>,
+}
+
+impl EventPool {
+    pub fn record(
+        self: &Arc<Self>,
+        cuda: &Current,
+        stream: CudaHandle,
+        is_timed: bool,
+    ) -> Result<CudaEvent> {
+        let spare = lock(&self.0)[usize::from(is_timed)].pop();
+        let flags = if is_timed { 0 } else { cuda::EVENT_DISABLE_TIMING };
+        // SAFETY: the stream is live, and events are never destroyed.
+        unsafe {
+            let handle = spare.map_or_else(|| fetch!(cuda, cuEventCreate(flags)), Ok)?;
+            let event = CudaEvent { handle, is_timed, pool: self.clone() };
+            call!(cuda, cuEventRecord(handle, stream)).map(|()| event)
+        }
+    }
+}
+
+impl Drop for CudaEvent {
+    fn drop(&mut self) {
+        lock(&self.pool.0)[usize::from(self.is_timed)].push(self.handle);
+    }
 }
 
 impl CudaEvent {
     /// `None` while the stream has not got this far.
     pub fn outcome(&self, cuda: &Current) -> Option<Result<()>> {
-        // SAFETY: the event lives as long as its stream.
+        // SAFETY: events are never destroyed.
         let status = unsafe { (cuda.cuEventQuery)(self.handle) };
         (status != CudaStatus::NOT_READY).then(|| cuda.check(status, "cuEventQuery"))
     }
 
     fn nanoseconds_since(&self, earlier: &Self, cuda: &Current) -> Result<u64> {
-        // SAFETY: both events live as long as their stream.
+        // SAFETY: events are never destroyed.
         let milliseconds: f32 =
             unsafe { fetch!(cuda, cuEventElapsedTime(earlier.handle, self.handle)) }?;
         Ok((f64::from(milliseconds) * 1e6) as u64)
@@ -39,40 +69,14 @@ pub struct Start {
     pub was_first: bool,
 }
 
+/// Puts one stream's operations on the host's clock.
 #[derive(Default)]
-pub struct CudaEvents {
-    all: Vec<CudaHandle>,
-    /// Untimed ones, which cost the GPU less, and timed ones.
-    spare: [Vec<CudaHandle>; 2],
+pub struct StreamClock {
     /// The start of the last timed operation, and the span that was reported for it.
     anchor: Option<(CudaEvent, Span)>,
 }
 
-impl CudaEvents {
-    pub fn record(
-        &mut self,
-        cuda: &Current,
-        stream: CudaHandle,
-        is_timed: bool,
-    ) -> Result<CudaEvent> {
-        let spare = &mut self.spare[usize::from(is_timed)];
-        // SAFETY: the stream is live, and so is each spare event.
-        unsafe {
-            let handle = match spare.pop() {
-                Some(handle) => handle,
-                None => {
-                    let flags = if is_timed { 0 } else { cuda::EVENT_DISABLE_TIMING };
-                    *self.all.push_mut(fetch!(cuda, cuEventCreate(flags))?)
-                }
-            };
-            call!(cuda, cuEventRecord(handle, stream)).map(|()| CudaEvent { handle, is_timed })
-        }
-    }
-
-    pub fn recycle(&mut self, event: CudaEvent) {
-        self.spare[usize::from(event.is_timed)].push(event.handle);
-    }
-
+impl StreamClock {
     /// CUDA only gives the time between events. So each start is placed by its distance from the
     /// last, and held between the host's times of issue and of completion, which bounds the drift.
     pub fn span(&mut self, cuda: &Current, start: Start, end: &CudaEvent) -> Result<Span> {
@@ -85,16 +89,10 @@ impl CudaEvents {
                 guess = last.start + distance;
             }
             earliest = earliest.max(last.end);
-            self.recycle(event);
         }
         let begin = guess.min(latest).max(earliest);
         let span = Span { start: begin, end: begin + duration };
         self.anchor = Some((start.event, span));
         Ok(span)
-    }
-
-    pub fn destroy(&mut self, cuda: &Current) -> Result<()> {
-        // SAFETY: the stream is over, so nothing uses its events.
-        self.all.drain(..).try_for_each(|event| unsafe { call!(cuda, cuEventDestroy_v2(event)) })
     }
 }

@@ -6,17 +6,22 @@
 
 mod events;
 mod staging;
+mod sync_point;
 mod watch;
+
+pub use sync_point::SyncPoint;
 
 use crate::cuda::{self, CudaHandle, call, fetch};
 use crate::gpu::{Current, NvidiaGpu};
 use crate::kernel::Function;
 use crate::launch;
+use crate::native::Native;
 use crate::transfer::{self, Route};
-use events::{CudaEvent, CudaEvents, Start};
+use events::{CudaEvent, EventPool, Start, StreamClock};
 use smallvec::SmallVec;
 use staging::{Staged, Staging};
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Instant;
 use watch::Watch;
@@ -30,6 +35,7 @@ pub struct NvidiaStream(Arc<Shared>);
 pub struct StreamGroup {
     members: Mutex<Vec<Weak<Shared>>>,
     staging: staging::StagingPool,
+    events: Arc<EventPool>,
 }
 
 struct Shared {
@@ -37,6 +43,10 @@ struct Shared {
     group: Arc<StreamGroup>,
     handle: CudaHandle,
     state: Mutex<CudaStreamState>,
+    /// The number of the last operation that the GPU is known to have done.
+    finished: AtomicU64,
+    /// That of the last whose completion has been called.
+    completed: AtomicU64,
     watch: Watch,
 }
 
@@ -44,6 +54,7 @@ struct Shared {
 struct CudaStreamState {
     /// What CUDA has been given.
     in_flight: VecDeque<Issued>,
+    last_number: u64,
     backlog: VecDeque<Work>,
     /// A thread is calling completions or doing the host's work, without the lock.
     is_advancing: bool,
@@ -55,18 +66,22 @@ struct CudaStreamState {
     may_wait: bool,
     /// When the events were last looked at.
     last_look: Option<Instant>,
-    events: CudaEvents,
+    /// Work has been submitted since the client last polled.
+    has_unpolled_work: bool,
+    clock: StreamClock,
     staging: Staging,
 }
 
 struct Issued {
+    /// From 1, in the order in which CUDA got them.
+    number: u64,
     work: Work,
     status: Result<()>,
     /// Where a download lands, for the host to take further.
     staged: Option<Staged>,
     start: Option<Start>,
     /// Without one, the next event in the stream speaks for this operation too.
-    end: Option<CudaEvent>,
+    end: Option<Arc<CudaEvent>>,
 }
 
 /// How long the thread that advances a stream may be kept.
@@ -75,6 +90,9 @@ enum TimeBudget {
     Brief,
     Unlimited,
 }
+
+/// An operation with its number and its outcome.
+type Finished = (u64, Work, Result<Span>);
 
 type Guard<'a> = MutexGuard<'a, CudaStreamState>;
 
@@ -90,7 +108,8 @@ impl NvidiaStream {
         // SAFETY: takes a number.
         let handle = unsafe { fetch!(cuda, cuStreamCreate(cuda::STREAM_NON_BLOCKING)) }?;
         let (gpu, state, watch) = (gpu.clone(), Mutex::default(), Watch::default());
-        let shared = Arc::new(Shared { gpu, group, handle, state, watch });
+        let (finished, completed) = Default::default();
+        let shared = Arc::new(Shared { gpu, group, handle, state, finished, completed, watch });
         let mut members = lock(&shared.group.members);
         members.retain(|member| member.strong_count() > 0);
         members.push(Arc::downgrade(&shared));
@@ -106,6 +125,7 @@ impl hal::Stream for NvidiaStream {
         let mut state = lock(&shared.state);
         let (was_idle, is_watched) = (state.is_idle(), work.watched);
         state.backlog.push_back(work);
+        state.has_unpolled_work = true;
         let is_next = state.backlog.len() == 1 && !state.host_is_busy;
         if is_next {
             shared.issue_backlog(&mut state);
@@ -135,6 +155,10 @@ impl hal::Stream for NvidiaStream {
         }
     }
 
+    fn sync_point(&self, ticket: u64) -> Option<Operation> {
+        self.0.sync_point(ticket).map(|point| Native::Wait(point).into())
+    }
+
     fn make_progress(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>) {
         self.0.make_progress(is_over, deadline);
     }
@@ -149,11 +173,8 @@ impl Drop for NvidiaStream {
 impl Drop for Shared {
     fn drop(&mut self) {
         std::mem::take(&mut lock(&self.state).staging).give_back(&self.group.staging);
-        self.gpu.release(|cuda| {
-            lock(&self.state).events.destroy(cuda)?;
-            // SAFETY: all its operations have finished.
-            unsafe { call!(cuda, cuStreamDestroy_v2(self.handle)) }
-        });
+        // SAFETY: all its operations have finished.
+        self.gpu.release(|cuda| unsafe { call!(cuda, cuStreamDestroy_v2(self.handle)) });
     }
 }
 
@@ -169,6 +190,10 @@ impl Shared {
                 Operation::Fill { to, size, pattern } => {
                     transfer::fill(cuda, self.handle, *to, *size, pattern)
                 }
+                Operation::Native(_) => match Native::of(operation) {
+                    Some(native) => native.start(cuda, self.handle),
+                    None => Err(Error::Code("the operation is for another device".into())),
+                },
             }
         }
     }
@@ -205,11 +230,11 @@ impl Shared {
             {
                 self.gpu.no_waits.stream_starts();
             }
-            let mut issued = Issued { work, status: Ok(()), staged, start: None, end: None };
+            state.last_number += 1;
+            let number = state.last_number;
+            let mut issued =
+                Issued { number, work, status: Ok(()), staged, start: None, end: None };
             issued.status = self.issue(&cuda, state, &mut issued);
-            if let Some(start) = issued.start.take_if(|_| issued.status.is_err()) {
-                state.events.recycle(start.event);
-            }
             state.in_flight.push_back(issued);
         }
     }
@@ -223,15 +248,18 @@ impl Shared {
         let Work { operation, timed, watched, .. } = &issued.work;
         if *timed {
             let (now, was_first) = (host_clock(), state.in_flight.is_empty());
-            let event = state.events.record(cuda, self.handle, true)?;
+            let event = self.group.events.record(cuda, self.handle, true)?;
             issued.start = Some(Start { event, issued: now, was_first });
         }
         self.start(
             cuda,
             issued.staged.as_ref().map(Staged::first_leg).as_ref().unwrap_or(operation),
         )?;
-        if *timed || *watched {
-            issued.end = Some(state.events.record(cuda, self.handle, *timed)?);
+        let last_end = state.in_flight.back().and_then(|last| last.end.as_ref());
+        if matches!(operation, Operation::Marker) && !timed && last_end.is_some() {
+            issued.end = last_end.cloned();
+        } else if *timed || *watched {
+            issued.end = Some(self.group.events.record(cuda, self.handle, *timed)?.into());
         }
         Ok(())
     }
@@ -239,55 +267,89 @@ impl Shared {
     /// Makes sure that an event follows all that is in flight.
     fn seal(&self, cuda: &Current, state: &mut CudaStreamState) -> Result<()> {
         if let Some(last) = state.in_flight.back_mut().filter(|last| last.end.is_none()) {
-            last.end = Some(state.events.record(cuda, self.handle, false)?);
+            last.end = Some(self.group.events.record(cuda, self.handle, false)?.into());
         }
         Ok(())
     }
 
-    /// How many operations at the front are over, and whether the stream has failed.
-    fn count_finished(&self, cuda: &Current, state: &mut CudaStreamState) -> Result<usize> {
+    /// Finds out how far the GPU has come, and whether the stream has failed. Asking about an event
+    /// that is over costs half a launch, so this asks about few.
+    fn look(&self, cuda: &Current, state: &mut CudaStreamState) -> Result<()> {
         if state.in_flight.iter().all(|issued| issued.end.is_none()) {
             self.seal(cuda, state)?;
         }
-        let mut count = 0;
-        for (index, issued) in state.in_flight.iter().enumerate() {
-            match issued.end.as_ref().map(|end| end.outcome(cuda)) {
-                None => {}
-                Some(Some(Ok(()))) => count = index + 1,
-                Some(Some(Err(error))) if count == 0 => return Err(error),
-                Some(_) => break,
+        let mut ends = state.in_flight.iter().filter_map(|it| Some((it.number, it.end.as_ref()?)));
+        let Some((mut finished, oldest)) = ends.next() else { return Ok(()) };
+        let Some(outcome) = oldest.outcome(cuda) else { return Ok(()) };
+        outcome?;
+        let later: SmallVec<[_; 64]> = ends.collect();
+        let is_over = |(_, end): &(u64, &Arc<CudaEvent>)| end.outcome(cuda) == Some(Ok(()));
+        let over = match later.split_last() {
+            Some((newest, others)) if !is_over(newest) => {
+                &others[..others.partition_point(is_over)]
             }
-        }
-        Ok(count)
+            _ => &later[..],
+        };
+        finished = over.last().map_or(finished, |(number, _)| *number);
+        self.finished.fetch_max(finished, Ordering::Relaxed);
+        Ok(())
     }
 
-    fn take_finished(&self, state: &mut CudaStreamState) -> SmallVec<[(Work, Result<Span>); 2]> {
-        let count =
-            self.gpu.enter().and_then(|cuda| Ok((self.count_finished(&cuda, state)?, cuda)));
-        let CudaStreamState { in_flight, events, staging, .. } = state;
-        let (count, cuda) = match count {
-            Ok(counted) => counted,
+    fn has_finished(&self, issued: &Issued) -> bool {
+        issued.number <= self.finished.load(Ordering::Relaxed)
+    }
+
+    /// Takes the operations at the front whose completions are due.
+    fn take_finished(&self, state: &mut CudaStreamState) -> SmallVec<[Finished; 2]> {
+        let is_known = state.in_flight.front().is_none_or(|first| self.has_finished(first));
+        let looked = self.gpu.enter().and_then(|cuda| match is_known {
+            true => Ok(cuda),
+            false => self.look(&cuda, state).map(|()| cuda),
+        });
+        let CudaStreamState { in_flight, clock, staging, .. } = state;
+        let cuda = match looked {
+            Ok(cuda) => cuda,
             Err(error) => {
                 staging.abandon();
-                return in_flight
-                    .drain(..)
-                    .map(|issued| (issued.work, Err(error.clone())))
-                    .collect();
+                let fail = |issued: Issued| (issued.number, issued.work, Err(error.clone()));
+                return in_flight.drain(..).map(fail).collect();
             }
         };
-        let finish = |Issued { work, status, staged, start, end }| {
+        let finish = |Issued { number, work, status, staged, start, end }| {
             if let Some(staged) = staged {
                 // SAFETY: the GPU is done with it, and the completion has not been called.
                 unsafe { staging.finish(staged, status.is_ok()) };
             }
             let span = match (status, start, &end) {
-                (Ok(()), Some(start), Some(end)) => events.span(&cuda, start, end),
+                (Ok(()), Some(start), Some(end)) => clock.span(&cuda, start, end),
                 (status, ..) => status.map(|()| Span::default()),
             };
-            end.into_iter().for_each(|end| events.recycle(end));
-            (work, span)
+            (number, work, span)
         };
-        in_flight.drain(..count).map(finish).collect()
+        let is_due = |issued: &mut Issued| self.has_finished(issued) && issued.blocker().is_none();
+        std::iter::from_fn(|| in_flight.pop_front_if(is_due)).map(finish).collect()
+    }
+
+    /// Calls the completions that are due, and those of other streams that must come before them.
+    fn complete<'a>(&'a self, mut state: Guard<'a>) -> Guard<'a> {
+        loop {
+            let finished = self.take_finished(&mut state);
+            let next = state.in_flight.front().filter(|next| self.has_finished(next));
+            let blocker = next.and_then(Issued::blocker).cloned();
+            if finished.is_empty() && blocker.is_none() {
+                return state;
+            }
+            drop(state);
+            for (number, work, outcome) in finished {
+                (work.done)(outcome);
+                self.completed.store(number, Ordering::Release);
+            }
+            let goes_on = blocker.is_some_and(|point| point.try_to_complete());
+            state = lock(&self.state);
+            if !goes_on {
+                return state;
+            }
+        }
     }
 
     fn run_on_host(&self, operation: &Operation) -> Result<Span> {
@@ -314,12 +376,7 @@ impl Shared {
             return state;
         }
         state.last_look = Some(Instant::now());
-        let finished = self.take_finished(&mut state);
-        if !finished.is_empty() {
-            drop(state);
-            finished.into_iter().for_each(|(work, outcome)| (work.done)(outcome));
-            state = lock(&self.state);
-        }
+        state = self.complete(state);
         self.note_if_idle(&mut state);
         let is_affordable = |work: &mut Work| {
             budget == TimeBudget::Unlimited || transfer::is_brief(&work.operation)

@@ -59,6 +59,10 @@ impl Staging {
         Some(Staged { to, slot, from, size })
     }
 
+    pub fn is_in_use(&self) -> bool {
+        !self.destinations.is_empty()
+    }
+
     /// Whether a download has yet to write some of these bytes.
     pub fn is_bound_for(&self, bytes: &Range<u64>) -> bool {
         self.destinations.iter().any(|to| to.start < bytes.end && bytes.start < to.end)

@@ -61,8 +61,17 @@ impl Watch {
 
 impl Shared {
     pub(super) fn make_progress(&self, is_over: &dyn Fn() -> bool, deadline: Option<Instant>) {
+        let mut state = lock(&self.state);
+        // A client that polls after every launch is served as one that only submits.
+        if deadline.is_some_and(|deadline| deadline <= Instant::now())
+            && std::mem::take(&mut state.has_unpolled_work)
+            && state.last_look.is_some_and(|look| look.elapsed() < LOOK_INTERVAL)
+        {
+            return;
+        }
         // A failure here shows again in `advance`.
-        let _ = self.gpu.enter().and_then(|cuda| self.seal(&cuda, &mut lock(&self.state)));
+        let _ = self.gpu.enter().and_then(|cuda| self.seal(&cuda, &mut state));
+        drop(state);
         if deadline.is_some() {
             return self.poll_until(is_over, deadline, TimeBudget::Brief);
         }

@@ -37,6 +37,12 @@ impl Mirrors {
         }
     }
 
+    pub fn touched_by(&self, bytes: Range<u64>) -> SmallVec<[Mirror; 1]> {
+        let all = lock(&self.0);
+        let before_end = all.range(..bytes.end).rev().map(|(_, mirror)| *mirror);
+        before_end.take_while(|mirror| mirror.addresses().end > bytes.start).collect()
+    }
+
     /// Follows a write to a box of bytes, which is already on the stream.
     pub fn update(
         &self,
@@ -48,11 +54,7 @@ impl Mirrors {
         let [row_bytes, rows, slices] = extent;
         let end =
             to.address + (slices - 1) * to.slice_pitch + (rows - 1) * to.row_pitch + row_bytes;
-        let touched: SmallVec<[Mirror; 1]> = {
-            let all = lock(&self.0);
-            let before_end = all.range(..end).rev().map(|(_, mirror)| *mirror);
-            before_end.take_while(|mirror| mirror.addresses().end > to.address).collect()
-        };
+        let touched = self.touched_by(to.address..end);
         touched.iter().try_for_each(|mirror| mirror.update(cuda, stream, to, extent))
     }
 }

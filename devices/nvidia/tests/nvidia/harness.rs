@@ -133,7 +133,7 @@ pub fn submit(stream: &dyn Stream, operation: Operation, timed: bool) -> Pending
     let (sender, receiver) = mpsc::channel();
     let done = Box::new(move |outcome| drop(sender.send(outcome)));
     // SAFETY: each test keeps its memory until the operation has finished.
-    unsafe { stream.submit(Work { operation, timed, watched: timed, done }) };
+    unsafe { stream.submit(Work { operation, ticket: 0, timed, watched: timed, done }) };
     Pending(receiver)
 }
 

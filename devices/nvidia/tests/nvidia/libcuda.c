@@ -1,5 +1,6 @@
-/* A stand-in for libcuda with three GPUs, one of them too old. Device memory is host memory, and
- * operations happen at once. It enforces the rules that the device must keep: a current context,
+/* A stand-in for libcuda with three GPUs, one of them too old. Operations happen at once. As in
+ * CUDA, the addresses of device memory are only reserved on the host; its bytes lie elsewhere.
+ * It enforces the rules that the device must keep: a current context,
  * the limits of a grid, no page registered twice, no copy across the edge of a registration.
  * As in CUDA, giving back memory or a module waits for every kernel that is running.
  * It runs no PTX, but acts out the kernels of the tests, which it knows by name. */
@@ -8,12 +9,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 enum { OK = 0, INVALID = 1, NO_MEMORY = 2, NO_CONTEXT = 201, NOT_READY = 600, FAULT = 700, REGISTERED = 712 };
 enum { PAGEABLE, HOST, DEVICE, MAX_RANGES = 4096, MAX_KERNELS = 4096, MEMORY_BYTES = 1 << 30 };
 
-typedef struct { char *start; size_t size; int kind; } Range;
+/* `gpu` is the context of the only GPU whose kernels can reach it, or 0. */
+typedef struct { char *start; size_t size; int kind; char *bytes; intptr_t gpu; } Range;
 /* Work does not finish before the kernel with the number `gate`; 0 stands for none. */
 typedef struct { int gate; } Stream;
 typedef struct { int gate; double milliseconds; } Event;
@@ -23,7 +26,9 @@ typedef struct { Side from, to; size_t row_bytes, rows, slices; } Copy3d;
 static Range ranges[MAX_RANGES];
 static pthread_mutex_t ranges_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local int context_depth;
+static _Thread_local intptr_t contexts[16];
 static _Atomic int sticky_error, opened_contexts, modules, waiting_kernels;
+static _Atomic int is_paused, stream_waits, graph_launches, prefetched_bytes, last_advice, copied_bytes;
 /* Each waiting kernel runs until the word that this points at is not zero. */
 static volatile int *flags[MAX_KERNELS];
 
@@ -38,6 +43,12 @@ static Range find(const char *start, size_t size)
             found = ranges[i];
     pthread_mutex_unlock(&ranges_lock);
     return found;
+}
+
+static char *bytes_at(const char *address)
+{
+    Range range = find(address, 1);
+    return range.bytes ? range.bytes + (address - range.start) : (char *)address;
 }
 
 static int replace(const char *old_start, Range range)
@@ -75,6 +86,15 @@ static void wait_for_all_kernels(void)
 }
 
 int stand_in_opened_contexts(void) { return opened_contexts; }
+
+/* While it is paused, no event is over. */
+int stand_in_pause(char *on) { return is_paused = on != NULL; }
+int stand_in_stream_waits(void) { return stream_waits; }
+int stand_in_graph_launches(void) { return graph_launches; }
+int stand_in_prefetched_bytes(void) { return prefetched_bytes; }
+int stand_in_last_advice(void) { return last_advice; }
+int stand_in_copied_bytes(void) { return copied_bytes; }
+int stand_in_is_on_a_gpu(char *address) { return find(address, 1).kind == DEVICE; }
 
 int stand_in_is_locked(char *address) { return find(address, 1).kind == HOST; }
 
@@ -121,7 +141,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
 }
 
 int cuDevicePrimaryCtxRetain(intptr_t *context, int device) { opened_contexts++; *context = device + 1; return OK; }
-int cuCtxPushCurrent_v2(void *context) { context_depth++; return OK; }
+int cuCtxPushCurrent_v2(intptr_t context) { contexts[++context_depth] = context; return OK; }
 int cuCtxPopCurrent_v2(void **context) { context_depth--; return OK; }
 int cuCtxSynchronize(void) { ENTER(); wait_for_all_kernels(); return OK; }
 
@@ -137,20 +157,53 @@ static size_t free_bytes(void)
 
 int cuMemGetInfo_v2(size_t *left, size_t *total) { ENTER(); *left = free_bytes(); *total = MEMORY_BYTES; return OK; }
 
+static char *map(size_t size, int access) { return mmap(NULL, size, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0); }
+
 int cuMemAlloc_v2(char **address, size_t size)
 {
     ENTER();
-    if (size > free_bytes() || posix_memalign((void **)address, 512, size))
+    if (size > free_bytes())
         return NO_MEMORY;
-    return replace(NULL, (Range){*address, size, DEVICE});
+    *address = map(size, PROT_NONE);
+    return replace(NULL, (Range){*address, size, DEVICE, map(size, PROT_READ | PROT_WRITE), contexts[context_depth]});
+}
+
+int cuMemAllocManaged(char **address, size_t size, unsigned flags)
+{
+    ENTER();
+    *address = map(size, PROT_READ | PROT_WRITE);
+    return flags == 1 ? replace(NULL, (Range){*address, size, DEVICE}) : INVALID;
+}
+
+static int is_managed(const char *start, size_t size)
+{
+    Range range = find(start, size);
+    return range.kind == DEVICE && !range.bytes && size && !crosses_an_edge(start, size);
+}
+
+int cuMemPrefetchAsync(char *start, size_t size, int device, Stream *stream)
+{
+    ENTER();
+    prefetched_bytes += size;
+    return is_managed(start, size) ? OK : INVALID;
+}
+
+int cuMemAdvise(char *start, size_t size, int advice, int device)
+{
+    ENTER();
+    last_advice = device < 0 ? -advice : advice;
+    return is_managed(start, size) ? OK : INVALID;
 }
 
 int cuMemFree_v2(char *address)
 {
     ENTER();
     wait_for_all_kernels();
+    Range range = find(address, 1);
     int status = replace(address, (Range){0});
-    free(address);
+    munmap(address, range.size);
+    if (range.bytes)
+        munmap(range.bytes, range.size);
     return status;
 }
 
@@ -175,7 +228,8 @@ int cuMemcpyAsync(char *to, const char *from, size_t size, Stream *stream)
         return INVALID;
     if (find(to, 1).kind == PAGEABLE)
         cuStreamSynchronize(stream);
-    memcpy(to, from, size);
+    copied_bytes += size;
+    memcpy(bytes_at(to), bytes_at(from), size);
     return OK;
 }
 
@@ -238,14 +292,14 @@ int cuMemcpy3DAsync_v2(const Copy3d *copy, Stream *stream)
     return status;
 }
 
-int cuMemsetD8Async(char *to, uint8_t byte, size_t count, Stream *stream) { ENTER(); memset(to, byte, count); return OK; }
+int cuMemsetD8Async(char *to, uint8_t byte, size_t count, Stream *stream) { ENTER(); memset(bytes_at(to), byte, count); return OK; }
 
 int cuMemsetD32Async(uint32_t *to, uint32_t word, size_t count, Stream *stream)
 {
     ENTER();
     if ((uintptr_t)to % 4)
         return INVALID;
-    while (count--)
+    for (to = (uint32_t *)bytes_at((char *)to); count--;)
         to[count] = word;
     return OK;
 }
@@ -265,15 +319,20 @@ int cuLaunchKernel(char *function, unsigned x, unsigned y, unsigned z, unsigned 
         return INVALID;
     if (strstr(function, "refused"))
         return NO_MEMORY;
-    void *data = *params[0];
+    Range range = find(*params[0], 1);
+    char *data = bytes_at(*params[0]);
+    uint64_t threads = (uint64_t)x * y * z * width * height * depth;
     if (strstr(function, "count_threads"))
-        *(uint64_t *)data += (uint64_t)x * y * z * width * height * depth;
-    else if (find(data, 1).kind == PAGEABLE)
+        *(uint64_t *)data += threads;
+    else if (range.kind == PAGEABLE || (range.gpu && range.gpu != contexts[context_depth]))
         sticky_error = FAULT;
     else if (strstr(function, "wait_for_flag"))
-        flags[stream->gate = ++waiting_kernels] = data;
+        flags[stream->gate = ++waiting_kernels] = (int *)data;
     else if (strstr(function, "touch"))
-        *(char *)data = 7;
+        *data = 7;
+    else if (strstr(function, "advance"))
+        for (uint64_t i = 0; i < threads * (strstr(function, "_x4") ? 4 : strstr(function, "_x2") ? 2 : 1); i++)
+            data[i] = 3 * data[i] + 1;
     return OK;
 }
 
@@ -284,13 +343,20 @@ int cuLaunchCooperativeKernel(char *function, unsigned x, unsigned y, unsigned z
 }
 
 int cuEventCreate(Event **event, unsigned flags) { ENTER(); *event = calloc(1, sizeof **event); return OK; }
-int cuEventDestroy_v2(Event *event) { ENTER(); free(event); return OK; }
 int cuEventRecord(Event *event, Stream *stream) { ENTER(); *event = (Event){stream->gate, now()}; return OK; }
+
+int cuStreamWaitEvent(Stream *stream, Event *event, unsigned flags)
+{
+    ENTER();
+    stream_waits++;
+    stream->gate = is_running(event->gate) ? event->gate : stream->gate;
+    return OK;
+}
 
 int cuEventQuery(Event *event)
 {
     ENTER();
-    if (is_running(event->gate))
+    if (is_running(event->gate) || is_paused)
         return NOT_READY;
     if (event->gate)
         *event = (Event){0, now()};
@@ -302,4 +368,66 @@ int cuEventElapsedTime(float *milliseconds, Event *start, Event *end)
     ENTER();
     *milliseconds = end->milliseconds - start->milliseconds;
     return OK;
+}
+
+/* A graph must be a chain. A kernel's node keeps only its first argument. */
+typedef struct { char *function; unsigned blocks[3], threads[3], shared; void ***params; } Grid;
+typedef struct { char *to; size_t pitch; uint32_t value, element_bytes; size_t elements, rows; } Memset;
+typedef struct { Grid grid; void *argument; Copy3d copy; Memset fill; } Node;
+typedef struct { int count; Node nodes[256]; } Graph;
+
+int cuGraphCreate(Graph **graph, unsigned flags) { ENTER(); modules++; *graph = calloc(1, sizeof **graph); return OK; }
+int cuGraphDestroy(Graph *graph) { ENTER(); modules--; free(graph); return OK; }
+int cuGraphExecDestroy(Graph *graph) { return cuGraphDestroy(graph); }
+
+static int add_node(Node **made, Graph *graph, Node **after, size_t count, Node node)
+{
+    ENTER();
+    if (graph->count == 256 || count != !!graph->count || (count && *after != &graph->nodes[graph->count - 1]))
+        return INVALID;
+    *(*made = &graph->nodes[graph->count++]) = node;
+    return OK;
+}
+
+int cuGraphAddKernelNode(Node **made, Graph *graph, Node **after, size_t count, const Grid *grid)
+{
+    return add_node(made, graph, after, count, (Node){.grid = *grid, .argument = *grid->params[0]});
+}
+
+int cuGraphAddMemcpyNode(Node **made, Graph *graph, Node **after, size_t count, const Copy3d *copy, void *context)
+{
+    return add_node(made, graph, after, count, (Node){.copy = *copy});
+}
+
+int cuGraphAddMemsetNode(Node **made, Graph *graph, Node **after, size_t count, const Memset *fill, void *context)
+{
+    return add_node(made, graph, after, count, (Node){.fill = *fill});
+}
+
+int cuGraphInstantiateWithFlags(Graph **made, Graph *graph, uint64_t flags)
+{
+    int status = cuGraphCreate(made, 0);
+    if (status == OK)
+        **made = *graph;
+    return status;
+}
+
+int cuGraphLaunch(Graph *graph, Stream *stream)
+{
+    int status = OK;
+    graph_launches++;
+    for (Node *node = graph->nodes; node < graph->nodes + graph->count && status == OK; node++) {
+        const unsigned *b = node->grid.blocks, *t = node->grid.threads;
+        void **params[] = {&node->argument};
+        Memset fill = node->fill;
+        if (node->grid.function)
+            status = cuLaunchKernel(node->grid.function, b[0], b[1], b[2], t[0], t[1], t[2], 0, stream, params, NULL);
+        else if (fill.element_bytes == 4)
+            status = cuMemsetD32Async((uint32_t *)fill.to, fill.value, fill.elements, stream);
+        else if (fill.element_bytes == 1)
+            status = cuMemsetD8Async(fill.to, fill.value, fill.elements, stream);
+        else
+            status = cuMemcpy3DAsync_v2(&node->copy, stream);
+    }
+    return status;
 }

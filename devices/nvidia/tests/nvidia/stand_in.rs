@@ -15,13 +15,15 @@ pub fn open() -> Vec<Arc<dyn Device>> {
     let mut cc = Command::new("cc");
     cc.current_dir(&folder).args(["-shared", "-fPIC", "-o", "stand-in.so", "libcuda.c"]);
     assert!(cc.status().unwrap().success());
-    zeolite_nvidia::open_library(folder.path().join("stand-in.so").as_os_str())
+    zeolite_nvidia::open_library(folder.path().join("stand-in.so").as_os_str(), false)
 }
 
 #[test]
 fn without_a_driver_there_is_no_device() {
-    assert!(zeolite_nvidia::open_library("libcuda-that-is-not-there.so".as_ref()).is_empty());
-    assert!(zeolite_nvidia::open_library("libm.so.6".as_ref()).is_empty());
+    assert!(
+        zeolite_nvidia::open_library("libcuda-that-is-not-there.so".as_ref(), false).is_empty()
+    );
+    assert!(zeolite_nvidia::open_library("libm.so.6".as_ref(), false).is_empty());
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The driver, as a client sees it through the loader.
 
 mod assumptions;
+mod batches;
 mod binaries;
 mod cases;
 mod counters;
@@ -17,6 +18,7 @@ mod images;
 mod ipc;
 mod kernels;
 mod lifetime;
+mod managed_memory;
 mod math_accuracy;
 mod memory;
 mod messages;
@@ -26,6 +28,7 @@ mod native_hosts;
 mod parameters;
 mod queues;
 mod sub_devices;
+mod sync_points;
 mod tables;
 mod timeline;
 mod variants;

@@ -19,6 +19,7 @@ mod language;
 mod large_kernels;
 mod lifetime;
 mod messages;
+mod moving_memory;
 mod programs;
 mod progress;
 mod random;

@@ -19,6 +19,7 @@ fn describe(action: &Action) -> Vec<String> {
         }
         Action::Device(Operation::Marker) => vec!["barrier".into()],
         Action::LaunchIndirect(..) => vec!["indirect launch".into()],
+        Action::Batch(_) | Action::Device(Operation::Native(_)) => vec!["device operation".into()],
         Action::HostFunction(_) => vec!["host function".into()],
         Action::ResetEvent(_) => vec!["event reset".into()],
         Action::WriteTimestamp(_) | Action::CopyTimestamps(_) => vec!["timestamps".into()],

@@ -9,7 +9,8 @@ mod dot;
 pub(super) use capture::Captures;
 
 use super::{
-    Action, Command, CommandList, Context, Device, Error, Event, PoolOptions, QueueGroup, Result,
+    Action, ClosedList, Command, CommandList, Context, Device, Error, Event, PoolOptions,
+    QueueGroup, Result,
 };
 use std::sync::{Arc, Mutex, Weak};
 use zeolite_hal::Operation;
@@ -63,7 +64,7 @@ impl Node {
 
 pub struct ExecutableGraph {
     pub source: Arc<Graph>,
-    commands: Arc<[Command]>,
+    commands: Arc<ClosedList>,
     /// Stands for the end of the last execution, which the next one follows.
     finished: Mutex<Arc<Event>>,
 }
@@ -116,7 +117,11 @@ impl Graph {
             matters.then(|| Command { signal, ..node.command.clone() })
         });
         let finished = Mutex::new(Arc::new(finished));
-        Ok(ExecutableGraph { source: self.clone(), commands: commands.collect(), finished })
+        Ok(ExecutableGraph {
+            source: self.clone(),
+            commands: ClosedList::new(commands.collect()),
+            finished,
+        })
     }
 }
 
