@@ -25,6 +25,7 @@ mod storage;
 mod usage;
 mod vectorize;
 mod waits;
+mod warps;
 mod width;
 mod x86;
 
@@ -99,9 +100,11 @@ fn prepare(
     variant: Variant,
     part_size: usize,
 ) -> Result<(Vec<String>, KernelCode), Error> {
-    let config = PassConfig::new(signature, Target::Cpu(target), variant);
     passes::canonicalize_loops(kernel.body_mut());
     waits::yield_while_waiting(kernel.body_mut());
+    let packed = warps::pack_sub_groups(&mut kernel, signature);
+    let signature = packed.as_ref().map_or(signature, |packed| &packed.signature);
+    let config = PassConfig::new(signature, Target::Cpu(target), variant);
     let usage = Usage::of(&kernel);
     let small = SmallObjects::hold_throughout(&kernel, &config);
     let body = kernel.body_mut();
@@ -155,7 +158,7 @@ fn prepare(
     };
     let keeps_to_rows = usage.sees_sub_groups && mapping.axis.is_some();
     let code = KernelCode {
-        sub_group_size: mapping.sub_group_size,
+        sub_group_size: packed.as_ref().map_or(mapping.sub_group_size, |p| p.sub_group_size),
         max_group_size: 1 << (fitting * u64::from(lanes)).min(CPU_MAX_GROUP_SIZE.into()).ilog2(),
         local_bytes: arenas.local,
         private_bytes: private_bytes as u32,

@@ -1,6 +1,7 @@
 //! Chooses how many work-items share a vector, and which.
 
 use crate::usage::Usage;
+use crate::warps::WARP;
 use crate::{axis, width};
 use zeolite_abi::{CpuIsa, Signature, Variant};
 use zeolite_ir::Function;
@@ -10,7 +11,6 @@ use zeolite_passes::OptimizedKernel;
 const GENERAL_LANES: u32 = 16;
 /// Rows up to this long waste so many lanes that gathers across rows are faster.
 const SHORT_ROW: u32 = 4;
-const WARP: u32 = 32;
 
 #[derive(Clone, Copy)]
 pub struct Mapping {

@@ -27,3 +27,4 @@ mod shared_memory;
 mod sub_devices;
 mod timeline;
 mod variants;
+mod warps;
