@@ -3,9 +3,10 @@
 use zeolite_hal::{DeviceInfo, DeviceKind};
 
 const VENDOR_ID: u32 = 0x8086;
-/// Tiger Lake and Xe-LP 12.0.0, to agree with the core family that native binaries name.
-const DEVICE_ID: u32 = 0x9a49;
-const IP_VERSION: u32 = 12 << 22;
+/// A Xe-HP card, and its IP version 12.50.4. It was never sold, so oneDNN generates no machine code
+/// for it and uses its OpenCL C kernels. With any GPU that was, it fails when that code is refused.
+const DEVICE_ID: u32 = 0x0201;
+const IP_VERSION: u32 = 12 << 22 | 50 << 14 | 4;
 
 pub(super) fn present(info: &mut DeviceInfo) {
     if info.kind == DeviceKind::Gpu && info.vendor_id != VENDOR_ID {

@@ -53,7 +53,7 @@ fn a_device_claims_to_be_intels_only_when_asked_to() {
             if asked {
                 let version =
                     query!(clGetDeviceInfo(device, CL_DEVICE_IP_VERSION_INTEL) as cl_uint);
-                assert_eq!(version, [12 << 22]);
+                assert_eq!(version, [0x030c_8004]);
             }
 
             let (rig, width) = (Rig::on(device), if asked { 32 } else { 16 });
