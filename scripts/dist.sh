@@ -38,6 +38,10 @@ if need_new_loader; then
     for library in "$from"/lib/libze_*.so.1; do
         place 644 "$library" "lib/zeolite/loader/${library##*/}"
     done
+    # OpenMP's runtime opens the loader by its development name. This library is empty and depends on
+    # the loader, so it stands for whichever one is in use.
+    cc -shared -nostdlib -x c /dev/null -x none -Wl,--no-as-needed "$from/lib/libze_loader.so.1" -o "$BUILD/loader-alias.so"
+    place 644 "$BUILD/loader-alias.so" lib/zeolite/loader-alias/libze_loader.so
     place 644 "$from/lib/libstdc++.so.6" lib/zeolite/libstdc++/libstdc++.so.6
     # Its debugging information is nine tenths of it.
     strip --strip-unneeded "$DIST/lib/zeolite/libstdc++/libstdc++.so.6"

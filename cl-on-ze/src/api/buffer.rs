@@ -138,12 +138,12 @@ pub fn create_sub_buffer(
     kind: cl_buffer_create_type,
     region: In,
 ) -> Result<cl_mem> {
-    let parent = Buffer::lookup(parent).of("buffer")?;
+    let parent = Buffer::lookup_plain(parent).of("buffer")?;
     ensure!(
         parent.parent.is_none(),
         CL_INVALID_MEM_OBJECT,
         "buffer",
-        "it is a sub-buffer or an image, not a whole buffer"
+        "it is a sub-buffer, not a whole buffer"
     )?;
     let all_flags = inherit_flags(&parent, flags)?;
     ensure!(
@@ -186,6 +186,7 @@ pub fn get_mem_object_info(
     let buffer = Buffer::lookup(buffer)?;
     let parent = buffer.parent.as_ref();
     let reply = match name {
+        CL_MEM_TYPE if buffer.pipe.is_some() => answer(CL_MEM_OBJECT_PIPE),
         CL_MEM_TYPE => {
             answer(buffer.image_layout().map_or(CL_MEM_OBJECT_BUFFER, |image| image.kind))
         }

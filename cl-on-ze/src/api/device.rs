@@ -65,6 +65,7 @@ pub fn get_device_info(
         language,
         super::image::device_info,
         super::sub_device::device_info,
+        super::pipe::device_info,
         absent_features,
     ];
     groups
@@ -267,7 +268,7 @@ fn language(device: &Device, name: cl_device_info) -> Option<Answer> {
         | CL_DEVICE_LINKER_AVAILABLE
         | CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT
         | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => answer(true),
-        // The newest version that is supported in full: 2.0 has pipes and device-side enqueue.
+        // The newest version that is supported in full: 2.0 has device-side enqueue.
         CL_DEVICE_OPENCL_C_VERSION => answer("OpenCL C 1.2 Zeolite"),
         CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => answer(make_version(1, 2, 0)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
@@ -295,11 +296,8 @@ fn language(device: &Device, name: cl_device_info) -> Option<Answer> {
 
 fn absent_features(_: &Device, name: cl_device_info) -> Option<Answer> {
     Some(match name {
-        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_LUID_VALID_KHR => answer(false),
-        CL_DEVICE_MAX_PIPE_ARGS
-        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
+        CL_DEVICE_LUID_VALID_KHR => answer(false),
+        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
         | CL_DEVICE_MAX_ON_DEVICE_QUEUES
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS

@@ -40,6 +40,8 @@ pub static DISPATCH: cl_icd_dispatch = dispatch! {
     clGetCommandQueueInfo = queue::get_command_queue_info,
     clSetCommandQueueProperty = queue::set_command_queue_property,
     clCreateBuffer = buffer::create_buffer,
+    clCreatePipe = pipe::create_pipe,
+    clGetPipeInfo = pipe::get_pipe_info,
     clRetainMemObject = Buffer::retain,
     clReleaseMemObject = Buffer::release,
     clGetSupportedImageFormats = image::get_supported_image_formats,
@@ -174,8 +176,6 @@ pub static DISPATCH: cl_icd_dispatch = dispatch! {
     clEnqueueAcquireEGLObjectsKHR = CL_INVALID_OPERATION,
     clEnqueueReleaseEGLObjectsKHR = CL_INVALID_OPERATION,
     clCreateEventFromEGLSyncKHR = CL_INVALID_OPERATION,
-    clCreatePipe = CL_INVALID_OPERATION,
-    clGetPipeInfo = CL_INVALID_MEM_OBJECT,
     clSetDefaultDeviceCommandQueue = CL_INVALID_OPERATION,
     clSetProgramReleaseCallback = CL_INVALID_OPERATION,
 };

@@ -45,6 +45,7 @@ impl Enqueue {
     pub fn buffer(&self, raw: cl_mem) -> Result<Arc<Buffer>> {
         let buffer = self.memory(raw).of("buffer")?;
         ensure!(buffer.image.is_none(), CL_INVALID_MEM_OBJECT, "buffer", "it is an image")?;
+        ensure!(buffer.pipe.is_none(), CL_INVALID_MEM_OBJECT, "buffer", "it is a pipe")?;
         Ok(buffer)
     }
 

@@ -91,8 +91,9 @@ pub fn set_kernel_arg(kernel: cl_kernel, index: cl_uint, size: usize, value: In)
                 "{} takes a cl_mem, not {size} bytes",
                 kernel.describe(index)
             )?;
-            match value.cast::<cl_mem>().get(0).filter(|raw| !raw.is_null()) {
-                Some(raw) => ArgumentValue::buffer(&Buffer::lookup_plain(raw).of("arg_value")?),
+            let raw = value.cast::<cl_mem>().get(0).filter(|raw| !raw.is_null());
+            match super::pipe::memory_argument(&kernel, index, raw).of("arg_value")? {
+                Some(memory) => ArgumentValue::buffer(&memory),
                 None => ArgumentValue::Pointer(0),
             }
         }

@@ -66,6 +66,7 @@ pub fn get_kernel_arg_info(
                 (argument.is_const, CL_KERNEL_ARG_TYPE_CONST),
                 (argument.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT),
                 (argument.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
+                (argument.is_pipe(), CL_KERNEL_ARG_TYPE_PIPE),
             ];
             answer(
                 qualifiers

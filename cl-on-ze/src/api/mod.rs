@@ -16,6 +16,7 @@ mod image_transfer;
 mod kernel;
 mod kernel_info;
 mod launch;
+mod pipe;
 mod platform;
 mod program;
 mod query;

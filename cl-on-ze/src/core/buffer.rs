@@ -25,6 +25,7 @@ pub struct Buffer {
     /// A view's buffer and its offset there.
     pub parent: Option<(Arc<Buffer>, usize)>,
     pub image: Option<Box<Image>>,
+    pub pipe: Option<zeolite_clc::pipe::PipeLayout>,
     /// The host can use `address` too.
     pub(super) host_visible: bool,
     allocation: Option<ZeAllocation>,
@@ -116,6 +117,7 @@ impl Buffer {
             },
             parent: None,
             image: None,
+            pipe: None,
             host_visible,
             allocation,
             staging: Mutex::default(),
@@ -156,6 +158,7 @@ impl Buffer {
             host_visible: self.host_visible,
             parent: Some((self, offset)),
             image: None,
+            pipe: None,
             allocation: None,
             staging: Mutex::default(),
             mappings: Mutex::default(),
@@ -163,10 +166,11 @@ impl Buffer {
         }
     }
 
-    /// Finds a memory object that is not an image.
+    /// Finds a memory object that is neither an image nor a pipe.
     pub fn lookup_plain(raw: cl_mem) -> Result<Arc<Self>> {
         let memory = Self::lookup(raw)?;
         ensure!(memory.image.is_none(), CL_INVALID_MEM_OBJECT, "buffer", "it is an image")?;
+        ensure!(memory.pipe.is_none(), CL_INVALID_MEM_OBJECT, "buffer", "it is a pipe")?;
         Ok(memory)
     }
 

@@ -47,6 +47,8 @@ impl Device {
             int64_atomics: supports(ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS),
             float_atomics: ze.float_atomics.fp32Flags & FLOAT_ATOMICS == FLOAT_ATOMICS,
             images: driver.has.image_memory && ze.images.maxImageDims2D > 0,
+            // The layer lays out a pipe's memory as our own compiler expects it.
+            pipes: driver.has.device,
         };
         let mut dialect = Dialect::new(has);
         dialect.extensions.extend(EXTENSIONS);

@@ -421,6 +421,7 @@ impl Drop for Kernel {
 /// For a driver that does not tell.
 fn kind_in_source(info: &ArgumentInfo) -> ParameterKind {
     match info.address_space {
+        _ if info.is_pipe() => ParameterKind::Global,
         _ if info.access != AccessQualifier::None => ParameterKind::Image,
         _ if info.base_type_name == "sampler_t" => ParameterKind::Sampler,
         AddressSpace::Private => ParameterKind::Value,

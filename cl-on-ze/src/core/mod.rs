@@ -17,6 +17,7 @@ mod image_format;
 mod kernel;
 mod mapping;
 mod movable;
+mod pipe;
 mod platform;
 mod program;
 mod queue;

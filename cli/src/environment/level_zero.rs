@@ -62,6 +62,17 @@ pub(super) fn choose_loader(environment: &mut Environment, client: &sycl::Client
     true
 }
 
+/// OpenMP's runtime opens the loader by the name that only a development package installs. Without
+/// it, or with that of another loader, programs silently run on the host.
+pub(super) fn alias_loader(environment: &mut Environment) {
+    const ALIAS: &str = "libze_loader.so";
+    let real = |name| environment.find_library(name)?.canonicalize().ok();
+    let folder = install::private_folder().join("loader-alias");
+    if real(ALIAS) != real(LOADER) && folder.join(ALIAS).exists() {
+        environment.set_library_path([folder].into_iter().chain(environment.library_path()));
+    }
+}
+
 /// With too old a C++ runtime the loader cannot be loaded, and SYCL silently lists no device.
 fn cxx_runtime_serves(environment: &Environment, loader: &Path) -> bool {
     let provided = environment.find_library("libstdc++.so.6").map(|path| dynamic_names(&path));

@@ -74,6 +74,7 @@ impl Environment {
         let client = sycl::Client::detect(program);
         let has_foreign_gpu = level_zero::list_drivers(&mut environment, device.is_some());
         let has_new_loader = level_zero::choose_loader(&mut environment, &client);
+        level_zero::alias_loader(&mut environment);
         opencl::list_drivers(&mut environment, device.is_some());
         let situation =
             sycl::Situation { device, has_gpu: has_gpu || has_foreign_gpu, has_new_loader };

@@ -17,6 +17,8 @@ pub struct Module {
     pub functions: PrimaryMap<Func, FuncData>,
     pub globals: PrimaryMap<Global, GlobalData>,
     pub kernels: Vec<Kernel>,
+    /// Second names, by which the host may ask for variables.
+    pub host_names: Vec<(String, Global)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +83,9 @@ impl FuncData {
             && body.params().first().is_some_and(|&address| body.ty(address) == Type::I64)
     }
 }
+
+/// The name of a variable without an origin that is a [`zeolite_abi::Variable::is_root_barrier`].
+pub const ROOT_BARRIER: &str = "root.barrier";
 
 #[derive(Clone, Debug)]
 pub struct GlobalData {

@@ -42,6 +42,8 @@ pub fn link(mut modules: Vec<Module>) -> Result<Module, Error> {
                 linked.functions.push(data);
             }
         }
+        let host_names = module.host_names.into_iter();
+        linked.host_names.extend(host_names.map(|(name, old)| (name, global(old))));
         for (old, mut data) in module.globals {
             if globals.chosen[global(old).index()] == (unit, old.index()) {
                 data.relocations.iter_mut().for_each(|(_, target, _)| *target = global(*target));

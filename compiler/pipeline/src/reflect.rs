@@ -3,7 +3,7 @@
 use crate::Linked;
 use crate::size::kernel_sizes;
 use zeolite_abi::{KernelImage, ModuleImage, Relocation, Variable};
-use zeolite_ir::{Global, Linkage, Module, SecondaryMap};
+use zeolite_ir::{Global, Linkage, Module, ROOT_BARRIER, SecondaryMap};
 
 pub(crate) fn describe(Linked { module, imports, calls_indirectly, .. }: &Linked) -> ModuleImage {
     let functions = module.functions.values().map(|data| (&data.name, data.linkage));
@@ -40,11 +40,15 @@ fn variables(module: &Module) -> Vec<Variable> {
     let relocation = |&(offset, target, addend): &(u64, Global, i64)| {
         Some(Relocation { offset, target: indices[target]?, addend })
     };
+    let mut host_names = SecondaryMap::<Global, Option<String>>::new();
+    module.host_names.iter().for_each(|(name, global)| host_names[*global] = Some(name.clone()));
     let describe = |global| {
         let data = &module.globals[global];
         let is_visible = data.origin.is_some() && data.linkage != Linkage::Import;
         Variable {
             name: if is_visible { data.name.clone() } else { String::new() },
+            host_name: host_names[global].clone().filter(|_| is_visible),
+            is_root_barrier: data.origin.is_none() && data.name == ROOT_BARRIER,
             origin: data.origin,
             size: data.size,
             align: data.align,

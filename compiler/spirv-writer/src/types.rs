@@ -212,7 +212,14 @@ impl Module {
                 b"spirv.Image" => self.image_type(ImageShape::of(ty)?),
                 b"spirv.Sampler" => self.declare_type(Op::TypeSampler, &[]),
                 b"spirv.Event" => self.declare_type(Op::TypeEvent, &[]),
-                b"spirv.Pipe" | b"spirv.ReserveId" => refuse!("pipes are not supported"),
+                b"spirv.Pipe" => {
+                    self.require(Capability::Pipes);
+                    self.declare_type(Op::TypePipe, &ty.target_parameters())
+                }
+                b"spirv.ReserveId" => {
+                    self.require(Capability::Pipes);
+                    self.declare_type(Op::TypeReserveId, &[])
+                }
                 b"spirv.Queue" | b"spirv.DeviceEvent" => {
                     refuse!("device-side enqueue is not supported")
                 }

@@ -114,6 +114,10 @@ impl Reader<'_> {
             Op::ConstantFunctionPointerINTEL if ty.space().is_ok() && ty.lanes.len() == 1 => {
                 Contents::Atoms(smallvec![Atom::Bits(self.take_address(rest.word(0)?)?)])
             }
+            Op::ConstantPipeStorage if ty.space().is_ok() && ty.lanes.len() == 1 => {
+                let [packet_bytes, _, capacity] = rest.first()?;
+                Contents::Atoms(smallvec![Atom::Address(self.pipe(id, packet_bytes, capacity)?, 0)])
+            }
             Op::SpecConstantOp => self.operation(id, &ty, rest)?,
             Op::Variable | Op::UntypedVariableKHR => {
                 if !matches!(ty.shape, TypeShape::Pointer(_)) {
@@ -176,7 +180,7 @@ impl Reader<'_> {
     }
 }
 
-fn atom_of(f: &Function, mut value: Value) -> Option<Atom> {
+pub fn atom_of(f: &Function, mut value: Value) -> Option<Atom> {
     let mut offset = 0u64;
     loop {
         value = match f.view(value) {

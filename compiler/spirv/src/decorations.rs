@@ -1,7 +1,7 @@
 //! The decorations that change a module's meaning. The rest are hints, and are dropped.
 
 use crate::binary::{Id, Operands, alignment};
-use crate::error::{Result, error};
+use crate::error::{Result, error, refuse};
 use spirv::{Decoration, FPFastMathMode, FPRoundingMode, FunctionParameterAttribute};
 use zeolite_ir::FloatFlags;
 
@@ -57,6 +57,9 @@ impl<'m> Decorations<'m> {
             Decoration::CPacked => self.packed = true,
             Decoration::Constant => self.constant = true,
             Decoration::ReferencedIndirectlyINTEL => self.referenced_indirectly = true,
+            Decoration::VectorComputeFunctionINTEL | Decoration::VectorComputeVariableINTEL => {
+                refuse!(Unsupported, "{kind:?}: ESIMD kernels need Intel's compiler")
+            }
             Decoration::Restrict => self.restrict = true,
             Decoration::FuncParamAttr => {
                 use FunctionParameterAttribute::*;

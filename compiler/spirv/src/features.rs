@@ -32,8 +32,10 @@ pub fn check_capability(number: u32) -> Result<()> {
         FunctionPointersINTEL | IndirectReferencesINTEL => {}
         ImageBasic | ImageReadWrite | LiteralSampler | Sampled1D | Image1D => {}
         SampledBuffer | ImageBuffer | SubgroupImageBlockIOINTEL => {}
+        Pipes | PipeStorage | BlockingPipesALTERA | VectorAnyINTEL | LongVectorEXT => {}
+        VariableLengthArrayINTEL | UntypedVariableLengthArrayINTEL => {}
         // Refused where they are used, so that a module which only declares them builds.
-        Pipes | DeviceEnqueue => {}
+        DeviceEnqueue | VectorComputeINTEL => {}
         // Hints.
         ExpectAssumeKHR | FPFastMathModeINTEL | MemoryAccessAliasingINTEL | OptNoneEXT => {}
         UnstructuredLoopControlsINTEL | DebugInfoModuleINTEL | UniformDecoration => {}
@@ -44,9 +46,6 @@ pub fn check_capability(number: u32) -> Result<()> {
         FPGAClusterAttributesALTERA | FPGAClusterAttributesV2ALTERA | FPGADSPControlALTERA => {}
         FPGAInvocationPipeliningAttributesALTERA | FPGAArgumentInterfacesALTERA => {}
         FPGALatencyControlALTERA | GlobalVariableFPGADecorationsALTERA => {}
-        VectorComputeINTEL | VectorAnyINTEL => {
-            refuse!(Unsupported, "capability {capability:?}: ESIMD kernels need Intel's compiler")
-        }
         Shader | Matrix => {
             refuse!(Unsupported, "capability {capability:?}: this is a shader, not a kernel")
         }
@@ -57,6 +56,7 @@ pub fn check_capability(number: u32) -> Result<()> {
 
 const EXTENSIONS: &[&str] = &[
     "EXT_arithmetic_fence",
+    "EXT_long_vector",
     "EXT_optnone",
     "EXT_relaxed_printf_string_address_space",
     "EXT_shader_atomic_float16_add",
@@ -65,6 +65,7 @@ const EXTENSIONS: &[&str] = &[
     "INTEL_arbitrary_precision_integers",
     "INTEL_arithmetic_fence",
     "INTEL_bfloat16_conversion",
+    "INTEL_blocking_pipes",
     "INTEL_cache_controls",
     "INTEL_debug_module",
     "INTEL_fp_fast_math_mode",
@@ -97,6 +98,8 @@ const EXTENSIONS: &[&str] = &[
     "INTEL_task_sequence",
     "INTEL_unstructured_loop_controls",
     "INTEL_usm_storage_classes",
+    "INTEL_variable_length_array",
+    "INTEL_vector_compute",
     "KHR_bit_instructions",
     "KHR_expect_assume",
     "KHR_float_controls",

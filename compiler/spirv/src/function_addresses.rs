@@ -21,10 +21,6 @@ impl Reader<'_> {
 
     /// A function's address, which is the same in every process, and in every module that names it.
     pub fn describe_address(&mut self, id: Id) -> Result<FunctionAddress> {
-        if self.tasks.pool_users.contains(&id) {
-            let name = self.index.describe(id);
-            refuse!(Unsupported, "a pointer to {name}, which uses task sequences");
-        }
         let (mut by_value, mut param) = (Vec::new(), 0);
         for parameter in &self.index.function(id)?.parameters {
             let ty = self.ty(parameter.ty)?;

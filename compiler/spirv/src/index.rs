@@ -127,7 +127,7 @@ impl<'m> Index<'m> {
                 self.declare(operands.word(1)?, instruction)?;
                 self.symbols.push(self.last_declared);
             }
-            Op::Undef | Op::ConstantFunctionPointerINTEL => {
+            Op::Undef | Op::ConstantFunctionPointerINTEL | Op::ConstantPipeStorage => {
                 self.declare(operands.word(1)?, instruction)?;
             }
             Op::TypeForwardPointer | Op::ExtInst | Op::ExtInstWithForwardRefsKHR => {}

@@ -66,9 +66,6 @@ impl<'m> Reader<'m> {
                 }
             }
         }
-        if body.reader.tasks.pool_users.contains(&entry.function) {
-            args.push(body.new_task_pool());
-        }
         body.reader.spend(body.b.f.values.len())?;
         body.b.call(callee, &args, &[]);
         body.b.ret(&[]);

@@ -25,9 +25,11 @@ mod index;
 mod kernel;
 pub mod limits;
 mod options;
+mod pipes;
 mod positions;
 mod reader;
-mod task_plan;
+mod root_barrier;
+mod tasks;
 mod types;
 mod variables;
 

@@ -3,7 +3,7 @@
 pub const MODULE_BYTES: usize = 256 << 20;
 /// Types within types, and constants within constants.
 pub const NESTING: u32 = 128;
-pub const VECTOR_LANES: u32 = 16;
+pub const VECTOR_LANES: u64 = 1 << 16;
 pub const TYPE_BYTES: u64 = 1 << 40;
 /// Of a variable.
 pub const ALIGNMENT: u32 = 4096;
@@ -15,5 +15,5 @@ pub const ARGUMENT_BYTES: u64 = 1 << 20;
 pub const SCALARS: usize = 24 << 20;
 /// Instructions that create a task sequence.
 pub const TASK_SITES: usize = 256;
-/// The results that one task sequence has room for.
-pub const TASK_RESULT_BYTES: u64 = 1 << 20;
+/// The results that one task sequence has room for, and the arguments.
+pub const TASK_QUEUE_BYTES: u64 = 1 << 20;

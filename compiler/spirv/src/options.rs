@@ -16,6 +16,8 @@ pub struct Options {
     pub positions: bool,
     /// Nor this: each branch follows a [`zeolite_ir::Op::Decides`].
     pub marks_branches: bool,
+    /// Nor this: the room that a function has for its variable-length arrays.
+    pub stack_bytes: u64,
 }
 
 impl Options {

@@ -6,14 +6,15 @@ use crate::constants::Constant;
 use crate::error::{Result, error, refuse};
 use crate::index::Index;
 use crate::positions::DebugInfo;
-use crate::task_plan::TaskPlan;
+use crate::tasks::TaskPlan;
 use crate::types::Ty;
 use crate::{Options, limits};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::FunctionControl;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use zeolite_ir::{
-    FloatFlags, Func, FuncData, Function, Global, Inlining, Linkage, Module, Space, Type,
+    Builder, FloatFlags, Func, FuncData, Function, Global, Inlining, Linkage, Module, Space, Type,
 };
 
 pub struct Reader<'m> {
@@ -28,10 +29,15 @@ pub struct Reader<'m> {
     pub tables: FxHashMap<Id, Global>,
     pub texts: FxHashMap<&'static str, Global>,
     pub uninitialized: Vec<(Global, Id)>,
+    pub pipes: FxHashMap<Id, Global>,
     pub tasks: Rc<TaskPlan>,
+    /// The numbers of the tasks that translated code creates.
+    pub created_tasks: BTreeSet<u32>,
     pub calls_indirectly: bool,
     pub debug_info: Option<DebugInfo>,
     pub options: Options,
+    /// The functions that [`Self::helper`] has defined.
+    pub helpers: FxHashSet<Func>,
     functions: FxHashMap<Id, Func>,
     library: FxHashMap<String, Func>,
     untranslated: Vec<(Func, Id)>,
@@ -59,7 +65,10 @@ impl<'m> Reader<'m> {
             tables: FxHashMap::default(),
             texts: FxHashMap::default(),
             uninitialized: Vec::new(),
+            pipes: FxHashMap::default(),
             tasks: Rc::default(),
+            created_tasks: BTreeSet::new(),
+            helpers: FxHashSet::default(),
             calls_indirectly: false,
             debug_info: None,
             options,
@@ -113,6 +122,9 @@ impl<'m> Reader<'m> {
         self.drop_blanket_noinline()?;
         // Nothing above checks that a definition dominates its uses.
         self.module.verify().map_err(|fault| error!(Invalid, "{fault}"))?;
+        if !self.created_tasks.is_empty() {
+            self.schedule_tasks()?;
+        }
         Ok(self.module)
     }
 
@@ -135,7 +147,7 @@ impl<'m> Reader<'m> {
         let decorations = self.index.decorations(id);
         let exported = decorations.linkage.is_some() && self.index.symbol(id)?.1 != Linkage::Import;
         if let Some(function) = self.index.functions.get(&id) {
-            if decorations.referenced_indirectly && !self.tasks.pool_users.contains(&id) {
+            if decorations.referenced_indirectly {
                 self.take_address(id)?;
             } else if exported && !function.body.is_empty() {
                 self.function(id)?;
@@ -178,9 +190,6 @@ impl<'m> Reader<'m> {
             true => params.push(Type::Ptr(Space::Private)),
             false => results.extend(result.types()),
         }
-        if self.tasks.pool_users.contains(&id) {
-            params.push(Type::Ptr(Space::Private));
-        }
         let (name, linkage) = self.index.symbol(id)?;
         let linkage = match (linkage, source.body.is_empty()) {
             (_, true) if name.is_empty() => refuse!(Invalid, "function %{id} has no body or name"),
@@ -221,6 +230,23 @@ impl<'m> Reader<'m> {
         let func = self.module.functions.push(data);
         self.library.insert(name.into(), func);
         Ok(func)
+    }
+
+    /// A function of the reader's own, which `define` writes on first need.
+    pub fn helper(
+        &mut self,
+        name: &str,
+        [params, results]: [&[Type]; 2],
+        define: impl FnOnce(&mut Builder, &mut Module),
+    ) -> Func {
+        *self.library.entry(name.into()).or_insert_with(|| {
+            let mut body = Function::new(params, results);
+            define(&mut Builder::at_entry(&mut body), &mut self.module);
+            let func =
+                self.module.functions.push(FuncData::new(name.into(), Linkage::Internal, body));
+            self.helpers.insert(func);
+            func
+        })
     }
 
     /// Reads a declaration that another needs, bounding the depth of the recursion.

@@ -229,7 +229,11 @@ impl Reader<'_> {
             Op::TypeSampledImage => {
                 layout = image_types::sampled_image(&*self.ty(operands.word(0)?)?)?;
             }
-            Op::TypeEvent => layout = Layout::of_scalar(Type::I64),
+            Op::TypeEvent | Op::TypeReserveId => layout = Layout::of_scalar(Type::I64),
+            Op::TypePipe | Op::TypePipeStorage => {
+                let pipe = Layout::of_scalar(Type::Ptr(Space::Global));
+                layout = Layout { shape: TypeShape::Pointer(None), ..pipe };
+            }
             Op::TypeTaskSequenceALTERA => layout = Layout::of_scalar(Type::Ptr(Space::Private)),
             Op::TypePointer | Op::TypeUntypedPointerKHR => {
                 layout = Layout::of_scalar(Type::Ptr(space(operands.word(0)?)?));
@@ -240,8 +244,9 @@ impl Reader<'_> {
                     layout.shape = TypeShape::Pointer(operands.get(1));
                 }
             }
-            Op::TypeVector => {
+            Op::TypeVector | Op::TypeVectorIdEXT => {
                 let (element, count) = (self.ty(operands.word(0)?)?, operands.word(1)?);
+                let count = if op == Op::TypeVector { count.into() } else { self.number(count)? };
                 if !matches!(element.shape, TypeShape::Scalar | TypeShape::Pointer(_)) {
                     refuse!(Invalid, "the components of vector type %{id} are not scalars");
                 }
@@ -251,9 +256,12 @@ impl Reader<'_> {
                 if !(1..=limits::VECTOR_LANES).contains(&count) {
                     refuse!(Unsupported, "a vector of {count} components");
                 }
-                layout.add(&element, 0, count.into())?;
-                layout.size = layout.size.next_power_of_two();
-                layout.align = layout.size as u32;
+                // However long it is, a vector is never in memory.
+                layout.add(&element, 0, 1)?;
+                let lane = |at| Lane { offset: at * element.size, ..element.lanes[0] };
+                layout.lanes = (0..count).map(lane).collect();
+                layout.size = (count * element.size).next_power_of_two();
+                layout.align = layout.size.min(limits::ALIGNMENT.into()) as u32;
                 layout.shape = TypeShape::Vector(element);
             }
             Op::TypeArray | Op::TypeRuntimeArray => {
@@ -268,6 +276,10 @@ impl Reader<'_> {
                 let mut members = Vec::new();
                 for member in self.index.continued(id, operands) {
                     let ty = self.ty(member)?;
+                    let is_vector = matches!(ty.shape, TypeShape::Vector(_));
+                    if is_vector && !packed && ty.size > ty.align.into() {
+                        refuse!(Limit, "a vector of {} bytes is a member of %{id}", ty.size);
+                    }
                     let align = if packed { 1 } else { ty.align };
                     let offset = layout.size.next_multiple_of(align.into());
                     let first_lane = layout.lanes.len();

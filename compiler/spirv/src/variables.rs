@@ -5,7 +5,7 @@ use crate::constants::{Atom, Constant, Contents};
 use crate::error::{Result, refuse};
 use crate::limits;
 use crate::reader::Reader;
-use crate::types::{Layout, Ty};
+use crate::types::{Layout, Ty, TypeShape};
 use spirv::Op;
 use zeolite_ir::{Global, GlobalData, Linkage, Space};
 
@@ -38,7 +38,9 @@ impl Reader<'_> {
             Some(constant) => alignment(self.number(constant)? as u32),
             None => decorations.alignment,
         };
-        let align = ty.align.max(asked.unwrap_or(1));
+        let is_natural =
+            |asked: &u32| matches!(ty.shape, TypeShape::Vector(_)) && u64::from(*asked) == ty.size;
+        let align = ty.align.max(asked.filter(|asked| !is_natural(asked)).unwrap_or(1));
         if align > limits::ALIGNMENT {
             refuse!(Limit, "an alignment of {align} bytes, of at most {}", limits::ALIGNMENT);
         }
@@ -58,11 +60,10 @@ impl Reader<'_> {
             Space::Private => refuse!(Unsupported, "private variable `{name}` outside a function"),
             space => space,
         };
-        if let Some(host_name) = decorations.host_name {
-            name = host_name.string()?.0;
-            if linkage == Linkage::Internal {
-                linkage = Linkage::Export;
-            }
+        let host_name = decorations.host_name.map(|name| name.string()).transpose()?;
+        let mut host_name = host_name.map(|(name, _)| name);
+        if let Some(only_name) = host_name.take_if(|_| linkage == Linkage::Internal) {
+            (name, linkage) = (only_name, Linkage::Export);
         }
         if space == Space::Local {
             // Each group has its own, so there is nothing to share with other modules.
@@ -84,6 +85,7 @@ impl Reader<'_> {
             immutable: read_only && decorations.host_name.is_none() && linkage != Linkage::Import,
             origin: Some((self.unit_index, id)),
         });
+        self.module.host_names.extend(host_name.map(|name| (name, global)));
         if space != Space::Local {
             self.uninitialized.extend(variable.initializer.map(|constant| (global, constant)));
         }

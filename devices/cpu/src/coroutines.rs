@@ -9,6 +9,9 @@ use std::ops::Range;
 use zeolite_abi::CpuCoroutine;
 use zeolite_hal::Result;
 
+/// A group that waits for this long may be waiting for another thread, which needs the core.
+const ROUNDS_BEFORE_YIELDING: u32 = 64;
+
 /// A stack for each vector of a group.
 pub struct Stacks {
     start: *mut u8,
@@ -65,8 +68,14 @@ impl Stacks {
             })
         };
         let mut unfinished: Vec<_> = (0..self.count).map(|vector| (start(vector), false)).collect();
+        let mut rounds = 0;
         while !unfinished.is_empty() {
             let all_arrived = unfinished.iter().all(|&(_, at_barrier)| at_barrier);
+            rounds = if all_arrived { 0 } else { rounds + 1 };
+            if rounds >= ROUNDS_BEFORE_YIELDING {
+                std::thread::yield_now();
+                rounds = 0;
+            }
             unfinished.retain_mut(|(coroutine, at_barrier)| {
                 if !*at_barrier || all_arrived {
                     let CoroutineResult::Yield(arrived) = coroutine.resume(()) else {

@@ -29,7 +29,9 @@ pub fn describe(target: CpuTarget, threads: usize) -> DeviceInfo {
         pci_address: None,
         clock_mhz: clock_mhz.unwrap_or(0) as u32,
         compute_units: threads as u32,
-        threads_per_unit: 1,
+        // A thread holds a whole group, so it holds at least these. OpenMP's runtime sizes its
+        // teams by this, divides by zero if it is 1, and small teams suit the processor.
+        threads_per_unit: 2,
         cores_per_unit: 1,
         simd_width: match target.isa {
             CpuIsa::Avx2 => 8,

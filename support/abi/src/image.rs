@@ -31,6 +31,11 @@ pub struct KernelImage {
 pub struct Variable {
     /// Empty if the host cannot ask for it.
     pub name: String,
+    /// A second name by which the host may ask for it.
+    pub host_name: Option<String>,
+    /// The state of a barrier across groups. Each cooperative launch has a copy of its own, which
+    /// starts as [`ROOT_BARRIER_READY`].
+    pub is_root_barrier: bool,
     /// The index of the defining unit and the id there, which stay the same when the unit is
     /// linked with others. `None` for the compiler's own tables.
     pub origin: Option<(u32, u32)>,
@@ -41,6 +46,9 @@ pub struct Variable {
     pub initial: Vec<u8>,
     pub relocations: Vec<Relocation>,
 }
+
+/// A flag that the launch is cooperative, then the count of arrivals: both 32 bits wide.
+pub const ROOT_BARRIER_READY: [u8; 8] = [1, 0, 0, 0, 0, 0, 0, 0];
 
 /// The 64 bits at `offset` start as the address of `variables[target]` plus `addend`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ mod job;
 mod known_arguments;
 mod launch;
 mod nvidia;
+pub mod pipe;
 pub mod print;
 mod signature;
 pub mod source;

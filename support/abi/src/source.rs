@@ -41,6 +41,16 @@ pub struct ArgumentInfo {
     pub is_volatile: bool,
 }
 
+impl ArgumentInfo {
+    /// Only images and pipes have an access qualifier, and a pipe's type is that of its packets.
+    pub fn is_pipe(&self) -> bool {
+        let is_image = ["image1d", "image2d", "image3d"]
+            .iter()
+            .any(|kind| self.base_type_name.starts_with(kind));
+        self.access != AccessQualifier::None && !is_image
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AddressSpace {
     Private,

@@ -8,11 +8,18 @@ pub struct Capabilities {
     pub int64_atomics: bool,
     pub float_atomics: bool,
     pub images: bool,
+    pub pipes: bool,
 }
 
 impl Capabilities {
-    pub const ALL: Self =
-        Self { fp16: true, fp64: true, int64_atomics: true, float_atomics: true, images: true };
+    pub const ALL: Self = Self {
+        fp16: true,
+        fp64: true,
+        int64_atomics: true,
+        float_atomics: true,
+        images: true,
+        pipes: true,
+    };
 }
 
 /// Each name here is a macro in the program, and no other extension's is.
@@ -76,9 +83,10 @@ const FP64_ATOMICS: &[&str] = &[
 
 impl Dialect {
     pub fn new(has: Capabilities) -> Self {
-        let optional: [(bool, &[&str], &[&str]); 7] = [
+        let optional: [(bool, &[&str], &[&str]); 8] = [
             (true, EXTENSIONS, FEATURES),
             (has.fp16, &["cl_khr_fp16"], &[]),
+            (has.pipes, &[], &["__opencl_c_pipes"]),
             (has.fp64, &["cl_khr_fp64"], &["__opencl_c_fp64"]),
             (
                 has.int64_atomics,

@@ -17,6 +17,7 @@ mod prelude;
 
 pub use dialect::{Capabilities, Dialect};
 pub use options::{OptionError, Options, Standard};
+pub use zeolite_abi::pipe;
 pub use zeolite_abi::source::{AccessQualifier, AddressSpace, ArgumentInfo, KernelInfo, Product};
 
 use serde::{Deserialize, Serialize};

@@ -47,6 +47,9 @@ impl KernelSnapshot {
                     "at most {max} groups can run at the same time"
                 )));
             }
+            let (variables, request) = (&self.kernel.variables, &mut self.request);
+            request.header.variables =
+                variables.cooperative_table(self.kernel.device, &mut request.arguments)?;
         }
         let prepared = self.kernel.selector.prepare(self.request)?;
         Ok(Some(KernelLaunch { kernel: self.kernel, prepared, group_size }))

@@ -2,8 +2,9 @@
 
 use super::{Allocation, Device, Error, MemoryKind, Result};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-use zeolite_abi::{ModuleImage, Variable};
+use std::sync::{Arc, Mutex, Weak};
+use zeolite_abi::{ModuleImage, ROOT_BARRIER_READY, Variable};
+use zeolite_hal::ArgumentBlock;
 use zeolite_process::lock;
 
 /// Where a variable lies, and the allocation that holds it.
@@ -26,6 +27,14 @@ pub struct Variables {
     pub table: u64,
     _table_block: Option<Arc<Allocation>>,
     pub largest: u64,
+    cooperative_tables: Mutex<Vec<CooperativeTable>>,
+}
+
+/// A copy of the table that names root barriers of its own. They lie after it.
+struct CooperativeTable {
+    block: Allocation,
+    /// The arguments of the launch that uses it, which live as long as that does.
+    user: Weak<ArgumentBlock>,
 }
 
 impl Variables {
@@ -44,6 +53,7 @@ impl Variables {
                 table: 0,
                 _table_block: None,
                 largest: 0,
+                cooperative_tables: Mutex::default(),
             });
         };
         let home = |variable: &Variable| {
@@ -88,7 +98,47 @@ impl Variables {
                 lock(unit).insert(id, places[index].clone());
             }
         }
-        Ok(Self { image, places, table: block.address, _table_block: Some(block), largest })
+        Ok(Self {
+            image,
+            places,
+            table: block.address,
+            _table_block: Some(block),
+            largest,
+            cooperative_tables: Mutex::default(),
+        })
+    }
+
+    /// The table for a cooperative launch, whose root barriers no other launch has while
+    /// `arguments` lives. A barrier is ready for the next launch once all groups have passed it.
+    pub fn cooperative_table(
+        &self,
+        device: &'static Device,
+        arguments: &mut Arc<ArgumentBlock>,
+    ) -> Result<u64> {
+        let barriers = self.iter().filter(|(variable, _)| variable.is_root_barrier).count();
+        if barriers == 0 {
+            return Ok(self.table);
+        }
+        *arguments = Arc::new(ArgumentBlock::clone(arguments));
+        let (user, mut tables) = (Arc::downgrade(arguments), lock(&self.cooperative_tables));
+        if let Some(free) = tables.iter_mut().find(|table| table.user.strong_count() == 0) {
+            free.user = user;
+            return Ok(free.block.address);
+        }
+
+        let (table_bytes, states) = (8 * self.places.len(), ROOT_BARRIER_READY.repeat(barriers));
+        let size = (table_bytes + states.len()) as u64;
+        let block = Allocation::zeroed(MemoryKind::Device, device, size, 8)?;
+        let table = block.address;
+        let mut own = (table + table_bytes as u64..).step_by(ROOT_BARRIER_READY.len());
+        let addresses = self.iter().map(|(variable, shared)| {
+            variable.is_root_barrier.then(|| own.next()).flatten().unwrap_or(shared)
+        });
+        let bytes: Vec<u8> = addresses.flat_map(u64::to_ne_bytes).chain(states).collect();
+        // SAFETY: the block has room for the table and the barriers.
+        unsafe { device.write(table, &bytes)? };
+        tables.push(CooperativeTable { block, user });
+        Ok(table)
     }
 
     fn iter(&self) -> impl Iterator<Item = (&Variable, u64)> {
@@ -97,7 +147,9 @@ impl Variables {
 
     /// The address and size of a variable.
     pub fn find(&self, name: &str) -> Option<(u64, u64)> {
-        let found = self.iter().find(|(variable, _)| !name.is_empty() && variable.name == name);
+        let by_host_name = self.iter().find(|(it, _)| it.host_name.as_deref() == Some(name));
+        let exported = || self.iter().find(|(it, _)| !name.is_empty() && it.name == name);
+        let found = by_host_name.or_else(exported);
         found.map(|(variable, address)| (address, variable.size))
     }
 

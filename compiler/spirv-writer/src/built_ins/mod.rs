@@ -7,6 +7,7 @@ mod conversions;
 mod groups;
 mod images;
 mod math;
+mod pipes;
 mod relations;
 mod transfers;
 mod unmangled;
@@ -47,6 +48,7 @@ fn rule(name: &str) -> Option<Rule> {
         .or_else(|| atomics::rule(name))
         .or_else(|| groups::rule(name))
         .or_else(|| images::rule(name))
+        .or_else(|| pipes::rule(name))
 }
 
 pub fn is_named(name: &str) -> bool {

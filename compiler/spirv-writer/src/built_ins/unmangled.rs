@@ -1,6 +1,6 @@
 //! The functions with plain names that clang calls: `printf`, its own helpers, and C's library.
 
-use super::{Lowered, c_library, gives};
+use super::{Lowered, c_library, gives, pipes};
 use crate::body::Body;
 use crate::refuse;
 use crate::types::{Operand, Operands, Type};
@@ -25,6 +25,9 @@ pub(super) fn lower<'m>(
         ("__to_private", [_]) => StorageClass::Function,
         (name, _) if name.starts_with("__enqueue_kernel") || name.starts_with("__get_kernel_") => {
             refuse!("device-side enqueue is not supported")
+        }
+        (name, _) if let Some(function) = pipes::function(name) => {
+            return pipes::lower(body, inst, function, args);
         }
         _ => return from_c_library(body, inst, callee, args),
     };

@@ -125,15 +125,42 @@ impl Body<'_, '_> {
     pub(super) fn control_barrier(&mut self, operands: Operands) -> Result<()> {
         let [execution, memory, semantics] = operands.first()?;
         let (memory, ordering) = (self.memory_scope(memory)?, self.ordering(semantics)?);
-        self.in_scope(execution, &|t, scope| {
-            let reaches_further = memory > scope && ordering != Ordering::Relaxed;
-            let fence = reaches_further.then_some(ir::Op::Fence(ordering, memory));
-            for op in [fence, Some(ir::Op::Barrier(scope)), fence].into_iter().flatten() {
-                t.b.inst(op, Type::Void, &[]);
+        let within_group = |body: &mut Self| {
+            body.in_scope(execution, &|t, scope| {
+                let reaches_further = memory > scope && ordering != Ordering::Relaxed;
+                let fence = reaches_further.then_some(ir::Op::Fence(ordering, memory));
+                for op in [fence, Some(ir::Op::Barrier(scope)), fence].into_iter().flatten() {
+                    t.b.inst(op, Type::Void, &[]);
+                }
+                Ok(Values::new())
+            })
+        };
+        let scope = self.scalar_as(execution, Type::I32)?;
+        let is_root = self.b.compare_imm(ir::Cond::Eq, scope, spirv::Scope::Device as u64);
+        match self.b.f.as_const(is_root) {
+            Some(0) => drop(within_group(self)?),
+            Some(_) => self.root_barrier(memory),
+            None => {
+                let [root, other, join] = [(); 3].map(|()| self.b.f.add_block(&[]));
+                self.b.branch(is_root, root, other);
+                self.b.block = root;
+                self.root_barrier(memory);
+                self.b.jump(join, &[]);
+                self.b.block = other;
+                within_group(self)?;
+                self.b.jump(join, &[]);
+                self.b.block = join;
             }
-            Ok(Values::new())
-        })?;
+        }
         Ok(())
+    }
+
+    fn root_barrier(&mut self, memory: Scope) {
+        let fence = ir::Op::Fence(Ordering::AcquireRelease, memory.max(Scope::Device));
+        let barrier = self.reader.root_barrier();
+        self.b.inst(fence, Type::Void, &[]);
+        self.call_function(barrier, &[]);
+        self.b.inst(fence, Type::Void, &[]);
     }
 
     /// Translates an operation of a group or a sub-group. Unoptimised code passes the scope in a

@@ -71,7 +71,7 @@ impl Body<'_, '_> {
         Ok(lanes)
     }
 
-    fn components(&mut self, builtin: BuiltIn) -> Result<Values> {
+    pub(super) fn components(&mut self, builtin: BuiltIn) -> Result<Values> {
         let scalar = match builtin {
             BuiltIn::GlobalInvocationId => return Ok(self.dimensions(Builtin::GlobalId)),
             BuiltIn::LocalInvocationId => return Ok(self.dimensions(Builtin::LocalId)),

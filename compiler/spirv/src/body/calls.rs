@@ -5,7 +5,7 @@ use crate::binary::Id;
 use crate::error::{Result, refuse};
 use smallvec::SmallVec;
 use spirv::Op;
-use zeolite_ir::{Access, FuncData, Type, Value, Values};
+use zeolite_ir::{Access, Func, FuncData, Type, Value, Values};
 
 pub fn rule(op: Op) -> Option<Rule> {
     Some(match op {
@@ -32,7 +32,7 @@ impl Body<'_, '_> {
         if (result.in_memory, result.size) != (e.ty.in_memory, e.ty.size) {
             refuse!(Invalid, "the result type is not the function's");
         }
-        self.call(callee, None, e.args.0)
+        self.call(callee, e.args.0)
     }
 
     /// The dispatcher copies by-value arguments, as each callee declares them. So the call's own
@@ -69,20 +69,14 @@ impl Body<'_, '_> {
         taken.by_value && !stays_as_it_is && !self.take_spare_copy(arg)
     }
 
-    /// `first`, if given, is a pointer that goes before `args`.
-    pub(super) fn call(&mut self, callee: Id, first: Option<Value>, args: &[Id]) -> Result<Values> {
+    fn call(&mut self, callee: Id, args: &[Id]) -> Result<Values> {
         let source = self.reader.index.function(callee)?;
-        let skipped = usize::from(first.is_some());
-        if skipped + args.len() != source.parameters.len() {
+        if args.len() != source.parameters.len() {
             let name = self.reader.index.describe(callee);
             refuse!(Invalid, "{name} takes {} arguments", source.parameters.len());
         }
         let mut lanes = Values::new();
-        if let Some(pointer) = first {
-            let ty = self.reader.ty(source.parameters[0].ty)?.scalar()?;
-            lanes.push(self.coerce(pointer, ty)?);
-        }
-        for (parameter, &arg) in source.parameters[skipped..].iter().zip(args) {
+        for (parameter, &arg) in source.parameters.iter().zip(args) {
             let ty = self.reader.ty(parameter.ty)?;
             if self.needs_copy(parameter.id, arg) {
                 let (original, pointee) = (self.pointer(arg)?, self.reader.pointee(&ty)?);
@@ -96,11 +90,7 @@ impl Body<'_, '_> {
         let (func, result) = (self.reader.function(callee)?, self.reader.ty(source.result_type)?);
         let result_address = result.in_memory.then(|| self.b.f.add_slot(result.size, result.align));
         lanes.extend(result_address);
-        if self.reader.tasks.pool_users.contains(&callee) {
-            lanes.push(self.task_pool()?);
-        }
-        let mut results =
-            self.b.call(func, &lanes, &self.reader.module.functions[func].body.results);
+        let mut results = self.call_function(func, &lanes);
         results.extend(result_address);
         Ok(results)
     }
@@ -108,6 +98,11 @@ impl Body<'_, '_> {
     fn take_spare_copy(&mut self, id: Id) -> bool {
         let position = self.spare_copies.iter().position(|&spare| spare == id);
         position.map(|position| self.spare_copies.swap_remove(position)).is_some()
+    }
+
+    /// Calls a function that has been declared, with arguments of its types.
+    pub(super) fn call_function(&mut self, func: Func, args: &[Value]) -> Values {
+        self.b.call(func, args, &self.reader.module.functions[func].body.results)
     }
 
     pub(super) fn call_library(

@@ -112,7 +112,6 @@ impl<'m> Body<'_, 'm> {
         if flow.result.in_memory {
             flow.result_address = params.next();
         }
-        self.task_pool = params.next();
 
         // Producers wrap each kernel in a function that only forwards its arguments.
         let entry = &flow.source(flow.entry)?.instructions;

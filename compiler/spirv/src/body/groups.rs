@@ -121,7 +121,7 @@ impl Body<'_, '_> {
         })
     }
 
-    fn combine(&mut self, scope: Scope, scan: Scan, op: BinOp, value: Value) -> Value {
+    pub(super) fn combine(&mut self, scope: Scope, scan: Scan, op: BinOp, value: Value) -> Value {
         let ty = self.b.ty(value);
         if ty != Type::Bool {
             return self.b.inst(ir::Op::Collective(scope, scan, op), ty, &[value]);

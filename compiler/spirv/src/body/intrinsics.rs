@@ -6,7 +6,7 @@ use super::{Body, Expression};
 use crate::binary::Id;
 use crate::error::{Result, refuse};
 use spirv::{Op, OpenclStd100Op as Std};
-use zeolite_ir::{BinOp, Builder, CastOp, Cond, Value, Values};
+use zeolite_ir::{BinOp, Builder, CastOp, Cond, Hint, Terminator, Value, Values};
 
 impl Body<'_, '_> {
     /// Translates a call with the arguments of `e`, if the callee is such a function.
@@ -20,6 +20,13 @@ impl Body<'_, '_> {
             return Ok(None);
         }
         let name = self.reader.index.symbol(callee)?.0;
+        // DPC++'s sanitizers end a work-item with this, once they have stored their report.
+        if name == "__devicelib_exit" && e.ty.lanes.is_empty() {
+            self.b.f.blocks[self.b.block].hint = Hint::Cold;
+            self.b.terminate(Terminator::Stop);
+            self.b.block = self.b.f.add_block(&[]);
+            return Ok(Some(Values::new()));
+        }
         // Clang 22 has no translation for this one.
         if name.starts_with("_Z23get_image_channel_order") {
             return self.channel_order_constant(e).map(Some);
@@ -30,6 +37,8 @@ impl Body<'_, '_> {
         };
         let function = match stem {
             "is.fpclass" => return self.is_in_classes(e).map(Some),
+            "stacksave" => return Ok(Some(self.save_stack())),
+            "stackrestore" => return self.restore_stack(e.arg(0)?).map(|()| Some(Values::new())),
             "uadd.sat" => Std::u_add_sat,
             "sadd.sat" => Std::s_add_sat,
             "usub.sat" => Std::u_sub_sat,

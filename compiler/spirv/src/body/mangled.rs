@@ -1,4 +1,4 @@
-//! OpenCL C's built-in functions that clang's own SPIR-V back end leaves as imports.
+//! OpenCL C's built-in functions that clang's own SPIR-V back end and icx leave as imports.
 
 use super::conversions::{Conversion, NumberClass};
 use super::{Body, Expression};
@@ -35,6 +35,9 @@ impl Body<'_, '_> {
         if codes.is_empty() {
             return Ok(None);
         }
+        if let Some(lanes) = self.work_item_function(name, codes, e)? {
+            return Ok(Some(lanes));
+        }
         if let Some(operation) = name.strip_prefix("atomic_").or(name.strip_prefix("atom_")) {
             return self.named_atomic(operation, is_unsigned(codes), e);
         }
@@ -45,9 +48,14 @@ impl Body<'_, '_> {
         }
         let fence = Op::Fence(Ordering::AcquireRelease, Scope::Device);
         let barrier = Op::Barrier(Scope::SubGroup);
+        let group_barrier = Op::Barrier(Scope::Group);
         let ops: &[Op] = match (name, e.args.0.len()) {
             ("get_fence", _) => return self.by_locality(e, LOCAL_FENCE, GLOBAL_FENCE).map(Some),
             ("mem_fence" | "read_mem_fence" | "write_mem_fence", _) => &[fence],
+            ("barrier" | "work_group_barrier", 1) if codes == "j" => &[group_barrier],
+            ("work_group_barrier", 2) if codes == "j12memory_scope" => {
+                &[fence, group_barrier, fence]
+            }
             ("sub_group_barrier", 1) => &[barrier],
             ("sub_group_barrier", _) => &[fence, barrier, fence],
             _ => return Ok(None),

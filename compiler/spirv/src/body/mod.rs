@@ -15,11 +15,14 @@ mod memory;
 mod odd_integers;
 mod opencl_std;
 mod operands;
+mod pipes;
 mod pointers;
 mod print;
+mod stack;
 mod tasks;
 mod transfers;
 mod widening;
+mod work_items;
 
 use crate::binary::{Id, Instruction, Operands};
 use crate::error::{Result, refuse};
@@ -28,7 +31,7 @@ use crate::reader::Reader;
 use crate::types::Ty;
 use rustc_hash::FxHashMap;
 use spirv::Op;
-use zeolite_ir::{Builder, FloatFlags, Function, Value, Values};
+use zeolite_ir::{Builder, FloatFlags, Function, Values};
 
 pub struct Body<'r, 'm> {
     pub reader: &'r mut Reader<'m>,
@@ -39,7 +42,7 @@ pub struct Body<'r, 'm> {
     flags: FloatFlags,
     /// The by-value parameters that one call may pass on without a copy.
     spare_copies: Vec<Id>,
-    task_pool: Option<Value>,
+    array_stack: Option<stack::ArrayStack>,
     operands_are_signed: bool,
 }
 
@@ -89,6 +92,8 @@ fn rule(op: Op) -> Result<Rule> {
         .or_else(|| groups::rule(op))
         .or_else(|| images::rule(op))
         .or_else(|| transfers::rule(op))
+        .or_else(|| pipes::rule(op))
+        .or_else(|| stack::rule(op))
         .or_else(|| tasks::rule(op));
     match rule {
         Some(rule) => Ok(rule),
@@ -105,7 +110,7 @@ impl<'r, 'm> Body<'r, 'm> {
             locals: FxHashMap::default(),
             flags: FloatFlags::default(),
             spare_copies: Vec::new(),
-            task_pool: None,
+            array_stack: None,
             operands_are_signed: false,
         }
     }
@@ -124,6 +129,8 @@ impl<'r, 'm> Body<'r, 'm> {
             Op::SubgroupBlockWriteINTEL => self.block_write(operands),
             Op::TaskSequenceAsyncALTERA => self.start_task(operands),
             Op::TaskSequenceReleaseALTERA => self.release_sequence(operands),
+            Op::RestoreMemoryINTEL => self.restore_stack(operands.word(0)?),
+            _ if pipes::is_statement(op) => self.pipe_statement(instruction),
             Op::ImageWrite => self.write_image(operands),
             Op::SubgroupImageBlockWriteINTEL => self.write_image_block(operands),
             _ if self.has_no_effect(instruction) => Ok(()),

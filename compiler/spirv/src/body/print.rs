@@ -1,7 +1,7 @@
 //! `printf` and failed assertions, as records in the buffer that [`zeolite_abi::print`] describes.
 
 use super::{Body, Expression};
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use smallvec::smallvec;
 use zeolite_abi::print::{ArgumentTag, RecordKind};
 use zeolite_ir::{Hint, Terminator, Type, Value, Values};
@@ -40,10 +40,28 @@ impl Body<'_, '_> {
         Ok(())
     }
 
+    /// Fails unless the condition holds.
+    pub(super) fn require(
+        &mut self,
+        condition: Value,
+        format: &'static str,
+        args: &[Values],
+    ) -> Result<()> {
+        let [holds, fails] = [(); 2].map(|()| self.b.f.add_block(&[]));
+        self.b.branch(condition, holds, fails);
+        self.b.block = fails;
+        self.fail(format, args)?;
+        self.b.block = holds;
+        Ok(())
+    }
+
     /// Returns whether the record found room.
     fn record(&mut self, kind: RecordKind, format: Value, args: &[Values]) -> Result<Value> {
         let mut words = vec![self.coerce(format, Type::I64)?];
         for lanes in args {
+            if lanes.len() > 16 {
+                refuse!(Invalid, "no format prints a vector of {} components", lanes.len());
+            }
             let ty = self.b.ty(lanes[0]);
             let (lane_bytes, float) = (ty.bytes() as u8, ty.is_float());
             let tag = ArgumentTag { lanes: lanes.len() as u8, lane_bytes, float };

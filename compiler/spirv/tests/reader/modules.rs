@@ -98,7 +98,7 @@ fn a_refusal_names_its_cause() {
         ("OpExtension \"SPV_ACME_warp_drive\"", "", "extension SPV_ACME_warp_drive"),
         ("OpCapability !77777", "", "unknown capability 77777"),
         ("OpCapability Geometry", "", "capability Geometry"),
-        ("OpCapability VectorComputeINTEL", "", "ESIMD"),
+        ("OpDecorate %t VectorComputeFunctionINTEL", "", "ESIMD"),
         ("", "OpNop !0x0001fff0 OpNop", "unknown opcode 65520"),
         ("", "%x = OpDPdx %i32 %id", "OpDPdx, in function `t`"),
         ("%i128 = OpTypeInt 128 0", "%x = OpUConvert %i128 %id", "128 bits"),

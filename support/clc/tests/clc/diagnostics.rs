@@ -44,7 +44,7 @@ fn only_the_dialects_extensions_are_defined() {
         "#if defined(cl_khr_fp16) || defined(cl_amd_media_ops) || !defined(cl_khr_subgroups)
         #error extensions
         #endif
-        #if __OPENCL_VERSION__ != 300 || defined(__opencl_c_pipes)
+        #if __OPENCL_VERSION__ != 300 || defined(__opencl_c_device_enqueue)
         #error features
         #endif
         kernel void k(global double *d) { *d = sub_group_reduce_add(*d); }";

@@ -30,7 +30,7 @@ fn a_mistake_is_a_warning_with_its_error_its_parameter_and_its_reason() {
             null_mut()
         ));
         create!(clLinkProgram(rig.context, 0, null(), null(), 1, &object, None, null_mut()) => CL_LINK_PROGRAM_FAILURE);
-        create!(clCreatePipe(rig.context, 0, 4, 4, null()) => CL_INVALID_OPERATION);
+        check!(clSetDefaultDeviceCommandQueue(rig.context, rig.device, rig.queue) => CL_INVALID_OPERATION);
     });
     printed.assert_logged(
         "WARN",
@@ -50,7 +50,10 @@ fn a_mistake_is_a_warning_with_its_error_its_parameter_and_its_reason() {
                 "undeclared identifier 'missing'",
             ],
             &["clLinkProgram returned CL_LINK_PROGRAM_FAILURE", "missing"],
-            &["clCreatePipe returned CL_INVALID_OPERATION", "no device has the feature"],
+            &[
+                "clSetDefaultDeviceCommandQueue returned CL_INVALID_OPERATION",
+                "no device has the feature",
+            ],
         ],
     );
 }
