@@ -211,6 +211,7 @@ fn function_address(name: In<c_char>) -> Result<BarePointer> {
         clEnqueueMigrateMemINTEL: clEnqueueMigrateMemINTEL_t = usm::enqueue_migrate_mem;
         clEnqueueMemAdviseINTEL: clEnqueueMemAdviseINTEL_t = usm::enqueue_mem_advise;
         clGetDeviceFunctionPointerINTEL: program::GetFunctionPointerFn = program::get_function_pointer;
+        clGetDeviceGlobalVariablePointerINTEL: variable::VariablePointerFn = variable::get_pointer;
         clEnqueueReadGlobalVariableINTEL: variable::VariableTransferFn = variable::enqueue_transfer::<false>;
         clEnqueueWriteGlobalVariableINTEL: variable::VariableTransferFn = variable::enqueue_transfer::<true>;
     };

@@ -1,11 +1,13 @@
-//! Reading and writing program-scope variables by name, as SYCL does for its device globals.
+//! Program-scope variables by name, which SYCL needs for its device globals and its sanitizers.
 #![expect(clippy::too_many_arguments, reason = "the signatures that Unified Runtime calls")]
 
 use super::enqueue::{Enqueue, same_context};
 use super::prelude::*;
 use super::svm::place;
-use crate::core::{CommandBody, MemoryRef, Program};
+use crate::core::{CommandBody, Device, MemoryRef, Program};
+use crate::ze::ZeModule;
 use std::ffi::{c_char, c_void};
+use std::sync::Arc;
 
 /// The type of both functions, which no header declares.
 pub type VariableTransferFn = Option<
@@ -23,6 +25,39 @@ pub type VariableTransferFn = Option<
     ) -> cl_int,
 >;
 
+pub type VariablePointerFn = Option<
+    unsafe extern "C" fn(cl_device_id, cl_program, *const c_char, *mut usize, *mut usize) -> cl_int,
+>;
+
+/// A variable's module, address and size.
+fn find(
+    program: &Program,
+    device: &Device,
+    name: In<c_char>,
+) -> Result<(Arc<ZeModule>, usize, usize)> {
+    let build = program.build_for(device)?;
+    let executable = build.executable.as_ref().ok_or_else(|| {
+        error!(CL_INVALID_PROGRAM_EXECUTABLE, "program", "it is not built for the device")
+    })?;
+    let name = name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "name", "it is null"))?;
+    let (address, size) = executable.module.variable(name)?;
+    Ok((executable.module.clone(), address, size))
+}
+
+pub fn get_pointer(
+    device: cl_device_id,
+    program: cl_program,
+    name: In<c_char>,
+    size: Out<usize>,
+    pointer: Out<usize>,
+) -> Result<()> {
+    let (_, address, length) = find(&*Program::lookup(program)?, Device::lookup(device)?, name)?;
+    ensure!(!pointer.is_null(), CL_INVALID_VALUE, "pointer", "it is null")?;
+    pointer.set(address);
+    size.set(length);
+    Ok(())
+}
+
 pub fn enqueue_transfer<const WRITE: bool>(
     queue: cl_command_queue,
     program: cl_program,
@@ -38,20 +73,7 @@ pub fn enqueue_transfer<const WRITE: bool>(
     let enqueue = Enqueue::new(queue, count, waits, event)?.blocking(blocking);
     let program = Program::lookup(program)?;
     same_context(&program.context, &enqueue.queue.context).of("program")?;
-    let build = program.build_for(enqueue.queue.device)?;
-    let module = build
-        .executable
-        .as_ref()
-        .ok_or_else(|| {
-            error!(
-                CL_INVALID_PROGRAM_EXECUTABLE,
-                "program", "it is not built for the queue's device"
-            )
-        })?
-        .module
-        .clone();
-    let (address, length) = module
-        .variable(name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "name", "it is null"))?)?;
+    let (module, address, length) = find(&program, enqueue.queue.device, name)?;
     ensure!(
         offset.checked_add(size).is_some_and(|end| end <= length),
         CL_INVALID_VALUE,

@@ -40,9 +40,15 @@ impl Frame {
         Self::after(f, BumpLayout::default())
     }
 
-    /// Places the slots behind what is there already.
+    /// Places the slots behind what is there already, small ones first. DPC++'s sanitizer checks
+    /// only the private memory that lies above a variable of one byte.
     pub fn after(f: &Function, mut extent: BumpLayout) -> Self {
-        let offsets = f.slots.values().map(|slot| extent.place(slot.size, slot.align)).collect();
+        let mut slots: Vec<_> = f.slots.iter().collect();
+        slots.sort_by_key(|(_, data)| data.size);
+        let mut offsets: PrimaryMap<Slot, u64> = slots.iter().map(|_| 0).collect();
+        for (slot, data) in slots {
+            offsets[slot] = extent.place(data.size, data.align);
+        }
         Self { offsets, extent }
     }
 

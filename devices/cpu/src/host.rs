@@ -30,8 +30,9 @@ pub fn describe(target: CpuTarget, threads: usize) -> DeviceInfo {
         clock_mhz: clock_mhz.unwrap_or(0) as u32,
         compute_units: threads as u32,
         // A thread holds a whole group, so it holds at least these. OpenMP's runtime sizes its
-        // teams by this, divides by zero if it is 1, and small teams suit the processor.
-        threads_per_unit: 2,
+        // teams by this, and small ones suit the processor. With 1 it divides by zero, and with 2
+        // it starts more teams than `omp_get_max_teams` gives.
+        threads_per_unit: 4,
         cores_per_unit: 1,
         simd_width: match target.isa {
             CpuIsa::Avx2 => 8,
