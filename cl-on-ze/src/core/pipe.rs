@@ -13,11 +13,10 @@ impl Buffer {
         flags: cl_mem_flags,
         layout: PipeLayout,
     ) -> Result<Arc<Self>> {
-        let size = layout.bytes() as usize;
-        let mut pipe = Self::new(context, flags, Vec::new(), size, InitialContents::Undefined)?;
-        let mut state = layout.header();
-        state.resize(layout.packets_offset() as usize, 0);
-        pipe.context.copy_now(pipe.address, state.as_ptr() as usize, state.len())?;
+        let (header, mut empty) = (layout.header(), vec![0; layout.bytes() as usize]);
+        empty[..header.len()].copy_from_slice(&header);
+        let contents = InitialContents::CopyOf(empty.as_ptr() as usize);
+        let mut pipe = Self::new(context, flags, Vec::new(), empty.len(), contents)?;
         Arc::get_mut(&mut pipe).expect("it is not published yet").pipe = Some(layout);
         Ok(pipe)
     }
