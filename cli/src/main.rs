@@ -1,6 +1,7 @@
 //! The `zeolite` command.
 
 mod cache;
+mod check;
 mod compile;
 mod doctor;
 mod driver;

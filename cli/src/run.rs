@@ -1,5 +1,6 @@
 //! `zeolite run`
 
+use crate::check::CheckArguments;
 use crate::environment::Selection;
 use anyhow::{Context, Result};
 use std::ffi::OsString;
@@ -19,12 +20,14 @@ pub struct RunArguments {
     /// At exit, print the time per kernel, the compile time and the cache hits
     #[arg(long)]
     stats: bool,
+    #[command(flatten)]
+    check: CheckArguments,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 
-/// Becomes the program, and so returns only if that cannot be started.
+/// Unless it is to be checked, becomes the program, and so returns only if that cannot be started.
 pub fn run(arguments: RunArguments, settings: &Settings) -> Result<ExitCode> {
     let (program, rest) = arguments.command.split_first().context("no program was given")?;
     let environment = arguments.selection.environment(settings, Some(program.as_ref()))?;
@@ -40,7 +43,15 @@ pub fn run(arguments: RunArguments, settings: &Settings) -> Result<ExitCode> {
     if arguments.stats {
         command.env("ZEOLITE_STATS", "1");
     }
-    let error = command.exec();
+    let outcome = if arguments.check.is_on() {
+        arguments.check.run(&mut command)?
+    } else {
+        Err(command.exec())
+    };
+    let error = match outcome {
+        Ok(status) => return Ok(status),
+        Err(error) => error,
+    };
     eprintln!("zeolite: cannot run {}: {error}", program.display());
     // The shell's codes for the same faults.
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))

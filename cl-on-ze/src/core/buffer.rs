@@ -83,6 +83,8 @@ fn allocate(context: &Context, size: usize, contents: InitialContents) -> Result
     if context.movable.is_tracked {
         return Ok((context.add_movable_buffer(size, source)?, None, false));
     }
+    // The checker knows which bytes have been written only if the host writes them by commands.
+    let on_host = on_host && zeolite_settings::get().check.is_none();
     // Host memory is the one kind that several devices are all sure to reach.
     let placement = match context.devices[..] {
         [device] if !on_host => Placement::Device(&device.ze),

@@ -137,6 +137,19 @@ impl DeviceKernel {
 }
 
 impl KernelState {
+    /// The driver knows nothing of sub-buffers, or of a buffer's flags.
+    fn declare_bounds(&mut self, instance: usize) -> Result<()> {
+        for (index, argument) in self.arguments.iter().enumerate() {
+            if let Some(ArgumentValue::Buffer(memory)) = argument
+                && let Some(buffer) = memory.buffer.upgrade()
+            {
+                let is_read_only = buffer.flags & CL_MEM_READ_ONLY != 0;
+                self.instances[instance].declare_bounds(index, buffer.size, is_read_only)?;
+            }
+        }
+        Ok(())
+    }
+
     fn local_bytes(&self, target: &DeviceKernel) -> u64 {
         let sizes = self.arguments.iter().flatten().map(|argument| match argument {
             ArgumentValue::Local(size) => *size as u64,
@@ -407,6 +420,9 @@ impl Kernel {
             buffers.filter(|(_, argument)| matches!(argument, Some(ArgumentValue::Buffer(_))));
         let buffers = buffers.map(|(bit, _)| 1 << bit).sum();
         state.instances[index].set_buffers(buffers)?;
+        if zeolite_settings::get().check.is_some() {
+            state.declare_bounds(index)?;
+        }
         list.launch(&mut state.instances[index], range, done)
     }
 }

@@ -158,6 +158,19 @@ impl ZeKernel {
         Ok(())
     }
 
+    /// Tells the driver's checker how far a buffer reaches, until the argument is set again.
+    pub fn declare_bounds(&mut self, index: usize, size: usize, is_read_only: bool) -> Result<()> {
+        if self.module.context.driver.has.kernel_buffers {
+            self.hint(&mut ze_zeolite_kernel_bounds_desc_t {
+                argument: index as u32,
+                size: size as u64,
+                readOnly: is_read_only.into(),
+                ..Default::default()
+            })?;
+        }
+        Ok(())
+    }
+
     /// Returns the group counts to launch with.
     pub(super) fn set_range(&mut self, range: &NdRange) -> Result<ze_group_count_t> {
         if let Some((_, groups)) = self.range.filter(|(last, _)| last == range) {

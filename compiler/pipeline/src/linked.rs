@@ -63,6 +63,11 @@ impl Linked {
         })
     }
 
+    /// The same program, with other functions and kernels.
+    pub(crate) fn with_module(&self, module: Module) -> Self {
+        Self { inliner: Inliner::new(&module), module, imports: Vec::new(), ..*self }
+    }
+
     /// What a back end gets for `module.kernels[index]`.
     pub fn optimize(&mut self, index: usize, variant: Variant) -> Result<OptimizedKernel, Error> {
         let kernel = self.module.kernels.get(index);

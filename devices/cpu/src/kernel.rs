@@ -1,6 +1,7 @@
 //! Loaded code. Images are position-independent and import nothing, so loading is a copy.
 
 use crate::grid::{self, Preference};
+use crate::line_tables;
 use crate::pages::{AnonymousMapping, READ_WRITE};
 use crate::symbols::{self, DebuggerSymbol};
 use nix::sys::mman::ProtFlags;
@@ -48,6 +49,7 @@ impl CpuKernel {
         let span = pages.start() as u64..pages.start() as u64 + len as u64;
         if options.perf_map {
             symbols::tell_perf(name, &span);
+            line_tables::tell_perf(name, span.start, &cpu.image, &cpu.lines);
         }
         let entry = pages.start().wrapping_add(cpu.entry as usize);
         Ok(Self {
@@ -57,7 +59,11 @@ impl CpuKernel {
             max_group_size: code.max_group_size,
             threads: options.threads,
             stack_bound: cpu.stack_bytes(),
-            _symbol: DebuggerSymbol::register(name, &span),
+            _symbol: DebuggerSymbol::register(
+                name,
+                &span,
+                line_tables::dwarf(name, &span, &cpu.lines),
+            ),
             _pages: pages,
         })
     }

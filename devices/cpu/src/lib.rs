@@ -10,6 +10,7 @@ mod grid;
 mod host;
 mod kernel;
 mod launch;
+mod line_tables;
 mod pages;
 mod partition;
 mod plan;

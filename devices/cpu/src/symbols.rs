@@ -86,8 +86,8 @@ unsafe impl Send for DebuggerSymbol {}
 unsafe impl Sync for DebuggerSymbol {}
 
 impl DebuggerSymbol {
-    pub fn register(name: &str, span: &Range<u64>) -> Self {
-        let object = symbol_file(name, span);
+    pub fn register(name: &str, span: &Range<u64>, sections: Vec<(&str, Vec<u8>)>) -> Self {
+        let object = symbol_file(name, span, &sections);
         let _guard = lock(LIST_LOCK.get_or_init(Mutex::default));
         // SAFETY: the lock is held, and every entry in the list is alive.
         let entry = unsafe {
@@ -129,15 +129,22 @@ impl Drop for DebuggerSymbol {
     }
 }
 
-/// An ELF file that says no more than that a function of this name lies at these addresses.
-fn symbol_file(name: &str, span: &Range<u64>) -> Vec<u8> {
+/// An ELF file that says that a function of this name lies at these addresses, with further sections.
+fn symbol_file(name: &str, span: &Range<u64>, sections: &[(&str, Vec<u8>)]) -> Vec<u8> {
     const HEADER: u64 = 64;
     const SECTION: u64 = 64;
     const SYMBOL: u64 = 24;
     const SECTION_NAMES: &[u8] = b"\0.text\0.symtab\0.strtab\0";
-    let strings = [SECTION_NAMES, name.as_bytes(), b"\0"].concat();
+    let mut strings = [SECTION_NAMES, name.as_bytes(), b"\0"].concat();
+    let mut add_name = |name: &str| {
+        let at = strings.len() as u64;
+        strings.extend(name.bytes().chain([0]));
+        at
+    };
+    let names: Vec<u64> = sections.iter().map(|(name, _)| add_name(name)).collect();
+    let count = 4 + sections.len() as u64;
     let (start, size) = (span.start, span.end - span.start);
-    let symbols_at = HEADER + 4 * SECTION;
+    let symbols_at = HEADER + count * SECTION;
     let strings_at = symbols_at + 2 * SYMBOL;
 
     let mut file = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
@@ -146,19 +153,25 @@ fn symbol_file(name: &str, span: &Range<u64>) -> Vec<u8> {
             file.extend(&value.to_le_bytes()[..width]);
         }
     };
-    // An x86-64 executable without segments, with four sections of which the last holds the names.
+    // An x86-64 executable without segments, whose fourth section holds the names.
     let header = [2, 2, 4, 8, 8, 8, 4, 2, 2, 2, 2, 2, 2];
-    put(&header, &[2, 62, 1, 0, 0, HEADER, 0, HEADER, 0, 0, SECTION, 4, 3]);
+    put(&header, &[2, 62, 1, 0, 0, HEADER, 0, HEADER, 0, 0, SECTION, count, 3]);
     // Name, type, flags, address, offset, size, link, info, alignment, size of an entry.
     let section = [4, 4, 8, 8, 8, 8, 4, 4, 8, 8];
     put(&section, &[0; 10]);
     put(&section, &[1, 8, 6, start, 0, size, 0, 0, 1, 0]);
     put(&section, &[7, 2, 0, 0, symbols_at, 2 * SYMBOL, 3, 1, 8, SYMBOL]);
     put(&section, &[15, 3, 0, 0, strings_at, strings.len() as u64, 0, 0, 1, 0]);
+    let mut at = strings_at + strings.len() as u64;
+    for (name, (_, contents)) in names.into_iter().zip(sections) {
+        put(&section, &[name, 1, 0, 0, at, contents.len() as u64, 0, 0, 1, 0]);
+        at += contents.len() as u64;
+    }
     // Name, binding and type (a global function), visibility, section, address, size.
     let symbol = [4, 1, 1, 2, 8, 8];
     put(&symbol, &[0; 6]);
     put(&symbol, &[SECTION_NAMES.len() as u64, 0x12, 0, 1, start, size]);
     file.extend(strings);
+    file.extend(sections.iter().flat_map(|(_, contents)| contents));
     file
 }

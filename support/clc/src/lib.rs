@@ -11,6 +11,7 @@
 mod cache;
 mod clang;
 mod dialect;
+mod embed;
 mod includes;
 mod options;
 mod prelude;
@@ -79,7 +80,16 @@ pub fn compile_announcing(
     announce: impl FnOnce(usize),
 ) -> Result<Compiled, String> {
     let announce = || announce(request.texts().map(count_kernels).sum());
-    compile_or_load(Queue::shared(), &zeolite_settings::get().clang_path(), request, announce)
+    let settings = zeolite_settings::get();
+    let mut compiled = compile_or_load(Queue::shared(), &settings.clang_path(), request, announce)?;
+    if settings.check.is_some() {
+        for Header { name, text } in
+            request.headers.iter().chain([&Header { name: b"<source>", text: request.source }])
+        {
+            embed::embed(&mut compiled.spirv, name, text);
+        }
+    }
+    Ok(compiled)
 }
 
 /// Counts `kernel void` and the like, without regard to macros and comments.

@@ -67,6 +67,8 @@ pub fn flag(flag: u32, is_set: bool) -> u32 {
 
 pub fn properties(device: &Device, stype: ze_structure_type_t) -> ze_device_properties_t {
     let (info, memory) = (&device.info, &device.info.memory);
+    // For such a device, clients keep their buffers where the checker cannot see them written.
+    let is_integrated = memory.is_host && !crate::core::checks::is_on();
     ze_device_properties_t {
         stype,
         type_: match info.kind {
@@ -75,7 +77,7 @@ pub fn properties(device: &Device, stype: ze_structure_type_t) -> ze_device_prop
         },
         vendorId: info.vendor_id,
         deviceId: info.device_id,
-        flags: flag(ZE_DEVICE_PROPERTY_FLAG_INTEGRATED, memory.is_host)
+        flags: flag(ZE_DEVICE_PROPERTY_FLAG_INTEGRATED, is_integrated)
             | flag(ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE, device.parent().is_some())
             | flag(ZE_DEVICE_PROPERTY_FLAG_ECC, memory.error_correcting)
             | flag(ZE_DEVICE_PROPERTY_FLAG_ONDEMANDPAGING, memory.reaches_all_host_memory),

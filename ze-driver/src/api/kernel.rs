@@ -2,6 +2,7 @@
 
 use super::entry::FromC;
 use super::prelude::*;
+use crate::core::checks::DeclaredBounds;
 use zeolite_abi::{ArgumentKind, HandleKind, Signature};
 
 pub fn zeKernelCreate(
@@ -51,6 +52,10 @@ pub fn zeKernelSchedulingHintExp(
     kernel: Arc<Kernel>,
     mut desc: Properties<ze_scheduling_hint_exp_desc_t>,
 ) -> Result {
+    if let Some(given) = desc.extension::<ze_zeolite_kernel_bounds_desc_t>() {
+        let bounds = DeclaredBounds { size: given.size, is_read_only: given.readOnly != 0 };
+        return kernel.declare_bounds(given.argument, bounds).of("pHint");
+    }
     let buffers = desc.extension::<ze_zeolite_kernel_buffers_desc_t>().map(|given| given.arguments);
     buffers.into_iter().for_each(|mask| kernel.set_buffer_arguments(mask));
     let Some(&mut given) = desc.extension::<ze_zeolite_kernel_range_desc_t>() else {

@@ -237,6 +237,7 @@ extensions! {
     ze_zeolite_image_usage_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_IMAGE_USAGE_DESC,
     ze_zeolite_image_memory_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_IMAGE_MEMORY_DESC,
     ze_zeolite_kernel_arguments_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_ARGUMENTS,
+    ze_zeolite_kernel_bounds_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_BOUNDS_DESC,
     ze_zeolite_kernel_buffers_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_BUFFERS_DESC,
     ze_zeolite_kernel_range_desc_t = ZE_STRUCTURE_TYPE_ZEOLITE_KERNEL_RANGE_DESC,
     ze_zeolite_module_constants_t = ZE_STRUCTURE_TYPE_ZEOLITE_MODULE_CONSTANTS,

@@ -232,6 +232,7 @@ impl Allocation {
     }
 
     pub fn export(&self) -> Result<SharedName> {
+        super::checks::define_all(self.address);
         let mappings = lock(&self.mappings);
         match &self.backing {
             // Exporting replaces the pages, and a GPU would go on using the old ones.

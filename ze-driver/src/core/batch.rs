@@ -23,8 +23,9 @@ impl ClosedList {
 
     /// What to submit for one more run.
     pub(super) fn to_run_on(&self, device: &'static Device) -> &[Command] {
-        // A timeline shows each command.
-        if !self.has_run.swap(true, Ordering::Relaxed) || zeolite_timeline::is_on() {
+        // A timeline shows each command, and the checker must see each.
+        let is_observed = zeolite_timeline::is_on() || super::checks::is_on();
+        if !self.has_run.swap(true, Ordering::Relaxed) || is_observed {
             return &self.commands;
         }
         self.batched.get_or_init(|| in_batches(&self.commands, device))

@@ -66,9 +66,11 @@ impl Action {
         launch.map_or(Self::NOTHING, Self::Launch)
     }
 
-    /// Whether the host does a part of the action, and so must wait for all earlier commands.
+    /// Whether the host does a part of the action, and so must wait for all earlier commands. The
+    /// checker has a part in every one.
     pub(super) fn needs_host(&self) -> bool {
-        !matches!(self, Self::Device(_) | Self::Launch(_) | Self::Batch(_))
+        super::checks::is_on()
+            || !matches!(self, Self::Device(_) | Self::Launch(_) | Self::Batch(_))
     }
 
     /// Does the host's part, and returns the device's: a launch or a plain operation.

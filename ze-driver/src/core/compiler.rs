@@ -1,7 +1,7 @@
 //! The driver's requests to the compile queue.
 
 use super::loaded_kernel::VariantSource;
-use super::{Error, Result};
+use super::{Error, Result, checks};
 use std::sync::Arc;
 use zeolite_abi::{Job, KernelCode, ModuleImage, Output, Program, SpecConstant, Target, Variant};
 use zeolite_hal as hal;
@@ -21,7 +21,9 @@ pub(super) fn module_id(program: &Program) -> ModuleId {
 /// `name` is the kernel's, if the job is for one.
 fn subject<'a>(job: &Job, name: &'a str) -> Subject<'a> {
     match job {
-        Job::Kernel { program, .. } => Subject::Kernel { module: module_id(program), name },
+        Job::Kernel { program, .. } | Job::Debug { program, .. } => {
+            Subject::Kernel { module: module_id(program), name }
+        }
         _ => Subject::Constants,
     }
 }
@@ -86,12 +88,25 @@ pub(super) fn general_code(
 }
 
 fn kernel_job(source: &VariantSource, variant: Variant) -> Job {
-    Job::Kernel { program: (*source.program).clone(), kernel: source.index as u32, variant }
+    let (program, kernel) = ((*source.program).clone(), source.index as u32);
+    match checks::debugging(program.target) {
+        Some(debugging) => Job::Debug { program, kernel, variant, debugging },
+        None => Job::Kernel { program, kernel, variant },
+    }
+}
+
+/// The general code with checks or lines, and the encoded plan of the checks.
+pub(super) fn debug_kernel(source: &VariantSource) -> hal::Result<(KernelCode, Vec<u8>)> {
+    let job = kernel_job(source, Variant::default());
+    match run(&job, &source.signature().name).map_err(hal::Error::Code)? {
+        Output::Debug(code, plan) => Ok((*code, plan)),
+        _ => Err(hal::Error::Code(WRONG_ANSWER.into())),
+    }
 }
 
 fn kernel_code(outcome: Outcome) -> hal::Result<KernelCode> {
     match outcome.map_err(hal::Error::Code)? {
-        Output::Kernel(code) => Ok(*code),
+        Output::Kernel(code) | Output::Debug(code, _) => Ok(*code),
         _ => Err(hal::Error::Code(WRONG_ANSWER.into())),
     }
 }

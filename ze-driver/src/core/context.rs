@@ -1,6 +1,7 @@
 //! A context: some devices, and the memory that they share.
 
 use super::allocation::Extent;
+use super::checks::{self, Freed, Registration};
 use super::failures::Failures;
 use super::graph::Captures;
 use super::pages::HostPages;
@@ -29,6 +30,8 @@ pub struct Context {
 
 #[derive(Default)]
 struct ContextMemory {
+    /// Of the allocations that the checker knows. They go first, while the addresses are ours.
+    registrations: BTreeMap<u64, Registration>,
     allocations: BTreeMap<u64, Arc<Allocation>>,
     /// The application's own memory, by address and id: imports may overlap anything.
     imports: BTreeMap<(u64, u64), Arc<Allocation>>,
@@ -93,7 +96,18 @@ impl Context {
         size: u64,
         align: u64,
     ) -> Result<u64> {
-        self.insert(Allocation::new(kind, device, size, align)?)
+        let padded = checks::with_gap(size, kind, device);
+        self.insert_own(Allocation::new(kind, device, padded, align)?, size)
+    }
+
+    /// For memory that the driver has allocated, of which the client has asked for `size` bytes.
+    fn insert_own(&self, mut allocation: Allocation, size: u64) -> Result<u64> {
+        let registration = checks::register(&mut allocation, size);
+        let address = self.insert(allocation)?;
+        if let Some(registration) = registration {
+            lock(&self.memory).registrations.insert(address, registration);
+        }
+        Ok(address)
     }
 
     /// Returns the memory's address, and the alias of the host's pages there.
@@ -103,8 +117,9 @@ impl Context {
         size: u64,
         align: u64,
     ) -> Result<(u64, u64)> {
-        let (allocation, alias) = Allocation::with_host_view(device, size, align)?;
-        Ok((self.insert(allocation)?, alias))
+        let padded = checks::with_gap(size, MemoryKind::Device, Some(device));
+        let (allocation, alias) = Allocation::with_host_view(device, padded, align)?;
+        Ok((self.insert_own(allocation, size)?, alias))
     }
 
     /// Maps an allocation that another process has exported.
@@ -184,13 +199,23 @@ impl Context {
 
     pub fn free(&self, address: u64, policy: FreePolicy) -> Result {
         let allocation = self.remove(address)?;
+        let freed = checks::is_on().then(|| self.retire(&allocation));
         for queue in self.live_queues() {
             if policy == FreePolicy::Block {
                 queue.wait_for_running();
             }
             queue.keep_alive(&allocation);
+            freed.iter().for_each(|freed| queue.keep_alive(freed));
         }
         Ok(())
+    }
+
+    fn retire(&self, allocation: &Arc<Allocation>) -> Arc<Freed> {
+        let ContextMemory { allocations, registrations, .. } = &mut *lock(&self.memory);
+        // What was freed may have been an import of an allocation's first bytes.
+        let is_gone = !allocations.contains_key(&allocation.address);
+        let registration = is_gone.then(|| registrations.remove(&allocation.address)).flatten();
+        Arc::new(Freed(registration.map(|registration| (registration, allocation.clone()))))
     }
 
     /// Keeps `value` until every command that has been submitted has finished.

@@ -183,6 +183,7 @@ impl Device {
     /// `address` is the start of enough writable memory, of the host or of this device.
     pub(super) unsafe fn write(&self, address: u64, bytes: &[u8]) -> Result {
         if !bytes.is_empty() {
+            super::checks::define(address, bytes.len() as u64);
             // SAFETY: the caller vouches for the destination.
             unsafe { self.hal.copy_now(address, bytes.as_ptr() as u64, bytes.len() as u64)? };
         }

@@ -128,6 +128,7 @@ impl Image {
         let address = context.allocate(MemoryKind::Device, Some(device), bytes, TEXTURE_ALIGN)?;
         let mut storage = ImageStorage { context, address, textures: None };
         let pixels = memory.unwrap_or(Pitched { address: address + DESCRIPTOR_ROOM, ..own });
+        super::checks::define_all(pixels.address);
         let mut descriptor = shape.descriptor(pixels)?;
         let source = shape.texture_source(pixels, memory.is_none() || usage.is_exclusive);
         let source = source.filter(|_| !usage.is_write_only);

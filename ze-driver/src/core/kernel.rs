@@ -1,6 +1,7 @@
 //! Kernel objects: the arguments and shape that the client sets for a launch.
 
 use super::bounds::ArgumentBounds;
+use super::checks::DeclaredBounds;
 use super::geometry::Range;
 use super::launch::KernelSnapshot;
 use super::loaded_kernel::LoadedKernel;
@@ -25,6 +26,8 @@ struct KernelState {
     local_sizes: Vec<u64>,
     dynamic_local_bytes: u64,
     bounds: ArgumentBounds,
+    /// For each argument, if the kernel is checked.
+    declared: Option<Vec<Option<DeclaredBounds>>>,
     /// The code follows these, so a launch needs them all.
     images: Vec<ImageArgument>,
     group_size: [u32; 3],
@@ -67,6 +70,7 @@ impl Kernel {
             local_sizes: vec![0; signature.arguments.len()],
             dynamic_local_bytes: 0,
             bounds: ArgumentBounds::new(signature),
+            declared: loaded.checked.as_ref().map(|_| vec![None; signature.arguments.len()]),
             images,
             group_size: signature.required_group_size.unwrap_or([1; 3]),
             offset: [0; 3],
@@ -106,6 +110,8 @@ impl Kernel {
         let argument = arguments.get(index as usize).ok_or(Error::ArgumentIndex(index))?;
         let (offset, expected) = (argument.offset as usize, argument.size as usize);
         let mut state = lock(&self.state);
+        let local = DeclaredBounds { size: size as u64, is_read_only: false };
+        state.declare(index, Some(local).filter(|_| argument.kind == ArgumentKind::Local));
         if argument.kind == ArgumentKind::Local {
             state.local_sizes[index as usize] = size as u64;
             state.lay_out_local_memory(self.loaded.signature());
@@ -160,6 +166,15 @@ impl Kernel {
     /// points into.
     pub fn set_buffer_arguments(&self, mask: u64) {
         lock(&self.state).bounds.set_buffers(&self.context, mask);
+    }
+
+    /// Tells the checker what a pointer argument may reach, until the argument is set again.
+    pub fn declare_bounds(&self, index: u32, bounds: DeclaredBounds) -> Result {
+        let argument = self.loaded.signature().arguments.get(index as usize);
+        let is_pointer = |kind| matches!(kind, ArgumentKind::Global | ArgumentKind::Constant);
+        argument.filter(|argument| is_pointer(argument.kind)).ok_or(Error::ArgumentIndex(index))?;
+        lock(&self.state).declare(index, Some(bounds));
+        Ok(())
     }
 
     pub fn set_offset(&self, offset: [u64; 3]) {
@@ -234,7 +249,8 @@ impl Kernel {
             memory,
             cooperative,
         };
-        Ok((KernelSnapshot { kernel: kernel.clone(), request }, state.range))
+        let declared = state.declared.as_deref().map(Arc::from);
+        Ok((KernelSnapshot { kernel: kernel.clone(), request, declared }, state.range))
     }
 }
 
@@ -251,6 +267,10 @@ fn is_widened(given: usize, expected: usize) -> bool {
 }
 
 impl KernelState {
+    fn declare(&mut self, index: u32, bounds: Option<DeclaredBounds>) {
+        self.declared.iter_mut().for_each(|declared| declared[index as usize] = bounds);
+    }
+
     /// Puts `value`, then zeros, at `place`. Returns whether that changed anything.
     fn write(&mut self, place: std::ops::Range<usize>, value: &[u8]) -> bool {
         let (head, tail) = self.arguments.bytes()[place.clone()].split_at(value.len());

@@ -1,5 +1,6 @@
 //! A launch of a kernel, from its arguments to code that is chosen for it.
 
+use super::checks::{DeclaredBounds, LaunchChecks};
 use super::geometry::Range;
 use super::loaded_kernel::LoadedKernel;
 use super::{Error, Result};
@@ -13,6 +14,8 @@ use zeolite_timeline::{Activity, LaunchShape};
 pub struct KernelSnapshot {
     pub(super) kernel: Arc<LoadedKernel>,
     pub(super) request: LaunchRequest,
+    /// For each argument, if the kernel is checked.
+    pub(super) declared: Option<Arc<[Option<DeclaredBounds>]>>,
 }
 
 #[derive(Clone)]
@@ -21,6 +24,7 @@ pub struct KernelLaunch {
     prepared: Prepared,
     /// The client's. A device may cut the grid into other groups.
     group_size: [u32; 3],
+    pub(super) checks: Option<Arc<LaunchChecks>>,
 }
 
 impl KernelSnapshot {
@@ -52,7 +56,8 @@ impl KernelSnapshot {
                 variables.cooperative_table(self.kernel.device, &mut request.arguments)?;
         }
         let prepared = self.kernel.selector.prepare(self.request)?;
-        Ok(Some(KernelLaunch { kernel: self.kernel, prepared, group_size }))
+        let checks = self.declared.map(|bounds| Arc::new(LaunchChecks { header, bounds }));
+        Ok(Some(KernelLaunch { kernel: self.kernel, prepared, group_size, checks }))
     }
 }
 

@@ -1,11 +1,13 @@
 //! A kernel's code on its device.
 
+use super::checks::{self, CheckedSource};
 use super::geometry::choose_group_size;
 use super::variables::Variables;
 use super::{Device, Error, Result, compiler};
 use std::ffi::CString;
 use std::sync::Arc;
 use zeolite_abi::{KernelCode, ModuleImage, Program, Signature, Variant};
+use zeolite_checker::CheckedKernel;
 use zeolite_hal as hal;
 use zeolite_jobs::Prefetcher;
 use zeolite_selector::{KernelSource, Selector};
@@ -47,6 +49,7 @@ pub struct LoadedKernel {
     pub max_group_size: u32,
     pub private_bytes: u32,
     pub(super) static_local_bytes: u32,
+    pub(super) checked: Option<Arc<CheckedKernel>>,
     /// `None` unless launches are recorded.
     pub(super) module_id: Option<ModuleId>,
 }
@@ -60,7 +63,14 @@ impl LoadedKernel {
     ) -> Result<Self> {
         let source = Arc::new(source);
         let compiled;
-        let general = match &source.image.kernels[source.index].code {
+        let (debug_code, checked) = checks::general_code(&source)?.unzip();
+        let checked = checked.flatten();
+        let for_devices: Arc<dyn KernelSource> = match &checked {
+            Some(checked) => Arc::new(CheckedSource(source.clone(), checked.clone())),
+            None => source.clone(),
+        };
+        let general = match debug_code.as_ref().or(source.image.kernels[source.index].code.as_ref())
+        {
             Some(code) => code,
             None => {
                 compiled = compiler::general_code(&source, prefetcher)?;
@@ -70,7 +80,7 @@ impl LoadedKernel {
         let names = source.signature().arguments.iter().map(|argument| argument.name.as_str());
         let mode = zeolite_settings::get().specialize_for(device.info.target);
         Ok(Self {
-            selector: Selector::new(device.hal.clone(), source.clone(), general, mode)?,
+            selector: Selector::new(device.hal.clone(), for_devices, general, mode)?,
             variables,
             device,
             argument_names: names.map(|name| CString::new(name).unwrap_or_default()).collect(),
@@ -78,6 +88,7 @@ impl LoadedKernel {
             max_group_size: general.max_group_size,
             private_bytes: general.private_bytes,
             static_local_bytes: general.local_bytes,
+            checked,
             module_id: timeline::is_on().then(|| compiler::module_id(&source.program)),
             source,
         })

@@ -5,6 +5,7 @@ mod allocation;
 pub mod as_intel;
 mod batch;
 mod bounds;
+pub mod checks;
 mod command;
 mod compiler;
 mod context;

@@ -5,6 +5,7 @@
 //! A device that can wait for its own other streams is left to do so.
 
 use super::batch::Batch;
+use super::checks::{self, CheckedLaunch};
 use super::event::Dependency;
 use super::failures::Failures;
 use super::loaded_kernel::LoadedKernel;
@@ -39,6 +40,8 @@ pub struct Queue {
     /// The context's.
     orphaned_failures: Arc<Failures>,
     print_buffer: OnceLock<PrintBuffer>,
+    /// The launch that is running, if it is checked.
+    checked: Mutex<Option<CheckedLaunch>>,
 }
 
 #[derive(Default)]
@@ -99,6 +102,7 @@ impl Queue {
             failures: Failures::default(),
             orphaned_failures: context.orphaned_failures.clone(),
             print_buffer: OnceLock::new(),
+            checked: Mutex::default(),
         });
         context.add_queue(&queue)?;
         Ok(queue)
@@ -291,7 +295,7 @@ impl Queue {
         let timed =
             activity.is_some() || signal.as_ref().is_some_and(|e| e.pool.options.timestamps);
         let prints = matches!(&operation, Operation::Launch(at) if at.header.print_buffer != 0);
-        let watched = signal.is_some() || prints;
+        let watched = signal.is_some() || prints || checks::is_on();
         let (point, _batch) = (self.point(ticket), batch.clone());
         let epilogue = Epilogue { point, signal, activity, kernel, _batch, prints };
         if matches!(operation, Operation::Marker) && !timed && is_next {
@@ -307,13 +311,18 @@ impl Queue {
         &self,
         action: Action,
     ) -> Result<(Operation, Option<Arc<LoadedKernel>>, Option<Activity>)> {
+        checks::note_transfer(&action);
         // SAFETY: the client answers for the addresses in its commands.
         match unsafe { action.run_host_part(self.device)? } {
-            Action::Launch(launch) => {
+            Action::Launch(mut launch) => {
+                let checks = launch.checks.take();
                 let print_buffer = if launch.prints() { self.print_buffer()?.address() } else { 0 };
                 let activity = launch.activity();
                 let (mut launch, kernel) = launch.start();
                 launch.header.print_buffer = print_buffer;
+                if let Some(checks) = checks {
+                    *lock(&self.checked) = checks.start(&kernel, &mut launch)?;
+                }
                 Ok((Operation::Launch(launch), Some(kernel), activity))
             }
             Action::Device(operation) => {
@@ -353,6 +362,10 @@ fn transfer_activity(operation: &Operation) -> Option<Activity> {
 impl Epilogue {
     fn run(self, outcome: zeolite_hal::Result<Span>) {
         let SyncPoint { queue, ticket } = &self.point;
+        if checks::is_on() {
+            // This reports its faults.
+            *lock(&queue.checked) = None;
+        }
         if let Some(kernel) = self.kernel.filter(|_| self.prints)
             && let Some(buffer) = queue.print_buffer.get()
             // SAFETY: the next kernel that prints waits for this command.

@@ -145,6 +145,10 @@ impl Variables {
         self.image.variables.iter().zip(self.places.iter().map(|place| place.address))
     }
 
+    pub fn address(&self, index: usize) -> u64 {
+        self.places.get(index).map_or(0, |place| place.address)
+    }
+
     /// The address and size of a variable.
     pub fn find(&self, name: &str) -> Option<(u64, u64)> {
         let by_host_name = self.iter().find(|(it, _)| it.host_name.as_deref() == Some(name));
