@@ -11,6 +11,9 @@ use zeolite_passes::OptimizedKernel;
 const GENERAL_LANES: u32 = 16;
 /// Rows up to this long waste so many lanes that gathers across rows are faster.
 const SHORT_ROW: u32 = 4;
+/// A kernel that waits and has this much private memory, as one with task sequences does, would
+/// gather and scatter in every block.
+const STATE_MACHINE_BYTES: u64 = 8 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Mapping {
@@ -84,6 +87,8 @@ impl Mapping {
         }
         self.lanes = if usage.may_assume_warps {
             WARP
+        } else if usage.may_wait && kernel.private_bytes() >= STATE_MACHINE_BYTES {
+            1
         } else {
             self.lanes.min(width::best_lanes(kernel, isa, *self))
         };

@@ -31,8 +31,8 @@ pub struct Reader<'m> {
     pub uninitialized: Vec<(Global, Id)>,
     pub pipes: FxHashMap<Id, Global>,
     pub tasks: Rc<TaskPlan>,
-    /// The numbers of the tasks that translated code creates.
-    pub created_tasks: BTreeSet<u32>,
+    /// The number of each task that translated code creates, with each function that does.
+    pub created_tasks: BTreeSet<(u32, Func)>,
     pub calls_indirectly: bool,
     pub debug_info: Option<DebugInfo>,
     pub options: Options,

@@ -56,7 +56,8 @@ impl Body<'_, '_> {
             number.ok_or_else(|| error!(Invalid, "a task sequence without its capability"))?;
         let (task, pool) = (plan.task(number), self.reader.pool_function());
         self.reader.function(task.function)?;
-        self.reader.created_tasks.insert(number);
+        let creator = self.reader.function(self.function)?;
+        self.reader.created_tasks.insert((number, creator));
 
         let (pool, b) = (self.call_function(pool, &[])[0], &mut self.b);
         let (first, unknown) = (b.i64(task.offset), b.bool(false));

@@ -29,6 +29,7 @@ pub struct Coroutines {
     /// The functions that reach a pause, a poll or the pool.
     involved: FxHashSet<Func>,
     resumable: FxHashMap<Func, Coroutine>,
+    /// For the scheduler of the latest kernel.
     scheduling: FxHashMap<Func, Coroutine>,
 }
 
@@ -101,8 +102,9 @@ impl Coroutines {
         self.reach(root, |func| self.involved.contains(func))
     }
 
-    pub fn uses_pool(&self, root: Func) -> bool {
-        self.reach(root, |_| true).0.contains(&self.pool)
+    /// The function itself, and all that it may call.
+    pub fn reached_from(&self, root: Func) -> Vec<Func> {
+        self.reach(root, |_| true).0
     }
 
     /// Work-items that resume at different times would not meet at barriers.
@@ -110,7 +112,7 @@ impl Coroutines {
         let is_convergent =
             |inst: &Inst| !matches!(inst.op, Op::Call(..)) && inst.op.is_convergent();
         let meets = |&func: &Func| module.functions[func].body.values.values().any(is_convergent);
-        self.involved_from(root).1.is_none() && !self.reach(root, |_| true).0.iter().any(meets)
+        self.involved_from(root).1.is_none() && !self.reached_from(root).iter().any(meets)
     }
 
     /// A copy that returns to its caller at each pause.
@@ -133,8 +135,7 @@ impl Coroutines {
 
     /// A copy that calls the scheduler at each pause.
     pub fn scheduling(&mut self, reader: &mut Reader, root: Func, scheduler: Func) -> Result<Func> {
-        let mut order = self.involved_from(root).0;
-        order.retain(|func| !self.scheduling.contains_key(func));
+        let order = self.involved_from(root).0;
         for &func in &order {
             let copy = Coroutine { func: add_copy(reader, func)?, frame: BARE_FRAME };
             self.scheduling.insert(func, copy);

@@ -8,6 +8,8 @@ use crate::body::Body;
 use crate::error::{Result, error};
 use crate::reader::Reader;
 use smallvec::smallvec;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use zeolite_ir::*;
 
 struct Sequences<'a> {
@@ -49,44 +51,68 @@ impl Sequences<'_> {
 impl Reader<'_> {
     /// The module must have been verified.
     pub fn schedule_tasks(&mut self) -> Result<()> {
-        let (plan, mut runners) = (self.tasks.clone(), Vec::new());
-        for number in self.created_tasks.clone() {
-            let mut body = Function::new(&[PRIVATE], &[]);
-            Body::new(self, &mut body).run_invocation(plan.task(number))?;
-            let data = FuncData::new(format!("task.run.{number}"), Linkage::Internal, body);
-            runners.push((plan.task(number), self.module.functions.push(data)));
+        let (plan, mut runners) = (self.tasks.clone(), BTreeMap::new());
+        for (number, _) in self.created_tasks.clone() {
+            if let Entry::Vacant(entry) = runners.entry(number) {
+                let mut body = Function::new(&[PRIVATE], &[]);
+                Body::new(self, &mut body).run_invocation(plan.task(number))?;
+                let data = FuncData::new(format!("task.run.{number}"), Linkage::Internal, body);
+                entry.insert(self.module.functions.push(data));
+            }
         }
 
-        let (mut coroutines, mut all) = (Coroutines::new(self), Vec::new());
+        let mut coroutines = Coroutines::new(self);
+        let kernels: Vec<Func> = self.module.kernels.iter().map(|kernel| kernel.function).collect();
+        for kernel in kernels {
+            let (mut own, mut work) = (BTreeMap::new(), vec![kernel]);
+            while let Some(root) = work.pop() {
+                let reached = BTreeSet::from_iter(coroutines.reached_from(root));
+                self.spend(reached.len())?;
+                for &(number, creator) in &self.created_tasks {
+                    if reached.contains(&creator) && own.insert(number, runners[&number]).is_none()
+                    {
+                        work.push(runners[&number]);
+                    }
+                }
+            }
+            if !own.is_empty() {
+                self.add_scheduler(kernel, &own, &mut coroutines)?;
+            }
+        }
+        self.module.verify().map_err(|fault| error!(Invalid, "{fault}"))
+    }
+
+    /// `runners` has a function that runs an invocation, for each task of the kernel.
+    fn add_scheduler(
+        &mut self,
+        kernel: Func,
+        runners: &BTreeMap<u32, Func>,
+        coroutines: &mut Coroutines,
+    ) -> Result<()> {
+        let (plan, mut all) = (self.tasks.clone(), Vec::new());
         let mut pool = SlotData { size: plan.ring_bytes, align: ring::ALIGN };
-        for (task, runner) in runners {
-            let run = coroutines.resumable(self, runner)?;
+        for (&number, &runner) in runners {
+            let (task, run) = (plan.task(number), coroutines.resumable(self, runner)?);
             let frames_offset = pool.size.next_multiple_of(run.frame.align.into());
             pool.size = frames_offset + task.ring_count * run.frame.size;
             pool.align = pool.align.max(run.frame.align);
             all.push(Sequences { task, run, frames_offset });
         }
-        let scheduler = self
-            .helper("task.schedule", [&[PRIVATE], &[Type::Bool]], |b, _| define_scheduler(b, &all));
+        let (name, types) = (format!("task.schedule.{kernel}"), [&[PRIVATE][..], &[Type::Bool]]);
+        let scheduler = self.helper(&name, types, |b, _| define_scheduler(b, &all));
 
-        let kernels: Vec<Func> = self.module.kernels.iter().map(|kernel| kernel.function).collect();
-        for kernel in kernels {
-            if !coroutines.uses_pool(kernel) {
-                continue;
-            }
-            // A resumable kernel needs one call of the scheduler, which holds every task's code.
-            let (main, frame) = match coroutines.can_resume(&self.module, kernel) {
-                true => coroutines.resumable(self, kernel).map(|it| (it.func, Some(it.frame)))?,
-                false => (coroutines.scheduling(self, kernel, scheduler)?, None),
-            };
-            self.module.functions[main].body.inlining = Some(Inlining::AlwaysInline);
-            let old = &mut self.module.functions[kernel].body;
-            *old = Function::new(&old.param_types(old.entry()), &[]);
-            let mut b = Builder::at_entry(old);
-            let pool = new_pool(&mut b, pool, &all);
-            run_to_end(&mut b, main, frame, scheduler, pool);
-        }
-        self.module.verify().map_err(|fault| error!(Invalid, "{fault}"))
+        // A resumable kernel needs only one call of the scheduler, which holds every task's code.
+        let (main, frame) = match coroutines.can_resume(&self.module, kernel) {
+            true => coroutines.resumable(self, kernel).map(|it| (it.func, Some(it.frame)))?,
+            false => (coroutines.scheduling(self, kernel, scheduler)?, None),
+        };
+        self.module.functions[main].body.inlining = Some(Inlining::AlwaysInline);
+        let old = &mut self.module.functions[kernel].body;
+        *old = Function::new(&old.param_types(old.entry()), &[]);
+        let mut b = Builder::at_entry(old);
+        let pool = new_pool(&mut b, pool, &all);
+        run_to_end(&mut b, main, frame, scheduler, pool);
+        Ok(())
     }
 }
 

@@ -89,7 +89,11 @@ pub fn assemble(text: &str) -> Vec<u8> {
 }
 
 pub fn read(spirv: Vec<u8>) -> Result<Module, Error> {
-    zeolite_spirv::read(&Unit { spirv, ..Unit::default() }, 0, &Options::default())
+    zeolite_spirv::read(
+        &Unit { spirv, ..Unit::default() },
+        0,
+        &Options { stack_bytes: 256, ..Options::default() },
+    )
 }
 
 pub fn run(mut module: Module, items: u32) -> Vec<u32> {

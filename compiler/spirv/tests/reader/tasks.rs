@@ -90,3 +90,83 @@ fn structures_go_in_and_out_through_pointers() {
     ];
     assert_eq!(kernel(&declarations(swap), &body.concat()).run(1), [2, 1]);
 }
+
+/// `%there` and `%back` are pipes of `%i32`, the first as SYCL declares one.
+const PIPES: &str = "OpCapability Pipes OpCapability PipeStorage %pipe = OpTypePipe ReadWrite
+    %facts = OpTypeStruct %i32 %i32 %i32 %to_facts = OpTypePointer CrossWorkgroup %facts
+    %initial = OpConstantComposite %facts %c4 %c4 %c1
+    %there = OpVariable %to_facts CrossWorkgroup %initial
+    %storage = OpTypePipeStorage %back = OpConstantPipeStorage %storage 4 4 1";
+
+fn blocking(opcode: u32, storage: &str, pipe: &str, packet: &str) -> String {
+    let first = 0x50000 + opcode;
+    format!(
+        "{pipe} = OpCreatePipeFromPipeStorage %pipe {storage}
+         OpNop !{first} {pipe} {packet} %c4 %c4 OpNop\n"
+    )
+}
+
+const READ: u32 = 5946;
+const WRITE: u32 = 5947;
+
+/// `%relay` takes a count. That often it reads a number, and writes back its sum so far.
+fn relay() -> String {
+    [
+        PIPES,
+        "%fetcher = OpTypeFunction %i32
+         %fetch = OpFunction %i32 None %fetcher %start4 = OpLabel %in = OpVariable %private Function\n",
+        &blocking(READ, "%there", "%p1", "%in"),
+        "%got = OpLoad %i32 %in OpReturnValue %got OpFunctionEnd
+         %relay = OpFunction %i32 None %unary %count = OpFunctionParameter %i32 %start5 = OpLabel
+         %reply = OpVariable %private Function OpBranch %round %round = OpLabel
+         %done = OpPhi %i32 %c0 %start5 %more %round %old = OpPhi %i32 %c0 %start5 %sum %round
+         %new = OpFunctionCall %i32 %fetch %sum = OpIAdd %i32 %old %new OpStore %reply %sum\n",
+        &blocking(WRITE, "%back", "%p2", "%reply"),
+        "%more = OpIAdd %i32 %done %c1 %goes_on = OpULessThan %bool %more %count
+         OpBranchConditional %goes_on %round %end %end = OpLabel OpReturnValue %more OpFunctionEnd",
+    ]
+    .join(" ")
+}
+
+#[test]
+fn a_task_and_its_caller_wait_for_each_other() {
+    // A kernel with a barrier calls the scheduler, and any other returns to it.
+    for barrier in ["", "OpControlBarrier %group %group %c0\n"] {
+        let exchange = |n: u32| {
+            format!(
+                "OpStore %packet %c{n} {} {barrier} {} %answer{n} = OpLoad %i32 %packet\n put %answer{n}\n",
+                blocking(WRITE, "%there", &format!("%w{n}"), "%packet"),
+                blocking(READ, "%back", &format!("%r{n}"), "%packet"),
+            )
+        };
+        let body = [
+            "%packet = OpVariable %private Function\n",
+            &create("%p", "%relay"),
+            &start("%p", "%c2"),
+            &start("%p", "%c1"),
+            &[3, 4, 5].map(exchange).concat(),
+            &get("%i32", "%a", "%p"),
+            &get("%i32", "%b", "%p"),
+            "put %a\n put %b",
+        ];
+        assert_eq!(kernel(&declarations(&relay()), &body.concat()).run(1), [3, 7, 5, 2, 1]);
+    }
+}
+
+#[test]
+fn a_task_polls_memory_and_may_outlast_the_kernel() {
+    let task = "%signature = OpTypeFunction %void %global
+        %watch = OpFunction %void None %signature %flag = OpFunctionParameter %global
+        %start4 = OpLabel OpAtomicStore %flag %c1 %c0 %c1 OpBranch %spin %spin = OpLabel
+        %seen = OpAtomicLoad %i32 %flag %c1 %c0 %is_set = OpIEqual %bool %seen %c2
+        OpBranchConditional %is_set %leave %spin
+        %leave = OpLabel OpStore %flag %c9 OpReturn OpFunctionEnd";
+    let body = [
+        &create("%p", "%watch"),
+        &start("%p", "%out"),
+        "OpBranch %wait %wait = OpLabel %now = OpAtomicLoad %i32 %out %c1 %c0
+         %has_begun = OpIEqual %bool %now %c1 OpBranchConditional %has_begun %on %wait
+         %on = OpLabel\n put %c2",
+    ];
+    assert_eq!(kernel(&declarations(task), &body.concat()).run(1), [9]);
+}

@@ -275,3 +275,44 @@ fn built_ins_that_clang_leaves_as_imports_are_known() {
     let declarations = format!("%c63 = OpConstant %i32 63 {declarations}");
     assert_eq!(kernel(&declarations, body).run(1), [0x8000_0000, 5, 0]);
 }
+
+#[test]
+fn vectors_have_any_length() {
+    let declarations = "OpCapability VectorAnyINTEL OpExtension \"SPV_INTEL_vector_compute\"
+        %one = OpTypeVector %i32 1 %five = OpTypeVector %i32 5 %long = OpTypeVector %i32 200
+        %pair = OpTypeStruct %five %long %to_pair = OpTypePointer Function %pair
+        %to_long = OpTypePointer Function %long %zeros = OpConstantNull %long
+        %last = OpConstant %i32 199";
+    let body = "%place = OpVariable %to_pair Function %member = OpAccessChain %to_long %place %c1
+        %a = OpVectorInsertDynamic %long %zeros %c7 %last %b = OpIAdd %long %a %a OpStore %member %b
+        %whole = OpLoad %pair %place %c = OpCompositeExtract %long %whole 1
+        %d = OpVectorShuffle %five %a %c 0 199 1 2 399 %e = OpVectorShuffle %one %d %d 4
+        %x = OpCompositeExtract %i32 %d 1 %y = OpCompositeExtract %i32 %e 0
+        %size_of = OpSizeOf %i32 %place
+        put %x\n put %y\n put %size_of";
+    assert_eq!(kernel(declarations, body).run(1), [7, 14, 2048]);
+}
+
+#[test]
+fn variable_length_arrays_lie_apart_until_they_are_released() {
+    let body = "%length = OpIAdd %i32 %id %c9 %a = OpVariableLengthArrayINTEL %private %length
+        %mark = OpSaveMemoryINTEL %private %b = OpVariableLengthArrayINTEL %private %length
+        %a8 = OpPtrAccessChain %private %a %c8 OpStore %a8 %c5 OpStore %b %c6
+        OpRestoreMemoryINTEL %mark %c = OpVariableLengthArrayINTEL %private %length
+        %x = OpLoad %i32 %a8 %y = OpLoad %i32 %c
+        put %x\n put %y";
+    assert_eq!(kernel("OpCapability VariableLengthArrayINTEL", body).run(2), [5, 6, 5, 6]);
+}
+
+#[test]
+fn work_item_functions_may_be_imports() {
+    let declarations = "OpDecorate %get LinkageAttributes \"_Z14get_local_sizej\" Import
+        OpDecorate %sum LinkageAttributes \"_Z21work_group_reduce_maxj\" Import
+        %of_dimension = OpTypeFunction %i64 %i32 %of_number = OpTypeFunction %i32 %i32
+        %get = OpFunction %i64 None %of_dimension %p = OpFunctionParameter %i32 OpFunctionEnd
+        %sum = OpFunction %i32 None %of_number %q = OpFunctionParameter %i32 OpFunctionEnd";
+    let body = "%dimension = OpIMul %i32 %id %c3 %wide = OpFunctionCall %i64 %get %dimension
+        %x = OpUConvert %i32 %wide %y = OpFunctionCall %i32 %sum %dimension
+        put %x\n put %y";
+    assert_eq!(kernel(declarations, body).run(2), [2, 3, 1, 3]);
+}
