@@ -6,6 +6,9 @@ source scripts/sycl.sh
 need_dpcpp
 out=$BUILD/sycl
 
+# SYCL's runtime otherwise refuses task sequences on all but FPGAs.
+any_device_has_tasks=(-Xarch_device -mllvm=-sycl-propagate-aspects-usage-exclude-aspects=ext_intel_fpga_task_sequence)
+
 # build NAME FLAG...
 build() {
     local folder=$out/$1
@@ -18,16 +21,18 @@ build() {
     sycl_compiler "$@" "$folder/main.o" tests/sycl/globals.cpp -o "$folder/globals"
     sycl_compiler "$@" "$folder/main.o" tests/sycl/virtual_functions.cpp -o "$folder/virtual"
     sycl_compiler "$@" -Xclang -fsycl-allow-func-ptr "$folder/main.o" tests/sycl/function_pointers.cpp -o "$folder/pointers"
+    sycl_compiler "$@" "${any_device_has_tasks[@]}" "$folder/main.o" tests/sycl/concurrency.cpp -o "$folder/concurrency"
 }
 build optimised -O2
 build debug -O0 -g
 sycl_compiler tests/sycl/assertion.cpp -o "$out/assertion"
+sycl_compiler -g -O1 -Xarch_device -fsanitize=address tests/sycl/sanitizer.cpp -o "$out/sanitizer"
 
 status=0
 # check DEVICE BUILD [VARIABLE=VALUE...]
 check() {
     say "$*"
-    for program in "$out/$2"/{tests,globals,virtual,pointers}; do
+    for program in "$out/$2"/{tests,globals,virtual,pointers,concurrency}; do
         on_device "$1" env "${@:3}" "$program" || status=1
     done
 }
@@ -54,6 +59,14 @@ grep -rqa ZEOLITE --include '*.bin' "$persistent" || die "SYCL's persistent cach
 
 if report=$(on_device cpu "$out/assertion" 2>&1); then die "a failed assertion went unnoticed"; fi
 grep 'global id: \[5,0,0\].* Assertion `i != 5` failed' <<<"$report" || status=1
+
+for route in cpu,level_zero:0 cpu-as-gpu,level_zero:0 cpu,opencl:0; do
+    sanitized() { on_device "${route%,*}" env ONEAPI_DEVICE_SELECTOR="${route#*,}" "$out/sanitizer" "$@" 2>&1; }
+    sanitized || status=1
+    for mistake in "global:on Device USM" "local:on Local Memory" "private:on Private Memory" "freed:invalid-argument"; do
+        grep "ERROR: DeviceSanitizer.*${mistake#*:}" <<<"$(sanitized "${mistake%:*}")" || status=1
+    done
+done
 
 scripts/sycl-demo.sh || status=1
 exit $status

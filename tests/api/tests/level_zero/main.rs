@@ -27,6 +27,7 @@ mod mutable_lists;
 mod native_hosts;
 mod parameters;
 mod queues;
+mod root_barriers;
 mod sub_devices;
 mod sync_points;
 mod tables;

@@ -88,6 +88,23 @@ fn each_module_has_its_own_variables_which_its_kernels_share() {
 }
 
 #[test]
+fn a_variable_is_found_by_its_export_name_and_by_its_host_name() {
+    // The decoration is `HostAccessINTEL`, with the name "b".
+    let spirv = compile::assemble(
+        r#"OpCapability Addresses OpCapability Kernel OpCapability Linkage
+        OpMemoryModel Physical64 OpenCL
+        OpDecorate %it LinkageAttributes "a" Export OpNop !0x00050047 %it 6188 0 98
+        %int = OpTypeInt 32 0 %pointer = OpTypePointer CrossWorkgroup %int
+        %it = OpVariable %pointer CrossWorkgroup"#,
+    );
+    let rig = Rig::default();
+    let module = rig.module(&spirv);
+    let [a, b]: [*mut c_void; 2] =
+        [c"a", c"b"].map(|name| get!(zeModuleGetGlobalPointer(module, name.as_ptr(), null_mut())));
+    assert!(a == b && !a.is_null());
+}
+
+#[test]
 fn specialization_constants_take_the_size_of_their_type() {
     let spirv = compile::assemble(
         r#"OpCapability Addresses

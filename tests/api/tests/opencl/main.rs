@@ -20,6 +20,7 @@ mod large_kernels;
 mod lifetime;
 mod messages;
 mod moving_memory;
+mod pipes;
 mod programs;
 mod progress;
 mod random;
