@@ -22,6 +22,8 @@ build() {
     sycl_compiler "$out/main.o" tests/sycl/globals.cpp -o "$out/globals"
     sycl_compiler "$out/main.o" tests/sycl/virtual_functions.cpp -o "$out/virtual"
     sycl_compiler -Xclang -fsycl-allow-func-ptr "$out/main.o" tests/sycl/function_pointers.cpp -o "$out/pointers"
+    sycl_compiler "$out/main.o" tests/sycl/matrices.cpp -o "$out/matrices"
+    build_matrix_products
     sycl_compiler tests/sycl/assertion.cpp -o "$out/assertion"
     sycl_compiler examples/sycl/nbody.cpp -o "$out/nbody"
 }
@@ -69,6 +71,8 @@ run() {
     step "SYCL, on the second adapter" sycl SYCL_UR_USE_LEVEL_ZERO_V2=1
     step "SYCL, on OpenCL" sycl ONEAPI_DEVICE_SELECTOR=opencl:gpu
     step "SYCL's assert" sycl_assertion
+    step "joint_matrix" "$DIST/bin/zeolite" run --device nvidia --as-intel -- "$PROGRAMS/sycl/matrices"
+    step "matrix products" matrix_products
     step "the benchmark" speed
     [ ${#failed[@]} = 0 ] || die "failed: $(printf '%s; ' "${failed[@]}")"
     say "all passed"

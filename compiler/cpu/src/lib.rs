@@ -19,7 +19,6 @@ mod privatize;
 mod regions;
 mod row_walks;
 mod spaces;
-mod specialization;
 mod stack;
 mod storage;
 mod usage;
@@ -108,7 +107,7 @@ fn prepare(
     let usage = Usage::of(&kernel);
     let small = SmallObjects::hold_throughout(&kernel, &config);
     let body = kernel.body_mut();
-    let specializable = specialization::find_arguments(body, &config);
+    let specializable = passes::specializable_arguments(body, &config);
     let mut mapping = Mapping::choose(body, &usage, signature, variant);
     if mapping.tuned {
         row_walks::form_records(body, module, &config, mapping, target.isa);

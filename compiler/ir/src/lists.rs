@@ -33,7 +33,7 @@ impl Type {
     pub const NUMBERS: &[Self] =
         &[Self::I8, Self::I16, Self::I32, Self::I64, Self::F16, Self::F32, Self::F64];
 
-    /// Every type that a value can have.
+    /// Every type that a value can have, but for matrices.
     pub fn all() -> impl Iterator<Item = Self> {
         let pointers = Space::ALL.iter().map(|&space| Self::Ptr(space));
         Self::NUMBERS.iter().copied().chain([Self::Bool]).chain(pointers)

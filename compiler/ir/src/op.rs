@@ -1,6 +1,6 @@
 //! The operations. Operands are listed in brackets; the result type is the instruction's.
 
-use crate::{Func, Global, Slot, Space, Type};
+use crate::{Func, Global, MatrixOp, Slot, Space, Type, WarpOp};
 use zeolite_abi::ImageKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +55,8 @@ pub enum Op {
     Ballot,
     /// `[value, I64 linear local id]`: the value of one work-item, for the whole group.
     GroupBroadcast,
+    Matrix(MatrixOp),
+    Warp(WarpOp),
 
     /// `[I64 texture, coordinates...]`: one of the four channels that a texture unit gives, as `F32`
     /// or `I32`. Coordinates are `F32`, but `I32` for a layer or in a buffer. NVIDIA GPUs only.
@@ -64,7 +66,7 @@ pub enum Op {
     SurfaceStore(ImageKind),
     /// `Void` itself; `Result` reads what it returns.
     Call(Func, CallAttributes),
-    /// `[call]`, in the call's block.
+    /// `[call]`, in the call's block. Some warp operations give their results in this way too.
     Result(u32),
 
     /// `[Bool]`, in lock-step code only: whether it holds in any lane, active or not.
@@ -110,6 +112,8 @@ impl Op {
         self.is_leaf()
             || matches!(self, Builtin(_) | Unary(_) | Binary(_) | Fma | Compare(_) | Select)
             || matches!(self, Cast(_) | PtrAdd | InSpace(_) | AnyLane | Uninitialised(_))
+            || matches!(self, Matrix(op) if !op.is_collective())
+            || self == Warp(WarpOp::Thread)
     }
 
     /// Its meaning depends on which work-items reach it together, so it stays in its place in the
@@ -118,6 +122,7 @@ impl Op {
         use Op::*;
         match self {
             Call(_, attributes) => !attributes.non_convergent,
+            Matrix(_) | Warp(_) => !self.is_pure(),
             _ => matches!(self, Barrier(_) | Collective(..) | Shuffle | Ballot | GroupBroadcast),
         }
     }
@@ -130,6 +135,8 @@ impl Op {
             Store(_) | Copy(_) | Fill(_) | Atomic(..) | Fence(..) | Barrier(_) => true,
             Call(_, attributes) => !attributes.pure,
             SetMask | SurfaceStore(_) | Intrinsic(_) | Decides | Check => true,
+            Matrix(MatrixOp::Load | MatrixOp::Store) => true,
+            Warp(WarpOp::LoadTiles { .. } | WarpOp::Sync) => true,
             _ => false,
         }
     }

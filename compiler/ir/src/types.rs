@@ -1,5 +1,7 @@
 //! Value types and address spaces.
 
+use crate::MatrixType;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Space {
     Private,
@@ -33,6 +35,7 @@ pub enum Type {
     F32,
     F64,
     Ptr(Space),
+    Matrix(MatrixType),
 }
 
 impl Type {
@@ -51,7 +54,7 @@ impl Type {
             Self::I8 => 8,
             Self::I16 | Self::F16 => 16,
             Self::I32 | Self::F32 => 32,
-            Self::I64 | Self::F64 | Self::Ptr(_) => 64,
+            Self::I64 | Self::F64 | Self::Ptr(_) | Self::Matrix(_) => 64,
         }
     }
 
@@ -70,6 +73,13 @@ impl Type {
     pub fn space(self) -> Option<Space> {
         match self {
             Self::Ptr(space) => Some(space),
+            _ => None,
+        }
+    }
+
+    pub fn matrix(self) -> Option<MatrixType> {
+        match self {
+            Self::Matrix(matrix) => Some(matrix),
             _ => None,
         }
     }

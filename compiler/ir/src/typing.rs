@@ -51,6 +51,8 @@ impl Op {
                     && coordinates.iter().all(|&ty| ty == I32)
                     && matches!(values, [I8 | Type::I16 | I32] | [I32, I32] | [I32, I32, I32, I32])
             }
+            (Op::Matrix(op), _) => op.accepts(ty, args),
+            (Op::Warp(op), _) => op.accepts(ty, args),
             (Op::Ballot, [Bool]) => ty == I32,
             (Op::AnyLane, [Bool]) => ty == Bool,
             (Op::SetMask, [Bool]) | (Op::Decides, [_]) => ty == Void,

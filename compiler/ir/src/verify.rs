@@ -214,6 +214,10 @@ impl Verifier<'_> {
             }
             (Op::Result(index), &[call]) => {
                 let beside = self.places[call].is_some_and(|(home, _)| home == place.0);
+                if let (Op::Warp(op), true) = (self.f.op(call), beside) {
+                    require!(op.result(index) == Some(inst.ty), "{call} has no such result");
+                    return Ok(());
+                }
                 let (Op::Call(callee, _), true) = (self.f.op(call), beside) else {
                     return Err(VerifyError(format!("{call} is no call in this block")));
                 };

@@ -18,6 +18,19 @@ impl Writer {
         self.call_with(callee, results, args, " nounwind willreturn memory(none)")
     }
 
+    /// As [`call_pure`](Self::call_pure), for what several threads must reach together.
+    pub fn call_convergent(
+        &mut self,
+        callee: &str,
+        results: &[Ty],
+        args: &[Operand],
+    ) -> Vec<Operand> {
+        const ATTRIBUTES: &str = " convergent nounwind willreturn memory(none)";
+        let &[ty] = results else { return self.call_with(callee, results, args, ATTRIBUTES) };
+        let args = commas(args.iter());
+        vec![self.value(ty, format_args!("call {ty} {callee}({args}){ATTRIBUTES}"))]
+    }
+
     fn call_with(
         &mut self,
         callee: &str,

@@ -31,6 +31,7 @@ pub fn factor(f: &Function) -> Option<u32> {
             let (op, args) = f.view(inst);
             let space = args.first().and_then(|&address| f.ty(address).space());
             match (op, space) {
+                (Op::Warp(_), _) => return None,
                 _ if op.is_pure() => {}
                 (Op::Load(Access { volatile: false, .. }), Some(Space::Argument)) => {}
                 (

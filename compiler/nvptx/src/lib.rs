@@ -103,6 +103,8 @@ pub fn compile(
     input: KernelInput,
     mut kernel: OptimizedKernel,
 ) -> Result<KernelCode, Error> {
+    // Later steps leave unused slots behind.
+    let private_bytes = kernel.private_bytes() as u32;
     let (code, locals) = generate(llvm, input, &mut kernel)?;
     let body = kernel.body();
     let prints = |inst| body.op(inst) == Op::Builtin(Builtin::PrintBuffer);
@@ -110,7 +112,7 @@ pub fn compile(
         sub_group_size: input.sub_group_size(),
         max_group_size: Target::nvidia(input.sm).max_group_size(),
         local_bytes: locals.bytes,
-        private_bytes: kernel.private_bytes() as u32,
+        private_bytes,
         prints: Cfg::new(body).insts(body).any(prints),
         assumptions: Assumptions::granted(input.signature, input.variant),
         specializable: Default::default(),
@@ -167,12 +169,14 @@ fn generate(
         NvidiaInterleaved { entry, groups }
     });
     let ptx = llvm.compile(&text, &input.machine()?, "default<O3>", Format::Assembly)?;
+    let warp_items = emit::warp_items(body, input.sub_group_size());
     let code = NvidiaCode {
         entry: input.entry(),
         ptx: assembler_faults::avoid(&String::from_utf8_lossy(&ptx)),
         cubin: Vec::new(),
         dynamic_local_start: locals.dynamic_start(),
-        flat_groups: input.has_flat_groups(),
+        flat_groups: input.has_flat_groups() || warp_items < WARP,
+        warp_items,
         interleaved,
         waits,
     };

@@ -22,8 +22,8 @@ pub fn unaliased(f: &Function, input: KernelInput) -> Vec<Value> {
             is_closed &= attributes.pure;
             continue;
         }
-        let signals =
-            op.has_effect() && !matches!(op, Op::Store(_) | Op::SurfaceStore(_) | Op::Barrier(_));
+        let signals = op.has_effect()
+            && !matches!(op, Op::Store(_) | Op::SurfaceStore(_) | Op::Barrier(_) | Op::Warp(_));
         synchronises |= signals || op.is_convergent();
         is_closed &= !signals;
         if let Some(&address) = args.first().filter(|_| !op.is_pure())

@@ -30,7 +30,11 @@ pub fn lower(f: &mut Function, lanes: u32) {
     zeolite_passes::canonicalize_loops(f);
     let layout = Layout::new(f);
     let uniformity = Uniformity::new(f, &layout, Scope::SubGroup);
-    let partial = layout.order.iter().filter(|&&block| uniformity.is_partial(block));
+    let whole = whole_blocks(f, &layout);
+    let partial = layout
+        .order
+        .iter()
+        .filter(|&&block| uniformity.is_partial(block) && !whole.contains(block));
     let diverges =
         partial.flat_map(|&b| &f.blocks[b].insts).any(|&inst| is_sub_group_operation(f.op(inst)));
     let waits = zeolite_passes::find_waits(f);
@@ -44,6 +48,25 @@ pub fn lower(f: &mut Function, lanes: u32) {
             predicate(f, block, &uniformity, &results);
         }
     }
+}
+
+/// The blocks that a whole sub-group reaches together, as a matrix operation there shows.
+fn whole_blocks(f: &Function, layout: &Layout) -> EntitySet<Block> {
+    let (mut firsts, mut whole_firsts) =
+        (SecondaryMap::<Block, Option<Block>>::new(), EntitySet::new());
+    for &block in &layout.order {
+        // A loop's later trips may have fewer work-items than its first.
+        let earlier =
+            layout.same_work_items_as(block).filter(|_| layout.loops.headed_by(block).is_none());
+        firsts[block] = earlier.and_then(|earlier| firsts[earlier]).or(Some(block));
+        let needs_all =
+            |&inst: &Value| matches!(f.op(inst), op @ Op::Warp(_) if op.is_convergent());
+        whole_firsts.extend(firsts[block].filter(|_| f.blocks[block].insts.iter().any(needs_all)));
+    }
+    let mut whole = EntitySet::new();
+    let is_whole = |&block: &Block| firsts[block].is_some_and(|first| whole_firsts.contains(first));
+    whole.extend(layout.order.iter().copied().filter(is_whole));
+    whole
 }
 
 fn join_ends(f: &mut Function) {

@@ -14,4 +14,6 @@ pub enum Error {
         "function `{name}` exceeds the limit of {limit} instructions once its calls are inlined"
     )]
     TooLarge { name: String, limit: usize },
+    #[error("a cooperative matrix {0}")]
+    Matrix(&'static str),
 }

@@ -26,6 +26,24 @@ pub fn optimize(f: &mut Function, module: &Module, config: &PassConfig) {
     optimize_exactly(f, module, config);
 }
 
+/// Replaces a kernel's cooperative matrices with scalars, once its calls are inlined.
+pub(crate) fn lower_matrices(
+    f: &mut Function,
+    module: &Module,
+    config: &PassConfig,
+) -> Result<(), Error> {
+    let Some(plan) = &matrices::Plan::new(f, config) else { return Ok(()) };
+    let mut p = Pipeline { f, module, config: &config.common_to_variants(), promote };
+    p.run("matrix_lengths", |f| matrices::resolve_lengths(f, plan));
+    p.take_out_of_memory();
+    if p.run("matrix_elements", |f| matrices::resolve_element_pointers(f, plan)) {
+        p.take_out_of_memory();
+    }
+    matrices::expand(p.f, plan)?;
+    p.run("matrices", |_| true);
+    Ok(())
+}
+
 /// Does whatever changes a floating-point result, in the same way for every variant.
 pub(crate) fn use_fast_math(f: &mut Function, module: &Module, config: &PassConfig) {
     if has_fast_math(f) {

@@ -47,6 +47,7 @@ impl Linked {
         zeolite_math::provide_for(&mut module, program.target, images);
         let calls_indirectly = passes::define_indirect_calls(&mut module)?;
         passes::lower_recursion(&mut module, zeolite_settings::get().stack_bytes(program.target));
+        passes::default_matrix_sub_groups(&mut module, program.target);
         let group_scratch = passes::add_group_scratch(&mut module, program.target);
         for kernel in &module.kernels {
             limits::check_signature(&kernel.signature, program.target)

@@ -177,11 +177,12 @@ fn differs_by_itself(op: Op, among: Scope) -> bool {
         Op::Builtin(GlobalId(_) | LocalId(_) | SubGroupLocalId) | Op::Slot(_) => true,
         Op::Call(_, attributes) => !attributes.uniform,
         Op::Builtin(SubGroupId | SubGroupSize) | Op::Shuffle | Op::Ballot => between_sub_groups,
+        Op::Warp(WarpOp::Shuffle) => between_sub_groups,
         Op::Collective(scope, Scan::Reduce, _) => scope < among,
         // Sub-groups run at different times, between which these may change without a race.
         Op::Atomic(AtomicOp::Load, ..) => between_sub_groups,
         Op::Load(access) => access.volatile && between_sub_groups,
-        Op::Collective(..) | Op::Atomic(..) => true,
+        Op::Collective(..) | Op::Atomic(..) | Op::Warp(_) => true,
         _ => false,
     }
 }
@@ -189,7 +190,7 @@ fn differs_by_itself(op: Op, among: Scope) -> bool {
 /// The operands that make a result vary when they do.
 fn deciding_operands(f: &Function, inst: Value) -> &[Value] {
     match f.view(inst) {
-        (Op::Shuffle | Op::Check, args) => &args[1..],
+        (Op::Shuffle | Op::Warp(WarpOp::Shuffle) | Op::Check, args) => &args[1..],
         (Op::Collective(..) | Op::Ballot | Op::GroupBroadcast | Op::AnyLane, _) => &[],
         (_, args) => args,
     }

@@ -2,6 +2,7 @@
 
 use crate::error::{Result, error, refuse};
 use crate::limits;
+use crate::matrix_types::{DRAFT_OP, DraftOp};
 use spirv::Op;
 
 pub type Id = u32;
@@ -43,14 +44,21 @@ impl<'m> Instruction<'m> {
     pub fn take(words: &mut &'m [u32]) -> Result<Self> {
         let first = Operands(words).word(0)?;
         let (length, opcode) = (first as usize >> 16, first & 0xffff);
-        let Some(op) = Op::from_u32(opcode) else {
+        let Some(op) = Op::from_u32(opcode).or_else(|| DraftOp::of(first).map(|_| DRAFT_OP)) else {
             refuse!(Unsupported, "unknown opcode {opcode}");
         };
-        let Some(([_, operands @ ..], rest)) = words.split_at_checked(length) else {
+        let Some((all @ [_, operands @ ..], rest)) = words.split_at_checked(length) else {
             refuse!(Invalid, "Op{op:?} claims {length} words, where {} are left", words.len());
         };
         *words = rest;
-        Ok(Self { op, operands: Operands(operands) })
+        Ok(Self { op, operands: Operands(if op == DRAFT_OP { all } else { operands }) })
+    }
+
+    pub fn name(self) -> String {
+        match self.operands.get(0).filter(|_| self.op == DRAFT_OP).and_then(DraftOp::of) {
+            Some(op) => format!("OpCooperativeMatrix{op:?}INTEL"),
+            None => format!("Op{:?}", self.op),
+        }
     }
 }
 

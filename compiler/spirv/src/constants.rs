@@ -107,6 +107,13 @@ impl Reader<'_> {
             Op::SpecConstant => {
                 scalar(self.specialization(id).unwrap_or(rest.number(ty.size == 8)?))?
             }
+            Op::ConstantComposite | Op::SpecConstantComposite if ty.matrix().is_ok() => {
+                let element = self.constant(rest.word(0)?)?;
+                if element.ty.scalar()? != ty.matrix()?.element() {
+                    refuse!(Invalid, "the component of constant %{id} has the wrong type");
+                }
+                Contents::Atoms(smallvec![element.atom(0)])
+            }
             Op::ConstantComposite | Op::SpecConstantComposite => self.composite(id, &ty, rest)?,
             Op::ConstantSampler if matches!(ty.shape, TypeShape::Sampler) => {
                 Contents::Atoms(smallvec![Atom::Bits(crate::image_types::sampler_bits(rest)?)])

@@ -9,7 +9,7 @@ const OLD_HOST_ACCESS: u32 = 6146;
 pub fn check_capability(number: u32) -> Result<()> {
     use Capability::*;
     let Some(capability) = Capability::from_u32(number) else {
-        if number == OLD_HOST_ACCESS {
+        if number == OLD_HOST_ACCESS || crate::matrix_types::DRAFT_CAPABILITIES.contains(&number) {
             return Ok(());
         }
         refuse!(Unsupported, "unknown capability {number}");
@@ -26,6 +26,7 @@ pub fn check_capability(number: u32) -> Result<()> {
         GroupNonUniformRotateKHR | SubgroupShuffleINTEL | SubgroupBufferBlockIOINTEL => {}
         DotProduct | DotProductInputAll | DotProductInput4x8Bit | DotProductInput4x8BitPacked => {}
         BitInstructions | BFloat16ConversionINTEL | FMAKHR | LongCompositesINTEL => {}
+        CooperativeMatrixKHR | TensorFloat32RoundingINTEL => {}
         DenormPreserve | SignedZeroInfNanPreserve | RoundingModeRTE | FloatControls2 => {}
         GlobalVariableHostAccessINTEL | USMStorageClassesALTERA | SplitBarrierINTEL => {}
         TaskSequenceALTERA | ArithmeticFenceEXT | FPGARegALTERA => {}
@@ -84,6 +85,7 @@ const EXTENSIONS: &[&str] = &[
     "INTEL_global_variable_decorations",
     "INTEL_global_variable_fpga_decorations",
     "INTEL_global_variable_host_access",
+    "INTEL_joint_matrix",
     "INTEL_kernel_attributes",
     "INTEL_long_composites",
     "INTEL_long_constant_composite",
@@ -96,11 +98,14 @@ const EXTENSIONS: &[&str] = &[
     "INTEL_subgroup_buffer_prefetch",
     "INTEL_subgroups",
     "INTEL_task_sequence",
+    "INTEL_tensor_float32_conversion",
+    "INTEL_tensor_float32_rounding",
     "INTEL_unstructured_loop_controls",
     "INTEL_usm_storage_classes",
     "INTEL_variable_length_array",
     "INTEL_vector_compute",
     "KHR_bit_instructions",
+    "KHR_cooperative_matrix",
     "KHR_expect_assume",
     "KHR_float_controls",
     "KHR_float_controls2",

@@ -37,6 +37,7 @@ pub struct Index<'m> {
     /// The module was written for 32-bit pointers.
     pub narrow: bool,
     pub has_tasks: bool,
+    pub has_matrices: bool,
     pub entry_points: Vec<EntryPoint>,
     /// By entry point: each mode's number and operands.
     pub modes: FxHashMap<Id, Vec<Operands<'m>>>,
@@ -129,6 +130,10 @@ impl<'m> Index<'m> {
             }
             Op::Undef | Op::ConstantFunctionPointerINTEL | Op::ConstantPipeStorage => {
                 self.declare(operands.word(1)?, instruction)?;
+            }
+            Op::TypeCooperativeMatrixKHR => {
+                self.has_matrices = true;
+                self.declare(operands.word(0)?, instruction)?;
             }
             Op::TypeForwardPointer | Op::ExtInst | Op::ExtInstWithForwardRefsKHR => {}
             _ if op.is_type() || op == Op::TypeTaskSequenceALTERA => {

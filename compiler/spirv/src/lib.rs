@@ -24,6 +24,7 @@ mod image_types;
 mod index;
 mod kernel;
 pub mod limits;
+mod matrix_types;
 mod options;
 mod pipes;
 mod positions;

@@ -4,6 +4,8 @@ pub const MODULE_BYTES: usize = 256 << 20;
 /// Types within types, and constants within constants.
 pub const NESTING: u32 = 128;
 pub const VECTOR_LANES: u64 = 1 << 16;
+/// A cooperative matrix's rows, and its columns.
+pub const MATRIX_SIDE: u64 = 128;
 pub const TYPE_BYTES: u64 = 1 << 40;
 /// Of a variable.
 pub const ALIGNMENT: u32 = 4096;

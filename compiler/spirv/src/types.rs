@@ -49,6 +49,8 @@ pub enum TypeShape {
         read_only: bool,
     },
     Sampler,
+    /// A cooperative matrix of these components.
+    Matrix(Ty),
 }
 
 #[derive(Clone)]
@@ -225,6 +227,7 @@ impl Reader<'_> {
                 }
             },
             Op::TypeImage => layout = image_types::image(operands)?,
+            Op::TypeCooperativeMatrixKHR => layout = self.matrix_type(operands)?,
             Op::TypeSampler => layout = image_types::sampler(),
             Op::TypeSampledImage => {
                 layout = image_types::sampled_image(&*self.ty(operands.word(0)?)?)?;

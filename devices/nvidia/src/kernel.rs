@@ -17,6 +17,7 @@ pub struct Function {
     interleaved: Option<CudaEntry>,
     pub dynamic_local_start: u32,
     pub flat_groups: bool,
+    warp_items: u32,
     /// It may be waiting for the host.
     pub waits: bool,
     /// Where each parameter lies in the argument block.
@@ -82,6 +83,7 @@ impl Function {
                 interleaved: interleaved.transpose()?,
                 dynamic_local_start: code.dynamic_local_start,
                 flat_groups: code.flat_groups,
+                warp_items: code.warp_items,
                 waits: code.waits,
                 argument_offsets: arguments.iter().map(|at| at.offset).collect(),
                 module,
@@ -89,9 +91,14 @@ impl Function {
         }
     }
 
+    /// The threads that run a group of this size.
+    pub fn threads(&self, size: [u32; 3]) -> u32 {
+        zeolite_abi::nvidia_threads(size.iter().product(), self.warp_items)
+    }
+
     fn resident_groups(&self, group_size: [u32; 3], dynamic_local_bytes: u32) -> Result<u32> {
         let gpu = &self.module.gpu;
-        let (cuda, threads) = (gpu.enter()?, group_size.iter().product());
+        let (cuda, threads) = (gpu.enter()?, self.threads(group_size));
         let shared = u64::from(self.dynamic_local_start) + u64::from(dynamic_local_bytes);
         // SAFETY: the function is loaded.
         let per_unit: u32 = unsafe {
@@ -121,7 +128,7 @@ impl Function {
 
 impl Kernel for Function {
     fn can_run(&self, size: [u32; 3]) -> bool {
-        size.iter().product::<u32>() <= self.plain.max_group_size
+        self.threads(size) <= self.plain.max_group_size
             && (self.flat_groups || size[2] <= NVIDIA_MAX_GROUP_DEPTH)
     }
 

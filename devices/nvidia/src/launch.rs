@@ -55,7 +55,7 @@ pub fn for_each_grid(launch: &Launch, mut start: impl FnMut(&Grid) -> Result<()>
             function: handle,
             blocks: [groups_in_x.div_ceil(groups_per_block), y, z],
             threads: match slice.group_size {
-                size if function.flat_groups => [size.iter().product(), 1, 1],
+                size if function.flat_groups => [function.threads(size), 1, 1],
                 size => size,
             },
             shared_bytes: function.dynamic_local_start + launch.dynamic_local_bytes,

@@ -18,9 +18,16 @@ pub struct NvidiaCode {
     pub dynamic_local_start: u32,
     /// The code expects all of a group's work-items along CUDA's x.
     pub flat_groups: bool,
+    /// If not 32, each warp runs one sub-group of so many work-items, and groups are flat.
+    pub warp_items: u32,
     pub interleaved: Option<NvidiaInterleaved>,
     /// It has a loop that waits for memory to change, so it may be waiting for the host.
     pub waits: bool,
+}
+
+/// The threads that run a group, given the code's [`warp_items`](NvidiaCode::warp_items).
+pub fn nvidia_threads(items: u32, warp_items: u32) -> u32 {
+    if warp_items == 32 { items } else { items.div_ceil(warp_items).saturating_mul(32) }
 }
 
 /// A second entry for large grids, in which a block runs several groups that follow one another

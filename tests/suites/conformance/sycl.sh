@@ -20,6 +20,7 @@ build() {
     sycl_compiler "$@" "$folder"/{main.o,libnothing.so} tests/sycl/{runtime,kernels,graphs}.cpp -o "$folder/tests"
     sycl_compiler "$@" "$folder/main.o" tests/sycl/globals.cpp -o "$folder/globals"
     sycl_compiler "$@" "$folder/main.o" tests/sycl/virtual_functions.cpp -o "$folder/virtual"
+    sycl_compiler "$@" "$folder/main.o" tests/sycl/matrices.cpp -o "$folder/matrices"
     sycl_compiler "$@" -Xclang -fsycl-allow-func-ptr "$folder/main.o" tests/sycl/function_pointers.cpp -o "$folder/pointers"
     sycl_compiler "$@" "${any_device_has_tasks[@]}" "$folder/main.o" tests/sycl/concurrency.cpp -o "$folder/concurrency"
 }
@@ -48,6 +49,12 @@ for device in cpu cpu-as-gpu; do
     listing=$(on_device $device "$TOOLS/dpcpp/bin/sycl-ls" --verbose)
     grep -m1 "\[level_zero:${device: -3}\]" <<<"$listing" || status=1
 done
+
+say "joint_matrix"
+for build in optimised debug; do "$DIST/bin/zeolite" run --device cpu-as-gpu --as-intel -- "$out/$build/matrices" || status=1; done
+"$DIST/bin/zeolite" run --device intel-sim --as-intel -- "$out/optimised/matrices" || status=1
+sycl_compiler examples/sycl/matrix.cpp -o "$out/matrix"
+"$DIST/bin/zeolite" run --device cpu-as-gpu --as-intel -- "$out/matrix" 256 || status=1
 
 # The second run loads the native binaries that the first one stores. Not every test runs, because
 # DPC++ crashes in this cache on a kernel that needs its bfloat16 library.

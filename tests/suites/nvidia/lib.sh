@@ -23,6 +23,25 @@ device_tests() {
         "$PROGRAMS/nvidia" --ignored faulting
 }
 
+# Needs scripts/sycl.sh.
+build_matrix_products() {
+    need_dpcpp
+    mkdir -p "$PROGRAMS"
+    sycl_compiler tests/bench/matrix/product.cpp -o "$PROGRAMS/joint_matrix"
+}
+
+matrix_products() {
+    local commands=("'$DIST/bin/zeolite' run --device nvidia --as-intel -- '$PROGRAMS/joint_matrix'")
+    if command -v nvcc >/dev/null; then
+        nvcc -std=c++17 -O3 -arch=native tests/bench/matrix/product.cu -o "$PROGRAMS/wmma" || return
+        commands+=("'$PROGRAMS/wmma'")
+    else
+        say "there is no nvcc, so the comparison with wmma is skipped"
+    fi
+    mkdir -p "$BUILD/bench/nvidia"
+    python3 tests/suites/nvidia/matrices.py "${commands[@]}" | tee "$BUILD/bench/nvidia/matrices.md"
+}
+
 # benchmark OPTION...
 benchmark() {
     # With no device chosen, the first GPU comes first and the CPU is in a context of all devices.

@@ -24,6 +24,7 @@ mod host_threads;
 mod host_view;
 mod image;
 mod image_format;
+mod joint_matrix;
 mod kernel;
 mod launch;
 mod list;

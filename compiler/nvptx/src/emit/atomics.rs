@@ -95,9 +95,10 @@ impl Emitter<'_> {
         self.fence(before, atomic.scope);
         let old = match (atomic.op, atomic.ty) {
             (AtomicOp::Update(BinOp::FAdd), ty) if ty == lower_type(Type::F32) => {
-                self.add_single(atomic)
+                self.once_per_item(ty, |this| this.add_single(atomic))
             }
-            _ => self.relaxed_update(atomic),
+            (AtomicOp::Store, _) => self.relaxed_update(atomic),
+            (_, ty) => self.once_per_item(ty, |this| this.relaxed_update(atomic)),
         };
         self.fence(after, atomic.scope);
         old

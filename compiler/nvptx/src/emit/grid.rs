@@ -32,21 +32,40 @@ impl Emitter<'_> {
         self.w.call(Ty::I32, &format!("nvvm.read.ptx.sreg.{name}.{axis}"), &[])
     }
 
+    fn has_flat_groups(&self) -> bool {
+        self.input.has_flat_groups() || self.warp_items < crate::WARP
+    }
+
+    /// A short last sub-group still gets a whole warp, if each has its own.
+    pub(super) fn end_spare_threads(&mut self) {
+        if self.warp_items < crate::WARP {
+            let thread = self.register("tid", 0);
+            let (id, items) = (self.flat_id(thread), self.group_items());
+            let exists = self.w.compare("icmp ult", id, items);
+            let (body, end) = (self.w.add_block(&[]), self.w.add_block(&[]));
+            self.w.branch(exists, (body, &[]), (end, &[]));
+            self.w.switch_to(end);
+            self.w.ret(&[]);
+            self.w.switch_to(body);
+        }
+    }
+
     fn group_size(&mut self, d: u8) -> Operand {
         match self.input.group_size() {
             Some(size) if self.input.variant.whole_groups => {
                 Ty::I32.constant(size[usize::from(d)].into())
             }
-            _ if self.input.has_flat_groups() => field!(self, Ty::I32, group_size[d]),
+            _ if self.has_flat_groups() => field!(self, Ty::I32, group_size[d]),
             _ => self.register("ntid", d),
         }
     }
 
     fn local_id(&mut self, d: u8) -> Operand {
-        if !self.input.has_flat_groups() {
+        if !self.has_flat_groups() {
             return self.register("tid", d);
         }
-        let mut id = self.register("tid", 0);
+        let thread = self.register("tid", 0);
+        let mut id = self.flat_id(thread);
         for lower in 0..d {
             let size = self.group_size(lower);
             id = self.w.binary("udiv", id, size);
@@ -62,6 +81,10 @@ impl Emitter<'_> {
     }
 
     fn linear_id(&mut self) -> Operand {
+        if self.has_flat_groups() {
+            let thread = self.register("tid", 0);
+            return self.flat_id(thread);
+        }
         [1, 0].into_iter().fold(self.local_id(2), |outer, d| {
             let (size, id) = (self.group_size(d), self.local_id(d));
             self.multiply_add(outer, size, id)

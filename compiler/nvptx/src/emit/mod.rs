@@ -5,10 +5,12 @@ mod atomics;
 mod calls;
 mod grid;
 mod memory;
+mod tensor;
 mod texture;
 mod warp;
 
 pub use calls::callee;
+pub use tensor::warp_items;
 
 use crate::KernelInput;
 use crate::foldable::{Role, foldable_values};
@@ -48,6 +50,8 @@ struct Emitter<'a> {
     /// Of a kernel, the address of the [`NvidiaSlice`]; of a callee, the zero in that.
     last_param: Operand,
     has_int_ids: bool,
+    /// See [`zeolite_abi::NvidiaCode::warp_items`].
+    warp_items: u32,
     foldable: EntitySet<Value>,
 }
 
@@ -67,11 +71,12 @@ pub fn kernel(
         .collect();
     let size = size_of::<NvidiaSlice>();
     params.push(format!("ptr byval([{size} x i8]) align 8 {BY_VALUE} {}", slice.bare()));
+    emitter.end_spare_threads();
     emitter.blocks();
     format!(
         "define ptx_kernel void @{name}({}) nounwind convergent \"no-builtins\" {} {{\n{}}}\n",
         params.join(", "),
-        launch_bounds(input),
+        launch_bounds(input, emitter.warp_items),
         emitter.w.finish(),
     )
 }
@@ -93,8 +98,11 @@ pub fn declarations(module: &Module, locals: &Locals) -> String {
 }
 
 /// With these, the assembler takes no more registers than such a group can have.
-fn launch_bounds(input: KernelInput) -> String {
+fn launch_bounds(input: KernelInput, warp_items: u32) -> String {
     match input.group_size() {
+        Some([x, y, z]) if warp_items < crate::WARP => {
+            format!(r#""nvvm.maxntid"="{}""#, zeolite_abi::nvidia_threads(x * y * z, warp_items))
+        }
         Some([x, y, z]) if input.variant.whole_groups && !input.has_flat_groups() => {
             format!(r#""nvvm.reqntid"="{x},{y},{z}""#)
         }
@@ -128,6 +136,7 @@ impl<'a> Emitter<'a> {
             role,
             last_param,
             has_int_ids,
+            warp_items: warp_items(kernel.body(), input.sub_group_size()),
             foldable,
         }
     }
@@ -179,6 +188,11 @@ impl<'a> Emitter<'a> {
                     (Op::Call(callee, _), _) => {
                         self.call(inst, callee);
                         None
+                    }
+                    (Op::Warp(op), args) => {
+                        let args = self.all(args);
+                        let results = self.warp_op(op, &args);
+                        self.call_results.entry(inst).or_insert(results).first().copied()
                     }
                     (Op::Result(index), [call]) => Some(self.call_results[call][index as usize]),
                     _ => self.inst(&f.values[inst]),

@@ -8,7 +8,7 @@ use zeolite_llvm::{Operand, Ty};
 impl Emitter<'_> {
     fn first_lane(&mut self) -> Operand {
         let lanes = self.input.sub_group_size();
-        if lanes == WARP {
+        if lanes == self.warp_items {
             return Ty::I32.constant(0);
         }
         let lane = self.lane_in_warp();
@@ -17,7 +17,8 @@ impl Emitter<'_> {
 
     /// A bit for each thread of the warp that is in this sub-group.
     fn members(&mut self) -> Operand {
-        let (bits, first) = ((1 << self.input.sub_group_size()) - 1, self.first_lane());
+        let threads = self.input.sub_group_size() * (WARP / self.warp_items);
+        let (bits, first) = ((1 << threads) - 1, self.first_lane());
         self.w.binary("shl", Ty::I32.constant(bits), first)
     }
 
@@ -25,7 +26,7 @@ impl Emitter<'_> {
         if scope == Scope::SubGroup {
             let members = self.members();
             self.w.call_void("nvvm.bar.warp.sync", &[members]);
-        } else if self.input.sub_group_size() < WARP {
+        } else if self.input.sub_group_size() < self.warp_items {
             // The parts of a warp vote in turns, and may get here apart.
             self.w.call_void("nvvm.barrier.cta.sync.all", &[Ty::I32.constant(0)]);
         } else {
@@ -41,15 +42,27 @@ impl Emitter<'_> {
     pub(super) fn ballot(&mut self, vote: Operand) -> Operand {
         let (members, first) = (self.members(), self.first_lane());
         let votes = self.w.call(Ty::I32, "nvvm.vote.ballot.sync", &[members, vote]);
-        let own = self.w.binary("and", votes, members);
-        self.w.binary("lshr", own, first)
+        let own = self.w.binary("lshr", votes, first);
+        self.w.binary_imm("and", own, (1 << self.input.sub_group_size()) - 1)
     }
 
     pub(super) fn shuffle(&mut self, value: Operand, source: Operand) -> Operand {
+        let members = self.members();
+        self.shuffle_among(self.input.sub_group_size(), members, value, source)
+    }
+
+    /// `source` counts within an aligned run of so many `lanes`.
+    pub(super) fn shuffle_among(
+        &mut self,
+        lanes: u32,
+        members: Operand,
+        value: Operand,
+        source: Operand,
+    ) -> Operand {
         let word = |this: &mut Self, bits: Operand| {
             // The bits of the lane number that stay, and the highest lane that may be read.
-            let segment = u64::from(WARP - this.input.sub_group_size()) << 8 | 0x1f;
-            let args = [this.members(), this.int(bits, 32), source, Ty::I32.constant(segment)];
+            let segment = u64::from(WARP - lanes) << 8 | 0x1f;
+            let args = [members, this.int(bits, 32), source, Ty::I32.constant(segment)];
             this.w.call(Ty::I32, "nvvm.shfl.sync.idx.i32", &args)
         };
         let mut bits = word(self, value);

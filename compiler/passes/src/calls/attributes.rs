@@ -6,8 +6,11 @@ use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
 /// The attributes of calls to a function whose own calls have theirs. `None` if it has to be
-/// inlined: barriers, sub-group operations and waits all shape the kernel around them.
+/// inlined: barriers, sub-group operations, matrices and waits all shape the kernel around them.
 pub fn if_callable(f: &Function) -> Option<CallAttributes> {
+    if crate::matrices::involves_matrix(f) {
+        return None;
+    }
     let attributes = infer(f);
     let waits = || {
         let mut f = f.clone();

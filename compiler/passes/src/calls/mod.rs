@@ -14,7 +14,7 @@ pub use for_checks::{CheckInliner, Uninstrumented};
 pub use inline::{Inliner, MAX_INLINED_SIZE};
 pub use recursion::lower_recursion;
 
-use crate::pipeline::{optimize_exactly, use_fast_math};
+use crate::pipeline::{lower_matrices, optimize_exactly, use_fast_math};
 use crate::{Error, OptimizedKernel, PassConfig};
 use cost_model::{CostModel, SMALL_KERNEL};
 use zeolite_ir::*;
@@ -39,6 +39,7 @@ pub fn optimize_kernel(
         inlined = inliner.inline(module, root, CostModel::THOROUGH)?;
     }
     observe(&inlined.body);
+    lower_matrices(&mut inlined.body, module, config)?;
     use_fast_math(&mut inlined.body, module, config);
     for (_, body) in &mut inlined.callees {
         observe(body);

@@ -12,6 +12,7 @@ const MAX_ARRAY_BYTES: u64 = 1024;
 /// In instructions.
 const BRANCH_COST: usize = 8;
 const BARRIER_COST: usize = 64;
+const MATRIX_PRODUCT_COST: usize = 16;
 
 /// A value that depends on constants and loop counters alone.
 #[derive(Clone, Copy)]
@@ -147,6 +148,7 @@ impl Counters {
                 }
                 cost += match f.view(inst) {
                     (Op::Barrier(Scope::Group), _) => BARRIER_COST,
+                    (Op::Matrix(MatrixOp::MulAdd { .. }), _) => MATRIX_PRODUCT_COST,
                     (Op::Call(..), args) => BRANCH_COST + args.len(),
                     _ => usize::from(!folds),
                 };

@@ -124,7 +124,8 @@ impl Aliases {
             // Older programs synchronise with relaxed atomics, so those order everything too.
             Op::Atomic(..) => Effect::Opaque(SHARED | locate(Type::I8).classes),
             Op::Fence(..) => Effect::Opaque(SHARED),
-            Op::Barrier(_) => Effect::Opaque(self.shared_writes),
+            Op::Barrier(_) | Op::Warp(WarpOp::Sync) => Effect::Opaque(self.shared_writes),
+            Op::Warp(WarpOp::LoadTiles { .. }) => Effect::Opaque(all_of(LOCAL)),
             Op::SurfaceStore(_) => return None,
             _ if op.has_effect() => Effect::Opaque(Classes::MAX),
             _ => return None,

@@ -132,7 +132,7 @@ impl<'m> Body<'_, 'm> {
         let mut latch_hint = Hint::None;
         for instruction in std::mem::take(&mut source.instructions) {
             let Instruction { op, operands } = instruction;
-            let within = |error: crate::Error| error.within(format_args!("Op{op:?}"));
+            let within = |error: crate::Error| error.within(instruction.name());
             let before = self.b.f.values.len();
             let sets = &self.reader.index.sets;
             let is_debug_set = |set| matches!(sets.get(&set), Some(InstructionSet::Ignored));

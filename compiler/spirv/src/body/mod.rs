@@ -11,6 +11,7 @@ mod groups;
 mod images;
 mod intrinsics;
 mod mangled;
+mod matrices;
 mod memory;
 mod odd_integers;
 mod opencl_std;
@@ -91,6 +92,7 @@ fn rule(op: Op) -> Result<Rule> {
         .or_else(|| atomics::rule(op))
         .or_else(|| groups::rule(op))
         .or_else(|| images::rule(op))
+        .or_else(|| matrices::rule(op))
         .or_else(|| transfers::rule(op))
         .or_else(|| pipes::rule(op))
         .or_else(|| stack::rule(op))
@@ -131,6 +133,8 @@ impl<'r, 'm> Body<'r, 'm> {
             Op::TaskSequenceReleaseALTERA => self.release_sequence(operands),
             Op::RestoreMemoryINTEL => self.restore_stack(operands.word(0)?),
             _ if pipes::is_statement(op) => self.pipe_statement(instruction),
+            Op::CooperativeMatrixStoreKHR => self.store_matrix_instruction(operands),
+            crate::matrix_types::DRAFT_OP => self.draft_matrix_instruction(operands),
             Op::ImageWrite => self.write_image(operands),
             Op::SubgroupImageBlockWriteINTEL => self.write_image_block(operands),
             _ if self.has_no_effect(instruction) => Ok(()),
@@ -161,6 +165,7 @@ impl<'r, 'm> Body<'r, 'm> {
             Local::Unwidened(original)
         } else {
             self.b.flags = self.reader.index.decorations(id).float_flags(self.flags);
+            let rule = self.matrix_rule(&e).unwrap_or(rule);
             Local::Value(Operand { lanes: self.apply(rule, &e)?, ty: e.ty })
         };
         self.define(id, local)

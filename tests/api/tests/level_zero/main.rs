@@ -20,6 +20,7 @@ mod kernels;
 mod lifetime;
 mod managed_memory;
 mod math_accuracy;
+mod matrices;
 mod memory;
 mod messages;
 mod modules;

@@ -1,12 +1,12 @@
 //! Finds the integer arguments that a variant would gain by knowing.
 
+use crate::PassConfig;
 use std::collections::BTreeMap;
 use zeolite_abi::{MAX_SPECIALIZED, SpecializedArgument};
 use zeolite_ir::analysis::{Cfg, Dominators, Loops};
 use zeolite_ir::*;
-use zeolite_passes::PassConfig;
 
-pub fn find_arguments(
+pub fn specializable_arguments(
     f: &Function,
     config: &PassConfig,
 ) -> [Option<SpecializedArgument>; MAX_SPECIALIZED] {
