@@ -103,6 +103,7 @@ pub fn compile(
     input: KernelInput,
     mut kernel: OptimizedKernel,
 ) -> Result<KernelCode, Error> {
+    let specializable = zeolite_passes::specializable_arguments(kernel.body(), &input.config());
     // Later steps leave unused slots behind.
     let private_bytes = kernel.private_bytes() as u32;
     let (code, locals) = generate(llvm, input, &mut kernel)?;
@@ -115,7 +116,7 @@ pub fn compile(
         private_bytes,
         prints: Cfg::new(body).insts(body).any(prints),
         assumptions: Assumptions::granted(input.signature, input.variant),
-        specializable: Default::default(),
+        specializable,
         machine: MachineCode::Nvidia(code),
     })
 }

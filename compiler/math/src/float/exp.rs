@@ -6,7 +6,7 @@ use crate::numbers::{Numbers, two_to};
 use crate::wide::Wide;
 use std::f64::consts;
 use zeolite_abi::Target;
-use zeolite_ir::UnOp;
+use zeolite_ir::{Type, UnOp};
 
 /// `fraction * 2^n`, where `2^n` alone may be out of range.
 #[derive(Clone, Copy)]
@@ -70,8 +70,11 @@ pub fn exp(x: Val) -> Val {
     if x.is_single() || !matches!(x.target(), Target::Nvidia { .. }) {
         return anywhere();
     }
-    // Comparing and selecting doubles costs a GPU more than a branch does.
-    x.abs().ge(708.0).rarely([exp_moderate(x)], || [anywhere()])[0]
+    // Comparing, selecting and scaling doubles costs a GPU more than a branch and integers do.
+    let (fraction, n) = reduced_exp(x, 0);
+    let moderate = (fraction.bits() + n.power_of_two().bits()).as_float();
+    let high = (x.bits() >> 32).resize(Type::I32, false) & i32::MAX;
+    high.ge((708f64.to_bits() >> 32) as i32).rarely([moderate], || [anywhere()])[0]
 }
 
 pub fn exp2(x: Val) -> Val {
