@@ -8,7 +8,7 @@ ONLY ?=
 
 export PROFILE PREFIX DESTDIR
 
-.PHONY: dist demo demo-sycl test bench conformance package install uninstall clean help
+.PHONY: dist demo demo-sycl test bench conformance intel-report package install uninstall clean help
 
 dist: ## Build the relocatable tree in dist/
 	@scripts/dist.sh
@@ -28,6 +28,9 @@ bench: dist ## Measure speed against other runtimes
 
 conformance: dist ## Run the long suites of real clients
 	@scripts/run-suites.sh conformance $(ONLY)
+
+intel-report: dist ## Test a real Intel GPU, and write a report to send us
+	@tests/suites/intel/report.sh
 
 package: dist ## Build the tarball, the .deb and the wheel in dist/
 	@scripts/packaging/package.sh

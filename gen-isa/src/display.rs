@@ -1,10 +1,12 @@
 //! Instructions as text that Intel's assembler, `iga64`, accepts.
 
+use crate::code::Syntax;
 use crate::*;
 use std::fmt::{self, Display, Formatter, Write};
 
 /// An instruction and how it lies in its kernel, which its labels and options depend on.
 pub(crate) struct Line<'a> {
+    pub platform: &'a Platform,
     pub instruction: &'a Instruction,
     pub offset: usize,
     pub compacted: bool,
@@ -21,7 +23,10 @@ impl Line<'_> {
             Operation::Branch(Branch { jip, .. }) => vec![start + i64::from(jip)],
             Operation::Jump(Jump { op, target: Source::Immediate { bits, .. }, .. }) => {
                 let base = match op {
-                    JumpOp::Jmpi => start + if self.compacted { 8 } else { 16 },
+                    JumpOp::Jmpi => {
+                        start
+                            + self.platform.jump_origin(if self.compacted { 8 } else { 16 }) as i64
+                    }
                     JumpOp::CallAbsolute => 0,
                     JumpOp::Call | JumpOp::Return => start,
                 };
@@ -44,8 +49,8 @@ impl Line<'_> {
         }
     }
 
-    fn options(&self) -> Vec<&'static str> {
-        let Instruction { hints, operation, .. } = self.instruction;
+    fn options(&self) -> Vec<String> {
+        let Instruction { hints, waits, operation, .. } = self.instruction;
         let options = [
             (matches!(operation, Operation::Alu(alu) if alu.write_accumulator), "AccWrEn"),
             (matches!(operation, Operation::Send(send) if send.end_of_thread), "EOT"),
@@ -56,23 +61,34 @@ impl Line<'_> {
             (hints.no_dependency_check, "NoDDChk"),
             (self.compacted, "Compacted"),
         ];
-        options.into_iter().filter_map(|(set, name)| set.then_some(name)).collect()
+        let distance = (waits.distance > 0).then(|| format!("@{}", waits.distance));
+        let token = waits.token.map(|(wait, number)| match wait {
+            TokenUse::Take => format!("${number}"),
+            TokenUse::Sources => format!("${number}.src"),
+            TokenUse::Destination => format!("${number}.dst"),
+        });
+        let names = options.into_iter().filter(|&(set, _)| set).map(|(_, name)| name.into());
+        names.chain(distance).chain(token).collect()
     }
 }
 
 impl Display for Line<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Instruction { channels, flag, operation, .. } = self.instruction;
+        let is_xe = self.platform.encoding.syntax == Syntax::Xe;
         write!(f, "{:<11} ", self.prefix())?;
         match operation {
-            Operation::Alu(alu) => write_alu(f, alu, *channels, *flag)?,
+            Operation::Alu(alu) => write_alu(f, is_xe, alu, *channels, *flag)?,
             Operation::Macro(step) => write_macro(f, step, *channels, *flag)?,
+            Operation::Send(send) if is_xe => write_xe_send(f, send, *channels)?,
             Operation::Send(send) => write_send(f, send, *channels)?,
             Operation::Branch(branch) => {
                 let marked = branch.branch_control && branch.op != BranchOp::While;
                 write!(f, "{}{} {channels}", branch.op.name(), if marked { ".b" } else { "" })?;
             }
             Operation::Jump(jump) => write_jump(f, jump, *channels)?,
+            Operation::Sync(sync) => write_sync(f, *sync)?,
+            Operation::Wait if is_xe => f.write_str("sync.bar null")?,
             Operation::Wait => f.write_str("wait n0.0<0;1,0>:ud")?,
             Operation::Nop => f.write_str("nop")?,
         }
@@ -84,15 +100,13 @@ impl Display for Line<'_> {
     }
 }
 
-/// Labels count from the instruction itself.
-impl Display for Instruction {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let line = Line { instruction: self, offset: 0, compacted: false }.to_string();
-        f.write_str(&line.split_whitespace().collect::<Vec<_>>().join(" "))
-    }
-}
-
-fn write_alu(f: &mut Formatter, alu: &Alu, channels: Channels, flag: Flag) -> fmt::Result {
+fn write_alu(
+    f: &mut Formatter,
+    is_xe: bool,
+    alu: &Alu,
+    channels: Channels,
+    flag: Flag,
+) -> fmt::Result {
     write!(f, "{} {channels} ", alu.op.name())?;
     if let Some(condition) = alu.condition {
         write!(f, "({}){flag} ", condition.name())?;
@@ -103,6 +117,10 @@ fn write_alu(f: &mut Formatter, alu: &Alu, channels: Channels, flag: Flag) -> fm
         f.write_char(' ')?;
         write_source(f, source, if alu.op.is_logic() { '~' } else { '-' }, |region| {
             match (alu.op.arity(), index, region == Region::SCALAR) {
+                (3, 2, _) if is_xe => format!("<{}>", region.element(1)),
+                (3, ..) if is_xe => {
+                    format!("<{};{}>", region.vertical.unwrap_or(0), region.horizontal)
+                }
                 (3, 2, true) => "<0>".into(),
                 (3, 2, false) => "<1>".into(),
                 (3, _, true) => "<0;0>".into(),
@@ -163,6 +181,39 @@ fn write_send(f: &mut Formatter, send: &Send, channels: Channels) -> fmt::Result
     match send.descriptor {
         Some(descriptor) => write!(f, " {descriptor:#010X}"),
         None => f.write_str(" a0.0"),
+    }
+}
+
+fn write_xe_send(f: &mut Formatter, send: &Send, channels: Channels) -> fmt::Result {
+    let unit = match send.unit {
+        Unit::Sampler => "smpl",
+        Unit::Gateway => "gtwy",
+        Unit::Spawner => "ts",
+        Unit::ConstantCache => "dcro",
+        Unit::DataPort0 => "dc0",
+        Unit::DataPort1 => "dc1",
+    };
+    let response = send.response.map_or("null".into(), |register| format!("r{register}"));
+    write!(f, "send.{unit} {channels} {response} r{} ", send.payload)?;
+    match send.tail {
+        Tail::Joined(_) => f.write_str("null 0x0")?,
+        Tail::Split { register, length } => write!(f, "r{register} {:#X}", u32::from(length) << 6)?,
+    }
+    match send.descriptor {
+        Some(descriptor) => write!(f, " {descriptor:#010X}"),
+        None => f.write_str(" a0.0"),
+    }
+}
+
+fn write_sync(f: &mut Formatter, sync: Synchronize) -> fmt::Result {
+    let (name, tokens) = match sync {
+        Synchronize::Nop => ("nop", None),
+        Synchronize::Sources(tokens) => ("allrd", tokens),
+        Synchronize::Destinations(tokens) => ("allwr", tokens),
+    };
+    match tokens {
+        Some(tokens) => write!(f, "sync.{name} {tokens:#X}"),
+        None => write!(f, "sync.{name} null"),
     }
 }
 

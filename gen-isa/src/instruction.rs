@@ -1,6 +1,6 @@
 //! What an instruction says, apart from its encoding.
 
-use crate::{Arf, Destination, MacroOperand, Place, Region, Source, Type};
+use crate::{Arf, Destination, MacroOperand, Place, Region, Source, Synchronize, Type, Waits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Instruction {
@@ -9,12 +9,14 @@ pub struct Instruction {
     /// The flag that the predicate reads and the condition writes.
     pub flag: Flag,
     pub hints: Hints,
+    pub waits: Waits,
     pub operation: Operation,
 }
 
 impl Instruction {
     pub fn new(channels: Channels, operation: Operation) -> Self {
-        Self { channels, predicate: None, flag: Flag(0), hints: Hints::default(), operation }
+        let (hints, waits) = (Hints::default(), Waits::NONE);
+        Self { channels, predicate: None, flag: Flag(0), hints, waits, operation }
     }
 }
 
@@ -86,8 +88,9 @@ pub enum Operation {
     Send(Send),
     Branch(Branch),
     Jump(Jump),
-    /// Sleeps until `n0` is signalled.
+    /// Sleeps until the group's barrier opens.
     Wait,
+    Sync(Synchronize),
     Nop,
 }
 
@@ -141,6 +144,8 @@ coded_enum! {
         /// A `mov` in the channels whose bit is set in the second source, an immediate.
         Smov = 0x0A "smov",
         Asr = 0x0C "asr",
+        Ror = 0x0E "ror",
+        Rol = 0x0F "rol",
         Cmp = 0x10 "cmp",
         Csel = 0x12 "csel",
         Bfrev = 0x17 "bfrev",
@@ -286,8 +291,8 @@ pub struct Branch {
     pub jip: i32,
     /// Where the channels that leave wait; zero unless [`BranchOp::has_uip`].
     pub uip: i32,
-    /// Marks a `goto` as backward: it takes the channels whose predicate holds, where a forward
-    /// one takes those whose predicate fails.
+    /// Marks a `goto` as backward: it takes the channels whose predicate holds. For a forward one,
+    /// see [`Platform::goto_takes`](crate::Platform::goto_takes).
     pub branch_control: bool,
 }
 
@@ -318,7 +323,8 @@ pub struct Jump {
     pub link: Destination,
     /// Where `ret` finds them.
     pub origin: Source,
-    /// In bytes: from the instruction's end for `jmpi`, from its start for `call`.
+    /// In bytes: from the instruction's start for `call`, and for `jmpi` from its
+    /// [origin](crate::Platform::jump_origin).
     pub target: Source,
 }
 

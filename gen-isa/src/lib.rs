@@ -1,8 +1,7 @@
 //! The instructions of Intel's GPU execution units.
 //!
-//! [`Instruction`] says what an instruction means and prints in the syntax of Intel's assembler.
-//! What differs between generations (bit layouts, compaction tables, operand rules and the
-//! descriptors of memory messages) lives in a module per generation: [`gen9`].
+//! [`Instruction`] says what an instruction means. A [`Platform`] describes one generation: how it
+//! encodes instructions, which ones it has, how it orders them, and its errata.
 #![forbid(unsafe_code)]
 
 /// Declares an enum whose variants have a hardware code and an assembler name.
@@ -24,15 +23,30 @@ macro_rules! coded_enum {
     };
 }
 
+mod bits;
+mod code;
+mod compaction;
+mod descriptor;
 mod display;
-pub mod gen9;
+mod errata;
+mod gen9;
 mod instruction;
 mod message;
 mod operand;
+mod platform;
+mod rules;
+mod scoreboard;
+mod xe;
 
+pub use code::{CodeError, DecodeError, Decoded};
+pub use descriptor::{Descriptor, UnknownMessage};
+pub use errata::{Erratum, Workarounds};
 pub use instruction::*;
 pub use message::*;
 pub use operand::*;
+pub use platform::*;
+pub use rules::Violation;
+pub use scoreboard::*;
 
 /// The size of a general register.
 pub const GRF_BYTES: usize = 32;

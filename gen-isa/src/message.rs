@@ -31,9 +31,11 @@ pub enum Message {
         offset: u16,
         registers: u8,
     },
-    /// With `commit`, replies once the thread's earlier writes are visible.
+    /// With `commit`, replies once the thread's earlier writes are visible: those to local memory,
+    /// or the others.
     Fence {
         commit: bool,
+        local: bool,
     },
     /// Counts the thread in at its group's barrier; `wait` then sleeps until all are in.
     Barrier,
@@ -168,7 +170,7 @@ impl Message {
                 moving(access, 1, usize::from(bytes).div_ceil(GRF_BYTES))
             }
             Self::Scratch { access, registers, .. } => moving(access, 1, registers.into()),
-            Self::Fence { commit } => moving(Access::Read, 1, commit.into()),
+            Self::Fence { commit, .. } => moving(Access::Read, 1, commit.into()),
             Self::Barrier | Self::EndOfThread => moving(Access::Read, 1, 0),
         }
     }

@@ -123,11 +123,18 @@ pub struct Region {
 
 impl Region {
     pub const SCALAR: Self = Self::new(0, 1, 0);
-    /// Consecutive elements: with [`Self::SCALAR`], all that a three-source instruction can read.
+    /// Consecutive elements: with [`Self::SCALAR`], all that three sources can read on Gen9.
     pub const PACKED: Self = Self::new(4, 4, 1);
 
     pub const fn new(vertical: u8, width: u8, horizontal: u8) -> Self {
         Self { vertical: Some(vertical), width, horizontal }
+    }
+
+    /// The region of one of three sources, whose width follows from its strides.
+    pub const fn ternary(vertical: u8, horizontal: u8) -> Self {
+        let width =
+            if horizontal == 0 || vertical < horizontal { 1 } else { vertical / horizontal };
+        Self::new(vertical, width, horizontal)
     }
 
     /// The element that channel `index` reads, counted from the operand's start.

@@ -1,12 +1,15 @@
 //! Finds the uniform values of each function. A parameter is uniform if it is so at every call.
 
 use crate::lower::LoweredKernel;
+use gen_isa::Erratum;
 use zeolite_ir::{Func, Op, PrimaryMap, Scope, SecondaryMap, Value};
 use zeolite_simd::{Layout, Uniformity};
 
 pub struct Divergence {
     pub layout: Layout,
     pub uniformity: Uniformity,
+    /// Among the threads of a group, where an erratum makes that matter.
+    pub across_threads: Option<Uniformity>,
 }
 
 pub fn analyze(kernel: &LoweredKernel) -> PrimaryMap<Func, Divergence> {
@@ -23,7 +26,9 @@ pub fn analyze(kernel: &LoweredKernel) -> PrimaryMap<Func, Divergence> {
                 varying[callee].extend(differing.map(|(_, &param)| param));
             }
         }
-        all.push(Divergence { layout, uniformity });
+        let across_threads = (kernel.platform.has_erratum(Erratum::UnmaskedWithoutChannels))
+            .then(|| Uniformity::new(f, &layout, Scope::Group));
+        all.push(Divergence { layout, uniformity, across_threads });
     }
     all
 }

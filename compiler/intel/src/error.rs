@@ -1,6 +1,6 @@
 //! Why a kernel gets no code.
 
-use gen_isa::{Instruction, Message};
+use gen_isa::Message;
 use zeolite_abi::GEN_LOCAL_BYTES;
 
 #[derive(Debug, thiserror::Error)]
@@ -12,9 +12,9 @@ pub enum Error {
     #[error("one instruction needs more registers than there are")]
     Registers,
     #[error("internal error: `{0}` breaks the rule: {1}")]
-    BrokenRule(Box<Instruction>, gen_isa::gen9::Violation),
+    BrokenRule(String, gen_isa::Violation),
     #[error("internal error: there is no {0:?}")]
     NoSuchMessage(Message),
     #[error(transparent)]
-    Disassembly(#[from] gen_isa::gen9::CodeError),
+    Disassembly(#[from] gen_isa::CodeError),
 }

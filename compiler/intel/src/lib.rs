@@ -1,7 +1,9 @@
-//! The Gen9 back end. One hardware thread runs one sub-group of 8, 16 or 32 work-items.
+//! The back end for Intel's GPUs. One hardware thread runs one sub-group of 8, 16 or 32 work-items.
 //!
 //! [`lower`] rewrites the IR until each instruction has a short equivalent. [`select`] turns that
-//! into [`machine`] code on virtual registers, [`allocate`] places those, and [`emit`] encodes.
+//! into [`machine`] code on virtual registers, [`schedule`] orders it, [`allocate`] places the
+//! registers, and [`emit`] encodes.
+//! Each reads what the generation can do from its [`Platform`].
 #![forbid(unsafe_code)]
 
 mod allocate;
@@ -11,10 +13,13 @@ mod error;
 mod lower;
 mod machine;
 mod payload;
+mod schedule;
 mod select;
 
 pub use error::Error;
 
+use allocate::Policy;
+use gen_isa::{GEN9, Platform, XE_LP};
 use lower::LoweredKernel;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
@@ -31,6 +36,14 @@ fn root() -> Func {
     Func::from_u32(0)
 }
 
+/// The execution units of an Intel target.
+pub fn platform(target: Target) -> &'static Platform {
+    match target {
+        Target::XeLp => &XE_LP,
+        _ => &GEN9,
+    }
+}
+
 /// Generates code for a kernel and its callees, which all have the same number of channels.
 pub fn compile(
     module: &Module,
@@ -40,16 +53,28 @@ pub fn compile(
     variant: Variant,
 ) -> Result<KernelCode, Error> {
     let config = PassConfig::new(signature, target, variant);
-    let widths = widths(&kernel, &config);
-    let lowered = lower::lower(module, signature, kernel, &config, widths[0])?;
+    let (platform, mut widths) = (platform(target), widths(&kernel, &config));
+    let lowered = lower::lower(platform, module, signature, kernel, &config, widths[0])?;
+    // A caller and its callees share the registers.
+    if widths.len() > 2 && (lowered.functions.len() > 1 || is_long(&lowered.functions[root()].f)) {
+        widths.remove(0);
+    }
     let divergence = divergence::analyze(&lowered);
     let mut bytes = 0;
     for (index, &lanes) in widths.iter().enumerate() {
         let (mut programs, payload) = select::select(&lowered, &divergence, lanes);
         let may_spill = index + 1 == widths.len();
-        let Some(allocations) = allocate::allocate(&mut programs, payload.end(), may_spill)? else {
-            continue;
-        };
+        // Hiding latency takes registers, so it is the first thing to give up.
+        let mut scheduled = programs.clone();
+        scheduled.values_mut().for_each(schedule::schedule);
+        let mut allocations = allocate::allocate(&mut scheduled, payload.end(), Policy::Generous)?;
+        if allocations.is_some() {
+            programs = scheduled;
+        } else {
+            let policy = if may_spill { Policy::Spilling } else { Policy::Tight };
+            allocations = allocate::allocate(&mut programs, payload.end(), policy)?;
+        }
+        let Some(allocations) = allocations else { continue };
         let spill_bytes = allocations[root()].spill_bytes;
         let scratch_bytes = u64::from(spill_bytes) + lowered.private_bytes * u64::from(lanes);
         if scratch_bytes > MAX_SCRATCH_BYTES {
@@ -57,7 +82,7 @@ pub fn compile(
             continue;
         }
         let code = GenCode {
-            instructions: emit::emit(&programs, &allocations)?,
+            instructions: emit::emit(platform, lanes as u8, &programs, &allocations)?,
             thread_inputs: payload.thread_inputs,
             inputs: payload.inputs,
             surfaces: lowered.surfaces.clone(),
@@ -65,7 +90,13 @@ pub fn compile(
             scratch_bytes: scratch_bytes as u32,
             has_barrier: has(&lowered.functions[root()].f, |op| op == Op::Barrier(Scope::Group)),
         };
-        return Ok(describe(&lowered, lanes, Assumptions::granted(signature, variant), code));
+        return Ok(describe(
+            target,
+            &lowered,
+            lanes,
+            Assumptions::granted(signature, variant),
+            code,
+        ));
     }
     let limit = MAX_SCRATCH_BYTES / u64::from(widths[widths.len() - 1]);
     Err(Error::PrivateMemory { bytes, limit })
@@ -81,7 +112,7 @@ pub fn assembly(
 ) -> Result<String, Error> {
     let code = compile(module, signature, kernel, target, variant)?;
     let MachineCode::Gen(machine) = &code.machine else { unreachable!("this is our own code") };
-    let text = gen_isa::gen9::disassemble(&machine.instructions)?;
+    let text = platform(target).disassemble(&machine.instructions)?;
     let (name, lanes, spilled) = (&signature.name, code.sub_group_size, machine.spill_bytes);
     Ok(format!("// {name}: SIMD{lanes}, {spilled} bytes spilled\n{text}"))
 }
@@ -90,14 +121,14 @@ fn has(f: &Function, wanted: impl Fn(Op) -> bool) -> bool {
     Cfg::new(f).insts(f).any(|inst| wanted(f.op(inst)))
 }
 
+fn is_long(f: &Function) -> bool {
+    Cfg::new(f).insts(f).count() > MAX_SIMD32_INSTRUCTIONS
+}
+
 /// The sub-group sizes to try, best first. A kernel that can tell gets the same in every variant.
 fn widths(kernel: &OptimizedKernel, config: &PassConfig) -> Vec<u32> {
     use Builtin::*;
     let f = kernel.body();
-    // A caller and its callees share the registers.
-    let is_long = || {
-        kernel.callees().next().is_some() || Cfg::new(f).insts(f).count() > MAX_SIMD32_INSTRUCTIONS
-    };
     let sees_sub_groups = has(f, |op| match op {
         Op::Builtin(SubGroupId | SubGroupLocalId | SubGroupSize) => true,
         Op::Builtin(SubGroupMaxSize | SubGroupCount) => true,
@@ -108,14 +139,13 @@ fn widths(kernel: &OptimizedKernel, config: &PassConfig) -> Vec<u32> {
         Some(required) => vec![required],
         None if sees_sub_groups => vec![16],
         None if items <= 8 => vec![8],
-        None if items <= 16 || is_long() => {
-            vec![16, 8]
-        }
+        None if items <= 16 => vec![16, 8],
         None => vec![32, 16, 8],
     }
 }
 
 fn describe(
+    target: Target,
     lowered: &LoweredKernel,
     lanes: u32,
     assumptions: Assumptions,
@@ -123,7 +153,7 @@ fn describe(
 ) -> KernelCode {
     KernelCode {
         sub_group_size: lanes,
-        max_group_size: Target::Gen9.max_group_size(),
+        max_group_size: target.max_group_size(),
         local_bytes: lowered.local_bytes,
         private_bytes: lowered.private_bytes as u32,
         prints: code.inputs.iter().any(|placed| placed.input == GenInput::PrintBuffer),

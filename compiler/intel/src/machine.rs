@@ -9,6 +9,11 @@ use zeolite_ir::Func;
 pub struct Reg(u32);
 entity_impl!(Reg, "%");
 
+/// Holds the condition of selects and branches, for as long as a block goes on using it.
+pub const CONDITION_FLAG: Flag = Flag(0);
+/// For use within the instructions of one operation.
+pub const SPARE_FLAG: Flag = Flag(2);
+
 /// Every scalar takes this much, which suits any type and any conversion into it.
 pub const SCALAR_BYTES: u16 = 8;
 /// The channels that move one register of dwords.
@@ -87,6 +92,26 @@ impl Operand {
         }
     }
 
+    /// The low or high dword of a 64-bit operand.
+    pub fn half(self, index: usize) -> Self {
+        match self {
+            Self::View(view) => view.half(index).into(),
+            Self::Immediate(_, bits) => {
+                Self::Immediate(Type::UD, bits >> (32 * index) & 0xFFFF_FFFF)
+            }
+            Self::Architecture(..) => self,
+        }
+    }
+
+    /// The low or high word of a dword operand.
+    pub fn word(self, index: usize) -> Self {
+        match self {
+            Self::View(view) => view.shifted(2 * index).typed(Type::UW).into(),
+            Self::Immediate(_, bits) => Self::Immediate(Type::UW, bits >> (16 * index) & 0xFFFF),
+            Self::Architecture(..) => self,
+        }
+    }
+
     pub fn view(self) -> Option<View> {
         match self {
             Self::View(view) => Some(view),
@@ -123,6 +148,8 @@ pub enum Kind {
     },
     /// With the exponent extensions of the destination and of the sources.
     Macro(MacroOp, [Option<u8>; 4]),
+    /// The high half of the product of two dwords, into the start of a register.
+    MultiplyHigh,
     /// From the addresses or header, and the data, to the response.
     Send(Message),
     /// Reads a dword of the first source at the byte offset in the second.
@@ -130,7 +157,7 @@ pub enum Kind {
     /// Starts the life of a register whose contents do not matter. Takes no instruction.
     Define,
     Wait,
-    /// Parks the channels whose predicate fails at `uip`.
+    /// Parks the channels that it [takes](Platform::goto_takes) at `uip`.
     Goto {
         jip: Label,
         uip: Label,
@@ -168,6 +195,10 @@ pub struct Inst {
     pub kills: bool,
     /// It passes an argument to a block, and so is worth coalescing.
     pub is_edge_copy: bool,
+    /// It is unmasked, but must do nothing if a fused unit runs it with no channel on.
+    pub is_guarded: bool,
+    /// A load that must keep its place among the other loads too.
+    pub is_volatile: bool,
     /// The instruction can go unless this register is read.
     pub serves: Option<Reg>,
 }
@@ -193,6 +224,8 @@ impl Inst {
             sources,
             kills: false,
             is_edge_copy: false,
+            is_guarded: false,
+            is_volatile: false,
             serves: None,
         }
     }
@@ -240,6 +273,7 @@ pub struct Block {
 }
 
 /// One function. Blocks are in the order of their addresses.
+#[derive(Clone)]
 pub struct Program {
     pub blocks: Vec<Block>,
     pub regs: PrimaryMap<Reg, RegData>,
@@ -252,6 +286,13 @@ pub struct Program {
 }
 
 impl Program {
+    /// Whether a call passes a value in it. Such registers share their places.
+    pub fn passes(&self, reg: Reg) -> bool {
+        let first = crate::allocate::LAST_MESSAGE_REGISTER - self.passing_registers;
+        self.regs[reg].fixed.is_some_and(|fixed| fixed >= first)
+            || self.passed_in_scratch.iter().any(|&(passed, _)| passed == reg)
+    }
+
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.iter().flat_map(|block| &block.insts)
     }

@@ -3,7 +3,7 @@
 //! A batch programs all the state that it needs, so it depends on no earlier one.
 
 use crate::commands::{
-    self, Commands, Dispatch, Heaps, InterfaceDescriptor, Scratch, pipe, register,
+    self, Commands, Dispatch, Heaps, InterfaceDescriptor, Pipeline, Scratch, pipe,
 };
 use crate::gpu::IntelGpu;
 use crate::kernel::GenKernel;
@@ -48,7 +48,7 @@ impl BatchBuilder<'_> {
     pub fn build(&self, address: u64) -> BatchBuffer {
         let mut heap = vec![0; ALIGNMENT];
         let binding_table = self.bind_surfaces(&mut heap, address);
-        let mut commands = Commands::default();
+        let mut commands = Commands::new(self.gpu.generation);
         self.program_pipeline(&mut commands, address);
         commands.write_timestamp(address + STARTED as u64);
         for part in walker::parts(self.launch) {
@@ -57,7 +57,7 @@ impl BatchBuilder<'_> {
         commands.write_timestamp(address + ENDED as u64);
         commands.signal(address + DONE as u64, 1);
         commands.end();
-        let start = place_dwords(&mut heap, &commands.0) as usize;
+        let start = place_dwords(&mut heap, &commands.dwords) as usize;
         BatchBuffer { bytes: heap, start }
     }
 
@@ -81,7 +81,10 @@ impl BatchBuilder<'_> {
                     (address + u64::from(offset), block.len().next_multiple_of(4) as u64)
                 }
             };
-            let state = place_dwords(heap, &commands::surface_state(base, size.max(4)));
+            let state = place_dwords(
+                heap,
+                &commands::surface_state(self.gpu.generation, base, size.max(4)),
+            );
             heap[table as usize + 4 * index..][..4].copy_from_slice(&state.to_le_bytes());
         }
         table
@@ -93,14 +96,19 @@ impl BatchBuilder<'_> {
             | pipe::INVALIDATE_CONSTANTS
             | pipe::INVALIDATE_TEXTURES
             | pipe::INVALIDATE_INSTRUCTIONS;
-        commands.pipe_control(FLUSH);
-        commands.pipe_control(INVALIDATE);
-        commands.load_register(register::ROUND_ROBIN);
-        commands.select_gpgpu_pipeline();
-        commands.load_register(register::L3_WITH_LOCAL_MEMORY);
-        commands.pipe_control(FLUSH);
-        commands.front_end_state(self.gpu.threads, self.scratch);
-        commands.load_register(register::PREEMPT_BETWEEN_COMMANDS);
+        let generation = self.gpu.generation;
+        let select = |commands: &mut Commands, pipeline| {
+            commands.pipe_control(FLUSH);
+            commands.pipe_control(INVALIDATE);
+            commands.select_pipeline(pipeline);
+        };
+        let first = match generation.sets_bases_in_3d_pipeline {
+            true => Pipeline::ThreeD,
+            false => Pipeline::Gpgpu,
+        };
+        select(commands, first);
+        generation.registers.iter().for_each(|&register| commands.load_register(register));
+        generation.compute_mode.into_iter().for_each(|mode| commands.compute_mode(mode));
         commands.pipe_control(pipe::FLUSH_DATA | pipe::INVALIDATE_TEXTURES);
         let instructions = self.code.buffer.binding().address;
         commands.state_base_address(&Heaps {
@@ -108,6 +116,11 @@ impl BatchBuilder<'_> {
             state: address,
             instructions,
         });
+        if generation.sets_bases_in_3d_pipeline {
+            select(commands, Pipeline::Gpgpu);
+        }
+        commands.pipe_control(FLUSH);
+        commands.front_end_state(self.gpu.threads, self.scratch);
         // The same offsets and addresses may have meant something else in the last batch.
         commands.pipe_control(INVALIDATE);
     }
@@ -124,7 +137,7 @@ impl BatchBuilder<'_> {
             has_barrier: self.code.machine.has_barrier,
         };
         Dispatch {
-            descriptor: place_dwords(heap, &descriptor.dwords()),
+            descriptor: place_dwords(heap, &descriptor.dwords(self.gpu.generation)),
             payload_bytes: payload.bytes.len().next_multiple_of(ALIGNMENT) as u32,
             payload: place(heap, payload.bytes, ALIGNMENT),
             lanes: self.code.lanes,

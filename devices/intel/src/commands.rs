@@ -1,4 +1,6 @@
-//! Gen9's commands and state, as dwords.
+//! Commands and state, as dwords.
+
+use crate::generation::Generation;
 
 /// The entry of i915's cache table that uses both L3 and the last-level cache, as its field has it.
 const CACHED: u32 = 2 << 1;
@@ -16,19 +18,16 @@ pub mod pipe {
     pub const INVALIDATE_TEXTURES: u32 = 1 << 10;
     pub const INVALIDATE_INSTRUCTIONS: u32 = 1 << 11;
     pub const FLUSH_RENDER_TARGETS: u32 = 1 << 12;
+    pub(super) const STALL_FOR_DEPTH: u32 = 1 << 13;
     pub(super) const WRITE_IMMEDIATE: u32 = 1 << 14;
     pub(super) const WRITE_TIMESTAMP: u32 = 3 << 14;
     pub(super) const STALL: u32 = 1 << 20;
 }
 
-/// Registers, with the values that they are given. In the masked ones the upper half says which
-/// bits of the lower are meant.
-pub mod register {
-    /// Threads take turns on an execution unit, so one that spins cannot starve the others.
-    pub const ROUND_ROBIN: (u32, u32) = (0xE404, 0x100);
-    /// The kernel driver may switch contexts only between commands, which needs no system routine.
-    pub const PREEMPT_BETWEEN_COMMANDS: (u32, u32) = (0x2580, 0x6_0004);
-    pub const L3_WITH_LOCAL_MEMORY: (u32, u32) = (0x7034, 0x6000_0321);
+#[derive(Clone, Copy)]
+pub enum Pipeline {
+    ThreeD = 0,
+    Gpgpu = 2,
 }
 
 fn halves(address: u64) -> [u32; 2] {
@@ -65,18 +64,35 @@ pub struct Dispatch {
     pub groups: [u32; 3],
 }
 
-#[derive(Default)]
-pub struct Commands(pub Vec<u32>);
+pub struct Commands {
+    generation: &'static Generation,
+    pub dwords: Vec<u32>,
+}
 
 impl Commands {
-    fn push(&mut self, opcode: u32, body: &[u32]) {
-        self.0.push(opcode << 16 | (body.len() as u32 - 1));
-        self.0.extend(body);
+    pub fn new(generation: &'static Generation) -> Self {
+        Self { generation, dwords: Vec::new() }
     }
 
-    fn pipe_control_with(&mut self, flags: u32, address: u64, value: u32) {
+    fn push(&mut self, opcode: u32, body: &[u32]) {
+        self.push_with(opcode, 0, body);
+    }
+
+    fn push_with(&mut self, opcode: u32, options: u32, body: &[u32]) {
+        self.dwords.push(opcode << 16 | options | (body.len() as u32 - 1));
+        self.dwords.extend(body);
+    }
+
+    fn pipe_control_with(&mut self, mut flags: u32, address: u64, value: u32) {
+        const FLUSH_DATA_PORT: u32 = 1 << 9;
+        let mut options = 0;
+        if self.generation.flushes_data_port {
+            options |= if flags & pipe::FLUSH_DATA != 0 { FLUSH_DATA_PORT } else { 0 };
+            // An erratum of the same generations.
+            flags |= if flags & pipe::FLUSH_DEPTH != 0 { pipe::STALL_FOR_DEPTH } else { 0 };
+        }
         let [low, high] = short_halves(address);
-        self.push(0x7A00, &[flags | pipe::STALL, low, high, value, 0]);
+        self.push_with(0x7A00, options, &[flags | pipe::STALL, low, high, value, 0]);
     }
 
     pub fn pipe_control(&mut self, flags: u32) {
@@ -103,28 +119,32 @@ impl Commands {
     }
 
     /// Also lets the unused media sampler's clock stop.
-    pub fn select_gpgpu_pipeline(&mut self) {
-        self.0.push(0x6904_1312);
+    pub fn select_pipeline(&mut self, pipeline: Pipeline) {
+        self.dwords.push(0x6904_1310 | pipeline as u32);
+    }
+
+    pub fn compute_mode(&mut self, mode: u32) {
+        self.push(0x6105, &[mode]);
     }
 
     pub fn state_base_address(&mut self, heaps: &Heaps) {
         let base = |address, caching: u32| short_halves(address | u64::from(caching << 4 | MODIFY));
         let (general, state) = (base(heaps.general, CACHED), base(heaps.state, CACHED));
         let stateless = [CACHED << 16];
-        let (instructions, sizes, no_bindless) =
-            (base(heaps.instructions, CACHED), [WHOLE | MODIFY; 4], [0; 3]);
-        let body =
-            [&general[..], &stateless, &state, &state, &state, &instructions, &sizes, &no_bindless];
-        self.push(0x6101, &body.concat());
+        let (instructions, sizes) = (base(heaps.instructions, CACHED), [WHOLE | MODIFY; 4]);
+        let mut body =
+            [&general[..], &stateless, &state, &state, &state, &instructions, &sizes].concat();
+        // There are no bindless heaps.
+        body.resize(self.generation.base_address_dwords - 1, 0);
+        self.push(0x6101, &body);
     }
 
     pub fn front_end_state(&mut self, threads: u32, scratch: Option<Scratch>) {
         const URB_ENTRIES: u32 = 1;
-        const URB_ENTRY_SIZE: u32 = 0x782;
         let scratch =
             scratch.map_or(0, |scratch| scratch.offset | (scratch.bytes_per_thread.ilog2() - 10));
         let limits = (threads - 1) << 16 | URB_ENTRIES << 8;
-        self.push(0x7000, &[scratch, 0, limits, 0, URB_ENTRY_SIZE << 16, 0, 0, 0]);
+        self.push(0x7000, &[scratch, 0, limits, 0, self.generation.urb_entry_size << 16, 0, 0, 0]);
     }
 
     pub fn dispatch(&mut self, dispatch: &Dispatch) {
@@ -150,8 +170,8 @@ impl Commands {
 
     /// A batch's length is a multiple of eight bytes.
     pub fn end(&mut self) {
-        self.0.push(0x0500_0000);
-        self.0.resize(self.0.len().next_multiple_of(2), 0);
+        self.dwords.push(0x0500_0000);
+        self.dwords.resize(self.dwords.len().next_multiple_of(2), 0);
     }
 }
 
@@ -167,8 +187,8 @@ pub struct InterfaceDescriptor {
 }
 
 impl InterfaceDescriptor {
-    pub fn dwords(&self) -> [u32; 8] {
-        const KERNEL_SETS_DENORMAL_MODE: u32 = 1 << 19;
+    pub fn dwords(&self, generation: &Generation) -> [u32; 8] {
+        let prefetched = if generation.prefetches_surfaces { self.surfaces.min(31) } else { 0 };
         let local_size = match self.local_bytes {
             0 => 0,
             bytes => bytes.max(1024).next_power_of_two().ilog2() - 9,
@@ -176,9 +196,9 @@ impl InterfaceDescriptor {
         [
             0,
             0,
-            KERNEL_SETS_DENORMAL_MODE,
+            generation.descriptor_modes,
             0,
-            self.binding_table | self.surfaces.min(31),
+            self.binding_table | prefetched,
             self.per_thread_registers << 16,
             u32::from(self.has_barrier) << 21 | local_size << 16 | self.threads,
             self.cross_thread_registers,
@@ -187,10 +207,8 @@ impl InterfaceDescriptor {
 }
 
 /// A buffer of raw bytes. Its size is a multiple of four, up to 4 GiB.
-pub fn surface_state(base: u64, size: u64) -> [u32; 16] {
+pub fn surface_state(generation: &Generation, base: u64, size: u64) -> [u32; 16] {
     const RAW_BUFFER: u32 = 4 << 29 | 0x1FF << 18 | 1 << 16 | 1 << 14;
-    // As flat accesses are, which may reach the same bytes.
-    const COHERENT_WITH_HOST: u32 = 1 << 14;
     let last = (size - 1) as u32;
     let mut state = [0; 16];
     state[..4].copy_from_slice(&[
@@ -199,7 +217,7 @@ pub fn surface_state(base: u64, size: u64) -> [u32; 16] {
         (last >> 7 & 0x3FFF) << 16 | last & 0x7F,
         last >> 21 << 21,
     ]);
-    state[5] = COHERENT_WITH_HOST;
+    state[5] = generation.surface_coherence;
     state[8..10].copy_from_slice(&short_halves(base));
     state
 }

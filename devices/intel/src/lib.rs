@@ -1,21 +1,23 @@
-//! Intel's Gen9 GPUs, through the i915 kernel driver. The simulator is one of them: nothing here
-//! tells the two apart but the choice of render node.
+//! Intel's GPUs. The simulator is one of them: nothing here tells the two apart but the choice of
+//! render node. [`generation`] describes each kind of GPU, and [`kernel_driver`] is the way to it.
 //!
 //! These GPUs share memory and the last-level cache with the host. So all memory is host pages,
 //! bound at their own addresses, and the host does the copies and fills.
 
 mod batch;
 mod commands;
-mod context;
+mod generation;
 mod gpu;
 mod kernel;
+mod kernel_driver;
 mod memory;
+mod queue;
 mod stream;
 mod walker;
 
 use gpu::IntelGpu;
 use kmd_abi::Node;
-use kmd_abi::i915::{I915, SIMULATOR_DESCRIPTION};
+use kmd_abi::i915::SIMULATOR_DESCRIPTION;
 use std::sync::Arc;
 use zeolite_abi::{KernelCode, Signature};
 use zeolite_hal::{Device, DeviceInfo, Kernel, Memory, Result, Stream};
@@ -37,11 +39,12 @@ pub fn open(wanted: Nodes) -> Vec<Arc<dyn Device>> {
         let node = node.ok()?;
         let version = node.version().ok()?;
         let simulated = version.description == SIMULATOR_DESCRIPTION;
-        if version.name != "i915" || simulated != (wanted == Nodes::Simulated) {
+        let driver = kernel_driver::open(&version.name, node);
+        let Some(driver) = driver.filter(|_| simulated == (wanted == Nodes::Simulated)) else {
             tracing::info!("passing over {}, whose driver is {}", path.display(), version.name);
             return None;
-        }
-        let gpu = IntelGpu::new(I915(node), simulated);
+        };
+        let gpu = IntelGpu::new(driver, simulated);
         let gpu = gpu.inspect_err(|why| tracing::warn!("cannot use {}: {why}", path.display()));
         Some(Arc::new(IntelDevice(Arc::new(gpu.ok()?))) as Arc<dyn Device>)
     };
@@ -57,6 +60,10 @@ impl Device for IntelDevice {
 
     unsafe fn map_host(&self, address: u64, size: u64) -> Result<Box<dyn Memory>> {
         Ok(Box::new(memory::ResidentRange::new(self.0.clone(), address..address + size)))
+    }
+
+    fn check_import(&self, address: u64, size: u64) -> Result<()> {
+        memory::check_import(&self.0, address..address + size)
     }
 
     unsafe fn copy_now(&self, to: u64, from: u64, size: u64) -> Result<()> {

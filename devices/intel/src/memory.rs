@@ -1,7 +1,7 @@
 //! Host pages as buffers of the kernel driver.
 
-use crate::gpu::{IntelGpu, failure};
-use kmd_abi::i915::{Binding, I915};
+use crate::gpu::IntelGpu;
+use crate::kernel_driver::{Binding, KernelDriver};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -12,22 +12,38 @@ use zeolite_hal::{Error, Memory, Result};
 use zeolite_process::lock;
 
 pub const PAGE_BYTES: usize = 4096;
+const CACHE_LINE_BYTES: u64 = 64;
 
 struct GemBuffer {
-    i915: Arc<I915>,
+    driver: Arc<dyn KernelDriver>,
     binding: Binding,
 }
 
 impl GemBuffer {
-    fn wrap(i915: &Arc<I915>, pages: Range<u64>) -> Result<Self> {
-        let handle = i915.wrap_host_pages(pages.start, pages.end - pages.start).map_err(failure)?;
-        Ok(Self { i915: i915.clone(), binding: Binding { handle, address: pages.start } })
+    fn wrap(driver: &Arc<dyn KernelDriver>, pages: Range<u64>) -> Result<Self> {
+        let binding = Binding { address: pages.start, handle: driver.wrap_host_pages(pages)? };
+        Ok(Self { driver: driver.clone(), binding })
     }
 }
 
 impl Drop for GemBuffer {
     fn drop(&mut self) {
-        let _ = self.i915.0.close_buffer(self.binding.handle);
+        self.driver.close(self.binding.handle);
+    }
+}
+
+/// The GPU writes whole cache lines back, over whatever else the host keeps in them. And since each
+/// batch binds all memory, pages that cannot be bound would fail every launch.
+pub fn check_import(gpu: &IntelGpu, range: Range<u64>) -> Result<()> {
+    if !(range.start | range.end).is_multiple_of(CACHE_LINE_BYTES) {
+        let what = format!("host memory that is not in whole lines of {CACHE_LINE_BYTES} bytes");
+        return Err(Error::Unsupported(what));
+    }
+    let page = PAGE_BYTES as u64;
+    let pages = range.start / page * page..range.end.next_multiple_of(page);
+    match GemBuffer::wrap(&gpu.driver, pages) {
+        Ok(buffer) if gpu.driver.can_bind(buffer.binding.handle) => Ok(()),
+        _ => Err(Error::Unsupported("host memory that is read-only or cannot be pinned".into())),
     }
 }
 
@@ -63,17 +79,11 @@ impl OwnBuffer {
             len,
         };
         let start = pages.address as u64;
-        Ok(Self { buffer: GemBuffer::wrap(&gpu.i915, start..start + len as u64)?, pages })
+        Ok(Self { buffer: GemBuffer::wrap(&gpu.driver, start..start + len as u64)?, pages })
     }
 
-    /// Keeps the buffer in `slot` if it is long enough, and otherwise puts a new one there.
-    pub fn at_least<'a>(
-        slot: &'a mut Option<Self>,
-        gpu: &IntelGpu,
-        len: usize,
-    ) -> Result<&'a mut Self> {
-        let kept = slot.take().filter(|buffer| buffer.pages.len >= len);
-        Ok(slot.insert(kept.map_or_else(|| Self::new(gpu, len), Ok)?))
+    pub fn holds(&self, len: usize) -> bool {
+        self.pages.len >= len
     }
 
     pub fn binding(&self) -> Binding {
@@ -81,8 +91,7 @@ impl OwnBuffer {
     }
 
     pub fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: the mapping is ours, and whoever submits a batch with it keeps it borrowed until
-        // the batch has ended.
+        // SAFETY: the mapping is ours, and nothing calls this while a batch that writes to it runs.
         unsafe { std::slice::from_raw_parts_mut(self.pages.address as *mut u8, self.pages.len) }
     }
 }
@@ -97,7 +106,7 @@ pub struct Residency {
 }
 
 impl Residency {
-    pub fn bindings(&mut self, i915: &Arc<I915>) -> Result<Vec<Binding>> {
+    pub fn bindings(&mut self, driver: &Arc<dyn KernelDriver>) -> Result<Vec<Binding>> {
         let mut runs: Vec<(u64, u64)> = Vec::new();
         for &(start, end) in self.mapped.keys() {
             match runs.last_mut() {
@@ -108,7 +117,7 @@ impl Residency {
         self.buffers.retain(|run, _| runs.binary_search(run).is_ok());
         for run in runs {
             if let std::collections::btree_map::Entry::Vacant(entry) = self.buffers.entry(run) {
-                entry.insert(GemBuffer::wrap(i915, run.0..run.1)?);
+                entry.insert(GemBuffer::wrap(driver, run.0..run.1)?);
             }
         }
         Ok(self.buffers.values().map(|buffer| buffer.binding).collect())

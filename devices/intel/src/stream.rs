@@ -1,14 +1,17 @@
 //! In-order streams. Each has a thread, which submits its launches and does its copies.
 
-use crate::context::I915Context;
 use crate::gpu::IntelGpu;
+use crate::queue::{LaunchQueue, Submitted};
+use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
-use zeolite_hal::{Error, Operation, Result, Span, Stream, Work};
+use zeolite_hal::{Error, Launch, Operation, Result, Span, Stream, Work};
 use zeolite_process::lock;
 
 const STACK_BYTES: usize = 1 << 20;
+/// Enough that the GPU has its next launch while the host hears of the last.
+const MAX_IN_FLIGHT: usize = 8;
 
 pub struct GenStream {
     gpu: Arc<IntelGpu>,
@@ -23,7 +26,12 @@ impl GenStream {
 
     fn start(&self) -> Option<Sender<Work>> {
         let (sender, receiver) = channel();
-        let submitter = Submitter { gpu: self.gpu.clone(), context: None };
+        let submitter = Submitter {
+            gpu: self.gpu.clone(),
+            launches: None,
+            in_flight: VecDeque::new(),
+            lost: None,
+        };
         zeolite_process::spawn("zeolite-intel", STACK_BYTES, move || submitter.serve(receiver))
             .ok()?;
         Some(sender)
@@ -50,38 +58,84 @@ impl Stream for GenStream {
 
 struct Submitter {
     gpu: Arc<IntelGpu>,
-    context: Option<I915Context>,
+    launches: Option<LaunchQueue>,
+    /// The oldest first.
+    in_flight: VecDeque<(Work, Submitted)>,
+    lost: Option<Error>,
 }
 
 impl Submitter {
     fn serve(mut self, queue: Receiver<Work>) {
-        let mut lost = None;
-        for Work { operation, timed, done, .. } in queue {
-            // SAFETY: `submit` was promised that the memory is valid until `done` is called.
-            let outcome = lost.clone().map_or_else(|| unsafe { self.run(&operation, timed) }, Err);
-            if let Err(error @ Error::Lost(_)) = &outcome {
-                lost = Some(error.clone());
+        loop {
+            let next = match self.in_flight.len() {
+                0 => queue.recv().ok(),
+                MAX_IN_FLIGHT => None,
+                _ => queue.try_recv().ok(),
+            };
+            match next {
+                Some(work) => self.start(work),
+                None if self.finish_oldest() => {}
+                None => return,
             }
-            drop(operation);
-            done(outcome);
         }
+    }
+
+    fn start(&mut self, work: Work) {
+        let mut refusal = None;
+        if let (Operation::Launch(launch), None) = (&work.operation, &self.lost) {
+            // SAFETY: `submit` was promised that the memory is valid until `done` is called.
+            match unsafe { self.submit(launch) } {
+                Ok(submitted) => return self.in_flight.push_back((work, submitted)),
+                Err(error) => refusal = Some(error),
+            }
+        }
+        while self.finish_oldest() {}
+        let outcome = match self.lost.clone().or(refusal) {
+            Some(error) => Err(error),
+            // SAFETY: as above.
+            None => unsafe { self.run_on_host(&work.operation, work.timed) },
+        };
+        self.complete(work, outcome);
+    }
+
+    /// # Safety
+    /// As for [`LaunchQueue::submit`].
+    unsafe fn submit(&mut self, launch: &Launch) -> Result<Submitted> {
+        let queue = self.launches.take().map_or_else(|| LaunchQueue::new(self.gpu.clone()), Ok)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.launches.insert(queue).submit(launch) }
+    }
+
+    /// Returns whether there was one.
+    fn finish_oldest(&mut self) -> bool {
+        let (Some(queue), Some((work, submitted))) =
+            (&mut self.launches, self.in_flight.pop_front())
+        else {
+            return false;
+        };
+        let outcome = queue.finish(submitted);
+        self.complete(work, self.lost.clone().map_or(outcome, Err));
+        true
+    }
+
+    fn complete(&mut self, Work { operation, done, .. }: Work, outcome: Result<Span>) {
+        if let Err(error @ Error::Lost(_)) = &outcome {
+            self.lost = Some(error.clone());
+        }
+        drop(operation);
+        done(outcome);
     }
 
     /// # Safety
     /// The memory that the operation reaches is valid.
-    unsafe fn run(&mut self, operation: &Operation, timed: bool) -> Result<Span> {
+    unsafe fn run_on_host(&self, operation: &Operation, timed: bool) -> Result<Span> {
         let gpu = &self.gpu;
         let now = || if timed { gpu.now() } else { Ok(0) };
         let start = now()?;
         match operation {
             // This device makes no operations of its own.
             Operation::Marker | Operation::Native(_) => {}
-            Operation::Launch(launch) => {
-                let context =
-                    self.context.take().map_or_else(|| I915Context::new(gpu.clone()), Ok)?;
-                // SAFETY: the caller's promise.
-                return unsafe { self.context.insert(context).run(launch) };
-            }
+            Operation::Launch(_) => unreachable!("a launch is submitted or refused"),
             Operation::Copy(transfer) => {
                 for (to, from) in (0..transfer.row_count()).map(|row| transfer.row(row)) {
                     // SAFETY: the caller's promise.

@@ -1,6 +1,7 @@
 //! The thread that runs one context's batches in order.
 
 use crate::memory::GpuAddressSpace;
+use crate::part::Part;
 use crate::state::PipelineState;
 use crate::{Fault, streamer};
 use kmd_abi::Errno;
@@ -39,7 +40,7 @@ struct EngineStatus {
 
 impl Engine {
     /// Returns the job's number.
-    pub fn queue(&mut self, job: QueuedBatch) -> kmd_abi::Result<u64> {
+    pub fn queue(&mut self, part: &'static Part, job: QueuedBatch) -> kmd_abi::Result<u64> {
         if self.progress.is_banned() {
             return Err(Errno::EIO);
         }
@@ -48,8 +49,10 @@ impl Engine {
             None => {
                 let (sender, receiver) = channel();
                 let progress = self.progress.clone();
-                zeolite_process::spawn("intel-sim", 1 << 20, move || serve(receiver, &progress))
-                    .map_err(|_| Errno::ENOMEM)?;
+                zeolite_process::spawn("intel-sim", 1 << 20, move || {
+                    serve(part, receiver, &progress)
+                })
+                .map_err(|_| Errno::ENOMEM)?;
                 self.jobs.insert(sender)
             }
         };
@@ -73,8 +76,8 @@ impl EngineProgress {
     }
 }
 
-fn serve(jobs: Receiver<QueuedBatch>, progress: &EngineProgress) {
-    let mut state = PipelineState::default();
+fn serve(part: &'static Part, jobs: Receiver<QueuedBatch>, progress: &EngineProgress) {
+    let mut state = PipelineState::new(part);
     for job in jobs {
         let mut banned = progress.is_banned();
         if !banned {

@@ -4,6 +4,7 @@
 //! do, so the hooks can declare them.
 
 use crate::i915::OpenNode;
+use crate::part::Part;
 use libc::{c_char, c_int, c_uint, c_ulong, c_void};
 use std::collections::BTreeMap;
 use std::ffi::CStr;
@@ -31,7 +32,7 @@ fn open_node(flags: c_int) -> c_int {
     // SAFETY: the name is a C string.
     let descriptor = unsafe { libc::memfd_create(c"zeolite-intel-sim".as_ptr(), flags) };
     if let Some(identity) = identity(descriptor) {
-        lock(&NODES).insert(identity, Arc::default());
+        lock(&NODES).insert(identity, Arc::new(OpenNode::new(Part::chosen())));
     }
     descriptor
 }

@@ -1,8 +1,8 @@
 //! The kernel driver: one open render node, with its buffers and contexts.
 
 use crate::engine::{Engine, EngineProgress, QueuedBatch};
-use crate::memory::{GpuAddressSpace, GpuMapping, PAGE_BYTES};
-use crate::part;
+use crate::memory::{GpuAddressSpace, GpuMapping, PAGE_BYTES, WritablePages};
+use crate::part::Part;
 use kmd_abi::i915::{SIMULATOR_DESCRIPTION, TIMESTAMP_REGISTER, raw::*};
 use kmd_abi::{Errno, Ioctl, Result, canonical, drm};
 use std::collections::HashMap;
@@ -11,8 +11,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use zeolite_process::lock;
 
-#[derive(Default)]
-pub struct OpenNode(Mutex<Tables>);
+pub struct OpenNode {
+    part: &'static Part,
+    tables: Mutex<Tables>,
+}
 
 #[derive(Default)]
 struct Tables {
@@ -24,6 +26,8 @@ struct Tables {
 struct GemObject {
     host: u64,
     size: u64,
+    /// Its pages have been found writable, as the kernel needs them to be.
+    is_pinned: bool,
     /// The last job of each context that bound it.
     uses: HashMap<u32, (Arc<EngineProgress>, u64)>,
 }
@@ -33,6 +37,10 @@ fn valid(holds: bool) -> Result<()> {
 }
 
 impl OpenNode {
+    pub fn new(part: &'static Part) -> Self {
+        Self { part, tables: Mutex::default() }
+    }
+
     /// # Safety
     /// `argument`, and the addresses in it, are valid for the request.
     pub unsafe fn ioctl(&self, request: u64, argument: *mut c_void) -> Result<()> {
@@ -48,17 +56,18 @@ impl OpenNode {
                 }
             };
         }
-        let tables = || lock(&self.0);
+        let tables = || lock(&self.tables);
         // SAFETY: each number stands for its type; the caller vouches for the addresses.
         unsafe {
             dispatch! {
                 drm::Version => |version| describe(version),
                 drm::GemClose => |close| tables().close(close),
                 GetParam => |get: &mut GetParam| {
-                    parameter(get.param).map(|value| *(get.value as *mut i32) = value)
+                    parameter(self.part, get.param).map(|value| *(get.value as *mut i32) = value)
                 },
-                RegisterRead => read_register,
+                RegisterRead => |read| read_register(self.part, read),
                 UserPointer => |pages| tables().wrap(pages),
+                SetDomain => |set: &mut SetDomain| tables().pin([set.handle]),
                 ContextCreate => |create| tables().create_context(create),
                 ContextDestroy => |destroy| tables().destroy_context(destroy),
                 ContextGetParam => |get| tables().context_parameter(get),
@@ -67,7 +76,7 @@ impl OpenNode {
                 ExecBuffer => |exec: &mut ExecBuffer| {
                     valid(exec.buffers_ptr != 0)?;
                     let (first, count) = (exec.buffers_ptr as *const _, exec.buffer_count as usize);
-                    tables().execute(exec, std::slice::from_raw_parts(first, count))
+                    tables().execute(self.part, exec, std::slice::from_raw_parts(first, count))
                 },
                 Wait => |wait| self.wait(wait),
             }
@@ -75,7 +84,8 @@ impl OpenNode {
     }
 
     fn wait(&self, wait: &mut Wait) -> Result<()> {
-        let uses = lock(&self.0).buffers.get(&wait.bo_handle).ok_or(Errno::ENOENT)?.uses.clone();
+        let uses =
+            lock(&self.tables).buffers.get(&wait.bo_handle).ok_or(Errno::ENOENT)?.uses.clone();
         let timeout = u64::try_from(wait.timeout_ns).ok().map(Duration::from_nanos);
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let ended = uses.values().all(|(progress, job)| progress.wait_for(*job, deadline));
@@ -102,21 +112,21 @@ unsafe fn describe(version: &mut drm::Version) -> Result<()> {
     Ok(())
 }
 
-fn parameter(name: i32) -> Result<i32> {
+fn parameter(part: &Part, name: i32) -> Result<i32> {
     Ok(match name {
-        I915_PARAM_CHIPSET_ID => part::DEVICE_ID,
+        I915_PARAM_CHIPSET_ID => part.device_id,
         I915_PARAM_REVISION => 0,
         I915_PARAM_SLICE_MASK | I915_PARAM_HAS_EXEC_SOFTPIN => 1,
-        I915_PARAM_SUBSLICE_TOTAL => part::SUBSLICES as i32,
-        I915_PARAM_EU_TOTAL => (part::SUBSLICES * part::EUS_PER_SUBSLICE) as i32,
-        I915_PARAM_CS_TIMESTAMP_FREQUENCY => part::TICKS_PER_SECOND as i32,
+        I915_PARAM_SUBSLICE_TOTAL => part.subslices as i32,
+        I915_PARAM_EU_TOTAL => part.execution_units() as i32,
+        I915_PARAM_CS_TIMESTAMP_FREQUENCY => part.ticks_per_second as i32,
         _ => return Err(Errno::EINVAL),
     })
 }
 
-fn read_register(read: &mut RegisterRead) -> Result<()> {
+fn read_register(part: &Part, read: &mut RegisterRead) -> Result<()> {
     valid(read.offset & !I915_REG_READ_8B_WA == u64::from(TIMESTAMP_REGISTER))?;
-    read.val = crate::timestamp();
+    read.val = crate::timestamp(part);
     Ok(())
 }
 
@@ -130,7 +140,24 @@ impl Tables {
         let UserPointer { user_ptr: host, user_size: size, .. } = *pages;
         valid(size > 0 && (host | size).is_multiple_of(PAGE_BYTES))?;
         pages.handle = self.new_id();
-        self.buffers.insert(pages.handle, GemObject { host, size, uses: HashMap::new() });
+        self.buffers
+            .insert(pages.handle, GemObject { host, size, is_pinned: false, uses: HashMap::new() });
+        Ok(())
+    }
+
+    /// The kernel pins host pages for writing, whether or not the GPU will write to them.
+    fn pin(&mut self, handles: impl IntoIterator<Item = u32>) -> Result<()> {
+        let mut writable = None;
+        for handle in handles {
+            let buffer = self.buffers.get_mut(&handle).ok_or(Errno::ENOENT)?;
+            if !buffer.is_pinned {
+                let pages = writable.take().map_or_else(WritablePages::now, Ok)?;
+                if !writable.insert(pages).contain(buffer.host, buffer.size) {
+                    return Err(Errno::EFAULT);
+                }
+                buffer.is_pinned = true;
+            }
+        }
         Ok(())
     }
 
@@ -190,7 +217,12 @@ impl Tables {
 
     /// # Safety
     /// The pages of the buffers stay mapped, and may be written, until the batch has ended.
-    unsafe fn execute(&mut self, exec: &ExecBuffer, objects: &[ExecObject]) -> Result<()> {
+    unsafe fn execute(
+        &mut self,
+        part: &'static Part,
+        exec: &ExecBuffer,
+        objects: &[ExecObject],
+    ) -> Result<()> {
         valid(exec.flags & I915_EXEC_RING_MASK <= I915_EXEC_RENDER)?;
         valid((exec.batch_start_offset | exec.batch_len).is_multiple_of(8))?;
         let mappings: Vec<_> =
@@ -200,10 +232,13 @@ impl Tables {
         valid(u64::from(exec.batch_start_offset) + u64::from(exec.batch_len) <= batch.size)?;
         // SAFETY: the caller vouches for the pages.
         let memory = unsafe { GpuAddressSpace::new(mappings) }?;
+        self.pin(objects.iter().map(|object| object.handle))?;
         let context = exec.rsvd1 as u32;
         let engine = self.context(context)?;
-        let job = engine
-            .queue(QueuedBatch { memory, start: batch.gpu + u64::from(exec.batch_start_offset) })?;
+        let job = engine.queue(
+            part,
+            QueuedBatch { memory, start: batch.gpu + u64::from(exec.batch_start_offset) },
+        )?;
         let progress = engine.progress.clone();
         for object in objects {
             if let Some(buffer) = self.buffers.get_mut(&object.handle) {

@@ -1,13 +1,15 @@
-//! An Intel UHD Graphics 630 for any user-mode driver in the process that loads this library.
+//! An Intel GPU, one of the [`part`]s, for any user-mode driver in the process that loads this library.
 //!
 //! From the outside in: [`hooks`] pose as a render node, [`i915`] answers its ioctls, an
 //! [`engine`] per context runs batches through the command [`streamer`], whose [`walker`] starts
 //! threads on the execution units, [`eu`]. These decode the very bytes that hardware would.
 //!
 //! Whatever hardware would silently get wrong is a [`Fault`] here. It is printed with its
-//! position, and the context is banned as after a hang. Caches and timing are not modelled.
+//! position, and the context is banned as after a hang. Of caches and timing, only what
+//! [`cache`] and [`preemption`] describe is modelled.
 #![deny(unsafe_code)]
 
+mod cache;
 mod engine;
 mod eu;
 #[allow(unsafe_code)]
@@ -16,6 +18,8 @@ mod hooks;
 mod i915;
 #[allow(unsafe_code)]
 mod memory;
+mod part;
+mod preemption;
 mod state;
 mod streamer;
 mod walker;
@@ -24,14 +28,7 @@ use std::fmt::Display;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-/// The simulated part.
-mod part {
-    pub const DEVICE_ID: i32 = 0x3E92;
-    pub const SUBSLICES: u32 = 3;
-    pub const EUS_PER_SUBSLICE: u32 = 8;
-    pub const THREADS_PER_EU: u32 = 7;
-    pub const TICKS_PER_SECOND: u32 = 12_000_000;
-}
+pub use part::simulate;
 
 /// Something that a batch or a kernel must not do, and where it did it.
 #[derive(Debug, thiserror::Error)]
@@ -62,11 +59,11 @@ macro_rules! ensure {
 use ensure;
 
 /// The GPU's clock, which has 36 bits.
-fn timestamp() -> u64 {
+fn timestamp(part: &part::Part) -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let ticks = START.elapsed().as_nanos() * u128::from(part::TICKS_PER_SECOND) / 1_000_000_000;
+    let ticks = START.elapsed().as_nanos() * u128::from(part.ticks_per_second) / 1_000_000_000;
     // Drivers take the values 0 and 1 for "not written yet".
-    (ticks as u64 + u64::from(part::TICKS_PER_SECOND)) % (1 << 36)
+    (ticks as u64 + u64::from(part.ticks_per_second)) % (1 << 36)
 }
 
 /// Bits `high` to `low` of a word.

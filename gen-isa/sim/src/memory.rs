@@ -18,6 +18,28 @@ pub struct GpuMapping {
     pub size: u64,
 }
 
+/// The parts of the process's address space that can be written, in order.
+pub struct WritablePages(Vec<std::ops::Range<u64>>);
+
+impl WritablePages {
+    pub fn now() -> kmd_abi::Result<Self> {
+        let maps = std::fs::read("/proc/self/maps").map_err(|_| Errno::ENOMEM)?;
+        let writable = |line: &str| {
+            let (range, rest) = line.split_once(' ')?;
+            let (start, end) = range.split_once('-').filter(|_| rest.starts_with("rw"))?;
+            Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
+        };
+        Ok(Self(String::from_utf8_lossy(&maps).lines().filter_map(writable).collect()))
+    }
+
+    pub fn contain(&self, start: u64, size: u64) -> bool {
+        let extend = |reached, range: &std::ops::Range<u64>| {
+            if range.contains(&reached) { range.end } else { reached }
+        };
+        self.0.iter().fold(start, extend) >= start + size
+    }
+}
+
 /// In order of GPU address.
 pub struct GpuAddressSpace(Vec<GpuMapping>);
 

@@ -1,13 +1,17 @@
 //! What commands program, and a context keeps from one batch to the next.
 
 use crate::memory::{GpuAddressSpace, address_bits};
+use crate::part::Part;
 use crate::{Fault, Result, bits, ensure};
 use std::collections::BTreeMap;
 
-#[derive(Default)]
 pub struct PipelineState {
+    pub part: &'static Part,
     pub registers: BTreeMap<u32, u32>,
     pub pipeline_is_gpgpu: bool,
+    pub has_system_routine: bool,
+    /// The body of `STATE_COMPUTE_MODE`.
+    pub compute_mode: Option<u32>,
     pub general: StateHeap,
     pub surfaces: StateHeap,
     pub dynamic: StateHeap,
@@ -63,6 +67,25 @@ pub fn qword(dwords: &[u32]) -> u64 {
 }
 
 impl PipelineState {
+    pub fn new(part: &'static Part) -> Self {
+        let heap = StateHeap::default();
+        Self {
+            part,
+            registers: BTreeMap::new(),
+            pipeline_is_gpgpu: false,
+            has_system_routine: false,
+            compute_mode: None,
+            general: heap,
+            surfaces: heap,
+            dynamic: heap,
+            indirect: heap,
+            instructions: heap,
+            stateless_mocs: 0,
+            front_end: None,
+            descriptors: None,
+        }
+    }
+
     /// The start of the surface state at an index of a binding table.
     pub fn surface(&self, memory: &GpuAddressSpace, table: u32, index: u8) -> Result<[u32; 10]> {
         let entry = self.surfaces.address(u64::from(table) + 4 * u64::from(index), 4)?;

@@ -2,9 +2,12 @@
 
 use crate::engine::QueuedBatch;
 use crate::memory::GpuAddressSpace;
+use crate::part::Part;
 use crate::state::{PipelineState, address, qword};
 use crate::{Fault, Result, bits, ensure, walker};
+use Command::*;
 use kmd_abi::i915::TIMESTAMP_REGISTER;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 const CONTEXT_TIMESTAMP_REGISTER: u32 = 0x23A8;
@@ -12,49 +15,73 @@ const CONTEXT_TIMESTAMP_REGISTER: u32 = 0x23A8;
 const GENERAL_REGISTERS: u32 = 0x2600;
 
 macro_rules! commands {
-    ($($name:ident = $code:literal, $lengths:pat,)*) => {
+    ($($name:ident = $code:literal,)*) => {
         #[allow(non_camel_case_types)]
-        #[derive(Clone, Copy, Debug)]
-        enum Command { $($name,)* }
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Command { $($name,)* }
 
         impl Command {
-            /// The command that starts with this dword, and its length in dwords.
-            fn identify(header: u32) -> Result<(Self, usize)> {
-                let code = header >> 16 & if header >> 29 == 0 { 0xFF80 } else { 0xFFFF };
-                let length = if code < 0x0800 || code == 0x6904 { 1 } else { (header & 0xFF) + 2 };
-                match (code, length) {
-                    $(($code, $lengths) => Ok((Self::$name, length as usize)),)*
-                    $(($code, _) => {
-                        Err(Fault(format!("{} cannot have {length} dwords", stringify!($name))))
-                    })*
-                    _ => Err(Fault(format!("unknown command {header:#010x}"))),
-                }
+            fn from_code(code: u32) -> Option<Self> {
+                match code { $($code => Some(Self::$name),)* _ => None }
             }
         }
     };
 }
 
 commands! {
-    MI_NOOP = 0x0000, 1,
-    MI_ARB_CHECK = 0x0280, 1,
-    MI_BATCH_BUFFER_END = 0x0500, 1,
-    MI_MATH = 0x0D00, 2..=65,
-    MI_SEMAPHORE_WAIT = 0x0E00, 4,
-    MI_STORE_DATA_IMM = 0x1000, 4 | 5,
-    MI_LOAD_REGISTER_IMM = 0x1100, 3..=129,
-    MI_STORE_REGISTER_MEM = 0x1200, 4,
-    MI_LOAD_REGISTER_MEM = 0x1480, 4,
-    MI_LOAD_REGISTER_REG = 0x1500, 3,
-    MI_BATCH_BUFFER_START = 0x1880, 3,
-    STATE_BASE_ADDRESS = 0x6101, 19,
-    STATE_SIP = 0x6102, 3,
-    GPGPU_CSR_BASE_ADDRESS = 0x6104, 3,
-    PIPELINE_SELECT = 0x6904, 1,
-    MEDIA_VFE_STATE = 0x7000, 9,
-    MEDIA_INTERFACE_DESCRIPTOR_LOAD = 0x7002, 4,
-    MEDIA_STATE_FLUSH = 0x7004, 2,
-    GPGPU_WALKER = 0x7105, 15,
-    PIPE_CONTROL = 0x7A00, 6,
+    MI_NOOP = 0x0000,
+    MI_ARB_CHECK = 0x0280,
+    MI_BATCH_BUFFER_END = 0x0500,
+    MI_MATH = 0x0D00,
+    MI_SEMAPHORE_WAIT = 0x0E00,
+    MI_STORE_DATA_IMM = 0x1000,
+    MI_LOAD_REGISTER_IMM = 0x1100,
+    MI_STORE_REGISTER_MEM = 0x1200,
+    MI_LOAD_REGISTER_MEM = 0x1480,
+    MI_LOAD_REGISTER_REG = 0x1500,
+    MI_BATCH_BUFFER_START = 0x1880,
+    STATE_BASE_ADDRESS = 0x6101,
+    STATE_SIP = 0x6102,
+    GPGPU_CSR_BASE_ADDRESS = 0x6104,
+    STATE_COMPUTE_MODE = 0x6105,
+    PIPELINE_SELECT = 0x6904,
+    MEDIA_VFE_STATE = 0x7000,
+    MEDIA_INTERFACE_DESCRIPTOR_LOAD = 0x7002,
+    MEDIA_STATE_FLUSH = 0x7004,
+    GPGPU_WALKER = 0x7105,
+    PIPE_CONTROL = 0x7A00,
+}
+
+/// The commands of every part, with their lengths in dwords.
+const COMMON_COMMANDS: &[(Command, RangeInclusive<usize>)] = &[
+    (MI_NOOP, 1..=1),
+    (MI_ARB_CHECK, 1..=1),
+    (MI_BATCH_BUFFER_END, 1..=1),
+    (MI_MATH, 2..=65),
+    (MI_STORE_DATA_IMM, 4..=5),
+    (MI_LOAD_REGISTER_IMM, 3..=129),
+    (MI_STORE_REGISTER_MEM, 4..=4),
+    (MI_LOAD_REGISTER_MEM, 4..=4),
+    (MI_LOAD_REGISTER_REG, 3..=3),
+    (MI_BATCH_BUFFER_START, 3..=3),
+    (STATE_SIP, 3..=3),
+    (GPGPU_CSR_BASE_ADDRESS, 3..=3),
+    (PIPELINE_SELECT, 1..=1),
+    (PIPE_CONTROL, 6..=6),
+];
+
+impl Command {
+    /// The command that starts with this dword, and its length in dwords.
+    fn identify(part: &Part, header: u32) -> Result<(Self, usize)> {
+        let code = header >> 16 & if header >> 29 == 0 { 0xFF80 } else { 0xFFFF };
+        let length = if code < 0x0800 || code == 0x6904 { 1 } else { (header as usize & 0xFF) + 2 };
+        let mut known = part.commands.iter().chain(COMMON_COMMANDS);
+        let found = Self::from_code(code).and_then(|command| known.find(|one| one.0 == command));
+        let (command, lengths) =
+            found.ok_or_else(|| Fault(format!("unknown command {header:#010x}")))?;
+        ensure!(lengths.contains(&length), "{command:?} cannot have {length} dwords");
+        Ok((*command, length))
+    }
 }
 
 /// Stops a batch that runs for too long, as the kernel's hang check does.
@@ -91,9 +118,9 @@ pub fn run(state: &mut PipelineState, job: &QueuedBatch) -> Result<()> {
 
 impl Streamer<'_> {
     fn step(&mut self, at: u64) -> Result<()> {
-        use Command::*;
         self.watchdog.check()?;
-        let (command, length) = Command::identify(self.memory.dwords::<1>(at)?[0])?;
+        let (command, length) =
+            Command::identify(self.state.part, self.memory.dwords::<1>(at)?[0])?;
         let mut bytes = vec![[0; 4]; length];
         self.memory.read(at, bytes.as_flattened_mut())?;
         let dwords: Vec<u32> = bytes.into_iter().map(u32::from_le_bytes).collect();
@@ -101,8 +128,9 @@ impl Streamer<'_> {
         tracing::debug!("{at:#x}: {command:?} {dwords:08x?}");
         self.next = Some(at + 4 * length as u64);
         match command {
-            // Nothing here is preempted, and no cache needs flushing.
-            MI_NOOP | MI_ARB_CHECK | STATE_SIP | GPGPU_CSR_BASE_ADDRESS | MEDIA_STATE_FLUSH => {}
+            MI_NOOP | MI_ARB_CHECK | GPGPU_CSR_BASE_ADDRESS | MEDIA_STATE_FLUSH => {}
+            STATE_SIP => self.state.has_system_routine = true,
+            STATE_COMPUTE_MODE => self.state.compute_mode = Some(dwords[1]),
             MI_BATCH_BUFFER_END => self.next = self.caller.take(),
             MI_BATCH_BUFFER_START => {
                 if bits(header, 22, 22) == 1 {
@@ -144,7 +172,7 @@ impl Streamer<'_> {
             PIPE_CONTROL => match bits(dwords[1], 15, 14) {
                 0 => {}
                 1 => self.store(address(&dwords[2..]), 8, qword(&dwords[4..]))?,
-                3 => self.store(address(&dwords[2..]), 8, crate::timestamp())?,
+                3 => self.store(address(&dwords[2..]), 8, crate::timestamp(self.state.part))?,
                 _ => return Err(Fault::new("there is no depth count to write")),
             },
         }
@@ -159,7 +187,7 @@ impl Streamer<'_> {
     fn register(&self, offset: u32) -> u32 {
         match offset & !4 {
             TIMESTAMP_REGISTER | CONTEXT_TIMESTAMP_REGISTER => {
-                (crate::timestamp() >> (8 * (offset & 4))) as u32
+                (crate::timestamp(self.state.part) >> (8 * (offset & 4))) as u32
             }
             _ => self.state.registers.get(&offset).copied().unwrap_or(0),
         }

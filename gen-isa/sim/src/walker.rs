@@ -1,10 +1,13 @@
 //! `GPGPU_WALKER`: starts the threads of each group, and runs them to their end.
 
+use crate::cache::DirtyLines;
 use crate::eu::{DecodedKernel, Group, Thread, ThreadStart, ThreadStatus, UNWRITTEN};
 use crate::memory::GpuAddressSpace;
+use crate::part::Part;
+use crate::preemption::Preemption;
 use crate::state::{self, PipelineState};
 use crate::streamer::Watchdog;
-use crate::{Fault, Result, bits, ensure, part};
+use crate::{Fault, Result, bits, ensure};
 use gen_isa::{GRF_BYTES, GRF_COUNT};
 use serde_json::json;
 use std::io::Write;
@@ -72,7 +75,8 @@ impl WalkerLaunch {
             "the walker and the interface descriptor differ on the threads in a group"
         );
         ensure!(
-            threads <= self.max_threads().min(part::EUS_PER_SUBSLICE * part::THREADS_PER_EU),
+            threads
+                <= self.max_threads().min(state.part.eus_per_subslice * state.part.threads_per_eu),
             "a group of {threads} threads does not fit a subslice"
         );
         let (shared, own) = (self.cross_thread_bytes(), self.per_thread_bytes());
@@ -84,7 +88,7 @@ impl WalkerLaunch {
         ensure!(self.local_bytes() <= 64 << 10, "a group has at most 64 KiB of local memory");
         let l3_control = state.registers.get(&L3_CONTROL_REGISTER).copied().unwrap_or(0);
         ensure!(
-            self.local_bytes() == 0 || l3_control & 1 != 0,
+            self.local_bytes() == 0 || !state.part.keeps_local_memory_in_l3 || l3_control & 1 != 0,
             "the L3 cache has no part set aside for local memory"
         );
         Ok(())
@@ -122,7 +126,7 @@ impl WalkerLaunch {
     }
 
     /// Thread `index` of a group, in one of the hardware's thread slots.
-    fn start_thread(&self, group: [u32; 3], index: u32, slot: u32) -> Thread {
+    fn start_thread(&self, part: &Part, group: [u32; 3], index: u32, slot: u32) -> Thread {
         let scratch_base = self.front_end[0] & !0x3FF;
         let scratch = scratch_base.wrapping_add(slot << (10 + self.scratch_code()));
         let (shared, own) = self.payload.split_at(self.cross_thread_bytes());
@@ -142,7 +146,9 @@ impl WalkerLaunch {
             ],
             payload: [own, shared],
             channels: if ends_row { all & self.right_mask } else { all },
-            slot,
+            id: part.id_of_slot(slot),
+            platform: part.platform,
+            runs_without_channels: slot % 2 == 1,
             rounding: bits(self.descriptor[6], 23, 22),
         })
     }
@@ -185,6 +191,7 @@ impl WalkerLaunch {
             "per_thread_bytes": self.per_thread_bytes(),
             "scratch_code": self.scratch_code(),
             "front_end": self.front_end[2..],
+            "compute_mode": state.compute_mode,
             "stateless_mocs": state.stateless_mocs,
             "instruction_mocs": state.instructions.mocs,
             "registers": registers,
@@ -207,21 +214,23 @@ pub fn run(
         binding_table: launch.binding_table(),
         scratch_bytes: 1024 << launch.scratch_code(),
         barrier_id: launch.has_barrier().then_some(BARRIER_ID),
+        dirty: DirtyLines::new(memory),
         local: vec![0; launch.local_bytes()],
     };
-    let mut instructions = 0;
+    let mut preemption = Preemption::new(state)?;
     for id in launch.groups() {
         group.local.fill(UNWRITTEN);
         let mut threads: Vec<_> = (0..launch.threads)
             .zip(&mut slots)
-            .map(|(index, slot)| launch.start_thread(id, index, slot))
+            .map(|(index, slot)| launch.start_thread(state.part, id, index, slot))
             .collect();
         run_group(&mut threads, &mut program, &mut group, watchdog)
             .map_err(|fault| fault.within(format_args!("group {id:?}")))?;
-        instructions += threads.iter().map(Thread::instructions_executed).sum::<u64>();
+        preemption.count_group(threads.iter().map(Thread::instructions_executed))?;
     }
+    group.dirty.write_back()?;
     if let Some(path) = &zeolite_settings::get().sim_report {
-        let line = format!("{}\n", launch.report(state, memory, instructions));
+        let line = format!("{}\n", launch.report(state, memory, preemption.instructions()));
         let file = std::fs::File::options().create(true).append(true).open(path);
         file.and_then(|mut file| file.write_all(line.as_bytes()))
             .map_err(|error| Fault(format!("cannot write {}: {error}", path.display())))?;

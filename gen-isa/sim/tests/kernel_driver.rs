@@ -80,6 +80,18 @@ fn a_faulty_batch_bans_its_context() {
 }
 
 #[test]
+fn read_only_pages_cannot_be_bound() {
+    #[repr(align(4096))]
+    struct Constant([u8; 4096]);
+    static CONSTANT: Constant = Constant([1; 4096]);
+    let rig = Rig::new(&[END]);
+    let handle = rig.i915.wrap_host_pages(CONSTANT.0.as_ptr() as u64, 4096).unwrap();
+    assert_eq!(rig.i915.probe_host_pages(handle), Err(Errno::EFAULT));
+    assert_eq!(rig.submit(&[Binding { handle, address: 0x20_0000 }]), Err(Errno::EFAULT));
+    assert_eq!(rig.i915.probe_host_pages(rig.buffer.handle), Ok(()));
+}
+
+#[test]
 fn bad_bindings_are_refused() {
     let rig = Rig::new(&[END]);
     assert_eq!(rig.i915.wrap_host_pages(rig.page.0.as_ptr() as u64 + 4, 4096), Err(Errno::EINVAL));

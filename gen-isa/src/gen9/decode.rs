@@ -3,48 +3,10 @@
 use super::fields::*;
 use crate::*;
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum DecodeError {
-    #[error("the code ends inside an instruction")]
-    Truncated,
-    #[error("unknown {what} {code:#x}")]
-    Unknown { what: &'static str, code: u32 },
-    #[error("{0} is not supported")]
-    Unsupported(&'static str),
-}
-
 type Result<T> = std::result::Result<T, DecodeError>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Decoded {
-    pub instruction: Instruction,
-    pub compacted: bool,
-}
-
-impl Decoded {
-    pub fn bytes(&self) -> usize {
-        if self.compacted { 8 } else { 16 }
-    }
-}
-
-/// Decodes the instruction that `code` starts with.
-pub fn decode(code: &[u8]) -> Result<Decoded> {
-    let short = u64::from_le_bytes(*code.first_chunk().ok_or(DecodeError::Truncated)?);
-    let compacted = Word(short.into()).is_set(COMPACTED);
-    let word = if compacted {
-        super::compact::expand(short)
-    } else {
-        Word(u128::from_le_bytes(*code.first_chunk().ok_or(DecodeError::Truncated)?))
-    };
-    Ok(Decoded { instruction: word.instruction()?, compacted })
-}
-
-fn known<T>(what: &'static str, code: u32, lookup: impl Fn(u32) -> Option<T>) -> Result<T> {
-    lookup(code).ok_or(DecodeError::Unknown { what, code })
-}
-
-fn stride(code: u32) -> u8 {
-    (1 << code >> 1) as u8
+pub fn decode(word: Word) -> Result<Instruction> {
+    word.instruction()
 }
 
 fn macro_operand(register: u32, extension: u32, negate: bool) -> Result<MacroOperand> {
@@ -71,6 +33,7 @@ impl Word {
             operation: self.operation(&mut channels)?,
             channels,
             predicate: mode.map(|mode| Predicate { mode, invert }),
+            waits: Waits::NONE,
             flag: Flag(self.get(FLAG) as u8),
             hints: Hints {
                 no_dependency_clear: self.is_set(NO_DEPENDENCY_CLEAR),
@@ -80,16 +43,6 @@ impl Word {
                 breakpoint: self.is_set(BREAKPOINT),
             },
         })
-    }
-
-    /// A field in which zero stands for none.
-    fn optional<T>(
-        self,
-        what: &'static str,
-        field: Field,
-        lookup: impl Fn(u32) -> Option<T>,
-    ) -> Result<Option<T>> {
-        self.is_set(field).then(|| known(what, self.get(field), lookup)).transpose()
     }
 
     fn operation(self, channels: &mut Channels) -> Result<Operation> {
@@ -159,15 +112,9 @@ impl Word {
             };
             return Ok(Source::Immediate { ty, bits });
         }
-        let vertical = known("vertical stride", self.get(fields.vertical), |code| match code {
-            ROWS_INDIRECT => Some(None),
-            0..=6 => Some(Some(stride(code))),
-            _ => None,
-        })?;
-        let width = known("width", self.get(fields.width), |log| (log <= 4).then(|| 1 << log))?;
         Ok(Source::Register {
             place: self.place(&fields.place)?,
-            region: Region { vertical, width, horizontal: stride(self.get(fields.horizontal)) },
+            region: self.region(&fields.region)?,
             ty: self.ty(fields.place.ty, &REGISTER_TYPES)?,
             negate: self.is_set(fields.negate),
             absolute: self.is_set(fields.absolute),

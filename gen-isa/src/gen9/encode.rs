@@ -1,19 +1,10 @@
-//! Instructions to bits. They must have passed [`check`](super::check).
+//! Instructions to bits. They must have passed [`Platform::check`].
 
 use super::fields::*;
 use crate::*;
 
-pub fn encode(instruction: &Instruction) -> [u8; 16] {
-    to_word(instruction).0.to_le_bytes()
-}
-
-/// The short form, if the instruction has one.
-pub fn encode_compact(instruction: &Instruction) -> Option<[u8; 8]> {
-    super::compact::compact(to_word(instruction)).map(u64::to_le_bytes)
-}
-
-fn to_word(instruction: &Instruction) -> Word {
-    let Instruction { channels, predicate, flag, hints, operation } = *instruction;
+pub fn encode(instruction: &Instruction) -> Word {
+    let Instruction { channels, predicate, flag, hints, operation, .. } = *instruction;
     let mut word = Word::default();
     word.set(CHANNELS_LOG2, channels.count.ilog2());
     word.set(FIRST_CHANNEL, channels.first / 4);
@@ -45,6 +36,7 @@ fn to_word(instruction: &Instruction) -> Word {
             word.put_destination(Destination::new(notification, Type::UD));
             word.put_source(0, Source::new(notification, Region::SCALAR, Type::UD));
         }
+        Operation::Sync(_) => unreachable!("the checker refuses sync without a scoreboard"),
         Operation::Nop => word.set(OPCODE, OPCODE_NOP),
     }
     word
@@ -52,11 +44,6 @@ fn to_word(instruction: &Instruction) -> Word {
 
 fn type_code(types: &[Type], ty: Type) -> u32 {
     types.iter().position(|&entry| entry == ty).expect("the checker refuses this type") as u32
-}
-
-/// 0, 1, 2, 4... as 0, 1, 2, 3...
-fn stride_code(stride: u8) -> u32 {
-    stride.checked_ilog2().map_or(0, |log| log + 1)
 }
 
 fn extension_code(operand: MacroOperand) -> u32 {
@@ -113,9 +100,7 @@ impl Word {
                 self.put_place(&fields.place, place, ty);
                 self.set(fields.negate, negate);
                 self.set(fields.absolute, absolute);
-                self.set(fields.vertical, region.vertical.map_or(ROWS_INDIRECT, stride_code));
-                self.set(fields.width, region.width.ilog2());
-                self.set(fields.horizontal, stride_code(region.horizontal));
+                self.set_region(&fields.region, region);
             }
             Source::Immediate { ty, bits } => {
                 self.set(fields.place.file, FILE_IMMEDIATE);
@@ -211,7 +196,7 @@ impl Word {
             self.put_place(&fields.place, Place::register(source.register), step.ty);
             self.set(fields.place.extension, extension_code(source));
             self.set(fields.negate, source.negate);
-            self.set(fields.vertical, stride_code(16 / step.ty.bytes() as u8));
+            self.set(fields.region.vertical, stride_code(16 / step.ty.bytes() as u8));
         }
     }
 

@@ -1,56 +1,8 @@
 //! Where each field lies in the 128 bits of an instruction.
 
 use crate::Type;
+pub use crate::bits::*;
 
-#[derive(Clone, Copy)]
-pub struct Field {
-    low: u32,
-    width: u32,
-}
-
-pub const fn bits(high: u32, low: u32) -> Field {
-    Field { low, width: high - low + 1 }
-}
-
-pub const fn bit(position: u32) -> Field {
-    bits(position, position)
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Word(pub u128);
-
-impl Word {
-    pub fn wide(self, field: Field) -> u64 {
-        (self.0 >> field.low & ((1 << field.width) - 1)) as u64
-    }
-
-    pub fn get(self, field: Field) -> u32 {
-        self.wide(field) as u32
-    }
-
-    pub fn is_set(self, field: Field) -> bool {
-        self.wide(field) != 0
-    }
-
-    pub fn set(&mut self, field: Field, value: impl Into<u64>) {
-        let mask = ((1 << field.width) - 1) << field.low;
-        self.0 = self.0 & !mask | u128::from(value.into()) << field.low & mask;
-    }
-
-    /// The fields side by side, the first in the lowest bits.
-    pub fn gather(self, fields: &[Field]) -> u64 {
-        fields.iter().rev().fold(0, |packed, &field| packed << field.width | self.wide(field))
-    }
-
-    pub fn scatter(&mut self, fields: &[Field], mut packed: u64) {
-        for &field in fields {
-            self.set(field, packed);
-            packed >>= field.width;
-        }
-    }
-}
-
-pub const OPCODE: Field = bits(6, 0);
 pub const ALIGN16: Field = bit(8);
 pub const NO_DEPENDENCY_CLEAR: Field = bit(9);
 pub const NO_DEPENDENCY_CHECK: Field = bit(10);
@@ -65,28 +17,18 @@ pub const CHANNELS_LOG2: Field = bits(23, 21);
 pub const FUNCTION: Field = bits(27, 24);
 /// Branch control in a branch.
 pub const WRITE_ACCUMULATOR: Field = bit(28);
-pub const COMPACTED: Field = bit(29);
-pub const BREAKPOINT: Field = bit(30);
 pub const SATURATE: Field = bit(31);
 pub const FLAG: Field = bits(33, 32);
 pub const NO_MASK: Field = bit(34);
-pub const IMMEDIATE: Field = bits(127, 96);
 pub const IMMEDIATE_64: Field = bits(127, 64);
-pub const UIP: Field = bits(95, 64);
 
 pub const OPCODE_WAIT: u32 = 0x30;
-pub const OPCODE_SEND: u32 = 0x31;
 pub const OPCODE_SENDS: u32 = 0x33;
-pub const OPCODE_MATH: u32 = 0x38;
 pub const OPCODE_NOP: u32 = 0x7E;
-/// What the typed opcodes add to the number of a math function.
-pub const MATH_BASE: u32 = 0x100;
 
 pub const FILE_ARF: u32 = 0;
 pub const FILE_GRF: u32 = 1;
 pub const FILE_IMMEDIATE: u32 = 3;
-/// The vertical stride of a region with an address per row.
-pub const ROWS_INDIRECT: u32 = 0xF;
 /// The extension of a macro operand that has none.
 pub const NO_EXTENSION: u32 = 8;
 
@@ -107,9 +49,7 @@ pub struct SourceFields {
     pub place: PlaceFields,
     pub absolute: Field,
     pub negate: Field,
-    pub horizontal: Field,
-    pub width: Field,
-    pub vertical: Field,
+    pub region: RegionFields,
 }
 
 const fn place(file: u32, base: u32, indirect: u32, offset_sign: u32) -> PlaceFields {
@@ -130,9 +70,11 @@ const fn source(file: u32, base: u32, offset_sign: u32) -> SourceFields {
         place: place(file, base, base + 15, offset_sign),
         absolute: bit(base + 13),
         negate: bit(base + 14),
-        horizontal: bits(base + 17, base + 16),
-        width: bits(base + 20, base + 18),
-        vertical: bits(base + 24, base + 21),
+        region: RegionFields {
+            horizontal: bits(base + 17, base + 16),
+            width: bits(base + 20, base + 18),
+            vertical: bits(base + 24, base + 21),
+        },
     }
 }
 

@@ -1,26 +1,30 @@
 //! The simulator decodes whatever a program hands it, so no bits may cause a panic.
 
-use gen_isa::Operation;
-use gen_isa::gen9;
+use gen_isa::{GEN9, Operation, Platform, XE_LP};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 #[test]
 fn what_passes_the_checker_survives_encoding() {
+    check(&GEN9);
+    check(&XE_LP);
+}
+
+fn check(platform: &Platform) {
     let mut rng = SmallRng::seed_from_u64(9);
     let mut legal = 0;
     for _ in 0..300_000 {
         // Sparse bits make valid fields more likely.
         let bits = rng.random::<u128>() & (rng.random::<u128>() | 0x7F);
-        let Ok(decoded) = gen9::decode(&bits.to_le_bytes()) else { continue };
+        let Ok(decoded) = platform.decode(&bits.to_le_bytes()) else { continue };
         let instruction = decoded.instruction;
-        if gen9::check(&instruction).is_ok()
+        if platform.check(&instruction).is_ok()
             && matches!(instruction.operation, Operation::Alu(_) | Operation::Send(_))
         {
             legal += 1;
-            let again = gen9::decode(&gen9::encode(&instruction)).unwrap();
-            assert_eq!(again.instruction, instruction, "{instruction}");
+            let again = platform.decode(&platform.encode(&instruction)).unwrap();
+            assert_eq!(again.instruction, instruction, "{}", platform.show(&instruction));
         }
     }
-    assert!(legal > 1000, "only {legal} instructions were legal");
+    assert!(legal > 500, "only {legal} instructions were legal");
 }

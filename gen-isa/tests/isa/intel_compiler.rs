@@ -1,7 +1,6 @@
-//! What `ocloc` makes of piglit's kernels. `ALL_PIGLIT_KERNELS=1` takes all files, not a sample.
+//! What `ocloc` makes of piglit's kernels. `ALL_PIGLIT_KERNELS=N` takes every Nth file, not a sample.
 
-use gen_isa::gen9::{self, Decoded};
-use gen_isa::{Branch, BranchOp, Operation};
+use gen_isa::{Branch, BranchOp, Decoded, GEN9, Operation, Platform, XE_LP};
 use object::{Object, ObjectSection};
 use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
@@ -32,9 +31,9 @@ fn sources_under(folder: &Path, sources: &mut Vec<PathBuf>) {
 }
 
 /// Each kernel's code; none if `ocloc` refuses the file, as it does those for other vendors.
-fn compile(source: &Path, folder: &Path) -> Vec<Vec<u8>> {
+fn compile(device: &str, source: &Path, folder: &Path) -> Vec<Vec<u8>> {
     let mut ocloc = Command::new("ocloc");
-    ocloc.args(["compile", "-q", "-device", "cfl", "--format", "zebin", "-output", "kernels"]);
+    ocloc.args(["compile", "-q", "-device", device, "--format", "zebin", "-output", "kernels"]);
     ocloc.args(["-output_no_suffix", "-file"]).arg(source).current_dir(folder);
     if !ocloc.output().unwrap().status.success() {
         return Vec::new();
@@ -45,11 +44,11 @@ fn compile(source: &Path, folder: &Path) -> Vec<Vec<u8>> {
     code.map(|section| section.data().unwrap().to_vec()).collect()
 }
 
-fn reassemble(listing: &str, folder: &Path) -> Vec<u8> {
+fn reassemble(platform: &Platform, listing: &str, folder: &Path) -> Vec<u8> {
     std::fs::write(folder.join("kernel.asm"), listing).unwrap();
     let mut assembler = Command::new("iga64");
     let output = assembler
-        .args(["-a", "-p=9", "kernel.asm", "-o", "kernel.bin"])
+        .args(["-a", &format!("-p={}", platform.assembler_name), "kernel.asm", "-o", "kernel.bin"])
         .current_dir(folder)
         .output()
         .unwrap();
@@ -58,55 +57,75 @@ fn reassemble(listing: &str, folder: &Path) -> Vec<u8> {
 }
 
 /// Returns the number of instructions.
-fn check_kernel(code: &[u8], folder: &Path) -> usize {
-    let instructions = gen9::decode_all(code).unwrap();
-    let reassembled = reassemble(&gen9::disassemble(code).unwrap(), folder);
+fn check_kernel(platform: &Platform, code: &[u8], folder: &Path) -> usize {
+    let instructions = platform.decode_all(code).unwrap();
+    let reassembled = reassemble(platform, &platform.disassemble(code).unwrap(), folder);
     for &(offset, decoded @ Decoded { instruction, compacted }) in &instructions {
         let bytes = offset..offset + decoded.bytes();
+        let text = || platform.show(&instruction);
         let encoded = match compacted {
-            true => gen9::encode_compact(&instruction).map(Vec::from),
-            false => Some(gen9::encode(&instruction).into()),
+            true => platform.encode_compact(&instruction).map(Vec::from),
+            false => Some(platform.encode(&instruction).into()),
         };
-        assert_eq!(encoded.as_deref(), Some(&code[bytes.clone()]), "{instruction}");
-        assert_eq!(gen9::check(&instruction), Ok(()), "{instruction}");
+        assert_eq!(encoded.as_deref(), Some(&code[bytes.clone()]), "{}", text());
+        assert_eq!(platform.check(&instruction), Ok(()), "{}", text());
         // The assembler's syntax has no place for some unused bits that the compiler sets in these.
-        let loses_bits = matches!(
-            instruction.operation,
-            Operation::Jump(_) | Operation::Branch(Branch { op: BranchOp::While, .. })
-        );
+        let loses_bits = platform.scoreboard.is_none()
+            && matches!(
+                instruction.operation,
+                Operation::Jump(_) | Operation::Branch(Branch { op: BranchOp::While, .. })
+            );
         assert!(
             loses_bits || reassembled[bytes.clone()] == code[bytes],
-            "iga64 reads another {instruction}"
+            "iga64 reads another {}",
+            text()
         );
     }
     instructions.len()
 }
 
 /// Returns the number of instructions in each kernel.
-fn check_file(source: &Path) -> Vec<usize> {
+fn check_file(platform: &Platform, device: &str, source: &Path) -> Vec<usize> {
     let folder = tempfile::tempdir().unwrap();
-    compile(source, folder.path()).iter().map(|code| check_kernel(code, folder.path())).collect()
+    compile(device, source, folder.path())
+        .iter()
+        .map(|code| check_kernel(platform, code, folder.path()))
+        .collect()
 }
 
 #[test]
-fn every_instruction_decodes_obeys_the_rules_and_encodes_to_the_same_bytes() {
+fn gen9() {
+    check(&GEN9, "cfl");
+}
+
+#[test]
+fn xe_lp() {
+    check(&XE_LP, "adl-s");
+}
+
+/// Every instruction decodes, obeys the rules, and encodes to the same bytes.
+fn check(platform: &Platform, device: &str) {
     let has = |tool: &str| Command::new(tool).arg("--help").output().is_ok();
     skip_unless!(has("ocloc"), "ocloc (Debian's intel-opencl-icd) is not installed");
     skip_unless!(has("iga64"), "iga64 (Debian's libigc-tools) is not installed");
     skip_unless!(Path::new(PIGLIT).exists(), "piglit is not installed");
     let mut sources = Vec::new();
-    if std::env::var_os("ALL_PIGLIT_KERNELS").is_some() {
+    if let Ok(step) = std::env::var("ALL_PIGLIT_KERNELS") {
         for folder in ["tests/cl/program/execute", "generated_tests/cl"] {
             sources_under(&Path::new(PIGLIT).join(folder), &mut sources);
         }
+        sources.sort();
+        sources = sources.into_iter().step_by(step.parse().unwrap()).collect();
     } else {
         sources.extend(SAMPLE.map(|name| Path::new(PIGLIT).join(name)));
     }
+    sources.retain(|source| platform.has_doubles || !source.to_string_lossy().contains("double"));
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let outcomes: Vec<_> = std::thread::scope(|scope| {
         let sources = &sources;
         let share = move |first| sources.iter().skip(first).step_by(threads);
-        let check = |source| catch_unwind(|| check_file(source)).map_err(|_| source);
+        let check =
+            |source| catch_unwind(|| check_file(platform, device, source)).map_err(|_| source);
         let workers: Vec<_> = (0..threads)
             .map(|first| {
                 scope.spawn(move || {
@@ -119,7 +138,8 @@ fn every_instruction_decodes_obeys_the_rules_and_encodes_to_the_same_bytes() {
     let files: Vec<_> = outcomes.iter().flatten().filter(|kernels| !kernels.is_empty()).collect();
     let kernels = || files.iter().copied().flatten();
     println!(
-        "{} instructions in {} kernels, from {} of {} files",
+        "{}: {} instructions in {} kernels, from {} of {} files",
+        platform.name,
         kernels().sum::<usize>(),
         kernels().count(),
         files.len(),

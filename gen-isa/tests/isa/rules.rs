@@ -1,6 +1,5 @@
 //! Instructions that assemble, but that hardware would not run as they read.
 
-use gen_isa::gen9::check;
 use gen_isa::{AluOp::*, Type::*, *};
 
 fn source(byte: u16, [vertical, width, horizontal]: [u8; 3], ty: Type) -> Source {
@@ -17,9 +16,9 @@ fn each_broken_rule_is_named() {
     let packed = |ty| source(64, [4, 4, 1], ty);
     let scalar = |ty| source(64, [0, 1, 0], ty);
     let immediate = |ty| Source::Immediate { ty, bits: 1 };
-    assert_eq!(check(&alu(Add, 16, D, &[packed(D), immediate(W)])), Ok(()));
+    assert_eq!(GEN9.check(&alu(Add, 16, D, &[packed(D), immediate(W)])), Ok(()));
     let jump = |count, jump| Instruction::new(Channels::masked(count), Operation::Jump(jump));
-    assert_eq!(check(&jump(16, Jump::call(Place::Grf(72), 16))), Ok(()));
+    assert_eq!(GEN9.check(&jump(16, Jump::call(Place::Grf(72), 16))), Ok(()));
     let broken = [
         (jump(16, Jump::call(Place::Grf(68), 16)), "a multiple of 8 bytes"),
         (jump(16, Jump::ret(Place::NULL)), "a general register"),
@@ -43,7 +42,31 @@ fn each_broken_rule_is_named() {
         (alu(Mad, 8, DF, &[packed(DF), packed(DF), scalar(DF)]), "broadcast a double"),
     ];
     for (instruction, rule) in broken {
-        let violation = check(&instruction).expect_err(rule).to_string();
-        assert!(violation.contains(rule), "{instruction}: {violation}");
+        let violation = GEN9.check(&instruction).expect_err(rule).to_string();
+        assert!(violation.contains(rule), "{}: {violation}", GEN9.show(&instruction));
+    }
+}
+
+#[test]
+fn xe_lp_has_rules_of_its_own() {
+    let packed = |ty| source(64, [8, 8, 1], ty);
+    let add = alu(Add, 8, D, &[packed(D), packed(D)]);
+    let waiting =
+        |distance, wait| Instruction { waits: Waits { distance, token: Some((wait, 3)) }, ..add };
+    assert_eq!(XE_LP.check(&waiting(2, TokenUse::Destination)), Ok(()));
+    assert!(GEN9.check(&waiting(2, TokenUse::Destination)).is_err());
+    let broken = [
+        (alu(Mov, 8, Q, &[packed(D)]), "no 64-bit integers"),
+        (alu(Mov, 8, DF, &[packed(F)]), "no doubles"),
+        (alu(Mul, 8, D, &[packed(D), packed(D)]), "at most 16 bits"),
+        (alu(Add, 8, D, &[packed(D), packed(B)]), "first source may be of bytes"),
+        (alu(Lrp, 8, F, &[packed(F); 3]), "lacks the instruction"),
+        (alu(Inv, 8, F, &[packed(F)]), "take a token"),
+        (waiting(0, TokenUse::Take), "only messages and math"),
+        (waiting(2, TokenUse::Sources), "a wait for a destination"),
+    ];
+    for (instruction, rule) in broken {
+        let violation = XE_LP.check(&instruction).expect_err(rule).to_string();
+        assert!(violation.contains(rule), "{}: {violation}", XE_LP.show(&instruction));
     }
 }

@@ -84,6 +84,13 @@ impl I915 {
         Ok(unsafe { self.0.call(request) }?.handle)
     }
 
+    /// Pins a buffer's host pages for a moment, and so fails as a submission that binds it would.
+    pub fn probe_host_pages(&self, handle: u32) -> Result<()> {
+        let request = SetDomain { handle, read_domains: I915_GEM_DOMAIN_CPU, write_domain: 0 };
+        // SAFETY: the request holds no address.
+        unsafe { self.0.call(request) }.map(drop)
+    }
+
     /// Queues a batch on the render engine, with `others` bound too.
     ///
     /// # Safety

@@ -20,6 +20,7 @@ header! {
         I915_EXEC_BATCH_FIRST: u64 = 1 << 18;
         EXEC_OBJECT_SUPPORTS_48B_ADDRESS: u64 = 1 << 3;
         EXEC_OBJECT_PINNED: u64 = 1 << 4;
+        I915_GEM_DOMAIN_CPU: u32 = 1;
         I915_REG_READ_8B_WA: u64 = 1;
     }
     structures {
@@ -48,6 +49,7 @@ header! {
             rsvd1: u64,
             rsvd2: u64,
         }
+        SetDomain = drm_i915_gem_set_domain { handle: u32, read_domains: u32, write_domain: u32 }
         Wait = drm_i915_gem_wait { bo_handle: u32, flags: u32, timeout_ns: i64 }
         ContextCreate = drm_i915_gem_context_create_ext { ctx_id: u32, flags: u32, extensions: u64 }
         ContextDestroy = drm_i915_gem_context_destroy { ctx_id: u32, pad: u32 }
@@ -65,6 +67,7 @@ header! {
     }
     requests {
         DRM_IOCTL_I915_GETPARAM = request_code_readwrite(BASE + 0x06, GetParam);
+        DRM_IOCTL_I915_GEM_SET_DOMAIN = request_code_write(BASE + 0x1F, SetDomain);
         DRM_IOCTL_I915_GEM_EXECBUFFER2 = request_code_write(BASE + 0x29, ExecBuffer);
         DRM_IOCTL_I915_GEM_WAIT = request_code_readwrite(BASE + 0x2C, Wait);
         DRM_IOCTL_I915_GEM_CONTEXT_CREATE_EXT = request_code_readwrite(BASE + 0x2D, ContextCreate);

@@ -1,7 +1,10 @@
 #!/bin/bash
-# Our Gen9 compiler beside Intel's: instructions executed on the simulator, and compile time.
+# Our compiler beside Intel's: instructions executed on the simulator, and compile time.
 source "$(dirname "$0")/../intel/lib.sh"
 
 is_simulated || skip "only the simulator counts instructions"
 cargo build --locked --profile "$PROFILE" -p zeolite-bench
-on_our_driver python3 tests/suites/intel/compare_compilers.py "$DIST" "$BUILD/zeolite-bench" "$(cat "$INTEL_ICD")"
+for DEVICE in "${DEVICES[@]}"; do
+    say "$DEVICE"
+    on_our_driver python3 tests/suites/intel/compare_compilers.py "$DIST" "$BUILD/zeolite-bench" "$(cat "$INTEL_ICD")" "$(target)"
+done

@@ -1,6 +1,7 @@
 """OpenVINO's GPU plugin against its CPU plugin."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -72,3 +73,12 @@ def test_a_dynamic_batch_twenty_times_in_a_row(name: str) -> None:
     model = make_model(name, ov.Dimension(1, 16))
     for turn in range(20):
         check(name, model, [turn % 16 + 1], SINGLE_PRECISION, 1e-4)
+
+
+def test_threads_compile_a_dynamic_batch_at_once() -> None:
+    def run(name: str) -> None:
+        check(name, models[name], [3], SINGLE_PRECISION, 1e-4)
+
+    models = {name: make_model(name, ov.Dimension(1, 16)) for name in NETWORKS}
+    with ThreadPoolExecutor(len(models)) as pool:
+        list(pool.map(run, models))

@@ -3,27 +3,31 @@
 source "$(dirname "$0")/../intel/lib.sh"
 source scripts/sycl.sh
 
-status=0
-check_api level_zero cases:: events:: images:: kernels:: memory:: queues:: variants:: || status=1
-check_api opencl buffers:: cases:: function_pointers:: images:: kernels:: language::calls:: shared_memory:: variants:: || status=1
-
 need_dpcpp
 say "building tests/sycl"
 mkdir -p "$BUILD/intel"
 sycl_compiler -O2 -shared -fPIC tests/sycl/library.cpp -o "$BUILD/intel/libnothing.so"
 sycl_compiler -O2 tests/sycl/{main,runtime,kernels}.cpp "$BUILD/intel/libnothing.so" -o "$BUILD/intel/sycl"
 sycl_compiler -O2 tests/sycl/{main,virtual_functions}.cpp -o "$BUILD/intel/virtual"
-on_our_driver "$BUILD/intel/virtual" || status=1
-for route in SYCL_UR_USE_LEVEL_ZERO_V2={0,1} ONEAPI_DEVICE_SELECTOR=opencl:gpu; do
-    on_our_driver env "$route" "$BUILD/intel/sycl" || status=1
+need_python_clients openvino==2026.5.1
+
+status=0
+for DEVICE in "${DEVICES[@]}"; do
+    say "$DEVICE"
+    check_api level_zero cases:: events:: images:: kernels:: memory:: queues:: variants:: || status=1
+    check_api opencl buffers:: cases:: function_pointers:: images:: kernels:: language::calls:: progress:: shared_memory:: variants:: || status=1
+    on_our_driver "$BUILD/intel/virtual" || status=1
+    for route in SYCL_UR_USE_LEVEL_ZERO_V2={0,1} ONEAPI_DEVICE_SELECTOR=opencl:gpu; do
+        on_our_driver env "$route" "$BUILD/intel/sycl" || status=1
+    done
+    on_our_driver "${PYTEST[@]}" tests/suites/clients/test_openvino.py -k threads || status=1
+    check_piglit '' || status=1
+    ! is_simulated || check_state || status=1
 done
 
-check_piglit '' || status=1
-
 if is_simulated; then
-    check_state || status=1
     cargo=(cargo test --quiet --locked --profile "$PROFILE" --workspace --test)
     ALL_PIGLIT_KERNELS=1 "${cargo[@]}" isa -- --nocapture || status=1
-    ORACLE_SEEDS=0..500 "${cargo[@]}" gen9 || status=1
+    ORACLE_SEEDS=0..500 "${cargo[@]}" intel || status=1
 fi
 exit $status

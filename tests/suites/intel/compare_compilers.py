@@ -14,6 +14,8 @@ from statistics import geometric_mean
 
 KERNELS = Path(__file__).parents[2] / "bench" / "kernels"
 REPEATS = 3
+# What Intel's compiler calls the simulated GPU of each target.
+OCLOC_DEVICES = {"gen9": "cfl", "xe-lp": "adl-s"}
 
 
 def run(command: list[str | Path], folder: Path, **variables: str) -> float:
@@ -53,13 +55,14 @@ def time_compilers(
     arguments: argparse.Namespace, source: Path, folder: Path
 ) -> tuple[float, float]:
     """Ours and Intel's, as whole commands, on the SPIR-V that Intel's front end gives."""
-    ocloc: list[str | Path] = ["ocloc", "compile", "-q", "-device", "cfl", "-output_no_suffix"]
+    device = OCLOC_DEVICES[arguments.target]
+    ocloc: list[str | Path] = ["ocloc", "compile", "-q", "-device", device, "-output_no_suffix"]
     run([*ocloc, "-file", source, "-output", "input"], folder)
     zeolite: list[str | Path] = [
         arguments.dist / "bin/zeolite",
         "compile",
         "input.spv",
-        "--target=gen9",
+        f"--target={arguments.target}",
         "-o",
         "ours",
     ]
@@ -73,6 +76,7 @@ def main() -> None:
     parser.add_argument("dist", type=Path)
     parser.add_argument("runner", type=Path, help="zeolite-bench")
     parser.add_argument("intel", help="Intel's OpenCL library")
+    parser.add_argument("target", choices=OCLOC_DEVICES)
     arguments = parser.parse_args()
 
     print("| Kernel | Instructions | Intel's | Ratio | Compile, ms | Intel's | Ratio |")
@@ -80,6 +84,9 @@ def main() -> None:
     counts, times = [], []
     with tempfile.TemporaryDirectory() as folder:
         for source in sorted(KERNELS.glob("*.cl")):
+            if arguments.target != "gen9" and "cl_khr_fp64" in source.read_text():
+                print(f"| {source.stem} | skipped: Intel's driver has no doubles | | | | | |")
+                continue
             count, intels_count = count_instructions(arguments, source.stem, Path(folder))
             seconds, intels_seconds = time_compilers(arguments, source, Path(folder))
             counts.append(count / intels_count)

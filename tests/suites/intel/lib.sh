@@ -1,13 +1,19 @@
 # shellcheck shell=bash
-# Sourced by the Intel suites, in place of scripts/lib.sh. INTEL_DEVICE=intel runs them on hardware.
+# Sourced by the Intel suites, in place of scripts/lib.sh. They go through DEVICES, which are the
+# simulated GPUs or those that INTEL_DEVICE names, and set DEVICE for the functions below.
 source "$(dirname "${BASH_SOURCE[0]}")/../clients/lib.sh"
 
-DEVICE=${INTEL_DEVICE:-intel-sim}
+read -ra DEVICES <<<"${INTEL_DEVICE:-intel-sim intel-sim:uhd770}"
+DEVICE=${DEVICES[0]}
 INTEL_ICD=/etc/OpenCL/vendors/intel.icd
 
-is_simulated() { [ "$DEVICE" = intel-sim ]; }
+is_simulated() { [[ $DEVICE == intel-sim* ]]; }
+
+# The offline target of a simulated GPU.
+target() { if [ "$DEVICE" = intel-sim:uhd770 ]; then echo xe-lp; else echo gen9; fi; }
+
 on_our_driver() { on "$DEVICE" "$@"; }
-on_intels_driver() { on intel-sim env -u OCL_ICD_FILENAMES OCL_ICD_VENDORS="$INTEL_ICD" "$@"; }
+on_intels_driver() { on "$DEVICE" env -u OCL_ICD_FILENAMES OCL_ICD_VENDORS="$INTEL_ICD" "$@"; }
 
 need_apt piglit
 ! is_simulated || need_apt intel-opencl-icd libigc-tools
@@ -21,7 +27,9 @@ check_piglit() {
     on_our_driver "${piglit[@]}" tests/suites/clients/piglit-exceptions.txt "^program@execute@$1" || status=1
     if is_simulated; then
         say "piglit on Intel's driver"
-        on_intels_driver "${piglit[@]}" tests/suites/intel/piglit-exceptions.txt "^program@execute@(?!image|sampler)$1" || status=1
+        local exceptions=(tests/suites/intel/piglit-exceptions.txt)
+        [ "$(target)" = gen9 ] || exceptions+=(tests/suites/intel/piglit-exceptions-xe.txt)
+        on_intels_driver "${piglit[@]}" <(cat "${exceptions[@]}") "^program@execute@(?!image|sampler)$1" || status=1
     fi
     return $status
 }
@@ -35,11 +43,12 @@ check_api() {
         cargo test --quiet --locked --profile "$PROFILE" --workspace --test "$1" -- "${@:2}"
 }
 
+# Intel's driver is told to preempt between groups, as ours does.
 check_state() {
     say "the state that both drivers program"
     local reports launch=(/usr/lib/x86_64-linux-gnu/piglit/bin/cl-program-tester tests/suites/intel/launches.cl)
     reports=$(mktemp -d -p "$XDG_CACHE_HOME")
     ZEOLITE_SIM_REPORT=$reports/ours on_our_driver "${launch[@]}" >/dev/null &&
-        ZEOLITE_SIM_REPORT=$reports/intels on_intels_driver "${launch[@]}" >/dev/null &&
+        NEOReadDebugKeys=1 ForcePreemptionMode=3 ZEOLITE_SIM_REPORT=$reports/intels on_intels_driver "${launch[@]}" >/dev/null &&
         python3 tests/suites/intel/compare_state.py "$reports/ours" "$reports/intels"
 }

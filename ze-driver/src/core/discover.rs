@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 use zeolite_hal as hal;
 use zeolite_intel::Nodes;
-use zeolite_settings::{DeviceName, SimulatedGpu};
+use zeolite_settings::DeviceName;
 
 type Found = (DeviceName, Arc<dyn hal::Device>);
 
@@ -41,7 +41,6 @@ fn gpus(chosen: Option<DeviceName>) -> Vec<Found> {
         Some(DeviceName::Intel(_)) => {
             (0..).map(DeviceName::Intel).zip(zeolite_intel::open(Nodes::Hardware)).collect()
         }
-        Some(DeviceName::IntelSim(SimulatedGpu::Uhd770)) => Vec::new(),
         Some(name @ DeviceName::IntelSim(_)) => {
             zeolite_intel::open(Nodes::Simulated).into_iter().map(|gpu| (name, gpu)).collect()
         }

@@ -34,11 +34,19 @@ pub struct Allocation {
 
 pub type Allocations = SecondaryMap<Func, Allocation>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Policy {
+    /// Leaves a message's registers alone for a while, since writing to them waits for the message.
+    Generous,
+    Tight,
+    Spilling,
+}
+
 /// `None` if the kernel does not fit the registers, and must not spill.
 pub fn allocate(
     programs: &mut PrimaryMap<Func, Program>,
     payload_end: u8,
-    may_spill: bool,
+    policy: Policy,
 ) -> Result<Option<Allocations>, Error> {
     // The header stays in `r0`: messages about scratch space need it at any time. Callees may need
     // the rest of the payload too.
@@ -47,9 +55,9 @@ pub fn allocate(
     let mut all = Allocations::new();
     for (func, program) in programs.iter_mut().rev() {
         let registers = first..LAST_MESSAGE_REGISTER - program.passing_registers;
-        match allocate_function(program, &all, registers, passing_bytes, may_spill) {
+        match allocate_function(program, &all, registers, passing_bytes, policy) {
             Some(allocation) => all[func] = allocation,
-            None if may_spill => return Err(Error::Registers),
+            None if policy == Policy::Spilling => return Err(Error::Registers),
             None => return Ok(None),
         }
     }
@@ -61,7 +69,7 @@ fn allocate_function(
     all: &Allocations,
     registers: Range<u8>,
     passing_bytes: u32,
-    may_spill: bool,
+    policy: Policy,
 ) -> Option<Allocation> {
     coalesce::coalesce(program);
     let (mut spill_bytes, mut clobbered) = (passing_bytes, 0);
@@ -70,11 +78,13 @@ fn allocate_function(
         clobbered |= all[callee].clobbered;
     }
     let first_reload = Reg::new(program.regs.len());
-    let (spillable, first_spill) = (may_spill.then_some(first_reload), spill_bytes);
+    let (spillable, first_spill) =
+        ((policy == Policy::Spilling).then_some(first_reload), spill_bytes);
     loop {
         let (liveness, clobbers) = (Liveness::of(program), Clobbers::of(program, all));
-        let place =
-            |end| scan::scan(program, &liveness, &clobbers, registers.start..end, spillable);
+        let place = |end| {
+            scan::scan(program, &liveness, &clobbers, registers.start..end, spillable, policy)
+        };
         let mut outcome = place(registers.end)?;
         if outcome.victims.is_empty() {
             clobbered |= outcome.used;

@@ -1,13 +1,16 @@
 //! The linear scan. A register keeps one place for its whole span.
 
+use super::Policy;
 use super::clobbers::Clobbers;
 use super::liveness::Liveness;
-use crate::machine::{Program, Reg, SCALAR_BYTES};
+use crate::machine::{Kind, Program, Reg, SCALAR_BYTES};
 use cranelift_entity::SecondaryMap;
 use gen_isa::{GRF_BYTES, GRF_COUNT};
 use std::ops::Range;
 
 const SCALARS_PER_REGISTER: usize = GRF_BYTES / SCALAR_BYTES as usize;
+/// For how many positions the registers that a message has read are avoided.
+const REST: u32 = 96;
 
 pub struct ScanResult {
     /// Meaningless unless there are no victims.
@@ -76,6 +79,7 @@ pub fn scan(
     clobbers: &Clobbers,
     registers: Range<u8>,
     spillable: Option<Reg>,
+    policy: Policy,
 ) -> Option<ScanResult> {
     let (regs, lives) = (&program.regs, &liveness.0);
     let free = (1 << registers.end) - (1 << registers.start);
@@ -95,6 +99,13 @@ pub fn scan(
             active.push(reg);
         }
     }
+    let mut rest_ends = SecondaryMap::<Reg, u32>::new();
+    for (position, inst) in (0..).step_by(2).zip(program.insts()) {
+        if policy == Policy::Generous && matches!(inst.kind, Kind::Send(_)) {
+            inst.read().for_each(|reg| rest_ends[reg] = position + REST);
+        }
+    }
+    let mut resting = Vec::new();
     waiting.sort_by_key(|&reg| lives[reg].span.start);
     for reg in waiting {
         // What an instruction reads is not free for its result: one that is split writes its first
@@ -102,10 +113,14 @@ pub fn scan(
         let start = lives[reg].span.start & !1;
         for ended in active.extract_if(.., |other| lives[*other].span.end <= start) {
             file.release(outcome.places[ended], regs[ended].bytes);
+            resting.push((rest_ends[ended], run(outcome.places[ended], regs[ended].bytes)));
         }
+        resting.retain(|&(end, _)| end > start);
+        let rested = resting.iter().fold(!0, |rested, (_, run)| rested & !run);
         let allowed = !clobbers.during(&lives[reg].span);
         loop {
-            if let Some(place) = file.take(regs[reg].bytes, allowed) {
+            let mut take = |among| file.take(regs[reg].bytes, among);
+            if let Some(place) = take(allowed & rested).or_else(|| take(allowed)) {
                 outcome.used |= run(place, regs[reg].bytes);
                 outcome.places[reg] = place;
                 active.push(reg);

@@ -98,7 +98,7 @@ fn rewrite(
             // unless no channel has anything there.
             let only_value = kills[view.reg] == 1 && !outlasts_iterations(view.reg);
             let is_shared = block.is_partial && !only_value && !writer.regs[view.reg].uniform;
-            let overwrites = original.kills && !is_shared;
+            let overwrites = original.kills && !is_shared && !original.is_guarded;
             let place = writer.locate(&original, view, home);
             let stand_in = writer.stand_in(view.reg, &place);
             view.reg = stand_in;

@@ -1,11 +1,12 @@
-//! Operations that Gen9 lacks, in terms of those that it has.
+//! Operations that the execution units lack, in terms of those that they have.
 
 use super::LOCAL_WINDOW;
+use gen_isa::{AluOp, Platform};
 use smallvec::smallvec;
 use zeolite_abi::GEN_PRIVATE_WINDOW;
 use zeolite_ir::{BinOp::*, Type::*, *};
 
-pub fn expand(f: &mut Function) {
+pub fn expand(platform: &Platform, f: &mut Function) {
     let candidate = |f: &Function, value| {
         let op = f.op(value);
         matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Cast(_) | Op::Fma | Op::InSpace(_))
@@ -14,6 +15,9 @@ pub fn expand(f: &mut Function) {
     zeolite_passes::expand_each(f, candidate, |b, inst| {
         let expanded = match (inst.op, &inst.args[..]) {
             (Op::Unary(op), &[a]) => unary(b, op, a),
+            (Op::Binary(RotateLeft), _) if inst.ty == I32 && platform.has_operation(AluOp::Rol) => {
+                None
+            }
             (Op::Binary(op), &[x, y]) => binary(b, op, x, y),
             (Op::Cast(op), &[a]) => cast(b, op, inst.ty, a),
             (Op::Fma, args) if inst.ty == F16 => Some(through_single(b, Op::Fma, args)),
@@ -54,7 +58,7 @@ fn in_space(b: &mut Builder, space: Space, pointer: Value) -> Value {
 }
 
 /// Computes a half-precision operation in single precision, correctly rounded.
-fn through_single(b: &mut Builder, op: Op, args: &[Value]) -> Value {
+pub fn through_single(b: &mut Builder, op: Op, args: &[Value]) -> Value {
     let args: Values = args.iter().map(|&arg| b.cast(CastOp::FloatResize, F32, arg)).collect();
     let result = b.inst(op, F32, &args);
     b.cast(CastOp::FloatResize, F16, result)
@@ -64,7 +68,7 @@ fn unary(b: &mut Builder, op: UnOp, a: Value) -> Option<Value> {
     use UnOp::*;
     let ty = b.ty(a);
     Some(match (op, ty) {
-        (Sqrt | Floor | Ceil | Trunc | Round, F16) => through_single(b, Op::Unary(op), &[a]),
+        (Floor | Ceil | Trunc | Round, F16) => through_single(b, Op::Unary(op), &[a]),
         (Floor | Ceil | Trunc | Round, F64) => round_double(b, op, a),
         (LeadingZeros | TrailingZeros | PopCount | BitReverse, I8 | I16) => {
             let (mut wide, spare) = (b.resize(I32, a, false), u64::from(32 - ty.bits()));
@@ -132,7 +136,6 @@ fn binary(b: &mut Builder, op: BinOp, x: Value, y: Value) -> Option<Value> {
     let signed = matches!(op, SMulHigh | SDiv | SRem);
     Some(match (op, ty) {
         (CopySign, _) => copy_sign(b, x, y),
-        (FDiv, F16) => through_single(b, Op::Binary(op), &[x, y]),
         (RotateLeft, _) => {
             let zero = b.constant(ty, 0);
             let back = b.sub(zero, y);

@@ -157,7 +157,10 @@ pub fn expand_builtins(
                         let first = inputs.launch(b.f, GenInput::FirstGroup(d), id_type);
                         b.add(group, first)
                     } else {
-                        let size = inputs.launch(b.f, GenInput::EnqueuedGroupSize(d), id_type);
+                        // A product with a word is one instruction on every generation.
+                        let size_type = if id_type == I32 { I16 } else { id_type };
+                        let size = inputs.launch(b.f, GenInput::EnqueuedGroupSize(d), size_type);
+                        let size = b.resize(id_type, size, false);
                         let first = inputs.launch(b.f, GenInput::FirstId(d), id_type);
                         let before = b.mul(group, size);
                         let (start, local) = (b.add(before, first), per_channel(b, LocalId(d)));

@@ -6,13 +6,15 @@
 
 mod arithmetic;
 mod atomics;
-mod doubles;
+mod division;
 mod frames;
 mod launch;
 mod offsets;
+mod pairs;
+mod soft_doubles;
 
 use crate::{Error, root};
-use gen_isa::Surface;
+use gen_isa::{Platform, Surface};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use zeolite_abi::*;
@@ -51,6 +53,7 @@ pub struct Lowered {
 }
 
 pub struct LoweredKernel {
+    pub platform: &'static Platform,
     pub functions: PrimaryMap<Func, Lowered>,
     pub surfaces: Vec<GenSurface>,
     pub local_bytes: u32,
@@ -74,6 +77,7 @@ impl Inputs {
 
 /// `lanes` matters only to a kernel that sees sub-groups.
 pub fn lower(
+    platform: &'static Platform,
     module: &Module,
     signature: &Signature,
     mut kernel: OptimizedKernel,
@@ -81,10 +85,12 @@ pub fn lower(
     lanes: u32,
 ) -> Result<LoweredKernel, Error> {
     let body = kernel.body_mut();
-    passes::lower_sub_group_collectives_unless(body, lanes, is_plain_reduction);
+    let is_native = if platform.has_qwords { is_plain_reduction } else { is_dword_reduction };
+    passes::lower_sub_group_collectives_unless(body, lanes, is_native);
     let waits = passes::find_waits(body);
     passes::suspend_waits(body, &waits);
     let mut local = launch::LocalMemory::of(module, body)?;
+    let mut routines = soft_doubles::Routines::after(&kernel);
     // The kernel comes last, when it is known whether any function needs the lock.
     for (func, FuncData { body: f, .. }) in kernel.functions.iter_mut().rev() {
         return_in_channels(f);
@@ -94,10 +100,11 @@ pub fn lower(
             atomics::open_lock(f, &local);
         }
         split_unaligned_accesses(f);
-        doubles::expand(f);
-        arithmetic::expand(f);
-        passes::eliminate_dead_code(f);
+        expand_operations(platform, f, &mut routines);
     }
+    routines.append(&mut kernel, |f, routines| expand_operations(platform, f, routines));
+    let results: PrimaryMap<Func, _> =
+        kernel.functions.values().map(|data| data.body.results.clone()).collect();
 
     let frames = frames::Frames::of(&kernel);
     let variables = module.variables().zip(0..).collect();
@@ -108,14 +115,18 @@ pub fn lower(
             true => launch::bind_arguments(&mut f, signature, local.bytes()),
             false => Vec::new(),
         };
-        let params = f.params().to_vec();
+        let mut params = f.params().to_vec();
         let private = launch::prepend(&mut f, |b| frames.base(b, &mut inputs));
         let slots = (private, &frames.offsets[func]);
         launch::place_variables(&mut f, slots, &variables, &local, &mut inputs);
         launch::expand_builtins(&mut f, config, lanes, &mut inputs);
         let roots = if config.extent_limit.is_some() { &pointers[..] } else { &[] };
-        let addresses = offsets::narrow(&mut f, roots, &mut inputs, &mut surfaces);
+        let mut addresses = offsets::narrow(platform, &mut f, roots, &mut inputs, &mut surfaces);
         passes::eliminate_dead_code(&mut f);
+        if !platform.has_qwords {
+            pairs::split(&mut f, &mut params, &mut addresses, &results);
+            passes::eliminate_dead_code(&mut f);
+        }
 
         split_twin_edges(&mut f);
         passes::canonicalize_loops(&mut f);
@@ -123,7 +134,16 @@ pub fn lower(
         functions.push(Lowered { f, params, inputs, addresses });
     }
     let (local_bytes, private_bytes) = (local.bytes(), frames.bytes());
-    Ok(LoweredKernel { functions, surfaces, local_bytes, private_bytes })
+    Ok(LoweredKernel { platform, functions, surfaces, local_bytes, private_bytes })
+}
+
+fn expand_operations(platform: &Platform, f: &mut Function, routines: &mut soft_doubles::Routines) {
+    division::expand(platform, f);
+    arithmetic::expand(platform, f);
+    if !platform.has_doubles && soft_doubles::expand(f, routines) {
+        arithmetic::expand(platform, f);
+    }
+    passes::eliminate_dead_code(f);
 }
 
 /// A callee has the same code for all its calls, so each channel gets a result of its own.
@@ -139,6 +159,10 @@ fn return_in_channels(f: &mut Function) {
 fn is_plain_reduction(f: &Function, value: Value) -> bool {
     matches!(f.op(value), Op::Collective(_, Scan::Reduce, op) if op != BinOp::Mul)
         && f.ty(value).bytes() >= 4
+}
+
+fn is_dword_reduction(f: &Function, value: Value) -> bool {
+    is_plain_reduction(f, value) && f.ty(value).bytes() == 4
 }
 
 fn is_access(op: Op) -> bool {

@@ -6,7 +6,7 @@
 //! Calls pass whole pointers, so a callee reaches global memory by flat addresses.
 
 use super::{Address, Inputs, is_access, is_aligned_below};
-use gen_isa::Surface;
+use gen_isa::{Platform, Surface};
 use rustc_hash::FxHashMap;
 use zeolite_abi::{GenInput, GenSurface};
 use zeolite_ir::analysis::{Cfg, Dominators};
@@ -94,6 +94,7 @@ fn find_wide(f: &Function, cfg: &Cfg) -> EntitySet<Value> {
 }
 
 struct Narrower<'a> {
+    has_qwords: bool,
     b: Builder<'a>,
     dominators: Dominators,
     inputs: &'a mut Inputs,
@@ -110,6 +111,7 @@ struct Narrower<'a> {
 }
 
 pub fn narrow(
+    platform: &Platform,
     f: &mut Function,
     arguments: &[(Value, u32)],
     inputs: &mut Inputs,
@@ -117,6 +119,7 @@ pub fn narrow(
 ) -> FxHashMap<Value, Address> {
     let cfg = Cfg::new(f);
     let mut this = Narrower {
+        has_qwords: platform.has_qwords,
         roots: find_roots(f, &cfg, arguments),
         wide: find_wide(f, &cfg),
         b: Builder::at_entry(f),
@@ -313,7 +316,8 @@ impl Narrower<'_> {
         }
         // Only flat messages move a 64-bit value per channel without splitting it into dwords.
         let moves_qwords = args.get(1).map_or(ty, |&value| self.b.ty(value)).bytes() == 8
-            && !is_aligned_below(op, 8);
+            && !is_aligned_below(op, 8)
+            && (self.has_qwords || !super::pairs::splits(op));
         let surface = match (self.b.ty(pointer).space(), self.roots[pointer]) {
             (Some(Space::Argument), _) => match self.push(pointer, ty) {
                 Some(input) => return self.substitution.replace(access, input),

@@ -3,7 +3,7 @@
 use super::InstSelector;
 use super::operands::{integer_type, machine_type, negated, shorten, slot};
 use crate::machine::{Kind, Operand, View};
-use gen_isa::{AluOp, Condition, Type};
+use gen_isa::{AluOp, Condition, GRF_BYTES, Type};
 use zeolite_abi::GenThreadInput;
 use zeolite_ir::{self as ir, BinOp, Builtin, CastOp, Op, UnOp, Value};
 
@@ -32,6 +32,13 @@ impl InstSelector<'_> {
             }
             (Op::Unary(op), &[a]) => self.unary(value, op, a),
             (Op::Binary(op), &[a, b]) if ty.is_float() => self.float_binary(value, op, a, b),
+            (Op::Binary(BinOp::Add), &[a, b])
+                if ty == ir::Type::I32
+                    && let Some(sum) =
+                        self.multiply_add(a, b).or_else(|| self.multiply_add(b, a)) =>
+            {
+                sum
+            }
             (Op::Binary(op), &[a, b]) => self.integer_binary(op, ty, a, b),
             (Op::PtrAdd, &[a, b]) => self.integer_binary(BinOp::Add, ty, a, b),
             (Op::Fma, &[a, b, c]) => {
@@ -40,9 +47,21 @@ impl InstSelector<'_> {
             }
             (Op::Compare(_), _) => self.comparison_value(value),
             (Op::Select, &[condition, a, b]) => self.select(ty, condition, a, b),
+            (Op::Cast(CastOp::Bits), &[low, high]) => {
+                let halves = [low, high].map(|half| self.raw(half));
+                self.join(halves)
+            }
             (Op::Cast(op), &[a]) => self.cast(op, ty, a),
             (op, _) => unreachable!("{op:?} is lowered before instruction selection"),
         }
+    }
+
+    pub(super) fn join(&mut self, halves: [Operand; 2]) -> View {
+        let whole = self.temporary(Type::UQ);
+        for (index, half) in halves.into_iter().enumerate() {
+            self.mov(whole.half(index), half);
+        }
+        whole
     }
 
     /// Whether a division or a square root may use the math unit's plain instruction.
@@ -129,7 +148,8 @@ impl InstSelector<'_> {
 
     fn integer_binary(&mut self, op: BinOp, ty: ir::Type, a: Value, b: Value) -> View {
         use BinOp::*;
-        let signed = !matches!(op, UMulHigh | UDiv | URem | UShr | UMin | UMax | UAddSat);
+        let signed =
+            !matches!(op, UMulHigh | UDiv | URem | UShr | UMin | UMax | UAddSat | RotateLeft);
         let written = result_type(ty, signed);
         match op {
             Add | And | Or | Xor => {
@@ -153,7 +173,14 @@ impl InstSelector<'_> {
             }
             UMulHigh | SMulHigh => {
                 let sources = [a, b].map(|source| self.plain(source, signed));
-                self.multiply(integer_type(8, signed), sources).half(1)
+                match self.platform.has_qwords {
+                    true => self.multiply(integer_type(8, signed), sources).half(1),
+                    false => self.multiply_high(written, sources),
+                }
+            }
+            RotateLeft => {
+                let sources = [a, b].map(|source| self.plain(source, false));
+                self.result(AluOp::Rol, written, &sources)
             }
             UDiv | SDiv | URem | SRem => {
                 let op = if matches!(op, UDiv | SDiv) { AluOp::Quotient } else { AluOp::Remainder };
@@ -204,7 +231,56 @@ impl InstSelector<'_> {
         let [a, b] = ordered(sources);
         let b = shorten(b, 2).filter(|_| ty.bytes() == 4).unwrap_or(b);
         let sources = if a.ty().bytes() < 4 && b.ty().bytes() == 4 { [b, a] } else { [a, b] };
-        self.result(AluOp::Mul, ty, &sources)
+        if sources[1].ty().bytes() < 4 || self.platform.multiplies_dwords {
+            return self.result(AluOp::Mul, ty, &sources);
+        }
+        let [low, high] =
+            [0, 1].map(|word| self.result(AluOp::Mul, ty, &[sources[0], sources[1].word(word)]));
+        let upper = Operand::from(low).word(1);
+        self.alu(AluOp::Add, upper, &[upper, Operand::from(high).word(0)]);
+        low
+    }
+
+    /// One instruction for both, if the product has a factor of 16 bits and no other use.
+    fn multiply_add(&mut self, product: Value, addend: Value) -> Option<View> {
+        let f = self.f;
+        let is_wanted = self.platform.has_general_ternaries
+            && self.uses[product] == 1
+            && self.is_uniform(product) == self.is_scalar();
+        let (Op::Binary(op @ (BinOp::Mul | BinOp::Shl)), &[a, b]) = f.view(product) else {
+            return None;
+        };
+        if !is_wanted {
+            return None;
+        }
+        let [mut a, mut b, addend] = [a, b, addend].map(|source| self.folded(source, true));
+        if op == BinOp::Shl {
+            let Operand::Immediate(_, count) = b else { return None };
+            b = Operand::Immediate(Type::UD, 1 << (count % 32));
+        } else if a.view().is_none() || a.ty().bytes() < b.ty().bytes() && b.view().is_some() {
+            (a, b) = (b, a);
+        }
+        let [addend, b] = [addend, b].map(|source| shorten(source, 2).unwrap_or(source));
+        let is_readable = |source: &Operand| match *source {
+            Operand::View(view) => view.ty.bytes() > 1 && view.stride <= 4,
+            _ => source.ty().bytes() == 2,
+        };
+        let fits =
+            a.view().is_some() && b.ty().bytes() == 2 && [addend, a, b].iter().all(is_readable);
+        fits.then(|| {
+            let sum = self.temporary(Type::D);
+            self.push(Kind::alu(AluOp::Mad), sum, &[addend, a, b]);
+            sum
+        })
+    }
+
+    fn multiply_high(&mut self, ty: Type, sources: [Operand; 2]) -> View {
+        let [a, b] = ordered(sources);
+        let (a, result) = (self.in_register(a), self.temporary(ty));
+        let bytes = &mut self.program.regs[result.reg].bytes;
+        *bytes = (*bytes).max(GRF_BYTES as u16);
+        self.push(Kind::MultiplyHigh, result, &[a.into(), b]);
+        result
     }
 
     fn multiply_qwords(&mut self, a: Value, b: Value) -> View {
@@ -234,7 +310,8 @@ impl InstSelector<'_> {
     fn cast(&mut self, op: CastOp, to: ir::Type, a: Value) -> View {
         use CastOp::*;
         let from = self.f.ty(a);
-        if matches!(op, Truncate | Bits | Space) {
+        let is_mask = (op, from, to) == (SignExtend, ir::Type::Bool, ir::Type::I32);
+        if is_mask || matches!(op, Truncate | Bits | Space) {
             let source = match self.f.view(a) {
                 (Op::Binary(BinOp::UShr | BinOp::SShr), &[whole, count])
                     if op == Truncate

@@ -3,11 +3,13 @@
 //! `goto` parks some channels at a later block, whose `join` wakes them. Either goes straight on
 //! to the nearest block with parked channels if none is left active, so no block ever runs empty.
 //! A plain jump serves where all active channels agree and it skips no block that others wait at.
+//! Fused units have none, since the other thread may disagree.
 
 use super::operands::raw_type;
 use super::{CONDITION_FLAG, InstSelector, SPARE_FLAG};
 use crate::machine::{Edge, Inst, Kind, Label, Operand, View, Waiting};
-use gen_isa::Channels;
+use gen_isa::{Channels, Flag};
+use zeolite_ir::analysis::Loop;
 use zeolite_ir::{self as ir, Op, Terminator, Value};
 
 impl InstSelector<'_> {
@@ -20,9 +22,7 @@ impl InstSelector<'_> {
         let Some(&block) = self.layout.order.get(index) else { return };
         self.program.blocks[index].loop_depth = self.layout.loops.depth(block);
         // From the second iteration on, channels may be waiting at any exit.
-        if let Some(id) =
-            self.layout.loops.headed_by(block).filter(|&id| self.uniformity.is_divergent(id))
-        {
+        if let Some(id) = self.layout.loops.headed_by(block).filter(|&id| self.parks_at_exits(id)) {
             let exits = self.layout.exits(self.f, id);
             self.pending.extend(exits.into_iter().map(|exit| self.layout.position(exit)));
         }
@@ -46,7 +46,9 @@ impl InstSelector<'_> {
                         || (targets[0] > self.block && targets[1] > targets[0]),
                 );
                 let (target, other) = (targets[first], targets[1 - first]);
-                let together = self.is_uniform(*condition) && self.nearest_pending() >= target;
+                let together = !self.platform.is_fused
+                    && self.is_uniform(*condition)
+                    && self.nearest_pending() >= target;
                 let mut taken = true;
                 self.in_each_part(together, |this| taken = this.test(*condition) == (first == 0));
                 // Arguments do no harm to channels that go the other way, if they are passed in
@@ -62,6 +64,10 @@ impl InstSelector<'_> {
         }
     }
 
+    fn parks_at_exits(&self, id: Loop) -> bool {
+        self.platform.is_fused || self.uniformity.is_divergent(id)
+    }
+
     fn nearest_pending(&self) -> usize {
         self.pending.first().copied().unwrap_or(usize::MAX)
     }
@@ -72,8 +78,17 @@ impl InstSelector<'_> {
         self.push(kind, Operand::NONE, &[])
     }
 
-    /// Parks the channels whose predicate fails.
+    /// Parks the channels whose flag has this value.
+    fn park_if(&mut self, target: usize, flag: Flag, value: bool) {
+        let takes = self.platform.goto_takes;
+        self.park(target).when(flag, value == takes);
+    }
+
     fn park(&mut self, target: usize) -> &mut Inst {
+        let block = self.layout.order[self.block];
+        if self.across_threads.is_some_and(|threads| threads.is_partial(block)) {
+            self.exposed_until = self.exposed_until.max(target);
+        }
         self.pending.insert(target);
         self.add_edge(target, true);
         self.control(Kind::Goto {
@@ -88,14 +103,14 @@ impl InstSelector<'_> {
             self.add_edge(target, false);
             self.control(Kind::Jump(Label::Block(target))).when(CONDITION_FLAG, taken);
         } else if target > self.block {
-            self.park(target).when(CONDITION_FLAG, !taken);
+            self.park_if(target, CONDITION_FLAG, taken);
         } else if other == self.block + 1 {
             self.add_edge(target, false);
             self.control(Kind::GotoBack(Label::Block(target))).when(CONDITION_FLAG, taken);
         } else {
             // A backward `goto` parks the channels that leave right behind itself, where the loop's
             // other exits would not look for them.
-            self.park(other).when(CONDITION_FLAG, taken);
+            self.park_if(other, CONDITION_FLAG, !taken);
             return self.go_to(target);
         }
         self.go_to(other);
@@ -103,14 +118,20 @@ impl InstSelector<'_> {
 
     /// Sends all active channels to a block.
     fn go_to(&mut self, target: usize) {
-        if self.nearest_pending() < target {
-            self.clear_spare_flag();
-            self.park(target).when(SPARE_FLAG, true);
+        let is_fused = self.platform.is_fused;
+        if self.nearest_pending() < target || (is_fused && target > self.block + 1) {
+            if self.platform.goto_takes {
+                self.park(target);
+            } else {
+                self.clear_spare_flag();
+                self.park_if(target, SPARE_FLAG, false);
+            }
             return;
         }
         self.add_edge(target, false);
         if target != self.block + 1 {
-            self.control(Kind::Jump(Label::Block(target)));
+            let label = Label::Block(target);
+            self.control(if is_fused { Kind::GotoBack(label) } else { Kind::Jump(label) });
         }
     }
 
@@ -118,7 +139,7 @@ impl InstSelector<'_> {
         let (loops, order) = (&self.layout.loops, &self.layout.order);
         let stays_in = |id| order.get(target).is_some_and(|&block| loops.contains(id, block));
         let left = loops.around(order[self.block]).take_while(|&id| !stays_in(id));
-        let waiting = match left.filter(|&id| self.uniformity.is_divergent(id)).last() {
+        let waiting = match left.filter(|&id| self.parks_at_exits(id)).last() {
             Some(id) => Waiting::Loop(self.layout.position(loops.all[id].header)),
             None if parks => Waiting::BlocksBetween,
             None => Waiting::Nothing,
@@ -129,6 +150,8 @@ impl InstSelector<'_> {
     /// Copies all arguments at once: one that is also a parameter of the target is saved first.
     fn pass_arguments(&mut self, edge: &ir::Edge) {
         let params = &self.f.blocks[edge.target].params;
+        // No channel waits at a loop's header, so none can lose what its parameters hold.
+        let is_header = self.layout.loops.headed_by(edge.target).is_some();
         // Scalars last, since channels may read them too.
         for uniform in [false, true] {
             let pairs: Vec<(Value, Value)> =
@@ -149,12 +172,13 @@ impl InstSelector<'_> {
                 }
                 for ((place, source), (_, arg)) in places.into_iter().zip(sources).zip(&pairs) {
                     let ty = this.f.ty(*arg);
+                    let is_guarded = this.needs_guard() && !is_header;
                     // A `Bool` has bit patterns that it must not take.
                     let inst = match this.f.op(*arg) == Op::Undef && ty != ir::Type::Bool {
                         true => this.push(Kind::Define, place, &[]),
                         false => this.mov(place.typed(raw_type(ty)), source),
                     };
-                    (inst.kills, inst.is_edge_copy) = (true, true);
+                    (inst.kills, inst.is_edge_copy, inst.is_guarded) = (true, true, is_guarded);
                 }
             });
         }

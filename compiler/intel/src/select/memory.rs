@@ -1,11 +1,13 @@
 //! Loads, stores and atomics.
 
-use super::InstSelector;
-use super::operands::{integer_type, raw_type};
+use super::operands::{integer_type, negated, raw_type};
 use super::runs::Run;
+use super::{InstSelector, SPARE_FLAG};
 use crate::lower::Address;
 use crate::machine::{Kind, Operand, View};
-use gen_isa::{Access, AluOp, AtomicOp, Channels, GRF_BYTES, Message, Shape, Surface, Type};
+use gen_isa::{
+    Access, AluOp, AtomicOp, Channels, Condition, GRF_BYTES, Message, Shape, Surface, Type,
+};
 use zeolite_ir::{self as ir, BinOp, Value};
 
 impl InstSelector<'_> {
@@ -25,9 +27,27 @@ impl InstSelector<'_> {
         let address = match self.operand(base, ty) {
             Operand::Immediate(_, bits) => immediate(bits.wrapping_add_signed(displacement)),
             base if displacement == 0 => base,
+            _ if surface == Surface::Flat && !self.platform.has_qwords => {
+                self.add_to_halves(base, immediate(displacement as u64)).into()
+            }
             base => self.result(AluOp::Add, ty, &[base, immediate(displacement as u64)]).into(),
         };
         self.in_whole_registers(address, self.registers_for(ty))
+    }
+
+    /// `joined` is the cast that makes a 64-bit value of its halves.
+    fn add_to_halves(&mut self, joined: Value, constant: Operand) -> View {
+        let [low, mut high] = [0, 1].map(|half| self.raw(self.f.args(joined)[half]));
+        if constant.half(1) != Operand::Immediate(Type::UD, 0) {
+            high = self.result(AluOp::Add, Type::UD, &[high, constant.half(1)]).into();
+        }
+        let low = self.result(AluOp::Add, Type::UD, &[low, constant.half(0)]).into();
+        let (carry, whole) = (self.temporary(Type::UD), self.temporary(Type::UQ));
+        let less = Some(Condition::Less);
+        self.conditional(AluOp::Cmp, less, carry, &[low, constant.half(0)]).flag = SPARE_FLAG;
+        self.mov(whole.half(0), low);
+        self.alu(AluOp::Add, whole.half(1), &[negated(carry.typed(Type::D).into()), high]);
+        whole
     }
 
     /// The data of a message that has one value; it must not share registers with the addresses.
@@ -63,7 +83,8 @@ impl InstSelector<'_> {
         let element = if shape == Shape::Qwords(1) { Type::UQ } else { Type::UD };
         let buffer = self.buffer(lengths.data + lengths.response, element);
         if access == Access::Read {
-            self.push(Kind::Send(message), buffer, &[addresses.into()]);
+            let is_volatile = self.f.op(first.inst).has_effect();
+            self.push(Kind::Send(message), buffer, &[addresses.into()]).is_volatile = is_volatile;
         }
         // Each dword of the run has its own row of registers.
         let place = |byte: usize| buffer.shifted(byte / 4 * 4 * usize::from(lanes) + byte % 4);
@@ -103,7 +124,7 @@ impl InstSelector<'_> {
         let addresses = self.addresses(args[0], address);
         let operands: Vec<Operand> =
             args[1..][..op.operands()].iter().map(|&arg| self.raw(arg)).collect();
-        let result = self.used.contains(value).then(|| self.temporary(ty));
+        let result = (self.uses[value] > 0).then(|| self.temporary(ty));
         let outer = self.channels;
         let lanes = if surface == Surface::Flat { 8 } else { outer.count };
         let message = Message::Atomic {

@@ -19,30 +19,29 @@ mod threads;
 
 use crate::divergence::Divergence;
 use crate::lower::{Lowered, LoweredKernel};
-use crate::machine::{self, Inst, Kind, Operand, Program, Reg, View};
+use crate::machine::{self, CONDITION_FLAG, Inst, Kind, Operand, Program, Reg, SPARE_FLAG, View};
 use crate::payload::{self, Payload, PayloadRegs};
 use crate::root;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
-use gen_isa::{AluOp, Channels, Flag, GRF_BYTES};
+use gen_isa::{AluOp, Channels, GRF_BYTES, Message, Platform};
 use std::collections::BTreeSet;
 use zeolite_ir::{self as ir, Func, Function, Op, Value, Values};
 use zeolite_simd::{Layout, Uniformity};
 
-/// Holds the condition of selects and branches, for as long as a block goes on using it.
-const CONDITION_FLAG: Flag = Flag(0);
-/// For use within the instructions of one operation.
-const SPARE_FLAG: Flag = Flag(2);
 const PART_LANES: u8 = 16;
 
 struct InstSelector<'a> {
+    platform: &'a Platform,
     kernel: &'a LoweredKernel,
     divergence: &'a PrimaryMap<Func, Divergence>,
     lowered: &'a Lowered,
     f: &'a Function,
     layout: &'a Layout,
     uniformity: &'a Uniformity,
-    used: EntitySet<Value>,
-    fenced_barriers: EntitySet<Value>,
+    across_threads: Option<&'a Uniformity>,
+    uses: SecondaryMap<Value, u32>,
+    /// For global memory, and for local memory.
+    fenced_barriers: [EntitySet<Value>; 2],
     call_results: SecondaryMap<Value, Values>,
     lanes: u8,
     program: Program,
@@ -58,6 +57,8 @@ struct InstSelector<'a> {
     in_flag: [Option<(Value, Channels)>; 2],
     /// The blocks ahead at which channels may be waiting.
     pending: BTreeSet<usize>,
+    /// A fused unit may run the blocks before this one with no channel on.
+    exposed_until: usize,
 }
 
 pub fn select(
@@ -83,21 +84,25 @@ fn select_function(
     lanes: u32,
     payload: &mut Payload,
 ) -> (Program, PayloadRegs) {
-    let (lowered, Divergence { layout, uniformity }) = (&kernel.functions[func], &divergence[func]);
+    let (lowered, Divergence { layout, uniformity, across_threads }) =
+        (&kernel.functions[func], &divergence[func]);
     let f = &lowered.f;
     let mut regs = PrimaryMap::new();
     let header = payload::new_fixed(&mut regs, GRF_BYTES);
-    let mut used = EntitySet::new();
-    used.extend(layout.order.iter().flat_map(|&block| f.operands(block)));
+    let mut uses = SecondaryMap::new();
+    layout.order.iter().flat_map(|&block| f.operands(block)).for_each(|value| uses[value] += 1);
     let mut selector = InstSelector {
+        platform: kernel.platform,
+        across_threads: across_threads.as_ref(),
+        exposed_until: if across_threads.is_some() && func != root() { usize::MAX } else { 0 },
         kernel,
         divergence,
         lowered,
         f,
         layout,
         uniformity,
-        used,
-        fenced_barriers: fences::fenced_barriers(lowered, layout),
+        uses,
+        fenced_barriers: [false, true].map(|local| fences::fenced_barriers(lowered, layout, local)),
         call_results: zeolite_passes::call_results(f, &layout.cfg),
         lanes: lanes as u8,
         // All work-items end in one more block.
@@ -159,7 +164,7 @@ impl InstSelector<'_> {
                     }
                 }
                 Op::Atomic(op, ..) => self.in_each_part(false, |this| this.atomic(value, op)),
-                Op::Fence(..) => self.fence(),
+                Op::Fence(..) => self.fence([true, fences::reaches(self.kernel, true, |_| true)]),
                 Op::Barrier(scope) => self.barrier(value, scope),
                 Op::Collective(.., op) => self.reduce(value, op),
                 Op::Call(callee, _) => self.call(value, callee),
@@ -200,6 +205,11 @@ impl InstSelector<'_> {
         self.channels == Channels::SCALAR
     }
 
+    /// Whether an unmasked instruction needs a guard here, if it must not take effect needlessly.
+    fn needs_guard(&self) -> bool {
+        self.channels.no_mask && self.block < self.exposed_until
+    }
+
     fn part(&self) -> usize {
         usize::from(self.channels.first / PART_LANES)
     }
@@ -217,6 +227,11 @@ impl InstSelector<'_> {
     ) -> &mut Inst {
         let mut inst = Inst::new(kind, self.channels, destination.into(), sources);
         inst.kills = inst.written().is_some_and(|reg| self.written.insert(reg));
+        inst.is_guarded = self.needs_guard()
+            && matches!(
+                kind,
+                Kind::Wait | Kind::Send(Message::Scattered { .. } | Message::Barrier)
+            );
         self.insts().push_mut(inst)
     }
 

@@ -227,6 +227,14 @@ impl InstSelector<'_> {
         for (index, source) in sources.iter_mut().enumerate() {
             if op.is_math() || last == 2 {
                 *source = self.packed_or_scalar(*source);
+            } else if let Operand::View(view) = *source {
+                if index > 0 && view.ty.bytes() == 1 && !self.platform.has_second_byte_source {
+                    let wide = integer_type(4, view.ty.is_signed_integer() || view.negate);
+                    *source = self
+                        .result(AluOp::Mov, wide, &[*source])
+                        .typed(integer_type(2, wide.is_signed_integer()))
+                        .into();
+                }
             } else if let Operand::Immediate(ty, _) = *source {
                 let allowed = match ty.bytes() {
                     _ if index < last => None,

@@ -1,17 +1,15 @@
 //! What passes between channels, and between threads.
 
 use super::operands::{machine_type, raw_type, slot};
-use super::{InstSelector, SPARE_FLAG};
+use super::{InstSelector, SPARE_FLAG, fences};
 use crate::machine::{Kind, Operand, View, WHOLE_REGISTER};
-use gen_isa::{AluOp, Arf, Channels, Condition, GRF_BYTES, Message, Place, Type};
-use zeolite_ir::{BinOp, Scope, Value};
+use gen_isa::{AluOp, Arf, Channels, Condition, Erratum, GRF_BYTES, Message, Place, Type};
+use zeolite_ir::{BinOp, Op, Scope, Value};
 
 const SPARE_FLAG_REGISTER: Operand = Operand::Architecture(
     Place::Arf { kind: Arf::Flag, number: SPARE_FLAG.0 / 2, byte: 0 },
     Type::UD,
 );
-/// The bits of `r0.2` that name the group's barrier.
-const BARRIER_ID_MASK: u64 = 0x8F00_0000;
 
 impl InstSelector<'_> {
     pub(super) fn clear_spare_flag(&mut self) {
@@ -112,24 +110,33 @@ impl InstSelector<'_> {
         View::new(self.program.header, 4, Type::UD)
     }
 
-    pub(super) fn fence(&mut self) {
+    /// For global memory and for local memory, as `wanted` says.
+    pub(super) fn fence(&mut self, wanted: [bool; 2]) {
         self.channels = WHOLE_REGISTER;
-        let reply = self.temporary(Type::UD);
-        self.push(Kind::Send(Message::Fence { commit: true }), reply, &[self.header().into()]);
-        // Reading the reply is what makes the thread wait for it.
-        self.mov(Operand::NONE, reply);
+        let mut replies = Vec::new();
+        for (local, wanted) in
+            [(false, wanted[0]), (true, wanted[1] && self.platform.has_local_fence)]
+        {
+            if wanted {
+                let (reply, header) = (self.temporary(Type::UD), self.header().into());
+                self.push(Kind::Send(Message::Fence { commit: true, local }), reply, &[header]);
+                replies.push(reply);
+            }
+        }
+        // Reading a reply is what makes the thread wait for it.
+        for reply in replies {
+            self.mov(Operand::NONE, reply);
+        }
     }
 
     pub(super) fn barrier(&mut self, value: Value, scope: Scope) {
-        if self.fenced_barriers.contains(value) {
-            self.fence();
-        }
+        self.fence(self.fenced_barriers.each_ref().map(|fenced| fenced.contains(value)));
         if scope == Scope::SubGroup {
             return;
         }
         self.channels = WHOLE_REGISTER;
         let id = View { stride: 0, ..self.header().skip(2) };
-        let mask = Operand::Immediate(Type::UD, BARRIER_ID_MASK);
+        let mask = Operand::Immediate(Type::UD, self.platform.barrier_id_mask.into());
         let message = self.result(AluOp::And, Type::UD, &[id.into(), mask]);
         self.channels = Channels::SCALAR;
         self.push(Kind::Send(Message::Barrier), Operand::NONE, &[message.into()]);
@@ -137,6 +144,12 @@ impl InstSelector<'_> {
     }
 
     pub(super) fn end_thread(&mut self) {
+        if self.platform.has_erratum(Erratum::WritesAtEnd) {
+            let writes = |op| !matches!(op, Op::Load(_));
+            let [global, local] =
+                [false, true].map(|local| fences::reaches(self.kernel, local, writes));
+            self.fence([global || self.kernel.private_bytes > 0, local]);
+        }
         self.channels = WHOLE_REGISTER;
         let message = View::new(self.new_reg(GRF_BYTES), 4, Type::UD);
         self.program.regs[message.reg].fixed = Some(crate::allocate::LAST_MESSAGE_REGISTER);

@@ -3,7 +3,7 @@
 //! Only branch instructions wake channels, so code that relies on falling into a parked channel's
 //! address, or jumps past a join, leaves it parked and is caught at the end of the thread.
 
-use super::{Lanes, Thread, all_lanes, lanes_of};
+use super::{Lanes, Thread, ThreadStart, all_lanes, lanes_of};
 use crate::Result;
 use gen_isa::*;
 
@@ -14,11 +14,29 @@ pub struct Flow {
     resume: Lanes<u32>,
     /// The channels in the current call that have not returned.
     call_mask: u32,
+    goto_takes: bool,
+    /// It meets [`Erratum::UnmaskedWithoutChannels`] wherever that can happen.
+    runs_without_channels: bool,
 }
 
 impl Flow {
-    pub fn new(channels: u32) -> Self {
-        Self { ip: 0, active: channels, parked: 0, resume: [0; 32], call_mask: channels }
+    pub fn new(start: &ThreadStart) -> Self {
+        let ThreadStart { channels, platform, runs_without_channels, .. } = *start;
+        Self {
+            ip: 0,
+            active: channels,
+            parked: 0,
+            resume: [0; 32],
+            call_mask: channels,
+            goto_takes: platform.goto_takes,
+            runs_without_channels: runs_without_channels
+                && platform.has_erratum(Erratum::UnmaskedWithoutChannels),
+        }
+    }
+
+    /// The thread runs code that all its channels have skipped.
+    pub fn is_idle(&self) -> bool {
+        self.active == 0
     }
 
     fn park(&mut self, channels: u32, until: u32) {
@@ -43,7 +61,10 @@ impl Flow {
             1 => (u32::MAX, (chosen & 1).wrapping_neg()),
             _ => (all_lanes(channels) << channels.first, chosen << channels.first),
         };
-        if matches!(branch.op, BranchOp::While | BranchOp::Endif | BranchOp::Join) {
+        // Channels that are parked show that an enclosing branch has diverged.
+        let is_nested = self.parked != 0;
+        let is_join = matches!(branch.op, BranchOp::Endif | BranchOp::Join);
+        if is_join || branch.op == BranchOp::While {
             self.wake(ip);
         }
         let (taking, others) = (self.active & range & chosen, self.active & range & !chosen);
@@ -53,7 +74,7 @@ impl Flow {
                 return self.repeat(taking, others, uip, false);
             }
             BranchOp::If => self.park(others, jip),
-            BranchOp::Goto => self.park(others, uip),
+            BranchOp::Goto => self.park(if self.goto_takes { taking } else { others }, uip),
             BranchOp::Else => {
                 self.park(taking | others, jip);
                 self.wake(next);
@@ -63,7 +84,8 @@ impl Flow {
             BranchOp::Continue => self.park(taking, uip),
             BranchOp::Endif | BranchOp::Join => {}
         }
-        if self.active & range == 0 {
+        let falls_through = self.runs_without_channels && is_nested && !is_join;
+        if self.active & range == 0 && !falls_through {
             self.ip = jip;
             if branch.op == BranchOp::If {
                 self.wake(jip);
@@ -113,7 +135,8 @@ impl Thread {
         let target = words[0] as u32;
         if jump.op == JumpOp::Jmpi {
             if lanes != 0 {
-                flow.ip = flow.ip.wrapping_add(target);
+                let origin = self.platform.jump_origin(flow.ip.wrapping_sub(ip) as usize);
+                flow.ip = ip.wrapping_add(origin as u32).wrapping_add(target);
             }
         } else if taking != 0 {
             (words[0], words[1]) = (flow.ip.into(), flow.call_mask.into());

@@ -2,8 +2,7 @@
 
 use super::windows::{element, require_alignment};
 use super::{Group, Thread, ThreadStatus, atomic, lanes_of};
-use crate::{Fault, Result, bits, ensure};
-use gen_isa::gen9::Descriptor;
+use crate::{Fault, Result, ensure};
 use gen_isa::*;
 
 /// A message on its way.
@@ -124,7 +123,31 @@ impl MessageData<'_> {
     }
 }
 
+/// Whether anything but the thread itself can tell that it was sent.
+fn has_effect(message: Message) -> bool {
+    match message {
+        Message::Scattered { access, .. } | Message::Block { access, .. } => {
+            access == Access::Write
+        }
+        Message::Atomic { .. } | Message::Barrier | Message::EndOfThread => true,
+        Message::Scratch { .. } | Message::Fence { .. } => false,
+    }
+}
+
 impl Thread {
+    fn track_writes(&mut self, message: Message) {
+        match message {
+            Message::Fence { commit: true, local } => self.unfenced[usize::from(local)] = false,
+            Message::Scattered { access: Access::Write, surface, .. }
+            | Message::Block { access: Access::Write, surface, .. }
+                if surface != Surface::General =>
+            {
+                self.unfenced[usize::from(surface == Surface::Local)] = true;
+            }
+            _ => {}
+        }
+    }
+
     pub(super) fn send(
         &mut self,
         send: &Send,
@@ -156,6 +179,10 @@ impl Thread {
         };
         let header = (extra_header == 1).then_some(&*header);
         let mut exchange = MessageData { header, addresses, data, response, lanes };
+        ensure!(
+            lanes == 0 || !self.flow.is_idle() || !has_effect(message),
+            "a fused unit sends this even though all its channels have skipped it"
+        );
         match message {
             // A message is not sent at all if no channel is on.
             _ if lanes == 0 && !send.end_of_thread => {}
@@ -173,7 +200,7 @@ impl Thread {
             }
             Message::Fence { .. } => std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst),
             Message::Barrier => {
-                let id = self::bits(element(addresses, 2, 4) as u32, 27, 24);
+                let id = (element(addresses, 2, 4) as u32 & self.platform.barrier_id_mask) >> 24;
                 ensure!(group.barrier_id == Some(id), "the group was not given barrier {id}");
                 ensure!(!self.at_barrier, "the thread signals its barrier twice");
                 self.at_barrier = true;
@@ -182,7 +209,14 @@ impl Thread {
                 ensure!(send.end_of_thread, "the message to the spawner lacks the EOT bit");
             }
         }
+        if lanes != 0 {
+            self.track_writes(message);
+        }
         if send.end_of_thread {
+            ensure!(
+                !self.platform.has_erratum(Erratum::WritesAtEnd) || self.unfenced == [false; 2],
+                "the thread ends with no fence after its writes"
+            );
             ensure!(self.flow.parked == 0, "channels {:#x} never rejoined", self.flow.parked);
             self.status = ThreadStatus::Ended;
         }

@@ -7,14 +7,16 @@ mod format;
 mod macros;
 mod messages;
 mod registers;
+mod scoreboard;
 mod windows;
 
+use crate::cache::DirtyLines;
 use crate::memory::GpuAddressSpace;
 use crate::state::PipelineState;
 use crate::{Fault, Result, ensure};
-use gen_isa::gen9::{self, Decoded};
-use gen_isa::{Arf, Channels, Instruction, Jump, JumpOp, Operation, PredicateMode, Source};
+use gen_isa::*;
 use registers::Registers;
+use scoreboard::{InFlight, Usage};
 
 /// What registers and local memory hold at first, so that a read before any write shows.
 pub const UNWRITTEN: u8 = 0xCD;
@@ -45,6 +47,7 @@ pub struct Group<'a> {
     pub scratch_bytes: u64,
     /// `None` if the launch asked for no barrier.
     pub barrier_id: Option<u32>,
+    pub dirty: DirtyLines<'a>,
     pub local: Vec<u8>,
 }
 
@@ -53,7 +56,7 @@ pub struct DecodedKernel {
     /// Instruction pointers are offsets into the instruction heap.
     entry: u32,
     /// By distance from the entry, in units of eight bytes.
-    decoded: Vec<Option<Decoded>>,
+    decoded: Vec<Option<(Decoded, Usage)>>,
 }
 
 impl DecodedKernel {
@@ -67,10 +70,11 @@ impl DecodedKernel {
     fn decode(ip: u32, group: &Group) -> Result<Decoded> {
         let mut bytes = [0; 16];
         group.memory.read(group.state.instructions.address(ip.into(), 16)?, &mut bytes)?;
-        gen9::decode(&bytes).map_err(Fault::new)
+        group.state.part.platform.decode(&bytes).map_err(Fault::new)
     }
 
-    fn fetch(&mut self, ip: u32, group: &Group) -> Result<Decoded> {
+    fn fetch(&mut self, ip: u32, group: &Group) -> Result<(Decoded, Usage)> {
+        let platform = group.state.part.platform;
         let index = ip.wrapping_sub(self.entry) as usize / 8;
         ensure!(ip.is_multiple_of(8), "a jump leads into the middle of an instruction");
         if let Some(Some(decoded)) = self.decoded.get(index) {
@@ -78,8 +82,9 @@ impl DecodedKernel {
         }
         let decoded = Self::decode(ip, group)?;
         let instruction = &decoded.instruction;
-        gen9::check(instruction)
-            .map_err(|rule| Fault(format!("`{instruction}` breaks the rule: {rule}")))?;
+        let show = |instruction| platform.show(instruction);
+        (platform.check(instruction))
+            .map_err(|rule| Fault(format!("`{}` breaks the rule: {rule}", show(instruction))))?;
         let callee = match instruction.operation {
             Operation::Jump(Jump {
                 op: JumpOp::Call,
@@ -92,13 +97,19 @@ impl DecodedKernel {
             // What follows the last instruction need not be one.
             let Ok(next) = Self::decode(ip.wrapping_add(distance), group) else { continue };
             let next = &next.instruction;
-            ensure!(gen9::may_follow(instruction, next), "`{next}` may not follow `{instruction}`");
+            ensure!(
+                platform.may_follow(instruction, next),
+                "`{}` may not follow `{}`",
+                platform.show(next),
+                show(instruction)
+            );
         }
+        let usage = Usage::new(ip.wrapping_sub(self.entry), instruction, &instruction.footprint());
         if index < Self::REMEMBERED {
             self.decoded.resize(self.decoded.len().max(index + 1), None);
-            self.decoded[index] = Some(decoded);
+            self.decoded[index] = Some((decoded, usage));
         }
-        Ok(decoded)
+        Ok((decoded, usage))
     }
 }
 
@@ -107,7 +118,11 @@ pub struct ThreadStart<'a> {
     /// What follows the header in the registers.
     pub payload: [&'a [u8]; 2],
     pub channels: u32,
-    pub slot: u32,
+    /// `sr0.0`
+    pub id: u32,
+    pub platform: &'static Platform,
+    /// Half the threads meet the erratum of fused units, so that both ways are tried.
+    pub runs_without_channels: bool,
     pub rounding: u32,
 }
 
@@ -120,6 +135,10 @@ pub enum ThreadStatus {
 }
 
 pub struct Thread {
+    platform: &'static Platform,
+    in_flight: Option<InFlight>,
+    /// Whether it has written global memory, and local memory, since its last fence for that.
+    unfenced: [bool; 2],
     registers: Registers,
     flow: flow::Flow,
     /// Where the ALU latches its sources.
@@ -135,8 +154,11 @@ pub struct Thread {
 impl Thread {
     pub fn new(start: ThreadStart) -> Self {
         Self {
+            platform: start.platform,
+            in_flight: start.platform.scoreboard.map(InFlight::new),
+            unfenced: [false; 2],
             registers: Registers::new(&start),
-            flow: flow::Flow::new(start.channels),
+            flow: flow::Flow::new(&start),
             sources: Box::default(),
             exponents: Default::default(),
             status: ThreadStatus::Running,
@@ -182,15 +204,63 @@ impl Thread {
                 break;
             }
             let offset = self.flow.ip.wrapping_sub(program.entry);
-            let decoded = (program.fetch(self.flow.ip, group))
+            let (decoded, usage) = (program.fetch(self.flow.ip, group))
                 .map_err(|fault| fault.within(format_args!("the kernel at offset {offset}")))?;
             let instruction = &decoded.instruction;
-            tracing::trace!("{offset:5} {:08x} {instruction}", self.flow.active);
-            self.step(instruction, decoded.bytes() as u32, group).map_err(|fault| {
-                fault.within(format_args!("`{instruction}`, at offset {offset} of the kernel"))
-            })?;
+            let platform = self.platform;
+            let text = || platform.show(instruction);
+            tracing::trace!("{offset:5} {:08x} {}", self.flow.active, text());
+            let checked = self.check_dependencies(offset, instruction, usage);
+            checked.and_then(|()| self.step(instruction, decoded.bytes() as u32, group)).map_err(
+                |fault| {
+                    fault.within(format_args!("`{}`, at offset {offset} of the kernel", text()))
+                },
+            )?;
         }
         Ok(())
+    }
+
+    fn check_dependencies(
+        &mut self,
+        offset: u32,
+        instruction: &Instruction,
+        mut usage: Usage,
+    ) -> Result<()> {
+        if self.in_flight.is_none() {
+            return Ok(());
+        }
+        let lanes = self.enabled(instruction.channels);
+        if let (true, Operation::Alu(alu)) = (usage.is_indirect, &instruction.operation) {
+            usage = Usage::new(offset, instruction, &self.resolve(instruction, alu, lanes)?);
+        }
+        let takes_effect = lanes != 0 && !self.flow.is_idle();
+        let in_flight = self.in_flight.as_mut();
+        in_flight.map_or(Ok(()), |in_flight| in_flight.issue(instruction, usage, takes_effect))
+    }
+
+    /// The footprint, with the registers that indirect operands now lead to.
+    fn resolve(&self, instruction: &Instruction, alu: &Alu, lanes: u32) -> Result<Footprint> {
+        let mut footprint = instruction.footprint();
+        for (source, range) in alu.sources().iter().zip(&mut footprint.sources) {
+            if let Source::Register { place: place @ Place::Indirect { .. }, region, ty, .. } =
+                *source
+            {
+                *range = self.registers.reach(place, region, ty, lanes);
+                let of_all =
+                    self.registers.reach(place, region, ty, all_lanes(instruction.channels));
+                ensure!(
+                    lanes == 0
+                        || of_all.end <= GRF_BYTES * GRF_COUNT
+                        || !self.platform.has_erratum(Erratum::AddressesOfIdleChannels),
+                    "the address of a channel that is off lies outside the register file"
+                );
+            }
+        }
+        if let Destination { place: place @ Place::Indirect { .. }, stride, ty } = alu.destination {
+            footprint.destination =
+                self.registers.reach(place, Region::new(stride, 1, 0), ty, lanes);
+        }
+        Ok(footprint)
     }
 
     fn step(&mut self, instruction: &Instruction, bytes: u32, group: &mut Group) -> Result<()> {
@@ -198,7 +268,10 @@ impl Thread {
         self.registers.set_architecture(Arf::InstructionPointer, 0, ip);
         self.registers.set_architecture(Arf::ChannelEnable, 0, self.flow.active);
         self.registers.set_architecture(Arf::Timestamp, 0, self.executed as u32);
-        self.executed += 1;
+        // What the erratum adds says nothing about the code.
+        let is_extra =
+            self.flow.is_idle() && !matches!(instruction.operation, Operation::Branch(_));
+        self.executed += u64::from(!is_extra);
         self.flow.ip = ip.wrapping_add(bytes);
         let (enabled, chosen) = (self.enabled(instruction.channels), self.chosen(instruction));
         match &instruction.operation {
@@ -211,7 +284,10 @@ impl Thread {
             Operation::Jump(jump) => self.jump(jump, ip, instruction.channels, enabled & chosen)?,
             Operation::Wait if self.notified => self.notified = false,
             Operation::Wait => self.status = ThreadStatus::Waiting,
-            Operation::Nop => {}
+            Operation::Sync(_) | Operation::Nop => {}
+        }
+        if self.flow.ip != ip.wrapping_add(bytes) {
+            self.in_flight.iter_mut().for_each(InFlight::jump);
         }
         Ok(())
     }
@@ -228,7 +304,7 @@ impl Thread {
         let Instruction { channels, predicate, flag, .. } = *instruction;
         let Some(predicate) = predicate else { return u32::MAX };
         let own = self.registers.flag(flag);
-        let other = || self.registers.flag(gen_isa::Flag(flag.0 ^ 2));
+        let other = || self.registers.flag(Flag(flag.0 ^ 2));
         let grouped = |width: u32, all: bool| {
             let groups = (0..32).step_by(width as usize).map(|low| u32::MAX >> (32 - width) << low);
             groups.filter(|group| if all { own & group == *group } else { own & group != 0 }).sum()

@@ -1,8 +1,9 @@
 //! A thread's registers, and the regions through which instructions see them.
 
 use super::{Lanes, ThreadStart, UNWRITTEN, lanes_of};
-use crate::{Fault, Result, ensure, part};
+use crate::{Fault, Result, ensure};
 use gen_isa::*;
+use std::ops::Range;
 
 const GRF_FILE_BYTES: usize = GRF_BYTES * GRF_COUNT;
 /// The room for each kind of architecture register, after the general ones.
@@ -46,9 +47,7 @@ impl Registers {
         let header = start.header.map(u32::to_le_bytes);
         let payload = [header.as_flattened(), start.payload[0], start.payload[1]].concat();
         registers.bytes[..payload.len()].copy_from_slice(&payload);
-        let (eu, thread) = (start.slot / part::THREADS_PER_EU, start.slot % part::THREADS_PER_EU);
-        let (subslice, eu) = (eu / part::EUS_PER_SUBSLICE, eu % part::EUS_PER_SUBSLICE);
-        registers.set_architecture(Arf::State, 0, subslice << 12 | eu << 8 | thread);
+        registers.set_architecture(Arf::State, 0, start.id);
         registers.set_architecture(Arf::State, 2, start.channels);
         registers.set_architecture(Arf::Control, 0, start.rounding << 4);
         registers.set_architecture(Arf::Timestamp, 1, 0);
@@ -120,6 +119,17 @@ impl Registers {
         Ok(())
     }
 
+    /// The bytes from the first to the last that an indirect operand has in these channels.
+    pub fn reach(&self, place: Place, region: Region, ty: Type, lanes: u32) -> Range<usize> {
+        let offsets = || lanes_of(lanes).map(|lane| self.offset(place, region, ty, lane));
+        offsets().min().unwrap_or(0)..offsets().max().map_or(0, |last| last + ty.bytes())
+    }
+
+    fn offset(&self, place: Place, region: Region, ty: Type, lane: usize) -> usize {
+        let row = region.vertical.map_or(lane / usize::from(region.width), |_| 0);
+        self.start(place, row) + region.element(lane) * ty.bytes()
+    }
+
     /// The bits that each channel reads, before any modifier. Only those of `lanes` are meant.
     pub fn read(&self, source: Source, lanes: u32, values: &mut [u64]) -> Result<()> {
         let (place, region, ty) = match source {
@@ -137,8 +147,7 @@ impl Registers {
             }
         } else {
             for lane in lanes_of(lanes) {
-                let row = region.vertical.map_or(lane / usize::from(region.width), |_| 0);
-                let offset = self.start(place, row) + region.element(lane) * ty.bytes();
+                let offset = self.offset(place, region, ty, lane);
                 Self::check_indirect(place, offset, ty)?;
                 values[lane] = self.load(offset, ty.bytes());
             }

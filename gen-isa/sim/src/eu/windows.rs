@@ -94,7 +94,10 @@ impl Group<'_> {
         let length = bytes.len();
         match (self.locate(window, address, length)?, access) {
             (Location::Memory(address), Access::Read) => self.memory.read(address, bytes)?,
-            (Location::Memory(address), Access::Write) => self.memory.write(address, bytes)?,
+            (Location::Memory(address), Access::Write) => {
+                self.memory.write(address, bytes)?;
+                self.dirty.note(address, bytes)?;
+            }
             (Location::Local(at), Access::Read) => {
                 bytes.copy_from_slice(&self.local[at..][..length])
             }
@@ -115,7 +118,11 @@ impl Group<'_> {
     ) -> Result<u64> {
         require_alignment(address, bytes)?;
         match self.locate(window, address, bytes)? {
-            Location::Memory(address) => self.memory.update(address, bytes, change),
+            Location::Memory(address) => {
+                let old = self.memory.update(address, bytes, &change)?;
+                self.dirty.note(address, &change(old).to_le_bytes()[..bytes])?;
+                Ok(old)
+            }
             Location::Local(at) => {
                 let old = element(&self.local[at..], 0, bytes);
                 self.local[at..][..bytes].copy_from_slice(&change(old).to_le_bytes()[..bytes]);

@@ -183,7 +183,9 @@ fn freed_memory_outlives_the_commands_that_use_it() {
 fn the_hosts_own_memory_can_be_imported() {
     skip_unless!(!is_validated(), "the validation layer refuses structures that it does not know");
     let rig = Rig::default();
-    let mut data = vec![1i32; 64];
+    let mut storage = vec![1i32; 80];
+    let first_line = storage.as_ptr().align_offset(64);
+    let data = &mut storage[first_line..][..64];
     let mut imported =
         ze_zeolite_host_pointer_desc_t { pointer: data.as_mut_ptr().cast(), ..Default::default() };
     let desc = typed!(ze_host_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, pNext: chain(&mut imported));

@@ -40,6 +40,25 @@ fn sub_buffer(parent: cl_mem, origin: usize, size: usize, expected: cl_int) -> c
     create!(clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, from_ref(&region).cast()) => expected)
 }
 
+/// A GPU can work in neither, and so gets copies.
+#[test]
+fn a_buffer_may_use_constant_data_or_part_of_a_cache_line() {
+    #[repr(align(64))]
+    struct Lines([u8; 128]);
+    static CONSTANT: Lines = Lines([5; 128]);
+    let rig = Rig::new();
+    let kernel = rig
+        .kernel("kernel void t(global uchar *p, constant uchar *q) { p[get_global_id(0)] += *q; }");
+    let (own, constant) = (Box::leak(Box::new(Lines([1; 128]))), CONSTANT.0.as_ptr().cast_mut());
+    let flags = CL_MEM_USE_HOST_PTR | CL_MEM_READ_ONLY;
+    let input = create!(clCreateBuffer(rig.context, flags, 128, constant.cast()));
+    let start = own.0[3..].as_mut_ptr().cast();
+    let output = create!(clCreateBuffer(rig.context, CL_MEM_USE_HOST_PTR, 7, start));
+    rig.launch(kernel.argument(0, output).argument(1, input), &[7], &[]);
+    assert_eq!(map(&rig, output, CL_MAP_READ, 0, 7), [6; 7]);
+    assert_eq!(own.0[2..11], [1, 6, 6, 6, 6, 6, 6, 6, 1]);
+}
+
 fn mappings_carry_data_both_ways() {
     let rig = Rig::new();
     let kernel = rig.kernel(INCREMENT);
@@ -80,16 +99,15 @@ fn host_memory_is_used_in_place() {
     let rig = Rig::new();
     let unified = query!(clGetDeviceInfo(rig.device, CL_DEVICE_HOST_UNIFIED_MEMORY) as cl_bool);
     zeolite_tests::skip_unless!(unified == [CL_TRUE], "the device has memory of its own");
-    let mut host = [1u8; 64];
-    let buffer = create!(clCreateBuffer(
-        rig.context,
-        CL_MEM_USE_HOST_PTR,
-        33,
-        host[3..].as_mut_ptr().cast()
-    ));
-    rig.launch(rig.kernel(INCREMENT).argument(0, buffer), &[33], &[]);
+    // A GPU whose cache is not coherent takes only whole lines.
+    let mut host = [1u8; 192];
+    let line = host.as_ptr().align_offset(64);
+    let (first, size) = if finest_grain(rig.device) == 0 { (line, 64) } else { (line + 3, 33) };
+    let start = host[first..].as_mut_ptr().cast();
+    let buffer = create!(clCreateBuffer(rig.context, CL_MEM_USE_HOST_PTR, size, start));
+    rig.launch(rig.kernel(INCREMENT).argument(0, buffer), &[size], &[]);
     check!(clFinish(rig.queue));
-    assert_eq!(host[..], [&[1; 3][..], &[2; 33], &[1; 28]].concat());
+    assert_eq!(host[..], [vec![1; first], vec![2; size], vec![1; 192 - first - size]].concat());
 }
 
 #[test]

@@ -95,6 +95,12 @@ pub fn status(event: cl_event) -> cl_int {
     query!(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS) as cl_int)[0]
 }
 
+/// The flag for fine-grained SVM, or else for coarse-grained.
+pub fn finest_grain(device: cl_device_id) -> cl_mem_flags {
+    let svm = query!(clGetDeviceInfo(device, CL_DEVICE_SVM_CAPABILITIES) as u64)[0];
+    if svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0 { CL_MEM_SVM_FINE_GRAIN_BUFFER } else { 0 }
+}
+
 /// A word through which the host lets a running kernel end.
 pub struct Flag(*mut c_void);
 

@@ -13,7 +13,7 @@ unsafe fn extension<F>(name: &CStr) -> F {
 fn a_kernel_follows_pointers_in_svm() {
     let rig = Rig::new();
     let kernel = rig.kernel("kernel void t(global int *global *p) { p[0][1] = p[0][0] + 1; }");
-    for flags in [CL_MEM_READ_WRITE, CL_MEM_SVM_FINE_GRAIN_BUFFER] {
+    for flags in [CL_MEM_READ_WRITE, finest_grain(rig.device)] {
         let [outer, inner] = [(); 2].map(|()| cl!(clSVMAlloc(rig.context, flags, 8, 0)));
         let copy = |to, from: *const c_void, size| {
             cl!(clEnqueueSVMMemcpy(rig.queue, CL_TRUE, to, from, size, 0, null(), null_mut()))

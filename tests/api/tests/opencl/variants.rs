@@ -57,7 +57,7 @@ impl Api for OpenCl {
     fn allocate(&mut self, kind: Kind, size: u64) -> Memory {
         let flags = match kind {
             Kind::Device => return self.buffer(0, size, 0),
-            Kind::Host => CL_MEM_SVM_FINE_GRAIN_BUFFER,
+            Kind::Host => finest_grain(self.rig.device),
             Kind::Shared => 0,
         };
         let start = cl!(clSVMAlloc(self.rig.context, flags, size as usize, 0));

@@ -69,6 +69,20 @@ impl Unit<'_> {
             Asr => each(first, second, |_, a, b| {
                 ((a as i64) << unused >> unused >> (b as u32 & counts)).into()
             }),
+            Rol | Ror => each(first, second, |_, a, b| {
+                let (bits, width) = (a as u64 & mask, 8 * ty.bytes() as u32);
+                let left = (if alu.op == Rol { b } else { -b }) as u32 % width;
+                ((bits << left | bits >> (width - left)) & mask).into()
+            }),
+            Mad => {
+                let factors = third();
+                each(first, second, |lane, a, b| a + b * factors[lane]);
+            }
+            Csel => {
+                let tested = third();
+                let firsts = self.satisfying(|lane| Some(tested[lane].cmp(&0)));
+                each(first, second, |lane, a, b| if firsts >> lane & 1 != 0 { a } else { b });
+            }
             Add => each(first, second, |_, a, b| a + b),
             Mul => each(first, second, |_, a, b| a * b),
             Avg => each(first, second, |_, a, b| (a + b + 1) >> 1),
@@ -77,7 +91,9 @@ impl Unit<'_> {
             Mach => {
                 each(first, second, |lane, a, b| accumulated(lane) + ((a * (b >> 16)) << 16));
                 self.accumulator.write(|lane| u64::from(first[lane] as u32));
-                each(first, second, |_, product, _| product >> 32);
+                if alu.write_accumulator {
+                    each(first, second, |_, product, _| product >> 32);
+                }
             }
             Addc | Subb => {
                 each(first, second, |_, a, b| if alu.op == Addc { a + b } else { a - b });

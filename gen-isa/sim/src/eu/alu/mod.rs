@@ -71,7 +71,9 @@ impl Thread {
             }
         }
         let first = match alu.destination.place {
-            Place::Grf(byte) if alu.write_accumulator || alu.op == AluOp::Mac => {
+            Place::Grf(byte)
+                if alu.write_accumulator || matches!(alu.op, AluOp::Mac | AluOp::Mach) =>
+            {
                 usize::from(byte) % GRF_BYTES / alu.destination.ty.bytes()
             }
             _ => 0,

@@ -1,6 +1,6 @@
 //! Messages to and from the 32-bit descriptors of `send`.
 
-use super::fields::{Field, Word, bit, bits};
+use crate::bits::{Field, Word, bit, bits};
 use crate::{Access::*, *};
 
 const SURFACE: Field = bits(7, 0);
@@ -73,8 +73,8 @@ impl Descriptor {
         self.get(RESPONSE_LENGTH) as usize
     }
 
-    /// Describes a message whose data, if any, goes in the tail of a split send. `None` if Gen9
-    /// has no such message.
+    /// Describes a message whose data, if any, goes in the tail of a split send. `None` if the
+    /// units have no such message.
     pub fn new(message: Message) -> Option<Self> {
         let (unit, kind, control) = encode(message)?;
         let mut word = Word(control.into());
@@ -132,7 +132,10 @@ impl Descriptor {
             DWORD_READ | DWORD_WRITE => {
                 Some(Message::Scattered { access, surface, lanes, shape: Shape::Dwords(1) })
             }
-            FENCE => Some(Message::Fence { commit: self.get(bit(13)) != 0 }),
+            FENCE => Some(Message::Fence {
+                commit: self.get(bit(13)) != 0,
+                local: surface == Surface::Local,
+            }),
             SCRATCH_READ.. => Some(Message::Scratch {
                 access,
                 offset: self.get(bits(11, 0)) as u16,
@@ -247,7 +250,9 @@ fn encode(message: Message) -> Option<(Unit, u32, u32)> {
             let kind = pick(access, port0::SCRATCH_READ, port0::SCRATCH_WRITE);
             (DataPort0, kind, registers.checked_ilog2()? << 12 | u32::from(offset))
         }
-        Message::Fence { commit } => (DataPort0, port0::FENCE, u32::from(commit) << 13),
+        Message::Fence { commit, local } => {
+            (DataPort0, port0::FENCE, u32::from(commit) << 13 | if local { LOCAL } else { 0 })
+        }
         Message::Barrier => (Unit::Gateway, 0, GATEWAY_BARRIER),
         Message::EndOfThread => (Unit::Spawner, 0, SPAWNER_END),
     })

@@ -1,6 +1,7 @@
 //! Compiles a kernel, and launches it on the simulated GPU.
 
-use std::sync::{Arc, LazyLock, mpsc};
+use gen_isa::{Descriptor, Message, Platform};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use zeolite_abi::*;
 use zeolite_hal::{ArgumentBlock, Device, Launch, Operation, Work};
 use zeolite_intel::Nodes;
@@ -9,30 +10,56 @@ use zeolite_oracle::{Case, Run};
 use zeolite_passes::{
     Inliner, PassConfig, add_group_scratch, define_indirect_calls, lower_recursion, optimize_kernel,
 };
-// Linking the simulator has the effect of preloading it.
-use zeolite_intel_sim as _;
+use zeolite_settings::SimulatedGpu;
 
 const PAGE_BYTES: usize = 4096;
 
-static DEVICE: LazyLock<Arc<dyn Device>> = LazyLock::new(|| {
-    zeolite_intel::open(Nodes::Simulated).pop().expect("the simulator is linked in")
-});
+pub struct Gpu {
+    pub target: Target,
+    model: SimulatedGpu,
+    device: OnceLock<Arc<dyn Device>>,
+}
+
+pub static UHD_630: Gpu = Gpu::new(Target::Gen9, SimulatedGpu::Uhd630);
+pub static UHD_770: Gpu = Gpu::new(Target::XeLp, SimulatedGpu::Uhd770);
+
+impl Gpu {
+    const fn new(target: Target, model: SimulatedGpu) -> Self {
+        Self { target, model, device: OnceLock::new() }
+    }
+
+    pub fn platform(&self) -> &'static Platform {
+        zeolite_intel_codegen::platform(self.target)
+    }
+
+    /// Linking the simulator has the effect of preloading it.
+    pub fn device(&self) -> &dyn Device {
+        static OPENING: Mutex<()> = Mutex::new(());
+        &**self.device.get_or_init(|| {
+            let _alone = OPENING.lock().unwrap();
+            zeolite_intel_sim::simulate(self.model);
+            zeolite_intel::open(Nodes::Simulated).pop().expect("the simulator is linked in")
+        })
+    }
+}
 
 pub struct Compiled {
+    pub gpu: &'static Gpu,
     pub module: Module,
     pub signature: Signature,
     pub code: KernelCode,
 }
 
 /// The seed also chooses the sub-group size and the variant.
-pub fn compile(case: &Case) -> Compiled {
+pub fn compile(gpu: &'static Gpu, case: &Case) -> Compiled {
     let sub_group_size = [None, Some(8), Some(16), Some(32)][case.seed as usize % 4];
     let variant = Variant { huge: case.seed % 5 == 4, ..Variant::default() };
-    Compiled::new(&case.module, sub_group_size, variant).map_err(|why| case.fail(why)).unwrap()
+    Compiled::new(gpu, &case.module, sub_group_size, variant).map_err(|why| case.fail(why)).unwrap()
 }
 
 impl Compiled {
     pub fn new(
+        gpu: &'static Gpu,
         module: &Module,
         sub_group_size: Option<u32>,
         variant: Variant,
@@ -40,28 +67,45 @@ impl Compiled {
         let mut module = module.clone();
         define_indirect_calls(&mut module).unwrap();
         lower_recursion(&mut module, 8 << 10);
-        let scratch = add_group_scratch(&mut module, Target::Gen9);
+        let scratch = add_group_scratch(&mut module, gpu.target);
         let mut signature = module.kernels[0].signature.clone();
         signature.required_sub_group_size = sub_group_size;
         let config = PassConfig {
             group_scratch: Some(scratch),
-            ..PassConfig::new(&signature, Target::Gen9, variant)
+            ..PassConfig::new(&signature, gpu.target, variant)
         };
         let root = module.kernels[0].function;
         let kernel = optimize_kernel(&mut Inliner::new(&module), &module, root, &config).unwrap();
-        let code =
-            zeolite_intel_codegen::compile(&module, &signature, kernel, Target::Gen9, variant)
-                .map_err(|error| error.to_string())?;
-        Ok(Self { code, module, signature })
+        let code = zeolite_intel_codegen::compile(&module, &signature, kernel, gpu.target, variant)
+            .map_err(|error| error.to_string())?;
+        Ok(Self { gpu, code, module, signature })
     }
 
     pub fn listing(&self) -> String {
-        gen_isa::gen9::disassemble(&self.machine().instructions).unwrap()
+        self.gpu.platform().disassemble(&self.machine().instructions).unwrap()
     }
 
     /// How many lines of the listing have this text.
     pub fn count(&self, text: &str) -> usize {
         self.listing().lines().filter(|line| line.contains(text)).count()
+    }
+
+    pub fn messages(&self) -> impl Iterator<Item = Message> {
+        let all = self.gpu.platform().decode_all(&self.machine().instructions).unwrap();
+        all.into_iter().filter_map(|(_, decoded)| match decoded.instruction.operation {
+            gen_isa::Operation::Send(send) => {
+                Descriptor { unit: send.unit, bits: send.descriptor? }.message().ok()
+            }
+            _ => None,
+        })
+    }
+
+    /// The barriers, and the fences for global memory that come before the last of them.
+    pub fn barriers_and_fences(&self) -> [usize; 2] {
+        let mut messages: Vec<_> = self.messages().collect();
+        messages.truncate(messages.iter().rposition(|&one| one == Message::Barrier).unwrap() + 1);
+        [Message::Barrier, Message::Fence { commit: true, local: false }]
+            .map(|wanted| messages.iter().filter(|&&one| one == wanted).count())
     }
 
     pub fn machine(&self) -> &GenCode {
@@ -91,8 +135,9 @@ impl Compiled {
         let mut arguments = ArgumentBlock::zeroed(run.arguments.len());
         arguments.bytes_mut().copy_from_slice(&run.arguments);
 
+        let device = self.gpu.device();
         let launch = Launch {
-            kernel: DEVICE.load(&self.code, &self.signature)?,
+            kernel: device.load(&self.code, &self.signature)?,
             header: run.header,
             arguments: Arc::new(arguments),
             dynamic_local_bytes,
@@ -101,14 +146,15 @@ impl Compiled {
         };
         let (sender, receiver) = mpsc::channel();
         let done = Box::new(move |outcome| sender.send(outcome).unwrap());
-        let stream = DEVICE.create_stream()?;
+        let stream = device.create_stream()?;
         // SAFETY: the storage outlives the mapping, and the launch is waited for.
         unsafe {
-            let _mapping = DEVICE.map_host(memory.as_mut_ptr() as u64, size as u64)?;
+            let _mapping = device.map_host(memory.as_mut_ptr() as u64, size as u64)?;
             stream.submit(Work {
                 operation: Operation::Launch(launch),
                 timed: false,
                 watched: true,
+                ticket: 0,
                 done,
             });
             receiver.recv().unwrap()?;

@@ -1,7 +1,6 @@
 //! Intel's assembler must turn our listing into our bytes, and find nothing to warn of.
 
-use crate::harness::{Compiled, compile};
-use gen_isa::gen9;
+use crate::harness::{Compiled, Gpu, compile};
 use std::process::Command;
 use zeolite_oracle::{Case, Features, seeds};
 
@@ -9,23 +8,33 @@ pub fn check(compiled: &Compiled, name: &str) {
     let folder = tempfile::tempdir().unwrap();
     let (listing, binary) = (folder.path().join("kernel.asm"), folder.path().join("kernel.bin"));
     std::fs::write(&listing, compiled.listing()).unwrap();
+    let platform = compiled.gpu.platform();
     let mut assembler = Command::new("iga64");
-    let output = assembler.args(["-a", "-p=9", "-Wall", "-o"]).args([&binary, &listing]).output();
+    let output = assembler
+        .args(["-a", &format!("-p={}", platform.assembler_name), "-Wall", "-o"])
+        .args([&binary, &listing])
+        .output();
     let Ok(output) = output else {
         return zeolite_skip::report_skip("iga64 (Debian's libigc-tools) is not installed");
     };
     let complaints = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && complaints.is_empty(), "{name}: {complaints:.2000}");
     let (ours, theirs) = (&compiled.machine().instructions, std::fs::read(&binary).unwrap());
-    for (offset, decoded) in gen9::decode_all(ours).unwrap() {
+    for (offset, decoded) in platform.decode_all(ours).unwrap() {
         let bytes = offset..offset + decoded.bytes();
-        assert_eq!(ours[bytes.clone()], theirs[bytes], "{name}: {}", decoded.instruction);
+        assert_eq!(
+            ours[bytes.clone()],
+            theirs[bytes],
+            "{name}: {}",
+            platform.show(&decoded.instruction)
+        );
     }
 }
 
-#[test]
-fn iga64_agrees_with_our_encoding() {
+on_each_gpu!(iga64_agrees_with_our_encoding);
+
+fn iga64_agrees_with_our_encoding(gpu: &'static Gpu) {
     for seed in seeds(12) {
-        check(&compile(&Case::generate(seed, Features::ALL)), &format!("seed {seed}"));
+        check(&compile(gpu, &Case::generate(seed, Features::ALL)), &format!("seed {seed}"));
     }
 }

@@ -1,21 +1,22 @@
 //! Calls that strain the calling convention, the registers or the frames.
 
-use crate::harness::Compiled;
+use crate::harness::{Compiled, Gpu};
 use crate::source;
 
 const ALL_SIZES: &[u32] = &[8, 16, 32];
 
 /// The functions that are marked `CALLED` stay out of line.
-fn check(functions: &str, body: &str, sub_group_sizes: &[u32]) -> Compiled {
+fn check(gpu: &'static Gpu, functions: &str, body: &str, sub_group_sizes: &[u32]) -> Compiled {
     let functions = format!("#define CALLED __attribute__((noinline))\n{functions}");
-    let compiled = source::check(&functions, body, sub_group_sizes);
-    assert_eq!(compiled.count(" ret "), functions.matches("CALLED").count() - 1);
+    let compiled = source::check(gpu, &functions, body, sub_group_sizes);
+    let emulates = functions.contains("double") && !gpu.platform().has_doubles;
+    assert!(emulates || compiled.count(" ret ") == functions.matches("CALLED").count() - 1);
     compiled
 }
 
-#[test]
-fn what_does_not_fit_the_registers_is_passed_in_scratch_space() {
+fn what_does_not_fit_the_registers_is_passed_in_scratch_space(gpu: &'static Gpu) {
     let compiled = check(
+        gpu,
         "CALLED ulong16 mix(ulong16 a, uchar c, ulong16 b, int n, bool odd) {
             return odd ? a.sFEDCBA9876543210 * c + b : a - b * n;
         }
@@ -30,12 +31,12 @@ fn what_does_not_fit_the_registers_is_passed_in_scratch_space() {
     assert!(compiled.machine().spill_bytes > 0);
 }
 
-#[test]
-fn a_callee_that_needs_all_registers_spares_the_channels_that_wait() {
+fn a_callee_that_needs_all_registers_spares_the_channels_that_wait(gpu: &'static Gpu) {
     let each = |step: &str| format!("_Pragma(\"unroll\") for (int i = 0; i < 72; i++) {step};");
     let [first, mixed, summed] =
         ["a[i] = p[i]", "a[i] += a[(i + 31) % 72] ^ k", "x = x * 3 + a[i]"].map(each);
     let compiled = check(
+        gpu,
         &format!(
             "CALLED uint churn(global const uint *p, uint x) {{
                 uint a[72]; {first} for (int k = 0; k < (x & 3); k++) {mixed} {summed} return x;
@@ -54,23 +55,22 @@ fn a_callee_that_needs_all_registers_spares_the_channels_that_wait() {
     assert!(compiled.machine().spill_bytes > 0);
 }
 
-#[test]
-fn a_chain_of_calls_may_be_deeper_than_there_are_registers() {
+fn a_chain_of_calls_may_be_deeper_than_there_are_registers(gpu: &'static Gpu) {
     let link = |level| {
         let next = level - 1;
         format!("CALLED uint f{level}(uint x) {{ return x % 97 ? f{next}(x * 3 + 1) ^ x : x; }}\n")
     };
     let chain: String = (1..140).map(link).collect();
     check(
+        gpu,
         &format!("CALLED uint f0(uint x) {{ return ~x; }}\n{chain}"),
         "out[g] = f139(in[g]);",
         &[8],
     );
 }
 
-#[test]
-fn a_frame_lies_after_those_of_all_its_callers() {
-    let compiled = check(
+fn a_frame_lies_after_those_of_all_its_callers(gpu: &'static Gpu) {
+    let compiled = check(gpu,
         "#define FILL(a, length, x) uint a[length]; for (int i = 0; i < length; i++) a[i] = x * i + 1
         CALLED uint leaf(uint *above, uint x) { FILL(a, 100, x); above[x % 7] += a[x % 100]; return a[x % 91]; }
         CALLED uint left(uint x) { FILL(a, 200, x); uint y = leaf(a, x >> 3); return a[y % 200] + a[x % 7]; }
@@ -83,9 +83,9 @@ fn a_frame_lies_after_those_of_all_its_callers() {
     assert_eq!(compiled.code.private_bytes, 4 * (50 + 300 + 100));
 }
 
-#[test]
-fn callees_share_the_lock_of_64_bit_local_atomics() {
+fn callees_share_the_lock_of_64_bit_local_atomics(gpu: &'static Gpu) {
     check(
+        gpu,
         "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
         CALLED void add(local long *sum, long x) { atom_add(sum, x); }
         CALLED void divide(local long *sum, double x) { atom_sub(sum, (long)(1e15 / x)); }",
@@ -96,22 +96,31 @@ fn callees_share_the_lock_of_64_bit_local_atomics() {
     );
 }
 
-#[test]
-fn a_barrier_has_a_fence_if_a_callee_may_have_stored() {
+fn a_barrier_has_a_fence_if_a_callee_may_have_stored(gpu: &'static Gpu) {
     let compiled = check(
+        gpu,
         "CALLED void put(global uint *p, uint x) { *p = x; }
         CALLED uint square(uint x) { return x * x; }",
         "local uint cells[64]; cells[l] = square(g); barrier(1);
         put(out + g, cells[l ^ 1]); barrier(2); out[g + 128] = out[g ^ 1];",
         &[16],
     );
-    assert_eq!([compiled.count("wait"), compiled.count("0x0219E000")], [2, 1]);
+    assert_eq!(compiled.barriers_and_fences(), [2, 1]);
 }
 
-#[test]
-fn an_argument_that_is_uniform_at_every_call_stays_scalar() {
+fn an_argument_that_is_uniform_at_every_call_stays_scalar(gpu: &'static Gpu) {
     let functions = "CALLED uint f(uint x, uint y) { return x + (y ^ 0x1234567); }";
-    let scalar_xors = |body| check(functions, body, &[16]).count("xor (1|M0)");
+    let scalar_xors = |body| check(gpu, functions, body, &[16]).count("xor (1|M0)");
     assert_eq!(scalar_xors("out[g] = f(g, n); if (in[g] & 1) out[g] += f(l, n + 1);"), 1);
     assert_eq!(scalar_xors("out[g] = f(g, n) * f(n, g);"), 0);
+}
+
+on_each_gpu! {
+    what_does_not_fit_the_registers_is_passed_in_scratch_space,
+    a_callee_that_needs_all_registers_spares_the_channels_that_wait,
+    a_chain_of_calls_may_be_deeper_than_there_are_registers,
+    a_frame_lies_after_those_of_all_its_callers,
+    callees_share_the_lock_of_64_bit_local_atomics,
+    a_barrier_has_a_fence_if_a_callee_may_have_stored,
+    an_argument_that_is_uniform_at_every_call_stays_scalar,
 }

@@ -1,8 +1,8 @@
 //! The rules on operands that the encoding does not enforce. Hardware gives no error for code
 //! that breaks one; it computes something else.
 
-use super::Descriptor;
-use super::fields::ternary;
+use crate::code::Syntax;
+use crate::gen9::TERNARY_TYPES;
 use crate::*;
 use std::ops::Range;
 
@@ -20,33 +20,71 @@ fn require(holds: bool, rule: &'static str) -> Result {
 /// The first register from which a thread may send its last message.
 const END_OF_THREAD_REGISTER: u8 = 112;
 
-pub fn check(instruction: &Instruction) -> Result {
-    let Channels { count, first, .. } = instruction.channels;
-    require(count.is_power_of_two() && count <= 32, "the execution size is 1, 2, 4, 8, 16 or 32")?;
-    require(
-        first < 32 && first.is_multiple_of(count.max(4)),
-        "the first channel is a multiple of four and of the execution size",
-    )?;
-    require(instruction.flag.0 < 4, "there are four flags")?;
-    match &instruction.operation {
-        Operation::Alu(alu) => check_alu(alu, count.into(), instruction.predicate.is_some()),
-        Operation::Send(send) => check_send(send, count),
-        Operation::Macro(step) => {
-            require(matches!(step.ty, Type::F | Type::DF), "math macros take floats or doubles")?;
-            let registers = step.sources.iter().chain([&step.destination]);
-            require(
-                usize::from(count) * step.ty.bytes() <= GRF_BYTES
-                    && registers
-                        .into_iter()
-                        .all(|operand| usize::from(operand.register) < GRF_COUNT),
-                "an operand of a math macro is one general register",
-            )
+impl Platform {
+    pub fn check(&self, instruction: &Instruction) -> Result {
+        let Channels { count, first, .. } = instruction.channels;
+        require(
+            count.is_power_of_two() && count <= 32,
+            "the execution size is 1, 2, 4, 8, 16 or 32",
+        )?;
+        require(
+            first < 32 && first.is_multiple_of(count.max(4)),
+            "the first channel is a multiple of four and of the execution size",
+        )?;
+        require(instruction.flag.0 < 4, "there are four flags")?;
+        check_waits(self, instruction)?;
+        match &instruction.operation {
+            Operation::Alu(alu) => {
+                check_alu(self, alu, count.into(), instruction.predicate.is_some())
+            }
+            Operation::Send(send) => check_send(self, send, count),
+            Operation::Macro(step) => {
+                require(self.has_math_macros, "this generation has no math macros")?;
+                require(
+                    matches!(step.ty, Type::F | Type::DF),
+                    "math macros take floats or doubles",
+                )?;
+                let registers = step.sources.iter().chain([&step.destination]);
+                require(
+                    usize::from(count) * step.ty.bytes() <= GRF_BYTES
+                        && registers
+                            .into_iter()
+                            .all(|operand| usize::from(operand.register) < GRF_COUNT),
+                    "an operand of a math macro is one general register",
+                )
+            }
+            Operation::Jump(Jump { op: JumpOp::Jmpi, .. }) => {
+                require(instruction.channels == Channels::SCALAR, "jmpi has one unmasked channel")
+            }
+            Operation::Jump(jump) => check_link(jump, instruction.channels),
+            Operation::Sync(_) | Operation::Wait => {
+                require(instruction.predicate.is_none(), "waiting takes no predicate")
+            }
+            Operation::Branch(_) | Operation::Nop => Ok(()),
         }
-        Operation::Jump(Jump { op: JumpOp::Jmpi, .. }) => {
-            require(instruction.channels == Channels::SCALAR, "jmpi has one unmasked channel")
+    }
+}
+
+fn check_waits(platform: &Platform, instruction: &Instruction) -> Result {
+    let Waits { distance, token } = instruction.waits;
+    let Some(scoreboard) = platform.scoreboard else {
+        let is_sync = matches!(instruction.operation, Operation::Sync(_));
+        let waits = is_sync || instruction.waits != Waits::NONE;
+        return require(!waits, "this generation has no software scoreboard");
+    };
+    require(distance <= MAX_DISTANCE, "a distance is at most 7")?;
+    require(token.is_none_or(|(_, number)| number < scoreboard.tokens), "there is no such token")?;
+    let ends = matches!(instruction.operation, Operation::Send(send) if send.end_of_thread);
+    match token {
+        Some((TokenUse::Take, _)) => {
+            require(instruction.needs_token(), "only messages and math take tokens")
         }
-        Operation::Jump(jump) => check_link(jump, instruction.channels),
-        Operation::Branch(_) | Operation::Wait | Operation::Nop => Ok(()),
+        _ if instruction.needs_token() && !ends => Err(Violation("messages and math take a token")),
+        Some((wait, _)) => require(
+            distance == 0 || (wait == TokenUse::Destination && !ends),
+            "a distance goes only with a wait for a destination",
+        ),
+        None => Ok(()),
     }
 }
 
@@ -63,17 +101,24 @@ fn check_link(jump: &Jump, channels: Channels) -> Result {
     )
 }
 
-fn check_alu(alu: &Alu, count: usize, predicated: bool) -> Result {
-    check_types(alu, count)?;
-    check_opcode(alu, count, predicated)?;
-    check_destination(alu, count)?;
+fn check_alu(platform: &Platform, alu: &Alu, count: usize, predicated: bool) -> Result {
+    check_types(platform, alu, count)?;
+    check_opcode(platform, alu, count, predicated)?;
+    check_destination(platform, alu, count)?;
     for (index, source) in alu.sources().iter().enumerate() {
         match *source {
-            Source::Immediate { ty, .. } => check_immediate(alu, index, ty)?,
+            Source::Immediate { ty, .. } => check_immediate(platform, alu, index, ty)?,
             Source::Register { place, region, ty, .. } => {
                 require(!ty.is_packed(), "only immediates have packed types")?;
                 require(place != Place::NULL, "a source is not the null register")?;
-                if alu.op.arity() == 3 {
+                require(
+                    index == 0 || ty.bytes() > 1 || platform.has_second_byte_source,
+                    "only the first source may be of bytes",
+                )?;
+                let is_ternary = alu.op.arity() == 3;
+                if is_ternary && platform.has_general_ternaries {
+                    check_ternary_region(place, region, index)?;
+                } else if is_ternary {
                     check_ternary_source(place, region, ty, count)?;
                 } else {
                     check_region(place, region, count)?;
@@ -94,10 +139,21 @@ fn execution_bytes(alu: &Alu) -> usize {
     alu.sources().iter().map(|source| source.ty().bytes()).fold(2, usize::max)
 }
 
-fn check_types(alu: &Alu, count: usize) -> Result {
+fn check_types(platform: &Platform, alu: &Alu, count: usize) -> Result {
     let to = alu.destination.ty;
     require(!to.is_packed(), "only immediates have packed types")?;
     for from in alu.sources().iter().map(|source| source.ty()) {
+        for ty in [from, to] {
+            require(platform.has_doubles || ty != Type::DF, "this generation has no doubles")?;
+            require(
+                platform.has_qwords || !matches!(ty, Type::Q | Type::UQ),
+                "this generation has no 64-bit integers",
+            )?;
+        }
+        require(
+            alu.op.arity() < 3 || from.is_float() == to.is_float(),
+            "three sources are not converted between integers and floating-point",
+        )?;
         require(
             from.is_float() == alu.sources[0].ty().is_float() || alu.op == AluOp::Smov,
             "sources are all integers or all floating-point",
@@ -110,32 +166,43 @@ fn check_types(alu: &Alu, count: usize) -> Result {
             "64-bit types do not convert to or from bytes and halves",
         )?;
         require(
-            (from, to) != (Type::HF, Type::F) || count <= 8,
-            "halves give singles in at most eight channels",
+            (from, to) != (Type::HF, Type::F) || count <= platform.half_to_single_channels.into(),
+            "halves give singles in fewer channels",
         )?;
     }
     Ok(())
 }
 
-fn check_opcode(alu: &Alu, count: usize, predicated: bool) -> Result {
+fn check_opcode(platform: &Platform, alu: &Alu, count: usize, predicated: bool) -> Result {
     use AluOp::*;
     let types = || alu.sources().iter().map(|source| source.ty());
     let dwords = || types().all(|ty| matches!(ty, Type::D | Type::UD));
     let unmodified = || !alu.sources().iter().any(|source| source.is_modified());
     let float = alu.sources[0].ty().is_float();
     require(!alu.op.is_math() || alu.condition.is_none(), "math takes no condition")?;
+    require(platform.has_operation(alu.op), "this generation lacks the instruction")?;
     match alu.op {
+        Ror | Rol => require(!float && types().all(|ty| ty.bytes() > 1), "words or dwords rotate"),
         Not | And | Or | Xor | Shr | Shl | Asr | Avg => require(!float, "this takes integers"),
         Cmp => require(alu.condition.is_some(), "cmp needs a condition"),
         Sel => require(predicated != alu.condition.is_some(), "sel has a predicate or a condition"),
         Mul if !float => {
             let [first, second, _] = alu.sources.map(|source| source.ty().bytes());
             require(first < 8 && second < 8, "integer multiplication takes at most 32 bits")?;
+            require(
+                second < 4 || platform.multiplies_dwords,
+                "the second factor has at most 16 bits",
+            )?;
             require(second < 4 || first == 4, "the dword of a mixed product is the first source")
         }
         Mach | Addc | Subb => {
             require(count <= 8, "the integer accumulator has eight channels")?;
-            require(alu.write_accumulator, "mach, addc and subb write the accumulator")
+            // Without that, `mach` gives the low half, on the generations that need it for this.
+            let gives_low_half = alu.op == Mach && !platform.multiplies_dwords;
+            require(
+                alu.write_accumulator || gives_low_half,
+                "mach, addc and subb write the accumulator",
+            )
         }
         Quotient | Remainder => {
             require(dwords() && unmodified(), "integer division takes plain dwords")?;
@@ -147,6 +214,10 @@ fn check_opcode(alu: &Alu, count: usize, predicated: bool) -> Result {
         Inv | Log | Exp | Sqrt | Rsqrt | Sin | Cos | Fdiv | Pow => {
             require(types().all(|ty| matches!(ty, Type::F | Type::HF)), "math takes floats")
         }
+        Mad if !float && platform.has_general_ternaries => {
+            require(alu.sources[2].ty().bytes() < 4, "the second factor has at most 16 bits")
+        }
+        Csel if platform.has_general_ternaries => Ok(()),
         Mad | Lrp | Csel => require(float, "mad, lrp and csel take floating-point"),
         Bfe | Bfi1 | Bfi2 | Bfrev => require(dwords(), "bit fields are in dwords"),
         Lzd | Fbh | Fbl | Cbit => {
@@ -160,16 +231,26 @@ fn check_opcode(alu: &Alu, count: usize, predicated: bool) -> Result {
     }
 }
 
-fn check_destination(alu: &Alu, count: usize) -> Result {
+fn check_destination(platform: &Platform, alu: &Alu, count: usize) -> Result {
     let Destination { place, stride, ty } = alu.destination;
     require(matches!(stride, 1 | 2 | 4), "a destination's stride is 1, 2 or 4")?;
     let step = usize::from(stride) * ty.bytes();
-    if alu.op.arity() == 3 {
+    if alu.op.arity() == 3 && platform.has_general_ternaries {
+        let is_aligned = match place {
+            Place::Grf(start) => start % 8 == 0,
+            Place::Arf { byte, .. } => byte % 8 == 0,
+            Place::Indirect { .. } => false,
+        };
+        require(
+            is_aligned && stride <= 2,
+            "three sources need a direct destination of stride 1 or 2, at a multiple of 8 bytes",
+        )?;
+    } else if alu.op.arity() == 3 {
         require(
             matches!(place, Place::Grf(start) if count == 1 || start % 16 == 0) && stride == 1,
             "three sources need a packed destination at a multiple of 16 bytes",
         )?;
-        require(ternary::TYPES.contains(&ty), "three sources give floating-point or dwords")?;
+        require(TERNARY_TYPES.contains(&ty), "three sources give floating-point or dwords")?;
     }
     let Place::Grf(start) = place else { return Ok(()) };
     let start = usize::from(start);
@@ -201,8 +282,12 @@ fn check_destination(alu: &Alu, count: usize) -> Result {
     )
 }
 
-fn check_immediate(alu: &Alu, index: usize, ty: Type) -> Result {
+fn check_immediate(platform: &Platform, alu: &Alu, index: usize, ty: Type) -> Result {
     let arity = alu.op.arity();
+    if arity == 3 && platform.has_general_ternaries {
+        let fits = index != 1 && ty.bytes() == 2 && !ty.is_packed();
+        return require(fits, "of three sources, the first or the last may be a 16-bit immediate");
+    }
     require(arity < 3 && index == arity - 1, "an immediate is the last of one or two sources")?;
     require(ty.bytes() > 1, "there are no byte immediates")?;
     require(ty.bytes() < 8 || arity == 1, "a 64-bit immediate is the only source")?;
@@ -212,11 +297,25 @@ fn check_immediate(alu: &Alu, index: usize, ty: Type) -> Result {
     )
 }
 
+fn check_ternary_region(place: Place, region: Region, index: usize) -> Result {
+    require(!matches!(place, Place::Indirect { .. }), "three sources are direct")?;
+    let Region { vertical, horizontal, .. } = region;
+    let is_encodable = match vertical {
+        Some(stride @ (0 | 1 | 2 | 4)) if index == 2 => region == Region::ternary(stride, 0),
+        Some(stride @ (0 | 1 | 4 | 8)) if index < 2 => {
+            region == Region::ternary(stride, horizontal)
+                && (horizontal == 0 || stride > horizontal)
+        }
+        _ => false,
+    };
+    require(is_encodable, "the width of one of three sources follows from its strides")
+}
+
 fn check_ternary_source(place: Place, region: Region, ty: Type, count: usize) -> Result {
     let Place::Grf(start) = place else {
         return Err(Violation("three sources lie in general registers"));
     };
-    require(ternary::TYPES.contains(&ty), "three sources are floating-point or dwords")?;
+    require(TERNARY_TYPES.contains(&ty), "three sources are floating-point or dwords")?;
     if region == Region::SCALAR {
         require(ty != Type::DF || count <= 2, "three sources cannot broadcast a double")
     } else {
@@ -268,7 +367,7 @@ fn check_rows(region: Region, count: usize, byte: impl Fn(usize) -> usize) -> Re
     )
 }
 
-fn check_send(send: &Send, count: u8) -> Result {
+fn check_send(platform: &Platform, send: &Send, count: u8) -> Result {
     require(count <= 16, "a message has at most 16 channels")?;
     let Some(bits) = send.descriptor else { return Ok(()) };
     let descriptor = Descriptor { unit: send.unit, bits };
@@ -284,7 +383,10 @@ fn check_send(send: &Send, count: u8) -> Result {
         [&payload, &tail, &response].iter().all(|registers| registers.end <= GRF_COUNT),
         "a message lies within the register file",
     )?;
-    require(!overlap(&payload, &tail), "the two payloads of a split send do not overlap")?;
+    require(
+        !overlap(&payload, &tail) || platform.encoding.syntax == Syntax::Xe,
+        "the two payloads of a split send do not overlap",
+    )?;
     require(
         response.end < GRF_COUNT || !overlap(&payload, &response),
         "a reply that overlaps its payload stays out of r127",

@@ -1,8 +1,8 @@
 //! Kernels in OpenCL C, as the body of `t(global uint *out, global const uint *in, int n)`.
 
 use crate::assembler;
-use crate::harness::Compiled;
-use zeolite_abi::{LaunchHeader, Target, Unit, Variant};
+use crate::harness::{Compiled, Gpu};
+use zeolite_abi::{LaunchHeader, Unit, Variant};
 use zeolite_ir::{Module, Space};
 use zeolite_oracle::{Interpreter, Launch, Run, launch_header};
 
@@ -11,10 +11,10 @@ const N: u64 = 37;
 const GROUP_SIZE: u32 = 64;
 
 /// Runs the body with each sub-group size, and returns the code for the last.
-pub fn check(functions: &str, body: &str, sub_group_sizes: &[u32]) -> Compiled {
+pub fn check(gpu: &'static Gpu, functions: &str, body: &str, sub_group_sizes: &[u32]) -> Compiled {
     let word = |index: u32| index.wrapping_mul(0x9E37_79B9).rotate_left(index).to_le_bytes();
     let input: Vec<u8> = (0..4096).flat_map(word).collect();
-    let source = Source::new(functions, body, 2 * u64::from(GROUP_SIZE), &input);
+    let source = Source::new(gpu, "", functions, body, 2 * u64::from(GROUP_SIZE), &input);
     let run = |&size| {
         let compiled = source.compile(Some(size));
         assert!(source.simulate(&compiled) == source.interpret(size), "SIMD{size} is wrong");
@@ -26,6 +26,7 @@ pub fn check(functions: &str, body: &str, sub_group_sizes: &[u32]) -> Compiled {
 
 /// The output is as long as the input, and starts as zeros.
 pub struct Source<'a> {
+    gpu: &'static Gpu,
     module: Module,
     header: LaunchHeader,
     input: &'a [u8],
@@ -37,32 +38,49 @@ fn arguments(out: u64, input: u64) -> Vec<u8> {
 
 impl<'a> Source<'a> {
     /// The body is given its global id as `g`, and its local id as `l`.
-    pub fn new(functions: &str, body: &str, items: u64, input: &'a [u8]) -> Self {
+    pub fn new(
+        gpu: &'static Gpu,
+        options: &str,
+        functions: &str,
+        body: &str,
+        items: u64,
+        input: &'a [u8],
+    ) -> Self {
         let text = format!(
             "{functions}
             kernel void t(global uint *out, global const uint *in, int n) {{
                 int g = get_global_id(0), l = get_local_id(0); {body} }}"
         );
-        let spirv = zeolite_clc::compile_program(&text, "-cl-std=CL3.0").unwrap().spirv;
+        let spirv =
+            zeolite_clc::compile_program(&text, &format!("-cl-std=CL3.0 {options}")).unwrap().spirv;
         let (unit, options) =
-            (Unit { spirv, ..Unit::default() }, zeolite_spirv::Options::parse(""));
+            (Unit { spirv, ..Unit::default() }, zeolite_spirv::Options::parse(options));
         let mut module = zeolite_spirv::read(&unit, 0, &options).unwrap();
-        zeolite_math::provide(&mut module, Target::Gen9);
-        Self { module, header: launch_header(&[items], &[GROUP_SIZE]), input }
+        zeolite_math::provide(&mut module, gpu.target);
+        Self { gpu, module, header: launch_header(&[items], &[GROUP_SIZE]), input }
     }
 
     pub fn compile(&self, sub_group_size: Option<u32>) -> Compiled {
-        Compiled::new(&self.module, sub_group_size, Variant::default()).unwrap()
+        Compiled::new(self.gpu, &self.module, sub_group_size, Variant::default()).unwrap()
     }
 
     pub fn simulate(&self, compiled: &Compiled) -> Vec<u8> {
+        self.try_simulate(compiled, drop).unwrap()
+    }
+
+    /// `before` is told the output's address.
+    pub fn try_simulate(
+        &self,
+        compiled: &Compiled,
+        before: impl FnOnce(u64),
+    ) -> zeolite_hal::Result<Vec<u8>> {
         let length = self.input.len();
-        let place = |base| Run {
-            header: self.header,
-            arguments: arguments(base, base + length as u64),
-            memory: [&vec![0; length], self.input].concat(),
+        let place = |base| {
+            before(base);
+            let memory = [&vec![0; length], self.input].concat();
+            Run { header: self.header, arguments: arguments(base, base + length as u64), memory }
         };
-        compiled.launch(2 * length, 0, place).unwrap()[..length].to_vec()
+        Ok(compiled.launch(2 * length, 0, place)?[..length].to_vec())
     }
 
     pub fn interpret(&self, sub_group_size: u32) -> Vec<u8> {

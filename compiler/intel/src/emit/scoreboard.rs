@@ -1,0 +1,247 @@
+//! Gives each instruction the waits that the software scoreboard needs.
+//!
+//! What is unfinished is followed by whole registers, along every way that the instruction pointer
+//! can take. Nothing with a token is unfinished across a call or a return.
+
+use super::Line;
+use gen_isa::*;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+const MAX_TOKENS: usize = 16;
+const MAX_DEPTH: usize = 10;
+
+/// A bit for each register. Nothing writes `r0`, so its bit stands for `a0`.
+type Registers = u128;
+
+fn registers(bytes: &Range<usize>) -> Registers {
+    if ADDRESS_REGISTER.contains(&bytes.start) {
+        return 1;
+    }
+    let all = bytes.start / GRF_BYTES..bytes.end.div_ceil(GRF_BYTES);
+    all.fold(0, |set, register| set | 1 << register) & !1
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Usage {
+    read: Registers,
+    written: Registers,
+    /// A bit for each channel, and all 64 if it is unmasked.
+    channels: u64,
+}
+
+impl Usage {
+    const ANYTHING: Self = Self { read: !0, written: !0, channels: !0 };
+
+    fn of(instruction: &Instruction, footprint: &Footprint) -> Self {
+        let Channels { count, first, no_mask } = instruction.channels;
+        let direct = footprint.sources.iter().fold(0, |set, bytes| set | registers(bytes));
+        Self {
+            read: if footprint.is_indirect { !0 } else { direct },
+            written: registers(&footprint.destination),
+            channels: if no_mask { !0 } else { ((1 << count) - 1) << first },
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.read |= other.read;
+        self.written |= other.written;
+        self.channels |= other.channels;
+    }
+
+    fn needs_result_of(&self, earlier: &Self) -> bool {
+        (self.read | self.written) & earlier.written != 0
+    }
+
+    fn overwrites_source_of(&self, earlier: &Self) -> bool {
+        self.written & earlier.read != 0
+    }
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Unfinished {
+    /// The latest first.
+    in_order: [Usage; MAX_DEPTH],
+    holders: [Usage; MAX_TOKENS],
+    follows_control: bool,
+}
+
+impl Unfinished {
+    /// At a function's start, and after a call.
+    fn unknown() -> Self {
+        let mut this = Self::default();
+        this.in_order[0] = Usage::ANYTHING;
+        this
+    }
+
+    /// Returns whether that changed anything.
+    fn merge(&mut self, other: &Self) -> bool {
+        let before = self.clone();
+        let own = self.in_order.iter_mut().chain(&mut self.holders);
+        own.zip(other.in_order.iter().chain(&other.holders)).for_each(|(a, b)| a.merge(b));
+        self.follows_control |= other.follows_control;
+        *self != before
+    }
+
+    /// A bit for each token whose holder passes the test.
+    fn tokens(&self, test: impl Fn(&Usage) -> bool) -> u32 {
+        (0..)
+            .zip(&self.holders)
+            .fold(0, |set, (token, holder)| set | u32::from(test(holder)) << token)
+    }
+
+    fn retire(&mut self, wait: TokenUse, tokens: u32) {
+        for (_, holder) in
+            (0..).zip(&mut self.holders).filter(|(token, _)| tokens >> token & 1 != 0)
+        {
+            holder.read = 0;
+            if wait != TokenUse::Sources || holder.written == 0 {
+                *holder = Usage::default();
+            }
+        }
+    }
+
+    fn distance(&self, usage: &Usage, is_in_order: bool) -> u8 {
+        let conflicts = |earlier: &Usage| match is_in_order {
+            true => usage.read & earlier.written != 0,
+            false => usage.needs_result_of(earlier) || usage.overwrites_source_of(earlier),
+        };
+        self.in_order.iter().position(conflicts).map_or(0, |age| MAX_DISTANCE.min(age as u8 + 1))
+    }
+
+    /// Gives `emit` the instruction with its waits, after any that must wait in its stead.
+    fn step(&mut self, mut instruction: Instruction, token: u8, mut emit: impl FnMut(Instruction)) {
+        if instruction.operation == Operation::Sync(Synchronize::Destinations(None)) {
+            let (results, any) =
+                (self.tokens(|one| one.written != 0), self.tokens(|one| one.read != 0));
+            return self.synchronize(results, any & !results, &mut emit);
+        }
+        let footprint = instruction.footprint();
+        let (usage, is_in_order) =
+            (Usage::of(&instruction, &footprint), instruction.pipe() == Some(Pipe::InOrder));
+        let mut waits = Waits { distance: self.distance(&usage, is_in_order), token: None };
+        if std::mem::replace(&mut self.follows_control, footprint.touches_control)
+            || footprint.touches_control
+        {
+            waits.distance = 1;
+        }
+        let ends = matches!(instruction.operation, Operation::Send(send) if send.end_of_thread);
+        if instruction.needs_token() && !ends {
+            waits.token = Some((TokenUse::Take, token));
+            self.retire(TokenUse::Take, 1 << token);
+        }
+        let mut results = self.tokens(|holder| usage.needs_result_of(holder));
+        let mut sources = self.tokens(|holder| usage.overwrites_source_of(holder)) & !results;
+        if is_in_order {
+            // One token fits into the instruction itself. It is best spent on a kind that has no other.
+            let sources_fit = waits.distance == 0 && sources != 0;
+            let (wait, set) = match results == 0 || (sources_fit && results.count_ones() > 1) {
+                true if sources_fit => (TokenUse::Sources, &mut sources),
+                _ => (TokenUse::Destination, &mut results),
+            };
+            if set.count_ones() == 1 {
+                let number = std::mem::take(set).ilog2();
+                waits.token = Some((wait, number as u8));
+                // An instruction with no channel on may be dropped, and its wait with it.
+                if self.holders[number as usize].channels & !usage.channels == 0 {
+                    self.retire(wait, 1 << number);
+                }
+            }
+        }
+        self.synchronize(results, sources, &mut emit);
+        instruction.waits = waits;
+        emit(instruction);
+        if is_in_order {
+            self.in_order.rotate_right(1);
+            self.in_order[0] = usage;
+        } else if waits.token.is_some() {
+            self.holders[usize::from(token)] = usage;
+        }
+        if matches!(instruction.operation, Operation::Jump(jump) if jump.is_call()) {
+            *self = Self::unknown();
+        }
+    }
+
+    fn synchronize(&mut self, results: u32, sources: u32, emit: &mut impl FnMut(Instruction)) {
+        for (wait, tokens) in [(TokenUse::Destination, results), (TokenUse::Sources, sources)] {
+            let (sync, token) = match (tokens.count_ones(), wait) {
+                (0, _) => continue,
+                (1, _) => (Synchronize::Nop, Some((wait, tokens.ilog2() as u8))),
+                (_, TokenUse::Sources) => (Synchronize::Sources(Some(tokens)), None),
+                _ => (Synchronize::Destinations(Some(tokens)), None),
+            };
+            let instruction = Instruction::new(Channels::SCALAR, Operation::Sync(sync));
+            emit(Instruction { waits: Waits { distance: 0, token }, ..instruction });
+            self.retire(wait, tokens);
+        }
+    }
+}
+
+/// The lines that can run next, in the same function.
+fn successors(at: usize, line: &Line) -> impl Iterator<Item = usize> {
+    let (goes_on, targets) = match line.instruction.operation {
+        Operation::Jump(jump) if jump.is_call() => (true, None),
+        Operation::Jump(Jump { op: JumpOp::Return, .. }) => (false, None),
+        Operation::Send(send) => (!send.end_of_thread, None),
+        // A forward `goto` takes the thread to its JIP alone.
+        Operation::Branch(Branch { branch_control: false, .. }) => {
+            (true, line.targets.map(|[jip, _]| [jip; 2]))
+        }
+        _ => (true, line.targets),
+    };
+    targets.into_iter().flatten().chain(goes_on.then_some(at + 1))
+}
+
+pub fn add_waits(scoreboard: Scoreboard, lines: &[Line]) -> Vec<Line> {
+    assert!(scoreboard.depth <= MAX_DEPTH && usize::from(scoreboard.tokens) <= MAX_TOKENS);
+    let mut next_token = (0..scoreboard.tokens).cycle();
+    let mut take =
+        |line: &Line| line.instruction.needs_token().then(|| next_token.next()).flatten();
+    let tokens: Vec<u8> = lines.iter().map(|line| take(line).unwrap_or(0)).collect();
+
+    // Stretches that are entered at their start alone, each with what is unfinished there.
+    let mut starts = BTreeSet::from([0, lines.len()]);
+    for (at, line) in lines.iter().enumerate() {
+        if line.targets.is_some() || successors(at, line).next().is_none() {
+            starts.extend(line.targets.into_iter().flatten().chain([at + 1]));
+        }
+    }
+    let starts: Vec<usize> = starts.into_iter().collect();
+    let stretch_at = |line: usize| starts.partition_point(|&start| start < line);
+    let mut entered = vec![Unfinished::default(); starts.len()];
+    for line in lines {
+        if let (Operation::Jump(jump), Some([callee, _])) =
+            (line.instruction.operation, line.targets)
+            && jump.is_call()
+        {
+            entered[stretch_at(callee)] = Unfinished::unknown();
+        }
+    }
+    let count = starts.len() - 1;
+    let mut work: BTreeSet<usize> = (0..count).collect();
+    while let Some(stretch) = work.pop_first() {
+        let (mut state, last) = (entered[stretch].clone(), starts[stretch + 1] - 1);
+        (starts[stretch]..=last).for_each(|at| state.step(lines[at].instruction, tokens[at], drop));
+        for next in successors(last, &lines[last]).map(stretch_at) {
+            if entered[next].merge(&state) && next < count {
+                work.insert(next);
+            }
+        }
+    }
+
+    let (mut result, mut moved) = (Vec::<Line>::new(), Vec::new());
+    for (stretch, state) in starts.windows(2).zip(&mut entered) {
+        for at in stretch[0]..stretch[1] {
+            moved.push(result.len());
+            state.step(lines[at].instruction, tokens[at], |instruction| {
+                let is_sync = matches!(instruction.operation, Operation::Sync(_));
+                result.push(Line { instruction, targets: lines[at].targets.filter(|_| !is_sync) });
+            });
+        }
+    }
+    moved.push(result.len());
+    for line in &mut result {
+        line.targets = line.targets.map(|targets| targets.map(|target| moved[target]));
+    }
+    result
+}

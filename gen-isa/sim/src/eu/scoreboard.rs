@@ -1,0 +1,167 @@
+//! Checks that each instruction waits for the unfinished ones that it conflicts with. An instruction
+//! counts as unfinished for as long as hardware may leave it so.
+
+use crate::{Fault, Result, ensure};
+use gen_isa::*;
+use std::collections::VecDeque;
+use std::ops::Range;
+
+/// Bytes of registers.
+#[derive(Clone, Copy, Default)]
+struct Span(u16, u16);
+
+impl Span {
+    fn of(range: &Range<usize>) -> Self {
+        // The hardware orders the accesses to `a0`.
+        Self(range.start as u16, range.end.min(ADDRESS_REGISTER.start) as u16)
+    }
+
+    fn overlaps(self, other: Self) -> bool {
+        self.0.max(other.0) < self.1.min(other.1)
+    }
+}
+
+/// What an instruction does to registers.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    /// Of the instruction, in its kernel.
+    offset: u32,
+    pipe: Option<Pipe>,
+    reads: [Span; 3],
+    write: Span,
+    pub is_indirect: bool,
+    touches_control: bool,
+}
+
+impl Usage {
+    pub fn new(offset: u32, instruction: &Instruction, footprint: &Footprint) -> Self {
+        let Footprint { sources, destination, is_indirect, touches_control } = footprint;
+        Self {
+            offset,
+            pipe: instruction.pipe(),
+            reads: sources.each_ref().map(Span::of),
+            write: Span::of(destination),
+            is_indirect: *is_indirect,
+            touches_control: *touches_control,
+        }
+    }
+
+    fn reads_result_of(&self, other: &Self) -> bool {
+        self.reads.iter().any(|read| read.overlaps(other.write))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Holder {
+    token: u8,
+    usage: Usage,
+    has_read_sources: bool,
+}
+
+pub struct InFlight {
+    depth: usize,
+    /// The latest first.
+    in_order: VecDeque<Usage>,
+    /// The oldest first.
+    holders: Vec<Holder>,
+    follows_control: bool,
+}
+
+impl InFlight {
+    pub fn new(scoreboard: Scoreboard) -> Self {
+        let (in_order, holders) = Default::default();
+        Self { depth: scoreboard.depth, in_order, holders, follows_control: false }
+    }
+
+    /// `takes_effect` is false if no channel of the instruction is on.
+    pub fn issue(
+        &mut self,
+        instruction: &Instruction,
+        usage: Usage,
+        takes_effect: bool,
+    ) -> Result<()> {
+        let Waits { distance, token } = instruction.waits;
+        if distance > 0 {
+            self.in_order.truncate(usize::from(distance) - 1);
+        }
+        if let Some((wait, token)) = token {
+            self.wait_for(1 << token, wait != TokenUse::Sources);
+        }
+        match instruction.operation {
+            Operation::Sync(Synchronize::Sources(all)) => self.wait_for(all.unwrap_or(!0), false),
+            Operation::Sync(Synchronize::Destinations(all)) => {
+                self.wait_for(all.unwrap_or(!0), true);
+            }
+            _ => {}
+        }
+        if std::mem::replace(&mut self.follows_control, usage.touches_control) {
+            ensure!(distance == 1, "what follows a use of a control register waits for it");
+        }
+        if takes_effect {
+            self.check(&usage)?;
+        }
+        match (usage.pipe, token) {
+            (Some(Pipe::InOrder), _) => {
+                self.in_order.truncate(self.depth - 1);
+                self.in_order.push_front(if takes_effect { usage } else { idle(usage) });
+            }
+            (_, Some((TokenUse::Take, token))) if takes_effect => {
+                self.holders.push(Holder { token, usage, has_read_sources: false });
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// A jump that is taken outlasts the in-order pipe. Intel's compiler counts on that.
+    pub fn jump(&mut self) {
+        self.in_order.clear();
+    }
+
+    /// A unit reads the sources of its instructions in order.
+    fn wait_for(&mut self, tokens: u32, until_finished: bool) {
+        for index in (0..self.holders.len()).rev() {
+            let Holder { token, usage, .. } = self.holders[index];
+            if tokens >> token & 1 != 0 {
+                let earlier = self.holders[..=index].iter_mut();
+                earlier
+                    .filter(|holder| holder.usage.pipe == usage.pipe)
+                    .for_each(|holder| holder.has_read_sources = true);
+                if until_finished {
+                    self.holders.remove(index);
+                }
+            }
+        }
+    }
+
+    fn check(&self, next: &Usage) -> Result<()> {
+        let missing = |what: &str, earlier: &Usage| {
+            Err(Fault(format!(
+                "a dependency is missing: this {what} the instruction at offset {}",
+                earlier.offset
+            )))
+        };
+        let in_order = self.in_order.iter().map(|usage| (usage, false));
+        let others = self.holders.iter().map(|holder| (&holder.usage, holder.has_read_sources));
+        for (earlier, has_read_sources) in in_order.chain(others) {
+            let same_pipe = earlier.pipe == next.pipe;
+            if next.reads_result_of(earlier) {
+                return missing("reads the result of", earlier);
+            }
+            if next.write.overlaps(earlier.write)
+                && !(same_pipe && next.pipe == Some(Pipe::InOrder))
+            {
+                return missing("overwrites the result of", earlier);
+            }
+            if !same_pipe && !has_read_sources && earlier.reads_result_of(next) {
+                return missing("overwrites a source of", earlier);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// It still takes its place in the pipe.
+fn idle(usage: Usage) -> Usage {
+    Usage { reads: Default::default(), write: Span::default(), ..usage }
+}

@@ -1,0 +1,146 @@
+//! Faults of the hardware that sequences of legal instructions meet, and the instructions that
+//! avoid them. Intel's compiler adds the same ones.
+
+use crate::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Erratum {
+    /// Nothing that writes two registers may come straight after `math.pow` or `math.fdiv`.
+    WideWriteAfterPower,
+    /// A call needs a thread switch, both at its target and where it returns to.
+    SwitchAfterCall,
+    /// A thread that ends while a write to a flag is on its way can hang its unit.
+    UnreadFlagAtEnd,
+    /// On Skylake and Kaby Lake, the gateway can lose the signal that ends a `wait`.
+    LostBarrierSignal,
+    /// A thread must clear the accumulator just before it ends.
+    AccumulatorAtEnd,
+    /// A thread must wait for its writes to memory, with a fence, before it ends.
+    WritesAtEnd,
+    /// An operand with an address per channel needs good addresses in the channels that are off too.
+    AddressesOfIdleChannels,
+    /// Where one divergent branch lies within another, a fused unit may run the code that all its
+    /// channels have skipped. Unmasked instructions then take effect.
+    UnmaskedWithoutChannels,
+}
+
+/// Follows the instructions of a kernel in the order of their addresses.
+pub struct Workarounds<'a> {
+    platform: &'a Platform,
+    previous: Option<Instruction>,
+    /// A bit each for `f0` and `f1`, if it was written in this block and not read since.
+    unread_flags: u8,
+    /// Those with which some earlier block ended.
+    abandoned_flags: u8,
+}
+
+impl<'a> Workarounds<'a> {
+    pub fn new(platform: &'a Platform) -> Self {
+        Self { platform, previous: None, unread_flags: 0, abandoned_flags: 0 }
+    }
+
+    /// Control may come from elsewhere to the next instruction.
+    pub fn start_block(&mut self) {
+        self.abandoned_flags |= std::mem::take(&mut self.unread_flags);
+    }
+
+    /// The instructions that must go just before this one.
+    pub fn before(&mut self, next: &Instruction) -> Vec<Instruction> {
+        let mut needed = Vec::new();
+        let (platform, previous) = (self.platform, self.previous.replace(*next));
+        let has = |erratum| platform.has_erratum(erratum);
+        if previous.is_some_and(|previous| !platform.may_follow(&previous, next)) {
+            needed.push(Instruction::new(Channels::masked(1), Operation::Nop));
+        }
+        if let Operation::Send(send) = next.operation {
+            if send.end_of_thread && has(Erratum::UnreadFlagAtEnd) {
+                let unread = self.unread_flags | self.abandoned_flags;
+                needed.extend((0..2).filter(|flag| unread >> flag & 1 != 0).map(read_flag));
+            }
+            if send.end_of_thread && has(Erratum::AccumulatorAtEnd) {
+                needed.push(clear_accumulator());
+            }
+            if send.unit == Unit::Gateway && has(Erratum::LostBarrierSignal) {
+                needed.push(clear_notification());
+            }
+        }
+        self.track_flags(next);
+        needed
+    }
+
+    fn track_flags(&mut self, instruction: &Instruction) {
+        let own = 1 << (instruction.flag.0 / 2);
+        let named = |place| match place {
+            Place::Arf { kind: Arf::Flag, number, .. } => 1 << number,
+            _ => 0,
+        };
+        if instruction.predicate.is_some() {
+            self.unread_flags &= !own;
+        }
+        match &instruction.operation {
+            Operation::Alu(alu) => {
+                for source in alu.sources() {
+                    if let Source::Register { place, .. } = *source {
+                        self.unread_flags &= !named(place);
+                    }
+                }
+                self.unread_flags |=
+                    named(alu.destination.place) | if alu.sets_flag() { own } else { 0 };
+            }
+            Operation::Macro(step) if step.op != MacroOp::Madm => self.unread_flags |= own,
+            // The callee may lie further on, and leave either flag unread.
+            Operation::Jump(jump) if jump.is_call() => self.abandoned_flags = 0b11,
+            _ => {}
+        }
+    }
+}
+
+impl Platform {
+    /// What must come first in a callee and after a call: an instruction that lets another thread run.
+    pub fn after_call(&self) -> Option<Instruction> {
+        let header = Source::new(Place::register(0), Region::SCALAR, Type::UD);
+        let hints = Hints { switch: true, ..Hints::default() };
+        let switch = Instruction { hints, ..scalar_move(Place::NULL, header) };
+        self.has_erratum(Erratum::SwitchAfterCall).then_some(switch)
+    }
+
+    pub fn may_follow(&self, previous: &Instruction, next: &Instruction) -> bool {
+        if matches!(previous.operation, Operation::Jump(jump) if jump.is_call())
+            && self.has_erratum(Erratum::SwitchAfterCall)
+        {
+            return next.hints.switch && matches!(next.operation, Operation::Alu(_));
+        }
+        let (Operation::Alu(first), Operation::Alu(second)) =
+            (&previous.operation, &next.operation)
+        else {
+            return true;
+        };
+        let Destination { place, stride, ty } = second.destination;
+        let bytes = usize::from(next.channels.count) * usize::from(stride) * ty.bytes();
+        let writes_two = matches!(place, Place::Grf(_)) && bytes > GRF_BYTES;
+        let is_power = matches!(first.op, AluOp::Pow | AluOp::Fdiv);
+        !(is_power && writes_two && self.has_erratum(Erratum::WideWriteAfterPower))
+    }
+}
+
+fn scalar_move(to: Place, from: Source) -> Instruction {
+    let alu = Alu::new(AluOp::Mov, Destination::new(to, Type::UD), &[from]);
+    Instruction::new(Channels::SCALAR, Operation::Alu(alu))
+}
+
+fn clear_accumulator() -> Instruction {
+    let accumulator = Destination::new(Place::arf(Arf::Accumulator), Type::F);
+    let alu = Alu::new(AluOp::Mov, accumulator, &[Source::Immediate { ty: Type::F, bits: 0 }]);
+    Instruction::new(Channels::unmasked(16), Operation::Alu(alu))
+}
+
+fn read_flag(number: u8) -> Instruction {
+    let flag = Place::Arf { kind: Arf::Flag, number, byte: 0 };
+    scalar_move(Place::NULL, Source::new(flag, Region::SCALAR, Type::UD))
+}
+
+fn clear_notification() -> Instruction {
+    let zero = Source::Immediate { ty: Type::UD, bits: 0 };
+    let hints = Hints { switch: true, ..Hints::default() };
+    Instruction { hints, ..scalar_move(Place::arf(Arf::Notification), zero) }
+}
