@@ -12,7 +12,7 @@ need_openmp() {
 }
 
 # The compiler's own runtime refuses `requires unified_shared_memory` on any device.
-need_new_openmp() { need_pip openmp intel-openmp==2026.2.1; }
+need_new_openmp() { need_pip openmp intel-openmp==2026.2.1 intel-cmplr-lib-rt==2026.2.1; }
 
 # openmp_compiler RUNTIME SOURCE ARGUMENT...: for a program that finds the runtime in $TOOLS/RUNTIME by itself.
 openmp_compiler() {

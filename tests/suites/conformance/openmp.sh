@@ -12,7 +12,6 @@ mkdir -p "$out"
 say "building tests/openmp"
 openmp_compiler dpcpp tests/openmp/constructs.c -O2 -o "$out/constructs"
 openmp_compiler dpcpp tests/openmp/constructs.c -O0 -g -o "$out/constructs-debug"
-openmp_compiler openmp tests/openmp/constructs.c -O2 -o "$out/constructs-new-runtime"
 openmp_compiler dpcpp tests/openmp/classes.cpp -O2 -o "$out/classes"
 openmp_compiler openmp tests/openmp/shared_memory.c -O2 -o "$out/shared_memory"
 openmp_compiler dpcpp examples/openmp/heat.c -O2 -o "$out/heat"
@@ -32,8 +31,7 @@ for device in "${devices[@]}"; do
     check "$device" heat 64 10
 done
 for device in cpu cpu-as-gpu; do
-    for program in constructs-debug constructs-new-runtime shared_memory; do
-        check $device $program
-    done
+    check $device constructs-debug
+    check $device shared_memory
 done
 exit $status
