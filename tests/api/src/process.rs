@@ -70,13 +70,21 @@ pub fn children() -> Vec<i32> {
 
 /// The processors that each of the CPU device's threads may run on, as Linux lists them.
 pub fn affinities() -> std::collections::BTreeSet<String> {
-    let threads = std::fs::read_dir("/proc/self/task").expect("/proc is mounted").flatten();
-    let affinity = |thread: std::fs::DirEntry| {
-        let status = std::fs::read_to_string(thread.path().join("status")).ok()?;
-        let list = status.split("Cpus_allowed_list:").nth(1)?.split_whitespace().next()?;
-        status.starts_with("Name:\tzeolite-cpu").then(|| list.into())
-    };
-    threads.filter_map(affinity).collect()
+    loop {
+        let threads = std::fs::read_dir("/proc/self/task").expect("/proc is mounted").flatten();
+        let statuses =
+            threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("status")));
+        let own: Vec<_> =
+            statuses.filter(|status| status.starts_with("Name:\tzeolite-cpu")).collect();
+        // A thread that has just been started has yet to set its own.
+        if own.iter().all(|status| status.contains("State:\tS")) {
+            let list = |status: &String| {
+                Some(status.split("Cpus_allowed_list:").nth(1)?.split_whitespace().next()?.into())
+            };
+            return own.iter().filter_map(list).collect();
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
 }
 
 /// What this process holds.

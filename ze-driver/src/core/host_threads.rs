@@ -4,6 +4,8 @@
 
 use super::progress::Callback;
 use super::{Error, Result};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::unistd::Pid;
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
@@ -25,6 +27,8 @@ struct State {
     jobs: VecDeque<Callback>,
     threads: usize,
     busy: usize,
+    /// That of the first thread. Later ones may be started by a thread that a sub-device confines.
+    affinity: Option<CpuSet>,
 }
 
 fn get() -> &'static HostThreads {
@@ -57,6 +61,10 @@ fn start(state: &mut State) -> Result {
 fn serve() {
     let HostThreads { state: shared, has_job } = get();
     let mut state = lock(shared);
+    match &state.affinity {
+        Some(first) => _ = sched_setaffinity(Pid::from_raw(0), first),
+        None => state.affinity = sched_getaffinity(Pid::from_raw(0)).ok(),
+    }
     loop {
         if let Some(job) = state.jobs.pop_front() {
             state.busy += 1;

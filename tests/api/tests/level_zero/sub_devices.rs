@@ -54,10 +54,8 @@ fn a_sub_device_runs_even_brief_kernels_on_its_own_processors() {
             rig.device = parts[count - 1];
             rig.launch(kernel.argument(1, count as i32), 1, 1);
             // SAFETY: the kernel has ended.
-            assert_eq!(
-                (unsafe { *data.cast::<i32>() } as usize, affinities().len()),
-                (count, count)
-            );
+            let value = unsafe { *data.cast::<i32>() };
+            assert_eq!((value as usize, affinities().len()), (count, count));
         }
     });
 }

@@ -68,14 +68,18 @@ fn each_sub_device_runs_on_processors_of_its_own() {
             "kernel void t(global int *p) { p[get_global_id(0)] = get_global_id(0); }";
         let whole = Rig::new();
         let halves = divide(whole.device, &[CL_DEVICE_PARTITION_EQUALLY, 2, 0]).unwrap();
-        let expected: Vec<i32> = (0..1 << 16).collect();
+        let count_on = |rig: &Rig, kernel: Kernel| {
+            let data = create!(clCreateBuffer(rig.context, 0, 4 << 16, null_mut()));
+            rig.launch(kernel.argument(0, data), &[1 << 16], &[]);
+            assert!(rig.read::<i32>(data).into_iter().eq(0..1 << 16));
+        };
         let own = Rig::on(halves[0]);
-        assert_eq!(own.results::<i32>(own.kernel(COUNT), 1 << 16), expected);
+        count_on(&own, own.kernel(COUNT));
         assert_eq!(affinities().len(), 1);
         // The root device's context and program serve its sub-devices too.
         let kernel = whole.kernel(COUNT);
         let inherited = Rig { device: halves[1], ..whole }.with_queue(0);
-        assert_eq!(inherited.results::<i32>(kernel, 1 << 16), expected);
+        count_on(&inherited, kernel);
         assert_eq!(affinities().len(), 2);
     });
 }
