@@ -21,7 +21,7 @@ pub fn first_results(session: &Session, cached: bool, resident_before: f64) -> R
     for (workload, problem) in DOZEN.iter().zip(&problems) {
         let bound = session.bind(&program, workload.name, problem)?;
         bound.run(1)?;
-        bound.digest()?;
+        bound.output()?;
         milliseconds.push((Clock::Wall.seconds()? - start) * 1e3);
     }
     let state = if cached { "Warm" } else { "Cold" };

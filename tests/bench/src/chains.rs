@@ -40,7 +40,7 @@ pub fn measure(session: &Session, size: Size) -> Result<()> {
         bound.clear_output()?;
         run(1)?;
         Figure {
-            digest: Some(bound.digest()?),
+            digest: Some(bound.output()?.digest(name)?),
             ..Figure::new(name, seconds * 1e6, "µs", Better::Lower)
         }
         .send();

@@ -6,6 +6,8 @@ mod chains;
 mod chart;
 mod clients;
 mod digest;
+mod families;
+mod hand_written;
 mod hashcat_builds;
 mod launches;
 mod measure;
@@ -22,6 +24,7 @@ mod workloads;
 
 use anyhow::{Result, bail};
 use clap::{Parser, ValueEnum};
+use families::{FAMILIES, Family};
 use measure::{Clock, Task};
 use runtime::Runtime;
 use std::path::PathBuf;
@@ -31,6 +34,8 @@ use workloads::{Size, WORKLOADS};
 enum Part {
     /// The kernels in tests/bench/kernels.
     Kernels,
+    /// The kernels in tests/bench/families, beside their hand-written versions. Only for a CPU.
+    Families,
     /// Launch latency, idle processor use and the copy rate.
     Launch,
     /// Build times and memory.
@@ -55,7 +60,13 @@ struct Options {
     /// Run only these kernels, and unless --parts is given, nothing else.
     #[arg(long, value_delimiter = ',', value_name = "NAME,...")]
     kernels: Vec<String>,
-    /// What to measure [default: kernels,launch,build,clients].
+    /// Run only these families, and unless --parts is given, nothing else.
+    #[arg(long, value_delimiter = ',', value_name = "NAME,...")]
+    families: Vec<String>,
+    /// The processor that the hand-written versions are for; x86-64-v3 holds them to AVX2.
+    #[arg(long, default_value = "native")]
+    march: String,
+    /// What to measure [default: kernels,families,launch,build,clients].
     #[arg(long, value_delimiter = ',')]
     parts: Vec<Part>,
     #[arg(long, default_value = "cpu")]
@@ -82,10 +93,13 @@ impl Options {
     fn wants(&self, part: Part) -> bool {
         match part {
             _ if !self.parts.is_empty() => self.parts.contains(&part),
-            Part::Kernels => true,
+            Part::Kernels => self.families.is_empty() || !self.kernels.is_empty(),
+            Part::Families if !self.families.is_empty() => true,
+            // They would add half a minute to a quick run.
+            Part::Families if self.quick || self.size != Size::Cpu => false,
             Part::Scaling | Part::HashcatBuilds => false,
             Part::Clients if self.quick => false,
-            _ => self.kernels.is_empty(),
+            _ => self.kernels.is_empty() && self.families.is_empty(),
         }
     }
 
@@ -95,6 +109,17 @@ impl Options {
             bail!("there is no kernel {name:?}; there are {}", known.join(", "));
         }
         Ok(if self.kernels.is_empty() { known } else { self.kernels.clone() })
+    }
+
+    fn chosen_families(&self) -> Result<Vec<&Family>> {
+        let known: Vec<&str> = FAMILIES.iter().map(|family| family.name).collect();
+        if let Some(name) = self.families.iter().find(|name| !known.contains(&name.as_str())) {
+            bail!("there is no family {name:?}; there are {}", known.join(", "));
+        }
+        let is_chosen = |family: &&Family| {
+            self.families.is_empty() || self.families.iter().any(|name| name == family.name)
+        };
+        Ok(FAMILIES.iter().filter(is_chosen).filter(|_| self.wants(Part::Families)).collect())
     }
 
     fn chosen_runtimes(&self) -> Result<Vec<&Runtime>> {
@@ -117,12 +142,15 @@ fn main() -> Result<()> {
     }
     let size = if options.quick { Size::Small } else { options.size };
     let kernels = options.kernel_names()?;
-    let mut columns = vec![];
+    let (families, clock) = (options.chosen_families()?, options.clock);
+    let styles: Vec<String> = families.iter().flat_map(|family| family.rows()).collect();
+    let (outputs, mut columns) = (tempfile::tempdir()?, vec![]);
     for runtime in options.chosen_runtimes()? {
-        let mut run = runtime.start()?;
+        let mut run = runtime.start(outputs.path())?;
         if options.wants(Part::Kernels) {
-            run.kernels(&kernels, size, options.clock)?;
+            run.kernels(&kernels, |names| Task::Kernels(names, size, clock))?;
         }
+        run.kernels(&styles, |names| Task::Styles(names, size, clock))?;
         if options.wants(Part::Launch) {
             run.launches(size)?;
         }
@@ -141,7 +169,12 @@ fn main() -> Result<()> {
         columns.push(run.column);
     }
 
-    let table = table::Table::new(&columns);
+    let mut by_hand = Runtime::hand_written().start(outputs.path())?;
+    let names: Vec<String> = families.iter().map(|family| family.name.into()).collect();
+    by_hand
+        .kernels(&names, |names| Task::HandWritten(names, size, clock, options.march.clone()))?;
+
+    let table = table::Table::new(&columns).with_shares_of(&by_hand.column);
     print!("\n{table}");
     if let Some(folder) = &options.output {
         std::fs::create_dir_all(folder)?;

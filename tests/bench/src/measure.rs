@@ -1,11 +1,11 @@
 //! The measuring process: its tasks, its clocks, and the timing of kernels.
 
-use crate::digest::Digest;
+use crate::digest::Output;
 use crate::record::{Better, Figure};
 use crate::scaling::{self, Shape};
 use crate::session::{Bound, Session};
 use crate::workloads::{Size, WORKLOADS};
-use crate::{builds, chains, launches, placement, process, rates, sgemm};
+use crate::{builds, chains, families, hand_written, launches, placement, process, rates, sgemm};
 use anyhow::{Context, Result};
 use nix::time::ClockId;
 use serde::{Deserialize, Serialize};
@@ -52,9 +52,14 @@ impl Clock {
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     Kernels(Vec<String>, Size, Clock),
+    Styles(Vec<String>, Size, Clock),
+    /// With the processor to compile for, as `-march` names it.
+    HandWritten(Vec<String>, Size, Clock, String),
     Launches(Size),
     AllDevices(Size),
-    FirstResults { cached: bool },
+    FirstResults {
+        cached: bool,
+    },
     Growth,
     Scaling(Shape),
     Sgemm,
@@ -62,12 +67,21 @@ pub enum Task {
 
 impl Task {
     pub fn perform(self) -> Result<()> {
+        if let Self::HandWritten(names, size, clock, march) = &self {
+            return names
+                .iter()
+                .try_for_each(|name| hand_written::measure(name, *size, *clock, march));
+        }
         let resident_before = process::resident_mib()?;
         let session = Session::open(matches!(self, Self::AllDevices(_)))?;
         match self {
             Self::Kernels(names, size, clock) => {
                 names.iter().try_for_each(|name| kernel(&session, name, size, clock))
             }
+            Self::Styles(names, size, clock) => {
+                names.iter().try_for_each(|name| families::measure(&session, name, size, clock))
+            }
+            Self::HandWritten(..) => unreachable!("it needs no session"),
             Self::Launches(size) => {
                 launches::measure(&session, size)?;
                 chains::measure(&session, size)?;
@@ -93,22 +107,23 @@ fn kernel(session: &Session, name: &str, size: Size, clock: Clock) -> Result<()>
         WORKLOADS.iter().find(|workload| workload.name == name).context("no such kernel")?;
     let program = session.build(workload.source)?;
     let mut bound = session.bind(&program, name, &(workload.problem)(size))?;
-    let (seconds, digest) = time_and_check(&mut bound, size, clock)?;
+    let (seconds, output) = time_and_check(&mut bound, size, clock)?;
+    let digest = output.digest(name)?;
     Figure { digest: Some(digest), ..Figure::new(name, seconds * 1e3, "ms", Better::Lower) }.send();
     Ok(())
 }
 
 /// The seconds per launch, and the first launch's output. A runtime may change to other code once
 /// a kernel is hot, so a launch after the timed ones must give that output too.
-pub fn time_and_check(bound: &mut Bound, size: Size, clock: Clock) -> Result<(f64, Digest)> {
+pub fn time_and_check(bound: &mut Bound, size: Size, clock: Clock) -> Result<(f64, Output)> {
     bound.run(1)?;
-    let first = bound.digest()?;
+    let first = bound.output()?;
     let seconds = clock.fastest(size, |count| bound.run(count))?;
     // On the simulator the last launch's instructions are counted, and a read may be a launch.
     if size != Size::Simulator {
         bound.clear_output()?;
         bound.run(1)?;
-        first.confirm(&bound.digest()?)?;
+        first.confirm(&bound.output()?)?;
     }
     Ok((seconds, first))
 }

@@ -1,6 +1,7 @@
 //! Starts processes that see one runtime alone, and collects what they report.
 
-use crate::measure::{Clock, Task};
+use crate::digest::FOLDER_VARIABLE;
+use crate::measure::Task;
 use crate::record::{Column, Figure, Record};
 use crate::scaling::Shape;
 use crate::table::rounded;
@@ -8,6 +9,7 @@ use crate::workloads::Size;
 use anyhow::{Context, Result};
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::str::FromStr;
 use tempfile::TempDir;
@@ -32,11 +34,17 @@ impl FromStr for Runtime {
 }
 
 impl Runtime {
-    pub fn start(&self) -> Result<Run> {
+    /// Stands for the hand-written versions, which use no runtime.
+    pub fn hand_written() -> Self {
+        Self { name: "By hand".into(), library: String::new() }
+    }
+
+    /// `outputs` is a folder that all the runtimes share.
+    pub fn start(&self, outputs: &Path) -> Result<Run> {
         let vendors = TempDir::new()?;
         std::fs::write(vendors.path().join("only.icd"), format!("{}\n", self.library))?;
         let column = Column { runtime: self.name.clone(), ..Column::default() };
-        Ok(Run { column, vendors, cache: TempDir::new()? })
+        Ok(Run { column, vendors, cache: TempDir::new()?, outputs: outputs.into() })
     }
 }
 
@@ -44,6 +52,7 @@ pub struct Run {
     pub column: Column,
     vendors: TempDir,
     cache: TempDir,
+    outputs: PathBuf,
 }
 
 impl Run {
@@ -52,6 +61,7 @@ impl Run {
         command.env("OCL_ICD_VENDORS", self.vendors.path()).env_remove("OCL_ICD_FILENAMES");
         command.env("OPENCL_DYLIB_PATH", "libOpenCL.so.1").stdin(Stdio::null());
         command.envs(CACHE_VARIABLES.map(|variable| (variable, self.cache.path())));
+        command.env(FOLDER_VARIABLE, &self.outputs);
         command
     }
 
@@ -89,10 +99,14 @@ impl Run {
     }
 
     /// A kernel that ends its process takes no other with it.
-    pub fn kernels(&mut self, mut names: &[String], size: Size, clock: Clock) -> Result<()> {
+    pub fn kernels(
+        &mut self,
+        mut names: &[String],
+        task: impl Fn(Vec<String>) -> Task,
+    ) -> Result<()> {
         while !names.is_empty() {
             let before = self.column.figures.len();
-            self.perform(&Task::Kernels(names.to_vec(), size, clock))?;
+            self.perform(&task(names.to_vec()))?;
             names = &names[self.column.figures.len() - before..];
             if let Some(name) = names.split_off_first() {
                 self.fail(name);

@@ -71,7 +71,7 @@ pub fn measure(session: &Session, shape: Shape) -> Result<()> {
         let start = processor_seconds()?;
         let bound = session.bind(&session.build(source)?, name, &problem)?;
         bound.run(1)?;
-        Ok((processor_seconds()? - start, peak_mib()?, bound.digest()?))
+        Ok((processor_seconds()? - start, peak_mib()?, bound.output()?.digest(shape.name())?))
     };
     let (_, loaded, _) = build(TINY, "tiny")?;
     let (small_time, small_peak, _) = build(&shape.source(1), "grown")?;

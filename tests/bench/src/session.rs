@@ -1,6 +1,6 @@
 //! The one OpenCL device that a measuring process sees.
 
-use crate::digest::{Check, Digest};
+use crate::digest::{Check, Output};
 use crate::record::Record;
 use crate::workloads::{Argument, Problem};
 use anyhow::{Context as _, Result, anyhow, ensure};
@@ -124,7 +124,12 @@ impl Bound<'_> {
         self.session.clear(&mut self.buffers[0])
     }
 
-    pub fn digest(&self) -> Result<Digest> {
-        Ok(Digest::of(&self.session.read(&self.buffers[0])?, self.check))
+    pub fn output(&self) -> Result<Output> {
+        Ok(Output { bytes: self.session.read(&self.buffers[0])?, check: self.check })
+    }
+
+    /// Launches on this grid and in these groups from now on.
+    pub fn reshape(&mut self, grid: Vec<usize>, group: Vec<usize>) {
+        (self.grid, self.group) = (grid, group);
     }
 }

@@ -1,6 +1,6 @@
 //! CLBlast's matrix product, with the parameters that it picks for a device it does not know.
 
-use crate::digest::{Check, Digest};
+use crate::digest::{Check, Output};
 use crate::measure::Clock;
 use crate::record::{Better, Figure};
 use crate::session::Session;
@@ -62,11 +62,12 @@ pub fn measure(session: &Session) -> Result<()> {
         Ok(session.queue.finish()?)
     };
     multiply(1)?;
-    let digest = Digest::of(&session.read(&product)?, Check::F32);
+    let first = Output { bytes: session.read(&product)?, check: Check::F32 };
     let rate = 2e-9 * SIDE.pow(3) as f64 / Clock::Wall.fastest(Size::Cpu, multiply)?;
     session.clear(&mut product)?;
     multiply(1)?;
-    digest.confirm(&Digest::of(&session.read(&product)?, Check::F32))?;
+    first.confirm(&Output { bytes: session.read(&product)?, ..first })?;
+    let digest = first.digest(FIGURE)?;
     Figure { digest: Some(digest), ..Figure::new(FIGURE, rate, "GFLOP/s", Better::Higher) }.send();
     Ok(())
 }

@@ -17,7 +17,7 @@ pub enum Size {
 }
 
 impl Size {
-    fn pick(self, small: usize, cpu: usize, gpu: usize, simulator: usize) -> usize {
+    pub fn pick(self, small: usize, cpu: usize, gpu: usize, simulator: usize) -> usize {
         [small, cpu, gpu, simulator][self as usize]
     }
 
@@ -32,15 +32,15 @@ impl Size {
     }
 
     /// Work-items of a kernel that is bound by arithmetic.
-    fn compute(self) -> usize {
+    pub fn compute(self) -> usize {
         self.pick(1 << 16, 1 << 20, 1 << 25, 1 << 15)
     }
 
-    fn image_side(self) -> usize {
+    pub fn image_side(self) -> usize {
         self.pick(512, 2048, 8192, 64)
     }
 
-    fn matrix_side(self) -> usize {
+    pub fn matrix_side(self) -> usize {
         self.pick(256, 512, 2048, 64)
     }
 }
@@ -71,7 +71,7 @@ pub struct Workload {
     pub problem: fn(Size) -> Problem,
 }
 
-const GROUP: usize = 256;
+pub const GROUP: usize = 256;
 
 fn words(values: impl Iterator<Item = u32>) -> Argument {
     Input(values.map(u32::to_le_bytes).collect::<Vec<_>>().into_flattened())
@@ -83,7 +83,7 @@ fn random(seed: u64, count: usize, mut draw: impl FnMut(&mut SmallRng) -> u32) -
 }
 
 /// From 0 to 1.
-fn floats(seed: u64, count: usize) -> Argument {
+pub fn floats(seed: u64, count: usize) -> Argument {
     random(seed, count, |rng| rng.random::<f32>().to_bits())
 }
 
@@ -91,28 +91,28 @@ fn integers(seed: u64, count: usize, end: usize) -> Argument {
     random(seed, count, |rng| ((u64::from(rng.random::<u32>()) * end as u64) >> 32) as u32)
 }
 
-fn bits(count: usize) -> Argument {
+pub fn bits(count: usize) -> Argument {
     random(0, count, Rng::random)
 }
 
-fn float_output(count: usize) -> Argument {
+pub fn float_output(count: usize) -> Argument {
     Output(4 * count, Check::F32)
 }
 
-fn exact_output(words: usize) -> Argument {
+pub fn exact_output(words: usize) -> Argument {
     Output(4 * words, Check::Exact)
 }
 
-fn problem<const N: usize>(grid: &[usize], arguments: [Argument; N]) -> Problem {
+pub fn problem<const N: usize>(grid: &[usize], arguments: [Argument; N]) -> Problem {
     Problem { grid: grid.to_vec(), arguments: arguments.into() }
 }
 
-fn matmul(n: usize, block: usize) -> Problem {
+pub fn matmul(n: usize, block: usize) -> Problem {
     problem(&[n / block; 2], [float_output(n * n), floats(1, n * n), floats(2, n * n), Int(n)])
 }
 
 /// Rows of 4 to 28 entries, near the diagonal.
-fn spmv(rows: usize) -> Problem {
+pub fn spmv(rows: usize) -> Problem {
     let mut rng = SmallRng::seed_from_u64(0);
     let (mut starts, mut columns) = (vec![0], vec![]);
     for row in 0..rows {
@@ -178,7 +178,7 @@ pub const WORKLOADS: &[Workload] = workloads! {
     sha1: Size::compute => |n| problem(&[n], [exact_output(n), Int(12345)]),
     monte_carlo: |size| size.compute() / 16 => |n| problem(&[n], [exact_output(n), Int(128)]),
     mandelbrot: |size| size.image_side() / 2 => |n| {
-        problem(&[n, n], [Output(4 * n * n, Check::RoughI32), Int(n), Int(64)])
+        problem(&[n, n], [exact_output(n * n), Int(n), Int(64)])
     },
     kmeans: |size| size.compute() / 8 => |n| {
         let (points, centres) = (floats(1, 8 * n), floats(2, 8 * 16));
