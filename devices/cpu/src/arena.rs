@@ -52,6 +52,10 @@ impl Arena {
         let mut pages = AnonymousMapping::map(len, ProtFlags::PROT_NONE)?;
         pages.protect(PAGE..len - PAGE, READ_WRITE).map_err(|_| Error::OutOfHostMemory)?;
         let start = pages.start().wrapping_add(MARGIN);
+        // A masked access that reaches an untouched page takes hundreds of cycles, and leaves the
+        // page untouched. Those at the arena's start reach the slack before it.
+        // SAFETY: the slack has just been made writable.
+        unsafe { start.sub(1).write_volatile(0) };
         *self = Self { pages: Some(pages), capacity };
         Ok(start)
     }

@@ -31,6 +31,10 @@ pub fn recut(header: &LaunchHeader, preference: Preference) -> LaunchHeader {
 
     let x = ((items / height.min(TILE_ROWS)).next_multiple_of(lanes).max(lanes))
         .min(items / lanes * lanes);
+    // Work-items that are too few to give each thread a vector may each be long.
+    let threads_per_row = (preference.threads as u64).div_ceil(height.saturating_mul(depth));
+    let is_sparse = width < threads_per_row * lanes;
+    let x = if is_sparse { x.min(1 << (width / threads_per_row).max(1).ilog2()) } else { x };
     let x = x.clamp(1, width);
     let y = (items / x.next_multiple_of(lanes)).clamp(1, height);
     let z = (items / (x.next_multiple_of(lanes) * y)).clamp(1, depth);
@@ -46,6 +50,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn few_work_items_are_spread_over_the_threads() {
+        for (width, threads, groups) in [(4, 2, 2), (2, 8, 2), (16, 4, 4), (64, 2, 4), (4, 0, 1)] {
+            let header = LaunchHeader { global_size: [width, 1, 1], ..Default::default() };
+            let cut =
+                recut(&header, Preference { lanes: 16, max_items: 4096, columns: false, threads });
+            assert_eq!(cut.group_count, [groups, 1, 1], "{width} work-items on {threads} threads");
+        }
+    }
+
+    #[test]
     fn every_cut_covers_the_grid_within_the_limit() {
         let sizes = [1, 3, 16, 17, 100, 1000, 4097, 1 << 20];
         for (width, height) in sizes.iter().flat_map(|&w| sizes.map(|h| (w, h))) {
@@ -56,7 +70,9 @@ mod tests {
                     recut(&header, Preference { lanes, max_items: 4096, columns: false, threads });
                 assert!((1..=4096).contains(&cut.group_size.iter().product::<u32>()), "{cut:?}");
                 assert!(
-                    cut.group_size[0].is_multiple_of(lanes) || cut.group_count[0] == 1,
+                    cut.group_size[0].is_multiple_of(lanes)
+                        || cut.group_count[0] == 1
+                        || width < threads as u64 * u64::from(lanes),
                     "{cut:?}"
                 );
                 for d in 0..3 {

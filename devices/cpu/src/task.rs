@@ -22,6 +22,7 @@ const CHUNK_GROWTH: u64 = 16;
 const CHUNKS_PER_SHARE: u64 = 8;
 /// A thread reports its time this often, so that a long launch gets faster code while it runs.
 const ACCOUNT_NANOSECONDS: u64 = 1_000_000;
+const FORESIGHT_NANOSECONDS: u64 = 100_000_000;
 
 pub struct Task {
     pub plan: Plan,
@@ -110,10 +111,12 @@ impl Task {
                     count.saturating_mul(CHUNK_NANOSECONDS) / (end - chunk_start).max(1);
                 wanted = affordable.clamp(1, wanted.saturating_mul(CHUNK_GROWTH));
                 units_run += count;
-                if end - accounted >= ACCOUNT_NANOSECONDS {
-                    let time = Duration::from_nanos(end - accounted);
+                if end >= accounted + ACCOUNT_NANOSECONDS {
+                    let until =
+                        if accounted == start { self.foresee(start, end, units_run) } else { end };
+                    let time = Duration::from_nanos(until - accounted);
                     self.plan.account(Report { time, ended: false });
-                    accounted = end;
+                    accounted = until;
                 }
                 if enough(end - start) {
                     break 'shares;
@@ -125,10 +128,18 @@ impl Task {
         }
         arenas.trim();
         self.start.fetch_min(start, Relaxed);
-        self.unaccounted_nanoseconds.fetch_add(end - accounted, Relaxed);
+        self.unaccounted_nanoseconds.fetch_add(end.saturating_sub(accounted), Relaxed);
         if self.unfinished.fetch_sub(units_run, AcqRel) == units_run {
             self.finish(arenas);
         }
+    }
+
+    /// When a thread will end its share at its pace so far. Its first report counts that time in
+    /// advance, so that a long launch asks for faster code at once.
+    fn foresee(&self, start: u64, now: u64, units_run: u64) -> u64 {
+        let share = self.shares[0].end;
+        let time = ((now - start) / units_run).saturating_mul(share);
+        now.max(start + time.min(FORESIGHT_NANOSECONDS))
     }
 
     fn finish(self: &Arc<Self>, arenas: &mut Arenas) {
