@@ -4,7 +4,7 @@ use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_simd::{Layout, Strides};
 
-fn is_id(builtin: Builtin, axis: u8) -> bool {
+pub fn is_id(builtin: Builtin, axis: u8) -> bool {
     builtin == Builtin::GlobalId(axis) || builtin == Builtin::LocalId(axis)
 }
 

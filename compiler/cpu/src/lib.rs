@@ -9,14 +9,17 @@ mod divider;
 mod emit;
 mod error;
 mod frame;
+mod full_loops;
 mod grid;
 mod guards;
 mod image;
+mod iterations;
 mod lines;
 mod mapping;
 mod private;
 mod privatize;
 mod regions;
+mod retries;
 mod row_walks;
 mod spaces;
 mod stack;
@@ -104,17 +107,28 @@ fn prepare(
     let packed = warps::pack_sub_groups(&mut kernel, signature);
     let signature = packed.as_ref().map_or(signature, |packed| &packed.signature);
     let config = PassConfig::new(signature, Target::Cpu(target), variant);
-    let usage = Usage::of(&kernel);
+    let mut usage = Usage::of(&kernel);
+    if config.group_size == Some([1; 3]) {
+        usage.drop_barriers(kernel.body_mut());
+    }
     let small = SmallObjects::hold_throughout(&kernel, &config);
     let body = kernel.body_mut();
     let specializable = passes::specializable_arguments(body, &config);
-    let mut mapping = Mapping::choose(body, &usage, signature, variant);
-    if mapping.tuned {
-        row_walks::form_records(body, module, &config, mapping, target.isa);
+    let mut mapping = Mapping::choose(body, &usage, signature, target.isa, variant);
+    let loop_lanes = mapping
+        .tuned
+        .then(|| iterations::vectorize(&mut kernel, &usage, &config, mapping))
+        .flatten();
+    if loop_lanes.is_some() {
+        mapping.lanes = 1;
+    } else {
+        if mapping.tuned {
+            row_walks::form_records(kernel.body_mut(), module, &config, mapping);
+        }
+        mapping.choose_lanes(&kernel, &usage);
     }
-    mapping.choose_lanes(&kernel, &usage, target.isa);
     let lanes = mapping.lanes;
-    let config = PassConfig { sub_group_size: Some(lanes), ..config };
+    let config = PassConfig { sub_group_size: Some(loop_lanes.unwrap_or(lanes)), ..config };
     let privatized = PrivatizedAtomics::introduce(kernel.body_mut(), module, &config);
     if privatized.is_some() {
         passes::simplify_with(kernel.body_mut(), module, &config);
@@ -127,11 +141,13 @@ fn prepare(
     let is_cut = usage.has_barriers && !usage.may_wait;
     let mut regions = if is_cut { Regions::split(body, mapping) } else { Regions::whole(body) };
     if is_cut {
-        regions.functions.iter_mut().for_each(|f| passes::simplify_with(f, module, &config));
+        regions.optimize(mapping, |f| passes::simplify_with(f, module, &config));
     }
     let (grid, arenas) = grid::build(module, signature, &regions, mapping, stack, privatized)?;
     *kernel.body_mut() = grid;
-    let functions = vectorize::vectorize(kernel, module, &grid_config(signature, lanes), lanes);
+    let mapping = Mapping { lanes: loop_lanes.unwrap_or(lanes), ..mapping };
+    let config = grid_config(signature, mapping.lanes);
+    let functions = vectorize::vectorize(kernel, module, &config, mapping);
     let emitted = emit::emit(&functions, target, mapping, &small, part_size);
     if zeolite_settings::get().dumps_ir_after("emit") {
         eprintln!("{}", emitted.modules.concat());

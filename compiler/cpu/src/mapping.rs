@@ -17,6 +17,7 @@ const STATE_MACHINE_BYTES: u64 = 8 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Mapping {
+    pub isa: CpuIsa,
     pub sub_group_size: u32,
     /// The sub-group size, unless the kernel cannot tell.
     pub lanes: u32,
@@ -34,10 +35,17 @@ pub struct Mapping {
 
 impl Mapping {
     /// For a kernel that cannot see its sub-groups, `lanes` is the most that its groups can use.
-    pub fn choose(body: &Function, usage: &Usage, signature: &Signature, variant: Variant) -> Self {
+    pub fn choose(
+        body: &Function,
+        usage: &Usage,
+        signature: &Signature,
+        isa: CpuIsa,
+        variant: Variant,
+    ) -> Self {
         let default = zeolite_settings::get().cpu_sub_group_size();
         let sub_group_size = signature.required_sub_group_size.unwrap_or(default);
         let mut mapping = Self {
+            isa,
             sub_group_size,
             lanes: sub_group_size,
             axis: Some(0),
@@ -74,14 +82,24 @@ impl Mapping {
             } else {
                 (None, x.saturating_mul(y).saturating_mul(z))
             };
-            (mapping.axis, useful) = (axis, useful.min(lanes_to_fill(length)));
+            let is_tiny = length <= SHORT_ROW && !usage.may_wait && !usage.has_calls;
+            let most = if is_tiny { length.next_power_of_two() } else { lanes_to_fill(length) };
+            (mapping.axis, useful) = (axis, useful.min(most));
         }
         mapping.lanes = useful;
         mapping
     }
 
+    /// The size of all the vector registers together.
+    pub fn register_bytes(&self) -> u64 {
+        match self.isa {
+            CpuIsa::Avx2 => 16 * 32,
+            CpuIsa::Avx512 => 32 * 64,
+        }
+    }
+
     /// Picks the lanes for the code as it finally is, where the kernel leaves a choice.
-    pub fn choose_lanes(&mut self, kernel: &OptimizedKernel, usage: &Usage, isa: CpuIsa) {
+    pub fn choose_lanes(&mut self, kernel: &OptimizedKernel, usage: &Usage) {
         if usage.sees_sub_groups {
             return;
         }
@@ -90,7 +108,7 @@ impl Mapping {
         } else if usage.may_wait && kernel.private_bytes() >= STATE_MACHINE_BYTES {
             1
         } else {
-            self.lanes.min(width::best_lanes(kernel, isa, *self))
+            self.lanes.min(width::best_lanes(kernel, usage, *self))
         };
     }
 }

@@ -5,7 +5,6 @@
 use crate::axis;
 use crate::mapping::Mapping;
 use crate::width::native_lanes;
-use zeolite_abi::CpuIsa;
 use zeolite_ir::analysis::{Cfg, Inductions, Step};
 use zeolite_ir::*;
 use zeolite_passes::{self as passes, PassConfig};
@@ -18,15 +17,9 @@ const MAX_UNROLLED_INSTS: usize = 512;
 
 /// Unrolls such loops, and brings the accesses to each record together. The function's loops must
 /// be canonical, and stay so.
-pub fn form_records(
-    f: &mut Function,
-    module: &Module,
-    config: &PassConfig,
-    mapping: Mapping,
-    isa: CpuIsa,
-) {
+pub fn form_records(f: &mut Function, module: &Module, config: &PassConfig, mapping: Mapping) {
     let axis = mapping.axis.unwrap_or(0);
-    let trips = choose_trips(f, axis, native_lanes(isa));
+    let trips = choose_trips(f, axis, native_lanes(mapping.isa));
     let mut unrolled = false;
     for factor in [16, 8, FEW_TRIPS] {
         unrolled |= trips.values().any(|&trips| trips == factor)

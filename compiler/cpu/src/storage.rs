@@ -18,6 +18,11 @@ pub fn store_value(b: &mut Builder, address: Value, value: Value, volatile: bool
     b.inst(Op::Store(Access { align: ty.bytes(), volatile }), Type::Void, &[address, value]);
 }
 
+/// The number of a work-item's lane. Where a vector is one work-item, a loop may use the lanes.
+pub fn item_lane(b: &mut Builder, lanes: u32) -> Value {
+    if lanes == 1 { b.i32(0) } else { b.builtin(Builtin::SubGroupLocalId) }
+}
+
 /// A slot with one value for each lane.
 pub fn per_item_slot(f: &mut Function, ty: Type, lanes: u32) -> Slot {
     let size = stored_type(ty).bytes() * lanes;

@@ -16,19 +16,29 @@ pub struct Usage {
     /// It has a [`YIELD`].
     pub may_wait: bool,
     pub prints: bool,
+    pub has_calls: bool,
     /// The number of instructions, if there is no loop and no call.
     pub straight_length: Option<u64>,
 }
 
 impl Usage {
+    /// For groups of one work-item. What is left of a barrier only keeps accesses in order.
+    pub fn drop_barriers(&mut self, f: &mut Function) {
+        for inst in f.values.values_mut().filter(|inst| matches!(inst.op, Op::Barrier(_))) {
+            inst.op = Op::Barrier(Scope::SubGroup);
+        }
+        self.has_barriers = false;
+    }
+
     pub fn of(kernel: &OptimizedKernel) -> Self {
         use Builtin::*;
         let f = kernel.body();
         let cfg = Cfg::new(f);
         let goes_back = |&b: &Block| f.successors(b).any(|to| cfg.position(to) <= cfg.position(b));
-        let straight = !cfg.order.iter().any(goes_back) && kernel.callees().next().is_none();
+        let has_calls = kernel.callees().next().is_some();
+        let straight = !cfg.order.iter().any(goes_back) && !has_calls;
         let straight_length = straight.then(|| cfg.insts(f).count() as u64);
-        let mut usage = Self { straight_length, ..Self::default() };
+        let mut usage = Self { straight_length, has_calls, ..Self::default() };
         let mut uses_local = false;
         let functions = kernel.functions.values().map(|data| (&data.body, Cfg::new(&data.body)));
         let functions: Vec<_> = functions.collect();

@@ -3,6 +3,8 @@
 //! A callee is compiled once, for what all its calls have in common: an argument that is uniform or
 //! affine at each of them stays a scalar, and there is a mask only if some call needs one.
 
+use crate::mapping::Mapping;
+use crate::{full_loops, retries};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_passes::{self as passes, OptimizedKernel, PassConfig, observe_lowered};
@@ -33,8 +35,9 @@ pub fn vectorize(
     kernel: OptimizedKernel,
     module: &Module,
     grid_config: &PassConfig,
-    lanes: u32,
+    mapping: Mapping,
 ) -> VectorFunctions {
+    let lanes = mapping.lanes;
     let callee_config = grid_config.for_callee();
     let mut summaries = SecondaryMap::<Func, Option<CallSummary>>::new();
     summaries[Func::new(0)] = Some(CallSummary { args: Vec::new(), is_masked: false });
@@ -45,6 +48,9 @@ pub fn vectorize(
         passes::make_reducible(&mut f);
         passes::simplify_with(&mut f, module, config);
         passes::hoist_invariants(&mut f, module, config);
+        if is_grid && mapping.tuned && lanes > 1 {
+            full_loops::introduce(&mut f, lanes);
+        }
         if is_masked {
             run_under_mask(&mut f);
             args.push(None);
@@ -80,6 +86,7 @@ fn run_in_lockstep(f: &mut Function, args: &[Option<Affine>], lanes: u32) {
     let varies = |arg: &Option<Affine>| !arg.is_some_and(Affine::is_uniform);
     let params = f.params().iter().zip(args);
     let varying: Vec<Value> = params.filter(|(_, arg)| varies(arg)).map(|(&p, _)| p).collect();
+    retries::serialize(f, &varying, lanes);
     passes::canonicalize_loops(f);
     let layout = Layout::new(f);
     let uniformity = Uniformity::with_varying(f, &layout, Scope::SubGroup, &varying);

@@ -72,6 +72,10 @@ impl PassConfig {
         }
     }
 
+    pub(crate) fn is_tuned_for_cpu(&self) -> bool {
+        matches!(self.target, Some(Target::Cpu(_))) && !self.quick
+    }
+
     /// For a function that the kernel calls, whose parameters are not the kernel's.
     pub fn for_callee(&self) -> Self {
         Self {

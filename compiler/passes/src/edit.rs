@@ -54,6 +54,22 @@ pub(crate) fn split_displacement(f: &Function, pointer: Value) -> (Value, i64) {
     }
 }
 
+/// Whether a value is a short formula of `builtin`, other built-ins, arguments and constants.
+pub(crate) fn is_formula_of(f: &Function, value: Value, builtin: Builtin) -> bool {
+    const MAX_STEPS: usize = 32;
+    let (mut work, mut found) = (Values::from_slice(&[value]), false);
+    for _ in 0..MAX_STEPS {
+        let Some(value) = work.pop() else { return found };
+        match f.view(value) {
+            (Op::Builtin(own), _) => found |= own == builtin,
+            (Op::Load(_), &[address]) if f.ty(address) == Type::Ptr(Space::Argument) => {}
+            (Op::Const(_) | Op::Binary(_) | Op::Cast(_), args) => work.extend_from_slice(args),
+            _ => return false,
+        }
+    }
+    false
+}
+
 /// The integer test that, with its operands swapped, holds exactly where this one does not.
 pub(crate) fn inverse(cond: Cond) -> Cond {
     use Cond::*;

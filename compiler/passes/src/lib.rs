@@ -46,7 +46,10 @@ pub use error::Error;
 pub use extents::SmallObjects;
 pub use indirect_calls::define_indirect_calls;
 pub use link::{link, undefined_imports};
-pub use loops::{canonicalize_loops, hoist_invariants, unroll_partially};
+pub use loops::{
+    ParallelLoop, add_convergent_loops, canonicalize_loops, find_parallel_loops, hoist_invariants,
+    unroll_partially, vectorize_loops,
+};
 pub use lower_copies::lower_copies;
 pub use lower_group::{GROUP_SCRATCH, add_group_scratch, lower_group_operations};
 pub use lower_sub_group::{lower_sub_group_collectives, lower_sub_group_collectives_unless};

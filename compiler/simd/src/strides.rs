@@ -150,6 +150,12 @@ impl Strides {
         self.affine(value).is_some_and(Affine::is_uniform)
     }
 
+    /// Whether a value's lanes rise exactly, and none wraps, be they signed or unsigned.
+    pub fn cannot_wrap(&self, f: &Function, value: Value) -> bool {
+        let bits = self.affine(value).and_then(|affine| self.lane_bits(affine));
+        bits.is_some_and(|bits| bits < f.ty(value).bits())
+    }
+
     /// Weakens a parameter to cover an argument. `hurry` ends a slow descent, one bit per sweep.
     fn meet(&mut self, param: Value, arg: Value, hurry: bool) -> bool {
         let old = self.states[param];

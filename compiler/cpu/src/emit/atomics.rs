@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use super::memory::Pattern;
+use super::values::LANE_ZERO;
 use crate::address::is_own;
 use crate::privatize::regrouping_identity;
 use zeolite_ir::*;
@@ -44,6 +45,11 @@ impl Emitter<'_> {
             let operands: Vec<_> = operands.iter().map(|&operand| self.scalar(operand)).collect();
             return self.one_atomic(atomic, self.scalar(address), &operands);
         }
+        if std::mem::take(&mut self.is_once) {
+            let args: Vec<_> = args.iter().map(|&arg| self.at_lane(arg, LANE_ZERO)).collect();
+            let old = self.exchange_unless_stale(atomic, args[0], &args[1..]);
+            return Some(self.w.splat(old, self.lanes));
+        }
         if self.pattern(address) == Pattern::Uniform {
             let address = self.scalar(address);
             match op {
@@ -76,6 +82,31 @@ impl Emitter<'_> {
             return None;
         }
         self.for_each_lane(active, &inputs, wanted, |e, _, lane| one_lane(e, lane))
+    }
+
+    /// A lane's first attempt often expects what an earlier lane has replaced. A load tells that in
+    /// a fraction of the time of a locked instruction.
+    fn exchange_unless_stale(
+        &mut self,
+        atomic: Atomic,
+        address: Operand,
+        operands: &[Operand],
+    ) -> Operand {
+        let make = |e: &mut Self, op, operands| {
+            e.one_atomic(Atomic { op, ..atomic }, address, operands).expect("it gives a value")
+        };
+        if atomic.op != AtomicOp::CompareExchange || atomic.ordering.is_none() {
+            return make(self, atomic.op, operands);
+        }
+        let seen = make(self, AtomicOp::Load, &[]);
+        let is_fresh = self.w.compare("icmp eq", seen, operands[0]);
+        self.either(
+            is_fresh,
+            None,
+            &[atomic.ty],
+            |e| vec![make(e, atomic.op, operands)],
+            |_| vec![seen],
+        )[0]
     }
 
     /// Adds the lanes' floats to the old value one after another, since each addition rounds. One

@@ -30,7 +30,7 @@ impl Emitter<'_> {
         let strides =
             [a, b].map(|operand| self.strides.affine(operand).map(|affine| affine.stride));
         let is_candidate = matches!(strides, [Some(1), Some(0)] | [Some(0), Some(1)]);
-        if !is_candidate || at.scale != ty.elem_bytes() || !self.can_mask(ty) {
+        if !is_candidate || at.scale != ty.elem_bytes() || !self.can_permute(ty) {
             return None;
         }
         let first = self.w.extract(at.index, LANE_ZERO);

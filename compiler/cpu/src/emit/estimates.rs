@@ -30,11 +30,15 @@ impl Emitter<'_> {
     /// The processor's first estimate, of 12 or 14 bits.
     fn look_up(&mut self, name: &str, x: Operand) -> Operand {
         const NARROWEST: u32 = 8;
-        if x.ty.lanes < NARROWEST {
-            assert!(x.ty == x.ty.scalar(), "a vector has at least {NARROWEST} lanes");
+        if x.ty.lanes == 1 {
             let wide = self.w.splat(x, NARROWEST);
             let wide = self.look_up(name, wide);
             return self.w.extract(wide, super::values::LANE_ZERO);
+        }
+        if x.ty.lanes < NARROWEST {
+            let wide = self.w.permute(x, (0..NARROWEST).map(|lane| lane % x.ty.lanes));
+            let wide = self.look_up(name, wide);
+            return self.w.permute(wide, 0..x.ty.lanes);
         }
         let lanes = if self.isa == CpuIsa::Avx512 { x.ty.lanes.min(16) } else { NARROWEST };
         let estimate = |at| {

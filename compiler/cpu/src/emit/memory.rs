@@ -4,7 +4,6 @@ use super::Emitter;
 use super::values::LANE_ZERO;
 use super::vectors::Indexed;
 use crate::address::{AddressParts, is_own};
-use zeolite_abi::CpuIsa;
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
@@ -38,15 +37,6 @@ impl Emitter<'_> {
 
     pub fn is_in_small_object(&self, address: Value) -> bool {
         !self.huge || is_own(self.f, address)
-    }
-
-    /// Whether a contiguous access had better read the inactive lanes' elements too, and write them
-    /// back. No other thread sees a private arena, whose slack covers them. AVX2's masked accesses
-    /// are slow, and its stores come with a test.
-    fn may_touch_all_lanes(&self, address: Value) -> bool {
-        self.isa == CpuIsa::Avx2
-            && self.f.ty(address) == Type::Ptr(Space::Private)
-            && self.exact_affine(address).is_some()
     }
 
     /// Where lane 0 would be if it kept to the stride. It may be inactive, and have wrapped.
@@ -133,9 +123,6 @@ impl Emitter<'_> {
                 let align = align.min(ty.elem_bytes());
                 self.w.value(ty, format_args!("load {volatile}{ty}, {at}, align {align}{note}"))
             }
-            Pattern::Strided(stride) if stride == size && self.may_touch_all_lanes(address) => {
-                self.w.load(ty, self.scalar(address), 1)
-            }
             Pattern::Strided(stride) if stride == 0 || stride.abs() == size => {
                 let start = self.strided_start(address);
                 self.load_along(ty, start, stride)
@@ -196,15 +183,6 @@ impl Emitter<'_> {
             return self.w.effect(format_args!("store {volatile}{value}, {at}, align {align}"));
         }
         let (values, mask) = (self.vector(value), self.active());
-        if pattern == Pattern::Strided(size)
-            && self.mask.is_some()
-            && self.may_touch_all_lanes(address)
-        {
-            let start = self.scalar(address);
-            let old = self.w.load(values.ty, start, 1);
-            let merged = self.w.select(mask, values, old);
-            return self.w.store(start, merged, 1);
-        }
         if pattern == Pattern::Strided(size) {
             let start = self.strided_start(address);
             return self.store_contiguous(start, values, mask);

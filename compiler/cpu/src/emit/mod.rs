@@ -9,8 +9,10 @@ mod calls;
 mod checks;
 mod coroutines;
 mod division;
+mod elementwise;
 mod estimates;
 mod lanes;
+mod masks;
 mod memory;
 mod multiply;
 mod opaque;
@@ -23,8 +25,10 @@ mod values;
 mod vectors;
 mod window;
 
+use crate::address::is_own;
 use crate::lines::Lines;
 use crate::mapping::Mapping;
+use crate::retries::ONCE;
 use crate::vectorize::{ENTRY, VectorFunction, VectorFunctions};
 use crate::waits::YIELD;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -122,8 +126,11 @@ fn emit_function(
         mask: None,
         streaming_accesses: FxHashMap::default(),
         streaming: None,
+        accesses_arena: false,
         launch_items: None,
         yields: None,
+        is_once: false,
+        deferred: EntitySet::new(),
         huge,
         tuned,
         gathers: 0,
@@ -139,6 +146,7 @@ fn emit_function(
     e.yields = (is_entry && mapping.uses_coroutines).then(|| e.start_counting_yields());
     if is_entry && tuned {
         e.streaming_accesses = e.find_streaming_accesses(&cfg);
+        e.deferred = e.find_deferred(&cfg);
         e.launch_items = Some(e.count_launch_items());
     }
     for &block in &cfg.order[1..] {
@@ -188,9 +196,15 @@ struct Emitter<'a> {
     streaming_accesses: FxHashMap<Value, StreamingAccess>,
     /// That of the current instruction.
     streaming: Option<StreamingAccess>,
+    /// The current instruction accesses local or private memory.
+    accesses_arena: bool,
     launch_items: Option<Operand>,
     /// Where coroutine code counts them.
     yields: Option<Operand>,
+    /// The last instruction was [`ONCE`].
+    is_once: bool,
+    /// Instructions that are written only where they turn out to be needed.
+    deferred: EntitySet<Value>,
     huge: bool,
     tuned: bool,
     gathers: u32,
@@ -214,9 +228,11 @@ impl Emitter<'_> {
         for &inst in &data.insts {
             self.lines.mark(&mut self.w, self.f.position(inst), self.gathers);
             self.streaming = self.streaming_accesses.get(&inst).copied();
+            self.accesses_arena = self.f.args(inst).first().is_some_and(|&at| is_own(self.f, at));
             match runs.get(&inst) {
                 Some(Some(run)) => self.access_run(inst, run),
                 Some(None) => {}
+                None if self.deferred.contains(inst) => {}
                 None if roots.contains(&inst) => {
                     self.values[inst] = Some(self.root_by_multiplying(self.f.args(inst)[0]));
                 }
@@ -281,6 +297,7 @@ impl Emitter<'_> {
             // One thread runs the whole group, so its accesses are in order already.
             Op::Barrier(Scope::SubGroup) => {}
             Op::Barrier(_) => self.pause(true),
+            ONCE => self.is_once = true,
             YIELD => self.yield_now_and_then(),
             Op::Call(callee, _) => self.call(inst, callee),
             Op::Check => return self.check(inst),

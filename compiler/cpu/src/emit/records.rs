@@ -54,9 +54,7 @@ impl Emitter<'_> {
         let (count, lanes) = (fields.len() as u32, self.lanes);
         let stored: Option<Vec<_>> =
             fields.iter().map(|store| Some(self.f.args((*store)?)[1])).collect();
-        if let Some(copied) = stored.filter(|values| self.loaded_records.contains(values))
-            && let Some(&records) = self.derived.get(&Derived::Records(copied[0]))
-        {
+        if let Some(records) = stored.and_then(|values| self.in_record_order(&values)) {
             return records;
         }
         // A field that is not stored repeats one that is: LLVM 22 can abort on undefined lanes here.

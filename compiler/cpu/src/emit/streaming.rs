@@ -16,7 +16,7 @@ use zeolite_llvm::{Operand, Ty};
 
 const LINE: u32 = 64;
 const PREFETCH_DISTANCE: u32 = 2048;
-const PAGE: u64 = 4096;
+pub const PAGE: u64 = 4096;
 /// How many leaps ahead a prefetch goes. Lines a power of two apart share a set of 8 or more ways.
 const LEAPS_AHEAD: u64 = 8;
 /// After so many equal leaps the loop is taken for a long one.
@@ -70,7 +70,7 @@ impl Emitter<'_> {
                         false
                     }
                     Some(Step::Constant(step)) if step.unsigned_abs() < PAGE => continue,
-                    Some(_) if !is_store => true,
+                    Some(_) if !is_store && self.lanes >= 8 => true,
                     _ => continue,
                 };
                 let AddressParts { base, index, offset, .. } = AddressParts::of(f, address);
@@ -145,11 +145,12 @@ impl Emitter<'_> {
         }
         let items = self.launch_items.expect("only tuned code prefetches");
         let enough = UNCACHED_BYTES / u64::from(bytes / self.lanes);
-        let is_small = self.w.compare("icmp ult", items, items.ty.constant(enough));
+        // Arithmetic leaves the loop, where a comparison would stay. A small launch gets all ones.
+        let excess = self.w.binary_imm("sub", items, enough);
+        let is_small = self.w.binary_imm("ashr", excess, 63);
+        let forbidden = self.w.binary_imm("or", is_small, u64::from(LINE) - 1);
         let address = self.w.reinterpret(start, Ty::I64);
-        let within_line = self.w.binary_imm("and", address, u64::from(LINE) - 1);
-        let is_small = self.w.resize(is_small, 64);
-        let obstacles = self.w.binary("or", within_line, is_small);
+        let obstacles = self.w.binary("and", address, forbidden);
         let bypasses = self.w.compare("icmp eq", obstacles, obstacles.ty.constant(0));
         let uncached = |e: &mut Self| {
             e.w.store(start, values, LINE);

@@ -15,10 +15,7 @@ impl Emitter<'_> {
         match op {
             Op::Builtin(Builtin::SubGroupLocalId) => return LANE_ZERO,
             Op::AnyLane if self.strides.is_uniform(args[0]) => return self.scalar(args[0]),
-            Op::AnyLane => {
-                let bits = self.bits(args[0]);
-                return self.w.compare("icmp ne", bits, bits.ty.constant(0));
-            }
+            Op::AnyLane => return self.any_lane(args[0]),
             _ if self.exact_affine(inst).is_some() => {
                 return self.compute_lane(inst, LANE_ZERO, SCALAR_DEPTH);
             }
@@ -35,19 +32,23 @@ impl Emitter<'_> {
             }
             _ => {}
         }
-        let operands: Vec<_> = (args.iter().enumerate())
-            .map(|(index, &arg)| match (op, index) {
-                (Op::Select | Op::PtrAdd, 0) | (Op::PtrAdd, 1) if self.strides.is_uniform(arg) => {
-                    self.scalar(arg)
-                }
-                (Op::Select | Op::Cast(_), 0) if self.f.ty(arg) == Type::Bool => {
-                    self.condition(arg)
-                }
-                _ => self.vector(arg),
-            })
-            .collect();
         let ty = self.vector_type(inst);
-        let result = self.operation(op, flags, ty, &operands);
+        let result = self.narrow_comparison(inst).unwrap_or_else(|| {
+            let operands: Vec<_> = (args.iter().enumerate())
+                .map(|(index, &arg)| match (op, index) {
+                    (Op::Select | Op::PtrAdd, 0) | (Op::PtrAdd, 1)
+                        if self.strides.is_uniform(arg) =>
+                    {
+                        self.scalar(arg)
+                    }
+                    (Op::Select | Op::Cast(_), 0) if self.f.ty(arg) == Type::Bool => {
+                        self.condition(arg)
+                    }
+                    _ => self.vector(arg),
+                })
+                .collect();
+            self.operation(op, flags, ty, &operands)
+        });
         if result.ty == ty {
             return result;
         }
@@ -133,8 +134,8 @@ impl Emitter<'_> {
     pub fn in_all_active(&mut self, condition: Operand) -> Operand {
         let (fails, active) = (self.w.binary_imm("xor", condition, 1), self.active());
         let fails = self.w.binary("and", fails, active);
-        let bits = self.w.cast("bitcast", fails, Ty::int(self.lanes));
-        self.w.compare("icmp eq", bits, bits.ty.constant(0))
+        let any_fails = self.any_of(fails);
+        self.w.binary_imm("xor", any_fails, 1)
     }
 
     /// One lane's value, by scalar arithmetic where it is affine.

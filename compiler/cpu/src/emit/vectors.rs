@@ -1,7 +1,8 @@
 //! Masked vector accesses, in the best form that the instruction set has.
 
 use super::Emitter;
-use zeolite_abi::CpuIsa;
+use super::streaming::PAGE;
+use zeolite_abi::{CPU_ARENA_SLACK, CpuIsa};
 use zeolite_llvm::{Elem, Operand, Ty};
 
 /// The address of each lane: `base + index * scale`. x86 gathers in this form, twice as many lanes
@@ -18,15 +19,23 @@ impl Emitter<'_> {
         self.isa == CpuIsa::Avx512 || ty.elem_bits() >= 32
     }
 
-    pub fn is_full(&mut self, mask: Operand) -> Operand {
-        let bits = self.w.cast("bitcast", mask, Ty::int(mask.ty.lanes));
-        let missing = self.w.value(bits.ty, format_args!("xor {bits}, -1"));
-        self.w.compare("icmp eq", missing, bits.ty.constant(0))
+    /// Whether such elements can be loaded under a mask, and fill a register to be permuted in.
+    pub fn can_permute(&self, ty: Ty) -> bool {
+        self.can_mask(ty) && self.lanes >= 8
+    }
+
+    /// Whether a contiguous access had better read the inactive lanes' elements too, and write them
+    /// back. No other thread sees an arena, whose slack covers them. AVX2's masked accesses are slow,
+    /// and its stores come with a test.
+    fn may_touch_all_lanes(&self, ty: Ty) -> bool {
+        self.isa == CpuIsa::Avx2
+            && self.accesses_arena
+            && (ty.elem_bytes() * ty.lanes) as usize <= CPU_ARENA_SLACK / 2
     }
 
     pub fn load_contiguous(&mut self, ty: Ty, start: Operand, mask: Operand) -> Operand {
         self.prefetch(start, ty);
-        if mask.as_const().is_some() {
+        if mask.as_const().is_some() || self.may_touch_all_lanes(ty) {
             return self.w.load(ty, start, 1);
         }
         if self.can_mask(ty) {
@@ -39,13 +48,25 @@ impl Emitter<'_> {
             });
             loaded.expect("it was asked for")
         };
-        let full = self.is_full(mask);
-        self.mostly(full, ty, |e| e.w.load(ty, start, 1), by_lane)
+        // Some lane is active, so a vector that lies within one page can be read.
+        let (address, bytes) = (self.w.reinterpret(start, Ty::I64), ty.elem_bytes() * ty.lanes);
+        let offset = self.w.binary_imm("and", address, PAGE - 1);
+        let end = self.w.binary_imm("add", offset, bytes.into());
+        let is_in_page = self.w.compare("icmp ule", end, Ty::I64.constant(PAGE));
+        self.mostly(is_in_page, ty, |e| e.w.load(ty, start, 1), by_lane)
     }
 
     pub fn store_contiguous(&mut self, start: Operand, values: Operand, mask: Operand) {
         if mask.as_const().is_some() {
             return self.store_whole(start, values);
+        }
+        if self.may_touch_all_lanes(values.ty) {
+            // LLVM would turn a plain load, the selection and the store into a masked store again.
+            let old = self
+                .w
+                .value(values.ty, format_args!("load volatile {}, {start}, align 1", values.ty));
+            let merged = self.w.select(mask, values, old);
+            return self.w.store(start, merged, 1);
         }
         let masked = |e: &mut Self| {
             if e.can_mask(values.ty) {

@@ -25,7 +25,7 @@ impl Emitter<'_> {
         let suits = self.tuned
             && self.is_in_small_object(address)
             && at.scale == ty.elem_bytes()
-            && self.can_mask(ty);
+            && self.can_permute(ty);
         if !suits || !self.is_scaled_id(index) {
             return None;
         }

@@ -27,8 +27,10 @@ pub struct GroupIds {
 #[derive(Clone, Copy)]
 pub struct ItemIds {
     pub local_id: [Value; 3],
-    /// The number of its vector in the group.
-    pub vector: Value,
+    /// The number in the group of its row's first vector.
+    pub first_vector: Value,
+    /// Where in the row its vector begins.
+    pub start: Value,
     /// The work-items from its vector's first to the end of the row or group, as `I32`.
     pub left: Value,
 }
@@ -109,7 +111,11 @@ impl LaunchValues {
             Builtin::EnqueuedGroupSize(d) => at(&self.group_size, d),
             Builtin::GroupCount(d) => at(&self.group_count, d),
             Builtin::Dimensions => self.dimensions,
-            Builtin::SubGroupId => b.resize(Type::I32, item.vector, false),
+            Builtin::SubGroupId => {
+                let before = vectors_for(b, item.start, lanes);
+                let vector = b.add(item.first_vector, before);
+                b.resize(Type::I32, vector, false)
+            }
             Builtin::SubGroupLocalId => b.builtin(builtin),
             Builtin::SubGroupSize => b.binary_imm(BinOp::UMin, item.left, lanes.into()),
             Builtin::SubGroupMaxSize => b.i32(lanes),

@@ -7,6 +7,7 @@ use crate::copy::{Translation, copy_blocks, copy_inst};
 use crate::regions::END;
 use crate::spaces::ArenaBounds;
 use crate::storage::{lane_address, store_value};
+use rustc_hash::FxHashMap;
 use zeolite_ir::*;
 
 pub struct RegionCopier<'a> {
@@ -14,6 +15,8 @@ pub struct RegionCopier<'a> {
     item: ItemIds,
     /// Instructions that already have one are not copied.
     values: SecondaryMap<Value, Option<Value>>,
+    /// See [`equate`](Self::equate).
+    same_as: FxHashMap<Value, (Value, Option<Value>)>,
     done: Option<Block>,
 }
 
@@ -23,11 +26,16 @@ impl<'a> RegionCopier<'a> {
         for (&param, &argument) in loops.region.params().iter().zip(&loops.arguments) {
             values[param] = Some(argument);
         }
-        Self { loops, item, values, done: None }
+        Self { loops, item, values, same_as: FxHashMap::default(), done: None }
     }
 
     pub fn assume(&mut self, old: Value, new: Value) {
         self.values[old] = Some(new);
+    }
+
+    /// Takes `old` to be the same as its `operand`, less `base` if there is one.
+    pub fn equate(&mut self, old: Value, operand: Value, base: Option<Value>) {
+        self.same_as.insert(old, (operand, base));
     }
 
     /// Copies just the instructions that lead to a value known at the region's start.
@@ -48,12 +56,19 @@ impl<'a> RegionCopier<'a> {
         self.read(b, wanted)
     }
 
-    pub fn inline(mut self, b: &mut Builder, done: Block) {
-        let ItemIdsLoops { region, order, .. } = self.loops;
-        self.done = Some(done);
-        let frame = *region.params().last().expect("the frame is attached");
-        self.values[frame] = Some(self.frame_address(b));
+    /// Copies the whole region, and goes on after it.
+    pub fn inline(mut self, b: &mut Builder) {
+        let (ItemIdsLoops { region, order, .. }, done) = (self.loops, b.f.add_block(&[]));
+        self.begin(b, done);
         copy_blocks(region, order, |block| region.successors(block).next().is_none(), b, &mut self);
+        b.block = done;
+    }
+
+    /// Prepares for a copy of the region's blocks, whose ends lead to `done`.
+    pub fn begin(&mut self, b: &mut Builder, done: Block) {
+        self.done = Some(done);
+        let frame = *self.loops.region.params().last().expect("the frame is attached");
+        self.values[frame] = Some(self.frame_address(b));
     }
 
     fn frame_address(&self, b: &mut Builder) -> Value {
@@ -61,8 +76,12 @@ impl<'a> RegionCopier<'a> {
         if memory.arenas.per_vector == 0 {
             return memory.private;
         }
-        let earlier_frames = b.binary_imm(BinOp::Mul, self.item.vector, memory.arenas.per_vector);
-        let frame = b.ptr_add(memory.private, earlier_frames);
+        let (per_vector, lanes) = (memory.arenas.per_vector, self.loops.grid.mapping.lanes);
+        let earlier_rows = b.binary_imm(BinOp::Mul, self.item.first_vector, per_vector);
+        // A frame is a multiple of 64 bytes, and so of the lanes.
+        let earlier = b.binary_imm(BinOp::Mul, self.item.start, per_vector / u64::from(lanes));
+        let row = b.ptr_add(memory.private, earlier_rows);
+        let frame = b.ptr_add(row, earlier);
         b.ptr_add_imm(frame, memory.arenas.fixed)
     }
 
@@ -111,6 +130,10 @@ impl Translation for RegionCopier<'_> {
     fn replace(&mut self, b: &mut Builder, old: Value) -> Option<Value> {
         let ItemIdsLoops { region, grid, .. } = self.loops;
         self.values[old].or_else(|| match region.view(old) {
+            _ if let Some(&(operand, base)) = self.same_as.get(&old) => {
+                let operand = self.read(b, operand);
+                Some(base.map_or(operand, |base| b.sub(operand, base)))
+            }
             (Op::Builtin(builtin), _) => {
                 Some(grid.launch.builtin(b, builtin, &grid.group, &self.item, grid.mapping.lanes))
             }
@@ -150,6 +173,6 @@ impl Translation for RegionCopier<'_> {
                 grid.write_variable(b, GroupVariable::Shared(index), value);
             }
         }
-        b.jump(self.done.expect("`inline` set it"), &[]);
+        b.jump(self.done.expect("`begin` set it"), &[]);
     }
 }

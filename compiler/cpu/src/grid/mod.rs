@@ -2,9 +2,12 @@
 //! the kernel's code. It is still written for one lane, whose number is `SubGroupLocalId`.
 
 mod arenas;
+mod bands;
 mod ids;
 mod inline;
 mod item_loops;
+mod row;
+mod spans;
 
 pub use arenas::Arenas;
 

@@ -11,6 +11,7 @@ mod alignment;
 mod classes;
 
 use crate::Error;
+use crate::storage::item_lane;
 use classes::{Classes, LaneLayout, root_of};
 use rustc_hash::FxHashMap;
 use zeolite_ir::analysis::Cfg;
@@ -108,7 +109,7 @@ impl Widener<'_> {
             b.f.slots[slot] =
                 SlotData { size: size.saturating_mul(self.lanes.into()), align: align.max(64) };
 
-            let lane = b.builtin(Builtin::SubGroupLocalId);
+            let lane = item_lane(b, self.lanes);
             let lane = b.resize(Type::I64, lane, false);
             let offset =
                 b.binary_imm(BinOp::Mul, lane, if is_contiguous { size } else { align.into() });

@@ -42,8 +42,7 @@ pub fn limit_copying(f: &mut Function, layout: &Layout, uniformity: &Uniformity,
             && regions.len().saturating_sub(1) * ahead[block] > limit
             && !uniformity.is_partial(block)
         {
-            let barrier = f.values.push(Inst::new(Op::Barrier(Scope::Group), Type::Void, &[]));
-            f.blocks[block].insts.insert(0, barrier);
+            add_barrier(f, block);
         }
         reached_by[block] = if regions.is_empty() || first_barrier(f, block).is_some() {
             vec![block]
@@ -51,6 +50,28 @@ pub fn limit_copying(f: &mut Function, layout: &Layout, uniformity: &Uniformity,
             regions
         };
     }
+}
+
+/// Puts a barrier after each loop that has one. The code after the loop then stays out of the
+/// regions inside it, whose guards would not cover that code.
+pub fn cut_after_loops(f: &mut Function, layout: &Layout, uniformity: &Uniformity) {
+    for (id, data) in &layout.loops.all {
+        let mut insts = data.blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+        if !insts.any(|&inst| is_barrier(f.op(inst))) {
+            continue;
+        }
+        for exit in layout.exits(f, id).into_iter().filter(|&exit| !uniformity.is_partial(exit)) {
+            let first = f.blocks[exit].insts.iter().find(|&&inst| !f.op(inst).is_pure());
+            if !first.is_some_and(|&inst| is_barrier(f.op(inst))) {
+                add_barrier(f, exit);
+            }
+        }
+    }
+}
+
+fn add_barrier(f: &mut Function, block: Block) {
+    let barrier = f.values.push(Inst::new(Op::Barrier(Scope::Group), Type::Void, &[]));
+    f.blocks[block].insts.insert(0, barrier);
 }
 
 /// The two blocks that a barrier was between.

@@ -141,7 +141,7 @@ fn remats(
             Some(0)
         } else if repeatable {
             let operands = args.iter().map(|&arg| remats[arg].cost).sum::<Option<u32>>();
-            operands.map(|cost| cost + own_cost(op)).filter(|&cost| cost <= RECOMPUTE_LIMIT)
+            operands.map(|cost| cost + own_cost(f, value)).filter(|&cost| cost <= RECOMPUTE_LIMIT)
         } else {
             None
         };
@@ -150,9 +150,9 @@ fn remats(
     remats
 }
 
-fn own_cost(op: Op) -> u32 {
+fn own_cost(f: &Function, inst: Value) -> u32 {
     use BinOp::*;
-    match op {
+    match f.op(inst) {
         Op::Builtin(_)
         | Op::Load(_)
         | Op::Cast(CastOp::Truncate | CastOp::Space | CastOp::Bits) => 0,
@@ -160,6 +160,7 @@ fn own_cost(op: Op) -> u32 {
         Op::Binary(Add | Sub | Mul | Shl) => 1,
         Op::Binary(And | Or | Xor | UShr | SShr | UMin | UMax | SMin | SMax) => 3,
         Op::Compare(_) | Op::Select => 3,
+        Op::Binary(UDiv | SDiv) if f.as_const(f.args(inst)[1]).is_some() => 13,
         Op::Binary(UDiv | SDiv | URem | SRem | FDiv) | Op::Unary(UnOp::Sqrt) => RECOMPUTE_LIMIT + 1,
         _ => 10,
     }

@@ -4,6 +4,7 @@
 //! another, so code may be in several. A value that lives across a barrier is computed again if
 //! that is cheap, kept once if it is the same for the whole group, and else kept per work-item.
 
+mod control;
 mod cuts;
 mod extract;
 mod live_values;
@@ -27,6 +28,8 @@ pub struct Regions {
     /// region to go on with, and the shared values that it changed, the others being undefined.
     /// A kernel without barriers is its own one region, and returns nothing.
     pub functions: Vec<Function>,
+    /// For each region that has had its results taken out, a function that gives them.
+    controls: Vec<Option<Function>>,
     successors: Vec<Vec<u32>>,
     /// The types of the values that are kept once for the group.
     pub shared: Vec<Type>,
@@ -42,6 +45,7 @@ impl Regions {
         frame.attach(&mut body);
         Self {
             functions: vec![body],
+            controls: Vec::new(),
             successors: Vec::new(),
             shared: Vec::new(),
             positions: None,
@@ -54,6 +58,19 @@ impl Regions {
         self.successors.get(region as usize).map_or(&[END], Vec::as_slice)
     }
 
+    pub fn control(&self, region: u32) -> Option<&Function> {
+        self.controls.get(region as usize)?.as_ref()
+    }
+
+    /// Simplifies the regions that [`split`](Self::split) has made.
+    pub fn optimize(&mut self, mapping: Mapping, simplify: impl Fn(&mut Function)) {
+        self.functions.iter_mut().for_each(&simplify);
+        if mapping.tuned && self.positions.is_none() {
+            self.controls =
+                self.functions.iter_mut().map(|f| control::split_off(f, &simplify)).collect();
+        }
+    }
+
     /// The body's loops must be canonical.
     pub fn split(mut body: Function, mapping: Mapping) -> Self {
         let lanes = mapping.lanes;
@@ -61,6 +78,9 @@ impl Regions {
         let uniformity = Uniformity::new(&body, &layout, Scope::Group);
         let as_one = !cuts::has_partial_barrier(&body, &layout, &uniformity);
         split_inductions(&mut body, &layout, &uniformity, |_| true);
+        if as_one {
+            cuts::cut_after_loops(&mut body, &layout, &uniformity);
+        }
         let copy_limit = if mapping.tuned { TUNED_COPY_LIMIT } else { COPY_LIMIT };
         cuts::limit_copying(&mut body, &layout, &uniformity, copy_limit);
 
@@ -91,6 +111,6 @@ impl Regions {
         };
         let extracted = entries.iter().enumerate().map(|(n, &entry)| source.extract(n, entry));
         let (functions, successors) = extracted.unzip();
-        Self { functions, successors, shared: live.shared, positions, frame }
+        Self { functions, controls: Vec::new(), successors, shared: live.shared, positions, frame }
     }
 }

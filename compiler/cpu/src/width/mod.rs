@@ -8,10 +8,12 @@ mod trip;
 use crate::address::AddressParts;
 use crate::axis;
 use crate::mapping::Mapping;
+use crate::retries;
+use crate::usage::Usage;
 use rustc_hash::FxHashSet;
 use trip::{Trip, cost};
 use zeolite_abi::CpuIsa;
-use zeolite_ir::analysis::{Cfg, Loop};
+use zeolite_ir::analysis::{Cfg, Inductions, Loop, Step};
 use zeolite_ir::*;
 use zeolite_passes::OptimizedKernel;
 use zeolite_simd::{Layout, Strides, Uniformity};
@@ -31,33 +33,43 @@ pub fn native_lanes(isa: CpuIsa) -> u32 {
 /// Cycles for 16 lanes of a gather or scatter, on a core that runs two threads.
 const GATHER_CYCLES: u32 = 30;
 
+/// A loop that leaps through memory should use this much at each place, since the hardware
+/// prefetches neighbouring lines.
+const COLUMN_BYTES: u32 = 256;
+const MAX_LANES: u32 = 64;
+
 /// General code with more work than this gets one register's lanes, which halves its compile time.
 const MAX_WIDENED_WORK: u32 = 5000;
 
 /// The loops of the kernel's body must be canonical.
-pub fn best_lanes(kernel: &OptimizedKernel, isa: CpuIsa, mapping: Mapping) -> u32 {
+pub fn best_lanes(kernel: &OptimizedKernel, usage: &Usage, mapping: Mapping) -> u32 {
+    let isa = mapping.isa;
     let work = |f: &Function| Cfg::new(f).insts(f).map(|inst| cost(f, inst).0).sum::<u32>();
     let callees = kernel.callees().map(|(_, data)| (work(&data.body), &data.body));
     let callees: Vec<(u32, &Function)> = callees.collect();
     let Some(&(_, largest)) = callees.iter().max_by_key(|(work, _)| work) else {
-        return best_lanes_for(kernel.body(), &[], isa, mapping);
+        return best_lanes_for(kernel.body(), &[], usage, mapping);
     };
     let (own, called) = (work(kernel.body()), callees.iter().map(|(work, _)| work).sum::<u32>());
     let lanes = if 4 * called < own {
-        best_lanes_for(kernel.body(), &[], isa, mapping)
+        best_lanes_for(kernel.body(), &[], usage, mapping)
     } else {
         let mut callee = largest.clone();
         zeolite_passes::canonicalize_loops(&mut callee);
         // What varies in a callee is not known until the lanes are.
-        best_lanes_for(&callee, callee.params(), isa, mapping)
+        best_lanes_for(&callee, callee.params(), usage, mapping)
     };
     let is_costly = !mapping.tuned && own + called > MAX_WIDENED_WORK;
     lanes.clamp(8, if is_costly { native_lanes(isa) } else { u32::MAX })
 }
 
 /// One lane is best where a loop does little but gather.
-fn best_lanes_for(f: &Function, varying_params: &[Value], isa: CpuIsa, mapping: Mapping) -> u32 {
+fn best_lanes_for(f: &Function, varying_params: &[Value], usage: &Usage, mapping: Mapping) -> u32 {
+    let isa = mapping.isa;
     let layout = Layout::new(f);
+    if retries::are_most_of(f, &layout) {
+        return 1;
+    }
     let uniformity = Uniformity::with_varying(f, &layout, Scope::SubGroup, varying_params);
     let (hottest, blocks) = hottest_blocks(f, &layout, &uniformity);
     let trip = Trip::measure(f, &uniformity, &blocks);
@@ -71,7 +83,12 @@ fn best_lanes_for(f: &Function, varying_params: &[Value], isa: CpuIsa, mapping: 
     let branches = |&block: &Block| 3 * f.successors(block).count().saturating_sub(1) as u32;
     let scalar_cycles =
         16 * ((trip.work / 2).max(trip.carried * 2 / 3) + blocks.iter().map(branches).sum::<u32>());
-    if hottest.is_some() && 4 * scalar_cycles < 3 * vector_cycles {
+    // A vector of few work-items takes as long as a full one, but for its gathers.
+    let items = mapping.lanes;
+    let few_are_faster = items < 8
+        && items * (trip.work / 3).max(trip.carried)
+            < 2 * items * accesses.gathers + (trip.work / ISSUE_WIDTH).max(trip.carried);
+    if hottest.is_some() && (4 * scalar_cycles < 3 * vector_cycles || few_are_faster) {
         return 1;
     }
 
@@ -83,6 +100,19 @@ fn best_lanes_for(f: &Function, varying_params: &[Value], isa: CpuIsa, mapping: 
 
     // A few spills cost less than waiting does.
     let registers = if isa == CpuIsa::Avx2 { 22 } else { 40 };
+    // Without mask registers, the masks and the results of a divergent loop take vectors too.
+    let pressure = trip.pressure + if diverges && isa == CpuIsa::Avx2 { 3 } else { 0 };
+    if mapping.tuned
+        && accesses.gathers == 0
+        && let Some(size) = hottest.and_then(|id| column_element(f, &layout, id, mapping))
+    {
+        // The steps of a tree between barriers leave most of a wider vector idle.
+        let bytes = if usage.has_barriers { COLUMN_BYTES / 2 } else { COLUMN_BYTES };
+        let lanes = (bytes / size).min(MAX_LANES);
+        if lanes > native && lanes / native * trip.pressure <= registers * 3 / 2 {
+            return lanes;
+        }
+    }
     let latency = trip.carried.max(trip.longest * trip.work.min(WINDOW) / WINDOW);
     let pays = |factor: u32| {
         let hides_latency = factor / 2 * trip.work < latency * ISSUE_WIDTH * 3 / 2;
@@ -91,9 +121,39 @@ fn best_lanes_for(f: &Function, varying_params: &[Value], isa: CpuIsa, mapping: 
             && accesses.narrowest.is_some_and(|size| size * native * factor <= 64);
         // A mask would be pieced together from eight registers' comparisons on every trip.
         let has_long_masks = is_long && diverges && factor > 2;
-        (hides_latency || fills_lines) && !has_long_masks && factor * trip.pressure <= registers
+        // Each region would have a loop over the two vectors of each row.
+        let fills_rows = usage.has_barriers && mapping.tuned && mapping.lanes == 16 && factor == 2;
+        (hides_latency || fills_lines || fills_rows)
+            && !has_long_masks
+            && factor * pressure <= registers
     };
     native * [4, 2].into_iter().find(|&factor| pays(factor)).unwrap_or(1)
+}
+
+/// If each trip of a loop reads a vector far from the last one, as down the column of a matrix, the
+/// size of its elements. But not if the rows of a group read the same vectors, and so form bands.
+fn column_element(f: &Function, layout: &Layout, id: Loop, mapping: Mapping) -> Option<u32> {
+    let axis = mapping.axis?;
+    let [along, across] = [axis, 1 - axis].map(|axis| axis::strides(f, &layout.cfg, axis));
+    let has_rows = mapping.group_size?[usize::from(1 - axis)] > 1;
+    let inductions = Inductions { loops: &layout.loops, homes: &layout.cfg.homes(f), id };
+    let mut found = None;
+    for &inst in layout.loops.all[id].blocks.iter().flat_map(|&block| &f.blocks[block].insts) {
+        let (Op::Load(_), &[address]) = f.view(inst) else { continue };
+        let (size, stride) = (f.ty(inst).bytes(), along.affine(address)?.stride);
+        if f.ty(address) != Type::Ptr(Space::Global) || stride == 0 {
+            continue;
+        }
+        let leaps = match inductions.evolution(f, address)?.step(f) {
+            Step::Constant(step) => step.unsigned_abs() > COLUMN_BYTES.into(),
+            Step::Invariant => true,
+        };
+        if stride != size.into() || !leaps || has_rows && across.is_uniform(address) {
+            return None;
+        }
+        found = found.max(Some(size.max(4)));
+    }
+    found
 }
 
 fn is_mostly_long(f: &Function, layout: &Layout, uniformity: &Uniformity) -> bool {

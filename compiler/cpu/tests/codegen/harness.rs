@@ -141,12 +141,13 @@ impl Host {
 impl Compiled {
     pub fn run(&self, header: &LaunchHeader, arguments: *const u8) {
         let text = Pages::holding(&self.code.image);
-        let local = Pages::new(CPU_LOCAL_BYTES as usize);
-        let private = Pages::new(self.code.arena_bytes(header.group_size) as usize);
+        let local = Pages::new(CPU_LOCAL_BYTES as usize + 2 * CPU_ARENA_SLACK);
+        let private = self.code.arena_bytes(header.group_size) as usize;
+        let private = Pages::new(private + 2 * CPU_ARENA_SLACK);
         let groups: u64 = header.group_count.iter().product();
         let (values, header) = (self.code.vectors(header.group_size), std::ptr::from_ref(header));
-        let (entry, local, private) =
-            (text.start.wrapping_add(self.code.entry as usize), local.start, private.start);
+        let entry = text.start.wrapping_add(self.code.entry as usize);
+        let [local, private] = [&local, &private].map(|at| at.start.wrapping_add(CPU_ARENA_SLACK));
         // SAFETY: this is code for this processor with this entry, and the arenas are as it asks.
         let run = move |first, count, coroutine| unsafe {
             let entry: CpuEntry = std::mem::transmute(entry);

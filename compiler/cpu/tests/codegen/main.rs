@@ -4,3 +4,4 @@ mod coroutines;
 mod harness;
 mod patterns;
 mod random_kernels;
+mod random_rows;

@@ -60,6 +60,39 @@ const PATTERNS: &[Pattern] = &[
     line("atomic_add(out + (in[g] & 2047), l); if (g & 3) atomic_add(out + 5, n);", ANYTHING),
     line("for (int k = 0; k < n; k++) atomic_max(out + (in[g + k] & 63), in[k]);", ANYTHING),
     line("atomic_sub(out + 1000 + (g & 63), g); barrier(2); atomic_sub(out, 1);", ANYTHING),
+    // Records that need not be taken apart.
+    line("global int4 *to = (global int4 *)out, *from = (global int4 *)in; if (g % 11) to[g] = max(from[g] >> 9, (int4)(1, n, 3, 4)) * (g & 7) ^ from[g + 256];", NO_GATHER),
+    line("((global float4 *)out)[g] = convert_float4(((global uchar4 *)in)[g]) * 0.5f + n;", NO_GATHER),
+    // Lanes that retry at one address, and keep what they saw.
+    line("global int *p = out + g / 5; int seen = *p, old; do old = seen; while ((seen = atomic_cmpxchg(p, old, old ^ in[g])) != old);", ANYTHING),
+    line("if (g % 3) { int old; do old = *(volatile global int *)out; while (atomic_cmpxchg(out, old, old + 1) != old); out[1 + old] = 1; }", ANYTHING),
+    line("local int top; top = 0; barrier(1); int old; do old = atomic_or(&top, 0); while (old < l && atomic_cmpxchg(&top, old, l) != old); barrier(1); out[g] = top;", ANYTHING),
+    line("uint s = 0; for (size_t i = g; i < 100 * n; i += get_global_size(0)) s += in[i]; out[g] = s;", NO_GATHER),
+    line(
+        "local uint s[128]; s[l] = in[g];
+         for (int d = 1; d < 128; d *= 2) { barrier(1); int i = (l + 1) * 2 * d - 1; if (i < 128) s[i] += s[i - d]; }
+         barrier(1);
+         for (size_t d = 1; d < get_local_size(0); d *= 2) { uint t = l >= d ? s[l - d] : 0; barrier(1); s[l] += t; barrier(1); }
+         out[g] = s[l];",
+        ANYTHING,
+    ),
+    // Groups that are smaller than a register.
+    Pattern { body: "float s = 0; for (int k = g; k < 50 * n; k += 4) s += in[k] >> 20; out[g] = s;", grid: &[4], group: &[2], expect: |code| code.lanes <= 2 },
+    Pattern { body: "local int t[1]; for (int k = 0; k < n; k++) { t[l] = in[k * g]; barrier(1); out[g] ^= t[0]; barrier(1); }", grid: &[5], group: &[1], expect: |code| code.lanes == 1 },
+    // Bands of rows, with rows and columns left over.
+    Pattern { body: "if (g < n + 8 && y < 13) for (int k = 0; k < n; k++) out[y * 64 + g] += (uint)in[y * n + k] * in[k * 64 + g];", grid: &[64, 14], group: &[64, 7], expect: NO_GATHER },
+    Pattern {
+        body: "local uint a[8][16], b[16][16]; int r = get_local_id(1); uint s = 0;
+               for (int t = 0; t < n - 34; t++) {
+                 a[r][l] = in[y * 48 + 16 * t + l]; b[r][l] = in[(16 * t + r) * 32 + g]; b[r + 8][l] = t; barrier(1);
+                 for (int k = 0; k < 16; k++) s += a[r][k] * b[k][l];
+                 barrier(1);
+               }
+               out[y * 32 + g] = s;",
+        grid: &[32, 16],
+        group: &[16, 8],
+        expect: NO_GATHER,
+    },
     // Long rows, read and written in both directions, with and without a mask.
     Pattern { body: "for (int k = 0; k < 2 * n; k++) out[g] += in[g * (2 * n + 5) + k] * in[k];", grid: &[48], group: &[48], expect: ANYTHING },
     Pattern { body: "if (g < n) for (int k = 1; k < 2 * n; k++) out[g * 2 * n + k] = out[g * 2 * n + k - 1] ^ in[g * 2 * n + k];", grid: &[48], group: &[16], expect: ANYTHING },
@@ -109,50 +142,90 @@ fn arguments(out: u64, input: u64) -> Vec<u8> {
     [out, input, N.into()].into_iter().flat_map(u64::to_le_bytes).collect()
 }
 
-#[test]
-fn patterns_are_right_and_take_their_forms() {
-    let hosts: Vec<_> = [CpuIsa::Avx2, CpuIsa::Avx512].into_iter().flat_map(Host::with).collect();
+/// Compares general code, tuned code and code for these very arguments with the interpreter.
+/// `expect` is asked of the last two.
+pub fn check(
+    hosts: &[Host],
+    body: &str,
+    header: LaunchHeader,
+    expect: impl Fn(&CpuCode, Variant) -> bool,
+) {
     let input: Vec<u8> =
         (0..WORDS).flat_map(|n| n.wrapping_mul(0x9e37_79b9).rotate_left(n).to_le_bytes()).collect();
-    let zeros = vec![0; input.len()];
-    for pattern in PATTERNS {
-        let (original, header) = (read(pattern.body), launch_header(pattern.grid, pattern.group));
-        let mut interpreter = Interpreter::new(&original);
-        let [out, source] =
-            [&zeros, &input].map(|bytes| interpreter.memory.allocate(Space::Global, bytes.clone()));
-        let launch = Launch {
-            kernel: 0,
-            header,
-            arguments: &arguments(out, source),
-            dynamic_local_bytes: 0,
-            sub_group_size: 16,
-        };
-        interpreter.launch(&launch).expect(pattern.body);
-        let expected = interpreter.memory.bytes(out);
+    let (zeros, original) = (vec![0; input.len()], read(body));
+    let mut interpreter = Interpreter::new(&original);
+    let [out, source] =
+        [&zeros, &input].map(|bytes| interpreter.memory.allocate(Space::Global, bytes.clone()));
+    let launch = Launch {
+        kernel: 0,
+        header,
+        arguments: &arguments(out, source),
+        dynamic_local_bytes: 0,
+        sub_group_size: 16,
+    };
+    interpreter.launch(&launch).expect(body);
+    let expected = interpreter.memory.bytes(out);
 
-        for host in &hosts {
-            let mut known = KnownArguments::default();
-            let tuned = Variant::tuned_for(&header);
-            for variant in [Variant::default(), tuned, tuned] {
-                let variant = Variant { arguments: known, ..variant };
-                let mut module = original.clone();
-                let scratch = host.prepare(&mut module);
-                let compiled =
-                    host.compile(&module, scratch, &header, variant).expect(pattern.body);
-                let (out, source) = (Pages::holding(&zeros), Pages::holding(&input));
-                compiled.run(
-                    &header,
-                    Pages::holding(&arguments(out.start as u64, source.start as u64)).start,
-                );
-                assert!(out.contents() == expected, "{variant:?} is wrong for: {}", pattern.body);
-                let CpuCode { lanes, gathers, .. } = compiled.code;
-                let as_expected = variant == Variant::default() || (pattern.expect)(&compiled.code);
-                assert!(as_expected, "{lanes} lanes and {gathers} gathers for: {}", pattern.body);
-                if variant == tuned {
-                    known = KnownArguments::of(&compiled.specializable, &arguments(0, 0), 0b11);
-                }
+    for host in hosts {
+        let mut known = KnownArguments::default();
+        let tuned = Variant::tuned_for(&header);
+        for variant in [Variant::default(), tuned, tuned] {
+            let variant = Variant { arguments: known, ..variant };
+            let mut module = original.clone();
+            let scratch = host.prepare(&mut module);
+            let compiled = host.compile(&module, scratch, &header, variant).expect(body);
+            let (out, source) = (Pages::holding(&zeros), Pages::holding(&input));
+            let block = Pages::holding(&arguments(out.start as u64, source.start as u64));
+            compiled.run(&header, block.start);
+            assert!(out.contents() == expected, "{variant:?} is wrong on {header:?} for: {body}");
+            let CpuCode { lanes, gathers, .. } = compiled.code;
+            let as_expected = variant == Variant::default() || expect(&compiled.code, variant);
+            assert!(as_expected, "{lanes} lanes and {gathers} gathers for: {body}");
+            if variant == tuned {
+                known = KnownArguments::of(&compiled.specializable, &arguments(0, 0), 0b11);
             }
         }
+    }
+}
+
+fn all_hosts() -> Vec<Host> {
+    [CpuIsa::Avx2, CpuIsa::Avx512].into_iter().flat_map(Host::with).collect()
+}
+
+#[test]
+fn patterns_are_right_and_take_their_forms() {
+    let hosts = all_hosts();
+    for Pattern { body, grid, group, expect } in PATTERNS {
+        check(&hosts, body, launch_header(grid, group), |code, _| expect(code));
+    }
+}
+
+#[test]
+fn only_independent_iterations_share_a_vector() {
+    let hosts = all_hosts();
+    let cases = [
+        ("out[k] = in[k] * 3 + k;", true),
+        ("if (in[k] > 0) out[k] += in[k + 1];", true),
+        ("{ out[2 * k] = in[k]; out[2 * k + 1] ^= out[2 * k]; }", true),
+        ("{ sum += in[k] / 4096 + k; out[k] = last = in[k] >> 3; }", true),
+        ("sum = max(sum, in[k]);", true),
+        ("out[k + 1] = out[k] ^ in[k];", false),
+        ("{ out[k] = in[k]; out[k + 2] = k; }", false),
+        ("out[k] = sum ^= in[k];", false),
+        ("{ out[k] = last; last = in[k]; }", false),
+        ("sum = as_int(as_float(sum) + (float)in[k]);", false),
+    ];
+    for ((statement, is_independent), hosts) in cases.into_iter().zip(hosts.chunks(1).cycle()) {
+        let body = format!(
+            "int sum = 0, last = 0;
+             for (int k = g * 240; k < g * 240 + 199 + g * (n - 36); k++) {statement}
+             out[4000 + g] = sum; out[4010 + g] = last;"
+        );
+        // Where loops have the lanes, a vector is one work-item.
+        check(hosts, &body, launch_header(&[8], &[8]), |code, variant| {
+            !is_independent || variant.arguments.noalias == 0 || code.lanes == 1
+        });
+        check(hosts, &body, launch_header(&[3], &[1]), |_, _| true);
     }
 }
 

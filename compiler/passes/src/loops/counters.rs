@@ -2,7 +2,7 @@
 
 use super::form::preheader;
 use super::trip_count::{exit_tests, trip_count};
-use crate::edit::ControlFlow;
+use crate::edit::{ControlFlow, is_formula_of};
 use rustc_hash::FxHashSet;
 use zeolite_ir::analysis::Loop;
 use zeolite_ir::*;
@@ -123,6 +123,20 @@ impl Counters {
 
     pub fn indexes_array(&self, id: Loop) -> bool {
         self.indexing.contains(id)
+    }
+
+    /// Whether a loop with a barrier multiplies a local id by its counter, as the levels of a tree in
+    /// local memory do. Only a constant stride spares a CPU its gathers and its idle work-items.
+    pub fn scales_local_id(&self, f: &Function, flow: &ControlFlow, id: Loop) -> bool {
+        let mut insts = flow.loops.all[id].blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+        let is_counter = |value| self.get(f, value).is_some_and(|found| found.counter == Some(id));
+        let scales = |&inst: &Value| match f.view(inst) {
+            (Op::Binary(BinOp::Mul | BinOp::Shl), &[a, b]) => [(a, b), (b, a)]
+                .into_iter()
+                .any(|(x, by)| is_counter(by) && is_formula_of(f, x, Builtin::LocalId(0))),
+            _ => false,
+        };
+        insts.clone().any(scales) && insts.any(|&inst| f.op(inst) == Op::Barrier(Scope::Group))
     }
 
     /// About how many instructions each copy of the body leaves, at least one.

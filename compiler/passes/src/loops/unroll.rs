@@ -27,7 +27,7 @@ const THOROUGH: Budgets = Budgets { small: 256, hinted: 2048, array: 8192, funct
 /// Unrolls the innermost loops that qualify. Those around them may do so after `simplify`.
 pub fn unroll_loops(f: &mut Function, config: &PassConfig) -> bool {
     let Some(flow) = shape_loops(f) else { return false };
-    let trips = choose(f, &flow, if config.quick { &QUICK } else { &THOROUGH });
+    let trips = choose(f, &flow, config);
     if trips.values().all(Option::is_none) {
         return false;
     }
@@ -43,8 +43,9 @@ pub fn unroll_loops(f: &mut Function, config: &PassConfig) -> bool {
 fn choose(
     f: &Function,
     flow: &ControlFlow,
-    budgets: &Budgets,
+    config: &PassConfig,
 ) -> SecondaryMap<Loop, Option<usize>> {
+    let budgets = if config.quick { &QUICK } else { &THOROUGH };
     let size_of = |blocks: &[Block]| {
         blocks.iter().map(|&block| 1 + f.blocks[block].insts.len()).sum::<usize>()
     };
@@ -57,6 +58,9 @@ fn choose(
             Hint::NoUnroll | Hint::Cold => 0,
             _ if counters.indexes_array(id) => budgets.array,
             Hint::Unroll => budgets.hinted,
+            _ if config.is_tuned_for_cpu() && counters.scales_local_id(f, flow, id) => {
+                budgets.hinted
+            }
             _ if data.blocks.iter().any(|&block| flow.loops.innermost(block) != Some(id)) => 0,
             _ => budgets.small,
         };

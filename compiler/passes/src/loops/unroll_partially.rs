@@ -36,7 +36,7 @@ pub fn unroll_partially(
     true
 }
 
-fn is_simple(f: &Function, flow: &ControlFlow, id: Loop) -> bool {
+pub(super) fn is_simple(f: &Function, flow: &ControlFlow, id: Loop) -> bool {
     let data = &flow.loops.all[id];
     f.blocks[data.header].hint != Hint::NoUnroll
         && data.blocks.iter().all(|&block| {
@@ -49,19 +49,19 @@ fn is_simple(f: &Function, flow: &ControlFlow, id: Loop) -> bool {
 
 /// The loop goes on while `counter + lead` has not reached `bound`.
 #[derive(Clone, Copy)]
-struct Test {
+pub(super) struct Test {
     /// The counter's position among the header's parameters.
     counter: usize,
     /// What the counter has gained when it is tested, less one step.
     lead: u64,
-    step: i64,
+    pub step: i64,
     /// Holds between the tested value and the bound; the other way round if the counter falls.
     cond: Cond,
     bound: Value,
 }
 
 impl Test {
-    fn find(
+    pub fn find(
         f: &Function,
         data: &LoopData,
         factor: u32,
@@ -112,7 +112,7 @@ impl Test {
 
     /// Whether, with the header's parameters at `args`, the loop would not end within `span` of the
     /// counter. Unless `may_wrap`, the bound is known to lie that far from the end of its type.
-    fn has_room(&self, b: &mut Builder, args: &[Value], span: u64, may_wrap: bool) -> Value {
+    pub fn has_room(&self, b: &mut Builder, args: &[Value], span: u64, may_wrap: bool) -> Value {
         let tested = b.binary_imm(BinOp::Add, args[self.counter], self.lead);
         if !may_wrap && self.cond != Cond::Ne {
             let limit =
@@ -167,7 +167,7 @@ fn add_main_loop(
     f.blocks[header].hint = Hint::NoUnroll;
 }
 
-fn edge_to(f: &Function, from: Block, header: Block) -> Edge {
+pub(super) fn edge_to(f: &Function, from: Block, header: Block) -> Edge {
     let mut edges = f.blocks[from].terminator.edges().iter();
     edges.find(|edge| edge.target == header).expect("the block leads to the header").clone()
 }

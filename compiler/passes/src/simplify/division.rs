@@ -1,8 +1,11 @@
 //! Division by constants, after Granlund and Montgomery.
 
 use super::{Simplifier, Stage};
+use crate::edit::is_formula_of;
 use zeolite_ir::BinOp::*;
 use zeolite_ir::*;
+
+const MIN_ROW_LENGTH: i64 = 32;
 
 impl Simplifier<'_> {
     pub(super) fn simplify_division(&mut self, op: BinOp, a: Value, b: Value) -> Option<Value> {
@@ -28,12 +31,25 @@ impl Simplifier<'_> {
         if self.stage == Stage::Early && divisor != 1 {
             return None;
         }
+        if self.splits_grid_into_rows(a, ty.signed(divisor)) {
+            return self.divide_by_variable(op, a, b);
+        }
         let quotient = if signed {
             self.signed_quotient(a, ty.signed(divisor))
         } else {
             self.unsigned_quotient(a, divisor)
         };
         Some(if is_remainder { self.remainder(a, b, quotient) } else { quotient })
+    }
+
+    /// The CPU back end finds the runs of work-items that share such a quotient, so it stays whole.
+    fn splits_grid_into_rows(&self, dividend: Value, divisor: i64) -> bool {
+        let is_of = |builtin| is_formula_of(self.f, dividend, builtin);
+        self.config.is_tuned_for_cpu()
+            && divisor >= MIN_ROW_LENGTH
+            && self.ty(dividend).bits() >= 32
+            && (is_of(Builtin::GlobalId(0))
+                || is_of(Builtin::GroupId(0)) && is_of(Builtin::LocalId(0)))
     }
 
     pub(super) fn has_one_bit_at_most(&self, value: Value) -> bool {
