@@ -8,6 +8,7 @@ mod assembler;
 mod assembler_faults;
 mod descriptors;
 mod dialect;
+mod early_start;
 mod emit;
 mod error;
 mod foldable;
@@ -83,9 +84,12 @@ impl KernelInput<'_> {
         format!("z_{}", self.signature.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
     }
 
+    fn dialect(&self) -> Result<dialect::Dialect, Error> {
+        dialect::choose(self.sm, self.driver, self.signature.argument_bytes())
+    }
+
     fn machine(&self) -> Result<Machine, Error> {
-        let dialect::Dialect { sm, ptx } =
-            dialect::choose(self.sm, self.driver, self.signature.argument_bytes())?;
+        let dialect::Dialect { sm, ptx } = self.dialect()?;
         Ok(Machine {
             backend: "NVPTX",
             triple: "nvptx64-nvidia-cuda",
@@ -173,7 +177,10 @@ fn generate(
     let warp_items = emit::warp_items(body, input.sub_group_size());
     let code = NvidiaCode {
         entry: input.entry(),
-        ptx: assembler_faults::avoid(&String::from_utf8_lossy(&ptx)),
+        ptx: early_start::allow(
+            assembler_faults::avoid(&String::from_utf8_lossy(&ptx)),
+            input.dialect()?.sm,
+        ),
         cubin: Vec::new(),
         dynamic_local_start: locals.dynamic_start(),
         flat_groups: input.has_flat_groups() || warp_items < WARP,

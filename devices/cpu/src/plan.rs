@@ -26,7 +26,7 @@ impl Plan {
         Ok(match operation {
             // This device makes no operations of its own.
             Operation::Marker | Operation::Native(_) => Self::Nothing,
-            Operation::Launch(launch) => Self::Launch(PlannedLaunch::new(launch)?),
+            Operation::Launch(launch) => Self::Launch(PlannedLaunch::new(*launch)?),
             Operation::Copy(transfer) => Self::Copy(transfer),
             Operation::Fill { to, size, pattern } => Self::Fill { to, size, pattern },
         })

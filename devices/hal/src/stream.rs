@@ -26,6 +26,10 @@ pub trait Stream: Send + Sync {
         None
     }
 
+    fn has_sync_points(&self) -> bool {
+        false
+    }
+
     /// An operation with which another stream of this device waits, without the host, for the
     /// watched work with this ticket. Its completion is called after that work's. With `None`, the
     /// driver does the waiting.
@@ -72,7 +76,8 @@ pub struct Span {
 pub enum Operation {
     /// Does nothing, in its turn.
     Marker,
-    Launch(Launch),
+    /// Boxed, since an operation is moved many times on its way.
+    Launch(Box<Launch>),
     Copy(Transfer),
     /// Repeats `pattern`, whose length is a power of two up to [`MAX_PATTERN_BYTES`], from `to`.
     /// The last repeat may be cut short, and `to` may have any alignment.

@@ -97,6 +97,35 @@ pub struct Grid {
     pub extra: *const c_void,
 }
 
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct LaunchConfig<'a> {
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    pub shared_bytes: u32,
+    pub stream: CudaHandle,
+    pub attributes: &'a LaunchAttribute,
+    pub attribute_count: u32,
+}
+
+/// `CUlaunchAttribute`.
+#[repr(C, align(8))]
+pub struct LaunchAttribute {
+    id: [c_uint; 2],
+    value: [c_int; 16],
+}
+
+impl LaunchAttribute {
+    /// The grid may start while the writes of the kernel before it are still on their way.
+    pub const EARLY_START: Self = Self::enabling(6);
+
+    const fn enabling(id: c_uint) -> Self {
+        let mut value = [0; 16];
+        value[0] = 1;
+        Self { id: [id, 0], value }
+    }
+}
+
 /// `CUDA_MEMSET_NODE_PARAMS`.
 #[repr(C)]
 pub struct Memset {
@@ -108,17 +137,29 @@ pub struct Memset {
     pub rows: u64,
 }
 
+type LaunchEx = unsafe extern "C" fn(
+    *const LaunchConfig,
+    CudaHandle,
+    *const *const u8,
+    *const c_void,
+) -> CudaStatus;
+
 macro_rules! c_api {
     ($($name:ident($($param:ty),*);)*) => {
         #[allow(non_snake_case)]
         pub struct Cuda {
             $(pub $name: unsafe extern "C" fn($($param),*) -> CudaStatus,)*
+            /// A driver that is too old lacks it, and must still load so that its age can be explained.
+            pub cuLaunchKernelEx: Option<LaunchEx>,
         }
 
         impl Cuda {
             fn find(library: &libloading::Library) -> Result<Self, libloading::Error> {
                 // SAFETY: each type is the one that cuda.h declares.
-                Ok(Self { $($name: *unsafe { library.get(stringify!($name)) }?,)* })
+                unsafe {
+                    let launch = library.get("cuLaunchKernelEx").ok().map(|found| *found);
+                    Ok(Self { $($name: *library.get(stringify!($name))?,)* cuLaunchKernelEx: launch })
+                }
             }
         }
     };

@@ -20,6 +20,8 @@ pub struct Function {
     warp_items: u32,
     /// It may be waiting for the host.
     pub waits: bool,
+    /// Its code begins by waiting for the writes of the kernel before it.
+    pub can_start_early: bool,
     /// Where each parameter lies in the argument block.
     pub argument_offsets: Vec<u32>,
     module: CudaModule,
@@ -85,6 +87,7 @@ impl Function {
                 flat_groups: code.flat_groups,
                 warp_items: code.warp_items,
                 waits: code.waits,
+                can_start_early: code.ptx.contains("griddepcontrol.wait"),
                 argument_offsets: arguments.iter().map(|at| at.offset).collect(),
                 module,
             })

@@ -1,6 +1,6 @@
 //! Cuts a launch into CUDA grids, and starts them.
 
-use crate::cuda::{CudaHandle, Grid, call};
+use crate::cuda::{CudaHandle, Grid, LaunchAttribute, LaunchConfig, call};
 use crate::gpu::Current;
 use crate::kernel::{CudaEntry, Function};
 use smallvec::SmallVec;
@@ -25,28 +25,27 @@ fn runs(header: &LaunchHeader, d: usize) -> impl Iterator<Item = Run> + use<> {
     (0..whole).step_by(MAX_GRID[d] as usize).map(run).chain(edge)
 }
 
-/// Each slice, with its number of groups.
-fn slices(header: &LaunchHeader) -> impl Iterator<Item = (NvidiaSlice, [u32; 3])> {
-    let planes = runs(header, 2).flat_map(|z| runs(header, 1).map(move |y| (y, z)));
-    planes.flat_map(|(y, z)| runs(header, 0).map(move |x| [x, y, z])).map(|runs| {
-        let first_id =
-            |d: usize| header.global_offset[d] + runs[d].first * u64::from(header.group_size[d]);
-        let slice = NvidiaSlice {
-            header: *header,
-            first_group: runs.map(|run| run.first),
-            first_id: [0, 1, 2].map(first_id),
-            group_size: runs.map(|run| run.size),
-            zero: 0,
-        };
-        (slice, runs.map(|run| run.count))
-    })
+/// The slice, with its number of groups.
+fn slice(header: &LaunchHeader, runs: [Run; 3]) -> (NvidiaSlice, [u32; 3]) {
+    let first_id =
+        |d: usize| header.global_offset[d] + runs[d].first * u64::from(header.group_size[d]);
+    let slice = NvidiaSlice {
+        header: *header,
+        first_group: [runs[0].first, runs[1].first, runs[2].first],
+        first_id: [first_id(0), first_id(1), first_id(2)],
+        group_size: [runs[0].size, runs[1].size, runs[2].size],
+        zero: 0,
+    };
+    (slice, [runs[0].count, runs[1].count, runs[2].count])
 }
 
 /// Calls `start` with each grid, whose parameters last only for that call.
 pub fn for_each_grid(launch: &Launch, mut start: impl FnMut(&Grid) -> Result<()>) -> Result<()> {
     let function = launch.kernel_as::<Function>()?;
     let &CudaEntry { handle, groups_per_block, .. } = function.entry_for(launch);
-    for (slice, [groups_in_x, y, z]) in slices(&launch.header) {
+    let header = &launch.header;
+    let mut start_slice = |runs| {
+        let (slice, [groups_in_x, y, z]) = slice(header, runs);
         let argument = |&offset: &u32| launch.arguments.bytes()[offset as usize..].as_ptr();
         let mut params: SmallVec<[*const u8; 16]> =
             function.argument_offsets.iter().map(argument).collect();
@@ -61,14 +60,17 @@ pub fn for_each_grid(launch: &Launch, mut start: impl FnMut(&Grid) -> Result<()>
             shared_bytes: function.dynamic_local_start + launch.dynamic_local_bytes,
             params: params.as_ptr(),
             extra: std::ptr::null(),
-        })?;
-    }
-    Ok(())
+        })
+    };
+    runs(header, 2).try_for_each(|z| {
+        runs(header, 1).try_for_each(|y| runs(header, 0).try_for_each(|x| start_slice([x, y, z])))
+    })
 }
 
 /// # Safety
 /// The memory that the kernel reaches is valid, and the launch is kept, until it has finished.
 pub unsafe fn start(cuda: &Current, stream: CudaHandle, launch: &Launch) -> Result<()> {
+    let starts_early = launch.kernel_as::<Function>()?.can_start_early;
     for_each_grid(launch, |&Grid { function, blocks, threads, shared_bytes, params, extra }| {
         let ([x, y, z], [w, h, d], shared) = (blocks, threads, shared_bytes);
         // SAFETY: CUDA copies the parameters, which are those that the code declares.
@@ -78,6 +80,17 @@ pub unsafe fn start(cuda: &Current, stream: CudaHandle, launch: &Launch) -> Resu
                     cuda,
                     cuLaunchCooperativeKernel(function, x, y, z, w, h, d, shared, stream, params)
                 )
+            } else if let Some(launch) = cuda.cuLaunchKernelEx.filter(|_| starts_early) {
+                let (attributes, attribute_count) = (&LaunchAttribute::EARLY_START, 1);
+                let config = LaunchConfig {
+                    blocks,
+                    threads,
+                    shared_bytes,
+                    stream,
+                    attributes,
+                    attribute_count,
+                };
+                cuda.check(launch(&config, function, params, extra), "cuLaunchKernelEx")
             } else {
                 call!(
                     cuda,

@@ -59,7 +59,7 @@ pub struct LaunchRequest {
 /// A launch with code that is right for it. It may be started many times.
 #[derive(Clone)]
 pub struct Prepared {
-    launch: Launch,
+    launch: Box<Launch>,
     run_time: RunTime,
     facts: Facts,
 }
@@ -110,8 +110,14 @@ impl Selector {
     pub fn prepare(&self, request: LaunchRequest) -> Result<Prepared> {
         let LaunchRequest { header, arguments, dynamic_local_bytes, cooperative, memory } = request;
         let kernel = self.general.kernel.clone();
-        let mut launch =
-            Launch { kernel, header, arguments, dynamic_local_bytes, cooperative, tuner: None };
+        let mut launch = Box::new(Launch {
+            kernel,
+            header,
+            arguments,
+            dynamic_local_bytes,
+            cooperative,
+            tuner: None,
+        });
         let huge = !self.general.assumptions.limits_hold_for(&header, memory);
         let required;
         let code = if self.general.serves(&launch, memory) {
@@ -135,7 +141,7 @@ impl Selector {
 
     /// The launch with the best code that there is by now. Never blocks.
     #[inline]
-    pub fn start(self: &Arc<Self>, prepared: Prepared) -> Launch {
+    pub fn start(self: &Arc<Self>, prepared: Prepared) -> Box<Launch> {
         let Prepared { mut launch, run_time, facts } = prepared;
         match (self.mode, run_time) {
             (Specialize::Off, _) | (_, RunTime::Untuned) => return launch,

@@ -96,18 +96,14 @@ fn operation(action: &Action) -> Option<Operation> {
     }
 }
 
-fn is_marker(action: &Action) -> bool {
-    matches!(action, Action::Device(Operation::Marker))
-}
-
 impl Batch {
     fn can_hold(action: &Action, device: &Device) -> bool {
-        is_marker(action) || operation(action).is_some_and(|it| device.hal.can_batch(&it))
+        action.is_nothing() || operation(action).is_some_and(|it| device.hal.can_batch(&it))
     }
 
     /// The run as one batch and its signals. `None` if it is better left as it is.
     fn commands(run: &[Command], device: &'static Device) -> Option<Vec<Command>> {
-        let actions = run.iter().map(|command| &command.action).filter(|it| !is_marker(it));
+        let actions = run.iter().map(|command| &command.action).filter(|it| !it.is_nothing());
         let actions: Vec<_> = actions.cloned().collect();
         if actions.len() < 2 {
             return None;
@@ -135,8 +131,8 @@ impl Batch {
     /// after the submission, so that the device is busy meanwhile.
     pub(super) fn update(&self) {
         let parts: Vec<_> = self.actions.iter().filter_map(operation).collect();
-        let is_same = |pair| match pair {
-            (&Operation::Launch(ref new), &Operation::Launch(ref old)) => {
+        let is_same = |pair: (&Operation, &Operation)| match pair {
+            (Operation::Launch(new), Operation::Launch(old)) => {
                 Arc::ptr_eq(&new.kernel, &old.kernel)
             }
             _ => true,

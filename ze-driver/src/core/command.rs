@@ -23,7 +23,7 @@ pub enum Action {
     /// Several of the above, from a list that is replayed.
     Batch(Arc<Batch>),
     /// A launch whose group counts are in memory.
-    LaunchIndirect(KernelSnapshot, IndirectGroups),
+    LaunchIndirect(Box<KernelSnapshot>, IndirectGroups),
     /// A copy that only the owner of one of its ends can do.
     ForeignCopy(&'static Device, Transfer),
     ResetEvent(Arc<Event>),
@@ -61,6 +61,10 @@ impl HostFunction {
 
 impl Action {
     pub const NOTHING: Self = Self::Device(Operation::Marker);
+
+    pub(super) fn is_nothing(&self) -> bool {
+        matches!(self, Self::Device(Operation::Marker))
+    }
 
     pub(super) fn launch(launch: Option<KernelLaunch>) -> Self {
         launch.map_or(Self::NOTHING, Self::Launch)

@@ -221,7 +221,7 @@ impl Kernel {
     }
 
     pub fn launch_indirect(&self, groups: IndirectGroups) -> Result<Action> {
-        Ok(Action::LaunchIndirect(self.snapshot(false)?.0, groups))
+        Ok(Action::LaunchIndirect(self.snapshot(false)?.0.into(), groups))
     }
 
     fn snapshot(&self, cooperative: bool) -> Result<(KernelSnapshot, Option<Range>)> {

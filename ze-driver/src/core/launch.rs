@@ -92,7 +92,7 @@ impl KernelLaunch {
         Some(Activity::Kernel { name: self.kernel.signature().name.clone(), module, shape })
     }
 
-    pub(super) fn start(self) -> (hal::Launch, Arc<LoadedKernel>) {
+    pub(super) fn start(self) -> (Box<hal::Launch>, Arc<LoadedKernel>) {
         (self.kernel.selector.start(self.prepared), self.kernel)
     }
 }

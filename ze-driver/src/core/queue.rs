@@ -13,7 +13,7 @@ use super::print_buffer::PrintBuffer;
 use super::progress::{Callback, Progress};
 use super::{Action, Command, Context, Deadline, Device, Error, Event, Result};
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use zeolite_hal::{Operation, Span, Stream, Work};
 use zeolite_process::lock;
@@ -35,6 +35,8 @@ pub struct Queue {
     backlog: Mutex<PendingCommands>,
     /// The ticket of the last command that has left the backlog.
     started: AtomicU64,
+    /// How far the stream has been given the commands, if it has sync points.
+    issued: Option<Progress>,
     progress: Progress,
     failures: Failures,
     /// The context's.
@@ -75,6 +77,8 @@ pub struct SyncPoint {
 /// What is left to do when the device has finished a command.
 struct Epilogue {
     point: SyncPoint,
+    /// What the command's operation has waited for.
+    awaited: Option<SyncPoint>,
     signal: Option<Arc<Event>>,
     activity: Option<Activity>,
     /// Keeps the module's variables alive while the kernel runs.
@@ -95,6 +99,7 @@ impl Queue {
             device,
             priority,
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            issued: stream.has_sync_points().then(Progress::new),
             stream,
             backlog: Mutex::default(),
             started: AtomicU64::new(0),
@@ -212,6 +217,7 @@ impl Queue {
             drop(backlog);
             let ticket = command.ticket;
             self.start(command);
+            self.issued.iter().for_each(|issued| issued.finish(ticket));
             started(ticket);
             backlog = lock(&self.backlog);
         }
@@ -229,10 +235,21 @@ impl Queue {
             let is_met = dependency.is_met();
             if !is_met
                 && !action.needs_host()
-                && let Some(wait) = dependency.producer().and_then(|it| self.device_wait(it))
+                && let Some(point) = dependency.producer()
+                && let Some(issued) = self.sibling_issued(point)
             {
-                device_waits.push(wait);
-                continue;
+                if !issued.has_reached(point.ticket) {
+                    backlog.is_parked =
+                        self.resume_when_issued(*ticket, &dependency, issued, point.ticket);
+                    if backlog.is_parked {
+                        return None;
+                    }
+                    dependencies.push(dependency);
+                    continue;
+                } else if let Some(wait) = point.queue.stream.sync_point(point.ticket) {
+                    device_waits.push((point.clone(), wait));
+                    continue;
+                }
             }
             if !is_met
                 && dependency
@@ -246,11 +263,38 @@ impl Queue {
         backlog.commands.pop_front()
     }
 
-    fn device_wait(self: &Arc<Self>, point: &SyncPoint) -> Option<(SyncPoint, Operation)> {
-        if point.is_on(self) || !point.queue.device.is_same_hardware(self.device) {
-            return None;
-        }
-        Some((point.clone(), point.queue.stream.sync_point(point.ticket)?))
+    /// How far the point's queue has been issued, if the device can wait for it.
+    fn sibling_issued<'p>(self: &Arc<Self>, point: &'p SyncPoint) -> Option<&'p Progress> {
+        let is_sibling = !point.is_on(self) && point.queue.device.is_same_hardware(self.device);
+        point.queue.issued.as_ref().filter(|_| is_sibling)
+    }
+
+    /// Looks at the dependency again when its command has been issued, or goes on if something else
+    /// meets it first. Waiting for its end would keep a whole chain of commands on the host. Returns
+    /// false if either has happened.
+    fn resume_when_issued(
+        self: &Arc<Self>,
+        ticket: u64,
+        dependency: &Dependency,
+        issued: &Progress,
+        awaited: u64,
+    ) -> bool {
+        let is_resumed = Arc::new(AtomicBool::new(false));
+        let once = |callback: Callback| -> Callback {
+            let is_resumed = is_resumed.clone();
+            Box::new(move || _ = (!is_resumed.swap(true, Ordering::AcqRel)).then(callback))
+        };
+        let (queue, again) = (self.clone(), dependency.clone());
+        let look_again = Box::new(move || {
+            let mut backlog = lock(&queue.backlog);
+            backlog.commands[0].dependencies.push(again);
+            backlog.is_parked = false;
+            queue.resume(backlog);
+        });
+        let go_on = self.resumption(ticket, dependency.clone());
+        let is_ahead = dependency.call_when_met(self.priority, once(go_on))
+            && issued.call_at(awaited, once(look_again));
+        is_ahead || is_resumed.swap(true, Ordering::AcqRel)
     }
 
     fn resumption(self: &Arc<Self>, ticket: u64, dependency: Dependency) -> Callback {
@@ -283,9 +327,15 @@ impl Queue {
     }
 
     fn start(self: &Arc<Self>, command: PendingCommand) {
-        let PendingCommand { ticket, device_waits, action, signal, .. } = command;
+        let PendingCommand { ticket, mut device_waits, mut action, signal, .. } = command;
         self.started.store(ticket, Ordering::Release);
         let is_next = device_waits.is_empty() && self.progress.has_reached(ticket - 1);
+        // A command that only waits needs no operation beside its last wait.
+        let only_waits = signal.is_none() && action.is_nothing();
+        let awaited = device_waits.pop_if(|_| only_waits).map(|(source, wait)| {
+            action = Action::Device(wait);
+            source
+        });
         device_waits.into_iter().for_each(|wait| self.start_wait(ticket, wait));
         let batch = if let Action::Batch(batch) = &action { Some(batch.clone()) } else { None };
         let (operation, kernel, activity) = self.lower(action).unwrap_or_else(|error| {
@@ -297,7 +347,7 @@ impl Queue {
         let prints = matches!(&operation, Operation::Launch(at) if at.header.print_buffer != 0);
         let watched = signal.is_some() || prints || checks::is_on();
         let (point, _batch) = (self.point(ticket), batch.clone());
-        let epilogue = Epilogue { point, signal, activity, kernel, _batch, prints };
+        let epilogue = Epilogue { point, awaited, signal, activity, kernel, _batch, prints };
         if matches!(operation, Operation::Marker) && !timed && is_next {
             return epilogue.run(Ok(Span::default()));
         }
@@ -362,6 +412,9 @@ fn transfer_activity(operation: &Operation) -> Option<Activity> {
 impl Epilogue {
     fn run(self, outcome: zeolite_hal::Result<Span>) {
         let SyncPoint { queue, ticket } = &self.point;
+        if let Some(source) = self.awaited {
+            queue.failures.inherit(*ticket, &source.queue.failures, source.ticket);
+        }
         if checks::is_on() {
             // This reports its faults.
             *lock(&queue.checked) = None;

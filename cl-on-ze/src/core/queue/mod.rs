@@ -25,6 +25,9 @@ use std::sync::{Arc, Condvar, Mutex};
 use watcher::Watcher;
 use zeolite_process::lock;
 
+/// While the device is behind, an enqueue looks at it only once in this many events.
+const POLL_INTERVAL: usize = 16;
+
 pub struct Queue {
     handle: Handle<Self>,
     pub device: &'static Device,
@@ -114,7 +117,9 @@ impl Queue {
         let blocking = command.blocking;
         let mut deferred = DeferredActions::default();
         let mut state = lock(&self.state);
-        self.poll(&mut state, &mut deferred);
+        if state.in_flight.len() % POLL_INTERVAL == 1 {
+            self.poll(&mut state, &mut deferred);
+        }
         let enqueued = if self.must_block(&state, &command) {
             drop(state);
             self.block(command, &mut deferred).map(Some)

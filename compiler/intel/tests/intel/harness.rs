@@ -151,7 +151,7 @@ impl Compiled {
         unsafe {
             let _mapping = device.map_host(memory.as_mut_ptr() as u64, size as u64)?;
             stream.submit(Work {
-                operation: Operation::Launch(launch),
+                operation: Operation::Launch(launch.into()),
                 timed: false,
                 watched: true,
                 ticket: 0,

@@ -30,7 +30,8 @@ fn every_work_item_runs_once_however_the_grid_is_cut() {
                         }
                     }
                 };
-                run(&device, Operation::Launch(launch(&kernel, global, group, &body))).unwrap();
+                run(&device, Operation::Launch(launch(&kernel, global, group, &body).into()))
+                    .unwrap();
                 assert!(
                     visits.iter().all(|count| count.load(SeqCst) == 1),
                     "{global:?} on {threads}"
@@ -58,7 +59,7 @@ fn groups_get_memory_of_their_own() {
         dynamic_local_bytes: 70_000,
         ..launch(&kernel, [64 * 40, 1, 1], [64, 1, 1], &body)
     };
-    run(&device, Operation::Launch(launch)).unwrap();
+    run(&device, Operation::Launch(launch.into())).unwrap();
 }
 
 #[test]
@@ -66,7 +67,7 @@ fn an_impossible_arena_fails_the_launch() {
     let device = open(2);
     let kernel = load(&device, |code| code.arena_fixed = 1 << 60);
     let launch = launch(&kernel, [8, 1, 1], [1, 1, 1], &|_| {});
-    assert_eq!(run(&device, Operation::Launch(launch)), Err(Error::OutOfHostMemory));
+    assert_eq!(run(&device, Operation::Launch(launch.into())), Err(Error::OutOfHostMemory));
 }
 
 #[test]
@@ -86,7 +87,8 @@ fn a_brief_launch_runs_on_the_caller_in_the_default_floating_point_state() {
     };
     let flushing_towards_zero = 0xffc0;
     let original = swap_mxcsr(flushing_towards_zero);
-    let pending = submit(&*stream, Operation::Launch(launch(&kernel, [8, 1, 1], [8, 1, 1], &body)));
+    let pending =
+        submit(&*stream, Operation::Launch(launch(&kernel, [8, 1, 1], [8, 1, 1], &body).into()));
     assert_eq!(swap_mxcsr(original), flushing_towards_zero);
     assert!(pending.is_over());
     assert_eq!(*seen.lock().unwrap(), Some((std::thread::current().id(), 0x1f80)));
@@ -102,7 +104,8 @@ fn a_caller_with_little_stack_runs_no_kernel() {
     let caller = move || {
         let own = std::thread::current().id();
         let body = |_: Group<'_>| assert_ne!(std::thread::current().id(), own);
-        run(&device, Operation::Launch(launch(&kernel, [8, 1, 1], [8, 1, 1], &body))).unwrap();
+        run(&device, Operation::Launch(launch(&kernel, [8, 1, 1], [8, 1, 1], &body).into()))
+            .unwrap();
     };
     std::thread::Builder::new().stack_size(128 << 10).spawn(caller).unwrap().join().unwrap();
 }
@@ -123,7 +126,7 @@ fn cooperative_groups_run_together_also_from_two_streams() {
     };
     let streams = [(); 2].map(|()| device.create_stream().unwrap());
     for pending in
-        streams.each_ref().map(|stream| submit(&**stream, Operation::Launch(launch.clone())))
+        streams.each_ref().map(|stream| submit(&**stream, Operation::Launch(launch.clone().into())))
     {
         pending.wait().unwrap();
     }
@@ -147,6 +150,6 @@ fn a_long_launch_goes_on_with_the_code_that_its_tuner_gives() {
     };
     let launch = launch(&load(&device, |_| {}), [32, 1, 1], [8, 1, 1], &body);
     let launch = Launch { tuner: Some(Arc::new(Ready(tuned))), ..launch };
-    run(&device, Operation::Launch(launch)).unwrap();
+    run(&device, Operation::Launch(launch.into())).unwrap();
     assert_eq!(*tags.lock().unwrap(), [0, 2, 2, 2]);
 }

@@ -20,7 +20,7 @@ fn streams_keep_their_order_under_any_mix_of_waiting() {
             for (step, body) in (1..).zip(&bodies) {
                 let choice = (step * seed).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58;
                 let launch = launch(&kernels[choice as usize % 2], [GROUPS, 1, 1], [1, 1, 1], body);
-                let pending = submit(&*stream, Operation::Launch(launch));
+                let pending = submit(&*stream, Operation::Launch(launch.into()));
                 match choice / 2 {
                     0 => drop(pending.wait()),
                     1..4 => drop(pending.make_progress(&*stream)),
@@ -45,8 +45,10 @@ fn all_threads_take_part_whether_or_not_the_caller_does() {
     let barrier = Barrier::new(4);
     let body = |_: Group<'_>| _ = barrier.wait();
     for helps in [false, true, false] {
-        let pending =
-            submit(&*stream, Operation::Launch(launch(&kernel, [4, 1, 1], [1, 1, 1], &body)));
+        let pending = submit(
+            &*stream,
+            Operation::Launch(launch(&kernel, [4, 1, 1], [1, 1, 1], &body).into()),
+        );
         let span = if helps { pending.make_progress(&*stream) } else { pending.wait() }.unwrap();
         assert!(0 < span.start && span.start <= span.end && span.end <= device.now().unwrap());
         // Long enough for every thread to fall asleep.
@@ -67,10 +69,12 @@ fn a_long_launch_holds_up_neither_another_stream_nor_a_deadline() {
                 std::thread::sleep(Duration::from_millis(1));
             }
         };
-        let long =
-            submit(&*slow, Operation::Launch(launch(&kernel, [1 << 20, 1, 1], [1, 1, 1], &dawdle)));
+        let long = submit(
+            &*slow,
+            Operation::Launch(launch(&kernel, [1 << 20, 1, 1], [1, 1, 1], &dawdle).into()),
+        );
         slow.make_progress(&|| long.is_over(), Some(Instant::now() + PATIENCE));
-        submit(&*quick, Operation::Launch(launch(&kernel, [9, 1, 1], [1, 1, 1], &|_| {})))
+        submit(&*quick, Operation::Launch(launch(&kernel, [9, 1, 1], [1, 1, 1], &|_| {}).into()))
             .wait()
             .unwrap();
         assert!(!long.is_over());

@@ -155,6 +155,10 @@ impl hal::Stream for NvidiaStream {
         }
     }
 
+    fn has_sync_points(&self) -> bool {
+        true
+    }
+
     fn sync_point(&self, ticket: u64) -> Option<Operation> {
         self.0.sync_point(ticket).map(|point| Native::Wait(point).into())
     }

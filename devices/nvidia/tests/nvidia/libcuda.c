@@ -336,6 +336,16 @@ int cuLaunchKernel(char *function, unsigned x, unsigned y, unsigned z, unsigned 
     return OK;
 }
 
+typedef struct { unsigned blocks[3], threads[3], shared; Stream *stream; int *attributes; unsigned count; } Config;
+
+int cuLaunchKernelEx(const Config *config, char *function, void ***params, void **extra)
+{
+    const unsigned *b = config->blocks, *t = config->threads;
+    if (config->count != 1 || config->attributes[0] != 6 || config->attributes[2] != 1)
+        return INVALID;
+    return cuLaunchKernel(function, b[0], b[1], b[2], t[0], t[1], t[2], config->shared, config->stream, params, extra);
+}
+
 int cuLaunchCooperativeKernel(char *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
                               unsigned depth, unsigned shared, Stream *stream, void ***params)
 {

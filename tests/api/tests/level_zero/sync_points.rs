@@ -4,19 +4,21 @@ use zeolite_tests::*;
 
 const LINKS: usize = 60;
 
-/// Runs a chain of kernels that takes turns among three queues. `hold` gets what appends them.
+/// Runs a chain of kernels that takes turns among three queues. `hold` gets what appends them
+/// and then signals the event that the first waits for.
 fn run_chain(hold: impl FnOnce(&dyn Fn())) {
     let rig = Rig::default();
     let (memory, seen) = (rig.allocate(ZE_MEMORY_TYPE_DEVICE, 1 << 16), rig.buffer([5u8; 1 << 16]));
     rig.copy(memory, seen.pointer(), seen.len());
     let advance = rig.stand_in_kernel("advance").argument(0, memory).group_size([64, 1, 1]);
     let lists = [(); 3].map(|()| rig.immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS));
-    let events = rig.events::<LINKS>();
+    let (events, [gate]) = (rig.events::<LINKS>(), rig.events());
     hold(&|| {
         for link in 0..LINKS {
-            let mut waits = events[link.saturating_sub(1)..link].to_vec();
+            let mut waits = [link.checked_sub(1).map_or(gate, |before| events[before])];
             advance.append_with(lists[link % 3], [1 << 10, 1, 1], events[link], &mut waits);
         }
+        check!(zeEventHostSignal(gate));
     });
     check!(zeEventHostSynchronize(events[LINKS - 1], FOREVER));
     // Whoever has seen the last event must see the others.
