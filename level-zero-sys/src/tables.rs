@@ -15,6 +15,8 @@ pub struct Tables {
     pub context: ze_context_dditable_t,
     pub memory: ze_mem_dditable_t,
     pub list: ze_command_list_dditable_t,
+    /// Empty if the driver lacks it.
+    pub list_exp: ze_command_list_exp_dditable_t,
     pub event_pool: ze_event_pool_dditable_t,
     pub event: ze_event_dditable_t,
     pub module: ze_module_dditable_t,
@@ -47,6 +49,7 @@ impl Tables {
                 context: read(library, "Context")?,
                 memory: read(library, "Mem")?,
                 list: read(library, "CommandList")?,
+                list_exp: read(library, "CommandListExp").unwrap_or_default(),
                 event_pool: read(library, "EventPool")?,
                 event: read(library, "Event")?,
                 module: read(library, "Module")?,

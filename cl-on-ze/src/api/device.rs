@@ -66,6 +66,7 @@ pub fn get_device_info(
         super::image::device_info,
         super::sub_device::device_info,
         super::pipe::device_info,
+        super::command_buffer::device_info,
         absent_features,
     ];
     groups

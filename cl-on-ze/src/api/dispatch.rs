@@ -4,7 +4,9 @@
 use super::entry::{BarePointer, entry, unsupported};
 use super::prelude::*;
 use super::*;
-use crate::core::{Buffer, Context, Event, Kernel, Platform, Program, Queue, Sampler};
+use crate::core::{
+    Buffer, CommandBuffer, Context, Event, Kernel, Platform, Program, Queue, Sampler,
+};
 use opencl_sys::cl_function_types::*;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use std::ffi::{c_char, c_void};
@@ -198,6 +200,23 @@ fn function_address(name: In<c_char>) -> Result<BarePointer> {
         clCreateCommandQueueWithPropertiesKHR: clCreateCommandQueueWithProperties_t = queue::create_command_queue_with_properties;
         clCreateProgramWithILKHR: clCreateProgramWithIL_t = program::create_program_with_il;
         clGetKernelSubGroupInfoKHR: clGetKernelSubGroupInfo_t = kernel_info::get_kernel_sub_group_info;
+        clCreateCommandBufferKHR: clCreateCommandBufferKHR_t = command_buffer::create;
+        clRetainCommandBufferKHR: clRetainCommandBufferKHR_t = CommandBuffer::retain;
+        clReleaseCommandBufferKHR: clReleaseCommandBufferKHR_t = CommandBuffer::release;
+        clFinalizeCommandBufferKHR: clFinalizeCommandBufferKHR_t = command_buffer::finalize;
+        clEnqueueCommandBufferKHR: clEnqueueCommandBufferKHR_t = command_buffer::enqueue;
+        clGetCommandBufferInfoKHR: clGetCommandBufferInfoKHR_t = command_buffer::get_info;
+        clCommandBarrierWithWaitListKHR: clCommandBarrierWithWaitListKHR_t = recording::barrier;
+        clCommandCopyBufferKHR: clCommandCopyBufferKHR_t = recording::copy_buffer;
+        clCommandCopyBufferRectKHR: clCommandCopyBufferRectKHR_t = recording::copy_buffer_rect;
+        clCommandCopyBufferToImageKHR: clCommandCopyBufferToImageKHR_t = recording::copy_buffer_to_image;
+        clCommandCopyImageKHR: clCommandCopyImageKHR_t = recording::copy_image;
+        clCommandCopyImageToBufferKHR: clCommandCopyImageToBufferKHR_t = recording::copy_image_to_buffer;
+        clCommandFillBufferKHR: clCommandFillBufferKHR_t = recording::fill_buffer;
+        clCommandFillImageKHR: clCommandFillImageKHR_t = recording::fill_image;
+        clCommandNDRangeKernelKHR: clCommandNDRangeKernelKHR_t = recording::nd_range_kernel;
+        clCommandSVMMemcpyKHR: clCommandSVMMemcpyKHR_t = recording::svm_memcpy;
+        clCommandSVMMemFillKHR: clCommandSVMMemFillKHR_t = recording::svm_mem_fill;
         clHostMemAllocINTEL: clHostMemAllocINTEL_t = usm::host_mem_alloc;
         clDeviceMemAllocINTEL: clDeviceMemAllocINTEL_t = usm::device_mem_alloc;
         clSharedMemAllocINTEL: clSharedMemAllocINTEL_t = usm::shared_mem_alloc;

@@ -1,7 +1,9 @@
 //! What all the `clEnqueue*` calls share.
 
 use super::prelude::*;
-use crate::core::{Access, Buffer, Command, CommandBody, Context, Event, MemoryUse, Queue};
+use crate::core::{
+    Access, Buffer, Command, CommandBody, CommandBuffer, Context, Event, MemoryUse, Queue,
+};
 use std::sync::Arc;
 
 /// A call's queue, wait list and event, checked.
@@ -10,6 +12,8 @@ pub struct Enqueue {
     waits: Vec<Arc<Event>>,
     event: Out<cl_event>,
     blocking: bool,
+    /// Where the command goes in place of the queue, and where its sync point is returned.
+    recording: Option<(Arc<CommandBuffer>, Out<cl_sync_point_khr>)>,
 }
 
 impl Enqueue {
@@ -34,7 +38,12 @@ impl Enqueue {
             same_context(&wait.context, &queue.context).of("event_wait_list")?;
             waits.push(wait);
         }
-        Ok(Self { queue, waits, event, blocking: false })
+        Ok(Self { queue, waits, event, blocking: false, recording: None })
+    }
+
+    pub fn recording(to: Arc<CommandBuffer>, sync_point: Out<cl_sync_point_khr>) -> Self {
+        let (queue, recording) = (to.queue.clone(), Some((to, sync_point)));
+        Self { queue, waits: Vec::new(), event: Out::null(), blocking: false, recording }
     }
 
     pub fn blocking(self, blocking: bool) -> Self {
@@ -56,7 +65,10 @@ impl Enqueue {
     }
 
     pub fn submit(self, kind: cl_command_type, work: CommandBody) -> Result<()> {
-        let Self { queue, waits, event, blocking } = self;
+        let Self { queue, waits, event, blocking, recording } = self;
+        if let Some((command_buffer, sync_point)) = recording {
+            return command_buffer.record(work).map(|recorded| sync_point.set(recorded));
+        }
         let wants_event = !event.is_null();
         let made = queue.enqueue(Command { kind, work, waits, wants_event, blocking })?;
         event.set_all(made.filter(|_| wants_event).map(Object::publish));
@@ -70,7 +82,7 @@ impl Enqueue {
         work: CommandBody,
         then: impl FnOnce() + Send + 'static,
     ) -> Result<()> {
-        let Self { queue, waits, event, blocking } = self;
+        let Self { queue, waits, event, blocking, .. } = self;
         let command = Command { kind, work, waits, wants_event: true, blocking };
         let made = queue.enqueue(command)?.ok_or_else(|| {
             error!(CL_OUT_OF_RESOURCES, "", "the queue made no event for the command")

@@ -199,5 +199,5 @@ macro_rules! arities {
 arities!(
     a: C1 => R1, b: C2 => R2, c: C3 => R3, d: C4 => R4, e: C5 => R5, f: C6 => R6, g: C7 => R7,
     h: C8 => R8, i: C9 => R9, j: C10 => R10, k: C11 => R11, l: C12 => R12, m: C13 => R13,
-    n: C14 => R14
+    n: C14 => R14, o: C15 => R15, p: C16 => R16
 );

@@ -131,7 +131,24 @@ pub fn enqueue_copy_image(
     waits: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<()> {
-    let enqueue = Enqueue::new(queue, count, waits, event)?;
+    copy_image(
+        Enqueue::new(queue, count, waits, event)?,
+        source,
+        target,
+        source_origin,
+        target_origin,
+        region,
+    )
+}
+
+pub fn copy_image(
+    enqueue: Enqueue,
+    source: cl_mem,
+    target: cl_mem,
+    source_origin: In<usize>,
+    target_origin: In<usize>,
+    region: In<usize>,
+) -> Result<()> {
     let read = ImageRegion::new(&enqueue, source, source_origin, region).of("src_image")?;
     let written = ImageRegion::new(&enqueue, target, target_origin, region).of("dst_image")?;
     let alike = read.memory.image_layout()?.format == written.memory.image_layout()?.format;
@@ -164,7 +181,24 @@ pub fn enqueue_copy_image_to_buffer(
     waits: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<()> {
-    let enqueue = Enqueue::new(queue, count, waits, event)?;
+    copy_image_to_buffer(
+        Enqueue::new(queue, count, waits, event)?,
+        image,
+        buffer,
+        origin,
+        region,
+        offset,
+    )
+}
+
+pub fn copy_image_to_buffer(
+    enqueue: Enqueue,
+    image: cl_mem,
+    buffer: cl_mem,
+    origin: In<usize>,
+    region: In<usize>,
+    offset: usize,
+) -> Result<()> {
     let (buffer, region) =
         (enqueue.buffer(buffer)?, ImageRegion::new(&enqueue, image, origin, region)?);
     let (to, from, extent) = (region.in_buffer(&buffer, offset)?, region.in_image(), region.extent);
@@ -182,7 +216,24 @@ pub fn enqueue_copy_buffer_to_image(
     waits: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<()> {
-    let enqueue = Enqueue::new(queue, count, waits, event)?;
+    copy_buffer_to_image(
+        Enqueue::new(queue, count, waits, event)?,
+        buffer,
+        image,
+        offset,
+        origin,
+        region,
+    )
+}
+
+pub fn copy_buffer_to_image(
+    enqueue: Enqueue,
+    buffer: cl_mem,
+    image: cl_mem,
+    offset: usize,
+    origin: In<usize>,
+    region: In<usize>,
+) -> Result<()> {
     let (buffer, region) =
         (enqueue.buffer(buffer)?, ImageRegion::new(&enqueue, image, origin, region)?);
     let (to, from, extent) = (region.in_image(), region.in_buffer(&buffer, offset)?, region.extent);
@@ -199,7 +250,16 @@ pub fn enqueue_fill_image(
     waits: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<()> {
-    let enqueue = Enqueue::new(queue, count, waits, event)?;
+    fill_image(Enqueue::new(queue, count, waits, event)?, image, colour, origin, region)
+}
+
+pub fn fill_image(
+    enqueue: Enqueue,
+    image: cl_mem,
+    colour: In,
+    origin: In<usize>,
+    region: In<usize>,
+) -> Result<()> {
     let region = ImageRegion::new(&enqueue, image, origin, region)?;
     let colour =
         colour.cast().get(0).ok_or_else(|| error!(CL_INVALID_VALUE, "fill_color", "it is null"))?;

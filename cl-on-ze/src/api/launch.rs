@@ -17,7 +17,25 @@ pub fn enqueue_nd_range_kernel(
     waits: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<()> {
-    launch(Enqueue::new(queue, count, waits, event)?, kernel, CL_COMMAND_NDRANGE_KERNEL, || {
+    nd_range_kernel(
+        Enqueue::new(queue, count, waits, event)?,
+        kernel,
+        dimensions,
+        offset,
+        size,
+        group,
+    )
+}
+
+pub fn nd_range_kernel(
+    enqueue: Enqueue,
+    kernel: cl_kernel,
+    dimensions: cl_uint,
+    offset: In<usize>,
+    size: In<usize>,
+    group: In<usize>,
+) -> Result<()> {
+    launch(enqueue, kernel, CL_COMMAND_NDRANGE_KERNEL, || {
         ensure!(
             (1..=3).contains(&dimensions),
             CL_INVALID_WORK_DIMENSION,

@@ -5,6 +5,7 @@
 mod buffer;
 mod build;
 mod client;
+mod command_buffer;
 mod context;
 mod device;
 mod dispatch;
@@ -21,6 +22,7 @@ mod platform;
 mod program;
 mod query;
 mod queue;
+mod recording;
 mod rectangle;
 mod sampler;
 mod sub_device;

@@ -62,8 +62,12 @@ pub fn get_platform_info(
 }
 
 pub fn extensions_with_versions(names: &[&str]) -> Answer {
-    let major = |name| if name == "cl_khr_integer_dot_product" { 2 } else { 1 };
-    Answer::list(names.iter().map(|&name| NameVersion(name, make_version(major(name), 0, 0))))
+    let version = |name| match name {
+        "cl_khr_command_buffer" => super::command_buffer::REVISION,
+        "cl_khr_integer_dot_product" => make_version(2, 0, 0),
+        _ => make_version(1, 0, 0),
+    };
+    Answer::list(names.iter().map(|&name| NameVersion(name, version(name))))
 }
 
 /// No compiler is ever loaded into the application.

@@ -95,7 +95,24 @@ pub fn enqueue_copy_buffer(
     waits: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<()> {
-    let enqueue = Enqueue::new(queue, count, waits, event)?;
+    copy_buffer(
+        Enqueue::new(queue, count, waits, event)?,
+        source,
+        target,
+        source_offset,
+        target_offset,
+        size,
+    )
+}
+
+pub fn copy_buffer(
+    enqueue: Enqueue,
+    source: cl_mem,
+    target: cl_mem,
+    source_offset: usize,
+    target_offset: usize,
+    size: usize,
+) -> Result<()> {
     let (source, target) =
         (enqueue.buffer(source).of("src_buffer")?, enqueue.buffer(target).of("dst_buffer")?);
     let (to, from) = (
@@ -117,7 +134,17 @@ pub fn enqueue_fill_buffer(
     waits: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<()> {
-    let enqueue = Enqueue::new(queue, count, waits, event)?;
+    fill_buffer(Enqueue::new(queue, count, waits, event)?, buffer, pattern, length, offset, size)
+}
+
+pub fn fill_buffer(
+    enqueue: Enqueue,
+    buffer: cl_mem,
+    pattern: In,
+    length: usize,
+    offset: usize,
+    size: usize,
+) -> Result<()> {
     let to = range(&enqueue.buffer(buffer)?, offset, size)?;
     let pattern = fill_pattern(pattern, length, [offset, size])?;
     enqueue.submit(CL_COMMAND_FILL_BUFFER, CommandBody::Fill { to, size, pattern })
@@ -202,7 +229,32 @@ pub fn enqueue_copy_buffer_rect(
     waits: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<()> {
-    let enqueue = Enqueue::new(queue, count, waits, event)?;
+    copy_buffer_rect(
+        Enqueue::new(queue, count, waits, event)?,
+        source,
+        target,
+        source_origin,
+        target_origin,
+        region,
+        source_row_pitch,
+        source_slice_pitch,
+        target_row_pitch,
+        target_slice_pitch,
+    )
+}
+
+pub fn copy_buffer_rect(
+    enqueue: Enqueue,
+    source: cl_mem,
+    target: cl_mem,
+    source_origin: In<usize>,
+    target_origin: In<usize>,
+    region: In<usize>,
+    source_row_pitch: usize,
+    source_slice_pitch: usize,
+    target_row_pitch: usize,
+    target_slice_pitch: usize,
+) -> Result<()> {
     let (source, target, extent) = (
         enqueue.buffer(source).of("src_buffer")?,
         enqueue.buffer(target).of("dst_buffer")?,

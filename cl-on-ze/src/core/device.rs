@@ -52,6 +52,7 @@ impl Device {
         };
         let mut dialect = Dialect::new(has);
         dialect.extensions.extend(EXTENSIONS);
+        dialect.extensions.extend(driver.has.list_replay.then_some("cl_khr_command_buffer"));
         dialect.extensions.extend(has.images.then_some("cl_khr_image2d_from_buffer"));
         let mut device =
             Self { header: IcdHeader::new(), driver, ze, has, dialect, partition: None };

@@ -40,6 +40,8 @@ struct EventState {
 #[derive(Clone)]
 pub(super) struct Submission {
     pub signal: Arc<ZeEvent>,
+    /// Comes before a profiled replay, whose own signal is timed only at its end.
+    pub start: Option<Arc<ZeEvent>>,
     /// How many commands the queue's list has been given, up to this one.
     pub number: u64,
 }
@@ -286,6 +288,8 @@ impl Event {
             && let (Some(queue), Some(times)) = (&self.queue, state.times)
         {
             state.times = submission.signal.span().ok().map(|(start, end)| {
+                let first = submission.start.and_then(|signal| signal.span().ok());
+                let start = first.map_or(start, |(start, _)| start);
                 let started = queue.device.ze.widen_timestamp(start, times.submitted);
                 Times { started, ended: queue.device.ze.widen_timestamp(end, started), ..times }
             });

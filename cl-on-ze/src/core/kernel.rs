@@ -150,6 +150,11 @@ impl KernelState {
         Ok(())
     }
 
+    fn memory_arguments(&self) -> Vec<Arc<Buffer>> {
+        let buffers = self.arguments.iter().flatten().filter_map(ArgumentValue::memory);
+        buffers.filter_map(Weak::upgrade).collect()
+    }
+
     fn local_bytes(&self, target: &DeviceKernel) -> u64 {
         let sizes = self.arguments.iter().flatten().map(|argument| match argument {
             ArgumentValue::Local(size) => *size as u64,
@@ -249,9 +254,12 @@ impl Kernel {
     /// A duplicate that owns its buffers, for a launch that is blocked.
     pub(super) fn snapshot(&self) -> Result<Arc<Self>> {
         let state = self.copy_state()?;
-        let buffers = state.arguments.iter().flatten().filter_map(ArgumentValue::memory);
-        let buffers = buffers.filter_map(Weak::upgrade).collect();
+        let buffers = state.memory_arguments();
         Ok(Self::assemble(self.definition.clone(), state, None, buffers))
+    }
+
+    pub(super) fn memory_arguments(&self) -> Vec<Arc<Buffer>> {
+        lock(&self.state).memory_arguments()
     }
 
     fn copy_state(&self) -> Result<KernelState> {

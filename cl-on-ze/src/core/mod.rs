@@ -8,6 +8,7 @@
 
 pub mod binary;
 mod buffer;
+mod command_buffer;
 mod context;
 mod device;
 mod event;
@@ -27,6 +28,7 @@ mod sub_device;
 mod work;
 
 pub use buffer::{Buffer, InitialContents};
+pub use command_buffer::{CommandBuffer, Recording};
 pub use context::{Context, Destructors, Reporter};
 pub use device::Device;
 pub use event::Event;

@@ -1,6 +1,6 @@
 //! What a command does.
 
-use super::{Access, Buffer, Context, Device, Kernel, MemoryUse};
+use super::{Access, Buffer, Context, Device, Kernel, MemoryUse, Recording};
 use crate::Result;
 use crate::ze::{NdRange, Pitched, ZeCommandList, ZeEvent};
 use smallvec::{SmallVec, smallvec};
@@ -61,6 +61,7 @@ pub enum CommandBody {
         pattern: Vec<u8>,
     },
     Launch(Arc<Kernel>, NdRange),
+    Replay(Arc<Recording>),
     /// Only moves memory.
     Migrate(Vec<MemoryUse>),
 }
@@ -100,6 +101,7 @@ impl CommandBody {
             Self::Fill { to, size, .. } => smallvec![range(to, *size, Access::Overwrite)],
             Self::FillBox { to, extent, .. } => smallvec![written_box(to, extent)],
             Self::Launch(kernel, _) => kernel.uses(),
+            Self::Replay(recording) => recording.uses[..].into(),
             Self::Migrate(uses) => uses[..].into(),
         }
     }
@@ -126,6 +128,7 @@ impl CommandBody {
                 list.fill_box(pitched(to)?, *extent, pattern, done)
             }
             Self::Launch(kernel, range) => kernel.launch(list, device, range, done),
+            Self::Replay(recording) => recording.replay(list, done),
         }
     }
 

@@ -32,6 +32,8 @@ pub struct Extensions {
     pub partition: bool,
     pub float_atomics: bool,
     pub static_linking: bool,
+    /// An immediate list can run a recorded one.
+    pub list_replay: bool,
 }
 
 impl ZeDriver {
@@ -88,6 +90,7 @@ impl Extensions {
             partition: own(ZE_ZEOLITE_PARTITION_NAME),
             float_atomics: listed(ZE_FLOAT_ATOMICS_EXT_NAME),
             static_linking: listed(ZE_MODULE_PROGRAM_EXP_NAME),
+            list_replay: super::tables().list_exp.pfnImmediateAppendCommandListsExp.is_some(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! In-order immediate command lists.
+//! In-order command lists.
 
 use super::{NdRange, ZeContext, ZeDevice, ZeEvent, ZeHandle, ZeKernel, typed};
 use crate::Result;
@@ -7,12 +7,14 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-/// Commands start as they are appended. One thread appends at a time, while any may synchronise.
+/// Commands start as they are appended, unless the list is a recording. One thread appends at a
+/// time, while any may synchronise.
 ///
 /// Addresses are the application's, checked as far as OpenCL allows, or those of allocations that
 /// `core` keeps until the command has run.
 pub struct ZeCommandList {
     raw: ZeHandle<_ze_command_list_handle_t>,
+    is_immediate: bool,
     _context: Arc<ZeContext>,
 }
 
@@ -47,7 +49,41 @@ impl ZeCommandList {
         unsafe {
             call!(list.pfnCreateImmediate(context.raw.0, device.raw.0, &description, &mut raw))
         }?;
-        Ok(Self { raw: ZeHandle(raw), _context: context.clone() })
+        Ok(Self { raw: ZeHandle(raw), is_immediate: true, _context: context.clone() })
+    }
+
+    /// A list that is closed and then run by others. It must outlive each such run.
+    pub fn recording(context: &Arc<ZeContext>, device: &ZeDevice) -> Result<Self> {
+        let description = typed!(
+            ze_command_list_desc_t,
+            ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
+            commandQueueGroupOrdinal: device.compute_group,
+            flags: ZE_COMMAND_LIST_FLAG_IN_ORDER,
+        );
+        let mut raw = null_mut();
+        // SAFETY: the handles and the description are valid.
+        unsafe { call!(list.pfnCreate(context.raw.0, device.raw.0, &description, &mut raw)) }?;
+        Ok(Self { raw: ZeHandle(raw), is_immediate: false, _context: context.clone() })
+    }
+
+    pub fn close(&self) -> Result<()> {
+        // SAFETY: the handle is valid.
+        unsafe { call!(list.pfnClose(self.raw.0)) }
+    }
+
+    pub fn execute(&self, recording: &Self, done: Option<&ZeEvent>) -> Result<()> {
+        let (list, mut recording, done) = (self.raw.0, recording.raw.0, handle(done));
+        // SAFETY: the handles are valid, and the array has one item.
+        unsafe {
+            call!(list_exp.pfnImmediateAppendCommandListsExp(
+                list,
+                1,
+                &mut recording,
+                done,
+                0,
+                null_mut()
+            ))
+        }
     }
 
     pub fn synchronize(&self) -> Result<()> {
@@ -174,7 +210,9 @@ impl ZeCommandList {
 
 impl Drop for ZeCommandList {
     fn drop(&mut self) {
-        let _ = self.synchronize();
+        if self.is_immediate {
+            let _ = self.synchronize();
+        }
         // SAFETY: the list is idle, and ours alone.
         let _ = unsafe { call!(list.pfnDestroy(self.raw.0)) };
     }

@@ -3,6 +3,7 @@
 mod compile;
 mod environment;
 mod inspection;
+mod nvidia;
 
 use std::process::{Command, Output};
 use tempfile::TempDir;

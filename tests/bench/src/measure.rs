@@ -84,6 +84,8 @@ impl Task {
             Self::HandWritten(..) => unreachable!("it needs no session"),
             Self::Launches(size) => {
                 launches::measure(&session, size)?;
+                crate::replay::measure(&session, size)?;
+                crate::images::measure(&session, size)?;
                 chains::measure(&session, size)?;
                 if !session.is_cpu {
                     placement::svm(&session, size)?;

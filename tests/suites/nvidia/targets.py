@@ -28,6 +28,9 @@ def main() -> int:
         ("worst kernel", float(summary[2]), 0.9),
         ("streaming over the best copy rate", streaming, 0.9),
         ("launch and wait", speed("Launch and wait"), 1 / 1.1),
+        ("replay of 100 small kernels", speed("Replay of 100 small kernels"), 3.0),
+        ("bilinear reads of RGBA8", speed("Bilinear reads of RGBA8"), 0.9),
+        ("nearest reads of a float image", speed("Nearest reads of a float image"), 0.9),
         ("cold build to first result", speed("Cold build to first result"), 1.0),
         ("cold build to every result", speed("Cold build to every result"), 1.5),
     ]

@@ -21,7 +21,7 @@ expect_devices "nvidia:1" ZEOLITE_DEVICE=nvidia:1
 need_pip ptxas nvidia-cuda-nvcc-cu12==12.9.86 || skip "ptxas could not be installed"
 PTXAS=$(find "$TOOLS/ptxas" -name ptxas -type f)
 export PTXAS
-for source in tests/cases/*.cl tests/bench/kernels/*.cl examples/*/*.cl; do
+for source in tests/cases/*.cl tests/bench/kernels/*.cl examples/*/*.cl tests/suites/nvidia/*.cl; do
     "$DIST/bin/zeolite" compile "$source" --target sm_90 --emit asm -o "$work/kernel.ptx" >/dev/null
     "$PTXAS" -arch=sm_90 "$work/kernel.ptx" -o "$work/kernel.cubin" || die "ptxas refuses $source"
 done

@@ -182,12 +182,16 @@ impl Queue {
         }
         let now = self.now()?;
         let signal = Arc::new(self.signals[usize::from(now.is_some())].take()?);
+        let is_timed_replay = now.is_some() && matches!(command.work, CommandBody::Replay(_));
+        let start = is_timed_replay.then(|| self.signals[1].take().map(Arc::new)).transpose()?;
         let (mut foreign, mut movers) =
             (awaited.iter().filter_map(|awaited| awaited.signal.as_ref()), Vec::new());
         let appended = (foreign.try_for_each(|signal| self.list.wait_for(signal)))
+            .and_then(|()| self.list.mark(start.as_deref()))
             .and_then(|()| self.append(&command.work, &signal, &mut movers));
         state.submitted += 1;
         if appended.is_err() {
+            movers.extend(start);
             // A marker keeps the signals from being reused while the list may still have them.
             let is_bare_marker = matches!(command.work, CommandBody::Marker) && awaited.is_empty();
             if !is_bare_marker
@@ -198,7 +202,7 @@ impl Queue {
             }
             return appended;
         }
-        let submission = Submission { signal, number: state.submitted };
+        let submission = Submission { signal, start, number: state.submitted };
         let has_callbacks = event.submit(submission.clone(), now, deferred);
         let event = event.clone();
         state.in_flight.push_back(InFlight {

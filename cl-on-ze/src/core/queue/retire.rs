@@ -37,7 +37,10 @@ impl InFlight {
 
 impl Queue {
     /// Waits for a command with an event.
-    pub(in crate::core) fn wait_for(self: &Arc<Self>, Submission { signal, number }: Submission) {
+    pub(in crate::core) fn wait_for(
+        self: &Arc<Self>,
+        Submission { signal, number, .. }: Submission,
+    ) {
         // Any failure that the wait reports, a poll reports again for the right command.
         let waited = signal.wait();
         let mut deferred = DeferredActions::default();

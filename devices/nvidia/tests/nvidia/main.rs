@@ -6,4 +6,5 @@ mod interleaving;
 mod kernels;
 mod random;
 mod stand_in;
+mod textures;
 mod transfers;

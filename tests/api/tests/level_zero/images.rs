@@ -106,6 +106,9 @@ fn samplers() -> impl Iterator<Item = ze_sampler_desc_t> {
 #[test]
 fn every_shape_is_sampled_as_specified() {
     let (rig, mut rng) = (Rig::default(), SmallRng::seed_from_u64(1));
+    let mut properties = typed!(ze_device_properties_t, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
+    check!(zeDeviceGetProperties(rig.device, &mut properties));
+    let has_texture_units = properties.vendorId == 0x10de;
     let shapes = [
         (ZE_IMAGE_TYPE_1D, "image1d_t", "x", [5, 1, 1], 1),
         (ZE_IMAGE_TYPE_1DARRAY, "image1d_array_t", "xy", [5, 3, 1], 1),
@@ -157,8 +160,10 @@ fn every_shape_is_sampled_as_specified() {
                     let expected: f32 =
                         cell.iter().map(|&(index, weight)| index.map_or(0.0, value) * weight).sum();
                     let modes = (sampler.addressMode, sampler.filterMode, sampler.isNormalized);
+                    // NVIDIA's texture units weigh pixels in steps of 1/256.
+                    let is_coarse = has_texture_units && cell.len() > 1;
                     assert!(
-                        (got - expected).abs() < 1e-5,
+                        (got - expected).abs() < if is_coarse { 0.01 } else { 1e-5 },
                         "{ty} {modes:?} at {point:?}: {got}, not {expected}"
                     );
                 }

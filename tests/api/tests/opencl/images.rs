@@ -3,11 +3,11 @@ use crate::rig::*;
 const R8: cl_image_format = format(CL_R, CL_UNSIGNED_INT8);
 const ORIGIN: [usize; 3] = [0; 3];
 
-const fn format(order: cl_channel_order, data_type: cl_channel_type) -> cl_image_format {
+pub const fn format(order: cl_channel_order, data_type: cl_channel_type) -> cl_image_format {
     cl_image_format { image_channel_order: order, image_channel_data_type: data_type }
 }
 
-fn shape(image_type: cl_mem_object_type, [width, second, third]: [usize; 3]) -> cl_image_desc {
+pub fn shape(image_type: cl_mem_object_type, [width, second, third]: [usize; 3]) -> cl_image_desc {
     cl_image_desc {
         image_type,
         image_width: width,
@@ -26,12 +26,12 @@ fn image(rig: &Rig, format: cl_image_format, desc: cl_image_desc) -> cl_mem {
     create!(clCreateImage(rig.context, 0, &format, &desc, null_mut()))
 }
 
-fn fill<T>(rig: &Rig, image: cl_mem, colour: [T; 4], origin: [usize; 3], region: [usize; 3]) {
+pub fn fill<T>(rig: &Rig, image: cl_mem, colour: [T; 4], origin: [usize; 3], region: [usize; 3]) {
     let (colour, origin, region) = (colour.as_ptr().cast(), origin.as_ptr(), region.as_ptr());
     check!(clEnqueueFillImage(rig.queue, image, colour, origin, region, 0, null(), null_mut()));
 }
 
-fn read(rig: &Rig, image: cl_mem, region: [usize; 3]) -> Vec<u8> {
+pub fn read(rig: &Rig, image: cl_mem, region: [usize; 3]) -> Vec<u8> {
     let pixel = query!(clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE) as usize)[0];
     let mut bytes = vec![0; pixel * region.iter().product::<usize>()];
     let (queue, origin, region, to) =
