@@ -187,12 +187,12 @@ fn shared_buffer(context: &Arc<Context>, raw: cl_mem, layout: &ImageLayout) -> R
 }
 
 /// The row pitch that suits a discrete GPU better. An image that is made to be mapped keeps the
-/// application's.
+/// application's, and so does one that kernels only read, of which the GPU makes its own copy.
 fn padded_pitch(context: &Context, flags: cl_mem_flags, layout: &ImageLayout) -> Option<usize> {
     let pitch = layout.pitches[0].next_multiple_of(ROW_ALIGN);
     let is_better = layout.kind == CL_MEM_OBJECT_IMAGE2D
         && pitch != layout.pitches[0]
-        && flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR) == 0
+        && flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_READ_ONLY) == 0
         && context.image_devices().any(|device| !device.ze.shares_host_memory);
     is_better.then_some(pitch)
 }

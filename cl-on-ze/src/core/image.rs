@@ -67,7 +67,7 @@ impl ImageLayout {
         }
     }
 
-    fn for_level_zero(&self) -> ze_image_desc_t {
+    fn for_level_zero(&self, flags: cl_mem_flags) -> ze_image_desc_t {
         let [width, second, third] = self.size.map(|size| size as u32);
         let (type_, height, depth, arraylevels) = match self.kind {
             CL_MEM_OBJECT_IMAGE1D => (ZE_IMAGE_TYPE_1D, 1, 1, 0),
@@ -78,7 +78,7 @@ impl ImageLayout {
             _ => (ZE_IMAGE_TYPE_BUFFER, 1, 1, 0),
         };
         ze_image_desc_t {
-            flags: ZE_IMAGE_FLAG_KERNEL_WRITE,
+            flags: if flags & CL_MEM_READ_ONLY == 0 { ZE_IMAGE_FLAG_KERNEL_WRITE } else { 0 },
             type_,
             format: self.format.for_level_zero(),
             width: width.into(),
@@ -115,7 +115,7 @@ impl Image {
         let resources = Resources::new(context, |device| {
             let address = context.address_for_kernels(address, device)?;
             let memory = Pitched { address, row_pitch, slice_pitch };
-            Resource::image(&context.ze, &device.ze, layout.for_level_zero(), memory, usage)
+            Resource::image(&context.ze, &device.ze, layout.for_level_zero(flags), memory, usage)
         })?;
         Ok(Self { layout, shares_buffer, resources })
     }

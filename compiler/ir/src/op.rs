@@ -59,7 +59,7 @@ pub enum Op {
     Warp(WarpOp),
 
     /// `[I64 texture, coordinates...]`: one of the four channels that a texture unit gives, as `F32`
-    /// or `I32`. Coordinates are `F32`, but `I32` for a layer or in a buffer. NVIDIA GPUs only.
+    /// or `I32`. Coordinates are all `F32` or all `I32`, but a layer is always `I32`. NVIDIA GPUs only.
     Texture(ImageKind, u8),
     /// `[I64 surface, I32 byte column, I32 further coordinates..., values...]`: stores an `I8`, an
     /// `I16`, or 1, 2 or 4 `I32`, where only the textures of later launches see it.

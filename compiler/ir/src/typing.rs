@@ -38,12 +38,10 @@ impl Op {
                 scoped && a == ty && op.accepts(ty) && op.identity(ty).is_some()
             }
             (Op::Shuffle, &[a, I32]) | (Op::GroupBroadcast, &[a, I64]) => a == ty,
-            (Op::Texture(kind, channel), [I64, coordinates @ ..]) => {
-                let whole = usize::from(kind.is_array() || kind == zeolite_abi::ImageKind::Buffer);
-                let expected = [Type::F32].repeat(kind.axes() - whole).into_iter();
-                channel < 4
-                    && matches!(ty, I32 | Type::F32)
-                    && expected.chain([I32].repeat(whole)).eq(coordinates.iter().copied())
+            (Op::Texture(kind, channel), &[I64, first @ (I32 | Type::F32), ..]) => {
+                let layers = usize::from(kind.is_array());
+                let expected = [vec![first; kind.axes() - layers], vec![I32; layers]].concat();
+                channel < 4 && matches!(ty, I32 | Type::F32) && args[1..] == expected
             }
             (Op::SurfaceStore(kind), [I64, rest @ ..]) if rest.len() > kind.axes() => {
                 let (coordinates, values) = rest.split_at(kind.axes());

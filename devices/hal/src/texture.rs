@@ -25,6 +25,8 @@ pub struct TextureSource {
     /// Only this device's copies and fills write the pixels, and kernels that write the
     /// [surface](Textures::surface) too. So the device may keep a second copy.
     pub is_exclusive: bool,
+    /// Kernels are not expected to write it.
+    pub is_read_only: bool,
 }
 
 impl TextureSource {

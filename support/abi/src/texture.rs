@@ -53,7 +53,9 @@ pub enum ImageClass {
     Plain,
     /// Red and blue may have changed places.
     Bgra,
-    /// It may have any order, or no textures.
+    /// It may have any order.
+    Swizzled,
+    /// It may have no textures.
     Any,
 }
 
@@ -91,7 +93,7 @@ pub const TEXTURES_PER_IMAGE: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
     /// Floats or integers of 32 bits.
-    Word = 1,
+    Word,
     Half,
     Unorm8,
     Unorm16,
@@ -102,9 +104,10 @@ pub enum Packing {
 }
 
 impl Packing {
-    /// Names a pixel of so many channels, in the order RGBA.
+    /// Names a pixel of 1, 2 or 4 channels, in the order RGBA. Each name is a bit, because tests of
+    /// bits stay a chain of branches, which is faster than a jump table for the first few.
     pub fn layout(self, channels: usize) -> u32 {
-        self as u32 * 8 + channels as u32
+        1 << (self as u32 * 3 + channels.ilog2())
     }
 
     pub fn bits(self) -> u32 {

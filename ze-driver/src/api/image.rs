@@ -139,13 +139,13 @@ pub fn zeImageCreate(
     if memory.is_some_and(|memory| memory.address == 0) {
         return Err(ApiError::NULL_POINTER.of("desc->pNext"));
     }
-    let usage = desc.extension::<ze_zeolite_image_usage_desc_t>().map(|given| ImageUsage {
-        is_exclusive: given.exclusive != 0,
-        is_write_only: given.writeOnly != 0,
-    });
-    *out = Image::new(context, device, shape(&desc)?, memory, usage.unwrap_or_default())
-        .of("desc")?
-        .publish()?;
+    let promised = desc.extension::<ze_zeolite_image_usage_desc_t>();
+    let usage = ImageUsage {
+        is_exclusive: promised.as_ref().is_some_and(|it| it.exclusive != 0),
+        is_write_only: promised.as_ref().is_some_and(|it| it.writeOnly != 0),
+        is_read_only: desc.flags & ZE_IMAGE_FLAG_KERNEL_WRITE == 0,
+    };
+    *out = Image::new(context, device, shape(&desc)?, memory, usage).of("desc")?.publish()?;
     Ok(())
 }
 

@@ -17,6 +17,7 @@ pub struct ImageUsage {
     /// Kernels write the client's memory only through this image.
     pub is_exclusive: bool,
     pub is_write_only: bool,
+    pub is_read_only: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -41,10 +42,20 @@ impl ImageShape {
         Pitched { address: 0, row_pitch, slice_pitch: row_pitch * u64::from(self.size[1]) }
     }
 
-    fn texture_source(&self, pixels: Pitched, is_exclusive: bool) -> Option<TextureSource> {
-        let Self { kind, size, format } = *self;
+    fn texture_source(&self, pixels: Pitched, usage: ImageUsage) -> Option<TextureSource> {
+        let (Self { kind, size, format }, ImageUsage { is_exclusive, is_read_only, .. }) =
+            (*self, usage);
         let ((channels, channel_bits), number) = (format.uniform_channels()?, format.number);
-        Some(TextureSource { kind, size, pixels, channels, channel_bits, number, is_exclusive })
+        Some(TextureSource {
+            kind,
+            size,
+            pixels,
+            channels,
+            channel_bits,
+            number,
+            is_exclusive,
+            is_read_only,
+        })
     }
 
     fn descriptor(&self, pixels: Pitched) -> Result<ImageDescriptor> {
@@ -130,8 +141,8 @@ impl Image {
         let pixels = memory.unwrap_or(Pitched { address: address + DESCRIPTOR_ROOM, ..own });
         super::checks::define_all(pixels.address);
         let mut descriptor = shape.descriptor(pixels)?;
-        let source = shape.texture_source(pixels, memory.is_none() || usage.is_exclusive);
-        let source = source.filter(|_| !usage.is_write_only);
+        let usage = ImageUsage { is_exclusive: memory.is_none() || usage.is_exclusive, ..usage };
+        let source = shape.texture_source(pixels, usage).filter(|_| !usage.is_write_only);
         let class = match source.and_then(|source| device.hal.create_textures(&source)) {
             Some(textures) => {
                 (descriptor.has_textures, descriptor.textures) = (1, textures.handles());

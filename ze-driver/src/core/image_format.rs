@@ -65,7 +65,7 @@ impl ImageFormat {
                 ImageClass::Plain
             }
             [Channel(2), Channel(1), Channel(0), Channel(3) | One] => ImageClass::Bgra,
-            _ => ImageClass::Any,
+            _ => ImageClass::Swizzled,
         }
     }
 

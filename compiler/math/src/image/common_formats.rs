@@ -14,7 +14,7 @@ use zeolite_ir::{Access, BinOp, Op, Type};
 struct Format(Packing, usize);
 
 /// In the order in which they are tried. Loads have code only for the first few.
-const FLOAT_FORMATS: [Format; 10] = [
+const FLOAT_FORMATS: [Format; 12] = [
     Format(Unorm8, 4),
     Format(Word, 4),
     Format(Word, 1),
@@ -25,6 +25,8 @@ const FLOAT_FORMATS: [Format; 10] = [
     Format(Half, 1),
     Format(Unorm16, 4),
     Format(Unorm16, 1),
+    Format(Unorm8, 2),
+    Format(Unorm16, 2),
 ];
 const INTEGER_FORMATS: [Format; 6] = [
     Format(Uint8, 4),
@@ -110,7 +112,7 @@ fn dispatch<'a, const N: usize>(
     other: &dyn Fn() -> [Val<'a>; N],
 ) -> [Val<'a>; N] {
     let Some((&format, rest)) = formats.split_first() else { return other() };
-    let is_it = layout.eq(format.0.layout(format.1));
+    let is_it = layout.has(format.0.layout(format.1));
     is_it.either(|| known(format), || dispatch(layout, rest, known, other))
 }
 

@@ -4,7 +4,7 @@ use super::{Image, sampling};
 use crate::expr::Val;
 use std::array::from_fn;
 use std::mem::offset_of;
-use zeolite_abi::{ImageClass, ImageDescriptor, ImageKind, Sampler};
+use zeolite_abi::{Addressing, ImageClass, ImageDescriptor, ImageKind, Sampler};
 use zeolite_ir::{Op, Type};
 
 pub fn read<'a>(
@@ -48,13 +48,14 @@ fn channels<'a>(
         operands.push(match (is_index, is_whole) {
             (true, true) => index(at),
             (true, false) => index(at.clamp(0.0, 1e9).round_even().to(Type::I32)),
-            (false, true) => at.to(Type::F32),
+            // A fetch of whole coordinates is faster, but gives zeros outside under any sampler.
+            (false, true) => index(at).except(sampler.eq(Addressing::ClampToBorder as u64), at),
             (false, false) => at,
         });
     }
     // A 1-D image has the textures of a single row, whose middle is here under every sampler.
     let kind = if kind == ImageKind::Dim1 {
-        operands.push(operands[1].lit(0.5));
+        operands.push(if is_whole { operands[1].lit(0) } else { operands[1].lit(0.5) });
         ImageKind::Dim2
     } else {
         kind
@@ -74,7 +75,7 @@ fn arrange<'a>(image: Image<'a>, channels: [Val<'a>; 4]) -> [Val<'a>; 4] {
     from_fn(|c| {
         let is_stored = component!(image[c].mask).ne(0);
         match (class, c) {
-            (ImageClass::Any, _) => {
+            (ImageClass::Swizzled | ImageClass::Any, _) => {
                 let source = component!(image[c].channel);
                 let pair = |at: usize| source.has(1).select(channels[at + 1], channels[at]);
                 let constant = component!(image[c].constant).ne(0).select(one, zero);

@@ -42,7 +42,7 @@ impl Emitter<'_> {
     ) -> Operand {
         let (name, coordinates) = geometry(kind, 5);
         let (result, output) = if ty.is_float() { ("f32", "=f,") } else { ("s32", "=r,") };
-        let coordinate = if kind == ImageKind::Buffer { "s32" } else { "f32" };
+        let coordinate = if args[1].ty == lower_type(Type::F32) { "f32" } else { "s32" };
         let code = format!(
             "tex.{name}.v4.{result}.{coordinate} {{$0,$1,$2,$3}}, [$4, {{{coordinates}}}];"
         );

@@ -30,6 +30,12 @@ impl Mirrors {
         lock(&self.0).insert(mirror.image.pixels.address, mirror);
     }
 
+    /// What they would take with one more.
+    pub(super) fn bytes_with(&self, image: &TextureSource) -> u64 {
+        let new = Mirror { image: *image, array: CudaHandle::default() };
+        lock(&self.0).values().chain([&new]).map(Mirror::bytes).sum()
+    }
+
     pub(super) fn remove(&self, mirror: &Mirror) {
         let (mut all, address) = (lock(&self.0), mirror.image.pixels.address);
         if all.get(&address).is_some_and(|known| known.array == mirror.array) {

@@ -1,7 +1,8 @@
 //! An image's texture objects, one for each sampler.
 //!
-//! They read the image's own rows where CUDA allows that: in one or two dimensions, and aligned.
-//! Other images get a [mirror](mirror).
+//! They can read the image's own rows in one or two dimensions, if those are aligned. Other images
+//! get a [mirror](mirror). So do those that kernels only read, since tiles are up to half as fast
+//! again as rows for a kernel that walks across the rows.
 
 mod descriptors;
 mod mirror;
@@ -16,6 +17,9 @@ use std::sync::Arc;
 use zeolite_abi::{Addressing, Sampler, TEXTURES_PER_IMAGE};
 use zeolite_hal::{Error, Result, TextureSource, Textures};
 
+/// An image that can be read in place gets a mirror only while all of them take this part of the card.
+const OPTIONAL_MIRRORS_SHARE: u64 = 8;
+
 pub struct ImageTextures {
     gpu: Arc<NvidiaGpu>,
     handles: [u64; TEXTURES_PER_IMAGE],
@@ -27,22 +31,30 @@ pub struct ImageTextures {
 
 impl ImageTextures {
     pub fn new(gpu: &Arc<NvidiaGpu>, image: &TextureSource) -> Result<Self> {
-        let (handles, objects) = Default::default();
-        let mut made = Self { gpu: gpu.clone(), handles, objects, mirror: None, surface: None };
         let cuda = gpu.enter()?;
         let residence = cuda.residence(image.pixels.address);
-        let in_place =
-            ResourceDescriptor::in_place(image).filter(|_| residence != Residence::Pageable);
-        let mut outcome = Err(Error::Unsupported("a texture of these rows".into()));
-        if let Some(rows) = in_place {
-            outcome = made.create_objects(&cuda, image, &rows);
-        }
         let may_mirror =
             image.is_exclusive && residence == Residence::Device && image.kind.axes() > 1;
-        if outcome.is_err() && made.objects.is_empty() && may_mirror {
-            outcome = made.create_mirror(&cuda, image);
+        let has_room =
+            || gpu.mirrors.bytes_with(image) <= gpu.info.memory.bytes / OPTIONAL_MIRRORS_SHARE;
+        let prefers_mirror = may_mirror && image.is_read_only && has_room();
+        let attempt = |rows: Option<&ResourceDescriptor>| {
+            let (handles, objects) = Default::default();
+            let mut made = Self { gpu: gpu.clone(), handles, objects, mirror: None, surface: None };
+            match rows {
+                Some(rows) => made.create_objects(&cuda, image, rows)?,
+                None => made.create_mirror(&cuda, image)?,
+            }
+            Ok(made)
+        };
+        let in_place = || match ResourceDescriptor::in_place(image) {
+            Some(rows) if residence != Residence::Pageable => attempt(Some(&rows)),
+            _ => Err(Error::Unsupported("a texture of these rows".into())),
+        };
+        if prefers_mirror {
+            return attempt(None).or_else(|_| in_place());
         }
-        outcome.map(|()| made)
+        in_place().or_else(|error| if may_mirror { attempt(None) } else { Err(error) })
     }
 
     fn create_objects(
@@ -105,6 +117,9 @@ impl Textures for ImageTextures {
 impl Drop for ImageTextures {
     fn drop(&mut self) {
         let Self { mirror, surface, .. } = *self;
+        if mirror.is_none() && self.objects.is_empty() {
+            return;
+        }
         mirror.inspect(|mirror| self.gpu.mirrors.remove(mirror));
         let (gpu, objects) = (self.gpu.clone(), std::mem::take(&mut self.objects));
         // SAFETY: the objects are ours, and no kernel uses them any more.

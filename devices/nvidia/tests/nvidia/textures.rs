@@ -7,7 +7,16 @@ use zeolite_hal::*;
 
 fn source(kind: ImageKind, size: [u32; 3], pixels: Pitched) -> TextureSource {
     let number = ChannelType::UnsignedNormalized;
-    TextureSource { kind, size, pixels, channels: 4, channel_bits: 8, number, is_exclusive: true }
+    TextureSource {
+        kind,
+        size,
+        pixels,
+        channels: 4,
+        channel_bits: 8,
+        number,
+        is_exclusive: true,
+        is_read_only: false,
+    }
 }
 
 #[test]
@@ -26,6 +35,21 @@ fn only_aligned_rows_are_read_in_place() {
     assert_eq!(with(ImageKind::Dim2, 128, 32, true), Some(false));
     assert_eq!(with(ImageKind::Dim2, 0, 20, false), None);
     assert_eq!(with(ImageKind::Dim1Array, 0, 32, true), Some(false));
+}
+
+#[test]
+fn a_read_only_image_gets_a_mirror_while_there_is_room() {
+    let device = &open()[0];
+    let memory = device.allocate(256 << 20, 512).unwrap();
+    let is_mirrored = |rows| {
+        let pixels = Pitched { address: memory.address(), row_pitch: 1 << 16, slice_pitch: 0 };
+        let image = TextureSource {
+            is_read_only: true,
+            ..source(ImageKind::Dim2, [1 << 14, rows, 1], pixels)
+        };
+        device.create_textures(&image).unwrap().surface().is_some()
+    };
+    assert_eq!([2, 4096].map(is_mirrored), [true, false]);
 }
 
 #[test]

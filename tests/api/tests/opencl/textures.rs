@@ -97,6 +97,50 @@ fn the_nearest_pixel_is_exact() {
 }
 
 #[test]
+fn whole_coordinates_outside_give_the_edge_or_the_border() {
+    let rig = Rig::new();
+    let shapes = [
+        (CL_MEM_OBJECT_IMAGE1D, "image1d_t", "x", [2, 1, 1], 1),
+        (CL_MEM_OBJECT_IMAGE1D_ARRAY, "image1d_array_t", "xy", [2, 2, 1], 1),
+        (CL_MEM_OBJECT_IMAGE2D, "image2d_t", "xy", [2, 2, 1], 2),
+        (CL_MEM_OBJECT_IMAGE2D_ARRAY, "image2d_array_t", "xyzw", [2, 2, 2], 2),
+        (CL_MEM_OBJECT_IMAGE3D, "image3d_t", "xyzw", [2, 2, 2], 3),
+    ];
+    let places = [i32::MIN, -65536, -1, 0, 1, 2, 65536, i32::MAX];
+    let points: Vec<[i32; 4]> =
+        (0..512).map(|n| [0, 3, 6, 9].map(|shift| places[n >> shift & 7])).collect();
+    for (kind, ty, lanes, size, bordered_axes) in shapes {
+        let kernel = rig.kernel(&format!(
+            "kernel void t(global int4 *all, {ty} image, sampler_t sampler) {{
+                 all[get_global_id(0)] = read_imagei(image, sampler, all[get_global_id(0)].{lanes});
+             }}"
+        ));
+        let image = image_of(
+            &rig,
+            format(CL_R, CL_SIGNED_INT8),
+            shape(kind, size),
+            &[1, 2, 3, 4, 5, 6, 7, 8],
+        );
+        for mode in [CL_ADDRESS_CLAMP_TO_EDGE, CL_ADDRESS_CLAMP] {
+            let sampler = create!(clCreateSampler(rig.context, CL_FALSE, mode, CL_FILTER_NEAREST));
+            let all = rig.buffer(&points);
+            rig.launch(
+                kernel.argument(0, all).argument(1, image).argument(2, sampler),
+                &[512],
+                &[],
+            );
+            for (point, got) in points.iter().zip(rig.read::<[i32; 4]>(all)) {
+                let [x, y, z] = [0, 1, 2].map(|axis| point[axis].clamp(0, size[axis] as i32 - 1));
+                let is_border = mode == CL_ADDRESS_CLAMP
+                    && point[..bordered_axes] != [x, y, z][..bordered_axes];
+                let red = if is_border { 0 } else { 1 + x + 2 * y + 4 * z };
+                assert_eq!(got, [red, 0, 0, 1], "{ty}, mode {mode:#x}, at {point:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn reads_see_every_way_of_writing() {
     let rig = Rig::new();
     let shapes = [
@@ -213,7 +257,8 @@ fn filtering_gives_the_same_bits_beside_any_other_image() {
             )
         };
         let (image, out) = (of(CL_RGBA, CL_UNORM_INT8), rig.buffer(&[0u32; 4 * 256]));
-        let others = [image, of(CL_BGRA, CL_UNORM_INT8), of(CL_RGB, CL_UNORM_SHORT_565)];
+        let others =
+            [image, of(CL_BGRA, CL_UNORM_INT8), of(CL_A, CL_FLOAT), of(CL_RGB, CL_UNORM_SHORT_565)];
         let results = others.map(|other| {
             rig.launch(kernel.argument(0, out).argument(1, image).argument(2, other), &[256], &[]);
             rig.read::<u32>(out)
