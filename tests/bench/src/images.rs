@@ -76,7 +76,8 @@ pub fn measure(session: &Session, size: Size) -> Result<()> {
         let image = unsafe { Image::create(&session.context, flags, &format, &shape, from) }?;
         // SAFETY: both kernels take the image second.
         unsafe { bound.kernel.set_arg(1, &image.get()) }?;
-        let (seconds, digest) = time_and_check(&mut bound, size, Clock::Wall)?;
+        let (seconds, output) = time_and_check(&mut bound, size, Clock::Wall)?;
+        let digest = output.digest(kernel)?;
         Figure { digest: Some(digest), ..Figure::new(name, seconds * 1e3, "ms", Better::Lower) }
             .send();
     }

@@ -5,7 +5,10 @@ use crate::record::{Better, Figure};
 use crate::scaling::{self, Shape};
 use crate::session::{Bound, Session};
 use crate::workloads::{Size, WORKLOADS};
-use crate::{builds, chains, families, hand_written, launches, placement, process, rates, sgemm};
+use crate::{
+    builds, chains, families, hand_written, images, launches, placement, process, rates, replay,
+    sgemm,
+};
 use anyhow::{Context, Result};
 use nix::time::ClockId;
 use serde::{Deserialize, Serialize};
@@ -84,8 +87,8 @@ impl Task {
             Self::HandWritten(..) => unreachable!("it needs no session"),
             Self::Launches(size) => {
                 launches::measure(&session, size)?;
-                crate::replay::measure(&session, size)?;
-                crate::images::measure(&session, size)?;
+                replay::measure(&session, size)?;
+                images::measure(&session, size)?;
                 chains::measure(&session, size)?;
                 if !session.is_cpu {
                     placement::svm(&session, size)?;

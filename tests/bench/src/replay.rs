@@ -32,7 +32,7 @@ pub fn measure(session: &Session, size: Size) -> Result<()> {
     bound.clear_output()?;
     run(&bound, 1)?;
     let figure = Figure::new("Replay of 100 small kernels", seconds * 1e6, "µs", Better::Lower);
-    Figure { digest: Some(bound.digest()?), ..figure }.send();
+    Figure { digest: Some(bound.output()?.digest("advance")?), ..figure }.send();
     Ok(())
 }
 
