@@ -55,7 +55,7 @@ impl Instrumentation {
 
     /// Returns a module with the variables of `module`, and with the checked kernel as its only one.
     pub fn kernel(&mut self, module: &Module, kernel: &Kernel) -> Result<(Module, Plan), Error> {
-        let functions = self.inliner.prepare(&self.sources, kernel.function)?.functions;
+        let functions = self.inliner.prepare(&self.sources, kernel)?.functions;
         let mut planner =
             Planner::new(module, &kernel.signature, &functions, self.checks, self.target);
         let mut checked = Module { globals: module.globals.clone(), ..Module::default() };

@@ -29,12 +29,20 @@ impl CheckInliner {
         Self(Inliner::keeping_uninitialised(module))
     }
 
-    pub fn prepare(&mut self, module: &Module, root: Func) -> Result<Uninstrumented, Error> {
+    pub fn prepare(&mut self, module: &Module, kernel: &Kernel) -> Result<Uninstrumented, Error> {
+        let root = kernel.function;
         let mut inlined = self.0.inline(module, root, MODEL)?;
         if !inlined.callees.is_empty() && inlined.flat_size <= FLAT_SIZE {
             inlined = self.0.inline(module, root, FLAT)?;
         }
-        let Inlined { body, callees, .. } = inlined;
+        let Inlined { mut body, callees, .. } = inlined;
+        // With no target, matrices become ordinary accesses and arithmetic, which can be checked.
+        let sub_group_size = kernel.signature.required_sub_group_size;
+        crate::pipeline::lower_matrices(
+            &mut body,
+            module,
+            &PassConfig { sub_group_size, keeps_uninitialised: true, ..PassConfig::default() },
+        )?;
         let mut functions: Vec<_> = [(root, body)].into_iter().chain(callees).collect();
         functions.iter_mut().for_each(|(_, f)| tidy(f, module));
         Ok(Uninstrumented { functions })

@@ -280,6 +280,9 @@ impl Expander<'_> {
                 };
                 elements.map(replace).collect()
             }
+            (Op::Uninitialised(_), _) => {
+                layout.register_types().into_iter().map(|ty| b.f.undef(ty)).collect()
+            }
             (Op::Select, &[condition, yes, no]) => {
                 let [yes, no] = [yes, no].map(|arm| self.get(b, arm, layout).registers);
                 yes.into_iter().zip(no).map(|(yes, no)| b.select(condition, yes, no)).collect()
@@ -297,9 +300,14 @@ impl Expander<'_> {
         Ok(Fragment { layout, registers })
     }
 
-    fn transfer(&self, b: &Builder, inst: Value, place: &[Value]) -> Transfer {
+    fn transfer(&self, b: &mut Builder, inst: Value, place: &[Value]) -> Transfer {
         let proved = self.alignments.of(place[0]).min(self.alignments.of(place[2]));
-        Transfer::new(b.f, place, self.threads, proved.max(self.assumed_aligns[inst]))
+        let mut transfer =
+            Transfer::new(b.f, place, self.threads, proved.max(self.assumed_aligns[inst]));
+        if self.plan.broadcasts_addresses {
+            transfer.broadcast(b);
+        }
+        transfer
     }
 
     /// The threads that run one work-item must meet again after accesses that only some made.

@@ -67,6 +67,31 @@ impl Transfer {
         Self { threads, address, order, stride, bounds: args[3..].try_into().ok(), proved_align }
     }
 
+    /// Takes the first lane's operands, which are everyone's. A CPU then needs no gathers.
+    pub fn broadcast(&mut self, b: &mut Builder) {
+        let first = |b: &mut Builder, value: Value| {
+            let lane = b.i32(0);
+            if b.f.op(value).is_leaf() {
+                value
+            } else {
+                b.inst(Op::Shuffle, b.ty(value), &[value, lane])
+            }
+        };
+        // A pointer that still starts at an argument or a variable keeps what is known of that.
+        let (root, steps) = b.f.pointer_steps(self.address);
+        let is_known = b.f.op(root).is_leaf() || b.f.params().contains(&root);
+        self.address = match steps.into_iter().reduce(|sum, step| b.add(sum, step)) {
+            Some(offset) if is_known => {
+                let offset = first(b, offset);
+                b.ptr_add(root, offset)
+            }
+            None if is_known => root,
+            _ => first(b, self.address),
+        };
+        self.stride = first(b, self.stride);
+        self.bounds = self.bounds.map(|bounds| bounds.map(|bound| first(b, bound)));
+    }
+
     pub fn load(&self, b: &mut Builder, layout: Layout) -> Fragment {
         let types = layout.register_types();
         let registers = self.on_each_path(b, layout, &types, &|b, path| path.load(b));

@@ -10,6 +10,8 @@ use zeolite_ir::*;
 pub struct Plan {
     /// Of a sub-group.
     pub lanes: u32,
+    /// Whether an address is worth showing to be the same in all lanes.
+    pub broadcasts_addresses: bool,
     /// The compute capability whose tensor cores may be used, or zero.
     sm: u32,
     /// The types that tensor cores take or give.
@@ -63,7 +65,8 @@ impl Plan {
             }
             _ => 0,
         };
-        let mut plan = Self { lanes, sm, tensor_types: FxHashSet::default() };
+        let broadcasts_addresses = matches!(config.target, Some(Target::Cpu(_)));
+        let mut plan = Self { lanes, broadcasts_addresses, sm, tensor_types: FxHashSet::default() };
         for inst in Cfg::new(f).insts(f) {
             if plan.tensor_input(f, inst).is_some() {
                 let values = f.args(inst).iter().chain([&inst]);
