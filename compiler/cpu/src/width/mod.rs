@@ -72,21 +72,22 @@ fn best_lanes_for(f: &Function, varying_params: &[Value], usage: &Usage, mapping
     }
     let uniformity = Uniformity::with_varying(f, &layout, Scope::SubGroup, varying_params);
     let (hottest, blocks) = hottest_blocks(f, &layout, &uniformity);
-    let trip = Trip::measure(f, &uniformity, &blocks);
-    let accesses =
-        Accesses::count(f, &axis::strides(f, &layout.cfg, mapping.axis.unwrap_or(0)), &blocks);
+    let trip = Trip::measure(f, |value| !uniformity.is_uniform(value), &blocks);
+    let strides = axis::strides(f, &layout.cfg, mapping.axis.unwrap_or(0));
+    let accesses = Accesses::count(f, &strides, &blocks);
     let native = native_lanes(isa);
 
     let diverges = hottest.is_some_and(|id| uniformity.is_divergent(id));
     let vector_cycles = accesses.gathers * GATHER_CYCLES + trip.work * 16 / native / ISSUE_WIDTH;
     let vector_cycles = if diverges { vector_cycles * 3 / 2 } else { vector_cycles };
     let branches = |&block: &Block| 3 * f.successors(block).count().saturating_sub(1) as u32;
-    let scalar_cycles =
-        16 * ((trip.work / 2).max(trip.carried * 2 / 3) + blocks.iter().map(branches).sum::<u32>());
+    let scalar_cycles = 16
+        * ((trip.scalar_work / 2).max(trip.carried * 2 / 3)
+            + blocks.iter().map(branches).sum::<u32>());
     // A vector of few work-items takes as long as a full one, but for its gathers.
     let items = mapping.lanes;
     let few_are_faster = items < 8
-        && items * (trip.work / 3).max(trip.carried)
+        && items * (trip.scalar_work / 3).max(trip.carried)
             < 2 * items * accesses.gathers + (trip.work / ISSUE_WIDTH).max(trip.carried);
     if hottest.is_some() && (4 * scalar_cycles < 3 * vector_cycles || few_are_faster) {
         return 1;
@@ -109,7 +110,11 @@ fn best_lanes_for(f: &Function, varying_params: &[Value], usage: &Usage, mapping
         // The steps of a tree between barriers leave most of a wider vector idle.
         let bytes = if usage.has_barriers { COLUMN_BYTES / 2 } else { COLUMN_BYTES };
         let lanes = (bytes / size).min(MAX_LANES);
-        if lanes > native && lanes / native * trip.pressure <= registers * 3 / 2 {
+        // Its counters and addresses are scalars.
+        let is_data = |value| strides.affine(value).is_none() && f.ty(value) != Type::Bool;
+        if lanes > native
+            && lanes / native * Trip::measure(f, is_data, &blocks).pressure <= registers * 3 / 2
+        {
             return lanes;
         }
     }

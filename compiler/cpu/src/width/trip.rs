@@ -2,7 +2,6 @@
 
 use crate::divider;
 use zeolite_ir::*;
-use zeolite_simd::Uniformity;
 
 /// How many of a loop's variables are followed round it.
 const TRACKED: usize = 12;
@@ -12,6 +11,8 @@ const TRACKED: usize = 12;
 pub struct Trip {
     /// Instructions, with slow ones counted several times.
     pub work: u32,
+    /// The same for scalar code, in which 64 bits cost no more than 32.
+    pub scalar_work: u32,
     /// Cycles along the longest chain.
     pub longest: u32,
     /// Cycles along the longest chain that the next trip must wait for.
@@ -30,7 +31,7 @@ struct Timing {
 }
 
 impl Trip {
-    pub fn measure(f: &Function, uniformity: &Uniformity, blocks: &[Block]) -> Self {
+    pub fn measure(f: &Function, is_vector: impl Fn(Value) -> bool, blocks: &[Block]) -> Self {
         let mut trip = Self::default();
         let Some(&header) = blocks.first() else { return trip };
         let mut timings = SecondaryMap::<Value, Timing>::with_capacity(f.values.len());
@@ -53,7 +54,7 @@ impl Trip {
             timings[value] = timing;
             timing
         };
-        let is_vector = |&value: &Value| !uniformity.is_uniform(value);
+        let is_vector = |&value: &Value| is_vector(value);
         for (index, variable) in
             f.blocks[header].params.iter().copied().filter(is_vector).enumerate()
         {
@@ -65,6 +66,7 @@ impl Trip {
             for inst in f.blocks[block].insts.iter().copied().filter(is_vector) {
                 let (work, cycles) = cost(f, inst);
                 trip.work += work;
+                trip.scalar_work += work / f.ty(inst).bytes().div_ceil(4).max(1);
                 trip.longest =
                     trip.longest.max(follow(&mut timings, inst, f.args(inst), cycles).ready);
             }

@@ -74,10 +74,15 @@ impl Host {
             zeolite_skip::report_skip(&format!("this processor lacks {isa:?}"));
             return Vec::new();
         }
-        let llvm = || Llvm::load(zeolite_settings::get().llvm_path().as_os_str()).unwrap();
-        let host =
-            |vendor| Self { llvm: llvm(), target: CpuTarget { isa, vendor }, part_size: None };
-        [CpuVendor::Intel, CpuVendor::Other].map(host).into()
+        [CpuVendor::Intel, CpuVendor::Other]
+            .map(|vendor| Self::new(CpuTarget { isa, vendor }))
+            .into()
+    }
+
+    /// Its code need not run on this processor.
+    pub fn new(target: CpuTarget) -> Self {
+        let llvm = Llvm::load(zeolite_settings::get().llvm_path().as_os_str()).unwrap();
+        Self { llvm, target, part_size: None }
     }
 
     /// Returns the group scratch.

@@ -99,6 +99,7 @@ const PATTERNS: &[Pattern] = &[
     Pattern { body: "for (int k = 0; k < 99; k++) out[g * 100 + 98 - k] = out[g * 100 + 99 - k] + in[g * 100 + 98 - k] / n;", grid: &[32], group: &[32], expect: ANYTHING },
     line("for (int k = 0; k < 4; k++) out[4 * g + k] += in[4 * g + 3 - k] + out[4 * g];", ANYTHING),
     line("int s = 0; for (int k = in[g] & 63; k < 70; k++) s += in[in[k] & 4095] ^ in[in[2 * k] & 4095]; out[g] = s;", |code| code.lanes == 1),
+    line("uint s = 0; for (size_t k = in[g] & 63; k < 70; k++) s += in[in[k] & 4095] ^ in[2 * k]; out[g] = s;", |code| code.lanes == 1),
     line("float x = g; for (int k = 0; k < n; k++) x = fma(x, 0.5f, 3.0f); out[g] = as_int(x);", |code| code.lanes >= 32),
     line("long a = in[g] * (g & 1 ? 1L << 31 : 1); out[g] = a / (g + 1) + a % n + (uint)in[g] / n + in[g] % (g | 1);", NO_GATHER),
     line("int a[12]; for (int k = 0; k < n - 25; k++) a[k] = in[g + k]; ((char *)a)[n] = g; out[g] = a[n / 4] + a[n - 30];", ANYTHING),
@@ -197,6 +198,18 @@ fn patterns_are_right_and_take_their_forms() {
     let hosts = all_hosts();
     for Pattern { body, grid, group, expect } in PATTERNS {
         check(&hosts, body, launch_header(grid, group), |code, _| expect(code));
+    }
+}
+
+/// The other tests need AVX-512 to see a fault in the code for it.
+#[test]
+fn patterns_take_their_forms_for_avx512_on_any_processor() {
+    let host = Host::new(CpuTarget { isa: CpuIsa::Avx512, vendor: CpuVendor::Intel });
+    for Pattern { body, grid, group, expect } in PATTERNS {
+        let (mut module, header) = (read(body), launch_header(grid, group));
+        let scratch = host.prepare(&mut module);
+        let compiled = host.compile(&module, scratch, &header, Variant::tuned_for(&header));
+        assert!(expect(&compiled.expect(body).code), "{body}");
     }
 }
 
