@@ -1,6 +1,6 @@
 //! Cheap forms of masks, and of the tests whether they are empty or full.
 
-use super::Emitter;
+use super::{Derived, Emitter};
 use zeolite_abi::CpuIsa;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -128,12 +128,20 @@ impl Emitter<'_> {
     }
 
     pub fn is_full(&mut self, mask: Operand) -> Operand {
+        let mask = self.words_of(mask).unwrap_or(mask);
         let bits = self.folded_bits("and", mask);
         if self.is_folded(mask) {
             return self.w.compare("icmp eq", bits, bits.ty.constant(0xff));
         }
         let missing = self.w.value(bits.ty, format_args!("xor {bits}, -1"));
         self.w.compare("icmp eq", missing, bits.ty.constant(0))
+    }
+
+    /// The active lanes as words, if `mask` is those and AVX2 has a register for each eight. LLVM
+    /// packs a vector of `i1` into bytes wherever it crosses from one block to another.
+    pub fn words_of(&mut self, mask: Operand) -> Option<Operand> {
+        let active = self.mask.filter(|_| self.isa == CpuIsa::Avx2 && self.lanes >= 8)?;
+        (self.derived.get(&Derived::Condition(active)) == Some(&mask)).then(|| self.vector(active))
     }
 
     /// AVX2 combines the registers of a mask much faster than it packs them in order.

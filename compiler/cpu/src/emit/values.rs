@@ -133,7 +133,13 @@ impl Emitter<'_> {
     /// Whether a vector of `i1` holds in every active lane.
     pub fn in_all_active(&mut self, condition: Operand) -> Operand {
         let (fails, active) = (self.w.binary_imm("xor", condition, 1), self.active());
-        let fails = self.w.binary("and", fails, active);
+        let fails = match self.words_of(active) {
+            Some(words) => {
+                let fails = self.w.cast("sext", fails, words.ty);
+                self.w.binary("and", fails, words)
+            }
+            None => self.w.binary("and", fails, active),
+        };
         let any_fails = self.any_of(fails);
         self.w.binary_imm("xor", any_fails, 1)
     }

@@ -33,10 +33,36 @@ impl Emitter<'_> {
             && (ty.elem_bytes() * ty.lanes) as usize <= CPU_ARENA_SLACK / 2
     }
 
+    /// The address and the mask of each of AVX2's instructions for an access to words. General code
+    /// needs them spelled out, as it lacks the pass of LLVM's that keeps masks from being packed.
+    fn mask_registers(
+        &mut self,
+        ty: Ty,
+        start: Operand,
+        mask: Operand,
+    ) -> Option<Vec<(Operand, Operand)>> {
+        let words = self.words_of(mask).filter(|_| !self.tuned && ty.elem_bits() == 32)?;
+        let register = |first: u32| {
+            (
+                self.w.index(start, Ty::I32.constant(first.into()), 4),
+                self.w.permute(words, first..first + 8),
+            )
+        };
+        Some((0..ty.lanes).step_by(8).map(register).collect())
+    }
+
     pub fn load_contiguous(&mut self, ty: Ty, start: Operand, mask: Operand) -> Operand {
         self.prefetch(start, ty);
         if mask.as_const().is_some() || self.may_touch_all_lanes(ty) {
             return self.w.load(ty, start, 1);
+        }
+        if let Some(registers) = self.mask_registers(ty, start, mask) {
+            let load = |(at, words): (Operand, Operand)| {
+                self.w.call(words.ty, "x86.avx2.maskload.d.256", &[at, words])
+            };
+            let parts: Vec<_> = registers.into_iter().map(load).collect();
+            let words = self.w.concatenate(&parts);
+            return self.w.reinterpret(words, ty);
         }
         if self.can_mask(ty) {
             return self.w.call(ty, "masked.load", &[start, mask, ty.constant(0)]);
@@ -69,7 +95,13 @@ impl Emitter<'_> {
             return self.w.store(start, merged, 1);
         }
         let masked = |e: &mut Self| {
-            if e.can_mask(values.ty) {
+            if let Some(registers) = e.mask_registers(values.ty, start, mask) {
+                let values = e.w.reinterpret(values, values.ty.to_int());
+                for (first, (at, words)) in (0..).step_by(8).zip(registers) {
+                    let part = e.w.permute(values, first..first + 8);
+                    e.w.call_void("x86.avx2.maskstore.d.256", &[at, words, part]);
+                }
+            } else if e.can_mask(values.ty) {
                 let mask = e.hide_from_truncating_store(mask, values.ty);
                 e.w.call_void("masked.store", &[values, start, mask]);
             } else {
