@@ -214,6 +214,17 @@ fn patterns_take_their_forms_for_avx512_on_any_processor() {
 }
 
 #[test]
+fn a_mask_of_many_bytes_passes_between_parts() {
+    let body = "local char16 t[128]; t[l] = (char16)n; barrier(1);
+                if (in[g] & 4) t[l] = (char16)l; barrier(1); ((global char16 *)out)[g] = t[l];";
+    let mut hosts = all_hosts();
+    hosts.iter_mut().for_each(|host| host.part_size = Some(8));
+    check(&hosts[hosts.len().saturating_sub(1)..], body, launch_header(&[128], &[128]), |_, _| {
+        true
+    });
+}
+
+#[test]
 fn only_independent_iterations_share_a_vector() {
     let hosts = all_hosts();
     let cases = [

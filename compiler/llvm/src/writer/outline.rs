@@ -274,7 +274,8 @@ impl<'a> Outliner<'a> {
     fn store(&self, text: &mut String, register: u32, offset: u64, suffix: &str) {
         let (ty, name) = (self.w.types[register as usize], format!("%t{register}.{suffix}"));
         let (stored, place) = (stored_type(ty), place(text, &name, ty, offset));
-        let _ = writeln!(text, "  {name} = bitcast {ty} %t{register} to {stored}");
+        let cast = if is_long_mask(ty) { "sext" } else { "bitcast" };
+        let _ = writeln!(text, "  {name} = {cast} {ty} %t{register} to {stored}");
         let _ = writeln!(text, "  store {stored} {name}, {place}");
     }
 
@@ -282,7 +283,8 @@ impl<'a> Outliner<'a> {
         let (ty, name) = (self.w.types[register as usize], format!("%t{register}.{suffix}"));
         let (stored, place) = (stored_type(ty), place(text, &name, ty, offset));
         let _ = writeln!(text, "  {name}.bits = load {stored}, {place}{note}");
-        let _ = writeln!(text, "  {name} = bitcast {stored} {name}.bits to {ty}");
+        let cast = if is_long_mask(ty) { "trunc" } else { "bitcast" };
+        let _ = writeln!(text, "  {name} = {cast} {stored} {name}.bits to {ty}");
     }
 }
 
@@ -292,9 +294,18 @@ fn place(text: &mut String, name: &str, ty: Ty, offset: u64) -> String {
     format!("ptr {name}.at, align {}", stored_bytes(ty).min(FRAME_ALIGN))
 }
 
-/// A mask is kept as an integer.
+/// LLVM 22 selects the wrong bytes by a mask that it makes from an integer of more than 64 bits.
+fn is_long_mask(ty: Ty) -> bool {
+    ty.elem == Elem::Int(1) && ty.lanes > 64
+}
+
+/// A mask is kept as an integer, or a long one as bytes.
 fn stored_type(ty: Ty) -> Ty {
-    if ty.elem == Elem::Int(1) { Ty::int(ty.lanes) } else { ty }
+    match ty.elem {
+        _ if is_long_mask(ty) => ty.with_elem(Elem::Int(8)),
+        Elem::Int(1) => Ty::int(ty.lanes),
+        _ => ty,
+    }
 }
 
 fn stored_bytes(ty: Ty) -> u64 {
