@@ -57,6 +57,7 @@ pub struct Device {
     /// The hardware's facts, as this device presents them.
     pub info: DeviceInfo,
     pub(super) hal: Arc<dyn hal::Device>,
+    pub(super) issuer: super::queue::Issuer,
     lost: OnceLock<Error>,
     /// What to add to the device's clock to get the timeline's.
     clock_offset: OnceLock<u64>,
@@ -87,8 +88,8 @@ impl Device {
             let mark = (tile as u16 + 1).to_be_bytes();
             info.uuid[10..].iter_mut().zip(mark).for_each(|(byte, mark)| *byte ^= mark);
         }
-        let (lost, clock_offset) = Default::default();
-        Self { index, placement, name, info, hal, lost, clock_offset }
+        let (issuer, lost, clock_offset) = Default::default();
+        Self { index, placement, name, info, hal, issuer, lost, clock_offset }
     }
 
     pub fn parent(&self) -> Option<&'static Self> {

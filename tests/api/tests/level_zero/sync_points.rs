@@ -46,6 +46,47 @@ fn a_gpu_gets_the_whole_chain_before_any_of_it_has_ended() {
     });
 }
 
+/// Long bursts go to a thread that issues them, while waits, polls and copies come in between.
+fn run_bursts() {
+    let rig = Rig::default();
+    let (memory, seen) = (rig.allocate(ZE_MEMORY_TYPE_DEVICE, 64), rig.buffer([5u8; 64]));
+    rig.copy(memory, seen.pointer(), 64);
+    let advance = rig.stand_in_kernel("advance").argument(0, memory).group_size([64, 1, 1]);
+    let lists = [(); 2].map(|()| rig.immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS));
+    let (events, [copied], mut expected) = (rig.events::<700>(), rig.events(), seen.to_vec());
+    for (round, length) in
+        [700usize, 30, 3, 333, 1, 700, 90].into_iter().cycle().take(20).enumerate()
+    {
+        let list = |link: usize| lists[link / (1 + round % 3 * 20) % 2];
+        for link in 0..length {
+            let mut waits = events[link.saturating_sub(1)..link].to_vec();
+            advance.append_with(list(link), [1; 3], events[link], &mut waits);
+            stand_in::advance(&mut expected);
+        }
+        let (last, to) = (list(length - 1), seen.pointer());
+        check!(zeCommandListAppendMemoryCopy(last, to, memory, 64, copied, 0, null_mut()));
+        match round % 2 {
+            0 => check!(zeEventHostSynchronize(copied, FOREVER)),
+            _ => while ze!(zeEventQueryStatus(copied)) == ZE_RESULT_NOT_READY {},
+        }
+        assert_eq!(seen[..], expected, "round {round}");
+        for &event in events[..length].iter().chain([&copied]) {
+            check!(zeEventQueryStatus(event));
+            check!(zeEventHostReset(event));
+        }
+    }
+}
+
+#[test]
+fn bursts_of_launches_run_in_order() {
+    run_bursts();
+}
+
+#[test]
+fn bursts_of_launches_reach_a_gpu_in_order() {
+    stand_in::isolated(&[], run_bursts);
+}
+
 #[test]
 fn an_upload_waits_for_the_download_of_its_source_on_another_queue() {
     stand_in::isolated(&[], || {

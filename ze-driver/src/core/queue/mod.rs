@@ -2,7 +2,15 @@
 //!
 //! A queue has no thread. Its commands stay in a backlog until their dependencies are met, and
 //! whoever submits a command or meets a dependency moves the ready ones on to the device's stream.
-//! A device that can wait for its own other streams is left to do so.
+//! A device that can wait for its own other streams is left to do so. In a burst of launches to such
+//! a device, its [`issuer`] moves them on.
+
+mod issuer;
+mod sync_point;
+mod waits;
+
+pub(super) use issuer::Issuer;
+pub use sync_point::SyncPoint;
 
 use super::batch::Batch;
 use super::checks::{self, CheckedLaunch};
@@ -10,10 +18,10 @@ use super::event::Dependency;
 use super::failures::Failures;
 use super::loaded_kernel::LoadedKernel;
 use super::print_buffer::PrintBuffer;
-use super::progress::{Callback, Progress};
+use super::progress::Progress;
 use super::{Action, Command, Context, Deadline, Device, Error, Event, Result};
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use zeolite_hal::{Operation, Span, Stream, Work};
 use zeolite_process::lock;
@@ -37,6 +45,8 @@ pub struct Queue {
     started: AtomicU64,
     /// How far the stream has been given the commands, if it has sync points.
     issued: Option<Progress>,
+    /// How often the issuer has been given the queue and has yet to finish with it.
+    handed_over: AtomicU64,
     progress: Progress,
     failures: Failures,
     /// The context's.
@@ -65,13 +75,6 @@ struct PendingCommand {
     device_waits: Vec<(SyncPoint, Operation)>,
     action: Action,
     signal: Option<Arc<Event>>,
-}
-
-/// The end of one command of a queue.
-#[derive(Clone)]
-pub struct SyncPoint {
-    queue: Arc<Queue>,
-    ticket: u64,
 }
 
 /// What is left to do when the device has finished a command.
@@ -103,6 +106,7 @@ impl Queue {
             stream,
             backlog: Mutex::default(),
             started: AtomicU64::new(0),
+            handed_over: AtomicU64::new(0),
             progress: Progress::new(),
             failures: Failures::default(),
             orphaned_failures: context.orphaned_failures.clone(),
@@ -124,6 +128,7 @@ impl Queue {
     /// Waits for the commands that the device has, and leaves any failure for a later wait to
     /// report. Those that wait for an event may be waiting for the caller.
     pub fn wait_for_running(self: &Arc<Self>) {
+        self.await_issuer(|| !self.is_handed_over(), Deadline::NEVER);
         self.point(self.started.load(Ordering::Acquire)).wait_until_reached(Deadline::NEVER);
     }
 
@@ -147,6 +152,13 @@ impl Queue {
     /// Submits one command, and fails if the device refuses it at once. Its event is signalled even so.
     pub fn append(self: &Arc<Self>, command: Command) -> Result {
         let mut backlog = lock(&self.backlog);
+        if self.issued.is_some() {
+            backlog = self.keep_pace(backlog);
+            if self.hand_over(&backlog, &command.action) {
+                self.enqueue(&mut backlog, command);
+                return Ok(());
+            }
+        }
         self.enqueue(&mut backlog, command);
         let (own, mut outcome) = (backlog.last_ticket, Ok(()));
         self.pump(backlog, |ticket| {
@@ -222,108 +234,6 @@ impl Queue {
             backlog = lock(&self.backlog);
         }
         backlog.is_pumped = false;
-    }
-
-    fn take_ready(self: &Arc<Self>, backlog: &mut PendingCommands) -> Option<PendingCommand> {
-        if backlog.is_parked {
-            return None;
-        }
-        // A dependency is forgotten here, so a reset that follows its signal cannot undo it.
-        let PendingCommand { ticket, dependencies, device_waits, action, .. } =
-            backlog.commands.front_mut()?;
-        while let Some(dependency) = dependencies.pop() {
-            let is_met = dependency.is_met();
-            if !is_met
-                && !action.needs_host()
-                && let Some(point) = dependency.producer()
-                && let Some(issued) = self.sibling_issued(point)
-            {
-                if !issued.has_reached(point.ticket) {
-                    backlog.is_parked =
-                        self.resume_when_issued(*ticket, &dependency, issued, point.ticket);
-                    if backlog.is_parked {
-                        return None;
-                    }
-                    dependencies.push(dependency);
-                    continue;
-                } else if let Some(wait) = point.queue.stream.sync_point(point.ticket) {
-                    device_waits.push((point.clone(), wait));
-                    continue;
-                }
-            }
-            if !is_met
-                && dependency
-                    .call_when_met(self.priority, self.resumption(*ticket, dependency.clone()))
-            {
-                backlog.is_parked = true;
-                return None;
-            }
-            self.inherit_failures(*ticket, dependency);
-        }
-        backlog.commands.pop_front()
-    }
-
-    /// How far the point's queue has been issued, if the device can wait for it.
-    fn sibling_issued<'p>(self: &Arc<Self>, point: &'p SyncPoint) -> Option<&'p Progress> {
-        let is_sibling = !point.is_on(self) && point.queue.device.is_same_hardware(self.device);
-        point.queue.issued.as_ref().filter(|_| is_sibling)
-    }
-
-    /// Looks at the dependency again when its command has been issued, or goes on if something else
-    /// meets it first. Waiting for its end would keep a whole chain of commands on the host. Returns
-    /// false if either has happened.
-    fn resume_when_issued(
-        self: &Arc<Self>,
-        ticket: u64,
-        dependency: &Dependency,
-        issued: &Progress,
-        awaited: u64,
-    ) -> bool {
-        let is_resumed = Arc::new(AtomicBool::new(false));
-        let once = |callback: Callback| -> Callback {
-            let is_resumed = is_resumed.clone();
-            Box::new(move || _ = (!is_resumed.swap(true, Ordering::AcqRel)).then(callback))
-        };
-        let (queue, again) = (self.clone(), dependency.clone());
-        let look_again = Box::new(move || {
-            let mut backlog = lock(&queue.backlog);
-            backlog.commands[0].dependencies.push(again);
-            backlog.is_parked = false;
-            queue.resume(backlog);
-        });
-        let go_on = self.resumption(ticket, dependency.clone());
-        let is_ahead = dependency.call_when_met(self.priority, once(go_on))
-            && issued.call_at(awaited, once(look_again));
-        is_ahead || is_resumed.swap(true, Ordering::AcqRel)
-    }
-
-    fn resumption(self: &Arc<Self>, ticket: u64, dependency: Dependency) -> Callback {
-        let queue = self.clone();
-        Box::new(move || {
-            queue.inherit_failures(ticket, dependency);
-            let mut backlog = lock(&queue.backlog);
-            backlog.is_parked = false;
-            queue.resume(backlog);
-        })
-    }
-
-    /// A client may wait only for the last of a chain of commands, across any queues.
-    fn inherit_failures(self: &Arc<Self>, ticket: u64, met: Dependency) {
-        if let Some(source) = met.source().filter(|source| !source.is_on(self)) {
-            self.failures.inherit(ticket, &source.queue.failures, source.ticket);
-        }
-    }
-
-    fn start_wait(self: &Arc<Self>, ticket: u64, (source, operation): (SyncPoint, Operation)) {
-        let queue = self.clone();
-        let done = Box::new(move |outcome: zeolite_hal::Result<Span>| {
-            queue.failures.inherit(ticket, &source.queue.failures, source.ticket);
-            outcome.err().into_iter().for_each(|error| queue.fail(ticket, error.into()));
-        });
-        // SAFETY: a wait touches no memory.
-        unsafe {
-            self.stream.submit(Work { operation, ticket, timed: false, watched: false, done })
-        };
     }
 
     fn start(self: &Arc<Self>, command: PendingCommand) {
@@ -444,60 +354,5 @@ impl Epilogue {
         });
         queue.progress.finish(*ticket);
         due.into_iter().flatten().for_each(|callback| callback());
-    }
-}
-
-impl SyncPoint {
-    pub fn is_on(&self, queue: &Arc<Queue>) -> bool {
-        Arc::ptr_eq(&self.queue, queue)
-    }
-
-    /// A counter in memory that reaches its value at this point.
-    pub fn counter(&self) -> Result<super::Counter> {
-        self.queue.progress.counter(self.ticket, self.queue.device)
-    }
-
-    pub fn is_reached(&self) -> bool {
-        self.queue.progress.has_reached(self.ticket)
-    }
-
-    pub fn call_when_reached(&self, callback: Callback) -> bool {
-        self.queue.progress.call_at(self.ticket, callback)
-    }
-
-    /// Gives the calling thread to the device, until this point at most.
-    pub fn make_progress(&self, is_over: impl Fn() -> bool, deadline: Deadline) {
-        let is_over = || self.is_reached() || is_over();
-        if !is_over() {
-            self.queue.stream.make_progress(&is_over, deadline.instant());
-        }
-    }
-
-    /// Returns whether the point was reached in time.
-    pub fn wait_until_reached(&self, deadline: Deadline) -> bool {
-        self.make_progress(|| false, deadline);
-        self.queue.progress.sleep_until(self.ticket, deadline)
-    }
-
-    pub fn wait(&self, deadline: Deadline) -> Result {
-        if self.wait_until_reached(deadline) {
-            self.outcome(deadline)
-        } else {
-            Err(Error::NotReady)
-        }
-    }
-
-    /// What a wait with this deadline returns, now that the point is reached.
-    pub fn outcome(&self, deadline: Deadline) -> Result {
-        let report =
-            if deadline.is_poll { Failures::report_to_poll } else { Failures::report_to_wait };
-        report(&self.queue.failures, self.ticket)?;
-        report(&self.queue.orphaned_failures, self.ticket)
-    }
-}
-
-impl PartialEq for SyncPoint {
-    fn eq(&self, other: &Self) -> bool {
-        self.is_on(&other.queue) && self.ticket == other.ticket
     }
 }
