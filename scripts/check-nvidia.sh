@@ -1,11 +1,12 @@
 #!/bin/bash
-# usage: check-nvidia.sh [build | run]
+# usage: check-nvidia.sh [build | run [PART...]]
 #
 # Checks this machine's first NVIDIA GPU: the device's tests, the API and kernel tests through Level
 # Zero and OpenCL, the math sweep, piglit, SYCL, and the benchmark against its targets.
 #
 # `build` needs no GPU. `run` needs neither Rust nor a network, only the built checkout at the same
-# path and the Debian packages below. With no argument the script does both.
+# path and the Debian packages below. With no argument the script does both. The parts are
+# device, level-zero, opencl, math, piglit, sycl, matrices and speed, and all run by default.
 source "$(dirname "$0")/../tests/suites/nvidia/lib.sh"
 source scripts/sycl.sh
 
@@ -18,7 +19,7 @@ build() {
     mkdir -p "$out"
     sycl_compiler -shared -fPIC tests/sycl/library.cpp -o "$out/libnothing.so"
     sycl_compiler -w -c tests/sycl/main.cpp -o "$out/main.o"
-    sycl_compiler "$out"/{main.o,libnothing.so} tests/sycl/{runtime,kernels}.cpp -o "$out/tests"
+    sycl_compiler "$out"/{main.o,libnothing.so} tests/sycl/{runtime,kernels,graphs}.cpp -o "$out/tests"
     sycl_compiler "$out/main.o" tests/sycl/globals.cpp -o "$out/globals"
     sycl_compiler "$out/main.o" tests/sycl/virtual_functions.cpp -o "$out/virtual"
     sycl_compiler -Xclang -fsycl-allow-func-ptr "$out/main.o" tests/sycl/function_pointers.cpp -o "$out/pointers"
@@ -60,28 +61,39 @@ step() {
     "${@:2}" || failed+=("$1")
 }
 
+part() {
+    case $1 in
+    device) step "the device" device_tests ;;
+    # The sweep is a part of its own, and the native hosts always use the CPU.
+    level-zero) step "Level Zero" api_tests level_zero --skip math_accuracy:: --skip native_hosts:: ;;
+    opencl) step "OpenCL" api_tests opencl ;;
+    math) step "math accuracy" math_sweep ;;
+    piglit) step "piglit" piglit ;;
+    sycl)
+        step "SYCL" sycl SYCL_UR_USE_LEVEL_ZERO_V2=0
+        step "SYCL, on the second adapter" sycl SYCL_UR_USE_LEVEL_ZERO_V2=1
+        step "SYCL, on OpenCL" sycl ONEAPI_DEVICE_SELECTOR=opencl:gpu
+        step "SYCL's assert" sycl_assertion
+        step "joint_matrix" "$DIST/bin/zeolite" run --device nvidia --as-intel -- "$PROGRAMS/sycl/matrices"
+        ;;
+    matrices) step "matrix products" matrix_products ;;
+    speed) step "the benchmark" speed ;;
+    *) die "there is no part \"$1\"" ;;
+    esac
+}
+
 run() {
-    step "the device" device_tests
-    # The sweep follows, and the native hosts always use the CPU.
-    step "Level Zero" api_tests level_zero --skip math_accuracy:: --skip native_hosts::
-    step "OpenCL" api_tests opencl
-    step "math accuracy" math_sweep
-    step "piglit" piglit
-    step "SYCL" sycl SYCL_UR_USE_LEVEL_ZERO_V2=0
-    step "SYCL, on the second adapter" sycl SYCL_UR_USE_LEVEL_ZERO_V2=1
-    step "SYCL, on OpenCL" sycl ONEAPI_DEVICE_SELECTOR=opencl:gpu
-    step "SYCL's assert" sycl_assertion
-    step "joint_matrix" "$DIST/bin/zeolite" run --device nvidia --as-intel -- "$PROGRAMS/sycl/matrices"
-    step "matrix products" matrix_products
-    step "the benchmark" speed
+    [ $# -gt 0 ] || set -- device level-zero opencl math piglit sycl matrices speed
+    local name
+    for name; do part "$name"; done
     [ ${#failed[@]} = 0 ] || die "failed: $(printf '%s; ' "${failed[@]}")"
     say "all passed"
 }
 
 phase=${1:-both}
-[[ $# -le 1 && $phase =~ ^(build|run|both)$ ]] || die "usage: check-nvidia.sh [build | run]"
+[[ $phase = run || $# -le 1 && $phase =~ ^(build|both)$ ]] || die "usage: check-nvidia.sh [build | run [PART...]]"
 [ "$phase" = run ] || scripts/dist.sh --with-tests
 [ "$phase" != run ] || [ -x "$PROGRAMS/sycl/nbody" ] || die "nothing is built; start with \`$0 build\`"
 [ "$phase" = build ] || has_gpu || die "there is no NVIDIA GPU; see \`zeolite doctor\`"
 [ "$phase" = run ] || build
-[ "$phase" = build ] || run
+[ "$phase" = build ] || run "${@:2}"

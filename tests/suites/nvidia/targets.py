@@ -22,12 +22,19 @@ def main() -> int:
         ours, theirs = rows[name]
         return theirs / ours
 
+    def rate(name: str) -> float:
+        return 1 / speed(name)
+
     streaming = rows["Streaming kernel"][0] / max(rows["Buffer copy"])
     targets = [
-        ("geometric mean of the kernels", float(summary[1]), 1.0),
-        ("worst kernel", float(summary[2]), 0.9),
+        ("geometric mean of the kernels", float(summary[1]), 1.15),
+        ("worst kernel", float(summary[2]), 0.95),
         ("streaming over the best copy rate", streaming, 0.9),
         ("launch and wait", speed("Launch and wait"), 1 / 1.1),
+        ("streaming SVM", rate("Streaming, coarse-grained SVM"), 1.0),
+        ("streaming in a context of all devices", rate("Streaming, context of all devices"), 1.0),
+        ("launches chained in one queue", speed("Chained launch, one queue"), 1.2),
+        ("launches chained across two queues", speed("Chained launch, two queues"), 1.0),
         ("replay of 100 small kernels", speed("Replay of 100 small kernels"), 3.0),
         ("bilinear reads of RGBA8", speed("Bilinear reads of RGBA8"), 0.9),
         ("nearest reads of a float image", speed("Nearest reads of a float image"), 0.9),
