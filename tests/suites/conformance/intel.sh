@@ -15,7 +15,7 @@ status=0
 for DEVICE in "${DEVICES[@]}"; do
     say "$DEVICE"
     check_api level_zero cases:: events:: images:: kernels:: memory:: queues:: variants:: || status=1
-    check_api opencl buffers:: cases:: function_pointers:: images:: kernels:: language::calls:: progress:: shared_memory:: variants:: || status=1
+    check_api opencl buffers:: cases:: command_buffers:: function_pointers:: images:: kernels:: language::calls:: progress:: shared_memory:: variants:: || status=1
     on_our_driver "$BUILD/intel/virtual" || status=1
     for route in SYCL_UR_USE_LEVEL_ZERO_V2={0,1} ONEAPI_DEVICE_SELECTOR=opencl:gpu; do
         on_our_driver env "$route" "$BUILD/intel/sycl" || status=1

@@ -78,11 +78,13 @@ impl ImageFormat {
             3 => Swizzle::One,
             _ => Swizzle::Zero,
         };
+        // Luminance and intensity are written as red is.
+        let is_grey = count == 1 && self.sources[..2] == [Swizzle::Channel(0); 2];
         let packing = match (self.number, bits) {
             (UnsignedNormalized, 8) if self.sources == [2, 1, 0, 3].map(Swizzle::Channel) => {
                 Packing::Bgra8
             }
-            _ if self.sources != std::array::from_fn(in_order) => return None,
+            _ if self.sources != std::array::from_fn(in_order) && !is_grey => return None,
             (_, 32) => Packing::Word,
             (Float, _) => Packing::Half,
             (UnsignedNormalized, 8) => Packing::Unorm8,

@@ -138,7 +138,14 @@ pub fn load<'a>(
     other: &dyn Fn() -> [Val<'a>; 4],
 ) -> [Val<'a>; 4] {
     let known = |format: Format| format.load(image, index, ty);
-    dispatch(layout(image).except(is_border, 0), &formats(ty)[..LOADED_FORMATS], &known, other)
+    // Luminance and intensity have the layout of red, but only for writing.
+    let is_grey = component!(image[1].mask).ne(0) & component!(image[1].channel).eq(0);
+    dispatch(
+        layout(image).except(is_border | is_grey, 0),
+        &formats(ty)[..LOADED_FORMATS],
+        &known,
+        other,
+    )
 }
 
 /// Writes a pixel that is in range, also to the image's surface.
