@@ -28,12 +28,12 @@ def check(operation: Callable[..., Any], *inputs: Any) -> None:
     result = dpnp.asnumpy(operation(dpnp, *map(dpnp.asarray, inputs)))
     precise = (a.astype(np.promote_types(a.dtype, "f8")) for a in inputs)
     expected = operation(np, *precise)
-    units = 4 if inputs[0].dtype == "f2" else 2000
+    units = 8 if inputs[0].dtype == "f2" else 2000
     tolerance = units * float(np.finfo(inputs[0].dtype).eps) * abs(expected).max()
     np.testing.assert_allclose(result, expected, 0, tolerance)
 
 
-@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "c16"])
+@TYPES
 @pytest.mark.parametrize(
     ("left", "right"),
     [
@@ -48,6 +48,11 @@ def check(operation: Callable[..., Any], *inputs: Any) -> None:
 )
 def test_product(left: Shape, right: Shape, dtype: str) -> None:
     check(lambda _, a, b: a @ b, random(left, dtype), random(right, dtype))
+
+
+def test_product_of_halves() -> None:
+    """The generic kernel also sums in half precision, so the sums are short."""
+    check(lambda _, a, b: a @ b, random((5, 70, 33), "f2"), random((5, 33, 41), "f2"))
 
 
 @TYPES

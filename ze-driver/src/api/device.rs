@@ -162,8 +162,7 @@ pub fn zeDeviceGetComputeProperties(
     device: &'static Device,
     mut out: Properties<ze_device_compute_properties_t>,
 ) -> Result {
-    let (group, sub_groups) =
-        (device.info.target.max_group_size(), device.info.target.sub_group_sizes());
+    let (group, sub_groups) = (device.max_group_size(), device.info.target.sub_group_sizes());
     out.set(ze_device_compute_properties_t {
         maxTotalGroupSize: group,
         maxGroupSizeX: group,

@@ -92,6 +92,13 @@ impl Device {
         Self { index, placement, name, info, hal, issuer, lost, clock_offset }
     }
 
+    /// No GPU has larger groups than 1024, and GPU programs count on it: one sub-group can then
+    /// combine the results of all.
+    pub fn max_group_size(&self) -> u32 {
+        let own = self.info.target.max_group_size();
+        if self.info.kind == DeviceKind::Gpu { own.min(1024) } else { own }
+    }
+
     pub fn parent(&self) -> Option<&'static Self> {
         self.placement.parent.map(|index| &Driver::get().all_devices[index])
     }

@@ -85,7 +85,7 @@ impl LoadedKernel {
             device,
             argument_names: names.map(|name| CString::new(name).unwrap_or_default()).collect(),
             sub_group_size: general.sub_group_size,
-            max_group_size: general.max_group_size,
+            max_group_size: general.max_group_size.min(device.max_group_size()),
             private_bytes: general.private_bytes,
             static_local_bytes: general.local_bytes,
             checked,

@@ -60,6 +60,13 @@ fn a_device_claims_to_be_intels_only_when_asked_to() {
             let source =
                 "kernel void t(global int *p) { p[get_global_id(0)] = sub_group_reduce_add(1); }";
             let kernel = rig.build(rig.source(source), "-cl-std=CL3.0");
+            let limits = [
+                query!(clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE) as usize),
+                query!(
+                    clGetKernelWorkGroupInfo(kernel.0, device, CL_KERNEL_WORK_GROUP_SIZE) as usize
+                ),
+            ];
+            assert_eq!(limits, [[1024]; 2]);
             let sums = rig.buffer(&[0; 64]);
             rig.launch(kernel.argument(0, sums), &[64], &[64]);
             assert_eq!(rig.read::<i32>(sums), [width; 64]);
