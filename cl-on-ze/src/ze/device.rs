@@ -117,7 +117,9 @@ impl ZeDevice {
     }
 
     pub fn compute_units(&self) -> u32 {
-        self.core.numSlices * self.core.numSubslicesPerSlice * self.core.numEUsPerSubslice
+        // An alias's execution units are only nominal: each sub-slice is one processor thread.
+        let each = if self.is_alias { 1 } else { self.core.numEUsPerSubslice };
+        self.core.numSlices * self.core.numSubslicesPerSlice * each
     }
 
     /// The same device, with only these of its compute units.

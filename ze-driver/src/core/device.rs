@@ -77,6 +77,10 @@ impl Device {
             info.uuid[15] ^= 1;
             // Clients take the ids of a GPU as a promise of that vendor's GPU features.
             (info.vendor_id, info.device_id) = (0, 0);
+            // No GPU has fewer than 8 execution units. oneDPL's radix sort launches a group for
+            // each 8, so with fewer it would silently sort nothing.
+            info.cores_per_unit = 8_u32.div_ceil(info.compute_units);
+            info.threads_per_unit *= info.cores_per_unit;
         }
         if zeolite_settings::get().as_intel {
             super::as_intel::present(&mut info);

@@ -14,6 +14,8 @@ fn the_cpu_comes_with_a_gpu_typed_alias() {
         assert!(text(&alias.name).contains("CPU as GPU"));
         assert_ne!(cpu.uuid.id, alias.uuid.id);
         assert_ne!(alias.vendorId, 0x8086);
+        assert_eq!(alias.numSubslicesPerSlice, cpu.numSubslicesPerSlice);
+        assert!(alias.numSubslicesPerSlice * alias.numEUsPerSubslice >= 8);
     });
 }
 
