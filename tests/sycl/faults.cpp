@@ -98,6 +98,10 @@ bool correct_kernels(queue& q) {
     int *data = zeros(q), *count = zeros(q, 1), *sum = malloc_shared<int>(2, q);
     sum[0] = sum[1] = 0;
     q.parallel_for(range<1>(N), reduction(sum, plus<>()), [=](id<1> i, auto& all) { all += int(i); });
+    // A pointer that the host has moved into another allocation.
+    int *other = zeros(q), *biased = other + 1;
+    const ptrdiff_t back = data - biased;
+    q.parallel_for(N, [=](id<1> i) { biased[back + i] = 1; });
     // The group that finishes last reads what all have written.
     with_tile(q, [=](nd_item<1> it, auto tile, int i) {
         data[it.get_global_id(0)] = int(it.get_global_id(0));

@@ -17,7 +17,47 @@ struct Checked {
     kind: AccessKind,
 }
 
+/// A load that counts for races only on one side of its block's branch.
+pub struct SpeculativeRead {
+    pub side: usize,
+    request: Request,
+    is_watched: Value,
+    operands: [Value; 2],
+}
+
 impl Instrumenter<'_, '_> {
+    pub fn confirm(&mut self, read: &SpeculativeRead) {
+        self.when(read.is_watched, Hint::None, &[], |this| {
+            this.ask(read.request, &read.operands, Type::Void);
+            Values::new()
+        });
+    }
+
+    fn speculative_side(
+        &self,
+        inst: Value,
+        Checked { address, kind, .. }: Checked,
+    ) -> Option<usize> {
+        let may_race = self.planner.has(Check::Races) && kind == AccessKind::Read;
+        let is_shared = self.facts.is_shared(self.b.f, self.planner.module, address);
+        self.facts.speculative[inst].filter(|_| may_race && is_shared)
+    }
+
+    fn put_off_races(&mut self, run: &Run, checked: Checked, is_made: Value) {
+        for &(inst, distance) in &run.parts {
+            let Some(side) = self.speculative_side(inst, checked) else { continue };
+            let (Bounds { offset, tag, .. }, bytes) =
+                (checked.bounds, self.b.ty(inst).bytes() as u8);
+            let is_watched = self.has_flag(tag, Tag::WATCHED);
+            self.speculative_reads.push(SpeculativeRead {
+                side,
+                request: Request { bytes, ..Request::new(Service::Watch, checked.site) },
+                is_watched: self.b.and(is_made, is_watched),
+                operands: [tag, self.b.binary_imm(BinOp::Add, offset, distance)],
+            });
+        }
+    }
+
     pub fn access(&mut self, run: &Run) {
         let first = run.parts[0].0;
         let address = self.b.f.args(first)[0];
@@ -35,6 +75,7 @@ impl Instrumenter<'_, '_> {
         let site = self.site(Action::Access { kind, bytes: run.bytes, align: run.align });
         let checked = Checked { address, bounds: self.bounds_of(address), site, kind };
         let is_made = self.test(run, checked);
+        self.put_off_races(run, checked, is_made);
 
         // Each value that is read, then its shadow if it has one.
         let mut results = run.parts.iter().map(|part| part.0).collect::<Values>();
@@ -189,6 +230,7 @@ impl Instrumenter<'_, '_> {
         let request = Request {
             kind: checked.kind,
             bytes: ty.bytes() as u8,
+            is_speculative: self.speculative_side(inst, checked).is_some(),
             releases: matches!(op, Op::Atomic(_, ordering, _) if releases(ordering)),
             ..Request::new(Service::Watch, checked.site)
         };

@@ -1,5 +1,6 @@
 //! What is found out about a function before it is changed.
 
+use crate::speculation::speculative_loads;
 use zeolite_ir::analysis::{Cfg, Origin, trace_origins};
 use zeolite_ir::*;
 
@@ -21,6 +22,8 @@ pub struct Facts {
     /// The plain loads that only take a first guess for an atomic update of the same place.
     pub peeks: EntitySet<Value>,
     pub used: EntitySet<Value>,
+    /// See [`speculative_loads`].
+    pub speculative: SecondaryMap<Value, Option<usize>>,
 }
 
 pub fn is_access(op: Op) -> bool {
@@ -43,6 +46,7 @@ impl Facts {
         let mut facts = Self {
             origins: trace_origins(f, &cfg, |value| is_source(value).then_some(value)),
             used: cfg.used_values(f),
+            speculative: speculative_loads(f, &cfg),
             cfg,
             bounded: EntitySet::new(),
             escaping: EntitySet::new(),
@@ -154,6 +158,10 @@ impl Facts {
                 _ => {}
             }
         }
+        // A loop that waits for a lock may read it only to pass the time.
+        let is_idle =
+            |&inst: &Value| matches!(f.op(inst), Op::Load(_)) && !self.used.contains(inst);
+        self.peeks.extend(self.cfg.insts(f).filter(is_idle));
     }
 
     fn find_doubtful(&mut self, f: &Function, module: &Module) {

@@ -1,9 +1,10 @@
 //! Goes through one function, and gives each value the bounds and the shadow that go with it.
 
+use crate::accesses::SpeculativeRead;
 use crate::facts::{Facts, is_access};
 use crate::planner::Planner;
 use crate::pointers::Bounds;
-use crate::runs::Run;
+use crate::runs::{Run, drop_unchanged_parts};
 use zeolite_abi::Check;
 use zeolite_check_plan::{Action, Request};
 use zeolite_ir::*;
@@ -29,10 +30,13 @@ pub struct Instrumenter<'a, 'm> {
     pub shadows: SecondaryMap<Value, Option<Value>>,
     pub shadow_slots: SecondaryMap<Slot, Option<Value>>,
     pub substitution: Substitution,
+    /// Those of the current block.
+    pub speculative_reads: Vec<SpeculativeRead>,
 }
 
 impl<'a, 'm> Instrumenter<'a, 'm> {
     pub fn run(planner: &mut Planner<'m>, f: &mut Function, is_kernel: bool) {
+        drop_unchanged_parts(f);
         let facts = Facts::new(f, planner.module, planner.has(Check::Uninitialised));
         let results = call_results(f, &facts.cfg);
         let take = |&block: &Block| {
@@ -52,6 +56,7 @@ impl<'a, 'm> Instrumenter<'a, 'm> {
             shadows: SecondaryMap::new(),
             shadow_slots: SecondaryMap::new(),
             substitution: Substitution::default(),
+            speculative_reads: Vec::new(),
         };
         if is_kernel {
             this.start_kernel(&own_params[0])
@@ -108,6 +113,16 @@ impl<'a, 'm> Instrumenter<'a, 'm> {
                 }
             }
         }
+        let (end, reads) = (self.b.block, std::mem::take(&mut self.speculative_reads));
+        for (side, edge) in terminator.edges_mut().iter_mut().enumerate() {
+            if reads.iter().any(|read| read.side == side) {
+                self.b.block = self.b.f.add_block(&[]);
+                let onward = std::mem::replace(edge, Edge::new(self.b.block, &[]));
+                reads.iter().filter(|read| read.side == side).for_each(|read| self.confirm(read));
+                self.b.terminate(Terminator::Jump(onward));
+            }
+        }
+        self.b.block = end;
         self.b.terminate(terminator);
     }
 

@@ -15,6 +15,7 @@ mod planner;
 mod pointers;
 mod runs;
 mod shadows;
+mod speculation;
 
 use function::Instrumenter;
 use planner::Planner;

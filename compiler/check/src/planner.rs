@@ -157,7 +157,9 @@ fn frames(position: &Position) -> Vec<Frame> {
             function: shorten(&line.function, MAX_NAME_BYTES),
             file: line.file.as_ref().map(|file| file.name.clone()).unwrap_or_default(),
             line: line.line,
-            text: text.map(|text| shorten(text.trim(), MAX_TEXT_BYTES)),
+            text: text
+                .filter(|text| !text.is_empty())
+                .map(|text| shorten(text.trim(), MAX_TEXT_BYTES)),
             is_own: line.is_own(),
         }
     };

@@ -1,6 +1,8 @@
 //! Finds the loads, or the stores, that the reader has made of one access to a vector. They are
 //! tested and reported as one.
 
+use rustc_hash::FxHashSet;
+use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
 pub struct Run {
@@ -19,6 +21,38 @@ pub fn split(f: &Function, mut pointer: Value) -> (Value, u64) {
         (pointer, displacement) = (base, displacement.wrapping_add(step));
     }
     (pointer, displacement)
+}
+
+/// Clang assigns to one component of a vector by reading and writing all of them. The source does
+/// not touch the others, so another work-item may.
+pub fn drop_unchanged_parts(f: &mut Function) {
+    for block in Cfg::new(f).order {
+        let mut insts = std::mem::take(&mut f.blocks[block].insts);
+        // The loads since the last effect, and how many parts of the current run are still to come.
+        let (mut loads, mut in_run, mut unchanged) = (Vec::new(), 0, Vec::new());
+        for (index, &inst) in insts.iter().enumerate() {
+            match f.op(inst) {
+                Op::Store(_) if in_run > 0 => in_run -= 1,
+                Op::Store(_) => {
+                    let parts = Run::starting(f, &insts[index..]).parts;
+                    let is_unchanged = |&store: &Value| {
+                        let &[address, value] = f.args(store) else { return false };
+                        loads.contains(&value) && split(f, f.args(value)[0]) == split(f, address)
+                    };
+                    let stores = parts.iter().map(|part| part.0).filter(|_| parts.len() > 1);
+                    unchanged.extend(stores.filter(is_unchanged));
+                    (loads, in_run) = (Vec::new(), parts.len() - 1);
+                }
+                op if op.has_effect() => loads.clear(),
+                Op::Load(_) => loads.push(inst),
+                _ => {}
+            }
+        }
+        let unchanged: FxHashSet<Value> = unchanged.into_iter().collect();
+        insts.retain(|inst| !unchanged.contains(inst));
+        f.blocks[block].insts = insts;
+    }
+    zeolite_passes::eliminate_dead_code(f);
 }
 
 impl Run {

@@ -102,8 +102,6 @@ fn open_dump() -> io::Result<File> {
 pub fn tell_perf(name: &str, start: u64, code: &[u8], table: &LineTable) {
     const CODE_LOAD: u32 = 0;
     const DEBUG_INFO: u32 = 2;
-    /// `perf` looks lines up in an ELF file of its own, in which the code follows the header.
-    const ELF_HEADER_BYTES: u64 = 64;
     static DUMP: PerProcess<Mutex<Option<File>>> = PerProcess::new();
     let words =
         |words: &[u64]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
@@ -111,9 +109,12 @@ pub fn tell_perf(name: &str, start: u64, code: &[u8], table: &LineTable) {
         [[kind, 16 + body.len() as u32].map(u32::to_le_bytes).as_flattened(), &now(), &body]
             .concat()
     };
-    let mut lines = words(&[start, rows(table, start).count() as u64]);
-    for (address, CodeLine { file, line, .. }) in rows(table, start) {
-        lines.extend(words(&[address + ELF_HEADER_BYTES, (*line).into()]));
+    let mut rows: Vec<_> = rows(table, start).collect();
+    // The last row only ends the one before it.
+    rows.extend(rows.last().map(|&(_, line)| (start + code.len() as u64, line)));
+    let mut lines = words(&[start, rows.len() as u64]);
+    for (address, CodeLine { file, line, .. }) in rows {
+        lines.extend(words(&[address, (*line).into()]));
         lines.extend(c_string(file));
     }
     let ids = u64::from(std::process::id()) * (1 << 32 | 1);

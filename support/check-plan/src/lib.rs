@@ -263,21 +263,31 @@ pub enum Service {
 pub struct Request {
     pub service: Service,
     pub site: u32,
-    /// This and the next two are for [`Service::Watch`].
+    /// This and the rest are for [`Service::Watch`].
     pub kind: AccessKind,
     pub bytes: u8,
     /// The atomic operation has release semantics.
     pub releases: bool,
+    /// The read cannot race. If its value is used, it will be shown again.
+    pub is_speculative: bool,
 }
 
 impl Request {
     pub fn new(service: Service, site: u32) -> Self {
-        Self { service, site, kind: AccessKind::Read, bytes: 0, releases: false }
+        Self {
+            service,
+            site,
+            kind: AccessKind::Read,
+            bytes: 0,
+            releases: false,
+            is_speculative: false,
+        }
     }
 
     pub fn to_word(self) -> u64 {
-        let Self { service, site, kind, bytes, releases } = self;
-        let low = u32::from_le_bytes([service as u8, kind as u8, bytes, releases.into()]);
+        let Self { service, site, kind, bytes, releases, is_speculative } = self;
+        let flags = u8::from(releases) | u8::from(is_speculative) << 1;
+        let low = u32::from_le_bytes([service as u8, kind as u8, bytes, flags]);
         u64::from(site) << 32 | u64::from(low)
     }
 
@@ -297,13 +307,14 @@ impl Request {
             Fence,
             Acquire,
         ];
-        let [service, kind, bytes, releases] = (word as u32).to_le_bytes();
+        let [service, kind, bytes, flags] = (word as u32).to_le_bytes();
         Some(Self {
             service: *SERVICES.get(usize::from(service))?,
             site: (word >> 32) as u32,
             kind: *AccessKind::ALL.get(usize::from(kind))?,
             bytes,
-            releases: releases != 0,
+            releases: flags & 1 != 0,
+            is_speculative: flags & 2 != 0,
         })
     }
 }

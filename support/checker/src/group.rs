@@ -161,14 +161,17 @@ impl Group {
         divergent
     }
 
-    pub fn sub_group_barrier(&mut self, item: u64) {
+    /// A vector may hold several sub-groups.
+    pub fn sub_group_barrier(&mut self, items: impl Iterator<Item = u64>) {
         self.tick();
-        let index = item as usize >> self.sub_group_shift;
-        self.sub_group_barriers[index] = self.now;
-        if self.acquired_by_any > self.acquired_by_all {
-            let members = self.acquired.chunks_mut(1 << self.sub_group_shift).nth(index);
-            let members = members.unwrap_or_default();
-            members.fill(members.iter().copied().max().unwrap_or(0));
+        let (shift, mut last) = (self.sub_group_shift, None);
+        let indices = items.map(|item| item as usize >> shift);
+        for index in indices.filter(|&index| last.replace(index) != Some(index)) {
+            self.sub_group_barriers[index] = self.now;
+            if self.acquired_by_any > self.acquired_by_all {
+                let members = self.acquired.chunks_mut(1 << shift).nth(index).unwrap_or_default();
+                members.fill(members.iter().copied().max().unwrap_or(0));
+            }
         }
     }
 
@@ -199,7 +202,21 @@ impl Group {
     /// After an atomic read.
     pub fn acquire(&mut self, clock: &AtomicU64, items: impl Iterator<Item = u64>) {
         self.acquired_by_any = clock.load(Ordering::SeqCst);
-        items.for_each(|item| self.acquired[item as usize] = self.acquired_by_any);
+        for item in items {
+            let index = item as usize >> self.sub_group_shift;
+            let (shift, first) = match self.runs_in_step(index) {
+                true => (self.sub_group_shift, index),
+                false => (0, item as usize),
+            };
+            let members = self.acquired.chunks_mut(1 << shift).nth(first).unwrap_or_default();
+            members.fill(self.acquired_by_any);
+        }
+    }
+
+    /// A sub-group that works as one may take a lock as one, and then let its work-items take turns.
+    /// OpenMP's critical sections are compiled to that.
+    fn runs_in_step(&self, sub_group: usize) -> bool {
+        self.sub_group_barriers[sub_group] >= self.first
     }
 
     pub fn acquired_by(&self, item: u64) -> u64 {
@@ -214,7 +231,8 @@ impl Group {
     pub fn orders(&self, record: Record, is_atomic: bool, item: u64) -> bool {
         let [own, other] = [item, record.item()].map(|item| item as usize >> self.sub_group_shift);
         let stamp = if is_atomic { self.barrier } else { record.stamp() };
-        own == other && record.stamp() < self.sub_group_barriers[own]
+        let takes_turns = self.runs_in_step(own) && self.acquired[item as usize] != 0;
+        own == other && (record.stamp() < self.sub_group_barriers[own] || takes_turns)
             || first_after(&self.releases, stamp)
                 .is_some_and(|(_, time)| time <= self.acquired_by(item))
     }

@@ -149,7 +149,7 @@ impl CheckedLaunch {
             header: input.header,
             sub_group_size: input.sub_group_size,
             objects: Objects::new(kernel, input),
-            clock: AtomicU64::new(0),
+            clock: AtomicU64::new(1),
             histories: Mutex::default(),
             runners: Mutex::default(),
         };

@@ -20,6 +20,9 @@ pub struct Object {
     pub tag: Tag,
     pub is_local: bool,
     pub is_freed: bool,
+    /// Its argument points into the middle of it. The program may have moved that pointer here from
+    /// another allocation, so that its indices need not start at zero.
+    pub may_be_biased: bool,
     region: Option<Arc<Region>>,
     /// The region's shadow, and the object's offset in that.
     pub shadow: Option<(Arc<Zeros>, usize)>,
@@ -63,6 +66,18 @@ impl Object {
         }
     }
 
+    /// Whether an access through a pointer that may be biased lies in some other allocation. If so,
+    /// what it writes counts as defined.
+    pub fn excuses(&self, offset: u64, bytes: u64, writes: bool) -> bool {
+        let (address, memory) = (self.start.wrapping_add(offset), Memory::get());
+        let holds = |at: Arc<Region>| !at.is_freed() && address + bytes <= at.start + at.size;
+        let is_elsewhere = self.may_be_biased && memory.find(address).is_some_and(holds);
+        if is_elsewhere && writes {
+            memory.write(address, None, bytes);
+        }
+        is_elsewhere
+    }
+
     /// All the memory that other objects may share with it.
     fn span(&self) -> Option<Range<u64>> {
         let own = (self.start != 0).then_some(self.start..self.start + self.size);
@@ -95,7 +110,9 @@ fn pointer_object(
             let tag = Tag(Tag::READ_ONLY * u64::from(bounds.is_read_only));
             Object { start: word, size: bounds.size, tag, ..object }
         }
-        (Some(region), None) => Object::of_region(&region),
+        (Some(region), None) => {
+            Object { may_be_biased: word != region.start, ..Object::of_region(&region) }
+        }
         (None, None) => Object { tag: Tag(Tag::UNTRACED), ..Object::default() },
     };
     object.pointer = word;

@@ -142,6 +142,8 @@ fn describe(launch: &Launch, key: FaultKey, count: u64, example: Example) -> Rep
     };
     let mut sides = vec![side(Some(key.site), example.item)];
     sides.extend(example.other.map(|item| side(key.other_site, item)));
+    // An optimised access may have lost its line.
+    sides.sort_by_key(|side| side.frames.first().is_none_or(|frame| frame.file.is_none()));
     let (action, own) = (sites[key.site as usize].action, &sides[0].action);
     let (bytes, align) = match action {
         Action::Access { bytes, align, .. } => (bytes, align),

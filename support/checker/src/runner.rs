@@ -4,6 +4,7 @@ use crate::cells::{COUNT_BITS, CellView, Cells, MAX_RUNNERS, Record};
 use crate::fault::{Detail, Example, Fault, FaultKey, Faults, WorkItem};
 use crate::group::{Arrivals, Group};
 use crate::launch::Launch;
+use crate::objects::Object;
 use crate::races::Race;
 use std::cell::Cell;
 use std::ptr::null_mut;
@@ -134,7 +135,7 @@ pub unsafe extern "C" fn serve(
         Service::Depart => {
             group.depart(item()).into_iter().for_each(|arrivals| runner.diverged(&arrivals));
         }
-        Service::SubGroupBarrier => group.sub_group_barrier(item()),
+        Service::SubGroupBarrier => group.sub_group_barrier(lanes.items()),
         Service::Fence => group.fence(),
         Service::Acquire => group.acquire(&launch.clock, lanes.items()),
     }
@@ -152,7 +153,7 @@ struct Watched<'a> {
 impl Runner {
     pub fn new(launch: &Launch, number: usize) -> Self {
         let (plan, mut end) = (&launch.kernel.plan, 0);
-        let place = |object: &crate::objects::Object| {
+        let place = |object: &Object| {
             let (size, place) = (if object.is_local { object.size } else { 0 }, end);
             end += if object.is_local { size.next_multiple_of(16) + 16 } else { 0 };
             LocalObject { entry: Entry { start: 0, size, extent: size, tag: object.tag }, place }
@@ -237,7 +238,9 @@ impl Runner {
 
     fn judge(&mut self, launch: &Launch, site: u32, operands: &mut Lanes) {
         let plan = &launch.kernel.plan;
-        let Action::Access { bytes, align, .. } = plan.sites[site as usize].action else { return };
+        let Action::Access { kind, bytes, align } = plan.sites[site as usize].action else {
+            return;
+        };
         for lane in lanes(operands.mask) {
             let (mut tag, mut offset) = (Tag(operands.get(TAG, lane)), operands.get(OFFSET, lane));
             let fault = if tag.has(Tag::UNTRACED) {
@@ -252,7 +255,11 @@ impl Runner {
                     plan.checks.has(Check::Alignment) && address % u64::from(align) != 0;
                 outside.or(is_misaligned.then_some(Fault::Misaligned))
             } else {
-                launch.judge(site, tag, offset).or(Some(Fault::Misaligned))
+                let excuses = |object: &Object| object.excuses(offset, bytes.into(), kind.writes());
+                match launch.judge(site, tag, offset) {
+                    Some(_) if launch.objects.get(tag).is_some_and(excuses) => None,
+                    fault => fault.or(Some(Fault::Misaligned)),
+                }
             };
             operands.rows[RESULT][lane] = fault.is_some().into();
             let Some(fault) = fault else { continue };
@@ -310,9 +317,19 @@ impl Runner {
         request: Request,
         tag: Tag,
         operands: &mut Lanes,
-        mask: u64,
+        mut mask: u64,
     ) {
         let Some(object) = launch.objects.get(tag) else { return };
+        if object.may_be_biased {
+            for lane in lanes(mask) {
+                if operands.get(OFFSET, lane) >= object.reachable() {
+                    (operands.rows[RESULT][lane], mask) = (0, mask & !(1 << lane));
+                }
+            }
+            if mask == 0 {
+                return;
+            }
+        }
         let watched = if object.is_local {
             let LocalObject { entry: Entry { start, .. }, place } = self.locals[tag.index()];
             // The cells must be cut where the addresses are.
@@ -329,7 +346,9 @@ impl Runner {
             let cells = object.cells.as_ref().map(|cells| (cells.view(), start));
             Watched { start, shadow, cells, is_local: false }
         };
-        let cells = watched.cells.filter(|_| self.has_stamps && !self.group.is_lost);
+        let cells = watched
+            .cells
+            .filter(|_| self.has_stamps && !self.group.is_lost && !request.is_speculative);
         let race = cells.map(|(cells, start)| {
             let access = (request.site, request.kind);
             (Race::new(&self.group, &launch.histories, cells, watched.is_local, access), start)

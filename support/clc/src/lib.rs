@@ -83,11 +83,8 @@ pub fn compile_announcing(
     let settings = zeolite_settings::get();
     let mut compiled = compile_or_load(Queue::shared(), &settings.clang_path(), request, announce)?;
     if settings.check.is_some() {
-        for Header { name, text } in
-            request.headers.iter().chain([&Header { name: b"<source>", text: request.source }])
-        {
-            embed::embed(&mut compiled.spirv, name, text);
-        }
+        let headers = request.headers.iter().map(|header| (header.name, header.text));
+        embed::embed(&mut compiled.spirv, headers.chain([(&b"<source>"[..], request.source)]));
     }
     Ok(compiled)
 }

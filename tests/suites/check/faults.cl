@@ -156,6 +156,11 @@ kernel void neighbouring_bytes(global char* out, local char* tile) {
     out[G] = tile[L ^ 1];
 }
 
+kernel void one_component_each(global int2* out) {
+    if (G % 2) out[G / 2].x = G;
+    else out[G / 2].y = G;
+}
+
 kernel void all_write_the_same(global int* out) { out[0] = 1; }
 
 kernel void last_group_adds_up(global int* out, global int* in, local int* tile) {

@@ -9,12 +9,12 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use zeolite_abi::{Debugging, KernelCode, LaunchHeader, Signature, Target, Variant};
 use zeolite_checker::{
-    CheckedKernel, Contents, GPU_GUARD_BYTES, HostBlock, LaunchInput, Memory, Plan,
+    CheckedKernel, CheckedLaunch, Contents, GPU_GUARD_BYTES, HostBlock, LaunchInput, Memory, Plan,
 };
 use zeolite_hal::{self as hal, ArgumentBlock, Operation};
 use zeolite_selector::KernelSource;
 
-pub use zeolite_checker::{CheckedLaunch, DeclaredBounds, Registration, is_on};
+pub use zeolite_checker::{DeclaredBounds, Registration, is_on};
 
 /// The margin that [`super::pages::HostPages::recycled`] leaves is at least this large.
 const HOST_GUARD_BYTES: u64 = 64 << 10;
@@ -73,6 +73,13 @@ pub(super) struct LaunchChecks {
     pub bounds: Arc<[Option<DeclaredBounds>]>,
 }
 
+/// Reports the launch's faults when it is dropped.
+pub(super) struct RunningChecks {
+    _launch: CheckedLaunch,
+    /// A cooperative launch has its root barriers for as long as these live.
+    _arguments: Arc<ArgumentBlock>,
+}
+
 struct ReportBlock(Allocation);
 
 impl HostBlock for ReportBlock {
@@ -87,7 +94,7 @@ impl LaunchChecks {
         &self,
         kernel: &LoadedKernel,
         launch: &mut hal::Launch,
-    ) -> Result<Option<CheckedLaunch>> {
+    ) -> Result<Option<RunningChecks>> {
         let Some(checked) = &kernel.checked else { return Ok(None) };
         let input = LaunchInput {
             header: self.header,
@@ -115,8 +122,8 @@ impl LaunchChecks {
         }
         let mut arguments = ArgumentBlock::zeroed(bytes.len());
         arguments.bytes_mut().copy_from_slice(&bytes);
-        launch.arguments = Arc::new(arguments);
-        Ok(Some(running))
+        let original = std::mem::replace(&mut launch.arguments, Arc::new(arguments));
+        Ok(Some(RunningChecks { _launch: running, _arguments: original }))
     }
 }
 

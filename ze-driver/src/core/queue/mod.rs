@@ -13,7 +13,7 @@ pub(super) use issuer::Issuer;
 pub use sync_point::SyncPoint;
 
 use super::batch::Batch;
-use super::checks::{self, CheckedLaunch};
+use super::checks::{self, RunningChecks};
 use super::event::Dependency;
 use super::failures::Failures;
 use super::loaded_kernel::LoadedKernel;
@@ -53,7 +53,7 @@ pub struct Queue {
     orphaned_failures: Arc<Failures>,
     print_buffer: OnceLock<PrintBuffer>,
     /// The launch that is running, if it is checked.
-    checked: Mutex<Option<CheckedLaunch>>,
+    checked: Mutex<Option<RunningChecks>>,
 }
 
 #[derive(Default)]
