@@ -1,6 +1,7 @@
 """Runs every kernel of an OpenCL C file, and checks that bad writes were not made."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ def launch(kernel: Any) -> None:
         words = np.array([live.svm_ptr, freed.svm_ptr, 0, live.svm_ptr + 4 * ITEMS], np.uint64)
         return cl.Buffer(context, FLAGS.COPY_HOST_PTR, hostbuf=words)
 
-    makers = {
+    makers: dict[str, Callable[[], Any]] = {
         "out": lambda: buffer(ITEMS),
         "in": lambda: inputs,
         "fresh": lambda: cl.Buffer(context, FLAGS.READ_WRITE, 4 * ITEMS),
