@@ -138,10 +138,13 @@ fn summarise(reports: &[Value], status: ExitStatus) {
         reports.len(),
         own.unwrap_or_default()
     );
-    for report in reports.iter().filter(|report| report["launches"] != 1) {
+    // A test runner may have swallowed the reports themselves.
+    for report in reports {
         let line = report["line"].as_u64().map(|line| format!(", line {line}")).unwrap_or_default();
-        let (kernel, count, launches) = (&report["kernel"], &report["count"], &report["launches"]);
-        let kernel = kernel.as_str().unwrap_or_default();
-        eprintln!("  kernel `{kernel}`{line}: {count} times in {launches} launches");
+        let [kind, kernel] = ["kind", "kernel"].map(|key| report[key].as_str().unwrap_or_default());
+        let (count, launches) = (&report["count"], &report["launches"]);
+        let plural = |number: &Value, ending| if *number == 1 { "" } else { ending };
+        let (s, es) = (plural(count, "s"), plural(launches, "es"));
+        eprintln!("  {kind} in kernel `{kernel}`{line}: {count} time{s} in {launches} launch{es}");
     }
 }

@@ -98,7 +98,8 @@ class Kernel:
         choices = [("global", "in"), ("local", "tile"), ("private", "own"), ("constant", "table")]
         space, array = self.dice.choice(choices)
         offset = self.pick("4", str(self.dice.randrange(1, 4)))
-        read = f"v += *({space} int*)(bytes + {offset} * one);{self.mark('misaligned')}"
+        # Clang knows `one` inside a switch, and would fold the load.
+        read = f"v += *({space} int*)(bytes + {offset} + in[l]);{self.mark('misaligned')}"
         return [f"{space} char* bytes = ({space} char*){array};", *self.nest([read])]
 
     def race(self) -> list[str]:
