@@ -1,5 +1,6 @@
 // Loops for `zeolite run --check`. A line that ends in `fault: KIND` must be reported, and no other.
 #include <complex.h>
+#include <omp.h>
 #include <stdio.h>
 
 enum { N = 700 };
@@ -14,10 +15,12 @@ static void planted(int one) {
 #pragma omp target teams distribute parallel for map(count)
   for (int i = 0; i < N; i++)
     count += i;  // fault: data race
-#pragma omp target teams distribute parallel for map(alloc : part[0 : N]) map(count)
+  part = omp_target_alloc(N * sizeof(float), omp_get_default_device());
+#pragma omp target teams distribute parallel for is_device_ptr(part) map(count)
   for (int i = 0; i < N; i++)
     if (part[i] > 2)  // fault: uninitialised
       part[i] = count;
+  omp_target_free(part, omp_get_default_device());
 }
 
 // What the compiler makes of reductions and critical sections must pass.
