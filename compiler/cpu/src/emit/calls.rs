@@ -27,8 +27,12 @@ impl Emitter<'_> {
         if !self.strides.is_uniform(inst) {
             return vector;
         }
-        let lane = self.first_lane();
-        let value = self.w.extract(vector, lane);
+        let value = if self.lanes == 1 {
+            vector
+        } else {
+            let lane = self.first_lane();
+            self.w.extract(vector, lane)
+        };
         self.w.cast("trunc", value, self.scalar_type(inst))
     }
 }
