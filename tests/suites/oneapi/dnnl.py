@@ -117,17 +117,21 @@ class Engine:
             places[argument] = own, description
             if argument not in primitive.outputs:
                 least = 1 if argument == Argument.VARIANCE else -3
-                self.write(own, description, np.random.default_rng(argument).integers(least, 4, shape))
+                self.write(
+                    own, description, np.random.default_rng(argument).integers(least, 4, shape)
+                )
         self.execute(primitive.description, {key: own for key, (own, _) in places.items()})
         return [self.read(*places[argument]) for argument in primitive.outputs]
 
     def execute(self, description: c.c_void_p, memories: dict[Argument, c.c_void_p]) -> None:
-        bindings = (Binding * len(memories))(*memories.items())
+        bindings = (Binding * len(memories))(*(Binding(*pair) for pair in memories.items()))
         primitive = create("primitive_create", description)
         call("primitive_execute", primitive, self.stream, len(bindings), bindings)
         call("stream_wait", self.stream)
 
-    def reorder(self, source: c.c_void_p, of_source: Any, target: c.c_void_p, of_target: Any) -> None:
+    def reorder(
+        self, source: c.c_void_p, of_source: Any, target: c.c_void_p, of_target: Any
+    ) -> None:
         sides = of_source, self.handle, of_target, self.handle
         description = create("reorder_primitive_desc_create", *sides, None)
         self.execute(description, {Argument.SRC: source, Argument.DST: target})

@@ -165,15 +165,17 @@ def test_batch_normalisation(element: Type, shape: Shape, layout: str, mode: int
     check(make, element)
 
 
+# oneDNN offers no gradient of group normalisation on GPUs.
 @pytest.mark.parametrize(
-    ("kind", "shape", "layout", "parameters"),
+    ("kind", "shape", "layout", "parameters", "direction"),
     [
-        ("batch", (8, 32, 6, 6), "acdb", []),
-        ("layer", (2, 16, 256), "abc", [None]),
-        ("group", (2, 12, 5, 5), "abcd", [3]),
+        ("batch", (8, 32, 6, 6), "acdb", [], "forward"),
+        ("batch", (8, 32, 6, 6), "acdb", [], "backward"),
+        ("layer", (2, 16, 256), "abc", [None], "forward"),
+        ("layer", (2, 16, 256), "abc", [None], "backward"),
+        ("group", (2, 12, 5, 5), "abcd", [3], "forward"),
     ],
 )
-@pytest.mark.parametrize("direction", ["forward", "backward"])
 def test_normalisation_in_training(
     kind: str, shape: Shape, layout: str, parameters: list[int | None], direction: str
 ) -> None:

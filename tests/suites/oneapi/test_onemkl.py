@@ -51,7 +51,7 @@ def test_product(left: Shape, right: Shape, dtype: str) -> None:
 
 
 def test_product_of_halves() -> None:
-    """The generic kernel also sums in half precision, so the sums are short."""
+    """dpnp has only this form for halves. Its error grows quickly with the sums' length."""
     check(lambda _, a, b: a @ b, random((5, 70, 33), "f2"), random((5, 33, 41), "f2"))
 
 
@@ -90,9 +90,7 @@ def test_transform(shape: Shape, dtype: str) -> None:
         check(lambda xp, a: xp.fft.irfft(xp.fft.rfft(a), shape[-1]), a)
 
 
-@pytest.mark.parametrize(
-    ("name", "mean", "variance"), [("rand", 0.5, 1 / 12), ("randn", 0.0, 1.0)]
-)
+@pytest.mark.parametrize(("name", "mean", "variance"), [("rand", 0.5, 1 / 12), ("randn", 0.0, 1.0)])
 def test_random_numbers(name: str, mean: float, variance: float) -> None:
     numbers = dpnp.asnumpy(getattr(dpnp.random.RandomState(1), name)(1_000_000))
     np.testing.assert_allclose([numbers.mean(), numbers.var()], [mean, variance], 0, 0.01)
