@@ -165,6 +165,10 @@ fn arithmetic(device: &Device, name: cl_device_info) -> Option<Answer> {
         | CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR..=CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => {
             answer::<cl_uint>(1)
         }
+        // Programs size their groups for a CPU by this one. From the others they choose vector types.
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE if device.ze.core.type_ == ZE_DEVICE_TYPE_CPU => {
+            answer(device.ze.core.physicalEUSimdWidth / 2)
+        }
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => {
             answer(cl_uint::from(has.fp64))
         }

@@ -75,6 +75,16 @@ fn a_device_claims_to_be_intels_only_when_asked_to() {
 }
 
 #[test]
+fn the_native_width_of_doubles_is_a_register_of_the_cpu() {
+    isolated(&[("ZEOLITE_DEVICE", "cpu"), ("ZEOLITE_CPU_ISA", "avx2")], || {
+        let device = devices(CL_DEVICE_TYPE_CPU)[0];
+        let width =
+            query!(clGetDeviceInfo(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE) as cl_uint);
+        assert_eq!(width, [4]);
+    });
+}
+
+#[test]
 fn a_machine_with_no_gpu_lists_none() {
     isolated(&[("ZEOLITE_DEVICE", ""), ("CUDA_VISIBLE_DEVICES", "")], || {
         assert_eq!([CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU].map(|t| devices(t).len()), [1, 0]);
