@@ -132,7 +132,8 @@ template <int LANES> void chained(sycl::queue &q) {
   Shared<int> row_sums(q, 16), visits(q, LANES);
   fill(a, lines, 16, 16, 1);
   q.parallel_for(nd_range<1>(LANES, LANES), [a = a.get(), copy = copy.get(), c = c.get(), row_sums = row_sums.get(),
-                                             visits = visits.get()](nd_item<1> item) [[sycl::reqd_sub_group_size(LANES)]] {
+                                             visits =
+                                                 visits.get()](nd_item<1> item) [[sycl::reqd_sub_group_size(LANES)]] {
      auto sg = item.get_sub_group();
      joint_matrix<sub_group, half, use::a, 16, 16, ROWS> left;
      joint_matrix<sub_group, half, use::b, 16, 16, ROWS> right;

@@ -15,10 +15,16 @@ struct Warp {
   using Sums = joint_matrix<sycl::sub_group, float, use::accumulator, SIDE, SIDE>;
   sycl::nd_item<2> item;
 
-  template <class T> auto global(T *p) { return sycl::address_space_cast<address_space::global_space, decorated::no>(p); }
+  template <class T> auto global(T *p) {
+    return sycl::address_space_cast<address_space::global_space, decorated::no>(p);
+  }
   template <class T> auto local(T *p) { return sycl::address_space_cast<address_space::local_space, decorated::no>(p); }
-  template <class M, class P> void load(M &m, P from, int stride) { joint_matrix_load(item.get_sub_group(), m, from, stride); }
-  void store(Sums &m, float *to, int stride) { joint_matrix_store(item.get_sub_group(), m, global(to), stride, layout::row_major); }
+  template <class M, class P> void load(M &m, P from, int stride) {
+    joint_matrix_load(item.get_sub_group(), m, from, stride);
+  }
+  void store(Sums &m, float *to, int stride) {
+    joint_matrix_store(item.get_sub_group(), m, global(to), stride, layout::row_major);
+  }
   void clear(Sums &m) { joint_matrix_fill(item.get_sub_group(), m, 0.0f); }
   void multiply(Sums &c, Left &a, Right &b) { joint_matrix_mad(item.get_sub_group(), c, a, b, c); }
   void barrier() { sycl::group_barrier(item.get_group()); }

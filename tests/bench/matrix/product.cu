@@ -22,7 +22,8 @@ struct Warp {
 };
 
 template <class Tiling>
-__global__ void __launch_bounds__(Tiling::THREADS) product(const nv_bfloat16 *a, const nv_bfloat16 *b, float *c, int n) {
+__global__ void __launch_bounds__(Tiling::THREADS)
+    product(const nv_bfloat16 *a, const nv_bfloat16 *b, float *c, int n) {
   extern __shared__ Eight local[];
   Tiling::run(Warp{}, a, b, c, n, (nv_bfloat16 *)local, threadIdx.x, blockIdx.y, blockIdx.x);
 }

@@ -50,7 +50,8 @@ template <int BM, int BN, int BK, int WM, int WN> struct Tiling {
       for (int j = 0; j < TN; j++) warp.clear(sums[i][j]);
 
     if constexpr (BK == 0) {
-      for (int k = 0; k < n; k += SIDE) step(warp, sums, warp.global(a + row * n + k), n, warp.global(b + k * n + column), n);
+      for (int k = 0; k < n; k += SIDE)
+        step(warp, sums, warp.global(a + row * n + k), n, warp.global(b + k * n + column), n);
     } else {
       constexpr int A_PARTS = BM * BK / 8 / THREADS, B_PARTS = BK * BN / 8 / THREADS;
       constexpr int A_ROWS = BM / A_PARTS, B_ROWS = BK / B_PARTS;
@@ -74,8 +75,8 @@ template <int BM, int BN, int BK, int WM, int WN> struct Tiling {
         if (k + BK < n) fetch(k + BK);
 #pragma unroll
         for (int s = 0; s < BK; s += SIDE)
-          step(warp, sums, warp.local(near_a + row * A_STRIDE + s), A_STRIDE, warp.local(near_b + s * B_STRIDE + column),
-               B_STRIDE);
+          step(warp, sums, warp.local(near_a + row * A_STRIDE + s), A_STRIDE,
+               warp.local(near_b + s * B_STRIDE + column), B_STRIDE);
       }
     }
 #pragma unroll

@@ -51,7 +51,9 @@ for device in cpu cpu-as-gpu; do
 done
 
 say "joint_matrix"
-for build in optimised debug; do "$DIST/bin/zeolite" run --device cpu-as-gpu --as-intel -- "$out/$build/matrices" || status=1; done
+for build in optimised debug; do
+    "$DIST/bin/zeolite" run --device cpu-as-gpu --as-intel -- "$out/$build/matrices" || status=1
+done
 "$DIST/bin/zeolite" run --device intel-sim --as-intel -- "$out/optimised/matrices" || status=1
 sycl_compiler examples/sycl/matrix.cpp -o "$out/matrix"
 "$DIST/bin/zeolite" run --device cpu-as-gpu --as-intel -- "$out/matrix" 256 || status=1

@@ -28,7 +28,9 @@ def main() -> int:
         print(f"| {name} | {rate:.0f} | {peer} |")
     targets = [("best rate", max(ours.values()), float(LEAST_RATE))]
     if theirs:
-        targets.append(("worst ratio", min(ours[name] / theirs[name] for name in ours), LEAST_RATIO))
+        targets.append(
+            ("worst ratio", min(ours[name] / theirs[name] for name in ours), LEAST_RATIO)
+        )
     print()
     for name, value, least in targets:
         print(f"{name}: {value:.2f}, {'meets' if value >= least else 'MISSES'} {least:.2f}")
