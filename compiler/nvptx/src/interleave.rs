@@ -16,6 +16,8 @@ const MAX_INSTRUCTIONS: usize = 96;
 const MAX_GROUPS: u32 = 4;
 /// More loads than this in one thread would cost more resident threads than they are worth.
 const MAX_BYTES_IN_FLIGHT: u32 = 80;
+/// Loads at addresses that come from other loads may each miss the cache, and crowd each other out.
+const MAX_GATHERS_IN_FLIGHT: u32 = 4;
 
 /// How many groups a block should run, if the kernel suits this at all.
 pub fn factor(f: &Function) -> Option<u32> {
@@ -23,7 +25,7 @@ pub fn factor(f: &Function) -> Option<u32> {
     if !f.slots.is_empty() || cfg.insts(f).count() > MAX_INSTRUCTIONS {
         return None;
     }
-    let (mut loaded_bytes, mut stores) = (0, false);
+    let (mut loaded_bytes, mut gathers, mut stores) = (0, 0, false);
     // What depends on the data, and the blocks that a store may have come before.
     let (mut data, mut after_store) = (EntitySet::<Value>::new(), EntitySet::<Block>::new());
     for &block in &cfg.order {
@@ -39,6 +41,7 @@ pub fn factor(f: &Function) -> Option<u32> {
                     Some(Space::Global | Space::Constant),
                 ) => {
                     loaded_bytes += f.ty(inst).bytes();
+                    gathers += u32::from(data.contains(args[0]));
                     data.insert(inst);
                 }
                 (Op::Store(Access { volatile: false, .. }), Some(Space::Global)) => {
@@ -73,6 +76,7 @@ pub fn factor(f: &Function) -> Option<u32> {
         }
     }
     let groups = (MAX_BYTES_IN_FLIGHT / loaded_bytes.max(1)).min(MAX_GROUPS);
+    let groups = if groups * gathers > MAX_GATHERS_IN_FLIGHT { groups.min(2) } else { groups };
     (stores && groups > 1).then(|| 1 << groups.ilog2())
 }
 
