@@ -8,9 +8,11 @@ mod assembler;
 mod assembler_faults;
 mod descriptors;
 mod dialect;
+mod double_constants;
 mod early_start;
 mod emit;
 mod error;
+mod escapes;
 mod foldable;
 mod guards;
 mod interleave;
@@ -135,6 +137,7 @@ pub fn assembly(
 }
 
 fn optimize_for_gpu(f: &mut Function, config: &PassConfig) {
+    escapes::unroll_escape_loops(f);
     addresses::carry_pointers(f, config);
     guards::hoist_addresses(f);
     unroll::unroll_uncounted_loops(f);
@@ -174,13 +177,12 @@ fn generate(
         NvidiaInterleaved { entry, groups }
     });
     let ptx = llvm.compile(&text, &input.machine()?, "default<O3>", Format::Assembly)?;
+    let ptx = assembler_faults::avoid(&String::from_utf8_lossy(&ptx));
+    let ptx = double_constants::move_to_bank(ptx, &input.entry(), input.sm);
     let warp_items = emit::warp_items(body, input.sub_group_size());
     let code = NvidiaCode {
         entry: input.entry(),
-        ptx: early_start::allow(
-            assembler_faults::avoid(&String::from_utf8_lossy(&ptx)),
-            input.dialect()?.sm,
-        ),
+        ptx: early_start::allow(ptx, input.dialect()?.sm),
         cubin: Vec::new(),
         dynamic_local_start: locals.dynamic_start(),
         flat_groups: input.has_flat_groups() || warp_items < WARP,

@@ -9,6 +9,7 @@ mod built_ins;
 mod cases;
 mod command_buffers;
 mod devices;
+mod escape_loops;
 mod events;
 mod failures;
 mod float_atomics;
