@@ -31,6 +31,7 @@ def main() -> int:
         ("worst kernel", float(summary[2]), 0.95),
         ("streaming over the best copy rate", streaming, 0.9),
         ("launch and wait", speed("Launch and wait"), 1 / 1.1),
+        ("an escape-time loop", speed("mandelbrot"), 1.0),
         ("streaming SVM", rate("Streaming, coarse-grained SVM"), 1.0),
         ("streaming in a context of all devices", rate("Streaming, context of all devices"), 1.0),
         ("launches chained in one queue", speed("Chained launch, one queue"), 1.2),
