@@ -9,7 +9,7 @@
 use crate::arena::Arenas;
 use crate::task::Task;
 use crate::thread::{STACK_BYTES, Spin};
-use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
@@ -165,7 +165,7 @@ impl ThreadPool {
         let pool = Arc::clone(self);
         let started = zeolite_process::spawn("zeolite-cpu", STACK_BYTES, move || {
             if let Some(affinity) = &pool.affinity {
-                let _ = sched_setaffinity(Pid::from_raw(0), affinity);
+                zeolite_process::confine_this_thread(affinity);
             }
             body(&pool);
         });

@@ -10,10 +10,26 @@ pub use descriptor::Descriptor;
 pub use fork::{PerProcess, fork_generation};
 pub use parallel::{cores, map_in_parallel};
 
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::time::ClockId;
+use nix::unistd::Pid;
+use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+const THIS_THREAD: Pid = Pid::from_raw(0);
+
+thread_local! {
+    /// The processors that this thread had before it was confined.
+    static UNCONFINED: Cell<Option<CpuSet>> = const { Cell::new(None) };
+}
+
+/// Keeps this thread to these processors, but not the threads that it [`spawn`]s.
+pub fn confine_this_thread(processors: &CpuSet) {
+    UNCONFINED.set(sched_getaffinity(THIS_THREAD).ok());
+    let _ = sched_setaffinity(THIS_THREAD, processors);
+}
 
 /// Starts a detached thread that never receives the host's asynchronous signals.
 pub fn spawn(
@@ -22,7 +38,14 @@ pub fn spawn(
     body: impl FnOnce() + Send + 'static,
 ) -> std::io::Result<()> {
     let builder = std::thread::Builder::new().name(name.into()).stack_size(stack_bytes);
-    with_signals_blocked(|| builder.spawn(body)).map(drop)
+    let processors = UNCONFINED.get();
+    let start = move || {
+        if let Some(processors) = processors {
+            let _ = sched_setaffinity(THIS_THREAD, &processors);
+        }
+        body();
+    };
+    with_signals_blocked(|| builder.spawn(start)).map(drop)
 }
 
 /// A new thread inherits its signal mask.
