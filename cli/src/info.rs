@@ -116,13 +116,15 @@ fn describe(driver: &LoadedDriver, handle: ze_device_handle_t) -> Result<DeviceS
         call!(driver.device.pfnGetComputeProperties(handle, &mut compute))?;
         call!(driver.device.pfnGetMemoryProperties(handle, &mut 1, &mut memory))?;
     }
+    // An alias divides each of its threads into execution units, as GPU programs need some.
+    let cores = if extra.isAlias != 0 { 1 } else { plain.numEUsPerSubslice };
     Ok(DeviceSummary {
         id: array_text(&extra.selector),
         name: array_text(&plain.name),
         kind: if plain.type_ == ZE_DEVICE_TYPE_GPU { "gpu" } else { "cpu" }.into(),
         alias: extra.isAlias != 0,
         vendor_id: plain.vendorId,
-        compute_units: plain.numSlices * plain.numSubslicesPerSlice * plain.numEUsPerSubslice,
+        compute_units: plain.numSlices * plain.numSubslicesPerSlice * cores,
         clock_mhz: plain.coreClockRate,
         simd_width: plain.physicalEUSimdWidth,
         sub_group_sizes: compute.subGroupSizes[..compute.numSubGroupSizes as usize].into(),

@@ -27,6 +27,10 @@ pub fn clang_15(source: &str, triple: &str, optimisation: &str) -> Vec<u8> {
     filter("llvm-spirv-15", &["-", "-o", "-"], &filter("clang-15", &arguments, source.as_bytes()))
 }
 
+pub fn has_ocloc() -> bool {
+    zeolite_settings::install::find_program("ocloc".as_ref()).is_some()
+}
+
 /// What Intel's offline compiler makes of OpenCL C for `devices`, which have commas between them.
 pub fn ocloc(source: &str, devices: &str, flags: &[&str]) -> Vec<u8> {
     let folder = tempfile::tempdir().expect("a temporary folder");

@@ -4,7 +4,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../clients/lib.sh"
 
 need_python_clients pyopencl==2026.1.5
 PYTHON=$TOOLS/opencl-clients/bin/python
-work=$XDG_CACHE_HOME
+WORK=$XDG_CACHE_HOME
 
 # expect DEVICE SOURCE COMMAND...: the command's reports are those that the source marks.
 expect() { python3 tests/suites/check/expect.py --zeolite "$DIST/bin/zeolite" --device "$1" "$2" -- "${@:3}"; }
@@ -14,6 +14,6 @@ expect_opencl() { expect "$1" "$2" "$PYTHON" tests/suites/check/launch.py "$2"; 
 
 # expect_random FIRST COUNT
 expect_random() {
-    python3 tests/suites/check/generate.py "$1" "$2" >"$work/random.cl"
-    expect_opencl cpu "$work/random.cl"
+    python3 tests/suites/check/generate.py "$1" "$2" >"$WORK/random.cl"
+    expect_opencl cpu "$WORK/random.cl"
 }

@@ -9,10 +9,10 @@ for ((first = 0; first < ${CHECK_SEEDS:-600}; first += 50)); do expect_random $f
 
 need_dpcpp
 for level in -O0 -O2; do
-    sycl_compiler -g $level tests/sycl/faults.cpp -o "$work/faults"
-    for adapter in 0 1; do SYCL_UR_USE_LEVEL_ZERO_V2=$adapter expect cpu tests/sycl/faults.cpp "$work/faults"; done
+    sycl_compiler -g $level tests/sycl/faults.cpp -o "$WORK/faults"
+    for adapter in 0 1; do SYCL_UR_USE_LEVEL_ZERO_V2=$adapter expect cpu tests/sycl/faults.cpp "$WORK/faults"; done
 done
 
 need_openmp
-openmp_compiler dpcpp tests/openmp/faults.c -g -O0 -o "$work/faults"
-OMP_TARGET_OFFLOAD=MANDATORY expect cpu tests/openmp/faults.c "$work/faults"
+openmp_compiler dpcpp tests/openmp/faults.c -g -O0 -o "$WORK/faults"
+OMP_TARGET_OFFLOAD=MANDATORY expect cpu tests/openmp/faults.c "$WORK/faults"

@@ -5,21 +5,21 @@ source "$(dirname "$0")/../check/lib.sh"
 expect_opencl cpu tests/suites/check/faults.cl
 expect_random 0 6
 
-cat >"$work/two.cl" <<'END'
+cat >"$WORK/two.cl" <<'END'
 kernel void overruns(global int* out) { out[get_global_id(0) + 1] = 1; }
 kernel void races(global int* out) { out[0] = get_global_id(0); }
 END
 # reports STATUS KINDS OPTION...
 reports() {
     local status=0 kinds
-    "$DIST/bin/zeolite" run --device cpu "${@:3}" -- "$PYTHON" tests/suites/check/launch.py "$work/two.cl" \
-        >/dev/null 2>"$work/errors" || status=$?
-    kinds=$(sed -n 's/^zeolite: \([a-z ]*\): .*/\1/p' "$work/errors" | sort | paste -sd,)
-    [ "$status $kinds" = "$1 $2" ] || die "${*:3} gave status $status and: $(cat "$work/errors")"
+    "$DIST/bin/zeolite" run --device cpu "${@:3}" -- "$PYTHON" tests/suites/check/launch.py "$WORK/two.cl" \
+        >/dev/null 2>"$WORK/errors" || status=$?
+    kinds=$(sed -n 's/^zeolite: \([a-z ]*\): .*/\1/p' "$WORK/errors" | sort | paste -sd,)
+    [ "$status $kinds" = "$1 $2" ] || die "${*:3} gave status $status and: $(cat "$WORK/errors")"
 }
 reports 66 'data race,out of bounds' --check
-grep -q 'offset 512 of argument 0 `out`, of 512 bytes' "$work/errors" || die "the report lacks the argument"
+grep -q 'offset 512 of argument 0 `out`, of 512 bytes' "$WORK/errors" || die "the report lacks the argument"
 reports 66 'out of bounds' --check=all,-races
-printf '# On purpose.\nraces rac*\nall <source>:1\n' >"$work/suppressions"
-reports 0 '' --check --check-suppress "$work/suppressions"
+printf '# On purpose.\nraces rac*\nall <source>:1\n' >"$WORK/suppressions"
+reports 0 '' --check --check-suppress "$WORK/suppressions"
 if "$DIST/bin/zeolite" run --check -- sh -c 'exit 3'; then die "the program's status is lost"; else [ $? = 3 ]; fi

@@ -41,6 +41,7 @@ fn a_native_binary_is_an_elf_file_that_names_an_architecture() {
 
 #[test]
 fn intels_binaries_are_built_from_their_spirv() {
+    skip_unless!(compile::has_ocloc(), "ocloc is not installed");
     let rig = Rig::default();
     for (devices, format) in [("tgllp", "zebin"), ("skl", "patchtokens"), ("skl,tgllp", "zebin")] {
         let binary = compile::ocloc(STORE, devices, &["--format", format]);
@@ -52,6 +53,7 @@ fn intels_binaries_are_built_from_their_spirv() {
 
 #[test]
 fn a_binary_without_spirv_is_refused_with_the_reason() {
+    skip_unless!(compile::has_ocloc(), "ocloc is not installed");
     let rig = Rig::default();
     let program = std::fs::read("/bin/true").unwrap();
     for (binary, words) in [

@@ -140,6 +140,15 @@ fn every_shape_is_sampled_as_specified() {
             );
             check!(zeSamplerDestroy(handle));
             for (point, colour) in points.iter().zip(colours.iter()) {
+                // With normalized coordinates, which pixel an edge belongs to is not specified.
+                let is_on_edge = |axis: usize| (point[axis] * size[axis] as f32).fract() == 0.0;
+                if has_texture_units
+                    && (sampler.filterMode, sampler.isNormalized)
+                        == (ZE_SAMPLER_FILTER_MODE_NEAREST, 1)
+                    && (0..filtered_axes).any(is_on_edge)
+                {
+                    continue;
+                }
                 let mut cell = vec![(Some(0), 1.0)];
                 for axis in (0..3).rev() {
                     let layer = point[axis].round_ties_even().clamp(0.0, (size[axis] - 1) as f32);

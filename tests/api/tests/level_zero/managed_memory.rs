@@ -32,9 +32,13 @@ fn managed_memory_takes_prefetches_and_advice() {
             (ZE_MEMORY_ADVICE_SET_READ_MOSTLY, 1),
             (ZE_MEMORY_ADVICE_CLEAR_READ_MOSTLY, 2),
             (ZE_MEMORY_ADVICE_SET_PREFERRED_LOCATION, 3),
+            (ZE_MEMORY_ADVICE_BIAS_CACHED, 3),
             (ZE_MEMORY_ADVICE_SET_SYSTEM_MEMORY_PREFERRED_LOCATION, -3),
-            (ZE_MEMORY_ADVICE_BIAS_CACHED, -3),
         ] {
+            // The validation layer of Debian's loader does not know the newer kinds of advice.
+            if is_validated() && advice > ZE_MEMORY_ADVICE_BIAS_UNCACHED {
+                continue;
+            }
             rig.run(|list| {
                 check!(zeCommandListAppendMemAdvise(list, rig.device, start, 1000, advice))
             });

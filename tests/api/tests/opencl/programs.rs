@@ -151,6 +151,7 @@ fn a_program_binary_is_a_native_binary_too() {
 
 #[test]
 fn intels_binaries_run_if_they_hold_spirv() {
+    zeolite_tests::skip_unless!(compile::has_ocloc(), "ocloc is not installed");
     let (rig, source) = (Rig::new(), STORE_V.replace('V', "8"));
     for devices in ["tgllp", "skl,tgllp"] {
         let program = from_binary(&rig, &compile::ocloc(&source, devices, &[]), CL_SUCCESS);
