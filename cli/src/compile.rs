@@ -13,7 +13,7 @@ use zeolite_settings::Settings;
 pub struct CompileArguments {
     /// SPIR-V, OpenCL C, or a binary of Zeolite's or Intel's to build again
     file: PathBuf,
-    /// host, avx2, avx512, sm_NN (such as sm_90), gen9 or xe-lp
+    /// host, avx2, avx512, sm_NN (such as sm_90), gen9, xe-lp, xe-hpg or xe2
     #[arg(short, long, default_value = "host")]
     target: String,
     #[arg(short, long, value_enum, default_value_t = Emit::Binary)]
@@ -91,8 +91,12 @@ fn parse_target(name: &str, settings: &Settings) -> Result<Target> {
         ("avx512", _) => cpu(CpuIsa::Avx512),
         ("gen9", _) => Target::Gen9,
         ("xe-lp", _) => Target::XeLp,
+        ("xe-hpg", _) => Target::XeHpg,
+        ("xe2", _) => Target::Xe2,
         (_, Some(Ok(sm))) => Target::nvidia(sm),
-        _ => bail!("unknown target `{name}`; expected host, avx2, avx512, sm_NN, gen9 or xe-lp"),
+        _ => bail!(
+            "unknown target `{name}`; expected host, avx2, avx512, sm_NN, gen9, xe-lp, xe-hpg or xe2"
+        ),
     })
 }
 

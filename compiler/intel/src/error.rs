@@ -5,6 +5,8 @@ use zeolite_abi::GEN_LOCAL_BYTES;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("there is no code generator for {0:?} yet")]
+    Target(zeolite_abi::Target),
     #[error("it needs more than the {GEN_LOCAL_BYTES} bytes of local memory that a group can have")]
     LocalMemory,
     #[error("each work-item needs {bytes} bytes of private memory, and can have {limit}")]

@@ -52,6 +52,9 @@ pub fn compile(
     target: Target,
     variant: Variant,
 ) -> Result<KernelCode, Error> {
+    if matches!(target, Target::XeHpg | Target::Xe2) {
+        return Err(Error::Target(target));
+    }
     let config = PassConfig::new(signature, target, variant);
     let (platform, mut widths) = (platform(target), widths(&kernel, &config));
     let lowered = lower::lower(platform, module, signature, kernel, &config, widths[0])?;
@@ -89,6 +92,7 @@ pub fn compile(
             spill_bytes,
             scratch_bytes: scratch_bytes as u32,
             has_barrier: has(&lowered.functions[root()].f, |op| op == Op::Barrier(Scope::Group)),
+            has_dpas: false,
         };
         return Ok(describe(
             target,

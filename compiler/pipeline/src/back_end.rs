@@ -46,7 +46,7 @@ impl BackEnds {
                 }
                 Ok(code)
             }
-            Target::Gen9 | Target::XeLp => {
+            Target::Gen9 | Target::XeLp | Target::XeHpg | Target::Xe2 => {
                 Ok(zeolite_intel_codegen::compile(module, signature, optimized, target, variant)?)
             }
         })
@@ -67,7 +67,7 @@ impl BackEnds {
                 let input = nvptx::KernelInput { module, signature, sm, driver, variant };
                 Ok(nvptx::assembly(self.llvm()?, input, optimized)?)
             }
-            Target::Gen9 | Target::XeLp => {
+            Target::Gen9 | Target::XeLp | Target::XeHpg | Target::Xe2 => {
                 Ok(zeolite_intel_codegen::assembly(module, signature, optimized, target, variant)?)
             }
         })

@@ -75,6 +75,7 @@ impl BatchBuilder<'_> {
                     let window = walker::window(self.launch, offset);
                     (window.start, window.end - window.start)
                 }
+                GenSurface::Private => (GEN_PRIVATE_WINDOW, 1 << 32),
                 GenSurface::Arguments => {
                     let block = self.launch.arguments.bytes();
                     let offset = place(heap, block.iter().copied(), ARGUMENT_BLOCK_ALIGN);

@@ -113,6 +113,9 @@ impl GridPart {
             GenInput::Variables => header.variables,
             GenInput::PrintBuffer => header.print_buffer,
             GenInput::SpillBytes => code.machine.spill_bytes.into(),
+            GenInput::ScratchOffset | GenInput::ScratchPitch => {
+                unreachable!("these GPUs give a thread its scratch space in `r0`")
+            }
         }
     }
 

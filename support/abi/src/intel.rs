@@ -2,13 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The GPU address of the general state base. Scratch space, and so private memory, lies in the
-/// 4 GiB from here, where no host address can.
+/// Scratch space, and so private memory, lies in the 4 GiB from here, where no host address can.
+/// Before Xe-HPG this is the general state base.
 pub const GEN_PRIVATE_WINDOW: u64 = 0xFFFF_8001_0000_0000;
 /// The most shared local memory of one group.
 pub const GEN_LOCAL_BYTES: u32 = 64 << 10;
 
-/// A thread starts with its header in `r0`, then its `thread_inputs`, then the `inputs`.
+/// How many bytes of the inputs travel inside a `COMPUTE_WALKER`.
+pub const GEN_INLINE_BYTES: usize = 32;
+
+/// Before Xe-HPG, a thread starts with its header in `r0`, then its `thread_inputs`, then the `inputs`.
+///
+/// From Xe-HPG on it starts with the header and, in `r1`, the first [`GEN_INLINE_BYTES`] of the
+/// `inputs`. It loads the rest from the walker's indirect data, which holds the
+/// [other inputs](Self::indirect_input_bytes) and then each thread's `thread_inputs`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GenCode {
     /// Position-independent; the entry is at its start.
@@ -24,6 +31,17 @@ pub struct GenCode {
     /// Per thread.
     pub scratch_bytes: u32,
     pub has_barrier: bool,
+    /// Whether the systolic array must be switched on.
+    pub has_dpas: bool,
+}
+
+impl GenCode {
+    /// Where the thread inputs start in the indirect data of a `COMPUTE_WALKER`.
+    pub fn indirect_input_bytes(inputs: &[PlacedGenInput]) -> usize {
+        let ends =
+            inputs.iter().map(|placed| usize::from(placed.offset) + usize::from(placed.bytes));
+        ends.max().unwrap_or(0).saturating_sub(GEN_INLINE_BYTES).next_multiple_of(64)
+    }
 }
 
 /// What differs between the threads of a group.
@@ -59,9 +77,14 @@ pub enum GenInput {
     Variables,
     PrintBuffer,
     SpillBytes,
+    /// From Xe-HPG on, where the launch's scratch space starts in [`GenSurface::Private`]. A thread
+    /// finds its own part by the number of the hardware slot that it runs in.
+    ScratchOffset,
+    /// The bytes from one slot's scratch space to the next. It and the offset are multiples of 1024.
+    ScratchPitch,
 }
 
-/// The low `bytes` of an input, `offset` bytes after the thread inputs.
+/// The low `bytes` of an input, `offset` bytes after the start of the inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PlacedGenInput {
     pub input: GenInput,
@@ -75,4 +98,6 @@ pub enum GenSurface {
     /// All addresses within [`EXTENT_LIMIT`](crate::EXTENT_LIMIT) of the pointer at this offset of the
     /// argument block, and so the whole of its allocation.
     Around(u32),
+    /// The 4 GiB from [`GEN_PRIVATE_WINDOW`].
+    Private,
 }

@@ -14,6 +14,8 @@ pub enum Target {
     },
     Gen9,
     XeLp,
+    XeHpg,
+    Xe2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -77,18 +79,18 @@ impl Target {
     }
 
     pub fn is_intel_gpu(self) -> bool {
-        matches!(self, Self::Gen9 | Self::XeLp)
+        matches!(self, Self::Gen9 | Self::XeLp | Self::XeHpg | Self::Xe2)
     }
 
     /// The sub-group sizes that a kernel may require.
     pub fn sub_group_sizes(self) -> &'static [u32] {
-        &[8, 16, 32]
+        if self == Self::Xe2 { &[16, 32] } else { &[8, 16, 32] }
     }
 
     pub fn max_group_size(self) -> u32 {
         match self {
             Self::Cpu(_) => CPU_MAX_GROUP_SIZE,
-            Self::Nvidia { .. } => 1024,
+            Self::Nvidia { .. } | Self::XeHpg | Self::Xe2 => 1024,
             Self::Gen9 => 256,
             Self::XeLp => 512,
         }
