@@ -28,11 +28,15 @@ fn identity(descriptor: c_int) -> Option<(u64, u64)> {
 
 fn open_node(flags: c_int) -> c_int {
     zeolite_settings::init_logging();
+    let Some(part) = Part::chosen() else {
+        kmd_abi::Errno::ENODEV.set();
+        return -1;
+    };
     let flags = if flags & libc::O_CLOEXEC == 0 { 0 } else { libc::MFD_CLOEXEC };
     // SAFETY: the name is a C string.
     let descriptor = unsafe { libc::memfd_create(c"zeolite-intel-sim".as_ptr(), flags) };
     if let Some(identity) = identity(descriptor) {
-        lock(&NODES).insert(identity, Arc::new(OpenNode::new(Part::chosen())));
+        lock(&NODES).insert(identity, Arc::new(OpenNode::new(part)));
     }
     descriptor
 }

@@ -79,14 +79,15 @@ pub fn simulate(gpu: SimulatedGpu) {
 }
 
 impl Part {
-    pub fn chosen() -> &'static Self {
+    pub fn chosen() -> Option<&'static Self> {
         let named = match zeolite_settings::get().device {
             Some(DeviceName::IntelSim(gpu)) => gpu,
             _ => SimulatedGpu::default(),
         };
         match lock(&CHOSEN).unwrap_or(named) {
-            SimulatedGpu::Uhd630 => &UHD_630,
-            SimulatedGpu::Uhd770 => &UHD_770,
+            SimulatedGpu::Uhd630 => Some(&UHD_630),
+            SimulatedGpu::Uhd770 => Some(&UHD_770),
+            SimulatedGpu::A750 | SimulatedGpu::B580 => None,
         }
     }
 

@@ -72,7 +72,7 @@ mod tests {
 
     /// A walker of a thousand groups that each take at least a hundredth of a second.
     fn survives(control: Option<u32>) -> bool {
-        let mut state = PipelineState::new(Part::chosen());
+        let mut state = PipelineState::new(Part::chosen().unwrap());
         state.registers.extend(control.map(|value| (CONTROL_REGISTER, value)));
         Preemption::new(&state).is_ok_and(|mut walker| {
             (0..1000).all(|_| walker.count_group([10_000_000; 8].into_iter()).is_ok())

@@ -17,6 +17,9 @@ pub struct PipelineState {
     pub dynamic: StateHeap,
     pub indirect: StateHeap,
     pub instructions: StateHeap,
+    pub bindless: StateHeap,
+    /// Whether the matrix units are on.
+    pub systolic: bool,
     /// The caching of accesses that name no surface.
     pub stateless_mocs: u32,
     /// The body of `MEDIA_VFE_STATE`.
@@ -80,6 +83,8 @@ impl PipelineState {
             dynamic: heap,
             indirect: heap,
             instructions: heap,
+            bindless: heap,
+            systolic: false,
             stateless_mocs: 0,
             front_end: None,
             descriptors: None,
@@ -90,7 +95,20 @@ impl PipelineState {
     pub fn surface(&self, memory: &GpuAddressSpace, table: u32, index: u8) -> Result<[u32; 10]> {
         let entry = self.surfaces.address(u64::from(table) + 4 * u64::from(index), 4)?;
         let [offset] = memory.dwords(entry)?;
-        memory.dwords(self.surfaces.address((offset & !0x3F).into(), 64)?)
+        self.surface_at(memory, offset & !0x3F)
+    }
+
+    pub fn surface_at(&self, memory: &GpuAddressSpace, offset: u32) -> Result<[u32; 10]> {
+        memory.dwords(self.surfaces.address(offset.into(), 64)?)
+    }
+
+    pub fn bindless_surface(&self, memory: &GpuAddressSpace, offset: u32) -> Result<[u32; 10]> {
+        memory.dwords(self.bindless.address(offset.into(), 64)?)
+    }
+
+    /// The bytes of a scratch surface that each thread has.
+    pub fn scratch_pitch(&self, surface: &[u32; 10]) -> u64 {
+        u64::from(bits(surface[3], 17, 0)) + 1
     }
 
     pub fn set_base_addresses(&mut self, command: &[u32]) {

@@ -147,6 +147,8 @@ impl WalkerLaunch {
             payload: [own, shared],
             channels: if ends_row { all & self.right_mask } else { all },
             id: part.id_of_slot(slot),
+            slot,
+            registers: 128,
             platform: part.platform,
             runs_without_channels: slot % 2 == 1,
             rounding: bits(self.descriptor[6], 23, 22),

@@ -18,6 +18,8 @@ pub enum SimulatedGpu {
     #[default]
     Uhd630,
     Uhd770,
+    A750,
+    B580,
 }
 
 impl DeviceName {
@@ -34,7 +36,11 @@ impl FromStr for DeviceName {
             ("cpu-as-gpu", ..) => Ok(Self::CpuAsGpu),
             ("intel-sim" | "intel-sim:uhd630", ..) => Ok(Self::IntelSim(SimulatedGpu::Uhd630)),
             ("intel-sim:uhd770", ..) => Ok(Self::IntelSim(SimulatedGpu::Uhd770)),
-            (_, "intel-sim", _) => Err("the simulated models are uhd630 and uhd770".into()),
+            ("intel-sim:a750", ..) => Ok(Self::IntelSim(SimulatedGpu::A750)),
+            ("intel-sim:b580", ..) => Ok(Self::IntelSim(SimulatedGpu::B580)),
+            (_, "intel-sim", _) => {
+                Err("the simulated models are uhd630, uhd770, a750 and b580".into())
+            }
             (_, "nvidia", Ok(index)) => Ok(Self::Nvidia(index)),
             (_, "intel", Ok(index)) => Ok(Self::Intel(index)),
             _ => Err(format!("expected {}", Self::SYNTAX)),
@@ -51,6 +57,8 @@ impl fmt::Display for DeviceName {
             Self::Intel(index) => write!(f, "intel:{index}"),
             Self::IntelSim(SimulatedGpu::Uhd630) => f.write_str("intel-sim"),
             Self::IntelSim(SimulatedGpu::Uhd770) => f.write_str("intel-sim:uhd770"),
+            Self::IntelSim(SimulatedGpu::A750) => f.write_str("intel-sim:a750"),
+            Self::IntelSim(SimulatedGpu::B580) => f.write_str("intel-sim:b580"),
         }
     }
 }

@@ -120,6 +120,10 @@ pub struct ThreadStart<'a> {
     pub channels: u32,
     /// `sr0.0`
     pub id: u32,
+    /// Its number in a scratch surface.
+    pub slot: u32,
+    /// How many general registers it has.
+    pub registers: usize,
     pub platform: &'static Platform,
     /// Half the threads meet the erratum of fused units, so that both ways are tried.
     pub runs_without_channels: bool,
