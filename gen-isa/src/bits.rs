@@ -30,6 +30,11 @@ impl Word {
         self.wide(field) as u32
     }
 
+    pub fn signed(self, field: Field) -> i32 {
+        let unused = 32 - field.width;
+        (self.get(field) << unused) as i32 >> unused
+    }
+
     pub fn is_set(self, field: Field) -> bool {
         self.wide(field) != 0
     }

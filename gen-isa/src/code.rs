@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 /// A generation's bit layouts.
+#[derive(Clone, Copy)]
 pub(crate) struct Encoding {
     pub syntax: Syntax,
     pub decode: fn(Word) -> Result<Instruction, DecodeError>,

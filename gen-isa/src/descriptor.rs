@@ -9,11 +9,15 @@ const HEADER: Field = bit(19);
 const RESPONSE_LENGTH: Field = bits(24, 20);
 const PAYLOAD_LENGTH: Field = bits(28, 25);
 
+const BINDLESS: u32 = 252;
 const LOCAL: u32 = 254;
 const STATELESS: u32 = 255;
 const STATELESS_INCOHERENT: u32 = 253;
+const GATEWAY_END: u32 = 0;
 const GATEWAY_BARRIER: u32 = 4;
-const SPAWNER_END: u32 = 0x10;
+const END: u32 = 0x10;
+/// The dword of `a0` from which [`Platform::send`] takes the offset of a surface state.
+pub const SURFACE_STATE_DWORD: u8 = 2;
 
 /// Message kinds of data port 0.
 mod port0 {
@@ -45,10 +49,71 @@ mod port1 {
     pub const FLAT_FLOAT_ATOMIC: u32 = 0x1D;
 }
 
+/// All that a `send` tells its unit, whether it is in the instruction or in `a0`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Descriptor {
     pub unit: Unit,
     pub bits: u32,
+    /// The registers in the second run of the payload.
+    pub tail_length: u8,
+    pub(crate) extended: u32,
+    /// What a message that names a surface state adds to the states' base, and to its addresses.
+    pub(crate) surface_state: u32,
+    pub(crate) offset: i32,
+}
+
+impl Send {
+    /// `address` gives a dword of `a0`.
+    pub fn resolve(&self, address: impl Fn(u8) -> u32) -> Descriptor {
+        let mut all = Descriptor::plain(self.unit, self.descriptor.unwrap_or_else(|| address(0)));
+        all.extended = match self.extended {
+            Extended::Immediate(bits) => bits,
+            Extended::Register { dword } | Extended::SurfaceState { dword, .. } => address(dword),
+        };
+        // Surface states have 64 bytes.
+        (all.surface_state, all.offset) = match self.extended {
+            Extended::SurfaceState { offset, .. } => (all.extended & !0x3F, offset),
+            _ => (all.extended >> 12 << 6, 0),
+        };
+        all.tail_length = match (self.tail, self.extended) {
+            (Tail::Joined(_), _) => 0,
+            (_, Extended::Register { .. }) => (all.extended >> 6 & 0x1F) as u8,
+            (Tail::Split { length, .. }, _) => length,
+        };
+        all
+    }
+}
+
+impl Platform {
+    /// The instruction that sends a message, with its data in `tail`. `None` if the units have no such
+    /// message. The offset of a surface state must be put in [`SURFACE_STATE_DWORD`] of `a0` first.
+    pub fn send(
+        &self,
+        message: Message,
+        response: Option<u8>,
+        payload: u8,
+        tail: Option<u8>,
+    ) -> Option<Send> {
+        let descriptor = Descriptor::new(self, message)?;
+        let (length, offset) = (descriptor.tail_length, descriptor.offset);
+        let extended = match message {
+            Message::Lsc(Lsc { surface: Surface::Bindless(_) | Surface::State(_), .. }) => {
+                (offset << 15 >> 15 == offset)
+                    .then_some(Extended::SurfaceState { dword: SURFACE_STATE_DWORD, offset })?
+            }
+            _ => Extended::Immediate(descriptor.extended),
+        };
+        Some(Send {
+            response,
+            response_type: Type::UD,
+            payload,
+            tail: tail.map_or(Tail::Joined(Type::UD), |register| Tail::Split { register, length }),
+            unit: descriptor.unit,
+            descriptor: Some(descriptor.bits),
+            extended,
+            end_of_thread: message == Message::EndOfThread,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -56,12 +121,16 @@ pub struct Descriptor {
 pub struct UnknownMessage(pub Descriptor);
 
 impl Descriptor {
+    pub(crate) fn plain(unit: Unit, bits: u32) -> Self {
+        Self { unit, bits, tail_length: 0, extended: 0, surface_state: 0, offset: 0 }
+    }
+
     fn get(self, field: Field) -> u32 {
         Word(self.bits.into()).get(field)
     }
 
     pub fn has_header(self) -> bool {
-        self.get(HEADER) != 0
+        self.get(HEADER) != 0 && !matches!(self.unit, Unit::Global | Unit::Local | Unit::Typed)
     }
 
     /// The registers in the first run of the payload.
@@ -75,31 +144,51 @@ impl Descriptor {
 
     /// Describes a message whose data, if any, goes in the tail of a split send. `None` if the
     /// units have no such message.
-    pub fn new(message: Message) -> Option<Self> {
-        let (unit, kind, control) = encode(message)?;
-        let mut word = Word(control.into());
-        let lengths = message.lengths();
-        word.set(KIND, kind);
-        word.set(HEADER, message.needs_header());
+    pub fn new(platform: &Platform, message: Message) -> Option<Self> {
+        let mut descriptor = match message {
+            Message::Lsc(lsc) => lsc::describe_access(lsc)?,
+            Message::Block2d(block) => lsc::describe_block(block),
+            Message::LscFence(fence) => lsc::describe_fence(fence),
+            Message::EndOfThread => Self::plain(platform.end_unit, END),
+            _ => {
+                let (unit, kind, control) = encode(message)?;
+                let mut word = Word(control.into());
+                word.set(KIND, kind);
+                word.set(HEADER, message.needs_header());
+                Self::plain(unit, word.0 as u32)
+            }
+        };
+        let (mut word, lengths) = (Word(descriptor.bits.into()), message.lengths(platform));
         word.set(PAYLOAD_LENGTH, lengths.addresses as u32);
         word.set(RESPONSE_LENGTH, lengths.response as u32);
-        let descriptor = Self { unit, bits: word.0 as u32 };
-        (descriptor.message() == Ok(message)).then_some(descriptor)
+        (descriptor.bits, descriptor.tail_length) = (word.0 as u32, lengths.data as u8);
+        let lanes = if let Message::Lsc(lsc) = message { lsc.lanes } else { 1 };
+        let fits = lengths.data.max(lengths.response) < 32;
+        (fits && descriptor.message(platform, lanes) == Ok(message)).then_some(descriptor)
     }
 
-    pub fn message(self) -> Result<Message, UnknownMessage> {
+    /// `lanes` is the execution size of the `send`.
+    pub fn message(self, platform: &Platform, lanes: u8) -> Result<Message, UnknownMessage> {
         let message = match self.unit {
-            Unit::Gateway => (self.get(bits(2, 0)) == GATEWAY_BARRIER).then_some(Message::Barrier),
-            Unit::Spawner => Some(Message::EndOfThread),
-            Unit::DataPort0 | Unit::ConstantCache => self.port0(),
-            Unit::DataPort1 => self.port1(),
-            Unit::Sampler => None,
+            Unit::Gateway => match self.get(bits(2, 0)) {
+                GATEWAY_BARRIER => Some(Message::Barrier),
+                GATEWAY_END if platform.end_unit == Unit::Gateway => Some(Message::EndOfThread),
+                _ => None,
+            },
+            Unit::Spawner if platform.end_unit == Unit::Spawner => Some(Message::EndOfThread),
+            Unit::DataPort0 | Unit::ConstantCache if platform.has_data_ports => self.port0(),
+            Unit::DataPort1 if platform.has_data_ports => self.port1(),
+            Unit::Global | Unit::Local | Unit::Typed if platform.has_lsc => {
+                self.lsc(platform, lanes)
+            }
+            _ => None,
         };
         message.ok_or(UnknownMessage(self))
     }
 
     fn surface(self) -> Surface {
         match self.get(SURFACE) {
+            BINDLESS => Surface::Bindless(self.surface_state),
             LOCAL => Surface::Local,
             STATELESS | STATELESS_INCOHERENT => Surface::General,
             index => Surface::Table(index as u8),
@@ -195,7 +284,7 @@ fn encode(message: Message) -> Option<(Unit, u32, u32)> {
     let index = |surface| match surface {
         Surface::Table(index) => u32::from(index),
         Surface::Local => LOCAL,
-        Surface::General | Surface::Flat => STATELESS,
+        _ => STATELESS,
     };
     let pick = |access, read, write| if access == Read { read } else { write };
     Some(match message {
@@ -232,7 +321,7 @@ fn encode(message: Message) -> Option<(Unit, u32, u32)> {
                 _ => ([port1::ATOMIC, port1::FLOAT_ATOMIC], lanes == 8),
             };
             let control = u32::from(returns) << 13 | u32::from(size) << 12 | (op as u32 & 0xF) << 8;
-            (DataPort1, kinds[op as usize >> 4], control | index(surface))
+            (DataPort1, *kinds.get(op as usize >> 4)?, control | index(surface))
         }
         Message::Block { access, surface, bytes, alignment } => {
             let size = if bytes == 16 { 0 } else { (bytes / 8).checked_ilog2()? };
@@ -254,6 +343,6 @@ fn encode(message: Message) -> Option<(Unit, u32, u32)> {
             (DataPort0, port0::FENCE, u32::from(commit) << 13 | if local { LOCAL } else { 0 })
         }
         Message::Barrier => (Unit::Gateway, 0, GATEWAY_BARRIER),
-        Message::EndOfThread => (Unit::Spawner, 0, SPAWNER_END),
+        _ => return None,
     })
 }

@@ -80,6 +80,7 @@ impl Display for Line<'_> {
         match operation {
             Operation::Alu(alu) => write_alu(f, is_xe, alu, *channels, *flag)?,
             Operation::Macro(step) => write_macro(f, step, *channels, *flag)?,
+            Operation::Dpas(dpas) => write!(f, "{dpas:?}")?,
             Operation::Send(send) if is_xe => write_xe_send(f, send, *channels)?,
             Operation::Send(send) => write_send(f, send, *channels)?,
             Operation::Branch(branch) => {
@@ -192,6 +193,9 @@ fn write_xe_send(f: &mut Formatter, send: &Send, channels: Channels) -> fmt::Res
         Unit::ConstantCache => "dcro",
         Unit::DataPort0 => "dc0",
         Unit::DataPort1 => "dc1",
+        Unit::Typed => "tgm",
+        Unit::Local => "slm",
+        Unit::Global => "ugm",
     };
     let response = send.response.map_or("null".into(), |register| format!("r{register}"));
     write!(f, "send.{unit} {channels} {response} r{} ", send.payload)?;

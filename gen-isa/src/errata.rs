@@ -22,6 +22,14 @@ pub enum Erratum {
     /// Where one divergent branch lies within another, a fused unit may run the code that all its
     /// channels have skipped. Unmasked instructions then take effect.
     UnmaskedWithoutChannels,
+    /// A write to `a0` can overtake an earlier read of it, so it waits for all pipes at distance 1.
+    AddressWriteAfterRead,
+    /// After a global store that bypasses the first cache, or a global atomic with no reply, a thread
+    /// must wait for a fence of the tile before it ends.
+    UncachedWritesAtEnd,
+    /// A fence of the tile or beyond with [`Flush::None`] only covers the group. [`Flush::NoneWide`]
+    /// does what that should.
+    FenceWithoutFlush,
 }
 
 /// Follows the instructions of a kernel in the order of their addresses.
@@ -98,7 +106,7 @@ impl<'a> Workarounds<'a> {
 impl Platform {
     /// What must come first in a callee and after a call: an instruction that lets another thread run.
     pub fn after_call(&self) -> Option<Instruction> {
-        let header = Source::new(Place::register(0), Region::SCALAR, Type::UD);
+        let header = Source::new(self.register(0), Region::SCALAR, Type::UD);
         let hints = Hints { switch: true, ..Hints::default() };
         let switch = Instruction { hints, ..scalar_move(Place::NULL, header) };
         self.has_erratum(Erratum::SwitchAfterCall).then_some(switch)
@@ -117,7 +125,7 @@ impl Platform {
         };
         let Destination { place, stride, ty } = second.destination;
         let bytes = usize::from(next.channels.count) * usize::from(stride) * ty.bytes();
-        let writes_two = matches!(place, Place::Grf(_)) && bytes > GRF_BYTES;
+        let writes_two = matches!(place, Place::Grf(_)) && bytes > self.register_bytes;
         let is_power = matches!(first.op, AluOp::Pow | AluOp::Fdiv);
         !(is_power && writes_two && self.has_erratum(Erratum::WideWriteAfterPower))
     }

@@ -1,6 +1,8 @@
 //! What an instruction says, apart from its encoding.
 
-use crate::{Arf, Destination, MacroOperand, Place, Region, Source, Synchronize, Type, Waits};
+use crate::{
+    Arf, Destination, Dpas, MacroOperand, Place, Region, Source, Synchronize, Type, Waits,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Instruction {
@@ -42,7 +44,7 @@ impl Channels {
     }
 }
 
-/// One of the 16-bit flags `f0.0`, `f0.1`, `f1.0` and `f1.1`. Thirty-two channels take a pair.
+/// One of the 16-bit flags `f0.0`, `f0.1`, `f1.0` and so on. Thirty-two channels take a pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Flag(pub u8);
 
@@ -68,6 +70,9 @@ coded_enum! {
         All16 = 11 ".all16h",
         Any32 = 12 ".any32h",
         All32 = 13 ".all32h",
+        /// Of the instruction's own channels, whether they are on or not.
+        Any = 14 ".any",
+        All = 15 ".all",
     }
 }
 
@@ -79,12 +84,15 @@ pub struct Hints {
     pub atomic: bool,
     pub switch: bool,
     pub breakpoint: bool,
+    /// The two threads of a fused unit send a message one after the other.
+    pub serialize: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     Alu(Alu),
     Macro(Macro),
+    Dpas(Dpas),
     Send(Send),
     Branch(Branch),
     Jump(Jump),
@@ -101,6 +109,8 @@ pub struct Alu {
     /// Also writes the accumulator: the carry, the low half of a product, or else the result.
     pub write_accumulator: bool,
     pub condition: Option<Condition>,
+    /// Of `bfn`: bit `s0 + 2 * s1 + 4 * s2` is the result for those bits of the sources.
+    pub truth_table: u8,
     pub destination: Destination,
     /// The first [`AluOp::arity`] count; the rest are [`Source::NULL`].
     pub sources: [Source; 3],
@@ -115,6 +125,7 @@ impl Alu {
             saturate: false,
             write_accumulator: false,
             condition: None,
+            truth_table: 0,
             destination,
             sources,
         }
@@ -135,6 +146,8 @@ coded_enum! {
     AluOp {
         Mov = 0x01 "mov",
         Sel = 0x02 "sel",
+        /// A `mov` from an address per channel, all within one register.
+        Movi = 0x03 "movi",
         Not = 0x04 "not",
         And = 0x05 "and",
         Or = 0x06 "or",
@@ -143,6 +156,8 @@ coded_enum! {
         Shl = 0x09 "shl",
         /// A `mov` in the channels whose bit is set in the second source, an immediate.
         Smov = 0x0A "smov",
+        /// Any function of three bits; see [`Alu::truth_table`].
+        Bfn = 0x0B "bfn",
         Asr = 0x0C "asr",
         Ror = 0x0E "ror",
         Rol = 0x0F "rol",
@@ -168,6 +183,11 @@ coded_enum! {
         Cbit = 0x4D "cbit",
         Addc = 0x4E "addc",
         Subb = 0x4F "subb",
+        Add3 = 0x52 "add3",
+        /// Like `mach`, but gives the low half of the product.
+        Macl = 0x53 "macl",
+        /// `src0` plus the dot product of the bytes of the others, each signed if its type is.
+        Dp4a = 0x58 "dp4a",
         /// `src0 + src1 * src2`, rounded once.
         Mad = 0x5B "mad",
         /// `src0 * src1 + (1 - src0) * src2`
@@ -190,9 +210,11 @@ impl AluOp {
     pub fn arity(self) -> usize {
         use AluOp::*;
         match self {
-            Mov | Not | Bfrev | Frc | Rndu | Rndd | Rnde | Rndz | Lzd | Fbh | Fbl | Cbit => 1,
+            Mov | Movi | Not | Bfrev | Frc | Rndu | Rndd | Rnde | Rndz | Lzd | Fbh | Fbl | Cbit => {
+                1
+            }
             Inv | Log | Exp | Sqrt | Rsqrt | Sin | Cos => 1,
-            Csel | Bfe | Bfi2 | Mad | Lrp => 3,
+            Csel | Bfe | Bfi2 | Mad | Lrp | Bfn | Add3 | Dp4a => 3,
             _ => 2,
         }
     }
@@ -260,7 +282,23 @@ pub struct Send {
     pub unit: Unit,
     /// `None` takes the descriptor from `a0.0`.
     pub descriptor: Option<u32>,
+    pub extended: Extended,
     pub end_of_thread: bool,
+}
+
+/// The extended descriptor of a message, which names its surface and has its immediate offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extended {
+    /// The lower 11 bits are zero.
+    Immediate(u32),
+    /// In a dword of `a0`, whose bits 10 to 6 are then the length of the tail.
+    Register { dword: u8 },
+    /// A dword of `a0` is the offset of a surface state in bytes. Xe2 adds `offset` to the addresses.
+    SurfaceState { dword: u8, offset: i32 },
+}
+
+impl Extended {
+    pub const NONE: Self = Self::Immediate(0);
 }
 
 /// The rest of a message's payload.
@@ -280,6 +318,9 @@ coded_enum! {
         ConstantCache = 0x9 "constant cache",
         DataPort0 = 0xA "data port 0",
         DataPort1 = 0xC "data port 1",
+        Typed = 0xD "typed memory unit",
+        Local = 0xE "local memory unit",
+        Global = 0xF "global memory unit",
     }
 }
 

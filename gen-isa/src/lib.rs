@@ -31,6 +31,8 @@ mod display;
 mod errata;
 mod gen9;
 mod instruction;
+mod lsc;
+mod matrix;
 mod message;
 mod operand;
 mod platform;
@@ -39,16 +41,20 @@ mod scoreboard;
 mod xe;
 
 pub use code::{CodeError, DecodeError, Decoded};
-pub use descriptor::{Descriptor, UnknownMessage};
+pub use descriptor::{Descriptor, SURFACE_STATE_DWORD, UnknownMessage};
 pub use errata::{Erratum, Workarounds};
 pub use instruction::*;
+pub use lsc::*;
+pub use matrix::*;
 pub use message::*;
 pub use operand::*;
 pub use platform::*;
 pub use rules::Violation;
 pub use scoreboard::*;
 
-/// The size of a general register.
+/// The size of a general register before Xe2. See [`Platform::register_bytes`].
 pub const GRF_BYTES: usize = 32;
-/// General registers per hardware thread.
+/// General registers per hardware thread, unless the kernel asks for [`Platform::max_registers`].
 pub const GRF_COUNT: usize = 128;
+/// The size of the largest register file of any generation.
+pub const MAX_GRF_FILE_BYTES: usize = 256 * 64;

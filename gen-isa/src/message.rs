@@ -1,6 +1,6 @@
 //! What a `send` asks of a shared unit.
 
-use crate::GRF_BYTES;
+use crate::{Block2d, Lsc, LscFence, Platform};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Message {
@@ -37,6 +37,9 @@ pub enum Message {
         commit: bool,
         local: bool,
     },
+    Lsc(Lsc),
+    Block2d(Block2d),
+    LscFence(LscFence),
     /// Counts the thread in at its group's barrier; `wait` then sleeps until all are in.
     Barrier,
     EndOfThread,
@@ -59,6 +62,10 @@ pub enum Surface {
     General,
     /// 64-bit virtual addresses.
     Flat,
+    /// Offsets into the buffer whose surface state lies this many bytes after the bindless base.
+    Bindless(u32),
+    /// Likewise, after the base of surface states. Scratch space is reached so.
+    State(u32),
 }
 
 /// What one channel moves. In registers, all channels' first elements come first, and so on.
@@ -114,13 +121,16 @@ coded_enum! {
         FloatMax = 0x11 "float max",
         FloatMin = 0x12 "float min",
         FloatCompareExchange = 0x13 "float compare and exchange",
+        FloatAdd = 0x14 "float add",
+        FloatSubtract = 0x15 "float subtract",
+        Load = 0x20 "load",
     }
 }
 
 impl AtomicOp {
     pub fn operands(self) -> usize {
         match self {
-            Self::Increment | Self::Decrement | Self::PreDecrement => 0,
+            Self::Increment | Self::Decrement | Self::PreDecrement | Self::Load => 0,
             Self::CompareExchange | Self::FloatCompareExchange => 2,
             _ => 1,
         }
@@ -147,8 +157,9 @@ impl Message {
         matches!(self, Self::Block { .. } | Self::Scratch { .. } | Self::Fence { .. })
     }
 
-    pub fn lengths(self) -> Lengths {
-        let per_lane = |lanes: u8, bytes: usize| usize::from(lanes) * bytes / GRF_BYTES;
+    pub fn lengths(self, platform: &Platform) -> Lengths {
+        let register = platform.register_bytes;
+        let per_lane = |lanes: u8, bytes: usize| usize::from(lanes) * bytes / register;
         let moving = |access, addresses, registers| match access {
             Access::Read => Lengths { addresses, data: 0, response: registers },
             Access::Write => Lengths { addresses, data: registers, response: 0 },
@@ -167,10 +178,13 @@ impl Message {
                 }
             }
             Self::Block { access, bytes, .. } => {
-                moving(access, 1, usize::from(bytes).div_ceil(GRF_BYTES))
+                moving(access, 1, usize::from(bytes).div_ceil(register))
             }
             Self::Scratch { access, registers, .. } => moving(access, 1, registers.into()),
             Self::Fence { commit, .. } => moving(Access::Read, 1, commit.into()),
+            Self::Lsc(lsc) => lsc.lengths(platform),
+            Self::Block2d(block) => moving(block.access, 1, block.registers.into()),
+            Self::LscFence(_) => moving(Access::Read, 1, 1),
             Self::Barrier | Self::EndOfThread => moving(Access::Read, 1, 0),
         }
     }

@@ -13,6 +13,8 @@ pub enum Type {
     UQ,
     Q,
     HF,
+    /// The upper half of a single.
+    BF,
     F,
     DF,
     /// An immediate of eight unsigned nibbles.
@@ -29,7 +31,7 @@ impl Type {
     pub fn bytes(self) -> usize {
         match self {
             Self::UB | Self::B => 1,
-            Self::UW | Self::W | Self::HF | Self::UV | Self::V => 2,
+            Self::UW | Self::W | Self::HF | Self::BF | Self::UV | Self::V => 2,
             Self::UD | Self::D | Self::F | Self::VF => 4,
             Self::UQ | Self::Q | Self::DF => 8,
         }
@@ -53,7 +55,7 @@ impl Type {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::HF | Self::F | Self::DF | Self::VF)
+        matches!(self, Self::HF | Self::BF | Self::F | Self::DF | Self::VF)
     }
 
     #[inline]
@@ -74,11 +76,14 @@ coded_enum! {
         Accumulator = 0x2 "acc",
         Flag = 0x3 "f",
         ChannelEnable = 0x4 "ce",
+        MessageControl = 0x5 "msg",
         State = 0x7 "sr",
         Control = 0x8 "cr",
         Notification = 0x9 "n",
         InstructionPointer = 0xA "ip",
+        ThreadDependency = 0xB "tdr",
         Timestamp = 0xC "tm",
+        Debug = 0xF "dbg",
     }
 }
 
@@ -106,6 +111,7 @@ impl Place {
         Self::Arf { kind, number: 0, byte: 0 }
     }
 
+    /// Before Xe2. See [`Platform::register`](crate::Platform::register).
     pub const fn register(number: u8) -> Self {
         Self::Grf(number as u16 * GRF_BYTES as u16)
     }

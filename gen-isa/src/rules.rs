@@ -53,6 +53,7 @@ impl Platform {
                     "an operand of a math macro is one general register",
                 )
             }
+            Operation::Dpas(_) => require(self.systolic.is_some(), "this generation has no dpas"),
             Operation::Jump(Jump { op: JumpOp::Jmpi, .. }) => {
                 require(instruction.channels == Channels::SCALAR, "jmpi has one unmasked channel")
             }
@@ -66,7 +67,7 @@ impl Platform {
 }
 
 fn check_waits(platform: &Platform, instruction: &Instruction) -> Result {
-    let Waits { distance, token } = instruction.waits;
+    let Waits { distance, token, .. } = instruction.waits;
     let Some(scoreboard) = platform.scoreboard else {
         let is_sync = matches!(instruction.operation, Operation::Sync(_));
         let waits = is_sync || instruction.waits != Waits::NONE;
@@ -77,9 +78,11 @@ fn check_waits(platform: &Platform, instruction: &Instruction) -> Result {
     let ends = matches!(instruction.operation, Operation::Send(send) if send.end_of_thread);
     match token {
         Some((TokenUse::Take, _)) => {
-            require(instruction.needs_token(), "only messages and math take tokens")
+            require(platform.needs_token(instruction), "only messages and math take tokens")
         }
-        _ if instruction.needs_token() && !ends => Err(Violation("messages and math take a token")),
+        _ if platform.needs_token(instruction) && !ends => {
+            Err(Violation("messages and math take a token"))
+        }
         Some((wait, _)) => require(
             distance == 0 || (wait == TokenUse::Destination && !ends),
             "a distance goes only with a wait for a destination",
@@ -227,7 +230,7 @@ fn check_opcode(platform: &Platform, alu: &Alu, count: usize, predicated: bool) 
             matches!(alu.sources[1], Source::Immediate { .. }),
             "smov takes its channels from an immediate",
         ),
-        Mov | Add | Mul | Mac => Ok(()),
+        Mov | Movi | Add | Mul | Mac | Add3 | Bfn | Dp4a | Macl => Ok(()),
     }
 }
 
@@ -369,8 +372,7 @@ fn check_rows(region: Region, count: usize, byte: impl Fn(usize) -> usize) -> Re
 
 fn check_send(platform: &Platform, send: &Send, count: u8) -> Result {
     require(count <= 16, "a message has at most 16 channels")?;
-    let Some(bits) = send.descriptor else { return Ok(()) };
-    let descriptor = Descriptor { unit: send.unit, bits };
+    let descriptor = send.resolve(|_| 0);
     let run = |first: u8, length: usize| usize::from(first)..usize::from(first) + length;
     let overlap = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start) < a.end.min(b.end);
     let payload = run(send.payload, descriptor.payload_length());

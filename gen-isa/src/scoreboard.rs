@@ -1,7 +1,7 @@
 //! The software scoreboard: from Xe-LP on, an instruction names the earlier ones that it waits for.
 //!
-//! An instruction in the in-order pipe is named by its distance. Messages and math finish in any
-//! order, and each carries a token.
+//! An instruction in an in-order pipe is named by its distance in that pipe. Messages, `dpas` and,
+//! before Xe2, math finish in any order, and each carries a token.
 
 use crate::*;
 use std::ops::Range;
@@ -9,8 +9,45 @@ use std::ops::Range;
 #[derive(Clone, Copy, Debug)]
 pub struct Scoreboard {
     pub tokens: u8,
-    /// An in-order instruction has finished once this many more have started.
-    pub depth: usize,
+    /// With the large register file.
+    pub max_tokens: u8,
+    /// For each [`InOrder`] pipe: an instruction has finished once this many more have started there.
+    /// Zero if there is no such pipe.
+    pub depths: [usize; 4],
+}
+
+impl Scoreboard {
+    pub fn has_pipe(&self, pipe: InOrder) -> bool {
+        self.depths[pipe as usize] > 0
+    }
+
+    /// Otherwise all in-order instructions count as [`InOrder::Float`].
+    pub fn has_several_pipes(&self) -> bool {
+        self.has_pipe(InOrder::Integer)
+    }
+}
+
+coded_enum! {
+    /// A pipe whose instructions finish in order.
+    InOrder {
+        Float = 0 "F",
+        Integer = 1 "I",
+        Long = 2 "L",
+        Math = 3 "M",
+    }
+}
+
+impl InOrder {
+    pub const ALL: [Self; 4] = [Self::Float, Self::Integer, Self::Long, Self::Math];
+}
+
+/// The pipes in which a distance counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pipes {
+    /// See [`Platform::inferred_pipe`]. Xe-LP has no other.
+    Inferred,
+    All,
+    One(InOrder),
 }
 
 /// The longest distance that can be encoded. It covers all earlier instructions too.
@@ -18,13 +55,15 @@ pub const MAX_DISTANCE: u8 = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Waits {
-    /// 1 is the latest in-order instruction, and 0 is none.
+    /// 1 is the latest instruction of a pipe, and 0 is none.
     pub distance: u8,
+    /// [`Pipes::Inferred`] if there is no distance.
+    pub pipes: Pipes,
     pub token: Option<(TokenUse, u8)>,
 }
 
 impl Waits {
-    pub const NONE: Self = Self { distance: 0, token: None };
+    pub const NONE: Self = Self { distance: 0, pipes: Pipes::Inferred, token: None };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,16 +89,18 @@ pub enum Synchronize {
 /// How an instruction finishes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pipe {
-    InOrder,
+    InOrder(InOrder),
+    /// Math that takes a token.
     Math,
+    Systolic,
     Message(Unit),
 }
 
 /// Where a [`Footprint`] has `a0`: after the general registers.
-pub const ADDRESS_REGISTER: Range<usize> = GRF_BYTES * GRF_COUNT..GRF_BYTES * (GRF_COUNT + 1);
+pub const ADDRESS_REGISTER: Range<usize> = MAX_GRF_FILE_BYTES..MAX_GRF_FILE_BYTES + 32;
 
 /// The bytes of registers from the first to the last that each operand touches. The hardware
-/// orders accesses to flags and accumulators.
+/// orders accesses to flags, and within a pipe those to accumulators.
 #[derive(Clone, Debug, Default)]
 pub struct Footprint {
     pub sources: [Range<usize>; 3],
@@ -90,25 +131,102 @@ impl Footprint {
     }
 }
 
-impl Instruction {
-    /// `None` for one that only waits.
-    pub fn pipe(&self) -> Option<Pipe> {
-        match self.operation {
-            Operation::Send(send) => Some(Pipe::Message(send.unit)),
-            Operation::Alu(alu) if alu.op.is_math() => Some(Pipe::Math),
-            Operation::Sync(_) | Operation::Wait | Operation::Nop => None,
-            _ => Some(Pipe::InOrder),
+impl Platform {
+    /// The pipe for a type, where there are several.
+    fn pipe_for(&self, ty: Type) -> InOrder {
+        // Xe2, whose math is in order, has 64-bit integers in its integer pipe.
+        let has_long_integers = self.scoreboard.is_some_and(|all| !all.has_pipe(InOrder::Math));
+        match ty {
+            Type::DF => InOrder::Long,
+            Type::Q | Type::UQ if has_long_integers => InOrder::Long,
+            _ if ty.is_float() => InOrder::Float,
+            _ => InOrder::Integer,
         }
     }
 
-    pub fn needs_token(&self) -> bool {
-        matches!(self.pipe(), Some(Pipe::Math | Pipe::Message(_)))
+    /// `None` for an instruction that only waits.
+    pub fn pipe(&self, instruction: &Instruction) -> Option<Pipe> {
+        let has = |pipe| self.scoreboard.is_some_and(|scoreboard| scoreboard.has_pipe(pipe));
+        let math = if has(InOrder::Math) { Pipe::InOrder(InOrder::Math) } else { Pipe::Math };
+        let in_order = match instruction.operation {
+            Operation::Send(send) => return Some(Pipe::Message(send.unit)),
+            Operation::Dpas(_) => return Some(Pipe::Systolic),
+            Operation::Alu(alu) if alu.op.is_math() => return Some(math),
+            Operation::Macro(step) if step.op != MacroOp::Madm => return Some(math),
+            Operation::Sync(_) | Operation::Wait | Operation::Nop => return None,
+            _ if !has(InOrder::Integer) => InOrder::Float,
+            Operation::Alu(alu) => self.pipe_for(alu.destination.ty),
+            Operation::Macro(step) => self.pipe_for(step.ty),
+            Operation::Branch(_) | Operation::Jump(_) => InOrder::Integer,
+        };
+        Some(Pipe::InOrder(in_order))
     }
 
-    pub fn footprint(&self) -> Footprint {
+    pub fn needs_token(&self, instruction: &Instruction) -> bool {
+        !matches!(self.pipe(instruction), None | Some(Pipe::InOrder(_)))
+    }
+
+    /// The pipe that [`Pipes::Inferred`] stands for, which follows from the types of the sources.
+    /// `None` if the instruction must name its pipe.
+    pub fn inferred_pipe(&self, instruction: &Instruction) -> Option<InOrder> {
+        if !self.scoreboard?.has_several_pipes() {
+            return Some(InOrder::Float);
+        }
+        match &instruction.operation {
+            Operation::Alu(alu) => alu
+                .sources()
+                .iter()
+                .map(|source| self.pipe_for(source.ty()))
+                .max_by_key(|&pipe| pipe as u8),
+            Operation::Macro(step) => Some(self.pipe_for(step.ty)),
+            Operation::Dpas(dpas) => Some(self.pipe_for(dpas.addend.1)),
+            _ => None,
+        }
+    }
+
+    /// Whether an instruction's bits have room for these waits. Any distance fits by itself, and so
+    /// does any token. With a token, a distance can count only in these pipes:
+    ///
+    /// | Instruction | Xe-LP and Xe-HPG | Xe2 |
+    /// |---|---|---|
+    /// | A message | All | All, float or integer |
+    /// | Another that takes a token | The inferred one | The inferred one |
+    /// | One that waits for a destination | The inferred one | The inferred one, or all |
+    /// | One that waits for sources | None | The inferred one |
+    pub fn holds_waits(&self, instruction: &Instruction, waits: Waits) -> bool {
+        let Some(scoreboard) = self.scoreboard else { return waits == Waits::NONE };
+        let has_pipes = match waits.pipes {
+            Pipes::Inferred => waits.distance == 0 || self.inferred_pipe(instruction).is_some(),
+            Pipes::All => waits.distance > 0 && scoreboard.has_several_pipes(),
+            Pipes::One(pipe) => {
+                waits.distance > 0 && scoreboard.has_several_pipes() && scoreboard.has_pipe(pipe)
+            }
+        };
+        let Some((wait, _)) = waits.token.filter(|_| waits.distance > 0) else { return has_pipes };
+        let is_wide = scoreboard.max_tokens > 16;
+        let is_inferred = waits.pipes == Pipes::Inferred;
+        has_pipes
+            && match (self.pipe(instruction), wait) {
+                (Some(Pipe::Message(_)), TokenUse::Take) => match waits.pipes {
+                    Pipes::Inferred | Pipes::All => true,
+                    Pipes::One(pipe) => {
+                        is_wide && matches!(pipe, InOrder::Float | InOrder::Integer)
+                    }
+                },
+                (Some(Pipe::Math | Pipe::Systolic), TokenUse::Take) => is_inferred,
+                (Some(Pipe::Systolic), _) => is_wide && is_inferred,
+                (Some(Pipe::Message(_) | Pipe::Math), _) | (_, TokenUse::Take) => false,
+                (_, TokenUse::Destination) => is_inferred || (is_wide && waits.pipes == Pipes::All),
+                (_, TokenUse::Sources) => is_wide && is_inferred,
+            }
+    }
+
+    /// A descriptor in `a0` counts as one of no registers.
+    pub fn footprint(&self, instruction: &Instruction) -> Footprint {
         const LINK_BYTES: usize = 8;
-        let (mut all, last) = (Footprint::default(), usize::from(self.channels.count) - 1);
-        match &self.operation {
+        let (mut all, last) = (Footprint::default(), usize::from(instruction.channels.count) - 1);
+        let size = self.register_bytes;
+        match &instruction.operation {
             Operation::Alu(alu) => {
                 for (index, source) in alu.sources().iter().enumerate() {
                     if let Source::Register { place, region, ty, .. } = *source {
@@ -119,22 +237,21 @@ impl Instruction {
                 let Destination { place, stride, ty } = alu.destination;
                 all.destination = all.span(place, (last * usize::from(stride) + 1) * ty.bytes());
             }
-            Operation::Send(send) => {
-                let descriptor = Descriptor { unit: send.unit, bits: send.descriptor.unwrap_or(0) };
-                let run = |first: u8, length: usize| {
-                    usize::from(first) * GRF_BYTES..(usize::from(first) + length) * GRF_BYTES
+            Operation::Macro(step) => {
+                let whole = |operand: &MacroOperand| {
+                    let start = usize::from(operand.register) * size;
+                    start..start + (last + 1) * step.ty.bytes()
                 };
-                all.sources[0] = run(send.payload, descriptor.payload_length());
-                if let Tail::Split { register, length } = send.tail {
-                    all.sources[1] = run(register, length.into());
+                for (index, source) in step.sources[..step.op.arity()].iter().enumerate() {
+                    all.sources[index] = whole(source);
                 }
-                if send.descriptor.is_none() {
-                    all.sources[2] = all.span(Place::arf(Arf::Address), 4);
-                }
-                if let Some(first) = send.response {
-                    all.destination = run(first, descriptor.response_length());
-                }
+                all.destination = whole(&step.destination);
             }
+            Operation::Dpas(dpas) => {
+                let [destination, sources @ ..] = dpas.operands(self);
+                (all.destination, all.sources) = (destination, sources);
+            }
+            Operation::Send(send) => all = self.message_footprint(send, send.resolve(|_| 0)),
             Operation::Jump(jump) => {
                 let source = if jump.op == JumpOp::Return { jump.origin } else { jump.target };
                 if let Source::Register { place, .. } = source {
@@ -144,6 +261,23 @@ impl Instruction {
                 all.destination = all.span(jump.link.place, LINK_BYTES);
             }
             _ => {}
+        }
+        all
+    }
+
+    pub fn message_footprint(&self, send: &Send, descriptor: Descriptor) -> Footprint {
+        let (mut all, size) = (Footprint::default(), self.register_bytes);
+        let run =
+            |first: u8, length| usize::from(first) * size..(usize::from(first) + length) * size;
+        all.sources[0] = run(send.payload, descriptor.payload_length());
+        if let Tail::Split { register, .. } = send.tail {
+            all.sources[1] = run(register, descriptor.tail_length.into());
+        }
+        if send.descriptor.is_none() || !matches!(send.extended, Extended::Immediate(_)) {
+            all.sources[2] = ADDRESS_REGISTER;
+        }
+        if let Some(first) = send.response {
+            all.destination = run(first, descriptor.response_length());
         }
         all
     }

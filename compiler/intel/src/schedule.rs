@@ -22,7 +22,7 @@ enum Resource {
 fn loaded_registers(inst: &Inst) -> Option<usize> {
     match inst.kind {
         Kind::Send(message @ Message::Scattered { access: Access::Read, .. }) => {
-            Some(message.lengths().response)
+            Some(message.lengths(&gen_isa::GEN9).response)
         }
         _ => None,
     }

@@ -36,6 +36,7 @@ impl Word {
             waits: Waits::NONE,
             flag: Flag(self.get(FLAG) as u8),
             hints: Hints {
+                serialize: false,
                 no_dependency_clear: self.is_set(NO_DEPENDENCY_CLEAR),
                 no_dependency_check: self.is_set(NO_DEPENDENCY_CHECK),
                 atomic: self.is_set(ATOMIC),
@@ -137,6 +138,7 @@ impl Word {
             self.destination()?
         };
         Ok(Alu {
+            truth_table: 0,
             op,
             saturate: self.is_set(SATURATE),
             write_accumulator: self.is_set(WRITE_ACCUMULATOR),
@@ -224,6 +226,7 @@ impl Word {
         };
         let responds = self.is_set(RESPONSE_IS_GRF);
         Ok(Send {
+            extended: Extended::NONE,
             response: responds.then(|| self.get(DESTINATION.register) as u8),
             response_type: self.ty(DESTINATION.ty, &REGISTER_TYPES)?,
             payload: self.get(SOURCES[0].place.register) as u8,

@@ -36,7 +36,7 @@ pub fn encode(instruction: &Instruction) -> Word {
             word.put_destination(Destination::new(notification, Type::UD));
             word.put_source(0, Source::new(notification, Region::SCALAR, Type::UD));
         }
-        Operation::Sync(_) => unreachable!("the checker refuses sync without a scoreboard"),
+        Operation::Sync(_) | Operation::Dpas(_) => unreachable!("the checker refuses these"),
         Operation::Nop => word.set(OPCODE, OPCODE_NOP),
     }
     word

@@ -23,7 +23,7 @@ pub fn decode(word: Word) -> Result<Instruction> {
         waits: Waits::NONE,
         operation: operation(word)?,
     };
-    let needs_token = instruction.needs_token();
+    let needs_token = XE_LP.needs_token(&instruction);
     instruction.waits = known("dependency", word.get(WAITS), |code| waits(code, needs_token))?;
     Ok(instruction)
 }
@@ -31,7 +31,7 @@ pub fn decode(word: Word) -> Result<Instruction> {
 fn waits(code: u32, needs_token: bool) -> Option<Waits> {
     let (kind, number) = (code >> 4, code as u8 & 0xF);
     let (distance, wait) = match kind {
-        0 if number <= MAX_DISTANCE => return Some(Waits { distance: number, token: None }),
+        0 if number <= MAX_DISTANCE => return Some(Waits { distance: number, ..Waits::NONE }),
         token::DESTINATION => (0, TokenUse::Destination),
         token::SOURCES => (0, TokenUse::Sources),
         token::TAKE => (0, TokenUse::Take),
@@ -41,7 +41,7 @@ fn waits(code: u32, needs_token: bool) -> Option<Waits> {
         ),
         _ => return None,
     };
-    Some(Waits { distance, token: Some((wait, number)) })
+    Some(Waits { distance, token: Some((wait, number)), ..Waits::NONE })
 }
 
 /// The code that an operation has in [`AluOp`] and its like.
@@ -162,6 +162,7 @@ fn alu(word: Word, op: AluOp) -> Result<Alu> {
     };
     let has_wide_immediate = matches!(sources[0], Source::Immediate { ty, .. } if ty.bytes() == 8);
     Ok(Alu {
+        truth_table: 0,
         op,
         saturate: word.is_set(SATURATE),
         write_accumulator: word.is_set(WRITE_ACCUMULATOR),
@@ -198,6 +199,7 @@ fn send(word: Word) -> Result<Send> {
     };
     let length = word.get(TAIL_LENGTH) as u8;
     Ok(Send {
+        extended: Extended::NONE,
         response: general(&DESTINATION.direct),
         response_type: Type::UD,
         payload: general(&SOURCES[0].place.direct)

@@ -19,7 +19,7 @@ pub fn encode(instruction: &Instruction) -> Word {
     word.set(BREAKPOINT, hints.breakpoint);
     match &operation {
         Operation::Alu(alu) => put_alu(word, alu),
-        Operation::Macro(_) => unreachable!("the checker refuses math macros"),
+        Operation::Macro(_) | Operation::Dpas(_) => unreachable!("the checker refuses math macros"),
         Operation::Send(send) => put_send(word, send),
         Operation::Branch(branch) => put_branch(word, branch),
         Operation::Jump(jump) => put_jump(word, jump),
@@ -34,7 +34,7 @@ pub fn encode(instruction: &Instruction) -> Word {
     *word
 }
 
-fn waits_code(Waits { distance, token }: Waits) -> u32 {
+fn waits_code(Waits { distance, token, .. }: Waits) -> u32 {
     let Some((wait, number)) = token else { return distance.into() };
     let kind = match wait {
         _ if distance > 0 => token::WITH_DISTANCE + u32::from(distance),

@@ -51,8 +51,10 @@ fn each_broken_rule_is_named() {
 fn xe_lp_has_rules_of_its_own() {
     let packed = |ty| source(64, [8, 8, 1], ty);
     let add = alu(Add, 8, D, &[packed(D), packed(D)]);
-    let waiting =
-        |distance, wait| Instruction { waits: Waits { distance, token: Some((wait, 3)) }, ..add };
+    let waiting = |distance, wait| Instruction {
+        waits: Waits { distance, token: Some((wait, 3)), ..Waits::NONE },
+        ..add
+    };
     assert_eq!(XE_LP.check(&waiting(2, TokenUse::Destination)), Ok(()));
     assert!(GEN9.check(&waiting(2, TokenUse::Destination)).is_err());
     let broken = [

@@ -138,19 +138,17 @@ impl Emitter<'_> {
     }
 
     fn send(&self, inst: &Inst, message: Message) -> Result<Send, Error> {
-        let descriptor = Descriptor::new(message).ok_or(Error::NoSuchMessage(message))?;
-        let length = message.lengths().data as u8;
+        let [payload, tail] = [0, 1].map(|index| self.register(inst.sources[index]));
+        let send = self.platform.send(
+            message,
+            self.register(inst.destination),
+            payload.unwrap_or(0),
+            tail,
+        );
         Ok(Send {
-            response: self.register(inst.destination),
             // Sixteen dwords would overstep the two registers that an operand may nominally span.
             response_type: if inst.channels.count == 16 { Type::W } else { Type::UD },
-            payload: self.register(inst.sources[0]).unwrap_or(0),
-            tail: self
-                .register(inst.sources[1])
-                .map_or(Tail::Joined(Type::UD), |register| Tail::Split { register, length }),
-            unit: descriptor.unit,
-            descriptor: Some(descriptor.bits),
-            end_of_thread: message == Message::EndOfThread,
+            ..send.ok_or(Error::NoSuchMessage(message))?
         })
     }
 

@@ -116,17 +116,19 @@ impl Unfinished {
                 (self.tokens(|one| one.written != 0), self.tokens(|one| one.read != 0));
             return self.synchronize(results, any & !results, &mut emit);
         }
-        let footprint = instruction.footprint();
-        let (usage, is_in_order) =
-            (Usage::of(&instruction, &footprint), instruction.pipe() == Some(Pipe::InOrder));
-        let mut waits = Waits { distance: self.distance(&usage, is_in_order), token: None };
+        let footprint = XE_LP.footprint(&instruction);
+        let (usage, is_in_order) = (
+            Usage::of(&instruction, &footprint),
+            matches!(XE_LP.pipe(&instruction), Some(Pipe::InOrder(_))),
+        );
+        let mut waits = Waits { distance: self.distance(&usage, is_in_order), ..Waits::NONE };
         if std::mem::replace(&mut self.follows_control, footprint.touches_control)
             || footprint.touches_control
         {
             waits.distance = 1;
         }
         let ends = matches!(instruction.operation, Operation::Send(send) if send.end_of_thread);
-        if instruction.needs_token() && !ends {
+        if XE_LP.needs_token(&instruction) && !ends {
             waits.token = Some((TokenUse::Take, token));
             self.retire(TokenUse::Take, 1 << token);
         }
@@ -171,7 +173,7 @@ impl Unfinished {
                 _ => (Synchronize::Destinations(Some(tokens)), None),
             };
             let instruction = Instruction::new(Channels::SCALAR, Operation::Sync(sync));
-            emit(Instruction { waits: Waits { distance: 0, token }, ..instruction });
+            emit(Instruction { waits: Waits { token, ..Waits::NONE }, ..instruction });
             self.retire(wait, tokens);
         }
     }
@@ -193,10 +195,10 @@ fn successors(at: usize, line: &Line) -> impl Iterator<Item = usize> {
 }
 
 pub fn add_waits(scoreboard: Scoreboard, lines: &[Line]) -> Vec<Line> {
-    assert!(scoreboard.depth <= MAX_DEPTH && usize::from(scoreboard.tokens) <= MAX_TOKENS);
+    assert!(scoreboard.depths[0] <= MAX_DEPTH && usize::from(scoreboard.tokens) <= MAX_TOKENS);
     let mut next_token = (0..scoreboard.tokens).cycle();
     let mut take =
-        |line: &Line| line.instruction.needs_token().then(|| next_token.next()).flatten();
+        |line: &Line| XE_LP.needs_token(&line.instruction).then(|| next_token.next()).flatten();
     let tokens: Vec<u8> = lines.iter().map(|line| take(line).unwrap_or(0)).collect();
 
     // Stretches that are entered at their start alone, each with what is unfinished there.

@@ -72,7 +72,8 @@ impl InstSelector<'_> {
             _ => Shape::Bytes(bytes as u8),
         };
         let message = Message::Scattered { access, surface, lanes, shape };
-        let (addresses, lengths) = (self.addresses(run.base, first.address), message.lengths());
+        let (addresses, lengths) =
+            (self.addresses(run.base, first.address), message.lengths(self.platform));
         let in_one_piece = bytes <= 4 || shape == Shape::Qwords(1);
         if access == Access::Write && in_one_piece && run.members.len() == 1 {
             let data = self.raw(first.data);
@@ -143,7 +144,7 @@ impl InstSelector<'_> {
                     let data = match operands[..] {
                         [only] => this.lone_data(skip(only), addresses).into(),
                         [expected, new] => {
-                            let both = this.buffer(message.lengths().data, ty);
+                            let both = this.buffer(message.lengths(this.platform).data, ty);
                             this.mov(both, skip(expected));
                             this.mov(both.skip(lanes), skip(new));
                             both.into()

@@ -27,18 +27,9 @@ fn faulty_kernel(name: &str) -> Vec<Instruction> {
         lanes: 8,
         shape: Shape::Dwords(1),
     };
-    let descriptor = Descriptor::new(load).unwrap();
     let second = match name {
         "region" => mov(Source::new(Place::register(20), Region::new(8, 8, 1), Type::UD)),
-        "address" => scalar(Operation::Send(Send {
-            response: Some(30),
-            response_type: Type::UD,
-            payload: 20,
-            tail: Tail::Joined(Type::UD),
-            unit: descriptor.unit,
-            descriptor: Some(descriptor.bits),
-            end_of_thread: false,
-        })),
+        "address" => scalar(Operation::Send(GEN9.send(load, Some(30), 20, None).unwrap())),
         "erratum" => {
             let row = Source::new(Place::register(20), Region::new(8, 8, 1), Type::F);
             let to = Destination::new(Place::register(30), Type::F);

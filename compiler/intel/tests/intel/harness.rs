@@ -1,6 +1,6 @@
 //! Compiles a kernel, and launches it on the simulated GPU.
 
-use gen_isa::{Descriptor, Message, Platform};
+use gen_isa::{Message, Platform};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use zeolite_abi::*;
 use zeolite_hal::{ArgumentBlock, Device, Launch, Operation, Work};
@@ -93,9 +93,10 @@ impl Compiled {
     pub fn messages(&self) -> impl Iterator<Item = Message> {
         let all = self.gpu.platform().decode_all(&self.machine().instructions).unwrap();
         all.into_iter().filter_map(|(_, decoded)| match decoded.instruction.operation {
-            gen_isa::Operation::Send(send) => {
-                Descriptor { unit: send.unit, bits: send.descriptor? }.message().ok()
-            }
+            gen_isa::Operation::Send(send) => send
+                .resolve(|_| 0)
+                .message(self.gpu.platform(), decoded.instruction.channels.count)
+                .ok(),
             _ => None,
         })
     }

@@ -24,6 +24,8 @@ pub fn apply(op: AtomicOp, bytes: usize, old: u64, [first, second]: [u64; 2]) ->
         FloatMin => float(old).min(float(first)).to_bits().into(),
         CompareExchange if old == first => second,
         FloatCompareExchange if float(old) == float(first) => second,
-        CompareExchange | FloatCompareExchange => old,
+        FloatAdd => (float(old) + float(first)).to_bits().into(),
+        FloatSubtract => (float(old) - float(first)).to_bits().into(),
+        Load | CompareExchange | FloatCompareExchange => old,
     }
 }

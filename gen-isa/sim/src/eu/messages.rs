@@ -130,7 +130,7 @@ fn has_effect(message: Message) -> bool {
             access == Access::Write
         }
         Message::Atomic { .. } | Message::Barrier | Message::EndOfThread => true,
-        Message::Scratch { .. } | Message::Fence { .. } => false,
+        _ => false,
     }
 }
 
@@ -155,14 +155,13 @@ impl Thread {
         lanes: u32,
         group: &mut Group,
     ) -> Result<()> {
-        let bits = send.descriptor.unwrap_or_else(|| self.registers.architecture(Arf::Address));
-        let descriptor = Descriptor { unit: send.unit, bits };
-        let message = descriptor.message().map_err(Fault::new)?;
+        let descriptor = send.resolve(|_| self.registers.architecture(Arf::Address));
+        let message = descriptor.message(self.platform, channels.count).map_err(Fault::new)?;
         let mut payload = self.registers.run(send.payload, descriptor.payload_length())?.to_vec();
         if let Tail::Split { register, length } = send.tail {
             payload.extend_from_slice(self.registers.run(register, length.into())?);
         }
-        let lengths = message.lengths();
+        let lengths = message.lengths(self.platform);
         let extra_header = usize::from(descriptor.has_header() && !message.needs_header());
         ensure!(descriptor.has_header() || !message.needs_header(), "{message:?} needs a header");
         ensure!(
@@ -204,6 +203,9 @@ impl Thread {
                 ensure!(group.barrier_id == Some(id), "the group was not given barrier {id}");
                 ensure!(!self.at_barrier, "the thread signals its barrier twice");
                 self.at_barrier = true;
+            }
+            Message::Lsc(_) | Message::Block2d(_) | Message::LscFence(_) => {
+                return Err(Fault(format!("{message:?} is not simulated")));
             }
             Message::EndOfThread => {
                 ensure!(send.end_of_thread, "the message to the spawner lacks the EOT bit");

@@ -104,7 +104,12 @@ impl DecodedKernel {
                 show(instruction)
             );
         }
-        let usage = Usage::new(ip.wrapping_sub(self.entry), instruction, &instruction.footprint());
+        let usage = Usage::new(
+            platform,
+            ip.wrapping_sub(self.entry),
+            instruction,
+            &platform.footprint(instruction),
+        );
         if index < Self::REMEMBERED {
             self.decoded.resize(self.decoded.len().max(index + 1), None);
             self.decoded[index] = Some((decoded, usage));
@@ -159,7 +164,7 @@ impl Thread {
     pub fn new(start: ThreadStart) -> Self {
         Self {
             platform: start.platform,
-            in_flight: start.platform.scoreboard.map(InFlight::new),
+            in_flight: InFlight::new(start.platform),
             unfenced: [false; 2],
             registers: Registers::new(&start),
             flow: flow::Flow::new(&start),
@@ -235,7 +240,12 @@ impl Thread {
         }
         let lanes = self.enabled(instruction.channels);
         if let (true, Operation::Alu(alu)) = (usage.is_indirect, &instruction.operation) {
-            usage = Usage::new(offset, instruction, &self.resolve(instruction, alu, lanes)?);
+            usage = Usage::new(
+                self.platform,
+                offset,
+                instruction,
+                &self.resolve(instruction, alu, lanes)?,
+            );
         }
         let takes_effect = lanes != 0 && !self.flow.is_idle();
         let in_flight = self.in_flight.as_mut();
@@ -244,7 +254,7 @@ impl Thread {
 
     /// The footprint, with the registers that indirect operands now lead to.
     fn resolve(&self, instruction: &Instruction, alu: &Alu, lanes: u32) -> Result<Footprint> {
-        let mut footprint = instruction.footprint();
+        let mut footprint = self.platform.footprint(instruction);
         for (source, range) in alu.sources().iter().zip(&mut footprint.sources) {
             if let Source::Register { place: place @ Place::Indirect { .. }, region, ty, .. } =
                 *source
@@ -281,6 +291,7 @@ impl Thread {
         match &instruction.operation {
             Operation::Alu(alu) => self.alu(instruction, alu, enabled, chosen)?,
             Operation::Macro(step) => self.macro_step(instruction, step, enabled & chosen),
+            Operation::Dpas(_) => return Err(Fault::new("dpas is not simulated")),
             Operation::Send(send) => {
                 self.send(send, instruction.channels, enabled & chosen, group)?
             }

@@ -27,6 +27,8 @@ pub struct Usage {
     /// Of the instruction, in its kernel.
     offset: u32,
     pipe: Option<Pipe>,
+    /// A bit for each in-order pipe in which its distance counts.
+    awaited: u8,
     reads: [Span; 3],
     write: Span,
     pub is_indirect: bool,
@@ -34,11 +36,24 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub fn new(offset: u32, instruction: &Instruction, footprint: &Footprint) -> Self {
+    pub fn new(
+        platform: &Platform,
+        offset: u32,
+        instruction: &Instruction,
+        footprint: &Footprint,
+    ) -> Self {
         let Footprint { sources, destination, is_indirect, touches_control } = footprint;
+        let awaited = match instruction.waits.pipes {
+            Pipes::Inferred => {
+                platform.inferred_pipe(instruction).map_or(0, |pipe| 1 << pipe as u8)
+            }
+            Pipes::All => !0,
+            Pipes::One(pipe) => 1 << pipe as u8,
+        };
         Self {
             offset,
-            pipe: instruction.pipe(),
+            pipe: platform.pipe(instruction),
+            awaited,
             reads: sources.each_ref().map(Span::of),
             write: Span::of(destination),
             is_indirect: *is_indirect,
@@ -59,18 +74,19 @@ struct Holder {
 }
 
 pub struct InFlight {
-    depth: usize,
-    /// The latest first.
-    in_order: VecDeque<Usage>,
+    depths: [usize; 4],
+    /// For each pipe, the latest first.
+    in_order: [VecDeque<Usage>; 4],
     /// The oldest first.
     holders: Vec<Holder>,
     follows_control: bool,
 }
 
 impl InFlight {
-    pub fn new(scoreboard: Scoreboard) -> Self {
-        let (in_order, holders) = Default::default();
-        Self { depth: scoreboard.depth, in_order, holders, follows_control: false }
+    /// `None` where the hardware finds the dependencies.
+    pub fn new(platform: &Platform) -> Option<Self> {
+        let (depths, (in_order, holders)) = (platform.scoreboard?.depths, Default::default());
+        Some(Self { depths, in_order, holders, follows_control: false })
     }
 
     /// `takes_effect` is false if no channel of the instruction is on.
@@ -80,9 +96,11 @@ impl InFlight {
         usage: Usage,
         takes_effect: bool,
     ) -> Result<()> {
-        let Waits { distance, token } = instruction.waits;
-        if distance > 0 {
-            self.in_order.truncate(usize::from(distance) - 1);
+        let Waits { distance, token, .. } = instruction.waits;
+        for (pipe, unfinished) in self.in_order.iter_mut().enumerate() {
+            if distance > 0 && usage.awaited >> pipe & 1 != 0 {
+                unfinished.truncate(usize::from(distance) - 1);
+            }
         }
         if let Some((wait, token)) = token {
             self.wait_for(1 << token, wait != TokenUse::Sources);
@@ -101,9 +119,10 @@ impl InFlight {
             self.check(&usage)?;
         }
         match (usage.pipe, token) {
-            (Some(Pipe::InOrder), _) => {
-                self.in_order.truncate(self.depth - 1);
-                self.in_order.push_front(if takes_effect { usage } else { idle(usage) });
+            (Some(Pipe::InOrder(pipe)), _) => {
+                let unfinished = &mut self.in_order[pipe as usize];
+                unfinished.truncate(self.depths[pipe as usize] - 1);
+                unfinished.push_front(if takes_effect { usage } else { idle(usage) });
             }
             (_, Some((TokenUse::Take, token))) if takes_effect => {
                 self.holders.push(Holder { token, usage, has_read_sources: false });
@@ -115,7 +134,7 @@ impl InFlight {
 
     /// A jump that is taken outlasts the in-order pipe. Intel's compiler counts on that.
     pub fn jump(&mut self) {
-        self.in_order.clear();
+        self.in_order.iter_mut().for_each(VecDeque::clear);
     }
 
     /// A unit reads the sources of its instructions in order.
@@ -141,15 +160,17 @@ impl InFlight {
                 earlier.offset
             )))
         };
-        let in_order = self.in_order.iter().map(|usage| (usage, false));
+        let in_order = self.in_order.iter().flatten().map(|usage| (usage, false));
         let others = self.holders.iter().map(|holder| (&holder.usage, holder.has_read_sources));
         for (earlier, has_read_sources) in in_order.chain(others) {
             let same_pipe = earlier.pipe == next.pipe;
-            if next.reads_result_of(earlier) {
+            // The array passes its results on to the addend of a later `dpas`.
+            let forwarded = usize::from(same_pipe && next.pipe == Some(Pipe::Systolic));
+            if next.reads[forwarded..].iter().any(|read| read.overlaps(earlier.write)) {
                 return missing("reads the result of", earlier);
             }
             if next.write.overlaps(earlier.write)
-                && !(same_pipe && next.pipe == Some(Pipe::InOrder))
+                && !(same_pipe && matches!(next.pipe, Some(Pipe::InOrder(_) | Pipe::Systolic)))
             {
                 return missing("overwrites the result of", earlier);
             }

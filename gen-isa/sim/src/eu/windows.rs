@@ -46,6 +46,7 @@ impl Group<'_> {
                 return Ok(Window::General { offset });
             }
             Surface::Table(index) => index,
+            _ => return Err(crate::Fault::new("bindless surfaces are not simulated")),
         };
         let surface = self.state.surface(self.memory, self.binding_table, index)?;
         let last =
