@@ -34,6 +34,10 @@ impl Format {
         Self { ty, rounding, keeps_denormals, precision, max_exponent }
     }
 
+    pub fn is_the_hosts(self) -> bool {
+        self.rounding == Rounding::Nearest && self.keeps_denormals
+    }
+
     pub fn smallest_normal(self) -> f64 {
         power_of_two(1 - self.max_exponent)
     }

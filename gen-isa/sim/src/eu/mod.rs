@@ -56,7 +56,9 @@ pub struct DecodedKernel {
     /// Instruction pointers are offsets into the instruction heap.
     entry: u32,
     /// By distance from the entry, in units of eight bytes.
-    decoded: Vec<Option<(Decoded, Usage)>>,
+    decoded: Vec<Option<Box<(Decoded, Usage)>>>,
+    /// The latest one that lies too far from the entry.
+    distant: Option<Box<(Decoded, Usage)>>,
 }
 
 impl DecodedKernel {
@@ -64,7 +66,7 @@ impl DecodedKernel {
     const REMEMBERED: usize = 1 << 20;
 
     pub fn new(entry: u64) -> Self {
-        Self { entry: entry as u32, decoded: Vec::new() }
+        Self { entry: entry as u32, decoded: Vec::new(), distant: None }
     }
 
     fn decode(ip: u32, group: &Group) -> Result<Decoded> {
@@ -73,13 +75,25 @@ impl DecodedKernel {
         group.state.part.platform.decode(&bytes).map_err(Fault::new)
     }
 
-    fn fetch(&mut self, ip: u32, group: &Group) -> Result<(Decoded, Usage)> {
-        let platform = group.state.part.platform;
-        let index = ip.wrapping_sub(self.entry) as usize / 8;
+    fn fetch(&mut self, ip: u32, group: &Group) -> Result<&(Decoded, Usage)> {
+        let offset = ip.wrapping_sub(self.entry);
+        let index = offset as usize / 8;
         ensure!(ip.is_multiple_of(8), "a jump leads into the middle of an instruction");
-        if let Some(Some(decoded)) = self.decoded.get(index) {
-            return Ok(*decoded);
+        if index >= Self::REMEMBERED {
+            return Ok(self.distant.insert(Self::prepare(ip, offset, group)?));
         }
+        if index >= self.decoded.len() {
+            self.decoded.resize(index + 1, None);
+        }
+        match &mut self.decoded[index] {
+            Some(known) => Ok(known),
+            unknown => Ok(unknown.insert(Self::prepare(ip, offset, group)?)),
+        }
+    }
+
+    #[cold]
+    fn prepare(ip: u32, offset: u32, group: &Group) -> Result<Box<(Decoded, Usage)>> {
+        let platform = group.state.part.platform;
         let decoded = Self::decode(ip, group)?;
         let instruction = &decoded.instruction;
         let show = |instruction| platform.show(instruction);
@@ -104,17 +118,8 @@ impl DecodedKernel {
                 show(instruction)
             );
         }
-        let usage = Usage::new(
-            platform,
-            ip.wrapping_sub(self.entry),
-            instruction,
-            &platform.footprint(instruction),
-        );
-        if index < Self::REMEMBERED {
-            self.decoded.resize(self.decoded.len().max(index + 1), None);
-            self.decoded[index] = Some((decoded, usage));
-        }
-        Ok((decoded, usage))
+        let usage = Usage::new(platform, offset, instruction, &platform.footprint(instruction));
+        Ok(Box::new((decoded, usage)))
     }
 }
 
@@ -219,7 +224,7 @@ impl Thread {
             let platform = self.platform;
             let text = || platform.show(instruction);
             tracing::trace!("{offset:5} {:08x} {}", self.flow.active, text());
-            let checked = self.check_dependencies(offset, instruction, usage);
+            let checked = self.check_dependencies(offset, instruction, *usage);
             checked.and_then(|()| self.step(instruction, decoded.bytes() as u32, group)).map_err(
                 |fault| {
                     fault.within(format_args!("`{}`, at offset {offset} of the kernel", text()))

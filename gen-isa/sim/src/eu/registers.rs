@@ -35,6 +35,12 @@ fn architecture_offset(kind: Arf, number: u8, byte: u8) -> usize {
         + usize::from(byte)
 }
 
+fn widen<const BYTES: usize>(bytes: [u8; BYTES]) -> u64 {
+    let mut word = [0; 8];
+    word[..BYTES].copy_from_slice(&bytes);
+    u64::from_le_bytes(word)
+}
+
 /// The element of the accumulator at which an operand starts.
 fn accumulator_element(place: Place, ty: Type) -> Option<usize> {
     let Place::Arf { kind: Arf::Accumulator, number, byte } = place else { return None };
@@ -156,13 +162,15 @@ impl Registers {
     }
 
     fn read_region<const BYTES: usize>(&self, start: usize, region: Region, values: &mut [u64]) {
+        let elements = self.bytes[start..].as_chunks::<BYTES>().0;
         if region == Region::SCALAR {
-            return values.fill(self.load(start, BYTES));
-        }
-        let is_packed = region.horizontal == 1 && region.vertical == Some(region.width);
-        for (lane, value) in values.iter_mut().enumerate() {
-            let element = if is_packed { lane } else { region.element(lane) };
-            *value = self.load(start + element * BYTES, BYTES);
+            values.fill(widen(elements[0]));
+        } else if region.vertical == Some(region.width) && region.element(1) == 1 {
+            values.iter_mut().zip(elements).for_each(|(value, bytes)| *value = widen(*bytes));
+        } else {
+            for (lane, value) in values.iter_mut().enumerate() {
+                *value = widen(elements[region.element(lane)]);
+            }
         }
     }
 
@@ -190,8 +198,12 @@ impl Registers {
         lanes: u32,
         values: &[u64],
     ) {
-        for lane in lanes_of(lanes) {
-            self.store(start + lane * stride * BYTES, BYTES, values[lane]);
+        let elements = self.bytes[start..].as_chunks_mut::<BYTES>().0;
+        let narrow = |value: u64| std::array::from_fn(|byte| value.to_le_bytes()[byte]);
+        if stride == 1 && lanes.trailing_ones() as usize == values.len() {
+            elements.iter_mut().zip(values).for_each(|(bytes, value)| *bytes = narrow(*value));
+        } else {
+            lanes_of(lanes).for_each(|lane| elements[lane * stride] = narrow(values[lane]));
         }
     }
 }

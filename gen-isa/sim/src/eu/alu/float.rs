@@ -31,8 +31,14 @@ impl Unit<'_> {
         }
     }
 
-    /// A source's bits in each channel. Modifiers change the sign bit alone.
+    /// A source's bits in each channel.
     fn modified(&self, index: usize) -> impl Fn(usize) -> u64 {
+        let (modifier, bits) = (self.modifier(index), &self.sources[index]);
+        move |lane| modifier(bits[lane])
+    }
+
+    /// Modifiers change the sign bit alone.
+    pub(super) fn modifier(&self, index: usize) -> impl Fn(u64) -> u64 + use<> {
         let (cleared, flipped) = match self.alu.sources[index] {
             Source::Register { negate, absolute, ty, .. } => {
                 let sign = 8 * ty.bytes() - 1;
@@ -40,8 +46,7 @@ impl Unit<'_> {
             }
             Source::Immediate { .. } => (0, 0),
         };
-        let bits = &self.sources[index];
-        move |lane| bits[lane] & !cleared ^ flipped
+        move |bits| bits & !cleared ^ flipped
     }
 
     /// Gives the channels in `firsts` the first source, and the others the second.

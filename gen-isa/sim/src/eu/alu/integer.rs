@@ -144,7 +144,10 @@ impl Unit<'_> {
         }
         if ty.is_float() {
             let format = Format::new(ty, self.control);
-            self.store_floats(|lane| format.round(Real::from_integer(values[lane])));
+            self.store_floats(|lane| match i64::try_from(values[lane]) {
+                Ok(value) if value.unsigned_abs() < 1 << f64::MANTISSA_DIGITS => value as f64,
+                _ => format.round(Real::from_integer(values[lane])),
+            });
         } else if self.alu.saturate {
             fill(self.results, |lane| saturate(values[lane], ty) as u64);
         } else {

@@ -3,6 +3,7 @@
 //! Each step of an instruction is one loop over all its channels, so that the choice of operation
 //! and of types is made once. What the channels that are off compute is not stored.
 
+mod common;
 mod float;
 mod integer;
 
@@ -89,10 +90,8 @@ impl Thread {
             results,
             flags: None,
         };
-        if alu.sources[0].ty().is_float() {
-            unit.float()
-        } else {
-            unit.integer()
+        if !unit.common() {
+            if alu.sources[0].ty().is_float() { unit.float() } else { unit.integer() }
         }
         unit.accumulator.write(|lane| unit.results[lane]);
         let flags = alu.sets_flag().then(|| unit.flags.unwrap_or_else(|| unit.test_results()));
@@ -145,6 +144,7 @@ impl Unit<'_> {
     }
 }
 
+#[inline]
 fn fill<T>(values: &mut [T], value: impl Fn(usize) -> T) {
     values.iter_mut().enumerate().for_each(|(lane, place)| *place = value(lane));
 }
