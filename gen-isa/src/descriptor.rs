@@ -9,6 +9,7 @@ const HEADER: Field = bit(19);
 const RESPONSE_LENGTH: Field = bits(24, 20);
 const PAYLOAD_LENGTH: Field = bits(28, 25);
 
+const SURFACE_STATE: u32 = 251;
 const BINDLESS: u32 = 252;
 const LOCAL: u32 = 254;
 const STATELESS: u32 = 255;
@@ -188,6 +189,7 @@ impl Descriptor {
 
     fn surface(self) -> Surface {
         match self.get(SURFACE) {
+            SURFACE_STATE => Surface::State(self.surface_state),
             BINDLESS => Surface::Bindless(self.surface_state),
             LOCAL => Surface::Local,
             STATELESS | STATELESS_INCOHERENT => Surface::General,

@@ -131,11 +131,13 @@ impl Alu {
         }
     }
 
+    #[inline]
     pub fn sources(&self) -> &[Source] {
         &self.sources[..self.op.arity()]
     }
 
     /// The condition of `sel` and `csel` only chooses a source.
+    #[inline]
     pub fn sets_flag(&self) -> bool {
         self.condition.is_some() && !matches!(self.op, AluOp::Sel | AluOp::Csel)
     }
@@ -207,6 +209,7 @@ coded_enum! {
 }
 
 impl AluOp {
+    #[inline]
     pub fn arity(self) -> usize {
         use AluOp::*;
         match self {

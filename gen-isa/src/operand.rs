@@ -54,6 +54,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, Self::HF | Self::BF | Self::F | Self::DF | Self::VF)
     }
@@ -63,6 +64,7 @@ impl Type {
         matches!(self, Self::B | Self::W | Self::D | Self::Q | Self::V)
     }
 
+    #[inline]
     pub fn is_packed(self) -> bool {
         matches!(self, Self::UV | Self::V | Self::VF)
     }
@@ -144,6 +146,7 @@ impl Region {
     }
 
     /// The element that channel `index` reads, counted from the operand's start.
+    #[inline]
     pub fn element(self, index: usize) -> usize {
         let row = index >> self.width.trailing_zeros();
         let column = index & (usize::from(self.width) - 1);
@@ -181,6 +184,7 @@ impl Source {
         Self::Register { place, region, ty, negate: false, absolute: false }
     }
 
+    #[inline]
     pub fn ty(self) -> Type {
         match self {
             Self::Register { ty, .. } | Self::Immediate { ty, .. } => ty,

@@ -57,6 +57,8 @@ pub struct Platform {
     pub has_lsc: bool,
     /// LSC messages have immediate offsets, and can move 2D blocks.
     pub has_lsc_offsets: bool,
+    /// Otherwise an LSC load of a byte or a word leaves the rest of its dword undefined.
+    pub extends_narrow_loads: bool,
     /// The most channels of a message.
     pub message_channels: u8,
     /// Where a thread's last message goes.
@@ -94,6 +96,7 @@ pub static GEN9: Platform = Platform {
     has_data_ports: true,
     has_lsc: false,
     has_lsc_offsets: false,
+    extends_narrow_loads: false,
     message_channels: 16,
     end_unit: Unit::Spawner,
     errata: &[
@@ -170,6 +173,7 @@ pub static XE2: Platform = Platform {
     is_fused: false,
     has_data_ports: false,
     has_lsc_offsets: true,
+    extends_narrow_loads: true,
     message_channels: 32,
     errata: &[Erratum::AddressesOfIdleChannels],
     ..XE_HPG

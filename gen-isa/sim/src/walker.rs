@@ -1,7 +1,7 @@
 //! `GPGPU_WALKER`: starts the threads of each group, and runs them to their end.
 
 use crate::cache::DirtyLines;
-use crate::eu::{DecodedKernel, Group, Thread, ThreadStart, ThreadStatus, UNWRITTEN};
+use crate::eu::{self, DecodedKernel, Group, Thread, ThreadStart, UNWRITTEN};
 use crate::memory::GpuAddressSpace;
 use crate::part::Part;
 use crate::preemption::Preemption;
@@ -147,6 +147,7 @@ impl WalkerLaunch {
             payload: [own, shared],
             channels: if ends_row { all & self.right_mask } else { all },
             id: part.id_of_slot(slot),
+            subslice: 0,
             slot,
             registers: 128,
             platform: part.platform,
@@ -253,18 +254,8 @@ fn run_group(
                 .run(program, group, TIME_SLICE)
                 .map_err(|fault| fault.within(format_args!("thread {index}")))?;
         }
-        let count = |status| threads.iter().filter(|thread| thread.status() == status).count();
-        let (ended, waiting) = (count(ThreadStatus::Ended), count(ThreadStatus::Waiting));
-        if ended == threads.len() {
+        if eu::synchronize(threads)? {
             return Ok(());
-        }
-        if threads.iter().all(Thread::is_at_barrier) {
-            threads.iter_mut().for_each(Thread::release);
-        } else {
-            ensure!(
-                ended + waiting < threads.len(),
-                "{waiting} threads wait at a barrier that the rest of their group never reaches"
-            );
         }
     }
 }

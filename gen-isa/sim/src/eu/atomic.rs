@@ -1,11 +1,14 @@
-//! What the data port's atomic operations compute.
+//! What atomic operations compute.
 
+use super::format::{Format, KEEP_DENORMALS};
 use gen_isa::AtomicOp::{self, *};
+use gen_isa::Type;
 
 /// The new value of a word of `bytes` bytes. Bits above the word may be anything.
 pub fn apply(op: AtomicOp, bytes: usize, old: u64, [first, second]: [u64; 2]) -> u64 {
     let signed = |bits: &u64| (bits << (64 - 8 * bytes)) as i64;
-    let float = |bits: u64| f32::from_bits(bits as u32);
+    let format = Format::new([Type::HF, Type::F, Type::DF][bytes / 4], KEEP_DENORMALS);
+    let float = |bits: u64| format.value(bits);
     match op {
         And => old & first,
         Or => old | first,
@@ -20,8 +23,10 @@ pub fn apply(op: AtomicOp, bytes: usize, old: u64, [first, second]: [u64; 2]) ->
         SignedMin => std::cmp::min_by_key(old, first, signed),
         UnsignedMax => old.max(first),
         UnsignedMin => old.min(first),
-        FloatMax => float(old).max(float(first)).to_bits().into(),
-        FloatMin => float(old).min(float(first)).to_bits().into(),
+        FloatMax => format.bits(float(old).max(float(first))),
+        FloatMin => format.bits(float(old).min(float(first))),
+        FloatAdd => format.bits(format.sum(float(old), float(first))),
+        FloatSubtract => format.bits(format.sum(float(old), -float(first))),
         CompareExchange if old == first => second,
         FloatCompareExchange if float(old) == float(first) => second,
         FloatAdd => (float(old) + float(first)).to_bits().into(),

@@ -145,6 +145,9 @@ impl Thread {
             flow.call_mask = taking;
             flow.ip = if jump.op == JumpOp::Call { ip.wrapping_add(target) } else { target };
         }
+        if self.platform.is_fused && !flow.is_idle() && (jump.op == JumpOp::Jmpi || taking != 0) {
+            self.jumps.insert((ip, flow.ip));
+        }
         Ok(())
     }
 }

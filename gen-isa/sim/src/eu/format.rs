@@ -1,7 +1,10 @@
-//! Floating point in any rounding mode. Values of all three formats travel as `f64`.
+//! Floating point in any rounding mode. Values of all formats travel as `f64`.
 
 use gen_isa::Type;
 use half::f16;
+
+/// The value of `cr0` that gives IEEE's default in each format.
+pub const KEEP_DENORMALS: u32 = 0x4C0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Rounding {
@@ -26,6 +29,10 @@ impl Format {
         use Rounding::*;
         let (ty, precision, max_exponent, denormal_bit) = match ty {
             Type::HF => (ty, 11, 15, 10),
+            // `cr0` has no say in these.
+            Type::BF => {
+                return Self { ty, precision: 8, ..Self::new(Type::F, KEEP_DENORMALS) };
+            }
             Type::DF => (ty, 53, 1023, 6),
             _ => (Type::F, 24, 127, 7),
         };
@@ -51,6 +58,7 @@ impl Format {
     pub fn value(self, bits: u64) -> f64 {
         self.flush(match self.ty {
             Type::HF => f16::from_bits(bits as u16).to_f64(),
+            Type::BF => f32::from_bits((bits as u32) << 16).into(),
             Type::DF => f64::from_bits(bits),
             _ => f32::from_bits(bits as u32).into(),
         })
@@ -63,14 +71,16 @@ impl Format {
             (Type::DF, _) => self.flush(value).to_bits(),
             (Type::F, Rounding::Nearest) if self.keeps_denormals => (value as f32).to_bits().into(),
             (Type::F, Rounding::Nearest) => self.narrow_bits((value as f32).into()),
+            (Type::HF, Rounding::Nearest) => self.narrow_bits(nearest_half(value)),
             _ => self.narrow_bits(Real::new(value).map_or(value, |real| self.round(real))),
         }
     }
 
-    /// Of a single or a half that is already rounded.
+    /// Of a value of up to 32 bits that is already rounded.
     fn narrow_bits(self, value: f64) -> u64 {
         match self.ty {
             Type::HF => f16::from_f64(self.flush(value)).to_bits().into(),
+            Type::BF => ((value as f32).to_bits() >> 16).into(),
             _ => (self.flush(value) as f32).to_bits().into(),
         }
     }
@@ -85,11 +95,12 @@ impl Format {
         self.on_host(a * b).unwrap_or_else(|| self.fused_in_software(a, b, 0_f64.copysign(a * b)))
     }
 
-    /// A double has enough bits that rounding a sum or product of singles twice does no harm.
+    /// A double has enough bits that rounding a sum or product of narrower values twice does no harm.
     fn on_host(self, result: f64) -> Option<f64> {
         match (self.ty, self.rounding) {
             (Type::DF, Rounding::Nearest) => Some(result),
             (Type::F, Rounding::Nearest) => Some((result as f32).into()),
+            (Type::HF, Rounding::Nearest) => Some(nearest_half(result)),
             _ => None,
         }
     }
@@ -100,6 +111,9 @@ impl Format {
         match (self.ty, self.rounding) {
             (Type::DF, Rounding::Nearest) => a.mul_add(b, c),
             (Type::F, Rounding::Nearest) => (a as f32).mul_add(b as f32, c as f32).into(),
+            // The product is exact. A sum that is not has one term far below the other's last bit,
+            // and only a product too large for a half can then be a tie.
+            (Type::HF, Rounding::Nearest) => nearest_half(a * b + c),
             _ => self.fused_in_software(a, b, c),
         }
     }
@@ -154,6 +168,14 @@ impl Format {
     pub fn round_unbounded(self, real: Real) -> (f64, i32) {
         self.round_mantissa(real, i32::MIN).split()
     }
+}
+
+/// Adding a power of two whose last bit is the half's makes the host round there.
+fn nearest_half(value: f64) -> f64 {
+    let exponent = ((value.to_bits() >> 52 & 0x7FF) as i32 - 1023).clamp(-14, 16);
+    let shift = power_of_two(exponent + 42);
+    let magnitude = value.abs() + shift - shift;
+    (if magnitude > f16::MAX.to_f64() { f64::INFINITY } else { magnitude }).copysign(value)
 }
 
 fn power_of_two(exponent: i32) -> f64 {
@@ -230,8 +252,6 @@ impl Real {
 mod tests {
     use super::*;
 
-    const KEEP_DENORMALS: u32 = 0x4C0;
-
     /// Doubles of all magnitudes, many of them close to each other.
     fn samples() -> impl Iterator<Item = [f64; 3]> {
         let mut state = 1_u64;
@@ -252,6 +272,18 @@ mod tests {
             };
             assert_eq!(double.round(x.times(y).plus(z)), a.mul_add(b, c), "{a:e} {b:e} {c:e}");
             assert_eq!(single.round(x), f64::from(a as f32), "{a:e}");
+        }
+    }
+
+    #[test]
+    fn halves_round_on_the_host_as_in_software() {
+        let half = Format::new(Type::HF, KEEP_DENORMALS);
+        for values in samples() {
+            let [a, b, c] = values.map(|value| half.value(value.to_bits()));
+            if [a, b, c].iter().all(|value| value.is_finite()) {
+                let expected = half.fused_in_software(a, b, c);
+                assert_eq!(half.fused(a, b, c).to_bits(), expected.to_bits(), "{a} {b} {c}");
+            }
         }
     }
 

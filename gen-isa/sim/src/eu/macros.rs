@@ -21,9 +21,9 @@ fn estimate(exact: f64) -> f64 {
 impl Thread {
     pub(super) fn macro_step(&mut self, instruction: &Instruction, step: &Macro, lanes: u32) {
         let format = Format::new(step.ty, self.registers.architecture(Arf::Control));
-        let bytes = step.ty.bytes();
+        let (bytes, size) = (step.ty.bytes(), self.registers.size);
         let offset =
-            |operand: MacroOperand, lane| usize::from(operand.register) * GRF_BYTES + lane * bytes;
+            |operand: MacroOperand, lane| usize::from(operand.register) * size + lane * bytes;
         let mut early_out = 0;
         for lane in lanes_of(lanes) {
             let sources = step.sources.map(|source| {

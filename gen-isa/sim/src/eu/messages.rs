@@ -1,124 +1,75 @@
-//! The shared units that `send` reaches: the data ports, the gateway and the thread spawner.
+//! `send`: takes a message from the registers to its shared unit.
 
-use super::windows::{element, require_alignment};
-use super::{Group, Thread, ThreadStatus, atomic, lanes_of};
+use super::windows::element;
+use super::{Group, Thread, ThreadStatus, lanes_of};
 use crate::{Fault, Result, ensure};
 use gen_isa::*;
 
 /// A message on its way.
-struct MessageData<'a> {
-    header: Option<&'a [u8]>,
-    addresses: &'a [u8],
-    data: &'a mut [u8],
+pub struct MessageData<'a> {
+    pub header: Option<&'a [u8]>,
+    pub addresses: &'a [u8],
+    pub data: &'a mut [u8],
     /// Starts as what the registers hold, which disabled channels keep.
-    response: &'a mut [u8],
-    lanes: u32,
+    pub response: &'a mut [u8],
+    pub lanes: u32,
+    /// The sender's number in a scratch surface.
+    pub slot: u32,
 }
 
 impl MessageData<'_> {
-    fn enabled(&self, lanes: u8) -> impl Iterator<Item = usize> + use<> {
-        lanes_of(self.lanes & !(u32::MAX << lanes))
+    pub fn enabled(&self, lanes: u8) -> impl Iterator<Item = usize> + use<> {
+        lanes_of(self.lanes & u32::MAX >> (32 - lanes))
     }
 
-    fn address(&self, surface: Surface, lane: usize) -> u64 {
+    pub fn address(&self, surface: Surface, lane: usize) -> u64 {
         element(self.addresses, lane, surface.address_bytes())
     }
 
-    fn moved(&mut self, access: Access) -> &mut [u8] {
+    pub fn moved(&mut self, access: Access) -> &mut [u8] {
         if access == Access::Read { self.response } else { self.data }
     }
 
-    fn scattered(
-        &mut self,
-        group: &mut Group,
-        access: Access,
-        surface: Surface,
-        lanes: u8,
-        shape: Shape,
-    ) -> Result<()> {
-        let window = group.window(surface, self.header)?;
-        let first = |count: u8| !(u32::MAX << count);
-        let (elements, size, alignment) = match shape {
-            Shape::Bytes(count) => (1, usize::from(count), 1),
-            Shape::Dwords(count) => (first(count), 4, 4),
-            Shape::Qwords(count) => (first(count), 8, 8),
-            Shape::Components(mask) => (mask.into(), 4, 4),
-        };
-        // Off the flat address space, this message counts in dwords.
-        let scale = if surface != Surface::Flat && shape == Shape::Dwords(1) { 4 } else { 1 };
-        for lane in self.enabled(lanes) {
-            let address = self.address(surface, lane) * scale;
-            require_alignment(address, alignment)?;
-            for (row, element) in lanes_of(elements).enumerate() {
-                let at = (row * usize::from(lanes) + lane) * size.max(4);
-                let address = address.wrapping_add((element * size) as u64);
-                group.transfer(access, window, address, &mut self.moved(access)[at..at + size])?;
+}
+
+/// The kinds of write that a thread has made since its last fence for them.
+#[derive(Default)]
+pub struct Unfenced {
+    global: bool,
+    local: bool,
+    /// See [`Erratum::UncachedWritesAtEnd`].
+    uncached: bool,
+}
+
+impl Unfenced {
+    fn track(&mut self, message: Message) {
+        match message {
+            Message::Fence { commit: true, local: true } => self.local = false,
+            Message::Fence { commit: true, .. } => self.global = false,
+            Message::LscFence(LscFence { unit: Unit::Global, scope, .. }) => {
+                self.uncached &= scope == Scope::Group;
             }
-        }
-        Ok(())
-    }
-
-    fn atomic(
-        &mut self,
-        group: &mut Group,
-        op: AtomicOp,
-        surface: Surface,
-        lanes: u8,
-        bytes: usize,
-    ) -> Result<()> {
-        let window = group.window(surface, self.header)?;
-        for lane in self.enabled(lanes) {
-            let operands = [0, 1].map(|row| match row < op.operands() {
-                true => element(self.data, row * usize::from(lanes) + lane, bytes),
-                false => 0,
-            });
-            let change = |old| atomic::apply(op, bytes, old, operands);
-            let old = group.update(window, self.address(surface, lane), bytes, change)?;
-            let returned = if op == AtomicOp::PreDecrement { change(old) } else { old };
-            if let Some(place) = self.response.get_mut(lane * bytes..(lane + 1) * bytes) {
-                place.copy_from_slice(&returned.to_le_bytes()[..bytes]);
+            Message::Scattered { access: Access::Write, surface, .. }
+            | Message::Block { access: Access::Write, surface, .. } => {
+                self.local |= surface == Surface::Local;
+                self.global |= !matches!(surface, Surface::Local | Surface::General);
             }
+            Message::Lsc(Lsc { surface: Surface::Local | Surface::State(_), .. }) => {}
+            Message::Lsc(Lsc { op: LscOp::Store, cache, .. }) => self.uncached |= cache.bypasses_first(),
+            Message::Lsc(Lsc { op: LscOp::Atomic { returns: false, .. }, .. }) => self.uncached = true,
+            _ => {}
         }
-        Ok(())
     }
 
-    fn block(
-        &mut self,
-        group: &mut Group,
-        access: Access,
-        surface: Surface,
-        bytes: usize,
-        alignment: BlockAlignment,
-    ) -> Result<()> {
-        let window = group.window(surface, Some(self.addresses))?;
-        let unit = if alignment == BlockAlignment::Oword { 16 } else { 4 };
-        let address = match (surface, alignment) {
-            (Surface::Flat, _) => element(self.addresses, 0, 8),
-            (_, BlockAlignment::Oword) => 16 * element(self.addresses, 2, 4),
-            (_, BlockAlignment::Dword) => element(self.addresses, 2, 4),
-        };
-        require_alignment(address, unit)?;
-        for (index, dword) in self.moved(access)[..bytes].chunks_mut(4).enumerate() {
-            group.transfer(access, window, address.wrapping_add(4 * index as u64), dword)?;
-        }
-        Ok(())
-    }
-
-    /// Each channel stands for every dword that a value of the instruction's width has there.
-    fn scratch(&mut self, group: &mut Group, access: Access, offset: u16, width: u8) -> Result<()> {
-        let window = group.window(Surface::General, Some(self.addresses))?;
-        let (start, lanes) = (usize::from(offset) * GRF_BYTES, self.lanes);
-        let bytes = self.moved(access);
+    fn check_end(&self, platform: &Platform) -> Result<()> {
         ensure!(
-            (start + bytes.len()) as u64 <= group.scratch_bytes,
-            "the access is outside the thread's {} bytes of scratch space",
-            group.scratch_bytes
+            !(platform.has_erratum(Erratum::WritesAtEnd) && (self.global || self.local)),
+            "the thread ends with no fence after its writes"
         );
-        for (index, dword) in bytes.chunks_mut(4).enumerate() {
-            if lanes >> (index % usize::from(width)) & 1 != 0 {
-                group.transfer(access, window, (start + 4 * index) as u64, dword)?;
-            }
-        }
+        ensure!(
+            !(platform.has_erratum(Erratum::UncachedWritesAtEnd) && self.uncached),
+            "the thread ends with no fence after an uncached store, or an atomic with no reply"
+        );
         Ok(())
     }
 }
@@ -126,28 +77,40 @@ impl MessageData<'_> {
 /// Whether anything but the thread itself can tell that it was sent.
 fn has_effect(message: Message) -> bool {
     match message {
-        Message::Scattered { access, .. } | Message::Block { access, .. } => {
-            access == Access::Write
-        }
+        Message::Scattered { access, .. }
+        | Message::Block { access, .. }
+        | Message::Block2d(Block2d { access, .. }) => access == Access::Write,
+        Message::Lsc(lsc) => !matches!(lsc.op, LscOp::Load | LscOp::Prefetch),
         Message::Atomic { .. } | Message::Barrier | Message::EndOfThread => true,
-        _ => false,
+        Message::Scratch { .. } | Message::Fence { .. } | Message::LscFence(_) => false,
     }
 }
 
-impl Thread {
-    fn track_writes(&mut self, message: Message) {
-        match message {
-            Message::Fence { commit: true, local } => self.unfenced[usize::from(local)] = false,
-            Message::Scattered { access: Access::Write, surface, .. }
-            | Message::Block { access: Access::Write, surface, .. }
-                if surface != Surface::General =>
-            {
-                self.unfenced[usize::from(surface == Surface::Local)] = true;
-            }
-            _ => {}
-        }
-    }
+/// The parts of a message after its optional header, as its descriptor gives them.
+fn lengths(platform: &Platform, descriptor: Descriptor, message: Message) -> Result<Lengths> {
+    let full = message.lengths(platform);
+    let given = Lengths {
+        addresses: descriptor.payload_length(),
+        data: descriptor.tail_length.into(),
+        response: descriptor.response_length(),
+    };
+    ensure!(descriptor.has_header() || !message.needs_header(), "{message:?} needs a header");
+    let header = usize::from(descriptor.has_header() && !message.needs_header());
+    let (lengths, suit) = match message {
+        Message::Lsc(lsc) => (given, super::lsc::suits(platform, &lsc, given)),
+        Message::LscFence(_) => (given, (given.addresses, given.data) == (1, 0) && given.response <= 1),
+        Message::Block2d(_) => (given, given == full),
+        _ => (
+            full,
+            given.addresses + given.data == header + full.addresses + full.data
+                && given.response == full.response,
+        ),
+    };
+    ensure!(suit, "the lengths do not suit {message:?}");
+    Ok(lengths)
+}
 
+impl Thread {
     pub(super) fn send(
         &mut self,
         send: &Send,
@@ -155,29 +118,27 @@ impl Thread {
         lanes: u32,
         group: &mut Group,
     ) -> Result<()> {
-        let descriptor = send.resolve(|_| self.registers.architecture(Arf::Address));
-        let message = descriptor.message(self.platform, channels.count).map_err(Fault::new)?;
-        let mut payload = self.registers.run(send.payload, descriptor.payload_length())?.to_vec();
-        if let Tail::Split { register, length } = send.tail {
-            payload.extend_from_slice(self.registers.run(register, length.into())?);
+        let (platform, size) = (self.platform, self.registers.size);
+        let descriptor = self.registers.descriptor(send);
+        let message = descriptor.message(platform, channels.count).map_err(Fault::new)?;
+        let mut lengths = lengths(platform, descriptor, message)?;
+        let mut payload = Vec::with_capacity((1 + lengths.addresses + lengths.data) * size);
+        payload.extend_from_slice(self.registers.run(send.payload, descriptor.payload_length())?);
+        if let Tail::Split { register, .. } = send.tail {
+            payload.extend_from_slice(self.registers.run(register, descriptor.tail_length.into())?);
         }
-        let lengths = message.lengths(self.platform);
-        let extra_header = usize::from(descriptor.has_header() && !message.needs_header());
-        ensure!(descriptor.has_header() || !message.needs_header(), "{message:?} needs a header");
-        ensure!(
-            payload.len() == (extra_header + lengths.addresses + lengths.data) * GRF_BYTES
-                && descriptor.response_length() == lengths.response,
-            "the lengths do not suit {message:?}"
-        );
-        let (header, rest) = payload.split_at_mut(extra_header * GRF_BYTES);
-        let (addresses, data) = rest.split_at_mut(lengths.addresses * GRF_BYTES);
-        let mut discarded = [0; 16 * GRF_BYTES];
+        let header_bytes = payload.len() - (lengths.addresses + lengths.data) * size;
+        let (header, rest) = payload.split_at_mut(header_bytes);
+        let (addresses, data) = rest.split_at_mut(lengths.addresses * size);
+        if let (Message::Block2d(block), 31) = (message, lengths.response) {
+            lengths.response = super::block_2d::registers(&block, addresses, size).clamp(31, 32);
+        }
         let response = match send.response {
             Some(first) => self.registers.run(first, lengths.response)?,
-            None => &mut discarded,
+            None => &mut vec![0; lengths.response * size],
         };
-        let header = (extra_header == 1).then_some(&*header);
-        let mut exchange = MessageData { header, addresses, data, response, lanes };
+        let header = (header_bytes > 0).then_some(&*header);
+        let mut exchange = MessageData { header, addresses, data, response, lanes, slot: self.slot };
         ensure!(
             lanes == 0 || !self.flow.is_idle() || !has_effect(message),
             "a fused unit sends this even though all its channels have skipped it"
@@ -197,31 +158,42 @@ impl Thread {
             Message::Scratch { access, offset, .. } => {
                 exchange.scratch(group, access, offset, channels.count)?;
             }
-            Message::Fence { .. } => std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst),
-            Message::Barrier => {
-                let id = (element(addresses, 2, 4) as u32 & self.platform.barrier_id_mask) >> 24;
-                ensure!(group.barrier_id == Some(id), "the group was not given barrier {id}");
-                ensure!(!self.at_barrier, "the thread signals its barrier twice");
-                self.at_barrier = true;
+            Message::Lsc(lsc) => exchange.lsc(platform, group, &lsc)?,
+            Message::Block2d(block) => exchange.block_2d(group, &block, size)?,
+            Message::Fence { .. } | Message::LscFence(_) => {
+                std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
             }
-            Message::Lsc(_) | Message::Block2d(_) | Message::LscFence(_) => {
-                return Err(Fault(format!("{message:?} is not simulated")));
-            }
+            Message::Barrier => self.signal(element(addresses, 2, 4) as u32, group)?,
             Message::EndOfThread => {
-                ensure!(send.end_of_thread, "the message to the spawner lacks the EOT bit");
+                ensure!(send.end_of_thread, "the message that ends a thread lacks the EOT bit");
             }
         }
         if lanes != 0 {
-            self.track_writes(message);
+            self.unfenced.track(message);
         }
         if send.end_of_thread {
-            ensure!(
-                !self.platform.has_erratum(Erratum::WritesAtEnd) || self.unfenced == [false; 2],
-                "the thread ends with no fence after its writes"
-            );
+            self.unfenced.check_end(platform)?;
             ensure!(self.flow.parked == 0, "channels {:#x} never rejoined", self.flow.parked);
             self.status = ThreadStatus::Ended;
         }
+        Ok(())
+    }
+
+    /// `barrier` is dword 2 of the message to the gateway.
+    fn signal(&mut self, barrier: u32, group: &Group) -> Result<()> {
+        let [number, kind, producers, consumers] = barrier.to_le_bytes();
+        let (id, count) = match self.platform.barrier_id_mask {
+            0 => {
+                ensure!(
+                    kind >> 6 == 0 && producers == consumers,
+                    "barriers with separate producers and consumers are not simulated"
+                );
+                (number.into(), producers.into())
+            }
+            mask => ((barrier & mask) >> 24, usize::MAX),
+        };
+        ensure!(group.barrier_id == Some(id), "the group was not given barrier {id}");
+        ensure!(self.signalled.replace(count).is_none(), "the thread signals its barrier twice");
         Ok(())
     }
 }

@@ -2,21 +2,31 @@
 
 mod alu;
 mod atomic;
+mod block_2d;
+mod data_ports;
 mod flow;
 mod format;
+mod group;
+mod kernel;
+mod lsc;
 mod macros;
 mod messages;
 mod registers;
 mod scoreboard;
+mod systolic;
 mod windows;
 
 use crate::cache::DirtyLines;
 use crate::memory::GpuAddressSpace;
 use crate::state::PipelineState;
-use crate::{Fault, Result, ensure};
+use crate::{Result, ensure};
 use gen_isa::*;
 use registers::Registers;
+use rustc_hash::FxHashSet;
 use scoreboard::{InFlight, Usage};
+
+pub use group::synchronize;
+pub use kernel::DecodedKernel;
 
 /// What registers and local memory hold at first, so that a read before any write shows.
 pub const UNWRITTEN: u8 = 0xCD;
@@ -51,78 +61,6 @@ pub struct Group<'a> {
     pub local: Vec<u8>,
 }
 
-/// A kernel's instructions, decoded and checked when a thread first reaches them.
-pub struct DecodedKernel {
-    /// Instruction pointers are offsets into the instruction heap.
-    entry: u32,
-    /// By distance from the entry, in units of eight bytes.
-    decoded: Vec<Option<Box<(Decoded, Usage)>>>,
-    /// The latest one that lies too far from the entry.
-    distant: Option<Box<(Decoded, Usage)>>,
-}
-
-impl DecodedKernel {
-    /// Code further from the entry than this is decoded at each visit.
-    const REMEMBERED: usize = 1 << 20;
-
-    pub fn new(entry: u64) -> Self {
-        Self { entry: entry as u32, decoded: Vec::new(), distant: None }
-    }
-
-    fn decode(ip: u32, group: &Group) -> Result<Decoded> {
-        let mut bytes = [0; 16];
-        group.memory.read(group.state.instructions.address(ip.into(), 16)?, &mut bytes)?;
-        group.state.part.platform.decode(&bytes).map_err(Fault::new)
-    }
-
-    fn fetch(&mut self, ip: u32, group: &Group) -> Result<&(Decoded, Usage)> {
-        let offset = ip.wrapping_sub(self.entry);
-        let index = offset as usize / 8;
-        ensure!(ip.is_multiple_of(8), "a jump leads into the middle of an instruction");
-        if index >= Self::REMEMBERED {
-            return Ok(self.distant.insert(Self::prepare(ip, offset, group)?));
-        }
-        if index >= self.decoded.len() {
-            self.decoded.resize(index + 1, None);
-        }
-        match &mut self.decoded[index] {
-            Some(known) => Ok(known),
-            unknown => Ok(unknown.insert(Self::prepare(ip, offset, group)?)),
-        }
-    }
-
-    #[cold]
-    fn prepare(ip: u32, offset: u32, group: &Group) -> Result<Box<(Decoded, Usage)>> {
-        let platform = group.state.part.platform;
-        let decoded = Self::decode(ip, group)?;
-        let instruction = &decoded.instruction;
-        let show = |instruction| platform.show(instruction);
-        (platform.check(instruction))
-            .map_err(|rule| Fault(format!("`{}` breaks the rule: {rule}", show(instruction))))?;
-        let callee = match instruction.operation {
-            Operation::Jump(Jump {
-                op: JumpOp::Call,
-                target: Source::Immediate { bits, .. },
-                ..
-            }) => Some(bits as u32),
-            _ => None,
-        };
-        for distance in [decoded.bytes() as u32].into_iter().chain(callee) {
-            // What follows the last instruction need not be one.
-            let Ok(next) = Self::decode(ip.wrapping_add(distance), group) else { continue };
-            let next = &next.instruction;
-            ensure!(
-                platform.may_follow(instruction, next),
-                "`{}` may not follow `{}`",
-                platform.show(next),
-                show(instruction)
-            );
-        }
-        let usage = Usage::new(platform, offset, instruction, &platform.footprint(instruction));
-        Ok(Box::new((decoded, usage)))
-    }
-}
-
 pub struct ThreadStart<'a> {
     pub header: [u32; 8],
     /// What follows the header in the registers.
@@ -130,6 +68,8 @@ pub struct ThreadStart<'a> {
     pub channels: u32,
     /// `sr0.0`
     pub id: u32,
+    /// `msg0.0`
+    pub subslice: u32,
     /// Its number in a scratch surface.
     pub slot: u32,
     /// How many general registers it has.
@@ -141,26 +81,31 @@ pub struct ThreadStart<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ThreadStatus {
+enum ThreadStatus {
     Running,
     /// In `wait`, with no notification.
     Waiting,
+    /// In a `dpasw` of these channels, which needs the registers of the thread it is fused with.
+    Sharing(Dpas, u32),
     Ended,
 }
 
 pub struct Thread {
     platform: &'static Platform,
     in_flight: Option<InFlight>,
-    /// Whether it has written global memory, and local memory, since its last fence for that.
-    unfenced: [bool; 2],
+    unfenced: messages::Unfenced,
+    slot: u32,
     registers: Registers,
     flow: flow::Flow,
     /// Where the ALU latches its sources.
     sources: Box<[Lanes; 3]>,
     /// The exponents that math macros keep apart from their registers.
-    exponents: [[i32; 8]; 8],
+    exponents: Box<[Lanes<i32>; 8]>,
     status: ThreadStatus,
-    at_barrier: bool,
+    /// Once it has signalled the barrier, how many threads that waits for. `usize::MAX` is all.
+    signalled: Option<usize>,
+    /// On a fused unit, each jump that moved the shared instruction pointer, and where it led.
+    jumps: FxHashSet<(u32, u32)>,
     notified: bool,
     executed: u64,
 }
@@ -170,37 +115,22 @@ impl Thread {
         Self {
             platform: start.platform,
             in_flight: InFlight::new(start.platform),
-            unfenced: [false; 2],
+            unfenced: Default::default(),
+            slot: start.slot,
             registers: Registers::new(&start),
             flow: flow::Flow::new(&start),
             sources: Box::default(),
             exponents: Default::default(),
             status: ThreadStatus::Running,
-            at_barrier: false,
+            signalled: None,
+ jumps: Default::default(),
             notified: false,
             executed: 0,
         }
     }
 
-    pub fn status(&self) -> ThreadStatus {
-        self.status
-    }
-
     pub fn instructions_executed(&self) -> u64 {
         self.executed
-    }
-
-    pub fn is_at_barrier(&self) -> bool {
-        self.at_barrier
-    }
-
-    /// All threads of the group have signalled the barrier.
-    pub fn release(&mut self) {
-        self.at_barrier = false;
-        match self.status {
-            ThreadStatus::Waiting => self.status = ThreadStatus::Running,
-            ThreadStatus::Running | ThreadStatus::Ended => self.notified = true,
-        }
     }
 
     /// Runs until the thread waits or ends, or for `budget` instructions.
@@ -218,7 +148,7 @@ impl Thread {
                 break;
             }
             let offset = self.flow.ip.wrapping_sub(program.entry);
-            let (decoded, usage) = (program.fetch(self.flow.ip, group))
+            let (decoded, usage) = (program.fetch(self.flow.ip, self.registers.count, group))
                 .map_err(|fault| fault.within(format_args!("the kernel at offset {offset}")))?;
             let instruction = &decoded.instruction;
             let platform = self.platform;
@@ -244,13 +174,15 @@ impl Thread {
             return Ok(());
         }
         let lanes = self.enabled(instruction.channels);
-        if let (true, Operation::Alu(alu)) = (usage.is_indirect, &instruction.operation) {
-            usage = Usage::new(
-                self.platform,
-                offset,
-                instruction,
-                &self.resolve(instruction, alu, lanes)?,
-            );
+        let footprint = match &instruction.operation {
+            Operation::Alu(alu) if usage.is_indirect => Some(self.resolve(instruction, alu, lanes)?),
+            Operation::Send(send) if send.descriptor.is_none() || matches!(send.extended, Extended::Register { .. }) => {
+                Some(self.platform.message_footprint(send, self.registers.descriptor(send)))
+            }
+            _ => None,
+        };
+        if let Some(footprint) = footprint {
+            usage = Usage::new(self.platform, offset, instruction, &footprint);
         }
         let takes_effect = lanes != 0 && !self.flow.is_idle();
         let in_flight = self.in_flight.as_mut();
@@ -269,7 +201,7 @@ impl Thread {
                     self.registers.reach(place, region, ty, all_lanes(instruction.channels));
                 ensure!(
                     lanes == 0
-                        || of_all.end <= GRF_BYTES * GRF_COUNT
+                        || of_all.end <= self.registers.file_bytes()
                         || !self.platform.has_erratum(Erratum::AddressesOfIdleChannels),
                     "the address of a channel that is off lies outside the register file"
                 );
@@ -296,7 +228,7 @@ impl Thread {
         match &instruction.operation {
             Operation::Alu(alu) => self.alu(instruction, alu, enabled, chosen)?,
             Operation::Macro(step) => self.macro_step(instruction, step, enabled & chosen),
-            Operation::Dpas(_) => return Err(Fault::new("dpas is not simulated")),
+            Operation::Dpas(dpas) => self.dpas(dpas, enabled & chosen, group)?,
             Operation::Send(send) => {
                 self.send(send, instruction.channels, enabled & chosen, group)?
             }
@@ -331,6 +263,11 @@ impl Thread {
         };
         let holds: u32 = match predicate.mode {
             Own => own,
+            Any | All => {
+                let all = all_lanes(channels) << channels.first;
+                let holds = if predicate.mode == All { own & all == all } else { own & all != 0 };
+                u32::from(holds).wrapping_neg()
+            }
             AnyVertical => own | other(),
             AllVertical => own & other(),
             mode => grouped(1 << (mode as u32 / 2 - 1), mode as u32 % 2 == 1),

@@ -5,9 +5,10 @@ use crate::{Fault, Result, ensure};
 use gen_isa::*;
 use std::ops::Range;
 
-const GRF_FILE_BYTES: usize = GRF_BYTES * GRF_COUNT;
 /// The room for each kind of architecture register, after the general ones.
 const ARF_BYTES: usize = 64;
+/// Eight registers of 64 bytes.
+const ACCUMULATOR_WORDS: usize = 256;
 
 /// Calls the instance of a method that is made for the size of a type.
 macro_rules! with_size {
@@ -22,17 +23,36 @@ macro_rules! with_size {
 }
 
 pub struct Registers {
-    bytes: Box<[u8; GRF_FILE_BYTES + 16 * ARF_BYTES]>,
-    /// By element, as an integer here keeps more bits than its type has.
-    pub accumulator: Lanes,
+    /// How many general ones there are.
+    pub count: usize,
+    /// Of each, in bytes.
+    pub size: usize,
+    bytes: Box<[u8; MAX_GRF_FILE_BYTES + 16 * ARF_BYTES]>,
+    pub accumulators: Accumulators,
+}
+
+/// An element lies at the first of its 16-bit words, as an integer here keeps more bits than its
+/// type has.
+pub struct Accumulators(Box<[u64; ACCUMULATOR_WORDS]>);
+
+impl Accumulators {
+    /// The element of this type and index in an operand that starts at byte `start`.
+    pub fn element(&mut self, start: usize, ty: Type, index: usize) -> &mut u64 {
+        &mut self.0[Self::word(start, ty, index)]
+    }
+
+    pub fn get(&self, start: usize, ty: Type, index: usize) -> u64 {
+        self.0[Self::word(start, ty, index)]
+    }
+
+    fn word(start: usize, ty: Type, index: usize) -> usize {
+        (start / 2 + index * ty.bytes().div_ceil(2)) % ACCUMULATOR_WORDS
+    }
 }
 
 fn architecture_offset(kind: Arf, number: u8, byte: u8) -> usize {
-    let stride = if kind == Arf::Flag { 4 } else { GRF_BYTES };
-    GRF_FILE_BYTES
-        + kind as usize * ARF_BYTES
-        + usize::from(number % 2) * stride
-        + usize::from(byte)
+    let start = if kind == Arf::Flag { number % 4 * 4 } else { number % 2 * 32 };
+    MAX_GRF_FILE_BYTES + kind as usize * ARF_BYTES + usize::from(start) + usize::from(byte)
 }
 
 fn widen<const BYTES: usize>(bytes: [u8; BYTES]) -> u64 {
@@ -41,18 +61,22 @@ fn widen<const BYTES: usize>(bytes: [u8; BYTES]) -> u64 {
     u64::from_le_bytes(word)
 }
 
-/// The element of the accumulator at which an operand starts.
-fn accumulator_element(place: Place, ty: Type) -> Option<usize> {
-    let Place::Arf { kind: Arf::Accumulator, number, byte } = place else { return None };
-    Some((usize::from(number) * GRF_BYTES + usize::from(byte)) / ty.bytes())
-}
-
 impl Registers {
     pub fn new(start: &ThreadStart) -> Self {
-        let mut registers = Self { bytes: Box::new([UNWRITTEN; _]), accumulator: [0; 32] };
+        let size = start.platform.register_bytes;
+        let mut registers = Self {
+            count: start.registers,
+            size,
+            bytes: Box::new([UNWRITTEN; _]),
+            accumulators: Accumulators(Box::new([0; _])),
+        };
         let header = start.header.map(u32::to_le_bytes);
-        let payload = [header.as_flattened(), start.payload[0], start.payload[1]].concat();
-        registers.bytes[..payload.len()].copy_from_slice(&payload);
+        let mut next = 0;
+        for part in [header.as_flattened(), start.payload[0], start.payload[1]] {
+            registers.bytes[next..][..part.len()].copy_from_slice(part);
+            next += part.len().next_multiple_of(size);
+        }
+        registers.set_architecture(Arf::MessageControl, 0, start.subslice);
         registers.set_architecture(Arf::State, 0, start.id);
         registers.set_architecture(Arf::State, 2, start.channels);
         registers.set_architecture(Arf::Control, 0, start.rounding << 4);
@@ -72,11 +96,34 @@ impl Registers {
         self.bytes[offset..offset + bytes].copy_from_slice(&value.to_le_bytes()[..bytes]);
     }
 
+    pub fn file_bytes(&self) -> usize {
+        self.count * self.size
+    }
+
+    /// The general registers.
+    pub fn file(&self) -> &[u8] {
+        &self.bytes[..self.file_bytes()]
+    }
+
+    pub fn file_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[..self.count * self.size]
+    }
+
     /// A run of general registers.
     pub fn run(&mut self, first: u8, count: usize) -> Result<&mut [u8]> {
-        let start = usize::from(first) * GRF_BYTES;
-        let run = self.bytes[..GRF_FILE_BYTES].get_mut(start..start + count * GRF_BYTES);
+        let (start, length) = (usize::from(first) * self.size, count * self.size);
+        let run = self.file_mut().get_mut(start..start + length);
         run.ok_or_else(|| Fault::new("a message lies outside the register file"))
+    }
+
+    pub fn descriptor(&self, send: &Send) -> Descriptor {
+        send.resolve(|dword| self.load(architecture_offset(Arf::Address, 0, 4 * dword), 4) as u32)
+    }
+
+    /// The byte of the accumulators at which an operand starts.
+    fn accumulator_start(&self, place: Place) -> Option<usize> {
+        let Place::Arf { kind: Arf::Accumulator, number, byte } = place else { return None };
+        Some(usize::from(number) * self.size + usize::from(byte))
     }
 
     /// The first dword of an architecture register.
@@ -116,10 +163,10 @@ impl Registers {
     }
 
     /// Direct operands were checked when they were decoded.
-    fn check_indirect(place: Place, offset: usize, ty: Type) -> Result<()> {
+    fn check_indirect(&self, place: Place, offset: usize, ty: Type) -> Result<()> {
         ensure!(
             !matches!(place, Place::Indirect { .. })
-                || (offset < GRF_FILE_BYTES && offset.is_multiple_of(ty.bytes())),
+                || (offset < self.file_bytes() && offset.is_multiple_of(ty.bytes())),
             "the indirect operand at byte {offset} is misaligned or outside the register file"
         );
         Ok(())
@@ -147,14 +194,14 @@ impl Registers {
         };
         if let Place::Grf(start) = place {
             with_size!(ty, self.read_region(start.into(), region, values));
-        } else if let Some(first) = accumulator_element(place, ty) {
+        } else if let Some(start) = self.accumulator_start(place) {
             for lane in lanes_of(lanes) {
-                values[lane] = self.accumulator[(first + region.element(lane)) % 32] & ty.mask();
+                values[lane] = self.accumulators.get(start, ty, region.element(lane)) & ty.mask();
             }
         } else {
             for lane in lanes_of(lanes) {
                 let offset = self.offset(place, region, ty, lane);
-                Self::check_indirect(place, offset, ty)?;
+                self.check_indirect(place, offset, ty)?;
                 values[lane] = self.load(offset, ty.bytes());
             }
         }
@@ -177,15 +224,15 @@ impl Registers {
     pub fn write(&mut self, destination: Destination, lanes: u32, values: &[u64]) -> Result<()> {
         let Destination { place, stride, ty } = destination;
         let stride = usize::from(stride);
-        if let Some(first) = accumulator_element(place, ty) {
+        if let Some(start) = self.accumulator_start(place) {
             for lane in lanes_of(lanes) {
-                self.accumulator[(first + lane * stride) % 32] = values[lane];
+                *self.accumulators.element(start, ty, lane * stride) = values[lane];
             }
         } else if let Some(last) = lanes.checked_ilog2()
             && !matches!(place, Place::Arf { kind: Arf::Null, .. })
         {
             let start = self.start(place, 0);
-            Self::check_indirect(place, start + last as usize * stride * ty.bytes(), ty)?;
+            self.check_indirect(place, start + last as usize * stride * ty.bytes(), ty)?;
             with_size!(ty, self.write_row(start, stride, lanes, values));
         }
         Ok(())

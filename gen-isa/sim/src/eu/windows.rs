@@ -7,8 +7,10 @@ use gen_isa::{Access, Surface};
 /// Local memory decodes no more address bits than this; Intel's compiler tags pointers above.
 const LOCAL_ADDRESS_MASK: u64 = 0xFF_FFFF;
 const SURFACE_TYPE_BUFFER: u32 = 4;
+const SURFACE_TYPE_SCRATCH: u32 = 6;
 const SURFACE_TYPE_NULL: u32 = 7;
 
+#[inline]
 pub fn element(bytes: &[u8], index: usize, size: usize) -> u64 {
     let mut word = [0; 8];
     word[..size].copy_from_slice(&bytes[index * size..][..size]);
@@ -27,6 +29,11 @@ pub enum Window {
         base: u64,
         size: u64,
     },
+    /// One thread's share of a scratch surface.
+    Scratch {
+        base: u64,
+        size: u64,
+    },
     Local,
 }
 
@@ -37,30 +44,31 @@ enum Location {
 }
 
 impl Group<'_> {
-    pub(super) fn window(&self, surface: Surface, header: Option<&[u8]>) -> Result<Window> {
-        let index = match surface {
+    /// `slot` is the thread's number in a scratch surface.
+    pub(super) fn window(&self, surface: Surface, header: Option<&[u8]>, slot: u32) -> Result<Window> {
+        let fields = match surface {
             Surface::Flat => return Ok(Window::Flat),
             Surface::Local => return Ok(Window::Local),
             Surface::General => {
                 let offset = header.map_or(0, |header| element(header, 5, 4) & !0x3FF);
                 return Ok(Window::General { offset });
             }
-            Surface::Table(index) => index,
-            _ => return Err(crate::Fault::new("bindless surfaces are not simulated")),
+            Surface::Table(index) => self.state.surface(self.memory, self.binding_table, index)?,
+            Surface::Bindless(offset) => self.state.bindless_surface(self.memory, offset)?,
+            Surface::State(offset) => self.state.surface_at(self.memory, offset)?,
         };
-        let surface = self.state.surface(self.memory, self.binding_table, index)?;
-        let last =
-            bits(surface[3], 31, 21) << 21 | bits(surface[2], 29, 16) << 7 | bits(surface[2], 6, 0);
-        let size = match bits(surface[0], 31, 29) {
-            SURFACE_TYPE_BUFFER => u64::from(last) + 1,
-            SURFACE_TYPE_NULL => 0,
-            _ => {
-                return Err(Fault(format!(
-                    "surface {index} is an image, and images are not simulated"
-                )));
+        let base = state::address(&fields[8..]);
+        let last = bits(fields[3], 31, 21) << 21 | bits(fields[2], 29, 16) << 7 | bits(fields[2], 6, 0);
+        match bits(fields[0], 31, 29) {
+            SURFACE_TYPE_BUFFER => Ok(Window::Buffer { base, size: u64::from(last) + 1 }),
+            SURFACE_TYPE_NULL => Ok(Window::Buffer { base, size: 0 }),
+            SURFACE_TYPE_SCRATCH if self.state.part.platform.has_lsc => {
+                ensure!(slot <= last, "the scratch surface has no room for thread {slot}");
+                let size = self.state.scratch_pitch(&fields);
+                Ok(Window::Scratch { base: base + u64::from(slot) * size, size })
             }
-        };
-        Ok(Window::Buffer { base: state::address(&surface[8..]), size })
+            _ => Err(Fault(format!("{surface:?} is an image, and images are not simulated"))),
+        }
     }
 
     fn locate(&self, window: Window, address: u64, length: usize) -> Result<Location> {
@@ -73,6 +81,13 @@ impl Group<'_> {
                 Location::Memory(base + address)
             }
             Window::Buffer { .. } => Location::OutOfBounds,
+            Window::Scratch { base, size } => {
+                ensure!(
+                    address + length as u64 <= size,
+                    "{address:#x} is outside the thread's {size} bytes of scratch space"
+                );
+                Location::Memory(base + address)
+            }
             Window::Local => {
                 let (offset, size) = ((address & LOCAL_ADDRESS_MASK) as usize, self.local.len());
                 ensure!(
@@ -110,17 +125,40 @@ impl Group<'_> {
         Ok(())
     }
 
+    /// Moves consecutive elements, each of which may lie within a buffer's bounds or not.
+    pub(super) fn transfer_run(
+        &mut self,
+        access: Access,
+        window: Window,
+        address: u64,
+        bytes: &mut [u8],
+        element_bytes: usize,
+    ) -> Result<()> {
+        let Window::Buffer { size, .. } = window else {
+            return self.transfer(access, window, address, bytes);
+        };
+        let room = size.saturating_sub(address) as usize / element_bytes * element_bytes;
+        let (inside, outside) = bytes.split_at_mut(room.min(bytes.len()));
+        outside.fill(0);
+        self.transfer(access, window, address, inside)
+    }
+
     pub(super) fn update(
         &mut self,
         window: Window,
         address: u64,
         bytes: usize,
-        change: impl Fn(u64) -> u64,
+        change: &dyn Fn(u64) -> u64,
     ) -> Result<u64> {
         require_alignment(address, bytes)?;
         match self.locate(window, address, bytes)? {
+            Location::Memory(address) if bytes == 2 => {
+                let shift = address % 4 * 8;
+                let merge = |dword: u64| dword & !(0xFFFF << shift) | (change(dword >> shift & 0xFFFF) & 0xFFFF) << shift;
+                Ok(self.update(Window::Flat, address & !3, 4, &merge)? >> shift & 0xFFFF)
+            }
             Location::Memory(address) => {
-                let old = self.memory.update(address, bytes, &change)?;
+                let old = self.memory.update(address, bytes, change)?;
                 self.dirty.note(address, &change(old).to_le_bytes()[..bytes])?;
                 Ok(old)
             }

@@ -1,7 +1,7 @@
 //! A short cut for the instructions that make up most of any kernel: those that need no more than
 //! 64 bits of an integer result, and those on singles that the host rounds as the GPU does.
 
-use super::{Unit, fill};
+use super::{Unit, fill, integer};
 use crate::eu::format::Format;
 use gen_isa::{AluOp::*, *};
 
@@ -51,9 +51,11 @@ impl Unit<'_> {
             And => fill(results, |at| a(at) & b(at)),
             Or => fill(results, |at| a(at) | b(at)),
             Xor => fill(results, |at| a(at) ^ b(at)),
+            Bfn => fill(results, |at| integer::boolean(alu.truth_table, [a(at), b(at), c(at)])),
             Shl => fill(results, |at| a(at) << (b(at) & counts)),
             Shr => fill(results, |at| (a(at) & mask) >> (b(at) & counts)),
             Add => fill(results, |at| a(at).wrapping_add(b(at))),
+            Add3 => fill(results, |at| a(at).wrapping_add(b(at)).wrapping_add(c(at))),
             Mul => fill(results, |at| a(at).wrapping_mul(b(at))),
             Mad => fill(results, |at| a(at).wrapping_add(b(at).wrapping_mul(c(at)))),
             Sel if alu.condition.is_none() => {

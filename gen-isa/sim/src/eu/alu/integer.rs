@@ -10,6 +10,15 @@ pub fn saturate(value: i128, ty: Type) -> i128 {
     value.clamp(if ty.is_signed_integer() { -max - 1 } else { 0 }, max)
 }
 
+/// What `bfn` gives.
+#[inline]
+pub fn boolean(truth_table: u8, [a, b, c]: [u64; 3]) -> u64 {
+    let row = |index: u8| u64::from(truth_table >> index & 1).wrapping_neg();
+    let pick = |by: u64, low: u64, high: u64| low & !by | high & by;
+    let half = |at: u8| pick(b, pick(a, row(at), row(at + 1)), pick(a, row(at + 2), row(at + 3)));
+    pick(c, half(0), half(4))
+}
+
 impl Unit<'_> {
     pub(super) fn integer(&mut self) {
         let (alu, count) = (self.alu, self.results.len());
@@ -78,6 +87,26 @@ impl Unit<'_> {
                 let factors = third();
                 each(first, second, |lane, a, b| a + b * factors[lane]);
             }
+            Add3 => {
+                let last = third();
+                each(first, second, |lane, a, b| a + b + last[lane]);
+            }
+            Bfn => {
+                let last = third();
+                each(first, second, |lane, a, b| {
+                    ty.integer(boolean(alu.truth_table, [a, b, last[lane]].map(|bits| bits as u64)))
+                });
+            }
+            Dp4a => {
+                let [_, left, right] = [0, 1, 2].map(|index| {
+                    let (bits, is_signed) = (&self.sources[index], alu.sources[index].ty().is_signed_integer());
+                    let ty = if is_signed { Type::B } else { Type::UB };
+                    move |lane: usize, byte: usize| ty.integer(bits[lane] >> (8 * byte))
+                });
+                each(first, second, |lane, a, _| {
+                    (0..4).fold(a, |sum, byte| sum + left(lane, byte) * right(lane, byte))
+                });
+            }
             Csel => {
                 let tested = third();
                 let firsts = self.satisfying(|lane| Some(tested[lane].cmp(&0)));
@@ -88,10 +117,10 @@ impl Unit<'_> {
             Avg => each(first, second, |_, a, b| (a + b + 1) >> 1),
             Mac => each(first, second, |lane, a, b| accumulated(lane) + a * b),
             // The accumulator holds the product with the low word of the second source.
-            Mach => {
+            Mach | Macl => {
                 each(first, second, |lane, a, b| accumulated(lane) + ((a * (b >> 16)) << 16));
                 self.accumulator.write(|lane| u64::from(first[lane] as u32));
-                if alu.write_accumulator {
+                if alu.op == Mach && alu.write_accumulator {
                     each(first, second, |_, product, _| product >> 32);
                 }
             }

@@ -8,6 +8,7 @@ mod float;
 mod integer;
 
 use super::format::Format;
+use super::registers::Accumulators;
 use super::{Lanes, Thread, lanes_of};
 use crate::Result;
 use gen_isa::*;
@@ -31,21 +32,22 @@ struct Unit<'a> {
 
 /// The implicit accumulator, which lines up with the destination.
 struct Accumulator<'a> {
-    elements: &'a mut Lanes,
-    first: usize,
+    all: &'a mut Accumulators,
+    start: usize,
+    ty: Type,
     /// The channels that have yet to write it.
     writers: u32,
 }
 
 impl Accumulator<'_> {
     fn get(&self, lane: usize) -> u64 {
-        self.elements[(self.first + lane) % 32]
+        self.all.get(self.start, self.ty, lane)
     }
 
     /// Only an instruction's first write counts.
     fn write(&mut self, value: impl Fn(usize) -> u64) {
         for lane in lanes_of(std::mem::take(&mut self.writers)) {
-            self.elements[(self.first + lane) % 32] = value(lane);
+            *self.all.element(self.start, self.ty, lane) = value(lane);
         }
     }
 }
@@ -71,14 +73,8 @@ impl Thread {
                 unpack(source.ty(), alu.destination, values);
             }
         }
-        let first = match alu.destination.place {
-            Place::Grf(byte)
-                if alu.write_accumulator || matches!(alu.op, AluOp::Mac | AluOp::Mach) =>
-            {
-                usize::from(byte) % GRF_BYTES / alu.destination.ty.bytes()
-            }
-            _ => 0,
-        };
+        let Destination { place, ty, .. } = alu.destination;
+        let start = if let Place::Grf(byte) = place { usize::from(byte) & (registers.size - 1) } else { 0 };
         let writers = if alu.write_accumulator { lanes } else { 0 };
         let results = &mut [0; 32][..count];
         let mut unit = Unit {
@@ -86,7 +82,7 @@ impl Thread {
             control: registers.architecture(Arf::Control),
             chosen,
             sources,
-            accumulator: Accumulator { elements: &mut registers.accumulator, first, writers },
+            accumulator: Accumulator { all: &mut registers.accumulators, start, ty, writers },
             results,
             flags: None,
         };
