@@ -61,7 +61,7 @@ impl Word {
 
     pub fn region(self, fields: &RegionFields) -> Result<Region> {
         let vertical = known("vertical stride", self.get(fields.vertical), |code| match code {
-            ROWS_INDIRECT => Some(None),
+            _ if code == Self(u128::MAX).get(fields.vertical) => Some(None),
             0..=6 => Some(Some(stride(code))),
             _ => None,
         })?;
@@ -83,8 +83,8 @@ impl Word {
     }
 }
 
-/// The vertical stride of a region with an address per row.
-const ROWS_INDIRECT: u32 = 0xF;
+/// The vertical stride of a region with an address per row has all bits set.
+const ROWS_INDIRECT: u32 = u32::MAX;
 /// What the typed opcodes add to the number of a math function.
 pub const MATH_BASE: u32 = 0x100;
 pub const OPCODE: Field = bits(6, 0);

@@ -10,8 +10,8 @@ use std::fmt::Write;
 #[derive(Clone, Copy)]
 pub(crate) struct Encoding {
     pub syntax: Syntax,
-    pub decode: fn(Word) -> Result<Instruction, DecodeError>,
-    pub encode: fn(&Instruction) -> Word,
+    pub decode: fn(&Platform, Word) -> Result<Instruction, DecodeError>,
+    pub encode: fn(&Platform, &Instruction) -> Word,
     pub expand: fn(u64) -> Word,
     pub compact: fn(Word) -> Option<u64>,
 }
@@ -63,17 +63,17 @@ impl Platform {
         } else {
             Word(u128::from_le_bytes(*code.first_chunk().ok_or(DecodeError::Truncated)?))
         };
-        Ok(Decoded { instruction: (self.encoding.decode)(word)?, compacted })
+        Ok(Decoded { instruction: (self.encoding.decode)(self, word)?, compacted })
     }
 
     /// The instruction must have passed [`Platform::check`].
     pub fn encode(&self, instruction: &Instruction) -> [u8; 16] {
-        (self.encoding.encode)(instruction).0.to_le_bytes()
+        (self.encoding.encode)(self, instruction).0.to_le_bytes()
     }
 
     /// The short form, if the instruction has one.
     pub fn encode_compact(&self, instruction: &Instruction) -> Option<[u8; 8]> {
-        (self.encoding.compact)((self.encoding.encode)(instruction)).map(u64::to_le_bytes)
+        (self.encoding.compact)((self.encoding.encode)(self, instruction)).map(u64::to_le_bytes)
     }
 
     /// From the start of a `jmpi` of this size to where its offset counts from.

@@ -3,11 +3,25 @@
 use crate::bits::{Field, Word};
 
 /// A field of the compact form and the fields of the full form that it stands for.
+#[derive(Clone, Copy)]
 pub enum Part {
-    Copied { compact: Field, full: Field },
-    Indexed { compact: Field, full: &'static [Field], table: &'static [u64] },
+    Copied {
+        compact: Field,
+        full: Field,
+    },
+    Indexed {
+        compact: Field,
+        full: &'static [Field],
+        table: &'static [u64],
+    },
+    /// An index in two pieces, the lower first.
+    Split {
+        compact: [Field; 2],
+        full: &'static [Field],
+        table: &'static [u64],
+    },
 }
-pub use Part::{Copied, Indexed};
+pub use Part::{Copied, Indexed, Split};
 
 pub fn expand_parts(parts: &[Part], short: Word, word: &mut Word) {
     for part in parts {
@@ -16,18 +30,23 @@ pub fn expand_parts(parts: &[Part], short: Word, word: &mut Word) {
             Indexed { compact, full, table } => {
                 word.scatter(full, table[short.get(compact) as usize]);
             }
+            Split { compact, full, table } => {
+                word.scatter(full, table[short.gather(&compact) as usize]);
+            }
         }
     }
 }
 
 pub fn compact_parts(parts: &[Part], word: Word, short: &mut Word) -> Option<()> {
+    let index = |full, table: &[u64]| {
+        let (wanted, mask) = (word.gather(full), Word(u128::MAX).gather(full));
+        table.iter().position(|entry| entry & mask == wanted).map(|index| index as u64)
+    };
     for part in parts {
         match *part {
             Copied { compact, full } => short.set(compact, word.wide(full)),
-            Indexed { compact, full, table } => {
-                let (wanted, mask) = (word.gather(full), Word(u128::MAX).gather(full));
-                short.set(compact, table.iter().position(|entry| entry & mask == wanted)? as u64);
-            }
+            Indexed { compact, full, table } => short.set(compact, index(full, table)?),
+            Split { compact, full, table } => short.scatter(&compact, index(full, table)?),
         }
     }
     Some(())

@@ -51,8 +51,18 @@ impl Line<'_> {
 
     fn options(&self) -> Vec<String> {
         let Instruction { hints, waits, operation, .. } = self.instruction;
+        let is_marked = |send: &Send| {
+            matches!(send.extended, Extended::SurfaceState { .. })
+                && !(self.platform.has_lsc_offsets && send.unit == Unit::Global)
+        };
         let options = [
-            (matches!(operation, Operation::Alu(alu) if alu.write_accumulator), "AccWrEn"),
+            (
+                matches!(operation, Operation::Alu(alu) if alu.write_accumulator)
+                    && self.platform.has_accumulator_control,
+                "AccWrEn",
+            ),
+            (matches!(operation, Operation::Send(send) if is_marked(send)), "ExBSO"),
+            (hints.serialize, "Serialize"),
             (matches!(operation, Operation::Send(send) if send.end_of_thread), "EOT"),
             (hints.atomic, "Atomic"),
             (hints.switch, "Switch"),
@@ -61,7 +71,12 @@ impl Line<'_> {
             (hints.no_dependency_check, "NoDDChk"),
             (self.compacted, "Compacted"),
         ];
-        let distance = (waits.distance > 0).then(|| format!("@{}", waits.distance));
+        let pipes = match waits.pipes {
+            Pipes::Inferred => "",
+            Pipes::All => "A",
+            Pipes::One(pipe) => pipe.name(),
+        };
+        let distance = (waits.distance > 0).then(|| format!("{pipes}@{}", waits.distance));
         let token = waits.token.map(|(wait, number)| match wait {
             TokenUse::Take => format!("${number}"),
             TokenUse::Sources => format!("${number}.src"),
@@ -75,20 +90,21 @@ impl Line<'_> {
 impl Display for Line<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Instruction { channels, flag, operation, .. } = self.instruction;
-        let is_xe = self.platform.encoding.syntax == Syntax::Xe;
+        let (platform, is_xe) = (self.platform, self.platform.encoding.syntax == Syntax::Xe);
         write!(f, "{:<11} ", self.prefix())?;
         match operation {
-            Operation::Alu(alu) => write_alu(f, is_xe, alu, *channels, *flag)?,
+            Operation::Alu(alu) => write_alu(f, platform, alu, *channels, *flag)?,
             Operation::Macro(step) => write_macro(f, step, *channels, *flag)?,
-            Operation::Dpas(dpas) => write!(f, "{dpas:?}")?,
-            Operation::Send(send) if is_xe => write_xe_send(f, send, *channels)?,
+            Operation::Dpas(dpas) => write_dpas(f, platform, dpas, *channels)?,
+            Operation::Send(send) if is_xe => write_xe_send(f, platform, send, *channels)?,
             Operation::Send(send) => write_send(f, send, *channels)?,
             Operation::Branch(branch) => {
                 let marked = branch.branch_control && branch.op != BranchOp::While;
                 write!(f, "{}{} {channels}", branch.op.name(), if marked { ".b" } else { "" })?;
             }
-            Operation::Jump(jump) => write_jump(f, jump, *channels)?,
+            Operation::Jump(jump) => write_jump(f, platform, jump, *channels)?,
             Operation::Sync(sync) => write_sync(f, *sync)?,
+            Operation::Wait if platform.has_named_barriers => f.write_str("sync.bar 0x0")?,
             Operation::Wait if is_xe => f.write_str("sync.bar null")?,
             Operation::Wait => f.write_str("wait n0.0<0;1,0>:ud")?,
             Operation::Nop => f.write_str("nop")?,
@@ -103,21 +119,34 @@ impl Display for Line<'_> {
 
 fn write_alu(
     f: &mut Formatter,
-    is_xe: bool,
+    platform: &Platform,
     alu: &Alu,
     channels: Channels,
     flag: Flag,
 ) -> fmt::Result {
-    write!(f, "{} {channels} ", alu.op.name())?;
+    let is_xe = platform.encoding.syntax == Syntax::Xe;
+    match alu.op {
+        AluOp::Bfn => write!(f, "bfn.{:#04X} {channels} ", alu.truth_table)?,
+        op => write!(f, "{} {channels} ", op.name())?,
+    }
     if let Some(condition) = alu.condition {
         write!(f, "({}){flag} ", condition.name())?;
     }
     let Destination { place, stride, ty } = alu.destination;
-    write!(f, "{}{}<{stride}>:{ty}", if alu.saturate { "(sat)" } else { "" }, Named(place, ty))?;
+    write!(
+        f,
+        "{}{}<{stride}>:{ty}",
+        if alu.saturate { "(sat)" } else { "" },
+        Named(platform, place, ty)
+    )?;
     for (index, source) in alu.sources().iter().enumerate() {
         f.write_char(' ')?;
-        write_source(f, source, if alu.op.is_logic() { '~' } else { '-' }, |region| {
-            match (alu.op.arity(), index, region == Region::SCALAR) {
+        write_source(
+            f,
+            platform,
+            source,
+            if alu.op.is_logic() { '~' } else { '-' },
+            |region| match (alu.op.arity(), index, region == Region::SCALAR) {
                 (3, 2, _) if is_xe => format!("<{}>", region.element(1)),
                 (3, ..) if is_xe => {
                     format!("<{};{}>", region.vertical.unwrap_or(0), region.horizontal)
@@ -127,14 +156,34 @@ fn write_alu(
                 (3, _, true) => "<0;0>".into(),
                 (3, _, false) => "<2;1>".into(),
                 _ => region.to_string(),
-            }
-        })?;
+            },
+        )?;
     }
-    Ok(())
+    if alu.op == AluOp::Movi { f.write_str(" null<0;1,0>:ud") } else { Ok(()) }
+}
+
+fn write_dpas(
+    f: &mut Formatter,
+    platform: &Platform,
+    dpas: &Dpas,
+    channels: Channels,
+) -> fmt::Result {
+    let Dpas { shares_rows, depth, rows, destination, addend, b, a } = *dpas;
+    let (start, size) = (usize::from(a.0), platform.register_bytes);
+    write!(f, "dpas{}.{depth}x{rows} {channels} ", if shares_rows { "w" } else { "" })?;
+    write!(f, "r{}:{} {}:{} ", destination.0, destination.1, whole(addend.0), addend.1)?;
+    let element = start % size * 8 / a.1.bits().max(8);
+    write!(f, "r{}:{} r{}.{element}:{}", b.0, b.1, start / size, a.1)
+}
+
+/// An operand that is whole general registers, or null.
+fn whole(first: Option<u8>) -> String {
+    first.map_or("null".into(), |register| format!("r{register}"))
 }
 
 fn write_source(
     f: &mut Formatter,
+    platform: &Platform,
     source: &Source,
     minus: char,
     spell: impl Fn(Region) -> String,
@@ -149,7 +198,7 @@ fn write_source(
                 f.write_char(minus)?;
             }
             let absolute = if absolute { "(abs)" } else { "" };
-            write!(f, "{absolute}{}{}:{ty}", Named(place, ty), spell(region))
+            write!(f, "{absolute}{}{}:{ty}", Named(platform, place, ty), spell(region))
         }
     }
 }
@@ -170,8 +219,8 @@ fn write_macro(f: &mut Formatter, step: &Macro, channels: Channels, flag: Flag) 
 }
 
 fn write_send(f: &mut Formatter, send: &Send, channels: Channels) -> fmt::Result {
-    let response = send.response.map_or("null".into(), |register| format!("r{register}"));
-    let operands = format!("{channels} {response}:{} r{}", send.response_type, send.payload);
+    let operands =
+        format!("{channels} {}:{} r{}", whole(send.response), send.response_type, send.payload);
     let unit = send.unit as u32 | u32::from(send.end_of_thread) << 5;
     match send.tail {
         Tail::Joined(ty) => write!(f, "send {operands}:{ty} {unit:#X}")?,
@@ -185,7 +234,12 @@ fn write_send(f: &mut Formatter, send: &Send, channels: Channels) -> fmt::Result
     }
 }
 
-fn write_xe_send(f: &mut Formatter, send: &Send, channels: Channels) -> fmt::Result {
+fn write_xe_send(
+    f: &mut Formatter,
+    platform: &Platform,
+    send: &Send,
+    channels: Channels,
+) -> fmt::Result {
     let unit = match send.unit {
         Unit::Sampler => "smpl",
         Unit::Gateway => "gtwy",
@@ -197,11 +251,21 @@ fn write_xe_send(f: &mut Formatter, send: &Send, channels: Channels) -> fmt::Res
         Unit::Local => "slm",
         Unit::Global => "ugm",
     };
-    let response = send.response.map_or("null".into(), |register| format!("r{register}"));
-    write!(f, "send.{unit} {channels} {response} r{} ", send.payload)?;
-    match send.tail {
-        Tail::Joined(_) => f.write_str("null 0x0")?,
-        Tail::Split { register, length } => write!(f, "r{register} {:#X}", u32::from(length) << 6)?,
+    write!(f, "send.{unit} {channels} {} r{} ", whole(send.response), send.payload)?;
+    let (tail, length) = match send.tail {
+        Tail::Joined(_) => (whole(None), 0),
+        Tail::Split { register, length } => (whole(Some(register)), u32::from(length)),
+    };
+    match send.extended {
+        Extended::Immediate(bits) if platform.has_lsc => write!(f, "{tail}:{length} {bits:#X}")?,
+        Extended::Immediate(bits) => write!(f, "{tail} {:#X}", bits | length << 6)?,
+        Extended::Register { dword } => write!(f, "{tail} a0.{dword}")?,
+        Extended::SurfaceState { dword, offset: 0 } => write!(f, "{tail}:{length} a0.{dword}")?,
+        Extended::SurfaceState { dword, offset } => {
+            // Its bits lie around those that name the register.
+            let bits = offset >> 4 << 19 | (offset & 0xF) << 12;
+            write!(f, "{tail}:{length} {bits:#X}:a0.{dword}")?;
+        }
     }
     match send.descriptor {
         Some(descriptor) => write!(f, " {descriptor:#010X}"),
@@ -221,7 +285,12 @@ fn write_sync(f: &mut Formatter, sync: Synchronize) -> fmt::Result {
     }
 }
 
-fn write_jump(f: &mut Formatter, jump: &Jump, channels: Channels) -> fmt::Result {
+fn write_jump(
+    f: &mut Formatter,
+    platform: &Platform,
+    jump: &Jump,
+    channels: Channels,
+) -> fmt::Result {
     f.write_str(jump.op.name())?;
     let register = match jump.op {
         JumpOp::Jmpi => jump.target,
@@ -230,26 +299,25 @@ fn write_jump(f: &mut Formatter, jump: &Jump, channels: Channels) -> fmt::Result
             jump.origin
         }
         JumpOp::Call | JumpOp::CallAbsolute => {
-            write!(f, " {channels} {}", Named(jump.link.place, Type::D))?;
+            write!(f, " {channels} {}", Named(platform, jump.link.place, Type::D))?;
             jump.target
         }
     };
     match register {
-        Source::Register { place, .. } => write!(f, " {}", Named(place, Type::D)),
+        Source::Register { place, .. } => write!(f, " {}", Named(platform, place, Type::D)),
         Source::Immediate { .. } => Ok(()),
     }
 }
 
 /// A place, with its sub-register counted in elements of a type.
-struct Named(Place, Type);
+struct Named<'a>(&'a Platform, Place, Type);
 
-impl Display for Named {
+impl Display for Named<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let element = |byte: usize| byte % GRF_BYTES / self.1.bytes();
-        match self.0 {
-            Place::Grf(byte) => {
-                write!(f, "r{}.{}", usize::from(byte) / GRF_BYTES, element(byte.into()))
-            }
+        let (size, place, ty) = (self.0.register_bytes, self.1, self.2);
+        let element = |byte: usize| byte % size / ty.bytes();
+        match place {
+            Place::Grf(byte) => write!(f, "r{}.{}", usize::from(byte) / size, element(byte.into())),
             Place::Arf { kind: kind @ (Arf::Null | Arf::InstructionPointer), .. } => {
                 f.write_str(kind.name())
             }
@@ -282,6 +350,16 @@ impl Display for Channels {
 impl Display for Flag {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         write!(f, "f{}.{}", self.0 / 2, self.0 % 2)
+    }
+}
+
+impl Display for Precision {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::U8 => f.write_str("ub"),
+            Self::S8 => f.write_str("b"),
+            _ => f.write_str(&format!("{self:?}").to_lowercase()),
+        }
     }
 }
 

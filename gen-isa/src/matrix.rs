@@ -10,6 +10,8 @@ pub struct Systolic {
     /// It has `dpasw`.
     pub shares_rows: bool,
     pub has_tf32: bool,
+    /// C and D may have the 16-bit type of A and B.
+    pub has_narrow_sums: bool,
 }
 
 /// The elements of A or of B.

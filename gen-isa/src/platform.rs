@@ -50,6 +50,8 @@ pub struct Platform {
     /// The bits of `r0.2` that name the group's barrier. With none, the barrier's message instead
     /// has the group's number of threads, from byte 11 of `r0`, in its bytes 10 and 11.
     pub barrier_id_mask: u32,
+    /// `sync.bar` has the number of a barrier. Only the first is supported.
+    pub has_named_barriers: bool,
     /// Otherwise local memory serves its messages in order.
     pub has_local_fence: bool,
     pub has_data_ports: bool,
@@ -92,6 +94,7 @@ pub static GEN9: Platform = Platform {
     scoreboard: None,
     is_fused: false,
     barrier_id_mask: 0x8F00_0000,
+    has_named_barriers: false,
     has_local_fence: false,
     has_data_ports: true,
     has_lsc: false,
@@ -136,12 +139,18 @@ pub static XE_LP: Platform = Platform {
 pub static XE_HPG: Platform = Platform {
     name: "Xe-HPG",
     assembler_name: "12p71",
+    encoding: xe::HPG_ENCODING,
     max_registers: 256,
     accumulators: 4,
     missing_operations: &[Smov, Lrp, Fdiv, Pow, Quotient, Remainder, Macl],
     has_bfloats: true,
     aligns_regions: true,
-    systolic: Some(Systolic { channels: 8, shares_rows: true, has_tf32: false }),
+    systolic: Some(Systolic {
+        channels: 8,
+        shares_rows: true,
+        has_tf32: false,
+        has_narrow_sums: false,
+    }),
     scoreboard: Some(Scoreboard { tokens: 16, max_tokens: 16, depths: [10, 10, 14, 0] }),
     barrier_id_mask: 0,
     has_lsc: true,
@@ -158,6 +167,7 @@ pub static XE_HPG: Platform = Platform {
 pub static XE2: Platform = Platform {
     name: "Xe2",
     assembler_name: "2",
+    encoding: xe::XE2_ENCODING,
     register_bytes: 64,
     flags: 8,
     missing_operations: &[Smov, Lrp, Fdiv, Pow, Quotient, Remainder],
@@ -168,9 +178,15 @@ pub static XE2: Platform = Platform {
     restricts_narrow_integers: true,
     has_predicate_groups: false,
     has_accumulator_control: false,
-    systolic: Some(Systolic { channels: 16, shares_rows: false, has_tf32: true }),
+    systolic: Some(Systolic {
+        channels: 16,
+        shares_rows: false,
+        has_tf32: true,
+        has_narrow_sums: true,
+    }),
     scoreboard: Some(Scoreboard { tokens: 16, max_tokens: 32, depths: [10, 10, 14, 18] }),
     is_fused: false,
+    has_named_barriers: true,
     has_data_ports: false,
     has_lsc_offsets: true,
     extends_narrow_loads: true,

@@ -31,7 +31,19 @@ impl Platform {
             first < 32 && first.is_multiple_of(count.max(4)),
             "the first channel is a multiple of four and of the execution size",
         )?;
-        require(instruction.flag.0 < 4, "there are four flags")?;
+        require(
+            first.is_multiple_of(8) || self.register_bytes == 32,
+            "with wide registers, the first channel is a multiple of eight",
+        )?;
+        require(instruction.flag.0 < self.flags, "there is no such flag")?;
+        require(
+            instruction.predicate.is_none_or(|Predicate { mode, .. }| match mode {
+                PredicateMode::Own => true,
+                PredicateMode::Any | PredicateMode::All => !self.has_predicate_groups,
+                _ => self.has_predicate_groups,
+            }),
+            "this generation lacks the kind of predicate",
+        )?;
         check_waits(self, instruction)?;
         match &instruction.operation {
             Operation::Alu(alu) => {
@@ -44,16 +56,17 @@ impl Platform {
                     matches!(step.ty, Type::F | Type::DF),
                     "math macros take floats or doubles",
                 )?;
-                let registers = step.sources.iter().chain([&step.destination]);
+                let most = if self.encoding.syntax == Syntax::Gen9 { 1 } else { 2 };
+                let length = (usize::from(count) * step.ty.bytes()).div_ceil(self.register_bytes);
+                let mut operands = step.sources.iter().chain([&step.destination]);
                 require(
-                    usize::from(count) * step.ty.bytes() <= GRF_BYTES
-                        && registers
-                            .into_iter()
-                            .all(|operand| usize::from(operand.register) < GRF_COUNT),
-                    "an operand of a math macro is one general register",
+                    length <= most
+                        && operands
+                            .all(|one| usize::from(one.register) + length <= self.max_registers),
+                    "an operand of a math macro is one general register, or on Xe2 two",
                 )
             }
-            Operation::Dpas(_) => require(self.systolic.is_some(), "this generation has no dpas"),
+            Operation::Dpas(dpas) => check_dpas(self, dpas, instruction),
             Operation::Jump(Jump { op: JumpOp::Jmpi, .. }) => {
                 require(instruction.channels == Channels::SCALAR, "jmpi has one unmasked channel")
             }
@@ -74,21 +87,59 @@ fn check_waits(platform: &Platform, instruction: &Instruction) -> Result {
         return require(!waits, "this generation has no software scoreboard");
     };
     require(distance <= MAX_DISTANCE, "a distance is at most 7")?;
-    require(token.is_none_or(|(_, number)| number < scoreboard.tokens), "there is no such token")?;
+    require(
+        token.is_none_or(|(_, number)| number < scoreboard.max_tokens),
+        "there is no such token",
+    )?;
     let ends = matches!(instruction.operation, Operation::Send(send) if send.end_of_thread);
     match token {
         Some((TokenUse::Take, _)) => {
-            require(platform.needs_token(instruction), "only messages and math take tokens")
+            require(platform.needs_token(instruction), "only messages and math take tokens")?;
         }
-        _ if platform.needs_token(instruction) && !ends => {
-            Err(Violation("messages and math take a token"))
-        }
-        Some((wait, _)) => require(
-            distance == 0 || (wait == TokenUse::Destination && !ends),
-            "a distance goes only with a wait for a destination",
-        ),
-        None => Ok(()),
+        // One token can stand for a whole chain of `dpas`.
+        _ if ends || matches!(instruction.operation, Operation::Dpas(_)) => {}
+        _ => require(!platform.needs_token(instruction), "messages and math take a token")?,
     }
+    require(
+        platform.holds_waits(instruction, instruction.waits),
+        match token {
+            Some((TokenUse::Sources, _)) => "this distance goes only with a wait for a destination",
+            _ => "this instruction cannot count its distance in those pipes",
+        },
+    )
+}
+
+fn check_dpas(platform: &Platform, dpas: &Dpas, instruction: &Instruction) -> Result {
+    let Some(systolic) = platform.systolic else {
+        return Err(Violation("this generation has no dpas"));
+    };
+    let (a, b) = (dpas.a.1, dpas.b.1);
+    require(systolic.shares_rows || !dpas.shares_rows, "this generation has no dpasw")?;
+    require(
+        instruction.channels.count == systolic.channels && instruction.predicate.is_none(),
+        "dpas has a channel for each dword of a register, and no predicate",
+    )?;
+    require(dpas.depth == 8 && (1..=8).contains(&dpas.rows), "dpas has 8 steps and up to 8 rows")?;
+    require(
+        (a == b || !(a.is_float() || b.is_float())) && (a != Precision::TF32 || systolic.has_tf32),
+        "A and B are integers, or of one floating-point type that the array has",
+    )?;
+    let suits = |ty| match (ty, a) {
+        (Type::D | Type::UD, _) => !a.is_float(),
+        (Type::F, _) => a.is_float(),
+        (Type::HF, Precision::HF) | (Type::BF, Precision::BF) => systolic.has_narrow_sums,
+        _ => false,
+    };
+    require(suits(dpas.destination.1) && suits(dpas.addend.1), "the sums do not suit A and B")?;
+    let operands = dpas.operands(platform);
+    require(
+        operands[3].start.is_multiple_of(dpas.inner() * a.bits() / 8),
+        "A starts at a multiple of the size of its rows",
+    )?;
+    require(
+        operands.iter().all(|bytes| bytes.end <= platform.max_registers * platform.register_bytes),
+        "an operand lies within the register file",
+    )
 }
 
 fn check_link(jump: &Jump, channels: Channels) -> Result {
@@ -113,6 +164,7 @@ fn check_alu(platform: &Platform, alu: &Alu, count: usize, predicated: bool) -> 
             Source::Immediate { ty, .. } => check_immediate(platform, alu, index, ty)?,
             Source::Register { place, region, ty, .. } => {
                 require(!ty.is_packed(), "only immediates have packed types")?;
+                check_place(platform, place, ty)?;
                 require(place != Place::NULL, "a source is not the null register")?;
                 require(
                     index == 0 || ty.bytes() > 1 || platform.has_second_byte_source,
@@ -128,13 +180,70 @@ fn check_alu(platform: &Platform, alu: &Alu, count: usize, predicated: bool) -> 
                 }
                 if let Place::Grf(start) = place {
                     let byte = |channel| usize::from(start) + region.element(channel) * ty.bytes();
-                    check_footprint(byte(0), byte(count - 1), ty)?;
-                    check_rows(region, count, byte)?;
+                    check_footprint(platform, byte(0), byte(count - 1), ty)?;
+                    check_rows(platform, region, count, byte)?;
+                    if count > 1 && region.element(count - 1) > 0 {
+                        check_alignment(platform, alu, index, count, byte)?;
+                    }
                 }
             }
         }
     }
     Ok(())
+}
+
+fn check_place(platform: &Platform, place: Place, ty: Type) -> Result {
+    match place {
+        Place::Arf { kind: Arf::Flag, number, .. } => {
+            require(2 * number < platform.flags, "there is no such flag")
+        }
+        Place::Arf { byte, .. } => require(
+            usize::from(byte).is_multiple_of(ty.bytes()),
+            "an operand is aligned to its type",
+        ),
+        Place::Grf(_) | Place::Indirect { .. } => Ok(()),
+    }
+}
+
+/// Where the units cannot move a channel sideways. `byte` gives a channel's place in the source.
+fn check_alignment(
+    platform: &Platform,
+    alu: &Alu,
+    index: usize,
+    count: usize,
+    byte: impl Fn(usize) -> usize,
+) -> Result {
+    let (Destination { place, stride, ty: to }, from) = (alu.destination, alu.sources[index].ty());
+    let Place::Grf(start) = place else { return Ok(()) };
+    let (start, step, size) =
+        (usize::from(start), usize::from(stride) * to.bytes(), platform.register_bytes);
+    // Halves and bfloats that are mixed with singles may be packed.
+    let is_mixed = to.is_float()
+        && from.is_float()
+        && to.bytes().min(from.bytes()) < execution_bytes(alu).max(to.bytes()).min(4);
+    if platform.aligns_regions
+        && !is_mixed
+        && (to.is_float() || to.bytes().max(execution_bytes(alu)) == 8)
+    {
+        return require(
+            (0..count).all(|channel| byte(channel) % size == (start + channel * step) % size),
+            "floating-point and 64-bit channels keep their place in the register",
+        );
+    }
+    let source_step = byte(1) - byte(0);
+    let gathers =
+        step < 4 && from.bytes() < 4 && (source_step >= 4 || step == 1 && source_step >= 2);
+    if !platform.restricts_narrow_integers || !gathers || index == 2 {
+        return Ok(());
+    }
+    // The destination takes a register's worth of the source at a time.
+    let piece = size / source_step;
+    require(
+        (0..count).all(|channel| byte(channel) == byte(0) + channel * source_step)
+            && source_step <= 4 * step
+            && start / step % piece == byte(0) % size / source_step,
+        "strided bytes and words are packed only into the matching part of a register",
+    )
 }
 
 /// The size of the type in which an instruction computes.
@@ -147,11 +256,12 @@ fn check_types(platform: &Platform, alu: &Alu, count: usize) -> Result {
     require(!to.is_packed(), "only immediates have packed types")?;
     for from in alu.sources().iter().map(|source| source.ty()) {
         for ty in [from, to] {
-            require(platform.has_doubles || ty != Type::DF, "this generation has no doubles")?;
-            require(
-                platform.has_qwords || !matches!(ty, Type::Q | Type::UQ),
-                "this generation has no 64-bit integers",
-            )?;
+            let lack = match ty {
+                Type::DF => "this generation has no doubles",
+                Type::BF => "this generation has no bfloats",
+                _ => "this generation has no 64-bit integers",
+            };
+            require(platform.has_type(ty), lack)?;
         }
         require(
             alu.op.arity() < 3 || from.is_float() == to.is_float(),
@@ -160,6 +270,11 @@ fn check_types(platform: &Platform, alu: &Alu, count: usize) -> Result {
         require(
             from.is_float() == alu.sources[0].ty().is_float() || alu.op == AluOp::Smov,
             "sources are all integers or all floating-point",
+        )?;
+        require(
+            (from != Type::BF && to != Type::BF)
+                || [from, to].iter().all(|ty| matches!(ty, Type::F | Type::BF)),
+            "bfloats mix only with singles",
         )?;
         let too_far = |wide: Type, narrow: Type| {
             wide.bytes() == 8 && (narrow.bytes() == 1 || narrow == Type::HF)
@@ -184,6 +299,11 @@ fn check_opcode(platform: &Platform, alu: &Alu, count: usize, predicated: bool) 
     let float = alu.sources[0].ty().is_float();
     require(!alu.op.is_math() || alu.condition.is_none(), "math takes no condition")?;
     require(platform.has_operation(alu.op), "this generation lacks the instruction")?;
+    require(
+        platform.has_accumulator_control
+            || alu.write_accumulator == matches!(alu.op, Mach | Addc | Subb),
+        "mach, addc and subb write the accumulator, and nothing else can",
+    )?;
     match alu.op {
         Ror | Rol => require(!float && types().all(|ty| ty.bytes() > 1), "words or dwords rotate"),
         Not | And | Or | Xor | Shr | Shl | Asr | Avg => require(!float, "this takes integers"),
@@ -198,10 +318,13 @@ fn check_opcode(platform: &Platform, alu: &Alu, count: usize, predicated: bool) 
             )?;
             require(second < 4 || first == 4, "the dword of a mixed product is the first source")
         }
-        Mach | Addc | Subb => {
-            require(count <= 8, "the integer accumulator has eight channels")?;
+        Mach | Macl | Addc | Subb => {
+            require(
+                count <= platform.register_dwords(),
+                "the integer accumulator has the channels of one register",
+            )?;
             // Without that, `mach` gives the low half, on the generations that need it for this.
-            let gives_low_half = alu.op == Mach && !platform.multiplies_dwords;
+            let gives_low_half = matches!(alu.op, Mach | Macl) && !platform.multiplies_dwords;
             require(
                 alu.write_accumulator || gives_low_half,
                 "mach, addc and subb write the accumulator",
@@ -230,23 +353,40 @@ fn check_opcode(platform: &Platform, alu: &Alu, count: usize, predicated: bool) 
             matches!(alu.sources[1], Source::Immediate { .. }),
             "smov takes its channels from an immediate",
         ),
-        Mov | Movi | Add | Mul | Mac | Add3 | Bfn | Dp4a | Macl => Ok(()),
+        Add3 => require(
+            !float && types().all(|ty| matches!(ty.bytes(), 2 | 4)),
+            "add3 takes words and dwords",
+        ),
+        Bfn => require(
+            !float
+                && unmodified()
+                && !alu.saturate
+                && matches!(
+                    alu.condition,
+                    None | Some(Condition::Equal | Condition::Greater | Condition::Less)
+                ),
+            "bfn takes plain integers, and tests only for zero or a sign",
+        ),
+        Dp4a => require(!float && alu.sources[1].ty().bytes() == 4, "dp4a takes dwords"),
+        Mov | Movi | Add | Mul | Mac => Ok(()),
     }
 }
 
 fn check_destination(platform: &Platform, alu: &Alu, count: usize) -> Result {
     let Destination { place, stride, ty } = alu.destination;
     require(matches!(stride, 1 | 2 | 4), "a destination's stride is 1, 2 or 4")?;
+    check_place(platform, place, ty)?;
     let step = usize::from(stride) * ty.bytes();
     if alu.op.arity() == 3 && platform.has_general_ternaries {
         let is_aligned = match place {
+            Place::Indirect { .. } => false,
+            _ if platform.aligns_regions => true,
             Place::Grf(start) => start % 8 == 0,
             Place::Arf { byte, .. } => byte % 8 == 0,
-            Place::Indirect { .. } => false,
         };
         require(
             is_aligned && stride <= 2,
-            "three sources need a direct destination of stride 1 or 2, at a multiple of 8 bytes",
+            "three sources need a direct destination of stride 1 or 2, on Xe-LP at a multiple of 8 bytes",
         )?;
     } else if alu.op.arity() == 3 {
         require(
@@ -257,7 +397,7 @@ fn check_destination(platform: &Platform, alu: &Alu, count: usize) -> Result {
     }
     let Place::Grf(start) = place else { return Ok(()) };
     let start = usize::from(start);
-    check_footprint(start, start + (count - 1) * step, ty)?;
+    check_footprint(platform, start, start + (count - 1) * step, ty)?;
     if count == 1 {
         return Ok(());
     }
@@ -272,8 +412,8 @@ fn check_destination(platform: &Platform, alu: &Alu, count: usize) -> Result {
         && (ty.bytes(), from.bytes()) == (1, 1)
         && !alu.saturate
         && !alu.sources[0].is_modified();
-    let packs_halves =
-        ty == Type::HF && (stride == 2 || (stride == 1 && count <= 8 && start % 16 == 0));
+    let packs_halves = matches!(ty, Type::HF | Type::BF)
+        && (stride == 2 || (stride == 1 && count <= platform.register_dwords() && start % 16 == 0));
     let execution = execution_bytes(alu);
     require(
         execution <= ty.bytes()
@@ -355,15 +495,21 @@ fn check_region(place: Place, region: Region, count: usize) -> Result {
 }
 
 /// `first` and `last` are the offsets of an operand's outermost elements.
-fn check_footprint(first: usize, last: usize, ty: Type) -> Result {
+fn check_footprint(platform: &Platform, first: usize, last: usize, ty: Type) -> Result {
+    let size = platform.register_bytes;
     require(first.is_multiple_of(ty.bytes()), "an operand is aligned to its type")?;
-    require(last / GRF_BYTES < GRF_COUNT, "an operand lies within the register file")?;
-    require(last / GRF_BYTES - first / GRF_BYTES < 2, "an operand spans at most two registers")
+    require(last / size < platform.max_registers, "an operand lies within the register file")?;
+    require(last / size - first / size < 2, "an operand spans at most two registers")
 }
 
-fn check_rows(region: Region, count: usize, byte: impl Fn(usize) -> usize) -> Result {
+fn check_rows(
+    platform: &Platform,
+    region: Region,
+    count: usize,
+    byte: impl Fn(usize) -> usize,
+) -> Result {
     let width = usize::from(region.width).min(count);
-    let register = |channel| byte(channel) / GRF_BYTES;
+    let register = |channel| byte(channel) / platform.register_bytes;
     require(
         (0..count).step_by(width).all(|row| register(row) == register(row + width - 1)),
         "a row of a region lies within one register",
@@ -371,18 +517,33 @@ fn check_rows(region: Region, count: usize, byte: impl Fn(usize) -> usize) -> Re
 }
 
 fn check_send(platform: &Platform, send: &Send, count: u8) -> Result {
-    require(count <= 16, "a message has at most 16 channels")?;
+    require(count <= platform.message_channels, "a message has too many channels")?;
+    require(
+        match send.extended {
+            Extended::Immediate(bits) => bits == 0 || platform.encoding.syntax == Syntax::Xe,
+            Extended::Register { .. } => {
+                platform.encoding.syntax == Syntax::Xe
+                    && !(platform.has_lsc_offsets && send.unit == Unit::Global)
+            }
+            Extended::SurfaceState { offset, .. } => {
+                platform.has_lsc && (offset == 0 || platform.has_lsc_offsets)
+            }
+        },
+        "this generation lacks the form of extended descriptor",
+    )?;
     let descriptor = send.resolve(|_| 0);
     let run = |first: u8, length: usize| usize::from(first)..usize::from(first) + length;
     let overlap = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start) < a.end.min(b.end);
     let payload = run(send.payload, descriptor.payload_length());
     let response = send.response.map_or(0..0, |first| run(first, descriptor.response_length()));
     let tail = match send.tail {
-        Tail::Split { register, length } => run(register, length.into()),
+        Tail::Split { register, .. } => run(register, descriptor.tail_length.into()),
         Tail::Joined(_) => 0..0,
     };
     require(
-        [&payload, &tail, &response].iter().all(|registers| registers.end <= GRF_COUNT),
+        [&payload, &tail, &response]
+            .iter()
+            .all(|registers| registers.end <= platform.max_registers),
         "a message lies within the register file",
     )?;
     require(
@@ -390,7 +551,7 @@ fn check_send(platform: &Platform, send: &Send, count: u8) -> Result {
         "the two payloads of a split send do not overlap",
     )?;
     require(
-        response.end < GRF_COUNT || !overlap(&payload, &response),
+        response.end < GRF_COUNT || platform.has_lsc || !overlap(&payload, &response),
         "a reply that overlaps its payload stays out of r127",
     )?;
     require(

@@ -189,36 +189,19 @@ impl Platform {
     ///
     /// | Instruction | Xe-LP and Xe-HPG | Xe2 |
     /// |---|---|---|
-    /// | A message | All | All, float or integer |
+    /// | A message | All (inferred on Xe-LP) | All, float or integer |
     /// | Another that takes a token | The inferred one | The inferred one |
     /// | One that waits for a destination | The inferred one | The inferred one, or all |
     /// | One that waits for sources | None | The inferred one |
     pub fn holds_waits(&self, instruction: &Instruction, waits: Waits) -> bool {
-        let Some(scoreboard) = self.scoreboard else { return waits == Waits::NONE };
+        if self.scoreboard.is_none() {
+            return waits == Waits::NONE;
+        }
         let has_pipes = match waits.pipes {
             Pipes::Inferred => waits.distance == 0 || self.inferred_pipe(instruction).is_some(),
-            Pipes::All => waits.distance > 0 && scoreboard.has_several_pipes(),
-            Pipes::One(pipe) => {
-                waits.distance > 0 && scoreboard.has_several_pipes() && scoreboard.has_pipe(pipe)
-            }
+            Pipes::All | Pipes::One(_) => waits.distance > 0,
         };
-        let Some((wait, _)) = waits.token.filter(|_| waits.distance > 0) else { return has_pipes };
-        let is_wide = scoreboard.max_tokens > 16;
-        let is_inferred = waits.pipes == Pipes::Inferred;
-        has_pipes
-            && match (self.pipe(instruction), wait) {
-                (Some(Pipe::Message(_)), TokenUse::Take) => match waits.pipes {
-                    Pipes::Inferred | Pipes::All => true,
-                    Pipes::One(pipe) => {
-                        is_wide && matches!(pipe, InOrder::Float | InOrder::Integer)
-                    }
-                },
-                (Some(Pipe::Math | Pipe::Systolic), TokenUse::Take) => is_inferred,
-                (Some(Pipe::Systolic), _) => is_wide && is_inferred,
-                (Some(Pipe::Message(_) | Pipe::Math), _) | (_, TokenUse::Take) => false,
-                (_, TokenUse::Destination) => is_inferred || (is_wide && waits.pipes == Pipes::All),
-                (_, TokenUse::Sources) => is_wide && is_inferred,
-            }
+        has_pipes && xe::waits::encode(self, instruction, waits).is_some()
     }
 
     /// A descriptor in `a0` counts as one of no registers.

@@ -11,8 +11,8 @@ use crate::code::{Encoding, Syntax};
 
 pub const ENCODING: Encoding = Encoding {
     syntax: Syntax::Gen9,
-    decode: decode::decode,
-    encode: encode::encode,
+    decode: |_, word| decode::decode(word),
+    encode: |_, instruction| encode::encode(instruction),
     expand: compact::expand,
     compact: compact::compact,
 };

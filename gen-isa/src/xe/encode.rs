@@ -1,186 +1,267 @@
 //! Instructions to bits. They must have passed [`Platform::check`].
 
 use super::fields::*;
+use super::waits;
 use crate::*;
 
-pub fn encode(instruction: &Instruction) -> Word {
+struct Writer<'a> {
+    platform: &'a Platform,
+    layout: &'a Layout,
+    word: Word,
+}
+
+pub fn encode(platform: &Platform, instruction: &Instruction) -> Word {
     let Instruction { channels, predicate, flag, hints, waits, operation } = *instruction;
-    let word = &mut Word::default();
-    word.set(WAITS, waits_code(waits));
-    word.set(CHANNELS_LOG2, channels.count.ilog2());
-    word.set(FIRST_CHANNEL, channels.first / 4);
+    let (layout, mut word) = (layout(platform), Word::default());
+    let code = waits::encode(platform, instruction, waits);
+    word.set(layout.waits, code.expect("the checker refuses waits that do not fit"));
+    word.set(layout.channels_log2, channels.count.ilog2());
+    word.set(layout.first_channel, channels.first / layout.channel_group);
     word.set(NO_MASK, channels.no_mask);
-    word.set(FLAG, flag.0);
+    word.set(layout.flag, flag.0);
     if let Some(Predicate { mode, invert }) = predicate {
-        word.set(PREDICATE, mode as u32);
+        let base = if mode == PredicateMode::Own { 0 } else { layout.predicate_base };
+        word.set(layout.predicate, mode as u32 - base);
         word.set(PREDICATE_INVERT, invert);
     }
     word.set(ATOMIC, hints.atomic);
     word.set(BREAKPOINT, hints.breakpoint);
+    let mut writer = Writer { platform, layout, word };
     match &operation {
-        Operation::Alu(alu) => put_alu(word, alu),
-        Operation::Macro(_) | Operation::Dpas(_) => unreachable!("the checker refuses math macros"),
-        Operation::Send(send) => put_send(word, send),
-        Operation::Branch(branch) => put_branch(word, branch),
-        Operation::Jump(jump) => put_jump(word, jump),
-        Operation::Wait => put_sync(word, sync::BARRIER, None),
-        Operation::Sync(Synchronize::Nop) => put_sync(word, sync::NOP, None),
-        Operation::Sync(Synchronize::Sources(tokens)) => put_sync(word, sync::SOURCES, *tokens),
+        Operation::Alu(alu) => writer.alu(alu),
+        Operation::Macro(step) => writer.macro_step(step),
+        Operation::Dpas(dpas) => writer.dpas(dpas),
+        Operation::Send(send) => writer.send(send, hints.serialize),
+        Operation::Branch(branch) => writer.branch(branch),
+        Operation::Jump(jump) => writer.jump(jump),
+        Operation::Wait => writer.sync(sync::BARRIER, platform.has_named_barriers.then_some(0)),
+        Operation::Sync(Synchronize::Nop) => writer.sync(sync::NOP, None),
+        Operation::Sync(Synchronize::Sources(tokens)) => writer.sync(sync::SOURCES, *tokens),
         Operation::Sync(Synchronize::Destinations(tokens)) => {
-            put_sync(word, sync::DESTINATIONS, *tokens);
+            writer.sync(sync::DESTINATIONS, *tokens)
         }
-        Operation::Nop => word.set(OPCODE, OPCODE_NOP),
+        Operation::Nop => writer.word.set(OPCODE, OPCODE_NOP),
     }
-    *word
+    writer.word
 }
 
-fn waits_code(Waits { distance, token, .. }: Waits) -> u32 {
-    let Some((wait, number)) = token else { return distance.into() };
-    let kind = match wait {
-        _ if distance > 0 => token::WITH_DISTANCE + u32::from(distance),
-        TokenUse::Take => token::TAKE,
-        TokenUse::Sources => token::SOURCES,
-        TokenUse::Destination => token::DESTINATION,
-    };
-    kind << 4 | u32::from(number)
-}
-
-fn put_register(word: &mut Word, fields: &RegisterFields, place: Place) {
-    match place {
-        Place::Grf(byte) => {
-            word.set(fields.is_general, true);
-            word.scatter(&[fields.byte, fields.register], byte.into());
+impl Writer<'_> {
+    /// `code` is that of [`AluOp`] and its like.
+    fn opcode(&mut self, code: u32) {
+        match code {
+            MATH_BASE.. => {
+                self.word.set(OPCODE, OPCODE_MATH);
+                self.word.set(FUNCTION, code - MATH_BASE);
+            }
+            0..0x20 => self.word.set(OPCODE, LOGIC_BASE + code),
+            _ => self.word.set(OPCODE, code),
         }
-        Place::Arf { kind, number, byte } => {
-            word.set(fields.register, (kind as u8) << 4 | number);
-            word.set(fields.byte, byte);
-        }
-        Place::Indirect { .. } => unreachable!("the checker keeps this operand direct"),
     }
-}
 
-fn put_place(word: &mut Word, fields: &PlaceFields, place: Place, ty: Type) {
-    word.set(fields.ty, type_code(ty));
-    let Place::Indirect { address, offset } = place else {
-        return put_register(word, &fields.direct, place);
-    };
-    word.set(fields.indirect, true);
-    word.set(fields.address, address);
-    word.set(fields.offset, offset as u16);
-}
+    fn register(&mut self, fields: &RegisterFields, place: Place) {
+        let size = self.platform.register_bytes as u16;
+        let (number, byte) = match place {
+            Place::Grf(start) => (start / size, start % size),
+            Place::Arf { kind, number, byte } => {
+                ((kind as u16) << 4 | u16::from(number), byte.into())
+            }
+            Place::Indirect { .. } => unreachable!("the checker keeps this operand direct"),
+        };
+        let rest = fields.odd.split(&mut self.word, byte);
+        self.word.set(fields.is_general, matches!(place, Place::Grf(_)));
+        self.word.set(fields.register, number);
+        self.word.set(fields.byte, rest);
+    }
 
-fn put_source(word: &mut Word, fields: &SourceFields, source: Source) {
-    match source {
-        Source::Register { place, region, ty, negate, absolute } => {
-            put_place(word, &fields.place, place, ty);
-            word.set(fields.negate, negate);
-            word.set(fields.absolute, absolute);
-            word.set_region(&fields.region, region);
-        }
-        Source::Immediate { ty, bits } => {
-            word.set(fields.is_immediate, true);
-            word.set(fields.place.ty, type_code(ty));
-            match ty {
-                Type::UW | Type::W | Type::HF => word.set(IMMEDIATE, bits << 16 | bits),
-                Type::UQ | Type::Q | Type::DF => word.scatter(&[IMMEDIATE, UIP], bits),
-                _ => word.set(IMMEDIATE, bits),
+    /// An operand that is whole general registers, or null.
+    fn general(&mut self, fields: &RegisterFields, first: Option<u8>) {
+        self.word.set(fields.is_general, first.is_some());
+        self.word.set(fields.register, first.unwrap_or(0));
+    }
+
+    fn place(&mut self, fields: &PlaceFields, place: Place, ty: Type) {
+        self.word.set(fields.ty, type_code(ty));
+        let Place::Indirect { address, offset } = place else {
+            return self.register(&fields.direct, place);
+        };
+        let rest = fields.direct.odd.split(&mut self.word, offset as u16);
+        self.word.set(fields.indirect, true);
+        self.word.set(fields.address, address);
+        self.word.set(fields.offset, rest);
+    }
+
+    fn source(&mut self, fields: &SourceFields, source: Source) {
+        match source {
+            Source::Register { place, region, ty, negate, absolute } => {
+                self.place(&fields.place, place, ty);
+                self.word.set(fields.negate, negate);
+                self.word.set(fields.absolute, absolute);
+                self.word.set_region(&fields.region, region);
+            }
+            Source::Immediate { ty, bits } => {
+                self.word.set(fields.is_immediate, true);
+                self.word.set(fields.place.ty, type_code(ty));
+                match ty {
+                    Type::UW | Type::W | Type::HF => self.word.set(IMMEDIATE, bits << 16 | bits),
+                    Type::UQ | Type::Q | Type::DF => self.word.scatter(&[IMMEDIATE, UIP], bits),
+                    _ => self.word.set(IMMEDIATE, bits),
+                }
             }
         }
     }
-}
 
-fn put_alu(word: &mut Word, alu: &Alu) {
-    match alu.op as u32 {
-        code @ MATH_BASE.. => {
-            word.set(OPCODE, OPCODE_MATH);
-            word.set(FUNCTION, code - MATH_BASE);
-        }
-        code @ 0..0x20 => word.set(OPCODE, LOGIC_BASE + code),
-        code => word.set(OPCODE, code),
-    }
-    word.set(SATURATE, alu.saturate);
-    word.set(WRITE_ACCUMULATOR, alu.write_accumulator);
-    if let Some(condition) = alu.condition {
-        word.set(FUNCTION, condition as u32);
-    }
-    let Destination { place, stride, ty } = alu.destination;
-    put_place(word, &DESTINATION, place, ty);
-    if alu.op.arity() == 3 {
-        word.set(ternary::DESTINATION_IS_STRIDED, stride == 2);
-        for (fields, source) in ternary::SOURCES.iter().zip(alu.sources) {
-            put_ternary_source(word, fields, source);
-        }
-    } else {
-        word.set(DESTINATION_STRIDE, stride_code(stride));
-        for (fields, &source) in SOURCES.iter().zip(alu.sources()) {
-            put_source(word, fields, source);
+    fn operands(&mut self, destination: Destination, sources: &[Source]) {
+        let (layout, Destination { place, stride, ty }) = (self.layout, destination);
+        self.place(&layout.destination, place, ty);
+        if sources.len() == 3 {
+            self.word.set(ternary::DESTINATION_IS_STRIDED, stride == 2);
+            for (fields, &source) in layout.ternary.iter().zip(sources) {
+                self.ternary_source(fields, source);
+            }
+        } else {
+            self.word.set(DESTINATION_STRIDE, stride_code(stride));
+            for (fields, &source) in layout.sources.iter().zip(sources) {
+                self.source(fields, source);
+            }
         }
     }
-}
 
-fn put_ternary_source(word: &mut Word, fields: &ternary::SourceFields, source: Source) {
-    word.set(fields.ty, type_code(source.ty()));
-    match source {
-        Source::Immediate { bits, .. } => {
-            word.scatter(fields.is_immediate.as_slice(), 1);
-            word.set(fields.immediate, bits);
+    fn alu(&mut self, alu: &Alu) {
+        self.opcode(alu.op as u32);
+        self.word.set(SATURATE, alu.saturate);
+        self.word
+            .set(WRITE_ACCUMULATOR, alu.write_accumulator && self.platform.has_accumulator_control);
+        self.operands(alu.destination, alu.sources());
+        if alu.op == AluOp::Movi {
+            // It has a second source, which is always null.
+            self.source(&self.layout.sources[1], Source::NULL);
         }
-        Source::Register { place, region, negate, absolute, .. } => {
-            put_register(word, &fields.direct, place);
-            word.set(fields.negate, negate);
-            word.set(fields.absolute, absolute);
-            let vertical = region.vertical.unwrap_or(0);
-            let code = ternary::VERTICAL_STRIDES.iter().position(|&stride| stride == vertical);
-            word.scatter(fields.vertical, code.unwrap_or(0) as u64);
-            let stride = if fields.vertical.is_empty() { vertical } else { region.horizontal };
-            word.set(fields.horizontal, stride_code(stride));
-        }
-    }
-}
-
-fn put_send(word: &mut Word, message: &Send) {
-    use send::*;
-    word.set(OPCODE, OPCODE_SEND);
-    word.set(FUNCTION, message.unit as u32);
-    put_register(word, &DESTINATION.direct, message.response.map_or(Place::NULL, Place::register));
-    put_register(word, &SOURCES[0].place.direct, Place::register(message.payload));
-    if let Tail::Split { register, length } = message.tail {
-        put_register(word, &SOURCES[1].place.direct, Place::register(register));
-        word.set(TAIL_LENGTH, length);
-    }
-    word.set(DESCRIPTOR_INDIRECT, message.descriptor.is_none());
-    word.scatter(&DESCRIPTOR, message.descriptor.unwrap_or(0).into());
-    word.set(END_OF_THREAD, message.end_of_thread);
-}
-
-fn put_branch(word: &mut Word, branch: &Branch) {
-    word.set(OPCODE, branch.op as u32);
-    word.set(WRITE_ACCUMULATOR, branch.branch_control);
-    word.set(SOURCES[0].is_immediate, true);
-    word.set(IMMEDIATE, branch.jip as u32);
-    word.set(SOURCES[1].is_immediate, branch.op.has_uip());
-    word.set(UIP, branch.uip as u32);
-}
-
-fn put_jump(word: &mut Word, jump: &Jump) {
-    word.set(OPCODE, jump.op as u32);
-    if jump.is_call() {
-        put_register(word, &DESTINATION.direct, jump.link.place);
-    }
-    match if jump.op == JumpOp::Return { jump.origin } else { jump.target } {
-        Source::Register { place, .. } => put_register(word, &SOURCES[0].place.direct, place),
-        Source::Immediate { bits, .. } => {
-            word.set(SOURCES[0].is_immediate, true);
-            word.set(IMMEDIATE, bits);
+        if alu.op == AluOp::Bfn {
+            let code = bfn::CONDITIONS.iter().position(|&condition| condition == alu.condition);
+            self.word.set(bfn::CONDITION, code.unwrap_or(0) as u64);
+            self.word.scatter(&bfn::TRUTH_TABLE, alu.truth_table.into());
+        } else if let Some(condition) = alu.condition {
+            self.word.set(FUNCTION, condition as u32);
         }
     }
-}
 
-fn put_sync(word: &mut Word, function: u32, tokens: Option<u32>) {
-    word.set(OPCODE, OPCODE_SYNC);
-    word.set(FUNCTION, function);
-    word.set(DESTINATION_STRIDE, stride_code(1));
-    if let Some(tokens) = tokens {
-        put_source(word, &SOURCES[0], Source::Immediate { ty: Type::UD, bits: tokens.into() });
+    fn ternary_source(&mut self, fields: &ternary::SourceFields, source: Source) {
+        self.word.set(fields.ty, type_code(source.ty()));
+        match source {
+            Source::Immediate { bits, .. } => {
+                self.word.scatter(fields.is_immediate.as_slice(), 1);
+                self.word.set(fields.immediate, bits);
+            }
+            Source::Register { place, region, negate, absolute, .. } => {
+                self.register(&fields.direct, place);
+                self.word.set(fields.negate, negate);
+                self.word.set(fields.absolute, absolute);
+                let vertical = region.vertical.unwrap_or(0);
+                let code = ternary::VERTICAL_STRIDES.iter().position(|&stride| stride == vertical);
+                self.word.scatter(fields.vertical, code.unwrap_or(0) as u64);
+                let stride = if fields.vertical.is_empty() { vertical } else { region.horizontal };
+                self.word.set(fields.horizontal, stride_code(stride));
+            }
+        }
+    }
+
+    fn macro_step(&mut self, step: &Macro) {
+        let (platform, layout, arity) = (self.platform, self.layout, step.op.arity());
+        let sources = [0, 1, 2].map(|index| {
+            let MacroOperand { register, negate, .. } = step.sources[index];
+            let region =
+                if arity == 3 && index < 2 { Region::PACKED } else { Region::new(1, 1, 0) };
+            let place = platform.register(register);
+            Source::Register { place, region, ty: step.ty, negate, absolute: false }
+        });
+        self.opcode(step.op as u32);
+        let destination = Destination::new(platform.register(step.destination.register), step.ty);
+        self.operands(destination, &sources[..arity]);
+        let operands = [&step.destination].into_iter().chain(&step.sources[..arity]);
+        let [first, second, third] = layout.ternary.each_ref().map(|fields| fields.direct.byte);
+        for (operand, field) in operands.zip([layout.destination.direct.byte, first, second, third])
+        {
+            self.word.set(field, operand.extension.unwrap_or(NO_EXTENSION));
+        }
+    }
+
+    fn dpas(&mut self, matrices: &Dpas) {
+        let (destination, [addend, b, a]) = (&self.layout.destination, &self.layout.ternary);
+        self.word.set(OPCODE, if matrices.shares_rows { OPCODE_DPASW } else { OPCODE_DPAS });
+        self.word.set(dpas::DEPTH_LOG2, matrices.depth.ilog2());
+        self.word.set(dpas::ROWS, matrices.rows - 1);
+        self.general(&destination.direct, Some(matrices.destination.0));
+        self.word.set(destination.ty, type_code(matrices.destination.1));
+        self.general(&addend.direct, matrices.addend.0);
+        self.word.set(addend.ty, type_code(matrices.addend.1));
+        self.general(&b.direct, Some(matrices.b.0));
+        self.register(&a.direct, Place::Grf(matrices.a.0));
+        for (fields, precision) in dpas::PRECISIONS.iter().zip([matrices.b.1, matrices.a.1]) {
+            let found = dpas::CODES.iter().find(|(one, _)| *one == precision);
+            self.word.scatter(fields, found.map_or(0, |&(_, code)| code));
+        }
+    }
+
+    fn send(&mut self, message: &Send, serialize: bool) {
+        use send::*;
+        let Layout { destination, sources, .. } = self.layout;
+        self.word.set(OPCODE, OPCODE_SEND);
+        self.word.set(FUNCTION, message.unit as u32);
+        self.word.set(WRITE_ACCUMULATOR, serialize);
+        self.general(&destination.direct, message.response);
+        self.general(&sources[0].place.direct, Some(message.payload));
+        if let Tail::Split { register, length } = message.tail {
+            self.general(&sources[1].place.direct, Some(register));
+            self.word.set(TAIL_LENGTH, length);
+        }
+        self.word.set(DESCRIPTOR_INDIRECT, message.descriptor.is_none());
+        self.word.scatter(&DESCRIPTOR, message.descriptor.unwrap_or(0).into());
+        self.word.set(END_OF_THREAD, message.end_of_thread);
+        match message.extended {
+            Extended::Immediate(bits) => return self.word.scatter(&EXTENDED, (bits >> 11).into()),
+            Extended::Register { dword } => self.word.set(EXTENDED_DWORD, dword),
+            Extended::SurfaceState { dword, offset } => {
+                self.word.set(EXTENDED_DWORD, dword);
+                match self.platform.has_lsc_offsets && message.unit == Unit::Global {
+                    true => self.word.scatter(&OFFSET, offset as u64),
+                    false => self.word.set(IS_SURFACE_STATE, true),
+                }
+            }
+        }
+        self.word.set(EXTENDED_INDIRECT, true);
+    }
+
+    fn branch(&mut self, branch: &Branch) {
+        self.word.set(OPCODE, branch.op as u32);
+        self.word.set(WRITE_ACCUMULATOR, branch.branch_control);
+        self.word.set(self.layout.sources[0].is_immediate, true);
+        self.word.set(IMMEDIATE, branch.jip as u32);
+        self.word.set(self.layout.sources[1].is_immediate, branch.op.has_uip());
+        self.word.set(UIP, branch.uip as u32);
+    }
+
+    fn jump(&mut self, jump: &Jump) {
+        let Layout { destination, sources: [source, _], .. } = self.layout;
+        self.word.set(OPCODE, jump.op as u32);
+        if jump.is_call() {
+            self.register(&destination.direct, jump.link.place);
+        }
+        match if jump.op == JumpOp::Return { jump.origin } else { jump.target } {
+            Source::Register { place, .. } => self.register(&source.place.direct, place),
+            Source::Immediate { bits, .. } => {
+                self.word.set(source.is_immediate, true);
+                self.word.set(IMMEDIATE, bits);
+            }
+        }
+    }
+
+    fn sync(&mut self, function: u32, operand: Option<u32>) {
+        self.word.set(OPCODE, OPCODE_SYNC);
+        self.word.set(FUNCTION, function);
+        self.word.set(DESTINATION_STRIDE, stride_code(1));
+        if let Some(bits) = operand {
+            let source = Source::Immediate { ty: Type::UD, bits: bits.into() };
+            self.source(&self.layout.sources[0], source);
+        }
     }
 }
