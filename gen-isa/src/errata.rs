@@ -30,6 +30,8 @@ pub enum Erratum {
     /// A fence of the tile or beyond with [`Flush::None`] only covers the group. [`Flush::NoneWide`]
     /// does what that should.
     FenceWithoutFlush,
+    /// A store to local memory, or a fence of it, can overtake the thread's earlier loads from it.
+    LocalStoreAfterLoad,
 }
 
 /// Follows the instructions of a kernel in the order of their addresses.

@@ -2,7 +2,8 @@
 
 use crate::AluOp::{self, *};
 use crate::code::Encoding;
-use crate::{Erratum, Place, Scoreboard, Systolic, Type, Unit, gen9, xe};
+use crate::{Arf, Erratum, Place, Scoreboard, Systolic, Type, Unit, gen9, xe};
+use std::ops::Range;
 
 pub struct Platform {
     pub name: &'static str,
@@ -18,6 +19,8 @@ pub struct Platform {
     pub accumulators: u8,
     pub missing_operations: &'static [AluOp],
     pub has_qwords: bool,
+    /// Otherwise 64-bit integers are only moved, converted, added and shifted.
+    pub has_qword_logic: bool,
     pub has_doubles: bool,
     /// `mov` converts them to and from singles, and some arithmetic mixes them with singles.
     pub has_bfloats: bool,
@@ -65,8 +68,18 @@ pub struct Platform {
     pub message_channels: u8,
     /// Where a thread's last message goes.
     pub end_unit: Unit,
+    /// A thread starts with few of its inputs, and loads the others itself.
+    pub loads_inputs: bool,
+    /// The parts of a number that no other running thread has, from the lowest bits up. Empty where
+    /// `r0` gives a thread the address of its scratch space.
+    pub thread_slot: &'static [SlotField],
+    /// The bits of `cr0` that keep the denormals of all formats.
+    pub denormal_bits: u32,
     pub errata: &'static [Erratum],
 }
+
+/// Bits of the first dword of a register.
+pub type SlotField = (Arf, Range<u8>);
 
 pub static GEN9: Platform = Platform {
     name: "Gen9",
@@ -78,6 +91,7 @@ pub static GEN9: Platform = Platform {
     accumulators: 2,
     missing_operations: &[Movi, Ror, Rol, Dp4a, Add3, Bfn, Macl],
     has_qwords: true,
+    has_qword_logic: true,
     has_doubles: true,
     has_bfloats: false,
     has_math_macros: true,
@@ -102,6 +116,9 @@ pub static GEN9: Platform = Platform {
     extends_narrow_loads: false,
     message_channels: 16,
     end_unit: Unit::Spawner,
+    loads_inputs: false,
+    thread_slot: &[],
+    denormal_bits: 0x4C0,
     errata: &[
         Erratum::WideWriteAfterPower,
         Erratum::SwitchAfterCall,
@@ -116,6 +133,7 @@ pub static XE_LP: Platform = Platform {
     encoding: xe::LP_ENCODING,
     missing_operations: &[Smov, Lrp, Fdiv, Pow, Add3, Bfn, Macl],
     has_qwords: false,
+    has_qword_logic: false,
     has_doubles: false,
     has_math_macros: false,
     multiplies_dwords: false,
@@ -155,11 +173,14 @@ pub static XE_HPG: Platform = Platform {
     barrier_id_mask: 0,
     has_lsc: true,
     end_unit: Unit::Gateway,
+    loads_inputs: true,
+    thread_slot: &[(Arf::State, 0..3), (Arf::State, 4..6), (Arf::State, 7..14)],
     errata: &[
         Erratum::AddressesOfIdleChannels,
         Erratum::AddressWriteAfterRead,
         Erratum::UncachedWritesAtEnd,
         Erratum::FenceWithoutFlush,
+        Erratum::LocalStoreAfterLoad,
     ],
     ..XE_LP
 };
@@ -191,6 +212,8 @@ pub static XE2: Platform = Platform {
     has_lsc_offsets: true,
     extends_narrow_loads: true,
     message_channels: 32,
+    thread_slot: &[(Arf::State, 0..3), (Arf::State, 4..7), (Arf::MessageControl, 0..8)],
+    denormal_bits: 0x4000_04C0,
     errata: &[Erratum::AddressesOfIdleChannels],
     ..XE_HPG
 };

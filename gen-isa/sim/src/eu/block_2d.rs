@@ -28,7 +28,8 @@ impl Blocks {
 
     /// The elements from one row to the next in registers, and the number of rows there.
     fn shape(&self) -> (usize, usize) {
-        let (length, rows) = if self.transposed { (self.height, self.width) } else { (self.width, self.height) };
+        let (length, rows) =
+            if self.transposed { (self.height, self.width) } else { (self.width, self.height) };
         (length.next_power_of_two(), rows.next_multiple_of(self.packed_rows))
     }
 
@@ -73,13 +74,19 @@ pub fn registers(block: &Block2d, payload: &[u8], register_bytes: usize) -> usiz
 }
 
 impl MessageData<'_> {
-    pub fn block_2d(&mut self, group: &mut Group, block: &Block2d, register_bytes: usize) -> Result<()> {
+    pub fn block_2d(
+        &mut self,
+        group: &mut Group,
+        block: &Block2d,
+        register_bytes: usize,
+    ) -> Result<()> {
         let blocks = Blocks::new(block, self.addresses);
         blocks.check(block)?;
         let base = element(self.addresses, 0, 8);
         let dword = |index| element(self.addresses, index, 4);
         let [width, height, pitch] = [2, 3, 4].map(|index| (dword(index) & 0xFF_FFFF) as i64 + 1);
-        let [left, top] = [0, 1].map(|axis| i64::from(dword(5 + axis) as i32) + i64::from(block.offset[axis]));
+        let [left, top] =
+            [0, 1].map(|axis| i64::from(dword(5 + axis) as i32) + i64::from(block.offset[axis]));
         let (access, size) = (block.access, blocks.size);
         require_alignment(base, 64)?;
         ensure!(
@@ -87,7 +94,8 @@ impl MessageData<'_> {
             "a 2D surface cannot be {width} bytes wide with a pitch of {pitch}"
         );
         ensure!(left * size as i64 % 4 == 0, "a 2D block starts at a dword");
-        let (moved, block_bytes) = (self.moved(access), blocks.registers_each(register_bytes) * register_bytes);
+        let (moved, block_bytes) =
+            (self.moved(access), blocks.registers_each(register_bytes) * register_bytes);
         if access == Access::Read && moved.is_empty() {
             return Ok(());
         }

@@ -1,9 +1,9 @@
 //! The messages of the data ports, which the load-store cache replaces.
 
+use super::lanes_of;
 use super::messages::MessageData;
 use super::windows::{element, require_alignment};
 use super::{Group, atomic};
-use super::lanes_of;
 use crate::{Result, ensure};
 use gen_isa::*;
 
@@ -85,7 +85,13 @@ impl MessageData<'_> {
     }
 
     /// Each channel stands for every dword that a value of the instruction's width has there.
-    pub fn scratch(&mut self, group: &mut Group, access: Access, offset: u16, width: u8) -> Result<()> {
+    pub fn scratch(
+        &mut self,
+        group: &mut Group,
+        access: Access,
+        offset: u16,
+        width: u8,
+    ) -> Result<()> {
         let window = group.window(Surface::General, Some(self.addresses), self.slot)?;
         let (start, lanes) = (usize::from(offset) * SCRATCH_UNIT, self.lanes);
         let bytes = self.moved(access);
@@ -102,4 +108,3 @@ impl MessageData<'_> {
         Ok(())
     }
 }
-

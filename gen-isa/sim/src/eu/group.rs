@@ -19,7 +19,9 @@ pub fn synchronize(threads: &mut [Thread]) -> Result<bool> {
     let waiting = threads.iter().filter(|thread| thread.status == Waiting).count();
     Err(Fault(match threads.iter().position(|thread| matches!(thread.status, Sharing(..))) {
         Some(index) => format!("thread {index} runs a dpasw, and no thread is fused with it there"),
-        None => format!("{waiting} threads wait at a barrier that the rest of their group never reaches"),
+        None => format!(
+            "{waiting} threads wait at a barrier that the rest of their group never reaches"
+        ),
     }))
 }
 

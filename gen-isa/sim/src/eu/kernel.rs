@@ -29,7 +29,12 @@ impl DecodedKernel {
         group.state.part.platform.decode(&bytes).map_err(Fault::new)
     }
 
-    pub(super) fn fetch(&mut self, ip: u32, registers: usize, group: &Group) -> Result<&(Decoded, Usage)> {
+    pub(super) fn fetch(
+        &mut self,
+        ip: u32,
+        registers: usize,
+        group: &Group,
+    ) -> Result<&(Decoded, Usage)> {
         let offset = ip.wrapping_sub(self.entry);
         let index = offset as usize / 8;
         ensure!(ip.is_multiple_of(8), "a jump leads into the middle of an instruction");
@@ -46,7 +51,12 @@ impl DecodedKernel {
     }
 
     #[cold]
-    fn prepare(ip: u32, offset: u32, registers: usize, group: &Group) -> Result<Box<(Decoded, Usage)>> {
+    fn prepare(
+        ip: u32,
+        offset: u32,
+        registers: usize,
+        group: &Group,
+    ) -> Result<Box<(Decoded, Usage)>> {
         let platform = group.state.part.platform;
         let mut decoded = Self::decode(ip, group)?;
         let instruction = &decoded.instruction;
@@ -76,7 +86,8 @@ impl DecodedKernel {
         }
         let usage = Usage::new(platform, offset, instruction, &platform.footprint(instruction));
         // Whatever its region says, `movi` takes an address for each channel.
-        if let Operation::Alu(alu @ Alu { op: AluOp::Movi, .. }) = &mut decoded.instruction.operation
+        if let Operation::Alu(alu @ Alu { op: AluOp::Movi, .. }) =
+            &mut decoded.instruction.operation
             && let Source::Register { region, .. } = &mut alu.sources[0]
         {
             *region = Region { vertical: None, width: 1, horizontal: 0 };
@@ -85,19 +96,27 @@ impl DecodedKernel {
     }
 }
 
-
 /// What only the large register file has may be encoded by any kernel.
-fn check_register_file(platform: &Platform, instruction: &Instruction, registers: usize) -> Result<()> {
+fn check_register_file(
+    platform: &Platform,
+    instruction: &Instruction,
+    registers: usize,
+) -> Result<()> {
     if registers == platform.max_registers {
         return Ok(());
     }
     let Footprint { sources, destination, .. } = platform.footprint(instruction);
     let missing = registers * platform.register_bytes..MAX_GRF_FILE_BYTES;
     ensure!(
-        !sources.iter().chain([&destination]).any(|bytes| bytes.start.max(missing.start) < bytes.end.min(missing.end)),
+        !sources
+            .iter()
+            .chain([&destination])
+            .any(|bytes| bytes.start.max(missing.start) < bytes.end.min(missing.end)),
         "the thread has only {registers} registers"
     );
-    if let (Some(Scoreboard { tokens, .. }), Some((_, token))) = (platform.scoreboard, instruction.waits.token) {
+    if let (Some(Scoreboard { tokens, .. }), Some((_, token))) =
+        (platform.scoreboard, instruction.waits.token)
+    {
         ensure!(token < tokens, "a thread with {registers} registers has only {tokens} tokens");
     }
     Ok(())

@@ -24,7 +24,9 @@ impl MessageData<'_> {
     pub fn lsc(&mut self, platform: &Platform, group: &mut Group, lsc: &Lsc) -> Result<()> {
         let access = match lsc.op {
             LscOp::Prefetch => return Ok(()),
-            LscOp::Atomic { op, returns } => return self.lsc_atomic(platform, group, lsc, op, returns),
+            LscOp::Atomic { op, returns } => {
+                return self.lsc_atomic(platform, group, lsc, op, returns);
+            }
             LscOp::Load => Access::Read,
             LscOp::Store => Access::Write,
         };

@@ -29,7 +29,6 @@ impl MessageData<'_> {
     pub fn moved(&mut self, access: Access) -> &mut [u8] {
         if access == Access::Read { self.response } else { self.data }
     }
-
 }
 
 /// The kinds of write that a thread has made since its last fence for them.
@@ -55,8 +54,12 @@ impl Unfenced {
                 self.global |= !matches!(surface, Surface::Local | Surface::General);
             }
             Message::Lsc(Lsc { surface: Surface::Local | Surface::State(_), .. }) => {}
-            Message::Lsc(Lsc { op: LscOp::Store, cache, .. }) => self.uncached |= cache.bypasses_first(),
-            Message::Lsc(Lsc { op: LscOp::Atomic { returns: false, .. }, .. }) => self.uncached = true,
+            Message::Lsc(Lsc { op: LscOp::Store, cache, .. }) => {
+                self.uncached |= cache.bypasses_first()
+            }
+            Message::Lsc(Lsc { op: LscOp::Atomic { returns: false, .. }, .. }) => {
+                self.uncached = true
+            }
             _ => {}
         }
     }
@@ -98,7 +101,9 @@ fn lengths(platform: &Platform, descriptor: Descriptor, message: Message) -> Res
     let header = usize::from(descriptor.has_header() && !message.needs_header());
     let (lengths, suit) = match message {
         Message::Lsc(lsc) => (given, super::lsc::suits(platform, &lsc, given)),
-        Message::LscFence(_) => (given, (given.addresses, given.data) == (1, 0) && given.response <= 1),
+        Message::LscFence(_) => {
+            (given, (given.addresses, given.data) == (1, 0) && given.response <= 1)
+        }
         Message::Block2d(_) => (given, given == full),
         _ => (
             full,
@@ -138,7 +143,8 @@ impl Thread {
             None => &mut vec![0; lengths.response * size],
         };
         let header = (header_bytes > 0).then_some(&*header);
-        let mut exchange = MessageData { header, addresses, data, response, lanes, slot: self.slot };
+        let mut exchange =
+            MessageData { header, addresses, data, response, lanes, slot: self.slot };
         ensure!(
             lanes == 0 || !self.flow.is_idle() || !has_effect(message),
             "a fused unit sends this even though all its channels have skipped it"

@@ -123,7 +123,7 @@ impl Thread {
             exponents: Default::default(),
             status: ThreadStatus::Running,
             signalled: None,
- jumps: Default::default(),
+            jumps: Default::default(),
             notified: false,
             executed: 0,
         }
@@ -175,8 +175,13 @@ impl Thread {
         }
         let lanes = self.enabled(instruction.channels);
         let footprint = match &instruction.operation {
-            Operation::Alu(alu) if usage.is_indirect => Some(self.resolve(instruction, alu, lanes)?),
-            Operation::Send(send) if send.descriptor.is_none() || matches!(send.extended, Extended::Register { .. }) => {
+            Operation::Alu(alu) if usage.is_indirect => {
+                Some(self.resolve(instruction, alu, lanes)?)
+            }
+            Operation::Send(send)
+                if send.descriptor.is_none()
+                    || matches!(send.extended, Extended::Register { .. }) =>
+            {
                 Some(self.platform.message_footprint(send, self.registers.descriptor(send)))
             }
             _ => None,

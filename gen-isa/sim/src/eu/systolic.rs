@@ -56,10 +56,13 @@ pub fn multiply(platform: &Platform, dpas: &Dpas, a: &[u8], lanes: u32, file: &m
             let steps = a.chunks(per_step).zip(b.chunks(per_step)).map(dot);
             let bits = match to.is_float() {
                 // Each step of the array hands a single to the next.
-                true => result.bits(steps.fold(addend.value(start), |sum, step| ((sum + step) as f32).into())),
+                true => result.bits(
+                    steps.fold(addend.value(start), |sum, step| ((sum + step) as f32).into()),
+                ),
                 false => start.wrapping_add_signed(steps.sum::<f64>() as i64),
             };
-            file[d.start + index * to.bytes()..][..to.bytes()].copy_from_slice(&bits.to_le_bytes()[..to.bytes()]);
+            file[d.start + index * to.bytes()..][..to.bytes()]
+                .copy_from_slice(&bits.to_le_bytes()[..to.bytes()]);
         }
     }
 }

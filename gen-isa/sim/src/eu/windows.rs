@@ -45,7 +45,12 @@ enum Location {
 
 impl Group<'_> {
     /// `slot` is the thread's number in a scratch surface.
-    pub(super) fn window(&self, surface: Surface, header: Option<&[u8]>, slot: u32) -> Result<Window> {
+    pub(super) fn window(
+        &self,
+        surface: Surface,
+        header: Option<&[u8]>,
+        slot: u32,
+    ) -> Result<Window> {
         let fields = match surface {
             Surface::Flat => return Ok(Window::Flat),
             Surface::Local => return Ok(Window::Local),
@@ -58,7 +63,8 @@ impl Group<'_> {
             Surface::State(offset) => self.state.surface_at(self.memory, offset)?,
         };
         let base = state::address(&fields[8..]);
-        let last = bits(fields[3], 31, 21) << 21 | bits(fields[2], 29, 16) << 7 | bits(fields[2], 6, 0);
+        let last =
+            bits(fields[3], 31, 21) << 21 | bits(fields[2], 29, 16) << 7 | bits(fields[2], 6, 0);
         match bits(fields[0], 31, 29) {
             SURFACE_TYPE_BUFFER => Ok(Window::Buffer { base, size: u64::from(last) + 1 }),
             SURFACE_TYPE_NULL => Ok(Window::Buffer { base, size: 0 }),
@@ -154,7 +160,9 @@ impl Group<'_> {
         match self.locate(window, address, bytes)? {
             Location::Memory(address) if bytes == 2 => {
                 let shift = address % 4 * 8;
-                let merge = |dword: u64| dword & !(0xFFFF << shift) | (change(dword >> shift & 0xFFFF) & 0xFFFF) << shift;
+                let merge = |dword: u64| {
+                    dword & !(0xFFFF << shift) | (change(dword >> shift & 0xFFFF) & 0xFFFF) << shift
+                };
                 Ok(self.update(Window::Flat, address & !3, 4, &merge)? >> shift & 0xFFFF)
             }
             Location::Memory(address) => {

@@ -68,7 +68,8 @@ impl Unit<'_> {
     fn operate_on_floats(&self, first: &mut [f64], second: &Lanes<f64>, third: &Lanes<f64>) {
         let alu = self.alu;
         let types = alu.sources().iter().map(|source| source.ty()).chain([alu.destination.ty]);
-        let widest = types.filter(|&ty| ty.is_float() && ty != Type::BF).max_by_key(|ty| ty.bytes());
+        let widest =
+            types.filter(|&ty| ty.is_float() && ty != Type::BF).max_by_key(|ty| ty.bytes());
         let format = Format::new(widest.unwrap_or(Type::F), self.control);
         match alu.op {
             Sel => {

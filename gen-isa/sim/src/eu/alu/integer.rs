@@ -99,7 +99,8 @@ impl Unit<'_> {
             }
             Dp4a => {
                 let [_, left, right] = [0, 1, 2].map(|index| {
-                    let (bits, is_signed) = (&self.sources[index], alu.sources[index].ty().is_signed_integer());
+                    let (bits, is_signed) =
+                        (&self.sources[index], alu.sources[index].ty().is_signed_integer());
                     let ty = if is_signed { Type::B } else { Type::UB };
                     move |lane: usize, byte: usize| ty.integer(bits[lane] >> (8 * byte))
                 });

@@ -74,7 +74,8 @@ impl Thread {
             }
         }
         let Destination { place, ty, .. } = alu.destination;
-        let start = if let Place::Grf(byte) = place { usize::from(byte) & (registers.size - 1) } else { 0 };
+        let start =
+            if let Place::Grf(byte) = place { usize::from(byte) & (registers.size - 1) } else { 0 };
         let writers = if alu.write_accumulator { lanes } else { 0 };
         let results = &mut [0; 32][..count];
         let mut unit = Unit {
