@@ -29,8 +29,6 @@ pub fn apply(op: AtomicOp, bytes: usize, old: u64, [first, second]: [u64; 2]) ->
         FloatSubtract => format.bits(format.sum(float(old), -float(first))),
         CompareExchange if old == first => second,
         FloatCompareExchange if float(old) == float(first) => second,
-        FloatAdd => (float(old) + float(first)).to_bits().into(),
-        FloatSubtract => (float(old) - float(first)).to_bits().into(),
         Load | CompareExchange | FloatCompareExchange => old,
     }
 }

@@ -111,8 +111,7 @@ impl Format {
         match (self.ty, self.rounding) {
             (Type::DF, Rounding::Nearest) => a.mul_add(b, c),
             (Type::F, Rounding::Nearest) => (a as f32).mul_add(b as f32, c as f32).into(),
-            // The product is exact. A sum that is not has one term far below the other's last bit,
-            // and only a product too large for a half can then be a tie.
+            // The sum is exact, unless it overflows a half or the product is too small to matter.
             (Type::HF, Rounding::Nearest) => nearest_half(a * b + c),
             _ => self.fused_in_software(a, b, c),
         }

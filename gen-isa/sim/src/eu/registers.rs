@@ -1,6 +1,6 @@
 //! A thread's registers, and the regions through which instructions see them.
 
-use super::{Lanes, ThreadStart, UNWRITTEN, lanes_of};
+use super::{ThreadStart, UNWRITTEN, lanes_of};
 use crate::{Fault, Result, ensure};
 use gen_isa::*;
 use std::ops::Range;
