@@ -18,6 +18,7 @@ header! {
         }
         GemClose = drm_gem_close { handle: u32, pad: u32 }
     }
+    replies {}
     requests {
         DRM_IOCTL_VERSION = request_code_readwrite(0x00, Version);
         DRM_IOCTL_GEM_CLOSE = request_code_write(0x09, GemClose);

@@ -9,6 +9,7 @@ macro_rules! header {
     (
         constants { $($constant:ident: $constant_ty:ty = $value:expr;)* }
         structures { $($name:ident = $c_name:ident { $($field:ident: $ty:ty),* $(,)? })* }
+        replies { $($reply:ident = $c_reply:ident { $($part:ident: $part_ty:ty),* $(,)? })* }
         requests { $($request:ident = $direction:ident($number:expr, $argument:ident);)* }
     ) => {
         $(pub const $constant: $constant_ty = $value;)*
@@ -18,6 +19,13 @@ macro_rules! header {
             #[allow(non_snake_case)]
             #[derive(Clone, Copy, Debug, Default)]
             pub struct $name { $(pub $field: $ty),* }
+        )*
+        $(
+            #[doc = concat!("`struct ", stringify!($c_reply), "`, without any array at its end")]
+            #[repr(C)]
+            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+            #[derive(zerocopy::FromBytes, zerocopy::Immutable, zerocopy::IntoBytes)]
+            pub struct $reply { $(pub $part: $part_ty),* }
         )*
         $(
             pub const $request: u64 = nix::$direction!(b'd', $number, size_of::<$argument>()) as u64;
@@ -36,6 +44,13 @@ macro_rules! header {
                     std::mem::offset_of!($name, $field) as u64,
                 ),)*
             )*
+            $(
+                (concat!("sizeof(struct ", stringify!($c_reply), ")"), size_of::<$reply>() as u64),
+                $((
+                    concat!("offsetof(struct ", stringify!($c_reply), ", ", stringify!($part), ")"),
+                    std::mem::offset_of!($reply, $part) as u64,
+                ),)*
+            )*
         ];
     };
 }
@@ -48,6 +63,9 @@ pub mod xe;
 pub use nix::errno::Errno;
 pub use node::{Node, Version};
 
+/// How the simulator describes itself in [`Version`].
+pub const SIMULATOR_DESCRIPTION: &str = "Zeolite's simulated Intel Graphics";
+
 pub type Result<T> = std::result::Result<T, Errno>;
 
 /// The argument of one ioctl.
@@ -58,6 +76,38 @@ pub trait Ioctl: Sized {
 /// A 48-bit GPU address as the kernel wants it: with the top bit extended.
 pub fn canonical(address: u64) -> u64 {
     ((address << 16) as i64 >> 16) as u64
+}
+
+/// The kinds of engine, which both drivers number alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EngineClass {
+    Render = 0,
+    Copy = 1,
+    Compute = 4,
+}
+
+/// Which execution units a GPU has. From Xe-LP on, a subslice is what Intel calls a dual subslice
+/// or an Xe core.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Topology {
+    /// A bit for each that is not fused off.
+    pub subslices: u128,
+    pub execution_units: u32,
+}
+
+/// The first 128 bits of a mask.
+fn mask(bytes: &[u8]) -> u128 {
+    bytes.iter().take(16).rev().fold(0, |mask, &byte| mask << 8 | u128::from(byte))
+}
+
+/// The records that follow a header of `header_bytes`, which starts with their number.
+fn records<T: zerocopy::FromBytes>(reply: &[u8], header_bytes: usize) -> Result<Vec<T>> {
+    let count = u32::from_ne_bytes(*reply.first_chunk().ok_or(Errno::EPROTO)?);
+    let record = |index| {
+        let bytes = reply.get(header_bytes + index * size_of::<T>()..).unwrap_or_default();
+        T::read_from_prefix(bytes).map(|(record, _)| record).map_err(|_| Errno::EPROTO)
+    };
+    (0..count as usize).map(record).collect()
 }
 
 /// A timeout as both drivers take it: in nanoseconds, and negative if there is none.

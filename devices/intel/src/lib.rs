@@ -16,8 +16,7 @@ mod stream;
 mod walker;
 
 use gpu::IntelGpu;
-use kmd_abi::Node;
-use kmd_abi::i915::SIMULATOR_DESCRIPTION;
+use kmd_abi::{Node, SIMULATOR_DESCRIPTION};
 use std::sync::Arc;
 use zeolite_abi::{KernelCode, Signature};
 use zeolite_hal::{Device, DeviceInfo, Kernel, Memory, Result, Stream};

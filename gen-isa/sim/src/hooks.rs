@@ -1,9 +1,10 @@
 //! The C library functions that this library stands in for.
 //!
-//! The render node is a memory file. On x86-64, variadic integer arguments travel as fixed ones
+//! The render node is a memory file, which holds the buffers, so `mmap` needs no hook.
+//! On x86-64, variadic integer arguments travel as fixed ones
 //! do, so the hooks can declare them.
 
-use crate::i915::OpenNode;
+use crate::kernel_driver::OpenNode;
 use crate::part::Part;
 use libc::{c_char, c_int, c_uint, c_ulong, c_void};
 use std::collections::BTreeMap;
@@ -28,15 +29,11 @@ fn identity(descriptor: c_int) -> Option<(u64, u64)> {
 
 fn open_node(flags: c_int) -> c_int {
     zeolite_settings::init_logging();
-    let Some(part) = Part::chosen() else {
-        kmd_abi::Errno::ENODEV.set();
-        return -1;
-    };
     let flags = if flags & libc::O_CLOEXEC == 0 { 0 } else { libc::MFD_CLOEXEC };
     // SAFETY: the name is a C string.
     let descriptor = unsafe { libc::memfd_create(c"zeolite-intel-sim".as_ptr(), flags) };
     if let Some(identity) = identity(descriptor) {
-        lock(&NODES).insert(identity, Arc::new(OpenNode::new(part)));
+        lock(&NODES).insert(identity, Arc::new(OpenNode::new(Part::chosen())));
     }
     descriptor
 }
@@ -93,7 +90,7 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, argument: *mut c
             return next(descriptor, request, argument);
         };
         // The kernel looks at the low half only, and some callers sign-extend it.
-        node.ioctl(u64::from(request as u32), argument).map_or_else(
+        node.ioctl(descriptor, u64::from(request as u32), argument).map_or_else(
             |error| {
                 error.set();
                 -1

@@ -1,21 +1,23 @@
 //! An Intel GPU, one of the [`part`]s, for any user-mode driver in the process that loads this library.
 //!
-//! From the outside in: [`hooks`] pose as a render node, [`i915`] answers its ioctls, an
-//! [`engine`] per context runs batches through the command [`streamer`], whose [`walker`] starts
-//! threads on the execution units, [`eu`]. These decode the very bytes that hardware would.
+//! From the outside in: [`hooks`] pose as a render node, a [`kernel_driver`] answers its ioctls,
+//! and an [`engine`] per context runs batches through the command [`streamer`]. That copies with the
+//! [`blitter`], or has a [`walker`] start threads on the execution units, [`eu`]. These decode the
+//! very bytes that hardware would.
 //!
 //! Whatever hardware would silently get wrong is a [`Fault`] here. It is printed with its
 //! position, and the context is banned as after a hang. Of caches and timing, only what
 //! [`cache`] and [`preemption`] describe is modelled.
 #![deny(unsafe_code)]
 
+mod blitter;
 mod cache;
 mod engine;
 mod eu;
 #[allow(unsafe_code)]
 mod hooks;
 #[allow(unsafe_code)]
-mod i915;
+mod kernel_driver;
 #[allow(unsafe_code)]
 mod memory;
 mod part;
@@ -58,12 +60,12 @@ macro_rules! ensure {
 }
 use ensure;
 
-/// The GPU's clock, which has 36 bits.
+/// The GPU's clock.
 fn timestamp(part: &part::Part) -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     let ticks = START.elapsed().as_nanos() * u128::from(part.ticks_per_second) / 1_000_000_000;
     // Drivers take the values 0 and 1 for "not written yet".
-    (ticks as u64 + u64::from(part.ticks_per_second)) % (1 << 36)
+    (ticks as u64 + u64::from(part.ticks_per_second)) & u64::MAX >> (64 - part.timestamp_bits)
 }
 
 /// Bits `high` to `low` of a word.

@@ -28,8 +28,10 @@ pub struct Preemption {
 }
 
 impl Preemption {
-    pub fn new(state: &PipelineState) -> Result<Self> {
+    /// Some parts leave it to each launch whether it may be stopped `within_threads`.
+    pub fn new(state: &PipelineState, within_threads: bool) -> Result<Self> {
         let granularity = match state.registers.get(&CONTROL_REGISTER).map(|&at| bits(at, 2, 1)) {
+            _ if within_threads => Granularity::Instruction,
             None => state.part.preemption,
             Some(0) => Granularity::Instruction,
             Some(1) => Granularity::Group,
@@ -72,9 +74,9 @@ mod tests {
 
     /// A walker of a thousand groups that each take at least a hundredth of a second.
     fn survives(control: Option<u32>) -> bool {
-        let mut state = PipelineState::new(Part::chosen().unwrap());
+        let mut state = PipelineState::new(Part::chosen());
         state.registers.extend(control.map(|value| (CONTROL_REGISTER, value)));
-        Preemption::new(&state).is_ok_and(|mut walker| {
+        Preemption::new(&state, false).is_ok_and(|mut walker| {
             (0..1000).all(|_| walker.count_group([10_000_000; 8].into_iter()).is_ok())
         })
     }

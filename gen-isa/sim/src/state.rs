@@ -2,6 +2,7 @@
 
 use crate::memory::{GpuAddressSpace, address_bits};
 use crate::part::Part;
+use crate::streamer::Command;
 use crate::{Fault, Result, bits, ensure};
 use std::collections::BTreeMap;
 
@@ -10,7 +11,9 @@ pub struct PipelineState {
     pub registers: BTreeMap<u32, u32>,
     pub pipeline_is_gpgpu: bool,
     pub has_system_routine: bool,
-    /// The body of `STATE_COMPUTE_MODE`.
+    /// Whether `STATE_CONTEXT_DATA_BASE_ADDRESS` has given preempted threads a place.
+    pub has_context_data: bool,
+    /// The bits that `STATE_COMPUTE_MODE` has set.
     pub compute_mode: Option<u32>,
     pub general: StateHeap,
     pub surfaces: StateHeap,
@@ -18,12 +21,16 @@ pub struct PipelineState {
     pub indirect: StateHeap,
     pub instructions: StateHeap,
     pub bindless: StateHeap,
+    /// Binding tables lie among the surfaces unless they have this.
+    pub binding_tables: Option<StateHeap>,
     /// Whether the matrix units are on.
     pub systolic: bool,
     /// The caching of accesses that name no surface.
     pub stateless_mocs: u32,
-    /// The body of `MEDIA_VFE_STATE`.
-    pub front_end: Option<[u32; 8]>,
+    /// The cache policy of those in the first level, from Xe-HPG on.
+    pub stateless_l1_policy: u32,
+    /// The body of `MEDIA_VFE_STATE` or `CFE_STATE`.
+    pub front_end: Option<Vec<u32>>,
     /// The interface descriptors' offset in the dynamic heap, and their number.
     pub descriptors: Option<(u32, u32)>,
 }
@@ -77,6 +84,7 @@ impl PipelineState {
             registers: BTreeMap::new(),
             pipeline_is_gpgpu: false,
             has_system_routine: false,
+            has_context_data: false,
             compute_mode: None,
             general: heap,
             surfaces: heap,
@@ -84,8 +92,10 @@ impl PipelineState {
             indirect: heap,
             instructions: heap,
             bindless: heap,
-            systolic: false,
+            binding_tables: None,
+            systolic: !part.switches_systolic_mode,
             stateless_mocs: 0,
+            stateless_l1_policy: 0,
             front_end: None,
             descriptors: None,
         }
@@ -93,7 +103,8 @@ impl PipelineState {
 
     /// The start of the surface state at an index of a binding table.
     pub fn surface(&self, memory: &GpuAddressSpace, table: u32, index: u8) -> Result<[u32; 10]> {
-        let entry = self.surfaces.address(u64::from(table) + 4 * u64::from(index), 4)?;
+        let tables = self.binding_tables.unwrap_or(self.surfaces);
+        let entry = tables.address(u64::from(table) + 4 * u64::from(index), 4)?;
         let [offset] = memory.dwords(entry)?;
         self.surface_at(memory, offset & !0x3F)
     }
@@ -114,9 +125,36 @@ impl PipelineState {
     pub fn set_base_addresses(&mut self, command: &[u32]) {
         self.general.program(&command[1..], command[12]);
         self.stateless_mocs = bits(command[3], 22, 16);
+        self.stateless_l1_policy = bits(command[3], 25, 23);
         self.surfaces.program(&command[4..], u32::MAX);
         self.dynamic.program(&command[6..], command[13]);
         self.indirect.program(&command[8..], command[14]);
         self.instructions.program(&command[10..], command[15]);
+        if self.part.has(Command::COMPUTE_WALKER) && command[16] & 1 != 0 {
+            self.bindless.program(&command[16..], 0);
+            self.bindless.size = 64 * (u64::from(command[18]) + 1);
+        }
+    }
+
+    pub fn set_binding_table_pool(&mut self, command: &[u32]) {
+        let (base, size) = (Some(address(&command[1..]) & !0xFFF), (command[3] & !0xFFF).into());
+        let pool = StateHeap { base, size, mocs: bits(command[1], 6, 0) };
+        self.binding_tables = (size > 0).then_some(pool);
+    }
+
+    /// The upper half says which bits of the lower are meant.
+    pub fn set_compute_mode(&mut self, masked: u32) {
+        let (old, mask) = (self.compute_mode.unwrap_or(0), masked >> 16);
+        self.compute_mode = Some(old & !mask | masked & mask);
+    }
+
+    /// The same goes for the second byte and the first.
+    pub fn select_pipeline(&mut self, header: u32) {
+        if bits(header, 9, 8) == 3 {
+            self.pipeline_is_gpgpu = bits(header, 1, 0) == 2;
+        }
+        if self.part.switches_systolic_mode && bits(header, 15, 15) == 1 {
+            self.systolic = bits(header, 7, 7) == 1;
+        }
     }
 }

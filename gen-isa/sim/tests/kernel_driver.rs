@@ -1,7 +1,7 @@
 //! `kmd-abi`'s safe layer, on the simulated i915 and its command streamer.
 
 use kmd_abi::i915::{Batch, Binding, I915, ResetStatus};
-use kmd_abi::{Errno, Node};
+use kmd_abi::{EngineClass, Errno, Node};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 // Linking the simulator has the effect of preloading it.
@@ -30,7 +30,7 @@ impl Rig {
         let page = &*Box::leak(Box::new(Page(dwords)));
         let handle = i915.wrap_host_pages(page.0.as_ptr() as u64, 4096).unwrap();
         Self {
-            context: i915.create_context().unwrap(),
+            context: i915.create_context(EngineClass::Render).unwrap(),
             i915,
             page,
             buffer: Binding { handle, address: GPU_ADDRESS },
@@ -95,7 +95,8 @@ fn read_only_pages_cannot_be_bound() {
 fn bad_bindings_are_refused() {
     let rig = Rig::new(&[END]);
     assert_eq!(rig.i915.wrap_host_pages(rig.page.0.as_ptr() as u64 + 4, 4096), Err(Errno::EINVAL));
-    assert_eq!(rig.submit(&[rig.buffer]), Err(Errno::EINVAL));
+    let handle = rig.i915.wrap_host_pages(rig.page.0.as_ptr() as u64, 4096).unwrap();
+    assert_eq!(rig.submit(&[Binding { handle, ..rig.buffer }]), Err(Errno::EINVAL));
     assert_eq!(rig.submit(&[Binding { handle: 99, address: 0x20_0000 }]), Err(Errno::ENOENT));
     let handle = rig.i915.wrap_host_pages(4096, 4096).unwrap();
     assert_eq!(rig.submit(&[Binding { handle, address: 0x20_0000 }]), Err(Errno::EFAULT));

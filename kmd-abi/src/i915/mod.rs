@@ -1,16 +1,15 @@
-//! The i915 driver, used with host pages that are pinned at addresses of our choosing.
+//! The i915 driver, used with buffers that are pinned at addresses of our choosing.
 
 pub mod raw;
 
-use crate::{Errno, Node, Result, canonical, in_time, timeout_nanoseconds};
+use crate::{EngineClass, Errno, Node, Result, Topology};
+use crate::{canonical, in_time, mask, records, timeout_nanoseconds};
 use raw::*;
 use std::time::Duration;
+use zerocopy::FromBytes;
 
 /// The render engine's clock, the one register that any process may read.
 pub const TIMESTAMP_REGISTER: u32 = 0x2358;
-
-/// How the simulator describes itself in [`Version`](crate::Version).
-pub const SIMULATOR_DESCRIPTION: &str = "Zeolite's simulated Intel Graphics";
 
 #[derive(Debug)]
 pub struct I915(pub Node);
@@ -49,16 +48,71 @@ impl I915 {
         Ok(value)
     }
 
+    /// The reply to one of the `DRM_I915_QUERY_*` questions.
+    fn query(&self, query_id: u64) -> Result<Vec<u8>> {
+        let ask = |reply: &mut [u8]| {
+            let (length, data_ptr) = (reply.len() as i32, reply.as_mut_ptr() as u64);
+            let mut item = QueryItem { query_id, length, flags: 0, data_ptr };
+            let request = Query { num_items: 1, flags: 0, items_ptr: &raw mut item as u64 };
+            // SAFETY: the item and the reply outlive the call, and the item states the length.
+            unsafe { self.0.call(request) }?;
+            usize::try_from(item.length).map_err(|_| Errno::from_raw(-item.length))
+        };
+        let mut reply = vec![0; ask(&mut [])?];
+        ask(&mut reply)?;
+        Ok(reply)
+    }
+
+    /// Subslices are numbered through all slices.
+    pub fn topology(&self) -> Result<Topology> {
+        let reply = self.query(DRM_I915_QUERY_TOPOLOGY_INFO)?;
+        let (info, data) = TopologyInfo::read_from_prefix(&reply).map_err(|_| Errno::EPROTO)?;
+        let masks = data.get(info.subslice_offset.into()..info.eu_offset.into());
+        let masks = masks.ok_or(Errno::EPROTO)?.chunks(info.subslice_stride.max(1).into());
+        let append = |all: u128, slice| all.unbounded_shl(info.max_subslices.into()) | mask(slice);
+        let units = data[info.eu_offset.into()..].iter().map(|byte| byte.count_ones());
+        Ok(Topology { subslices: masks.rev().fold(0, append), execution_units: units.sum() })
+    }
+
+    pub fn engines(&self) -> Result<Vec<EngineInfo>> {
+        records(&self.query(DRM_I915_QUERY_ENGINE_INFO)?, size_of::<Engines>())
+    }
+
+    pub fn memory_regions(&self) -> Result<Vec<RegionInfo>> {
+        records(&self.query(DRM_I915_QUERY_MEMORY_REGIONS)?, size_of::<Regions>())
+    }
+
     pub fn timestamp(&self) -> Result<u64> {
         let offset = u64::from(TIMESTAMP_REGISTER) | I915_REG_READ_8B_WA;
         // SAFETY: the request holds no address.
         Ok(unsafe { self.0.call(RegisterRead { offset, val: 0 }) }?.val)
     }
 
-    /// Creates a context with its own address space and register state.
-    pub fn create_context(&self) -> Result<u32> {
-        // SAFETY: with no extensions, the request holds no address.
-        Ok(unsafe { self.0.call(ContextCreate::default()) }?.ctx_id)
+    /// Creates a context with its own address space and register state, on the first such engine.
+    pub fn create_context(&self, class: EngineClass) -> Result<u32> {
+        #[repr(C, packed)]
+        struct EngineMap(u64, Engine);
+        let map = EngineMap(0, Engine { engine_class: class as u16, engine_instance: 0 });
+        let extension = SetParamExtension {
+            base: Extension { name: I915_CONTEXT_CREATE_EXT_SETPARAM, ..Default::default() },
+            param: ContextSetParam {
+                ctx_id: 0,
+                size: size_of::<EngineMap>() as u32,
+                param: I915_CONTEXT_PARAM_ENGINES,
+                value: &raw const map as u64,
+            },
+        };
+        let request = match class {
+            // That is the default, also of kernels that know no extensions.
+            EngineClass::Render => ContextCreate::default(),
+            _ => ContextCreate {
+                ctx_id: 0,
+                flags: I915_CONTEXT_CREATE_FLAGS_USE_EXTENSIONS,
+                extensions: &raw const extension as u64,
+            },
+        };
+        // SAFETY: the extension and the map outlive the call.
+        Ok(unsafe { self.0.call(request) }?.ctx_id)
     }
 
     pub fn destroy_context(&self, ctx_id: u32) -> Result<()> {
@@ -84,14 +138,28 @@ impl I915 {
         Ok(unsafe { self.0.call(request) }?.handle)
     }
 
+    /// Makes a buffer in one region of memory, which the host may be unable to map.
+    pub fn create_buffer(&self, size: u64, region: Region) -> Result<u32> {
+        let extension = RegionsExtension {
+            base: Extension { name: I915_GEM_CREATE_EXT_MEMORY_REGIONS, ..Default::default() },
+            pad: 0,
+            num_regions: 1,
+            regions: &raw const region as u64,
+        };
+        let extensions = &raw const extension as u64;
+        // SAFETY: the extension and the region outlive the call.
+        Ok(unsafe { self.0.call(GemCreateExt { size, handle: 0, flags: 0, extensions }) }?.handle)
+    }
+
     /// Pins a buffer's host pages for a moment, and so fails as a submission that binds it would.
+    /// With a discrete GPU it always fails.
     pub fn probe_host_pages(&self, handle: u32) -> Result<()> {
         let request = SetDomain { handle, read_domains: I915_GEM_DOMAIN_CPU, write_domain: 0 };
         // SAFETY: the request holds no address.
         unsafe { self.0.call(request) }.map(drop)
     }
 
-    /// Queues a batch on the render engine, with `others` bound too.
+    /// Queues a batch on the context's engine, with `others` bound too.
     ///
     /// # Safety
     /// The GPU may read and write all bound pages until the batch has ended.
@@ -109,7 +177,7 @@ impl I915 {
             buffer_count: objects.len().try_into().map_err(|_| Errno::E2BIG)?,
             batch_start_offset: batch.offset,
             batch_len: batch.length,
-            flags: I915_EXEC_RENDER | I915_EXEC_NO_RELOC,
+            flags: I915_EXEC_NO_RELOC,
             rsvd1: context.into(),
             ..Default::default()
         };

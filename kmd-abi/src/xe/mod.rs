@@ -1,11 +1,12 @@
-//! The xe driver, which serves Xe-LP and later. Checked against its header, and never run.
+//! The xe driver, on which a binding lasts until it is undone.
 
 pub mod raw;
 
-use crate::{Node, Result, in_time, timeout_nanoseconds};
+use crate::{Errno, Node, Result, Topology, in_time, mask, records, timeout_nanoseconds};
 use raw::*;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
+use zerocopy::FromBytes;
 
 #[derive(Debug)]
 pub struct Xe(pub Node);
@@ -40,7 +41,7 @@ impl UserFence {
 
 impl Xe {
     /// The reply to one of the `DRM_XE_DEVICE_QUERY_*` questions.
-    pub fn query(&self, query: u32) -> Result<Vec<u8>> {
+    fn query(&self, query: u32) -> Result<Vec<u8>> {
         // SAFETY: with size zero the kernel only reports the size.
         let sized = unsafe { self.0.call(DeviceQuery { query, ..Default::default() }) }?;
         let mut reply = vec![0_u8; sized.size as usize];
@@ -49,9 +50,58 @@ impl Xe {
         Ok(reply)
     }
 
-    pub fn create_address_space(&self) -> Result<u32> {
+    /// Its indices are the `DRM_XE_QUERY_CONFIG_*` values.
+    pub fn config(&self) -> Result<Vec<u64>> {
+        records(&self.query(DRM_XE_DEVICE_QUERY_CONFIG)?, size_of::<Config>())
+    }
+
+    pub fn engines(&self) -> Result<Vec<EngineInfo>> {
+        records(&self.query(DRM_XE_DEVICE_QUERY_ENGINES)?, size_of::<Engines>())
+    }
+
+    pub fn memory_regions(&self) -> Result<Vec<RegionInfo>> {
+        records(&self.query(DRM_XE_DEVICE_QUERY_MEM_REGIONS)?, size_of::<Regions>())
+    }
+
+    pub fn gts(&self) -> Result<Vec<GtInfo>> {
+        records(&self.query(DRM_XE_DEVICE_QUERY_GT_LIST)?, size_of::<Gts>())
+    }
+
+    /// The part of a GT that runs kernels.
+    pub fn topology(&self, gt_id: u16) -> Result<Topology> {
+        let reply = self.query(DRM_XE_DEVICE_QUERY_GT_TOPOLOGY)?;
+        let (mut rest, mut subslices, mut units) = (&reply[..], 0, 0);
+        while let Ok((header, bytes)) = TopologyMask::read_from_prefix(rest) {
+            let own;
+            (own, rest) = bytes.split_at_checked(header.num_bytes as usize).ok_or(Errno::EPROTO)?;
+            match header.r#type {
+                _ if header.gt_id != gt_id => {}
+                DRM_XE_TOPO_DSS_COMPUTE => subslices = mask(own),
+                DRM_XE_TOPO_EU_PER_DSS | DRM_XE_TOPO_SIMD16_EU_PER_DSS => units = mask(own),
+                _ => {}
+            }
+        }
+        Ok(Topology { subslices, execution_units: subslices.count_ones() * units.count_ones() })
+    }
+
+    pub fn timestamp(&self, eci: Engine) -> Result<u64> {
+        let clockid = nix::libc::CLOCK_MONOTONIC;
+        let mut cycles = EngineCycles { eci, clockid, ..Default::default() };
+        let request = DeviceQuery {
+            query: DRM_XE_DEVICE_QUERY_ENGINE_CYCLES,
+            size: size_of::<EngineCycles>() as u32,
+            data: &raw mut cycles as u64,
+            ..Default::default()
+        };
+        // SAFETY: `cycles` outlives the call and has the size that the request states.
+        unsafe { self.0.call(request) }?;
+        Ok(cycles.engine_cycles)
+    }
+
+    /// `flags` are of `DRM_XE_VM_CREATE_FLAG_*`.
+    pub fn create_address_space(&self, flags: u32) -> Result<u32> {
         // SAFETY: the request holds no address.
-        Ok(unsafe { self.0.call(VmCreate::default()) }?.vm_id)
+        Ok(unsafe { self.0.call(VmCreate { flags, ..Default::default() }) }?.vm_id)
     }
 
     pub fn destroy_address_space(&self, vm_id: u32) -> Result<()> {
@@ -59,17 +109,12 @@ impl Xe {
         unsafe { self.0.call(VmDestroy { vm_id, ..Default::default() }) }.map(drop)
     }
 
-    /// `placement` has a bit for each memory region that may hold the buffer.
-    pub fn create_buffer(&self, size: u64, placement: u32, cpu_caching: u16) -> Result<u32> {
-        let request = GemCreate { size, placement, cpu_caching, ..Default::default() };
+    /// Makes a buffer in device memory for one address space. The host may be unable to map it.
+    pub fn create_buffer(&self, vm_id: u32, size: u64, region: u16) -> Result<u32> {
+        let (placement, cpu_caching) = (1 << region, DRM_XE_GEM_CPU_CACHING_WC);
+        let request = GemCreate { size, placement, vm_id, cpu_caching, ..Default::default() };
         // SAFETY: the request holds no address.
         Ok(unsafe { self.0.call(request) }?.handle)
-    }
-
-    /// The offset at which the node maps a buffer.
-    pub fn map_offset(&self, handle: u32) -> Result<u64> {
-        // SAFETY: the request holds no address.
-        Ok(unsafe { self.0.call(MmapOffset { handle, ..Default::default() }) }?.offset)
     }
 
     /// Changes what `range` leads to. `pat_index` chooses the caching.
@@ -142,7 +187,8 @@ impl Xe {
         unsafe { self.0.call(request) }.map(drop)
     }
 
-    /// Waits until `word` is at least `value`, and says whether that happened in time.
+    /// Waits until `word` is at least `value`, and says whether that happened in time. It fails if
+    /// the queue has been reset; zero names no queue.
     pub fn wait(
         &self,
         exec_queue_id: u32,
@@ -161,13 +207,5 @@ impl Xe {
         };
         // SAFETY: `word` outlives the call.
         in_time(unsafe { self.0.call(request) })
-    }
-
-    /// Whether a hang has closed the queue to further work.
-    pub fn is_banned(&self, exec_queue_id: u32) -> Result<bool> {
-        let property = DRM_XE_EXEC_QUEUE_GET_PROPERTY_BAN;
-        let request = QueueProperty { exec_queue_id, property, ..Default::default() };
-        // SAFETY: the request holds no address.
-        Ok(unsafe { self.0.call(request) }?.value != 0)
     }
 }

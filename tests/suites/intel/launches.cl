@@ -43,7 +43,7 @@ kernel void exchange(global int *out)
     out[48 * get_global_id(1) + get_global_id(0)] = own + cells[25 * (23 - own)];
 }
 
-__attribute__((intel_reqd_sub_group_size(8)))
+__attribute__((intel_reqd_sub_group_size(16)))
 kernel void scratch(global int *out)
 {
     volatile int cells[400];

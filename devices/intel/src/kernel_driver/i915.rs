@@ -43,7 +43,7 @@ impl KernelDriver for I915 {
     }
 
     fn create_context(self: Arc<Self>) -> Result<Box<dyn Context>> {
-        let id = I915::create_context(&self).map_err(failure)?;
+        let id = I915::create_context(&self, kmd_abi::EngineClass::Render).map_err(failure)?;
         // After a hang the context should fail, not go on as if nothing had happened; and its work
         // should end with the process. Old kernels know neither choice.
         for parameter in [I915_CONTEXT_PARAM_RECOVERABLE, I915_CONTEXT_PARAM_PERSISTENCE] {
