@@ -1,15 +1,34 @@
 //! Which devices the driver lists, and in what order.
 
+use super::unavailable::Unavailable;
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use zeolite_hal as hal;
 use zeolite_intel::Nodes;
 use zeolite_settings::DeviceName;
 
 type Found = (DeviceName, Arc<dyn hal::Device>);
 
+/// The child of a `fork` gets its parent's list, so that the handles which it has inherited keep
+/// their meaning.
 pub fn devices() -> Vec<Found> {
+    static LISTED: OnceLock<Vec<(DeviceName, hal::DeviceInfo)>> = OnceLock::new();
     let chosen = zeolite_settings::get().device;
+    let found = open(chosen);
+    let listed = LISTED.get_or_init(|| {
+        if let Some(chosen) = chosen.filter(|_| found.is_empty()) {
+            let _ = writeln!(std::io::stderr(), "zeolite: there is no device `{chosen}` here");
+        }
+        found.iter().map(|(name, device)| (*name, device.info().clone())).collect()
+    });
+    let reopened = |(name, info): &(DeviceName, hal::DeviceInfo)| {
+        let same = found.iter().find(|(own, _)| own == name).cloned();
+        same.unwrap_or_else(|| (*name, Arc::new(Unavailable(info.clone()))))
+    };
+    listed.iter().map(reopened).collect()
+}
+
+fn open(chosen: Option<DeviceName>) -> Vec<Found> {
     let mut found = gpus(chosen);
     let has_gpu = !found.is_empty();
     if let Some(cpu) = zeolite_cpu::open(zeolite_settings::get()) {
@@ -22,7 +41,6 @@ pub fn devices() -> Vec<Found> {
     if let Some(chosen) = chosen {
         if found.iter().all(|(name, _)| *name != chosen) {
             // Running on another device than the one asked for would be worse than on none.
-            let _ = writeln!(std::io::stderr(), "zeolite: there is no device `{chosen}` here");
             return Vec::new();
         }
         // The CPU keeps its alias, for Unified Runtime.

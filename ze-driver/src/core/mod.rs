@@ -37,6 +37,7 @@ mod progress;
 mod queue;
 mod recording;
 mod shared_file;
+mod unavailable;
 mod variables;
 mod virtual_memory;
 mod write_protect;

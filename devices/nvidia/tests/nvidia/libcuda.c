@@ -11,8 +11,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
-enum { OK = 0, INVALID = 1, NO_MEMORY = 2, NO_CONTEXT = 201, NOT_READY = 600, FAULT = 700, REGISTERED = 712 };
+enum { OK = 0, INVALID = 1, NO_MEMORY = 2, NOT_INITIALISED = 3, NO_CONTEXT = 201, NOT_READY = 600, FAULT = 700, REGISTERED = 712 };
 enum { PAGEABLE, HOST, DEVICE, MAX_RANGES = 4096, MAX_KERNELS = 4096, MEMORY_BYTES = 1 << 30 };
 
 /* `gpu` is the context of the only GPU whose kernels can reach it, or 0. */
@@ -119,7 +120,9 @@ static double now(void)
 #define DRIVER_VERSION 12040
 #endif
 int cuDriverGetVersion(int *version) { *version = DRIVER_VERSION; return OK; }
-int cuInit(unsigned flags) { return OK; }
+/* As in CUDA, the child of a `fork` gets nothing. */
+static pid_t owner;
+int cuInit(unsigned flags) { owner = owner ? owner : getpid(); return owner == getpid() ? OK : NOT_INITIALISED; }
 int cuGetErrorString(int status, const char **text) { *text = "an error of the stand-in"; return OK; }
 int cuDeviceGetCount(int *count) { *count = 3; return OK; }
 int cuDeviceGet(int *device, int index) { *device = index; return OK; }

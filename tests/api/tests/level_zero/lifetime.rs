@@ -95,6 +95,35 @@ fn a_forked_child_makes_its_own_context() {
 }
 
 #[test]
+fn a_forked_child_keeps_its_devices_though_cuda_refuses_it() {
+    stand_in::isolated(&[("ZEOLITE_DEVICE", "")], || {
+        let (listed, spirv) = (devices().1, compile::opencl_c(ADD));
+        let names = || listed.iter().map(|&device| describe(device).1).collect::<Vec<_>>();
+        assert_eq!(names(), ["nvidia:0", "nvidia:1", "cpu"]);
+        let in_child = || {
+            assert_eq!(devices().1, listed);
+            assert_eq!(names(), ["nvidia:0", "nvidia:1", "cpu"]);
+            let mut rig = Rig::default();
+            let desc = typed!(ze_command_queue_desc_t, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC);
+            check!(zeCommandQueueCreate(rig.context, rig.device, &desc, &mut null_mut()) => ZE_RESULT_ERROR_DEVICE_LOST);
+            let reason = last_error();
+            assert!(reason.is_empty() || reason.contains("in the child of a `fork`"), "{reason}");
+            rig.device = listed[2];
+            build_and_run(&rig, &spirv, 2);
+        };
+        // SAFETY: the C library's allocator works after a fork, and the driver is under test.
+        match unsafe { fork() }.unwrap() {
+            ForkResult::Child => {
+                std::process::exit(std::panic::catch_unwind(in_child).is_err().into())
+            }
+            ForkResult::Parent { child } => {
+                assert_eq!(waitpid(child, None), Ok(WaitStatus::Exited(child, 0)))
+            }
+        }
+    });
+}
+
+#[test]
 fn exit_does_not_wait_for_work_in_flight() {
     isolated(&[("ZEOLITE_DEVICE", "cpu")], || {
         let rig = Rig::default();
