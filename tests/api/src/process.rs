@@ -58,6 +58,11 @@ pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) -> Printed {
     Printed { stdout, stderr }
 }
 
+/// Whether this process may use several processors.
+pub fn has_cores() -> bool {
+    std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
+}
+
 /// The ids of this process's children.
 pub fn children() -> Vec<i32> {
     let is_child = |id: &i32| {

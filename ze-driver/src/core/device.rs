@@ -71,6 +71,9 @@ impl Device {
         hal: Arc<dyn hal::Device>,
     ) -> Self {
         let mut info = hal.info().clone();
+        if let Some(units) = &placement.units {
+            info.compute_units = units.len() as u32;
+        }
         if name == DeviceName::CpuAsGpu {
             info.kind = DeviceKind::Gpu;
             info.name += " (CPU as GPU)";
@@ -84,9 +87,6 @@ impl Device {
         }
         if zeolite_settings::get().as_intel {
             super::as_intel::present(&mut info);
-        }
-        if let Some(units) = &placement.units {
-            info.compute_units = units.len() as u32;
         }
         if let Some(tile) = placement.tile {
             let mark = (tile as u16 + 1).to_be_bytes();

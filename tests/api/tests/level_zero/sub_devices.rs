@@ -1,7 +1,7 @@
 //! The CPU's sub-devices.
 
 use crate::ADD;
-use zeolite_tests::process::{affinities, isolated};
+use zeolite_tests::process::{affinities, has_cores, isolated};
 use zeolite_tests::*;
 
 const CPU: (&str, &str) = ("ZEOLITE_DEVICE", "cpu");
@@ -13,10 +13,6 @@ fn sub_devices(device: ze_device_handle_t) -> Vec<ze_device_handle_t> {
     let mut all = vec![null_mut(); count as usize];
     check!(zeDeviceGetSubDevices(device, &mut count, all.as_mut_ptr()));
     all
-}
-
-fn has_cores() -> bool {
-    std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
 }
 
 #[test]
@@ -71,5 +67,16 @@ fn a_flat_hierarchy_lists_the_sub_devices() {
         rig.launch(rig.kernel(ADD).argument(0, data.pointer()).argument(1, 2), 1 << 16, 64);
         assert!(data.iter().all(|&value| value == 3));
         assert_eq!(affinities().len(), 1);
+    });
+}
+
+#[test]
+fn every_part_of_the_cpu_as_a_gpu_has_eight_execution_units() {
+    skip_unless!(has_cores(), ONE_CORE);
+    isolated(&[("ZEOLITE_DEVICE", "cpu-as-gpu")], || {
+        let root = devices().1[0];
+        for (own, _) in sub_devices(root).into_iter().chain([root]).map(describe) {
+            assert!(own.numSubslicesPerSlice * own.numEUsPerSubslice >= 8);
+        }
     });
 }
