@@ -276,3 +276,34 @@ fn a_destroyed_immediate_list_is_done_with_the_clients_memory() {
     check!(zeCommandListDestroy(list));
     assert!(to.last() == Some(&1) && to == from);
 }
+
+/// The host writes a timestamp, so the commands behind it have yet to reach the device.
+#[test]
+fn destroying_an_immediate_list_waits_for_all_but_what_an_event_holds_up() {
+    let rig = Rig::default();
+    let (list, [mut gate]) = (rig.immediate_list(ASYNCHRONOUS), rig.events());
+    let (time, data) = (rig.buffer([0u64]), rig.buffer(vec![0u8; 8 << 20]));
+    for byte in 1..=4u8 {
+        let (to, pattern, waits) = (data.pointer(), (&raw const byte).cast(), u32::from(byte == 4));
+        check!(zeCommandListAppendMemoryFill(
+            list,
+            to,
+            pattern,
+            1,
+            data.len(),
+            null_mut(),
+            waits,
+            &mut gate
+        ));
+        check!(zeCommandListAppendWriteGlobalTimestamp(
+            list,
+            time.pointer().cast(),
+            null_mut(),
+            0,
+            null_mut()
+        ));
+    }
+    check!(zeCommandListDestroy(list));
+    assert_eq!([data[0], data[data.len() - 1]], [3; 2]);
+    check!(zeEventHostSignal(gate));
+}

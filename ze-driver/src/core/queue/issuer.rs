@@ -77,9 +77,8 @@ impl Issuer {
 
     fn wake(&'static self, phase: Phase) -> Phase {
         self.woken.notify_one();
-        let has_core = || std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
         let start = || zeolite_process::spawn("zeolite-issuer", STACK_BYTES, || self.run()).is_ok();
-        if phase == Phase::Asleep || has_core() && start() {
+        if phase == Phase::Asleep || zeolite_process::cores() > 1 && start() {
             Phase::Waking
         } else {
             Phase::Unavailable

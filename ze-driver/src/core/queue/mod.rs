@@ -27,7 +27,7 @@ use zeolite_hal::{Operation, Span, Stream, Work};
 use zeolite_process::lock;
 use zeolite_timeline::{self as timeline, Activity};
 
-/// Of the queues that one event lets go, those of higher priority start first.
+/// When one event unblocks several queues, the one with the highest priority starts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
     Low,
@@ -66,6 +66,8 @@ struct PendingCommands {
     is_pumped: bool,
     /// The first command waits, and a callback will resume the queue.
     is_parked: bool,
+    /// All that it waits for at the moment is the end of the queue's earlier commands.
+    is_parked_on_itself: bool,
 }
 
 struct PendingCommand {
@@ -125,11 +127,21 @@ impl Queue {
         self.point(lock(&self.backlog).last_ticket)
     }
 
-    /// Waits for the commands that the device has, and leaves any failure for a later wait to
-    /// report. Those that wait for an event may be waiting for the caller.
+    /// Waits for the commands up to the first that waits for an event or a host function, which
+    /// may in turn be waiting for the caller. Any failure is left for a later wait to report.
     pub fn wait_for_running(self: &Arc<Self>) {
-        self.await_issuer(|| !self.is_handed_over(), Deadline::NEVER);
-        self.point(self.started.load(Ordering::Acquire)).wait_until_reached(Deadline::NEVER);
+        let last = lock(&self.backlog).last_ticket;
+        loop {
+            let backlog = lock(&self.backlog);
+            let started = self.started.load(Ordering::Acquire);
+            let is_held_up = backlog.is_parked && !backlog.is_parked_on_itself;
+            self.resume(backlog);
+            self.point(started).wait_until_reached(Deadline::NEVER);
+            if started >= last || is_held_up {
+                return;
+            }
+            std::thread::yield_now();
+        }
     }
 
     /// Holds `value` until all that has been submitted is finished.

@@ -21,6 +21,8 @@ impl Queue {
             backlog.commands.front_mut()?;
         while let Some(dependency) = dependencies.pop() {
             let is_met = dependency.is_met();
+            backlog.is_parked_on_itself =
+                matches!(&dependency, Dependency::Point(point) if point.is_on(self));
             if !is_met
                 && !action.needs_host()
                 && let Some(point) = dependency.producer()
