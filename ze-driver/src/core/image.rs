@@ -1,6 +1,6 @@
 //! Images: rows of pixels in ordinary memory, and a descriptor through which kernels find them.
 
-use super::{Context, Device, Error, FreePolicy, ImageFormat, MemoryKind, Result};
+use super::{Allocation, Context, Device, Error, FreePolicy, ImageFormat, MemoryKind, Result};
 use std::sync::Arc;
 use zeolite_abi::{IMAGE_ALIGN, ImageClass, ImageDescriptor, ImageKind};
 use zeolite_hal::{Pitched, TextureSource, Textures};
@@ -97,7 +97,14 @@ impl ImageShape {
 struct ImageStorage {
     context: Arc<Context>,
     address: u64,
-    textures: Option<Arc<Box<dyn Textures>>>,
+    textures: Option<Arc<ImageTextures>>,
+}
+
+/// A device copies whatever is written at the pixels' addresses to its textures, so those addresses
+/// must get no other use before the textures are gone.
+struct ImageTextures {
+    _textures: Box<dyn Textures>,
+    _pixels: Option<Arc<Allocation>>,
 }
 
 impl Drop for ImageStorage {
@@ -148,7 +155,9 @@ impl Image {
                 (descriptor.has_textures, descriptor.textures) = (1, textures.handles());
                 descriptor.has_surface = textures.surface().is_some().into();
                 descriptor.surface = textures.surface().unwrap_or(0);
-                storage.textures = Some(Arc::new(textures));
+                let _pixels =
+                    storage.context.find(pixels.address).filter(|it| it.is_device_memory());
+                storage.textures = Some(Arc::new(ImageTextures { _textures: textures, _pixels }));
                 shape.format.class()
             }
             None if device.info.target.has_texture_units() => ImageClass::Any,

@@ -393,3 +393,26 @@ fn a_launch_with_an_unset_or_destroyed_image_is_refused() {
     check!(zeImageDestroy(image));
     assert_eq!(launch(), ZE_RESULT_ERROR_INVALID_ARGUMENT);
 }
+
+/// Copies to the pixels' addresses also go to the image's second copy, which is in another place.
+#[test]
+fn the_memory_under_an_image_is_not_reused_before_its_textures_are_gone() {
+    stand_in::isolated(&[], || {
+        let rig = Rig::default();
+        let pointer = rig.allocate(ZE_MEMORY_TYPE_DEVICE, 1 << 16);
+        let mut usage = ze_zeolite_image_usage_desc_t { exclusive: 1, ..Default::default() };
+        let mut memory = ze_zeolite_image_memory_desc_t {
+            pNext: chain(&mut usage),
+            pointer,
+            rowPitch: 256,
+            slicePitch: 1 << 16,
+            ..Default::default()
+        };
+        let desc = ze_image_desc_t { pNext: chain(&mut memory), flags: 0, ..bytes_2d([16, 16]) };
+        let image = get!(zeImageCreate(rig.context, rig.device, &desc));
+        check!(zeMemFree(rig.context, pointer));
+        assert_ne!(rig.allocate(ZE_MEMORY_TYPE_DEVICE, 1 << 16), pointer);
+        check!(zeImageDestroy(image));
+        assert_eq!(rig.allocate(ZE_MEMORY_TYPE_DEVICE, 1 << 16), pointer);
+    });
+}
