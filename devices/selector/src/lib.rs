@@ -73,12 +73,8 @@ struct Facts {
 }
 
 impl Prepared {
-    pub fn header(&self) -> &LaunchHeader {
-        &self.launch.header
-    }
-
-    pub fn arguments(&self) -> &[u8] {
-        self.launch.arguments.bytes()
+    pub fn launch(&self) -> &Launch {
+        &self.launch
     }
 
     /// Whether the launch needs [`LaunchHeader::print_buffer`].

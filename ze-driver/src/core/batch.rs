@@ -88,9 +88,7 @@ struct Prepared {
 /// The action with the best code that there is by now.
 fn operation(action: &Action) -> Option<Operation> {
     match action {
-        Action::Launch(launch) if !launch.prints() => {
-            Some(Operation::Launch(launch.clone().start().0))
-        }
+        Action::Launch(launch) => Some(Operation::Launch(launch.clone().start().0)),
         Action::Device(operation) => Some(operation.clone()),
         _ => None,
     }
@@ -98,7 +96,11 @@ fn operation(action: &Action) -> Option<Operation> {
 
 impl Batch {
     fn can_hold(action: &Action, device: &Device) -> bool {
-        action.is_nothing() || operation(action).is_some_and(|it| device.hal.can_batch(&it))
+        match action {
+            Action::Launch(launch) => !launch.prints() && device.hal.can_batch(&launch.untuned()),
+            Action::Device(operation) => action.is_nothing() || device.hal.can_batch(operation),
+            _ => false,
+        }
     }
 
     /// The run as one batch and its signals. `None` if it is better left as it is.

@@ -64,12 +64,13 @@ impl KernelSnapshot {
 impl KernelLaunch {
     /// The kernel's name, its grid and the bytes of each argument, for people to read.
     pub(super) fn describe(&self) -> Vec<String> {
-        let (signature, grid) = (self.kernel.signature(), self.prepared.header().global_size);
+        let (signature, grid) =
+            (self.kernel.signature(), self.prepared.launch().header.global_size);
         let heading =
             [signature.name.clone(), format!("{grid:?} in groups of {:?}", self.group_size)];
         let arguments = signature.arguments.iter().enumerate().map(|(index, argument)| {
-            let bytes =
-                &self.prepared.arguments()[argument.offset as usize..][..argument.size as usize];
+            let bytes = &self.prepared.launch().arguments.bytes()[argument.offset as usize..]
+                [..argument.size as usize];
             let digits: Vec<_> = bytes.iter().rev().map(|byte| format!("{byte:02x}")).collect();
             format!("{index}: {:?} 0x{}", argument.kind, digits.concat())
         });
@@ -83,13 +84,18 @@ impl KernelLaunch {
     /// `None` unless launches are recorded.
     pub(super) fn activity(&self) -> Option<Activity> {
         let module = self.kernel.module_id?;
-        let header = self.prepared.header();
+        let header = &self.prepared.launch().header;
         let shape = LaunchShape {
             dimensions: header.dimensions,
             global: header.global_size,
             group: self.group_size,
         };
         Some(Activity::Kernel { name: self.kernel.signature().name.clone(), module, shape })
+    }
+
+    /// The launch with the code that it was prepared with. This does not count as a run.
+    pub(super) fn untuned(&self) -> hal::Operation {
+        hal::Operation::Launch(self.prepared.launch().clone().into())
     }
 
     pub(super) fn start(self) -> (Box<hal::Launch>, Arc<LoadedKernel>) {
