@@ -7,19 +7,21 @@ use crate::cuda::{Copy3d, CudaHandle, Memset, call, fetch};
 use crate::gpu::{Current, NvidiaGpu};
 use crate::kernel::Function;
 use crate::{launch, transfer};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use zeolite_hal::{Error, Launch, Operation, Result};
+use zeolite_process::lock;
 
 pub struct Graph {
     gpu: Arc<NvidiaGpu>,
-    pub executable: CudaHandle,
+    /// Queues share it, and CUDA wants the calls on one graph serialised.
+    executable: Mutex<CudaHandle>,
     /// They keep their code loaded.
     _operations: Box<[Operation]>,
 }
 
 /// What a graph can do with no help from the host.
 pub enum Step<'a> {
-    Launch(&'a Launch),
+    Launch(&'a Function, &'a Launch),
     Copy(Copy3d),
     Fill(Memset),
 }
@@ -32,8 +34,8 @@ impl<'a> Step<'a> {
             Operation::Copy(copy) if is_mirrored(copy.to.address, copy.bytes()) => None,
             Operation::Fill { to, size, .. } if is_mirrored(*to, *size) => None,
             Operation::Launch(launch) => {
-                let waits = launch.kernel_as::<Function>().ok()?.waits;
-                (!waits && !launch.cooperative).then_some(Self::Launch(launch))
+                let function = launch.kernel_as::<Function>().ok()?;
+                (!function.waits && !launch.cooperative).then_some(Self::Launch(function, launch))
             }
             Operation::Copy(copy) => transfer::within_device(cuda, copy).map(Self::Copy),
             Operation::Fill { to, size, pattern } => {
@@ -53,8 +55,20 @@ impl Graph {
             let executable = add_chain(&cuda, graph, operations)
                 .and_then(|()| fetch!(cuda, cuGraphInstantiateWithFlags(graph, 0)));
             call!(cuda, cuGraphDestroy(graph))?;
-            Ok(Self { gpu: gpu.clone(), executable: executable?, _operations: operations.into() })
+            Ok(Self {
+                gpu: gpu.clone(),
+                executable: executable?.into(),
+                _operations: operations.into(),
+            })
         }
+    }
+
+    /// # Safety
+    /// The memory that it reaches is valid, and it is kept, until it has finished.
+    pub unsafe fn start(&self, cuda: &Current, stream: CudaHandle) -> Result<()> {
+        let executable = lock(&self.executable);
+        // SAFETY: the caller's.
+        unsafe { call!(cuda, cuGraphLaunch(*executable, stream)) }
     }
 }
 
@@ -69,11 +83,13 @@ unsafe fn add_chain(cuda: &Current, graph: CudaHandle, operations: &[Operation])
         // SAFETY: CUDA copies the descriptions, and `last` is a node of the graph if `count` is 1.
         unsafe {
             match step.ok_or_else(|| Error::Unsupported("this operation in a batch".into()))? {
-                Step::Launch(launch) => launch::for_each_grid(launch, |grid| {
-                    last = fetch!(cuda, cuGraphAddKernelNode(graph, &last, count, grid))?;
-                    count = 1;
-                    Ok(())
-                })?,
+                Step::Launch(function, launch) => {
+                    launch::for_each_grid(function, launch, |grid| {
+                        last = fetch!(cuda, cuGraphAddKernelNode(graph, &last, count, grid))?;
+                        count = 1;
+                        Ok(())
+                    })?
+                }
                 Step::Copy(copy) => {
                     last = fetch!(
                         cuda,
@@ -95,7 +111,8 @@ unsafe fn add_chain(cuda: &Current, graph: CudaHandle, operations: &[Operation])
 
 impl Drop for Graph {
     fn drop(&mut self) {
+        let executable = *lock(&self.executable);
         // SAFETY: a stream holds the graph until it has run. This call waits for no other kernel.
-        self.gpu.release(|cuda| unsafe { call!(cuda, cuGraphExecDestroy(self.executable)) });
+        self.gpu.release(|cuda| unsafe { call!(cuda, cuGraphExecDestroy(executable)) });
     }
 }

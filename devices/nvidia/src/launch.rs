@@ -40,8 +40,11 @@ fn slice(header: &LaunchHeader, runs: [Run; 3]) -> (NvidiaSlice, [u32; 3]) {
 }
 
 /// Calls `start` with each grid, whose parameters last only for that call.
-pub fn for_each_grid(launch: &Launch, mut start: impl FnMut(&Grid) -> Result<()>) -> Result<()> {
-    let function = launch.kernel_as::<Function>()?;
+pub fn for_each_grid(
+    function: &Function,
+    launch: &Launch,
+    mut start: impl FnMut(&Grid) -> Result<()>,
+) -> Result<()> {
     let &CudaEntry { handle, groups_per_block, .. } = function.entry_for(launch);
     let header = &launch.header;
     let mut start_slice = |runs| {
@@ -70,33 +73,40 @@ pub fn for_each_grid(launch: &Launch, mut start: impl FnMut(&Grid) -> Result<()>
 /// # Safety
 /// The memory that the kernel reaches is valid, and the launch is kept, until it has finished.
 pub unsafe fn start(cuda: &Current, stream: CudaHandle, launch: &Launch) -> Result<()> {
-    let starts_early = launch.kernel_as::<Function>()?.can_start_early;
-    for_each_grid(launch, |&Grid { function, blocks, threads, shared_bytes, params, extra }| {
-        let ([x, y, z], [w, h, d], shared) = (blocks, threads, shared_bytes);
-        // SAFETY: CUDA copies the parameters, which are those that the code declares.
-        unsafe {
-            if launch.cooperative {
-                call!(
-                    cuda,
-                    cuLaunchCooperativeKernel(function, x, y, z, w, h, d, shared, stream, params)
-                )
-            } else if let Some(launch) = cuda.cuLaunchKernelEx.filter(|_| starts_early) {
-                let (attributes, attribute_count) = (&LaunchAttribute::EARLY_START, 1);
-                let config = LaunchConfig {
-                    blocks,
-                    threads,
-                    shared_bytes,
-                    stream,
-                    attributes,
-                    attribute_count,
-                };
-                cuda.check(launch(&config, function, params, extra), "cuLaunchKernelEx")
-            } else {
-                call!(
-                    cuda,
-                    cuLaunchKernel(function, x, y, z, w, h, d, shared, stream, params, extra)
-                )
+    let kernel = launch.kernel_as::<Function>()?;
+    let starts_early = kernel.can_start_early;
+    for_each_grid(
+        kernel,
+        launch,
+        |&Grid { function, blocks, threads, shared_bytes, params, extra }| {
+            let ([x, y, z], [w, h, d], shared) = (blocks, threads, shared_bytes);
+            // SAFETY: CUDA copies the parameters, which are those that the code declares.
+            unsafe {
+                if launch.cooperative {
+                    call!(
+                        cuda,
+                        cuLaunchCooperativeKernel(
+                            function, x, y, z, w, h, d, shared, stream, params
+                        )
+                    )
+                } else if let Some(launch) = cuda.cuLaunchKernelEx.filter(|_| starts_early) {
+                    let (attributes, attribute_count) = (&LaunchAttribute::EARLY_START, 1);
+                    let config = LaunchConfig {
+                        blocks,
+                        threads,
+                        shared_bytes,
+                        stream,
+                        attributes,
+                        attribute_count,
+                    };
+                    cuda.check(launch(&config, function, params, extra), "cuLaunchKernelEx")
+                } else {
+                    call!(
+                        cuda,
+                        cuLaunchKernel(function, x, y, z, w, h, d, shared, stream, params, extra)
+                    )
+                }
             }
-        }
-    })
+        },
+    )
 }

@@ -28,7 +28,7 @@ impl Native {
         unsafe {
             match self {
                 Self::Wait(point) => call!(cuda, cuStreamWaitEvent(stream, point.event(), 0)),
-                Self::Graph(graph) => call!(cuda, cuGraphLaunch(graph.executable, stream)),
+                Self::Graph(graph) => graph.start(cuda, stream),
                 Self::Prefetch(Range { start, end }) => {
                     call!(cuda, cuMemPrefetchAsync(*start, end - start, cuda.gpu.device, stream))
                 }

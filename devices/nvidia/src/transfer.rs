@@ -10,7 +10,7 @@ const INLINE_BYTES: u64 = 64 << 10;
 const MAX_PITCH: u64 = i32::MAX as u64;
 
 /// From the first byte of a box to just past its last.
-fn span(place: Pitched, [row_bytes, rows, slices]: [u64; 3]) -> u64 {
+pub fn span(place: Pitched, [row_bytes, rows, slices]: [u64; 3]) -> u64 {
     (slices - 1) * place.slice_pitch + (rows - 1) * place.row_pitch + row_bytes
 }
 

@@ -5,6 +5,7 @@
 
 use crate::cuda::{self, Copy3d, CopySide, CudaHandle, call};
 use crate::gpu::Current;
+use crate::transfer;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -57,10 +58,7 @@ impl Mirrors {
         to: Pitched,
         extent: [u64; 3],
     ) -> Result<()> {
-        let [row_bytes, rows, slices] = extent;
-        let end =
-            to.address + (slices - 1) * to.slice_pitch + (rows - 1) * to.row_pitch + row_bytes;
-        let touched = self.touched_by(to.address..end);
+        let touched = self.touched_by(to.address..to.address + transfer::span(to, extent));
         touched.iter().try_for_each(|mirror| mirror.update(cuda, stream, to, extent))
     }
 }
