@@ -3,7 +3,7 @@
 use crate::digest::Check;
 use crate::measure::Clock;
 use crate::record::{Better, Figure};
-use crate::session::Session;
+use crate::session::{Bound, Session};
 use crate::workloads::{Argument, Problem, Size};
 use anyhow::Result;
 use opencl3::command_queue::CommandQueue;
@@ -12,13 +12,16 @@ use std::ptr::null;
 
 const LINKS: u32 = 200;
 const ITEMS: usize = 1024;
-const SOURCE: &str =
-    "kernel void advance(global uint *x) { x[get_global_id(0)] = 3 * x[get_global_id(0)] + 1; }";
+
+/// A small kernel whose output tells how often it has run.
+pub fn bind_advance(session: &Session, items: usize) -> Result<Bound<'_>> {
+    const SOURCE: &str = "kernel void advance(global uint *x) { x[get_global_id(0)] = 3 * x[get_global_id(0)] + 1; }";
+    let arguments = vec![Argument::Output(4 * items, Check::Exact)];
+    session.bind(&session.build(SOURCE)?, "advance", &Problem { grid: vec![items], arguments })
+}
 
 pub fn measure(session: &Session, size: Size) -> Result<()> {
-    let problem =
-        Problem { grid: vec![ITEMS], arguments: vec![Argument::Output(4 * ITEMS, Check::Exact)] };
-    let mut bound = session.bind(&session.build(SOURCE)?, "advance", &problem)?;
+    let mut bound = bind_advance(session, ITEMS)?;
     let (kernel, other) = (bound.kernel.get(), CommandQueue::create_default(&session.context, 0)?);
     for (name, queues) in [
         ("Chained launch, one queue", [&session.queue; 2]),

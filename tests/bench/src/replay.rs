@@ -1,10 +1,10 @@
 //! What 100 small kernels cost as a command buffer, or as plain launches on a runtime without them.
 
-use crate::digest::Check;
+use crate::chains::bind_advance;
 use crate::measure::Clock;
 use crate::record::{Better, Figure};
 use crate::session::{Bound, Session};
-use crate::workloads::{Argument, Problem, Size};
+use crate::workloads::Size;
 use anyhow::{Context, Result, ensure};
 use opencl_sys::*;
 use opencl3::device::Device;
@@ -13,13 +13,9 @@ use std::ptr::{null, null_mut};
 
 const KERNELS: u32 = 100;
 const ITEMS: usize = 256;
-const SOURCE: &str =
-    "kernel void advance(global uint *x) { x[get_global_id(0)] = 3 * x[get_global_id(0)] + 1; }";
 
 pub fn measure(session: &Session, size: Size) -> Result<()> {
-    let problem =
-        Problem { grid: vec![ITEMS], arguments: vec![Argument::Output(4 * ITEMS, Check::Exact)] };
-    let mut bound = session.bind(&session.build(SOURCE)?, "advance", &problem)?;
+    let mut bound = bind_advance(session, ITEMS)?;
     let replay = record(session, &bound)?;
     let run = |bound: &Bound, count: u32| match &replay {
         Some(replay) => {
