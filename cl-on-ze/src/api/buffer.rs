@@ -76,7 +76,7 @@ pub fn contents(
             })?;
             InitialContents::Use(address)
         }
-        (CL_MEM_COPY_HOST_PTR, Some(address)) => InitialContents::CopyOf(address),
+        (CL_MEM_COPY_HOST_PTR, Some(address)) => InitialContents::CopyOf(address, size),
         _ => {
             return Err(error!(
                 CL_INVALID_HOST_PTR,

@@ -52,10 +52,8 @@ impl Enqueue {
 
     /// Finds a buffer of the queue's context.
     pub fn buffer(&self, raw: cl_mem) -> Result<Arc<Buffer>> {
-        let buffer = self.memory(raw).of("buffer")?;
-        ensure!(buffer.image.is_none(), CL_INVALID_MEM_OBJECT, "buffer", "it is an image")?;
-        ensure!(buffer.pipe.is_none(), CL_INVALID_MEM_OBJECT, "buffer", "it is a pipe")?;
-        Ok(buffer)
+        let buffer = Buffer::lookup_plain(raw).of("buffer")?;
+        same_context(&buffer.context, &self.queue.context).of("buffer").map(|()| buffer)
     }
 
     /// The same for a buffer or an image.

@@ -231,7 +231,7 @@ fn own_buffer(
                 padded.extend_from_slice(row);
                 padded.resize(padded.len() + pitch - given, 0);
             }
-            contents = InitialContents::CopyOf(padded.as_ptr().addr());
+            contents = InitialContents::CopyOf(padded.as_ptr().addr(), padded.len());
         }
         layout.pitches = [pitch, pitch * rows];
     }

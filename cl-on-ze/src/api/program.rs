@@ -3,7 +3,7 @@
 use super::prelude::*;
 use super::query::check_capacity;
 use crate::core::binary::{Artifact, Stage, is_spirv};
-use crate::core::{Context, Origin, Program};
+use crate::core::{Context, Device, Origin, Program};
 use crate::ze::ZeModule;
 use std::ffi::c_char;
 use std::sync::Arc;
@@ -209,13 +209,9 @@ pub fn get_function_pointer(
     name: In<c_char>,
     address: Out<cl_ulong>,
 ) -> Result<()> {
-    let program = Program::lookup(program)?;
-    let build = program.build_for(program.context.device(device)?)?;
-    let executable = build.executable.as_ref().ok_or_else(|| {
-        error!(CL_INVALID_PROGRAM_EXECUTABLE, "program", "it is not built for the device")
-    })?;
+    let module = Program::lookup(program)?.module_for(Device::lookup(device)?)?;
     let name = name.text().ok_or_else(|| error!(CL_INVALID_ARG_VALUE, "name", "it is null"))?;
     ensure!(!address.is_null(), CL_INVALID_ARG_VALUE, "function_pointer_ret", "it is null")?;
-    address.set(executable.module.function(name)?);
+    address.set(module.function(name)?);
     Ok(())
 }

@@ -23,7 +23,7 @@ fn allocate(
     const PLACEMENTS: cl_bitfield =
         CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL | CL_MEM_ALLOC_INITIAL_PLACEMENT_HOST_INTEL;
     let context = Context::lookup(context)?;
-    let device = device.map(|device| context.device(device)).transpose()?;
+    let device = device.map(|device| context.queue_device(device)).transpose()?;
     let align = check_alignment(align)?;
     let flags = match distinct_pairs(&properties.property_list(), CL_INVALID_PROPERTY)?[..] {
         [] => 0,

@@ -35,13 +35,10 @@ fn find(
     device: &Device,
     name: In<c_char>,
 ) -> Result<(Arc<ZeModule>, usize, usize)> {
-    let build = program.build_for(device)?;
-    let executable = build.executable.as_ref().ok_or_else(|| {
-        error!(CL_INVALID_PROGRAM_EXECUTABLE, "program", "it is not built for the device")
-    })?;
+    let module = program.module_for(device)?;
     let name = name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "name", "it is null"))?;
-    let (address, size) = executable.module.variable(name)?;
-    Ok((executable.module.clone(), address, size))
+    let (address, size) = module.variable(name)?;
+    Ok((module, address, size))
 }
 
 pub fn get_pointer(

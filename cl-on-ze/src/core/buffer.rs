@@ -41,7 +41,8 @@ object!(Buffer, CL_INVALID_MEM_OBJECT, "memobj");
 #[derive(Clone, Copy)]
 pub enum InitialContents {
     Undefined,
-    CopyOf(usize),
+    /// An address, and how many bytes from there the buffer starts with.
+    CopyOf(usize, usize),
     /// The application's memory at this address is the buffer, or its copy on the host.
     Use(usize),
     /// As `Use`, but kernels need a copy elsewhere.
@@ -76,9 +77,8 @@ fn allocate(context: &Context, size: usize, contents: InitialContents) -> Result
     }
     let source = match contents {
         InitialContents::Undefined => None,
-        InitialContents::CopyOf(pointer)
-        | InitialContents::Use(pointer)
-        | InitialContents::Shadow(pointer) => Some(pointer),
+        InitialContents::CopyOf(pointer, length) => Some((pointer, length)),
+        InitialContents::Use(pointer) | InitialContents::Shadow(pointer) => Some((pointer, size)),
     };
     if context.movable.is_tracked {
         return Ok((context.add_movable_buffer(size, source)?, None, false));
@@ -90,9 +90,9 @@ fn allocate(context: &Context, size: usize, contents: InitialContents) -> Result
         [device] if !on_host => Placement::Device(&device.ze),
         _ => Placement::Host,
     };
-    let allocation = context.ze.allocate(placement, size, BASE_ALIGN)?;
-    if let Some(pointer) = source {
-        context.copy_now(allocation.address, pointer, size)?;
+    let allocation = context.reclaiming(|| context.ze.allocate(placement, size, BASE_ALIGN))?;
+    if let Some((pointer, length)) = source {
+        context.copy_now(allocation.address, pointer, length)?;
     }
     Ok((allocation.address, Some(allocation), matches!(placement, Placement::Host)))
 }

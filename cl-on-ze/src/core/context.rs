@@ -5,7 +5,7 @@ use super::movable::MovableMemory;
 use super::shared::SharedMemory;
 use super::{Device, Queue};
 use crate::handle::{Handle, object};
-use crate::{Error, Result, ze};
+use crate::{Error, Result, ResultExt, ze};
 use opencl_sys::*;
 use std::sync::{Arc, Mutex, Weak};
 use zeolite_process::lock;
@@ -105,6 +105,17 @@ impl Context {
     pub(super) fn report(&self, text: &str) {
         tracing::warn!("{text}");
         self.reporter.iter().for_each(|report| report(text));
+    }
+
+    /// If the device is full, waits for the commands that it has, which may hold released memory,
+    /// and tries again. The caller holds no lock.
+    pub(super) fn reclaiming<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
+        let outcome = allocate();
+        if outcome.code() != CL_MEM_OBJECT_ALLOCATION_FAILURE {
+            return outcome;
+        }
+        self.queues().iter().for_each(|queue| _ = queue.drain_submitted());
+        allocate()
     }
 
     pub(super) fn copy_now(&self, to: usize, from: usize, size: usize) -> Result<()> {

@@ -1,7 +1,7 @@
-//! Kernels and their arguments.
+//! Kernels.
 
 use super::program::Attachment;
-use super::{Access, Buffer, Device, MemoryUse, Program, Resources, Sampler};
+use super::{Access, ArgumentValue, Buffer, Device, MemoryUse, Program};
 use crate::Result;
 use crate::handle::{Handle, object};
 use crate::ze::{
@@ -52,82 +52,6 @@ struct KernelState {
     indirect_access: bool,
     /// Pointers into the SVM that the kernel reaches without an argument.
     indirect_svm: Vec<usize>,
-}
-
-#[derive(Clone)]
-pub enum ArgumentValue {
-    Bytes(SmallVec<[u8; 16]>),
-    /// One that is no buffer's.
-    Pointer(usize),
-    Buffer(ArgumentMemory),
-    Local(usize),
-    /// The driver's image must not outlive its memory either.
-    Image(ArgumentMemory),
-    Sampler(Resources),
-}
-
-#[derive(Clone)]
-pub struct ArgumentMemory {
-    /// OpenCL forbids a kernel to keep its buffers alive.
-    buffer: Weak<Buffer>,
-    reach: MemoryUse,
-}
-
-impl ArgumentMemory {
-    fn of(buffer: &Arc<Buffer>) -> Self {
-        let access =
-            if buffer.flags & CL_MEM_READ_ONLY == 0 { Access::Write } else { Access::Read };
-        let reach = MemoryUse::new(buffer.address, Some(buffer.size), access);
-        Self { buffer: Arc::downgrade(buffer), reach }
-    }
-}
-
-impl ArgumentValue {
-    pub fn buffer(buffer: &Arc<Buffer>) -> Self {
-        Self::Buffer(ArgumentMemory::of(buffer))
-    }
-
-    pub fn image(memory: &Arc<Buffer>) -> Result<Self> {
-        memory.image.as_ref().ok_or_else(|| {
-            error!(
-                CL_INVALID_MEM_OBJECT,
-                "arg_value", "it is a buffer, and the argument is an image"
-            )
-        })?;
-        Ok(Self::Image(ArgumentMemory::of(memory)))
-    }
-
-    pub fn sampler(sampler: &Sampler) -> Self {
-        Self::Sampler(sampler.resources.clone())
-    }
-
-    fn memory(&self) -> Option<&Weak<Buffer>> {
-        match self {
-            Self::Buffer(memory) | Self::Image(memory) => Some(&memory.buffer),
-            _ => None,
-        }
-    }
-
-    fn apply(&self, instance: &mut ze::ZeKernel, device: &Device, index: usize) -> Result<()> {
-        match self {
-            Self::Image(memory) => {
-                match memory.buffer.upgrade().as_ref().and_then(|it| it.image.as_ref()) {
-                    Some(image) => {
-                        instance.set_argument(index, &image.resources.on(device)?.argument())
-                    }
-                    // A launch reports that it has been released.
-                    None => Ok(()),
-                }
-            }
-            Self::Sampler(all) => instance.set_argument(index, &all.on(device)?.argument()),
-            Self::Bytes(bytes) => instance.set_argument(index, bytes),
-            Self::Pointer(address) => instance.set_argument(index, &address.to_ne_bytes()),
-            Self::Buffer(memory) => {
-                instance.set_argument(index, &memory.reach.address.to_ne_bytes())
-            }
-            Self::Local(size) => instance.set_local_argument(index, *size),
-        }
-    }
 }
 
 impl DeviceKernel {
@@ -315,6 +239,17 @@ impl Kernel {
     }
 
     pub fn set_argument(&self, index: usize, argument: ArgumentValue) -> Result<()> {
+        let context = &self.definition.program.context;
+        // Another context's memory works if it has a real address, and some programs rely on that.
+        let is_reachable = |buffer: Arc<Buffer>| {
+            !buffer.context.movable.is_tracked || Arc::ptr_eq(&buffer.context, context)
+        };
+        ensure!(
+            argument.memory().and_then(Weak::upgrade).is_none_or(is_reachable),
+            CL_INVALID_MEM_OBJECT,
+            "arg_value",
+            "it belongs to another context than the kernel"
+        )?;
         let mut state = lock(&self.state);
         for (instance, target) in state.instances.iter_mut().zip(&self.definition.targets) {
             // Too much local memory is an error of the launch, not of this call.

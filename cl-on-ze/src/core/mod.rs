@@ -6,6 +6,7 @@
 //! under a lock. The order of locks is queue, then event or kernel, then [`movable`] memory.
 #![forbid(unsafe_code)]
 
+mod argument;
 pub mod binary;
 mod buffer;
 mod command_buffer;
@@ -27,6 +28,7 @@ mod shared;
 mod sub_device;
 mod work;
 
+pub use argument::ArgumentValue;
 pub use buffer::{Buffer, InitialContents};
 pub use command_buffer::{CommandBuffer, Recording};
 pub use context::{Context, Destructors, Reporter};
@@ -34,7 +36,7 @@ pub use device::Device;
 pub use event::Event;
 pub use image::{Image, ImageLayout, Resources, Sampler, SamplerModes};
 pub use image_format::ImageFormat;
-pub use kernel::{ArgumentValue, DeviceKernel, Kernel};
+pub use kernel::{DeviceKernel, Kernel};
 pub use movable::MemoryUse;
 pub use platform::Platform;
 pub use program::{Origin, Program};

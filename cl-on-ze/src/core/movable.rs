@@ -116,16 +116,20 @@ impl Context {
         index.filter(|_| !device.ze.shares_host_memory).map_or(Location::HOST, |i| Location(i + 1))
     }
 
-    /// Makes a buffer's memory, with the bytes at `source` if there is one. Returns its address.
-    pub(super) fn add_movable_buffer(&self, size: usize, source: Option<usize>) -> Result<usize> {
+    /// Makes a buffer's memory, which starts with the bytes of `source`. Returns its address.
+    pub(super) fn add_movable_buffer(
+        &self,
+        size: usize,
+        source: Option<(usize, usize)>,
+    ) -> Result<usize> {
         let (copies, spilled, residency) = Default::default();
         let mut movable = Movable { size, is_svm: false, copies, spilled, residency };
-        if let Some(source) = source {
+        if let Some((source, length)) = source {
             let likely =
                 self.queues().first().map_or(Location::HOST, |it| self.location(it.device));
             let (location, address) = movable.copy_for(self, likely)?;
-            self.copy_now(address, source, size)?;
-            movable.residency.initialise(0..size, location);
+            self.copy_now(address, source, length)?;
+            movable.residency.initialise(0..length, location);
         }
         let room = size.next_multiple_of(BASE_ALIGN);
         let address = self.movable.next_address.fetch_add(room, Ordering::Relaxed);

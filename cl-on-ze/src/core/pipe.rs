@@ -13,10 +13,13 @@ impl Buffer {
         flags: cl_mem_flags,
         layout: PipeLayout,
     ) -> Result<Arc<Self>> {
-        let (header, mut empty) = (layout.header(), vec![0; layout.bytes() as usize]);
-        empty[..header.len()].copy_from_slice(&header);
-        let contents = InitialContents::CopyOf(empty.as_ptr() as usize);
-        let mut pipe = Self::new(context, flags, Vec::new(), empty.len(), contents)?;
+        let (mut state, size) = (layout.header(), layout.packets_offset() as usize);
+        state
+            .try_reserve_exact(size - state.len())
+            .map_err(|_| error!(CL_OUT_OF_HOST_MEMORY, "", "there is no room for {size} bytes"))?;
+        state.resize(size, 0);
+        let contents = InitialContents::CopyOf(state.as_ptr() as usize, size);
+        let mut pipe = Self::new(context, flags, Vec::new(), layout.bytes() as usize, contents)?;
         Arc::get_mut(&mut pipe).expect("it is not published yet").pipe = Some(layout);
         Ok(pipe)
     }

@@ -124,6 +124,15 @@ impl Program {
         Ok(lock(&self.state).builds[self.index_of(device)?].clone())
     }
 
+    /// The module that serves the device, which may be a sub-device of one of the program's.
+    pub fn module_for(&self, device: &Device) -> Result<Arc<ze::ZeModule>> {
+        let nearest = device.nearest(&self.devices, |own| own);
+        let build = self.build_for(nearest.map_or(device, |index| self.devices[index]))?;
+        build.executable.as_ref().map(|built| built.module.clone()).ok_or_else(|| {
+            error!(CL_INVALID_PROGRAM_EXECUTABLE, "program", "it is not built for the device")
+        })
+    }
+
     /// Some applications take an executable binary to be built already.
     fn load_binaries(&self) {
         let is_loadable = |build: &DeviceBuild| {

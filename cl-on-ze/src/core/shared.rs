@@ -87,12 +87,13 @@ impl Context {
         };
         let (memory, host_view) = if range.kind == SharedKind::CoarseGrained
             && let Some(device) = self.only_discrete_device()
-            && let Ok((memory, alias)) = self.ze.allocate_with_host_view(&device.ze, size, align)
+            && let Ok((memory, alias)) =
+                self.reclaiming(|| self.ze.allocate_with_host_view(&device.ze, size, align))
         {
             self.add_movable_svm(device, memory.address, alias, size);
             (memory, Some(HostView { alias, import: None, mappings: Vec::new() }))
         } else {
-            (self.ze.allocate(placement, size, align)?, None)
+            (self.reclaiming(|| self.ze.allocate(placement, size, align))?, None)
         };
         let range = SharedRange { address: memory.address, ..range };
         let allocation = SharedAllocation { range, host_view, _memory: memory };

@@ -34,6 +34,8 @@ pub struct DeviceHeap {
     /// The oldest first.
     spare: Mutex<VecDeque<Block>>,
     is_trim_due: AtomicBool,
+    /// Held while blocks go back to CUDA, so that an allocation which needs their room can wait.
+    trimming: Mutex<()>,
 }
 
 #[derive(Clone, Copy)]
@@ -69,8 +71,8 @@ fn total(blocks: &VecDeque<Block>) -> u64 {
 
 impl DeviceHeap {
     pub fn new(gpu: Arc<NvidiaGpu>, kind: HeapKind) -> Arc<Self> {
-        let (leaves_host_addresses_free, spare, is_trim_due) = Default::default();
-        Arc::new(Self { gpu, kind, leaves_host_addresses_free, spare, is_trim_due })
+        let (leaves_host_addresses_free, spare, is_trim_due, trimming) = Default::default();
+        Arc::new(Self { gpu, kind, leaves_host_addresses_free, spare, is_trim_due, trimming })
     }
 
     pub fn allocate(self: &Arc<Self>, size: u64, align: u64) -> Result<DeviceMemory> {
@@ -135,6 +137,7 @@ impl DeviceHeap {
     }
 
     fn trim(&self, bytes: u64) {
+        let _trimming = lock(&self.trimming);
         let mut spare = lock(&self.spare);
         let (mut left, mut surplus) = (total(&spare), Vec::new());
         while (spare.len() > MAX_SPARE_BLOCKS || left > bytes)

@@ -7,12 +7,16 @@ use super::graph::Captures;
 use super::pages::HostPages;
 use super::queue::Queue;
 use super::virtual_memory::Reservations;
-use super::{Allocation, Device, Driver, Error, MemoryKind, Result, SharedName};
+use super::{Allocation, Deadline, Device, Driver, Error, MemoryKind, Result, SharedName};
 use rangemap::RangeMap;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
+use zeolite_hal as hal;
 use zeolite_process::lock;
+
+/// The nanoseconds that another thread is given to release what a finished command has held.
+const RELEASE_PATIENCE: u64 = 100_000_000;
 
 pub struct Context {
     pub devices: Vec<&'static Device>,
@@ -20,6 +24,8 @@ pub struct Context {
     /// Changes whenever an address may have got another [`Extent`].
     version: AtomicU64,
     queues: Mutex<Vec<Weak<Queue>>>,
+    /// It has a reference for each freed allocation that commands are keeping alive.
+    deferred_frees: Arc<()>,
     /// What destroyed queues have left unreported, for a wait on any other.
     pub(super) orphaned_failures: Arc<Failures>,
     pub(super) address_space: Mutex<Reservations>,
@@ -57,6 +63,7 @@ impl Context {
             memory: Mutex::default(),
             version: AtomicU64::new(0),
             queues: Mutex::default(),
+            deferred_frees: Arc::default(),
             orphaned_failures: Arc::default(),
             address_space: Mutex::default(),
             captures: Captures::default(),
@@ -97,7 +104,21 @@ impl Context {
         align: u64,
     ) -> Result<u64> {
         let padded = checks::with_gap(size, kind, device);
-        self.insert_own(Allocation::new(kind, device, padded, align)?, size)
+        self.insert_own(self.reclaiming(|| Allocation::new(kind, device, padded, align))?, size)
+    }
+
+    /// Tries again after the running commands if the memory is full and they hold freed parts of it.
+    fn reclaiming<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
+        let is_released = || Arc::strong_count(&self.deferred_frees) == 1;
+        let may_help = !is_released();
+        match allocate() {
+            Err(Error::Device(hal::Error::OutOfDeviceMemory)) if may_help => {
+                self.live_queues().iter().for_each(Queue::wait_for_running);
+                Deadline::after(RELEASE_PATIENCE).wait(is_released, |_| std::thread::yield_now());
+                allocate()
+            }
+            outcome => outcome,
+        }
     }
 
     /// For memory that the driver has allocated, of which the client has asked for `size` bytes.
@@ -118,7 +139,8 @@ impl Context {
         align: u64,
     ) -> Result<(u64, u64)> {
         let padded = checks::with_gap(size, MemoryKind::Device, Some(device));
-        let (allocation, alias) = Allocation::with_host_view(device, padded, align)?;
+        let (allocation, alias) =
+            self.reclaiming(|| Allocation::with_host_view(device, padded, align))?;
         Ok((self.insert_own(allocation, size)?, alias))
     }
 
@@ -200,6 +222,7 @@ impl Context {
     pub fn free(&self, address: u64, policy: FreePolicy) -> Result {
         let allocation = self.remove(address)?;
         let freed = checks::is_on().then(|| self.retire(&allocation));
+        let allocation = Arc::new((allocation, self.deferred_frees.clone()));
         for queue in self.live_queues() {
             if policy == FreePolicy::Block {
                 queue.wait_for_running();

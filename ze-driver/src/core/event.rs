@@ -191,7 +191,7 @@ impl Event {
 
     fn slot(&self) -> &EventSlot {
         let slots = self.pool.slots.address() as *const EventSlot;
-        // SAFETY: `new` checked the index, the pool keeps the pages, and any bytes are a `EventSlot`.
+        // SAFETY: `new` checked the index, the pool keeps the pages, and any bytes are a slot.
         unsafe { &*slots.add(self.index as usize) }
     }
 

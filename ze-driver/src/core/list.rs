@@ -144,7 +144,7 @@ pub struct CommandList {
     pub group: QueueGroup,
     /// The API's flags, to be given back.
     pub flags: u32,
-    destination: ListMode,
+    mode: ListMode,
 }
 
 enum ListMode {
@@ -160,26 +160,26 @@ impl CommandList {
         flags: u32,
         is_mutable: bool,
     ) -> Self {
-        let destination = ListMode::Recording(Mutex::new(Recording::new(is_mutable)));
-        Self { context, device, group, flags, destination }
+        let mode = ListMode::Recording(Mutex::new(Recording::new(is_mutable)));
+        Self { context, device, group, flags, mode }
     }
 
     pub fn immediate(queue: CommandQueue, flags: u32) -> Self {
         let (context, device, group) =
             (queue.context.clone(), queue.queue.device, queue.options.group);
-        Self { context, device, group, flags, destination: ListMode::Immediate(queue) }
+        Self { context, device, group, flags, mode: ListMode::Immediate(queue) }
     }
 
     /// The queue of an immediate list.
     pub fn queue(&self) -> Result<&CommandQueue> {
-        match &self.destination {
+        match &self.mode {
             ListMode::Immediate(queue) => Ok(queue),
             ListMode::Recording(_) => Err(Error::ListState("the command list is not immediate")),
         }
     }
 
     fn recording(&self) -> Option<MutexGuard<'_, Recording>> {
-        match &self.destination {
+        match &self.mode {
             ListMode::Recording(recording) => Some(lock(recording)),
             ListMode::Immediate(_) => None,
         }
@@ -230,7 +230,7 @@ impl CommandList {
         if self.context.captures.capture(self, commands.as_ref())? {
             return Ok(());
         }
-        match &self.destination {
+        match &self.mode {
             ListMode::Recording(recording) => lock(recording).append(commands, launch),
             ListMode::Immediate(queue) => {
                 queue.submit(|queue| commands.into_iter().try_for_each(|one| queue.append(one)))
@@ -282,8 +282,8 @@ impl CommandList {
     pub fn duplicate(&self) -> Result<Self> {
         let recording = self.recording().ok_or(IMMEDIATE)?.clone();
         recording.closed_commands()?;
-        let destination = ListMode::Recording(Mutex::new(recording));
-        Ok(Self { context: self.context.clone(), destination, ..*self })
+        let mode = ListMode::Recording(Mutex::new(recording));
+        Ok(Self { context: self.context.clone(), mode, ..*self })
     }
 
     fn closed_commands(&self) -> Result<Arc<ClosedList>> {

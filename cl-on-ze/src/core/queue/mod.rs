@@ -247,6 +247,11 @@ impl Queue {
         for event in blocked.iter().rev() {
             event.wait();
         }
+        self.drain_submitted()
+    }
+
+    /// The same, but not for blocked commands, which may be waiting for the caller.
+    pub(super) fn drain_submitted(self: &Arc<Self>) -> u64 {
         let last = self.synchronize();
         self.await_callbacks(|| true);
         last

@@ -305,3 +305,22 @@ fn an_atomic_attribute_is_given_back() {
     });
     assert_eq!((result, kept), (ZE_RESULT_SUCCESS, [asked, 0]));
 }
+
+#[test]
+fn a_full_gpu_takes_back_what_was_freed_under_a_running_kernel() {
+    stand_in::isolated(&[], || {
+        let (rig, more_than_half) = (Rig::default(), 600 << 20);
+        let (mut flag, first) =
+            (rig.buffer([0]), rig.allocate(ZE_MEMORY_TYPE_DEVICE, more_than_half));
+        let list = rig.immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
+        rig.stand_in_kernel("wait_for_flag").argument(0, flag.pointer()).append(list, [1; 3]);
+        check!(zeMemFree(rig.context, first));
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                std::thread::sleep(std::time::Duration::from_millis(50));
+                flag[0] = 1;
+            });
+            rig.allocate(ZE_MEMORY_TYPE_DEVICE, more_than_half);
+        });
+    });
+}

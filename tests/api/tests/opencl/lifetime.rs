@@ -107,6 +107,24 @@ fn what_is_released_under_a_running_kernel_goes_back_to_cuda_afterwards() {
 }
 
 #[test]
+fn a_full_gpu_takes_back_what_was_released_under_a_running_kernel() {
+    stand_in::isolated(&[], || {
+        set_alarm();
+        let (rig, more_than_half) = (Rig::new(), 600 << 20);
+        let waiting = rig.stand_in_kernel("wait_for_flag");
+        let first = create!(clCreateBuffer(rig.context, 0, more_than_half, null_mut()));
+        let flag = Flag::new(&rig);
+        rig.launch(flag.pass_to(waiting), &[1], &[]);
+        check!(clReleaseMemObject(first));
+        std::thread::spawn(move || {
+            std::thread::sleep(Duration::from_millis(50));
+            flag.set();
+        });
+        create!(clCreateBuffer(rig.context, 0, more_than_half, null_mut()));
+    });
+}
+
+#[test]
 fn launches_events_and_programs_leave_nothing_behind() {
     isolated(&[], || {
         let rig = Rig::new();

@@ -311,3 +311,11 @@ fn a_buffer_that_a_gpu_has_no_room_for_stays_on_the_host() {
         }
     });
 }
+
+#[test]
+fn a_kernel_refuses_a_moving_buffer_of_another_context() {
+    stand_in::isolated(ONE_GPU_AND_CPU, || {
+        let (buffer, touch) = (rigs()[0].buffer(&[0u8]), rigs()[0].stand_in_kernel("touch"));
+        check!(clSetKernelArg(touch.0, 0, 8, from_ref(&buffer).cast()) => CL_INVALID_MEM_OBJECT);
+    });
+}

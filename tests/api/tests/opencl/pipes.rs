@@ -134,3 +134,13 @@ fn packets_are_read_only_once_all_before_them_are_committed() {
     let pipe = pipe(&rig, 4, 2);
     assert_eq!(rig.results::<i32>(kernel.argument(1, pipe).argument(2, pipe), 4), [-1, 10, 20, 0]);
 }
+
+#[test]
+fn a_pipe_that_the_host_has_no_room_for_is_an_error() {
+    isolated(&[("ZEOLITE_DEVICE", "cpu")], || {
+        let (rig, limit) = (Rig::new(), libc::rlimit { rlim_cur: 200 << 20, rlim_max: 200 << 20 });
+        // SAFETY: the limit is a whole structure.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_DATA, &limit) }, 0);
+        create!(clCreatePipe(rig.context, 0, 1 << 20, 256, null()) => CL_OUT_OF_HOST_MEMORY);
+    });
+}

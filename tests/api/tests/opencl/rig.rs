@@ -104,6 +104,9 @@ pub fn finest_grain(device: cl_device_id) -> cl_mem_flags {
 /// A word through which the host lets a running kernel end.
 pub struct Flag(*mut c_void);
 
+// SAFETY: any thread may write the word.
+unsafe impl Send for Flag {}
+
 impl Flag {
     pub fn new(rig: &Rig) -> Self {
         let word = cl!(clSVMAlloc(rig.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 4, 0));

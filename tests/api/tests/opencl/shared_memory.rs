@@ -3,7 +3,7 @@ use std::ffi::CStr;
 
 /// # Safety
 /// `F` is the function's pointer type.
-unsafe fn extension<F>(name: &CStr) -> F {
+pub unsafe fn extension<F>(name: &CStr) -> F {
     let address = cl!(clGetExtensionFunctionAddressForPlatform(platform(), name.as_ptr()));
     // SAFETY: as the caller promises.
     unsafe { std::mem::transmute_copy(&address) }

@@ -1,16 +1,14 @@
 //! Dividing the CPU.
 
 use crate::rig::*;
-use zeolite_tests::process::affinities;
+use crate::shared_memory::extension;
+use std::ffi::c_char;
+use zeolite_tests::process::{affinities, has_cores};
 use zeolite_tests::{skip_unless, stand_in};
 
 type Property = cl_device_partition_property;
 
 const FOUR_UNITS: &[(&str, &str)] = &[("ZEOLITE_DEVICE", "cpu"), ("ZEOLITE_CPU_THREADS", "4")];
-
-fn has_cores() -> bool {
-    std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
-}
 
 fn divide(device: cl_device_id, properties: &[Property]) -> Result<Vec<cl_device_id>, cl_int> {
     let (mut parts, mut count) = (vec![null_mut(); 8], 0);
@@ -81,6 +79,39 @@ fn each_sub_device_runs_on_processors_of_its_own() {
         let inherited = Rig { device: halves[1], ..whole }.with_queue(0);
         count_on(&inherited, kernel);
         assert_eq!(affinities().len(), 2);
+    });
+}
+
+#[test]
+fn a_sub_device_has_the_variables_and_the_memory_of_its_root_device() {
+    type GetPointer =
+        extern "C" fn(cl_device_id, cl_program, *const c_char, &mut usize, &mut usize) -> cl_int;
+    type Allocate =
+        extern "C" fn(cl_context, cl_device_id, *const u64, usize, u32, &mut cl_int) -> usize;
+    skip_unless!(has_cores(), "one processor cannot be divided");
+    isolated(FOUR_UNITS, || {
+        let rig = Rig::new();
+        let half = divide(rig.device, &[CL_DEVICE_PARTITION_EQUALLY, 2, 0]).unwrap()[1];
+        let program = rig.source("global int total; kernel void t() { total++; }");
+        rig.build(program, "-cl-std=CL3.0");
+        // SAFETY: the functions have these types.
+        let (get_pointer, allocate): (GetPointer, Allocate) = unsafe {
+            (
+                extension(c"clGetDeviceGlobalVariablePointerINTEL"),
+                extension(c"clDeviceMemAllocINTEL"),
+            )
+        };
+        let [whole, part] = [rig.device, half].map(|device| {
+            let (mut address, mut code) = (0, 1);
+            assert_eq!(
+                get_pointer(device, program, c"total".as_ptr(), &mut 0, &mut address),
+                CL_SUCCESS
+            );
+            allocate(rig.context, device, null(), 4, 0, &mut code);
+            assert_eq!(code, CL_SUCCESS);
+            address
+        });
+        assert_eq!(whole, part);
     });
 }
 
