@@ -92,8 +92,17 @@ pub fn repeat<'a, const N: usize>(
     initial: [Val<'a>; N],
     body: impl FnOnce([Val<'a>; N]) -> ([Val<'a>; N], Val<'a>),
 ) -> [Val<'a>; N] {
+    repeat_with(Hint::NoUnroll, initial, body)
+}
+
+/// As [`repeat`], with this hint for the unroller.
+pub fn repeat_with<'a, const N: usize>(
+    hint: Hint,
+    initial: [Val<'a>; N],
+    body: impl FnOnce([Val<'a>; N]) -> ([Val<'a>; N], Val<'a>),
+) -> [Val<'a>; N] {
     let generator = initial[0].generator;
-    let header = generator.add_block(&initial, Hint::NoUnroll);
+    let header = generator.add_block(&initial, hint);
     let exit = generator.add_block(&initial, Hint::None);
     let state = generator.continue_in(Terminator::Jump(edge(header, &initial)), header);
     let (next, again) = body(state);

@@ -2,7 +2,8 @@
 
 use crate::edit::split_displacement;
 use zeolite_abi::{
-    Argument, Assumptions, CPU_MAX_GROUP_SIZE, KnownArguments, Signature, Target, Variant,
+    Argument, Assumptions, CPU_MAX_GROUP_SIZE, ImageFormat, KnownArguments, Signature, Target,
+    Variant,
 };
 use zeolite_ir::{Builtin, Function, Global, Module, Space, Type, Value};
 
@@ -95,6 +96,18 @@ impl PassConfig {
         let argument = self.arguments.get(f.params().iter().position(|&param| param == base)?)?;
         let offset = u32::try_from(offset).ok().filter(|&offset| offset < argument.size)?;
         Some(argument.offset + offset)
+    }
+
+    /// The word at an address in an image's descriptor, if the image's format is known and decides it.
+    pub(crate) fn descriptor_word(&self, f: &Function, address: Value) -> Option<u32> {
+        if f.ty(address) != Type::Ptr(Space::Constant) {
+            return None;
+        }
+        let (base, offset) = split_displacement(f, address);
+        let mut keys = ImageFormat::key_offsets(&self.arguments);
+        let (_, key_offset) = keys.find(|&(index, _)| f.params()[index] == base)?;
+        let format = ImageFormat::from_key(self.known.value_at(key_offset, 8)?)?;
+        format.descriptor_word(offset.try_into().ok()?)
     }
 
     /// The least and the greatest value of a builtin, if it is bounded.

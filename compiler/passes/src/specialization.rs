@@ -1,8 +1,8 @@
-//! Finds the integer arguments that a variant would gain by knowing.
+//! Finds the image formats and integer arguments that a variant would gain by knowing.
 
 use crate::PassConfig;
 use std::collections::BTreeMap;
-use zeolite_abi::{MAX_SPECIALIZED, SpecializedArgument};
+use zeolite_abi::{ImageFormat, MAX_SPECIALIZED, SpecializedArgument, Target};
 use zeolite_ir::analysis::{Cfg, Dominators, Loops};
 use zeolite_ir::*;
 
@@ -57,6 +57,9 @@ pub fn specializable_arguments(
             work.extend(&incoming[value]);
         }
     }
-    let mut specializable = found.into_values();
+    let keys = ImageFormat::key_offsets(&config.arguments)
+        .filter(|_| matches!(config.target, Some(Target::Cpu(_))))
+        .map(|(_, offset)| SpecializedArgument { offset, bytes: 8, only_if_small: false });
+    let mut specializable = keys.chain(found.into_values());
     std::array::from_fn(|_| specializable.next())
 }

@@ -1,16 +1,8 @@
 //! Images, for a device that reads them with texture units.
 
 use crate::Pitched;
+pub use zeolite_abi::ChannelType;
 use zeolite_abi::{ImageKind, TEXTURES_PER_IMAGE};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChannelType {
-    Unsigned,
-    Signed,
-    UnsignedNormalized,
-    SignedNormalized,
-    Float,
-}
 
 /// Rows of pixels that have 1, 2 or 4 channels of 8, 16 or 32 bits.
 #[derive(Clone, Copy, Debug)]

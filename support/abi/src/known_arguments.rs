@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 pub const MAX_SPECIALIZED: usize = 8;
 
-/// An integer among the arguments whose value would improve the code: a divisor, a row's length or
-/// a loop's bound.
+/// An integer among the arguments whose value would improve the code: a divisor, a row's length,
+/// a loop's bound or the key of an image's format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SpecializedArgument {
     /// In the argument block.

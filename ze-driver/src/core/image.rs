@@ -79,16 +79,11 @@ impl ImageShape {
             pixels: pixels.address,
             size: self.size,
             pitch: [row, slice],
-            pixel_shift: pixel_bytes.ilog2(),
-            encoding: format.encoding(),
-            channel_order: format.channel_order(),
-            channel_type: format.channel_type(),
-            components: std::array::from_fn(|index| format.component(index)),
             layout: format
                 .layout()
                 .filter(|_| pixels.address.is_multiple_of(pixel_bytes))
                 .unwrap_or(0),
-            ..ImageDescriptor::default()
+            ..format.descriptor()
         })
     }
 }

@@ -7,7 +7,9 @@ use super::launch::KernelSnapshot;
 use super::loaded_kernel::LoadedKernel;
 use super::{Action, Context, Error, Image, IndirectGroups, Module, Result};
 use std::sync::{Arc, Mutex, Weak};
-use zeolite_abi::{ArgumentKind, HandleKind, ImageClass, LOCAL_ALIGN, Signature};
+use zeolite_abi::{
+    ArgumentKind, HandleKind, ImageClass, ImageFormat, LOCAL_ALIGN, Signature, Target,
+};
 use zeolite_hal::ArgumentBlock;
 use zeolite_process::lock;
 use zeolite_selector::LaunchRequest;
@@ -46,6 +48,8 @@ struct ImageArgument {
     class: ImageClass,
     /// The place of its descriptor in the argument block; see [`Signature::descriptor_copies`].
     copy_offset: Option<usize>,
+    /// That of its format; see [`ImageFormat::key_offsets`].
+    key_offset: Option<usize>,
 }
 
 impl Kernel {
@@ -55,16 +59,23 @@ impl Kernel {
         let arguments = (0..).zip(&signature.arguments);
         let has_copies = loaded.device.info.target.has_texture_units();
         let mut copies = signature.descriptor_copies().filter(|_| has_copies);
+        let has_keys = matches!(loaded.device.info.target, Target::Cpu(_));
+        let mut keys = ImageFormat::key_offsets(&signature.arguments).filter(|_| has_keys);
         let mut block_bytes = signature.argument_bytes();
         let images = arguments.filter(|(_, argument)| argument.is_image()).map(|(index, _)| {
             let copy_offset = copies.next().map(|(_, copy)| {
                 block_bytes = (copy.offset + copy.size) as usize;
                 copy.offset as usize
             });
-            ImageArgument { index, image: Weak::new(), class: ImageClass::default(), copy_offset }
+            let key_offset = keys.next().map(|(_, offset)| {
+                block_bytes = offset as usize + size_of::<u64>();
+                offset as usize
+            });
+            let (image, class) = (Weak::new(), ImageClass::default());
+            ImageArgument { index, image, class, copy_offset, key_offset }
         });
         let images = images.collect();
-        drop(copies);
+        drop((copies, keys));
         let state = KernelState {
             arguments: Arc::new(ArgumentBlock::zeroed(block_bytes)),
             local_sizes: vec![0; signature.arguments.len()],
@@ -148,9 +159,12 @@ impl Kernel {
         if handle == Some(HandleKind::Image { read_only: true }) {
             set.class = image.class;
         }
-        if let Some(offset) = set.copy_offset {
-            let bytes = image.descriptor_bytes();
-            state.write(offset..offset + bytes.len(), bytes);
+        let key = image.shape.format.key().to_ne_bytes();
+        for (offset, bytes) in [(set.copy_offset, image.descriptor_bytes()), (set.key_offset, &key)]
+        {
+            if let Some(offset) = offset {
+                state.write(offset..offset + bytes.len(), bytes);
+            }
         }
         Ok(())
     }

@@ -13,10 +13,12 @@ fn is_encoded<'a>(image: Image<'a>, encoding: Encoding) -> Val<'a> {
 
 /// The word that holds each component. A pixel of up to four bytes takes one load.
 fn load_words<'a>(image: Image<'a>, offset: Val<'a>) -> [Val<'a>; 4] {
-    let (pixels, is_one_word) = (image.pixels(), image.pixel_shift().le(2));
+    let (pixels, shift) = (image.pixels(), image.pixel_shift());
+    let is_one_word = shift.le(2);
     let words = is_one_word.when([offset.constant(Type::I32, 0); 4], || {
-        let word = pixels.offset(offset & !3).load(Type::I32);
-        [word >> ((offset.to(Type::I32) & 3) << 3); 4]
+        let whole = |ty| move || [pixels.offset(offset).load(ty).resize(Type::I32, false)];
+        let wider = || shift.eq(1).either(whole(Type::I16), whole(Type::I32));
+        [shift.eq(0).either(whole(Type::I8), wider)[0]; 4]
     });
     (!is_one_word).when(words, || {
         from_fn(|c| pixels.offset(component!(image[c].offset)).offset(offset).load(Type::I32))

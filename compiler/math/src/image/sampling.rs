@@ -1,10 +1,10 @@
 //! Addressing and filtering, as the OpenCL specification's formulas give them.
 
 use super::{Image, common_formats, pixel};
-use crate::control::repeat;
+use crate::control::repeat_with;
 use crate::expr::Val;
-use zeolite_abi::{Addressing, Sampler};
-use zeolite_ir::Type;
+use zeolite_abi::{Addressing, Sampler, Target};
+use zeolite_ir::{Hint, Type};
 
 fn addresses<'a>(sampler: Val<'a>, mode: Addressing) -> Val<'a> {
     (sampler & Sampler::ADDRESSING).eq(mode as u64)
@@ -71,7 +71,10 @@ pub fn read<'a>(
     // One copy of the decoder serves every corner of the cell. Without a filter, only the first.
     let zero = position[0].lit(0.0);
     let start = [sampler.constant(Type::I32, 0), zero, zero, zero, zero];
-    let [_, colour @ ..] = repeat(start, |[corner, sums @ ..]| {
+    // On the CPU, tuned code knows the format, which leaves little of the decoder.
+    let is_cpu = matches!(sampler.target(), Target::Cpu(_));
+    let hint = if is_cpu { Hint::Unroll } else { Hint::NoUnroll };
+    let [_, colour @ ..] = repeat_with(hint, start, |[corner, sums @ ..]| {
         let mut weight = zero.lit(1.0);
         let mut position = Vec::new();
         for (axis, &[at, fraction]) in (0..).zip(&axes) {

@@ -91,6 +91,9 @@ impl Simplifier<'_> {
     }
 
     fn known_argument(&mut self, ty: Type, address: Value) -> Option<Value> {
+        if let Some(word) = self.config.descriptor_word(self.f, address) {
+            return (ty.bytes() == 4).then(|| self.constant(ty, word.into()));
+        }
         let offset = self.config.argument_offset(self.f, address).filter(|_| ty.is_int())?;
         let value = self.config.known.value_at(offset, ty.bytes())?;
         Some(self.constant(ty, value))

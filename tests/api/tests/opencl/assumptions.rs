@@ -1,5 +1,6 @@
 //! Launches that break what a kernel's other launches let its code assume.
 
+use crate::images::{self, format, shape};
 use crate::rig::*;
 use zeolite_tests::skip_unless;
 
@@ -201,5 +202,39 @@ fn roots_of_doubles_are_exact_in_a_branch_that_touches_no_memory() {
                 .for_each(|_| *x = [1.0, 2.0, 4.0, 8.0].map(|k| f64::sqrt(k * *x)).iter().sum());
         }
         assert_eq!(rig.read::<f64>(data), numbers);
+    });
+}
+
+#[test]
+fn an_image_may_change_its_format() {
+    with_and_without_variants(|| {
+        let rig = Rig::new();
+        let noise: Vec<u32> =
+            (1..4096u32).map(|n| n.wrapping_mul(0x9e37_79b9) & !0x4000_4000).collect();
+        let image = |(order, data_type)| {
+            let (format, shape) =
+                (format(order, data_type), shape(CL_MEM_OBJECT_IMAGE2D, [61, 5, 1]));
+            let (flags, pixels) = (CL_MEM_COPY_HOST_PTR, noise.as_ptr().cast_mut().cast());
+            create!(clCreateImage(rig.context, flags, &format, &shape, pixels))
+        };
+        for (addressing, formats) in [
+            ("CLAMP", [(CL_R, CL_UNORM_INT8), (CL_RGBA, CL_FLOAT)]),
+            ("CLAMP_TO_EDGE", [(CL_BGRA, CL_SNORM_INT8), (CL_R, CL_UNORM_INT8)]),
+            ("CLAMP_TO_EDGE", [(CL_RGB, CL_UNORM_SHORT_565), (CL_RG, CL_HALF_FLOAT)]),
+        ] {
+            let kernel = rig.kernel(&format!(
+                "kernel void t(read_only image2d_t from, write_only image2d_t to) {{
+                    const sampler_t nearest = CLK_ADDRESS_{addressing} | CLK_FILTER_NEAREST;
+                    const sampler_t linear = CLK_ADDRESS_{addressing} | CLK_FILTER_LINEAR;
+                    int2 at = (int2)(get_global_id(0), get_global_id(1));
+                    float4 blend = read_imagef(from, linear, convert_float2(at) * 1.1f);
+                    write_imagef(to, at, at.y & 1 ? blend : read_imagef(from, nearest, at - 1));
+                }}"
+            ));
+            for [from, to] in [formats, [formats[1], formats[0]]].map(|pair| pair.map(image)) {
+                rig.launch(kernel.argument(0, from).argument(1, to), &[64, 6], &[]);
+                println!("{:?}", images::read(&rig, to, [61, 5, 1]));
+            }
+        }
     });
 }
