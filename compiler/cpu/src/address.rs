@@ -1,5 +1,6 @@
 //! Takes addresses apart.
 
+use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
 /// An address as `base + extend(index) * scale + offset`, with any part but the base missing.
@@ -51,4 +52,17 @@ impl AddressParts {
 /// Only one thread can reach the address.
 pub fn is_own(f: &Function, address: Value) -> bool {
     matches!(f.ty(address), Type::Ptr(Space::Local | Space::Private))
+}
+
+/// The values that addresses are computed from.
+pub fn index_values(f: &Function, cfg: &Cfg) -> EntitySet<Value> {
+    let mut indices = EntitySet::new();
+    for &inst in cfg.order.iter().rev().flat_map(|&block| f.blocks[block].insts.iter().rev()) {
+        match f.view(inst) {
+            (Op::Load(_) | Op::Store(_), args) => _ = indices.insert(args[0]),
+            (_, args) if indices.contains(inst) => indices.extend(args.iter().copied()),
+            _ => {}
+        }
+    }
+    indices
 }

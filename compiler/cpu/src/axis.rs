@@ -2,7 +2,9 @@
 
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
-use zeolite_simd::{Layout, Strides};
+use zeolite_simd::{Layout, Strides, Uniformity};
+
+const GATHER_COST: u64 = 8;
 
 pub fn is_id(builtin: Builtin, axis: u8) -> bool {
     builtin == Builtin::GlobalId(axis) || builtin == Builtin::LocalId(axis)
@@ -13,27 +15,46 @@ pub fn strides(f: &Function, cfg: &Cfg, axis: u8) -> Strides {
     Strides::along(f, cfg, 16, |builtin| is_id(builtin, axis))
 }
 
+/// The dimension in which the rows that run along `axis` follow each other.
+pub fn across(axis: u8) -> u8 {
+    u8::from(axis != 1)
+}
+
 /// Whether memory is accessed much better with neighbours in the second dimension side by side, as
 /// in `a[get_global_id(0) * n + get_global_id(1)]`.
 pub fn prefers_columns(f: &Function) -> bool {
     let layout = Layout::new(f);
-    let cost_along = |axis: u8| {
-        let strides = strides(f, &layout.cfg, axis);
-        let cost_of = |inst: Value| match f.view(inst) {
-            (Op::Load(_) | Op::Store(_), &[address, ..]) => {
-                let size = u64::from(f.accessed_type(inst).bytes());
-                strides
-                    .affine(address)
-                    .map_or(8, |affine| (affine.stride.unsigned_abs() / size).clamp(1, 8))
-            }
-            _ => 0,
-        };
-        let of_block = |&block: &Block| {
-            let cost: u64 = f.blocks[block].insts.iter().map(|&inst| cost_of(inst)).sum();
-            cost << (4 * layout.loops.depth(block)).min(32)
-        };
-        layout.order.iter().map(of_block).sum::<u64>()
+    uses(f, &layout.cfg, 1) && 3 * cost_along(f, &layout, 1) < 2 * cost_along(f, &layout, 0)
+}
+
+pub fn uses(f: &Function, cfg: &Cfg, axis: u8) -> bool {
+    cfg.insts(f).any(|inst| matches!(f.op(inst), Op::Builtin(builtin) if is_id(builtin, axis)))
+}
+
+/// What the accesses cost with vectors along `axis`, where a contiguous one costs 1.
+pub fn cost_along(f: &Function, layout: &Layout, axis: u8) -> u64 {
+    let strides = strides(f, &layout.cfg, axis);
+    cost_of_accesses(f, layout, |address, size| {
+        strides.affine(address).map_or(GATHER_COST, |affine| affine.stride.unsigned_abs() / size)
+    })
+}
+
+/// The same with vectors that span several rows.
+pub fn cost_across_rows(f: &Function, layout: &Layout) -> u64 {
+    let uniformity = Uniformity::new(f, layout, Scope::Group);
+    cost_of_accesses(f, layout, |at, _| if uniformity.is_uniform(at) { 1 } else { GATHER_COST })
+}
+
+fn cost_of_accesses(f: &Function, layout: &Layout, cost: impl Fn(Value, u64) -> u64) -> u64 {
+    let of_inst = |&inst: &Value| match f.view(inst) {
+        (Op::Load(_) | Op::Store(_), &[address, ..]) => {
+            cost(address, f.accessed_type(inst).bytes().into()).clamp(1, GATHER_COST)
+        }
+        _ => 0,
     };
-    let uses_second = |inst| matches!(f.op(inst), Op::Builtin(builtin) if is_id(builtin, 1));
-    layout.cfg.insts(f).any(uses_second) && 3 * cost_along(1) < 2 * cost_along(0)
+    let of_block = |&block: &Block| {
+        f.blocks[block].insts.iter().map(of_inst).sum::<u64>()
+            << (4 * layout.loops.depth(block)).min(32)
+    };
+    layout.order.iter().map(of_block).sum()
 }

@@ -5,6 +5,7 @@
 mod address;
 mod axis;
 mod copy;
+mod descriptors;
 mod divider;
 mod emit;
 mod error;
@@ -16,6 +17,7 @@ mod image;
 mod iterations;
 mod lines;
 mod mapping;
+mod narrow;
 mod private;
 mod privatize;
 mod regions;
@@ -71,7 +73,7 @@ pub fn compile_in_parts(
     part_size: usize,
 ) -> Result<KernelCode, Error> {
     let (modules, mut code) = prepare(module, signature, kernel, target, variant, part_size)?;
-    let objects = x86::generate(llvm, &modules, target, variant, Format::Object)?;
+    let objects = x86::generate(llvm, &modules, target, variant, lanes(&code), Format::Object)?;
     if let MachineCode::Cpu(machine) = &mut code.machine {
         image::link(&objects, vectorize::ENTRY, machine)?;
     }
@@ -87,10 +89,14 @@ pub fn assembly(
     target: CpuTarget,
     variant: Variant,
 ) -> Result<String, Error> {
-    let (modules, _) =
+    let (modules, code) =
         prepare(module, signature, kernel, target, variant, x86::part_size(variant))?;
-    let assembly = x86::generate(llvm, &modules, target, variant, Format::Assembly)?;
+    let assembly = x86::generate(llvm, &modules, target, variant, lanes(&code), Format::Assembly)?;
     Ok(String::from_utf8_lossy(&assembly.concat()).into_owned())
+}
+
+fn lanes(code: &KernelCode) -> u32 {
+    if let MachineCode::Cpu(machine) = &code.machine { machine.lanes } else { 0 }
 }
 
 /// Returns LLVM's input, and all of the result but its image.
@@ -127,6 +133,15 @@ fn prepare(
         }
         mapping.choose_lanes(&kernel, &usage);
     }
+    let body = kernel.body_mut();
+    if mapping.tuned
+        && mapping.lanes > 1
+        && narrow::narrow_indices(body, &config, mapping.axis.unwrap_or(0))
+    {
+        passes::simplify_with(body, module, &config);
+        passes::canonicalize_loops(body);
+    }
+    descriptors::read_as_arguments(body, signature);
     let lanes = mapping.lanes;
     let config = PassConfig { sub_group_size: Some(loop_lanes.unwrap_or(lanes)), ..config };
     let privatized = PrivatizedAtomics::introduce(kernel.body_mut(), module, &config);
@@ -159,7 +174,7 @@ fn prepare(
     }
     let machine = CpuCode {
         lanes,
-        arena_fixed: arenas.fixed,
+        arena_fixed: arenas.fixed + arenas.per_vector * mapping.extra_vectors(),
         arena_per_vector: arenas.per_vector,
         uses_coroutines: mapping.uses_coroutines,
         // A size that is known has been folded into the code.

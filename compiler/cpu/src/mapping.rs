@@ -6,6 +6,7 @@ use crate::{axis, width};
 use zeolite_abi::{CpuIsa, Signature, Variant};
 use zeolite_ir::Function;
 use zeolite_passes::OptimizedKernel;
+use zeolite_simd::Layout;
 
 /// General code is no wider, as it must suit small groups and be quick to compile.
 const GENERAL_LANES: u32 = 16;
@@ -63,9 +64,8 @@ impl Mapping {
             mapping.axis = variant.group_size.is_none_or(rows_are_right).then_some(0);
             return mapping;
         }
-        // Frames are counted by rows, so kernels with one for each vector keep to those.
-        let has_frames = usage.has_barriers || usage.may_wait;
-        mapping.prefers_columns = !has_frames && axis::prefers_columns(body);
+        let may_turn = !usage.may_wait && !usage.may_assume_warps;
+        mapping.prefers_columns = may_turn && !usage.has_barriers && axis::prefers_columns(body);
         // Lanes that wait do so one after another, so more of them would gain nothing.
         let mut useful = if usage.may_wait {
             sub_group_size
@@ -74,20 +74,27 @@ impl Mapping {
         } else {
             GENERAL_LANES
         };
-        if let Some([x, y, z]) = mapping.group_size {
-            let (axis, length) = if mapping.prefers_columns && y > SHORT_ROW {
-                (Some(1), y)
-            } else if x > SHORT_ROW || (y, z) == (1, 1) {
-                (Some(0), x)
-            } else {
-                (None, x.saturating_mul(y).saturating_mul(z))
-            };
+        if let Some(size) = mapping.group_size {
+            let axis = best_axis(body, size, may_turn);
+            let all = || size.into_iter().fold(1, u32::saturating_mul);
+            let length = axis.map_or_else(all, |axis| size[usize::from(axis)]);
             let is_tiny = length <= SHORT_ROW && !usage.may_wait && !usage.has_calls;
             let most = if is_tiny { length.next_power_of_two() } else { lanes_to_fill(length) };
             (mapping.axis, useful) = (axis, useful.min(most));
         }
         mapping.lanes = useful;
         mapping
+    }
+
+    /// The vectors that a group has beyond those that rows along the first dimension would need.
+    pub fn extra_vectors(&self) -> u64 {
+        let (Some(size), Some(axis)) = (self.group_size, self.axis) else { return 0 };
+        let vectors = |axis: u8| {
+            let mut size = size.map(u64::from);
+            size[usize::from(axis)] = size[usize::from(axis)].div_ceil(self.lanes.into());
+            size.into_iter().product::<u64>()
+        };
+        vectors(axis).saturating_sub(vectors(0))
     }
 
     /// The size of all the vector registers together.
@@ -110,6 +117,26 @@ impl Mapping {
         } else {
             self.lanes.min(width::best_lanes(kernel, usage, *self))
         };
+    }
+}
+
+/// The first dimension, unless its rows are short or another suits the accesses much better.
+fn best_axis(body: &Function, size: [u32; 3], may_turn: bool) -> Option<u8> {
+    let usual = (size[0] > SHORT_ROW || size[1..] == [1, 1]).then_some(0);
+    let is_long = |&axis: &u8| may_turn && size[usize::from(axis)] > SHORT_ROW;
+    if ![1, 2].iter().any(is_long) {
+        return usual;
+    }
+    let layout = Layout::new(body);
+    let usual_cost = match usual {
+        Some(axis) => axis::cost_along(body, &layout, axis),
+        None => axis::cost_across_rows(body, &layout),
+    };
+    let others =
+        [1, 2].into_iter().filter(is_long).filter(|&axis| axis::uses(body, &layout.cfg, axis));
+    match others.map(|axis| (axis::cost_along(body, &layout, axis), axis)).min() {
+        Some((cost, axis)) if 3 * cost < 2 * usual_cost => Some(axis),
+        _ => usual,
     }
 }
 

@@ -43,7 +43,7 @@ pub fn are_most_of(f: &Function, layout: &Layout) -> bool {
     let loops = || layout.loops.all.keys();
     loops().next().is_some()
         && loops().all(|id| exit_of_retries(f, layout, id).is_some())
-        && layout.cfg.insts(f).count() <= MAX_INSTS
+        && layout.cfg.insts(f).count() <= MAX_INSTS * loops().count()
 }
 
 fn is_exchange(op: Op) -> bool {

@@ -55,6 +55,7 @@ pub fn generate(
     modules: &[String],
     target: CpuTarget,
     variant: Variant,
+    lanes: u32,
     format: Format,
 ) -> Result<Vec<Vec<u8>>, Error> {
     let cpu = match target.isa {
@@ -78,7 +79,12 @@ pub fn generate(
         options,
     };
     let threads = if modules.len() > 1 { threads() } else { 1 };
-    Ok(llvm.compile_each(modules, &machine, "function(early-cse,dce)", format, threads)?)
+    // Code for one work-item at a time has vector registers to spare for the likes of `float4`.
+    let passes = match lanes == 1 && variant.tuned {
+        true => "function(early-cse,slp-vectorizer,dce)",
+        false => "function(early-cse,dce)",
+    };
+    Ok(llvm.compile_each(modules, &machine, passes, format, threads)?)
 }
 
 fn threads() -> usize {

@@ -69,7 +69,7 @@ pub(crate) fn is_always_small(pointer: Type) -> bool {
 
 /// For a pointer that is known to be in an object or at its end, a bound on that object's size.
 /// What is computed from such a pointer is known to be valid only where it is accessed.
-pub(crate) fn object_limit(f: &Function, config: &PassConfig, pointer: Value) -> Option<u64> {
+pub fn object_limit(f: &Function, config: &PassConfig, pointer: Value) -> Option<u64> {
     let argument = |value: Value| {
         let mut arguments = f.params().iter().zip(&config.arguments);
         arguments.find(|(param, _)| **param == value).map(|(_, argument)| argument)

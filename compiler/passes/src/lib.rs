@@ -43,7 +43,7 @@ pub use config::PassConfig;
 pub use dead_code::eliminate_dead_code;
 pub use edit::{call_results, expand_each};
 pub use error::Error;
-pub use extents::SmallObjects;
+pub use extents::{SmallObjects, object_limit};
 pub use indirect_calls::define_indirect_calls;
 pub use link::{link, undefined_imports};
 pub use loops::{

@@ -222,6 +222,8 @@ impl Strides {
             let (yes, no) = (self.affine(args[1])?, self.affine(args[2])?);
             return match yes.stride == no.stride {
                 true if self.is_uniform(args[0]) => Some(yes.combine(no, yes.stride)),
+                // Few vectors have lanes on both sides of a test of their ids.
+                true if self.compares_affine(f, args[0]) => Some(Affine::guess(yes.stride)),
                 _ => guess_from_either(yes, no),
             };
         }
@@ -229,6 +231,7 @@ impl Strides {
         match op {
             Op::PtrAdd => self.derive_binary(f, BinOp::Add, a, args[1]),
             Op::Binary(op) if from.is_int() => self.derive_binary(f, op, a, args[1]),
+            Op::Unary(UnOp::Abs) if from.is_int() => Some(Affine::guess(a.stride.wrapping_abs())),
             Op::Cast(CastOp::Truncate | CastOp::Space | CastOp::Bits) => Some(a),
             Op::Cast(CastOp::ZeroExtend | CastOp::SignExtend) => {
                 let cannot_wrap = self.lane_bits(a).is_some_and(|bits| bits < from.bits());
@@ -241,6 +244,11 @@ impl Strides {
             }
             _ => None,
         }
+    }
+
+    fn compares_affine(&self, f: &Function, condition: Value) -> bool {
+        let (op, args) = f.view(condition);
+        matches!(op, Op::Compare(_)) && args.iter().all(|&arg| self.affine(arg).is_some())
     }
 
     fn derive_binary(&self, f: &Function, op: BinOp, a: Affine, second: Value) -> Option<Affine> {
@@ -260,6 +268,13 @@ impl Strides {
             }
             (BinOp::Or | BinOp::Xor, Some(set)) => {
                 self.change_bits(a, set as u64, a.zeros.min(b.zeros), width)
+            }
+            // Fields that are put together by their bits. They seldom overlap.
+            (BinOp::Or, None) if (a.stride == 0) != (b.stride == 0) => {
+                let (moving, fixed) = if b.stride == 0 { (a, b) } else { (b, a) };
+                let is_clear = self.lane_bits(moving).is_some_and(|bits| bits <= fixed.zeros);
+                let stride = moving.stride;
+                Some(if is_clear { a.combine(b, stride) } else { Affine::guess(stride) })
             }
             (BinOp::Mul, None) if a.is_uniform() && b.is_uniform() => {
                 Some(Affine { zeros: (a.zeros + b.zeros).min(64), ..Affine::UNIFORM })
@@ -306,8 +321,14 @@ impl Strides {
     }
 }
 
-/// A choice per lane between an affine value and a bound, or two of them, mostly falls one way.
+/// A choice per lane between an affine value and a bound, another such value or its own mirror
+/// image mostly falls one way.
 fn guess_from_either(a: Affine, b: Affine) -> Option<Affine> {
-    let stride = if a.stride == 0 { b.stride } else { a.stride };
-    (stride != 0 && (b.stride == 0 || b.stride == stride)).then_some(Affine::guess(stride))
+    let stride = match (a.stride, b.stride) {
+        (0, stride) | (stride, 0) => stride,
+        (a, b) if a == b => a,
+        (a, b) if a == b.wrapping_neg() => a.wrapping_abs(),
+        _ => 0,
+    };
+    (stride != 0).then_some(Affine::guess(stride))
 }

@@ -2,8 +2,8 @@
 //! neighbouring elements, in another order.
 
 use super::Emitter;
+use super::gather::Indexed;
 use super::values::LANE_ZERO;
-use super::vectors::Indexed;
 use crate::address::AddressParts;
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};

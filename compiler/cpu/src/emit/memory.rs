@@ -1,8 +1,8 @@
 //! Chooses how to make a load or a store from what is known of its addresses.
 
-use super::Emitter;
+use super::gather::Indexed;
 use super::values::LANE_ZERO;
-use super::vectors::Indexed;
+use super::{Emitter, no_values};
 use crate::address::{AddressParts, is_own};
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
@@ -83,14 +83,30 @@ impl Emitter<'_> {
         Indexed { base: self.w.index(self.scalar(base), Ty::I64.constant(offset), 1), index, scale }
     }
 
-    /// The stride that is worth a test. Arrays with strides of their own, which 64-bit indices
-    /// suggest, are mostly dense; and their gathers cost twice as much.
-    fn stride_to_test(&self, pattern: Pattern, at: Indexed, size: i64) -> Option<i64> {
-        match pattern {
+    /// The stride that is worth a test, for elements of this size. Arrays with strides of their own
+    /// are mostly dense, and the neighbours in a mesh often lie side by side.
+    pub fn stride_to_test(&self, address: Value, size: i64) -> Option<i64> {
+        match self.pattern(address) {
             Pattern::Guessed(stride) => Some(stride),
-            Pattern::Scattered if self.tuned && at.index.ty.elem_bits() == 64 => Some(size),
+            Pattern::Scattered if self.tuned && !self.is_in_table(address) => Some(size),
             _ => None,
         }
+    }
+
+    /// Whether the address looks like that of an entry in a table, or is scaled for resampling.
+    fn is_in_table(&self, address: Value) -> bool {
+        let Some(index) = AddressParts::of(self.f, address).index else { return false };
+        is_own(self.f, address)
+            || self.f.ty(index).bits() < 32
+            || matches!(self.f.op(index), Op::Binary(BinOp::And))
+            || self.is_scaled_id(index)
+    }
+
+    /// Whether the test of a stride is likely to hold. If not, the access counts as a gather.
+    fn count_unless_guessed(&mut self, address: Value) -> Option<bool> {
+        let is_guessed = self.pattern(address) != Pattern::Scattered || self.is_polynomial(address);
+        self.gathers += u32::from(!is_guessed);
+        is_guessed.then_some(true)
     }
 
     /// Tests a guessed stride. Returns whether it holds, and lane 0's address.
@@ -131,19 +147,20 @@ impl Emitter<'_> {
                 let start = self.strided_start(address);
                 self.load_apart(ty, start, stride)
             }
-            pattern => {
+            _ => {
                 let at = self.indexed(address);
                 let gather = |e: &mut Self| e.gather(ty, at, access.align);
                 if let Some(butterfly) = self.butterfly(address, at, ty) {
                     let permuted = |e: &mut Self| e.load_butterfly(&butterfly, ty);
                     return self.mostly(butterfly.holds, ty, permuted, gather);
                 }
-                if let Some(stride) = self.stride_to_test(pattern, at, size)
+                if let Some(stride) = self.stride_to_test(address, size)
                     && (stride == 0 || stride == size)
                     && let Some((holds, start)) = self.test_stride(at, stride)
                 {
-                    let along = |e: &mut Self| e.load_along(ty, start, stride);
-                    return self.mostly(holds, ty, along, gather);
+                    let along = |e: &mut Self| vec![e.load_along(ty, start, stride)];
+                    let likely = self.count_unless_guessed(address);
+                    return self.either(holds, likely, &[ty], along, |e| vec![gather(e)])[0];
                 }
                 if let Some(window) = self.window(address, at, ty) {
                     let permuted = |e: &mut Self| vec![e.load_window(&window, ty)];
@@ -203,10 +220,12 @@ impl Emitter<'_> {
         let scatter = |e: &mut Self| e.scatter(at, values);
         if let Some(butterfly) = self.butterfly(address, at, values.ty) {
             self.mostly_do(butterfly.holds, |e| e.store_butterfly(&butterfly, values), scatter);
-        } else if self.stride_to_test(pattern, at, size) == Some(size)
+        } else if self.stride_to_test(address, size) == Some(size)
             && let Some((holds, start)) = self.test_stride(at, size)
         {
-            self.mostly_do(holds, |e| e.store_contiguous(start, values, mask), scatter);
+            let along = no_values(|e: &mut Self| e.store_contiguous(start, values, mask));
+            let likely = self.count_unless_guessed(address);
+            self.either(holds, likely, &[], along, no_values(scatter));
         } else {
             self.gathers += 1;
             scatter(self);

@@ -1,7 +1,9 @@
 //! Makes a [`Run`] of accesses as wide accesses to whole records, and shuffles.
 
+use super::gather::Indexed;
 use super::memory::Pattern;
-use super::runs::Run;
+use super::runs::{MAX_FIELDS, Run};
+use super::streaming::PAGE;
 use super::{Derived, Emitter};
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
@@ -21,21 +23,47 @@ impl Emitter<'_> {
         if run.fields.is_some() {
             let start = self.strided_start(address);
             let start = self.w.index(start, back, 1);
-            let mask = self.record_mask(&fields);
             if run.is_store {
+                let mask = self.record_mask(&fields);
                 let records = self.interleave(&fields);
                 self.store_contiguous(start, records, mask);
             } else {
-                let records =
-                    self.load_contiguous(elem.with_lanes(self.lanes * count), start, mask);
+                let records = self.load_adjacent_records(start, &fields, elem);
                 self.deinterleave(records, &fields, count);
             }
         } else if run.is_store {
-            self.store_records(address, back, &fields, elem);
+            self.store_guessed_records(address, back, &fields, elem);
         } else {
-            let records = self.load_guessed_records(address, back, &fields, elem);
-            self.deinterleave(records, &fields, count.next_power_of_two());
+            self.load_guessed_records(address, back, &fields, elem);
         }
+    }
+
+    fn load_adjacent_records(
+        &mut self,
+        start: Operand,
+        fields: &[Option<Value>],
+        elem: Ty,
+    ) -> Operand {
+        let ty = elem.with_lanes(self.lanes * fields.len() as u32);
+        let masked = |e: &mut Self| {
+            let mask = e.record_mask(fields);
+            e.load_contiguous(ty, start, mask)
+        };
+        if self.mask.is_some()
+            || self.can_mask(ty)
+            || self.accesses_arena
+            || !fields.contains(&None)
+        {
+            return masked(self);
+        }
+        // Of the gaps, only that after the last record can be on a page that holds no field.
+        let gap = fields.iter().rev().take_while(|field| field.is_none()).count() as u32;
+        let address = self.w.reinterpret(start, Ty::I64);
+        let end = self.w.binary_imm("add", address, (ty.lanes * elem.elem_bytes() - 1).into());
+        let in_page = self.w.binary_imm("and", end, PAGE - 1);
+        let is_safe =
+            self.w.compare("icmp uge", in_page, Ty::I64.constant((gap * elem.elem_bytes()).into()));
+        self.mostly(is_safe, ty, |e| e.w.load(ty, start, 1), masked)
     }
 
     /// For each field of each lane's record, whether it is accessed.
@@ -51,7 +79,6 @@ impl Emitter<'_> {
 
     /// The stored values, record after record.
     fn interleave(&mut self, fields: &[Option<Value>]) -> Operand {
-        let (count, lanes) = (fields.len() as u32, self.lanes);
         let stored: Option<Vec<_>> =
             fields.iter().map(|store| Some(self.f.args((*store)?)[1])).collect();
         if let Some(records) = stored.and_then(|values| self.in_record_order(&values)) {
@@ -61,48 +88,7 @@ impl Emitter<'_> {
         let any = fields.iter().flatten().next().expect("a run has members");
         let column = |field: &Option<Value>| self.vector(self.f.args(field.unwrap_or(*any))[1]);
         let columns: Vec<_> = fields.iter().map(column).collect();
-        let records = if count.is_power_of_two() {
-            self.zip(&columns)
-        } else {
-            let columns = self.w.concatenate(&columns);
-            vec![self.w.permute(columns, (0..lanes * count).map(|n| n % count * lanes + n / count))]
-        };
-        self.w.concatenate(&records)
-    }
-
-    /// Interleaves in rounds, which takes `n log n` shuffles where LLVM would use `n * n`.
-    fn zip(&mut self, columns: &[Operand]) -> Vec<Operand> {
-        if columns.len() == 1 {
-            return columns.to_vec();
-        }
-        let [even, odd] = [0, 1].map(|first| {
-            self.zip(&columns[first..].iter().copied().step_by(2).collect::<Vec<_>>())
-        });
-        let lanes = self.lanes;
-        let halves = even.into_iter().zip(odd).flat_map(|pair| [(pair, 0), (pair, lanes / 2)]);
-        halves
-            .map(|((a, b), from)| {
-                let zipped = self.w.shuffle(a, b, (0..lanes).map(|n| n % 2 * lanes + from + n / 2));
-                self.opaque(zipped)
-            })
-            .collect()
-    }
-
-    /// The reverse of [`zip`](Self::zip).
-    fn unzip(&mut self, parts: &[Operand]) -> Vec<Operand> {
-        if parts.len() == 1 {
-            return parts.to_vec();
-        }
-        let lanes = self.lanes;
-        let parts: Vec<_> = parts.iter().map(|&part| self.opaque(part)).collect();
-        let [even, odd] = [0, 1].map(|first| {
-            let picked = |pair: &[Operand]| {
-                self.w.shuffle(pair[0], pair[1], (0..lanes).map(|n| 2 * n + first))
-            };
-            let picked: Vec<_> = parts.chunks(2).map(picked).collect();
-            self.unzip(&picked)
-        });
-        even.into_iter().zip(odd).flat_map(|(a, b)| [a, b]).collect()
+        self.records(&columns)
     }
 
     /// Gives each load its field of records that are `pitch` elements apart.
@@ -120,63 +106,87 @@ impl Emitter<'_> {
         }
     }
 
-    /// Each field of the records, as a vector.
-    fn columns(&mut self, records: Operand, pitch: u32) -> Vec<Operand> {
-        let (lanes, bits) = (self.lanes, records.ty.elem_bits());
-        if !pitch.is_power_of_two() {
-            let column = |field| self.w.permute(records, (0..lanes).map(|n| n * pitch + field));
-            return (0..pitch).map(column).collect();
+    /// If the lanes' records often lie side by side, as under `clamp(x, 0, n - 1)`: whether they do,
+    /// where the first begins, and the elements from one to the next.
+    fn test_records(
+        &mut self,
+        address: Value,
+        back: Operand,
+        count: u32,
+        elem: Ty,
+    ) -> Option<(Operand, Operand, u32)> {
+        let (pattern, size) = (self.pattern(address), i64::from(elem.elem_bytes()));
+        if !self.tuned || matches!(pattern, Pattern::Strided(_)) {
+            return None;
         }
-        // LLVM takes long over shuffles of narrow elements, so general code shifts them out of words.
-        if !self.tuned && bits < 32 && pitch * bits >= 32 {
-            let (per_word, ty) = (32 / bits, records.ty.with_lanes(lanes));
-            let words = self.w.reinterpret(records, Ty::I32.with_lanes(lanes * pitch / per_word));
-            let words = self.columns(words, pitch / per_word);
-            let column = |field: u32| {
-                let word = self.opaque(words[(field / per_word) as usize]);
-                let shifted = self.w.binary_imm("lshr", word, (field % per_word * bits).into());
-                let narrow = self.w.resize(shifted, bits);
-                self.w.reinterpret(narrow, ty)
-            };
-            return (0..pitch).map(column).collect();
-        }
-        let part = |n| self.w.permute(records, n * lanes..(n + 1) * lanes);
-        let parts: Vec<_> = (0..pitch).map(part).collect();
-        self.unzip(&parts)
+        let is_likely = pattern != Pattern::Scattered || self.is_polynomial(address);
+        let stride = self.stride_to_test(address, size * i64::from(count)).filter(|_| is_likely)?;
+        let pitches = i64::from(count)..=MAX_FIELDS.min(2 * i64::from(count));
+        let pitch =
+            Some(stride / size).filter(|pitch| stride % size == 0 && pitches.contains(pitch))?;
+        let at = self.indexed(address);
+        let (holds, start) = self.test_stride(at, stride)?;
+        Some((holds, self.w.index(start, back, 1), pitch as u32))
     }
 
-    /// Records that often lie side by side, as under `clamp(x, 0, n - 1)`, are worth a test.
     fn load_guessed_records(
         &mut self,
         address: Value,
         back: Operand,
         fields: &[Option<Value>],
         elem: Ty,
-    ) -> Operand {
-        let count = fields.len() as u32;
-        let (bytes, ty) =
-            (i64::from(count * elem.elem_bytes()), elem.with_lanes(self.lanes * count));
+    ) {
+        let (count, lanes) = (fields.len() as u32, self.lanes);
         let apart = |e: &mut Self| e.load_records(address, back, count, elem);
-        if self.tuned
-            && count.is_power_of_two()
-            && self.pattern(address) == Pattern::Guessed(bytes)
-            && (self.mask.is_none() || self.can_mask(ty))
-            && let at = self.indexed(address)
-            && let Some((holds, start)) = self.test_stride(at, bytes)
-        {
-            let together = |e: &mut Self| {
-                let (start, mask) = (e.w.index(start, back, 1), e.record_mask(fields));
-                e.load_contiguous(ty, start, mask)
-            };
-            return self.mostly(holds, ty, together, apart);
+        let Some((holds, start, pitch)) = self.test_records(address, back, count, elem) else {
+            let records = apart(self);
+            return self.deinterleave(records, fields, records.ty.lanes / lanes);
+        };
+        let together = |e: &mut Self| {
+            let mut padded = fields.to_vec();
+            padded.resize(pitch as usize, None);
+            e.load_adjacent_records(start, &padded, elem)
+        };
+        if pitch == padded_count(count, elem) && elem.elem_bytes() * pitch <= 8 {
+            let records = self.mostly(holds, elem.with_lanes(lanes * pitch), together, apart);
+            return self.deinterleave(records, fields, pitch);
         }
-        apart(self)
+        let in_columns = |e: &mut Self, records: Operand| {
+            let columns = e.columns(records, records.ty.lanes / lanes).into_iter().zip(fields);
+            columns.filter(|(_, field)| field.is_some()).map(|(column, _)| column).collect()
+        };
+        let columns = self.either(
+            holds,
+            Some(true),
+            &vec![elem.with_lanes(lanes); fields.iter().flatten().count()],
+            |e| {
+                let records = together(e);
+                in_columns(e, records)
+            },
+            |e| {
+                let records = apart(e);
+                in_columns(e, records)
+            },
+        );
+        for (&load, column) in fields.iter().flatten().zip(columns) {
+            self.values[load] = Some(column);
+        }
     }
 
-    /// One load for each lane's record beats one gather for each field. Each record is padded to a
-    /// power of two.
+    /// One load for each lane's record beats one gather for each field.
     fn load_records(&mut self, address: Value, back: Operand, count: u32, elem: Ty) -> Operand {
-        let pitch = count.next_power_of_two();
+        let (bytes, pitch) = (count * elem.elem_bytes(), padded_count(count, elem));
+        let ty = elem.with_lanes(self.lanes * pitch);
+        if bytes <= 4 {
+            let at = self.indexed(address);
+            let base = self.w.index(at.base, back, 1);
+            let words = self.gather_bytes(Indexed { base, ..at }, bytes);
+            return self.w.reinterpret(words, ty);
+        }
+        if elem.elem_bytes() < 4 && bytes.is_multiple_of(4) {
+            let words = self.load_records(address, back, bytes / 4, Ty::I32);
+            return self.w.reinterpret(words, ty);
+        }
         let records: Vec<_> = (self.lane_addresses(address, back).into_iter())
             .map(|address| {
                 let record = self.w.load(elem.with_lanes(count), address, 1);
@@ -197,29 +207,35 @@ impl Emitter<'_> {
             let start = self.w.index(start, back, 1);
             return (0..self.lanes).map(|lane| self.strided_address(start, stride, lane)).collect();
         }
-        let mut at = self.indexed(address);
+        let at = self.indexed(address);
         let base = self.w.index(at.base, back, 1);
-        if self.mask.is_some() {
-            let (first, active) = (self.first_lane(), self.active());
-            let valid = self.w.extract(at.index, first);
-            let valid = self.w.splat(valid, self.lanes);
-            at.index = self.w.select(active, at.index, valid);
-        }
-        // Loading a lane's index costs less than extracting it.
-        let (indices, ty) = (self.spill(0, at.index), at.index.ty.scalar());
-        (0..self.lanes)
-            .map(|lane| {
-                let place = self.w.index(indices, Ty::I64.constant(lane.into()), ty.elem_bytes());
-                let index = self.w.load(ty, place, ty.elem_bytes());
-                self.w.index(base, index, at.scale)
-            })
-            .collect()
+        self.each_address(Indexed { base, ..at })
     }
 
-    fn store_records(&mut self, address: Value, back: Operand, fields: &[Option<Value>], elem: Ty) {
-        let records = self.interleave(fields);
+    fn store_guessed_records(
+        &mut self,
+        address: Value,
+        back: Operand,
+        fields: &[Option<Value>],
+        elem: Ty,
+    ) {
+        let (records, count) = (self.interleave(fields), fields.len() as u32);
+        let apart = |e: &mut Self| e.store_records(address, back, records);
+        match self.test_records(address, back, count, elem) {
+            Some((holds, start, pitch)) if pitch == count => {
+                let together = |e: &mut Self| {
+                    let mask = e.record_mask(fields);
+                    e.store_contiguous(start, records, mask);
+                };
+                self.mostly_do(holds, together, apart);
+            }
+            _ => apart(self),
+        }
+    }
+
+    fn store_records(&mut self, address: Value, back: Operand, records: Operand) {
+        let (count, elem) = (records.ty.lanes / self.lanes, records.ty.scalar());
         if self.unrolls_lanes() {
-            let count = fields.len() as u32;
             for (lane, address) in (0..).zip(self.lane_addresses(address, back)) {
                 let record = self.w.permute(records, lane * count..(lane + 1) * count);
                 self.w.store(address, record, 1);
@@ -229,7 +245,7 @@ impl Emitter<'_> {
         let (at, active) = (self.indexed(address), self.active());
         let base = self.w.index(at.base, back, 1);
         let records = self.spill(0, records);
-        let record_type = elem.with_lanes(fields.len() as u32);
+        let record_type = elem.with_lanes(count);
         self.for_each_lane(active, &[at.index], None, |e, lane, index| {
             let source = e.w.index(records, lane, elem.elem_bytes() * record_type.lanes);
             let record = e.w.load(record_type, source, 1);
@@ -238,4 +254,9 @@ impl Emitter<'_> {
             None
         });
     }
+}
+
+/// The elements of a record that is loaded by itself: a power of two, and at least a word.
+fn padded_count(count: u32, elem: Ty) -> u32 {
+    count.next_power_of_two().max(4 / elem.elem_bytes())
 }

@@ -2,13 +2,13 @@
 
 use super::Emitter;
 use super::memory::Pattern;
-use crate::address::AddressParts;
+use crate::address::{AddressParts, is_own};
 use rustc_hash::FxHashMap;
 use zeolite_ir::*;
 use zeolite_llvm::Ty;
 
 /// The most fields in a record that is read or written whole.
-const MAX_FIELDS: i64 = 16;
+pub const MAX_FIELDS: i64 = 16;
 /// How many runs are looked at for each access, which keeps the search linear.
 const MAX_OPEN: usize = 16;
 
@@ -115,8 +115,14 @@ impl Emitter<'_> {
         let members = run.members.len() as i64;
         match run.fields {
             Some(fields) if members == fields => true,
-            Some(fields) => self.can_mask(Ty::int(run.ty.bits())) && fields <= 4 * members,
-            None => run.is_dense() && members >= if run.is_store { 2 } else { 3 },
+            Some(fields) => {
+                // The gaps between narrow fields may be read, and in an arena also written back.
+                let can_skip = self.tuned && (!run.is_store || is_own(self.f, run.parts.base));
+                (can_skip || self.can_mask(Ty::int(run.ty.bits()))) && fields <= 4 * members
+            }
+            None if run.is_store => run.is_dense() && members >= 2,
+            None if self.tuned => members >= 2 && run.span() <= 2 * members,
+            None => run.is_dense() && members >= 3,
         }
     }
 }

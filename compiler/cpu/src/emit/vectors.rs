@@ -1,18 +1,9 @@
-//! Masked vector accesses, in the best form that the instruction set has.
+//! Contiguous vector accesses under a mask, in the best form that the instruction set has.
 
 use super::Emitter;
 use super::streaming::PAGE;
 use zeolite_abi::{CPU_ARENA_SLACK, CpuIsa};
-use zeolite_llvm::{Elem, Operand, Ty};
-
-/// The address of each lane: `base + index * scale`. x86 gathers in this form, twice as many lanes
-/// at once when the index has 32 bits.
-#[derive(Clone, Copy)]
-pub struct Indexed {
-    pub base: Operand,
-    pub index: Operand,
-    pub scale: u32,
-}
+use zeolite_llvm::{Operand, Ty};
 
 impl Emitter<'_> {
     pub fn can_mask(&self, ty: Ty) -> bool {
@@ -135,87 +126,5 @@ impl Emitter<'_> {
             return self.w.value(ty, format_args!("select {holds}, {mask}, {ty} zeroinitializer"));
         }
         self.w.value(ty, format_args!(r#"call {ty} asm "", "=k,0"({mask}) nounwind memory(none)"#))
-    }
-
-    /// Loads every lane, one by one.
-    pub fn load_apart(&mut self, ty: Ty, start: Operand, stride: i64) -> Operand {
-        (0..self.lanes).fold(ty.undef(), |vector, lane| {
-            let address = self.strided_address(start, stride, lane);
-            let element = self.w.load(ty.scalar(), address, 1);
-            self.w.value(ty, format_args!("insertelement {vector}, {element}, i32 {lane}"))
-        })
-    }
-
-    pub fn store_apart(&mut self, start: Operand, stride: i64, values: Operand) {
-        for lane in 0..self.lanes {
-            let address = self.strided_address(start, stride, lane);
-            let element = self.w.extract(values, Ty::I32.constant(lane.into()));
-            self.w.store(address, element, 1);
-        }
-    }
-
-    pub fn gather(&mut self, ty: Ty, at: Indexed, align: u32) -> Operand {
-        let (mask, size) = (self.active(), ty.elem_bytes());
-        if size >= 4 {
-            let addresses = self.w.index(at.base, at.index, at.scale);
-            return self.w.call(ty, "masked.gather", &[addresses, mask, ty.constant(0)]);
-        }
-        if align < size {
-            let result = self.for_each_lane(mask, &[at.index], Some(ty), |e, _, index| {
-                let address = e.w.index(at.base, index[0], at.scale);
-                Some(e.w.load(ty.scalar(), address, 1))
-            });
-            return result.expect("it was asked for");
-        }
-        // There is no narrow gather. The aligned word around an element is on the same page.
-        let (at, within) = self.words_around(at);
-        let words = self.gather(ty.with_elem(Elem::Int(32)), at, 4);
-        let shift = self.w.binary_imm("shl", within, 3);
-        let elements = self.w.binary("lshr", words, shift);
-        let elements = self.w.resize(elements, ty.elem_bits());
-        self.w.reinterpret(elements, ty)
-    }
-
-    /// The aligned 32-bit word that each address is in, and its byte offset there.
-    fn words_around(&mut self, at: Indexed) -> (Indexed, Operand) {
-        let base = self.w.reinterpret(at.base, Ty::I64);
-        let aligned = self.w.binary_imm("and", base, !3);
-        let base_within = self.w.binary_imm("and", base, 3);
-        let base_within = self.w.resize(base_within, at.index.ty.elem_bits());
-        let base_within = self.w.splat(base_within, self.lanes);
-
-        // Splitting the index keeps the byte offset, which may need more than 32 bits, out of it.
-        let (words, rest, scale) = match at.scale {
-            1 | 2 => {
-                let per_word = u64::from(4 / at.scale);
-                let words = self.w.binary_imm("ashr", at.index, per_word / 2);
-                let rest = self.w.binary_imm("and", at.index, per_word - 1);
-                (words, self.w.binary_imm("mul", rest, at.scale.into()), 4)
-            }
-            scale => {
-                let wide = at.index.ty.with_elem(Elem::Int(64));
-                let index = self.w.cast("sext", at.index, wide);
-                let index = self.w.binary_imm("mul", index, scale.into());
-                return self.words_around(Indexed { index, scale: 1, ..at });
-            }
-        };
-        let rest = self.w.binary("add", rest, base_within);
-        let carry = self.w.binary_imm("lshr", rest, 2);
-        let index = self.w.binary("add", words, carry);
-        let within = self.w.resize(rest, 32);
-        let base = self.w.reinterpret(aligned, Ty::PTR);
-        (Indexed { base, index, scale }, self.w.binary_imm("and", within, 3))
-    }
-
-    pub fn scatter(&mut self, at: Indexed, values: Operand) {
-        let mask = self.active();
-        if self.isa == CpuIsa::Avx512 && values.ty.elem_bits() >= 32 {
-            let addresses = self.w.index(at.base, at.index, at.scale);
-            return self.w.call_void("masked.scatter", &[values, addresses, mask]);
-        }
-        self.quickly_for_each_lane(mask, &[at.index, values], |e, lane| {
-            let address = e.w.index(at.base, lane[0], at.scale);
-            e.w.store(address, lane[1], 1);
-        });
     }
 }

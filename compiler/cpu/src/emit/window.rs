@@ -2,7 +2,7 @@
 //! elements from a stretch that is no longer than the vector.
 
 use super::Emitter;
-use super::vectors::Indexed;
+use super::gather::Indexed;
 use crate::address::AddressParts;
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
@@ -50,8 +50,24 @@ impl Emitter<'_> {
         self.permute_lanes(elements, window.picks)
     }
 
+    /// Whether the value is made of affine ones by sums and products, as `id * stride` is.
+    pub fn is_polynomial(&self, value: Value) -> bool {
+        use {BinOp::*, CastOp::*};
+        let mut work = vec![value];
+        for _ in 0..MAX_SLICE {
+            let Some(value) = work.pop() else { return true };
+            match self.f.view(value) {
+                _ if self.strides.affine(value).is_some() => {}
+                (Op::PtrAdd | Op::Binary(Add | Sub | Mul | Shl), args)
+                | (Op::Cast(Truncate | SignExtend | ZeroExtend), args) => work.extend(args),
+                _ => return false,
+            }
+        }
+        false
+    }
+
     /// Whether the index follows from the ids alone, by way of a step that may shrink them.
-    fn is_scaled_id(&self, index: Value) -> bool {
+    pub fn is_scaled_id(&self, index: Value) -> bool {
         use BinOp::*;
         let (mut work, mut shrinks) = (vec![index], false);
         for _ in 0..MAX_SLICE {

@@ -47,7 +47,7 @@ impl<'a> Band<'a> {
         }
         let mut band = Self { loops, rows: 0, blocks: Vec::new(), decided, own: EntitySet::new() };
         band.find_blocks();
-        band.find_own_values(1 - axis);
+        band.find_own_values(axis::across(axis));
         let frame = *region.params().last()?;
         let shares_frame = grid.memory.arenas.per_vector == 0;
         let is_plain = |inst: Value| match region.view(inst) {
@@ -64,7 +64,7 @@ impl<'a> Band<'a> {
         if !band.insts().all(is_plain) || !band.blocks.iter().all(goes_alike) {
             return None;
         }
-        let height = grid.mapping.group_size?[usize::from(1 - axis)];
+        let height = grid.mapping.group_size?[usize::from(axis::across(axis))];
         band.rows = band.best_rows(axis, height.into())?;
         Some(band)
     }

@@ -94,7 +94,7 @@ impl<'a> RegionCopier<'a> {
 
     fn arena_bounds(&self, b: &mut Builder) -> ArenaBounds {
         let grid = self.loops.grid;
-        let [x, y, z] = grid.launch.group_size;
+        let [x, y, z] = self.loops.along_axis(grid.launch.group_size);
         let per_row = ids::vectors_for(b, x, grid.mapping.lanes);
         let vectors = ids::product(b, [per_row, y, z]);
         let frames = b.binary_imm(BinOp::Mul, vectors, grid.memory.arenas.per_vector);

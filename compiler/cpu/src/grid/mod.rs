@@ -41,7 +41,8 @@ pub fn build(
     let mut b = Builder::at_entry(&mut f);
     let launch = LaunchValues::read(&mut b, header, mapping);
     let dynamic_local = b.ptr_add_imm(local, arenas.local.into());
-    let arguments = read_arguments(&mut b, signature, arguments, dynamic_local);
+    let arguments =
+        read_arguments(&mut b, signature, &regions.functions[0], arguments, dynamic_local);
     let globals = arenas.addresses(&mut b, module, launch.variables, local);
 
     let only_vector = mapping.uses_coroutines.then(|| {
@@ -80,10 +81,11 @@ pub fn build(
 fn read_arguments(
     b: &mut Builder,
     signature: &Signature,
+    region: &Function,
     block: Value,
     dynamic_local: Value,
 ) -> Vec<Value> {
-    let read = |argument: &zeolite_abi::Argument| {
+    let read = |(argument, &param): (&zeolite_abi::Argument, &Value)| {
         let bytes = b.ptr_add_imm(block, argument.offset.into());
         match argument.kind {
             ArgumentKind::Value => bytes,
@@ -91,10 +93,10 @@ fn read_arguments(
                 let offset = b.load(Type::I64, bytes);
                 b.ptr_add(dynamic_local, offset)
             }
-            kind => b.load(argument_type(kind), bytes),
+            _ => b.load(region.ty(param), bytes),
         }
     };
-    signature.arguments.iter().map(read).collect()
+    signature.arguments.iter().zip(region.params()).map(read).collect()
 }
 
 #[derive(Clone, Copy)]

@@ -3,6 +3,7 @@
 
 use super::conditions::{Comparison, Condition, Division, Divisor, Relation, conjuncts};
 use super::{Assumption, Branch, Outcome, Slopes};
+use crate::address;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
@@ -24,20 +25,12 @@ pub struct Edges<'f> {
 
 impl<'f> Edges<'f> {
     pub fn new(f: &'f Function, cfg: &Cfg, lanes: u64, row_length: u64) -> Self {
-        let (mut indices, mut global) = (EntitySet::new(), EntitySet::new());
-        let insts: Vec<Value> = cfg.insts(f).collect();
-        for &inst in &insts {
+        let (indices, mut global) = (address::index_values(f, cfg), EntitySet::new());
+        for inst in cfg.insts(f) {
             if matches!(f.op(inst), Op::Builtin(Builtin::GlobalId(_) | Builtin::GroupId(_)))
                 || f.args(inst).iter().any(|&arg| global.contains(arg))
             {
                 global.insert(inst);
-            }
-        }
-        for &inst in insts.iter().rev() {
-            match f.view(inst) {
-                (Op::Load(_) | Op::Store(_), args) => _ = indices.insert(args[0]),
-                (_, args) if indices.contains(inst) => indices.extend(args.iter().copied()),
-                _ => {}
             }
         }
         Self { f, indices, global, has_long_rows: row_length >= LONG_ROW * lanes, lanes }

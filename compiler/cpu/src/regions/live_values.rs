@@ -1,5 +1,6 @@
 //! Decides which values live across each barrier, and how each is kept.
 
+use crate::address;
 use crate::storage::per_item_slot;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -7,9 +8,10 @@ use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_simd::Uniformity;
 
-/// Most index arithmetic is below this. Computing it again keeps its stride known, and most of it
-/// then runs on scalars.
+/// The most work that is repeated to save a store and a load.
 const RECOMPUTE_LIMIT: u32 = 24;
+/// Computing an index again keeps its stride known, and most of it then runs on scalars.
+const INDEX_LIMIT: u32 = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Storage {
@@ -35,6 +37,9 @@ struct Remat {
     fixed: bool,
     /// Instructions per work-item, with shared operands for free; `None` if it must be stored.
     cost: Option<u32>,
+    /// It only scales or extends an index, or adds it to a pointer. Keeping the index instead takes
+    /// less room, and lets a gather use its base.
+    forms_address: bool,
     /// Its place in the order of definitions.
     rank: usize,
 }
@@ -70,6 +75,10 @@ impl LiveValues {
                             shared.push(f.ty(value));
                             Storage::Shared(shared.len() - 1)
                         });
+                    }
+                    Remat { forms_address: true, .. } => {
+                        how.insert(value, Storage::Recomputed);
+                        work.extend(f.args(value));
                     }
                     _ => per_item.entry(value).or_default().push(region),
                 }
@@ -127,8 +136,9 @@ fn remats(
     cfg: &Cfg,
     is_shared: impl Fn(Value) -> bool,
 ) -> SecondaryMap<Value, Remat> {
-    const FREE: Remat = Remat { fixed: true, cost: Some(0), rank: 0 };
+    const FREE: Remat = Remat { fixed: true, cost: Some(0), forms_address: false, rank: 0 };
     let mut remats = SecondaryMap::with_default(FREE);
+    let indices = address::index_values(f, cfg);
     let params = cfg.order[1..].iter().map(|&block| &f.blocks[block].params);
     let values = params.flatten().copied().chain(cfg.insts(f));
     for (rank, value) in values.enumerate() {
@@ -141,11 +151,20 @@ fn remats(
             Some(0)
         } else if repeatable {
             let operands = args.iter().map(|&arg| remats[arg].cost).sum::<Option<u32>>();
-            operands.map(|cost| cost + own_cost(f, value)).filter(|&cost| cost <= RECOMPUTE_LIMIT)
+            let limit = if indices.contains(value) { INDEX_LIMIT } else { RECOMPUTE_LIMIT };
+            operands.map(|cost| cost + own_cost(f, value)).filter(|&cost| cost <= limit)
         } else {
             None
         };
-        remats[value] = Remat { fixed, cost, rank };
+        let is_offset = match op {
+            Op::Cast(CastOp::SignExtend | CastOp::ZeroExtend) => true,
+            Op::Binary(BinOp::Shl | BinOp::Mul) => remats[args[0]].forms_address,
+            _ => false,
+        };
+        let stored = args.iter().filter(|&&arg| remats[arg].cost != Some(0)).count();
+        let forms_address =
+            stored == 1 && (op == Op::PtrAdd || is_offset && f.ty(value) == Type::I64);
+        remats[value] = Remat { fixed, cost, forms_address, rank };
     }
     remats
 }
@@ -161,7 +180,7 @@ fn own_cost(f: &Function, inst: Value) -> u32 {
         Op::Binary(And | Or | Xor | UShr | SShr | UMin | UMax | SMin | SMax) => 3,
         Op::Compare(_) | Op::Select => 3,
         Op::Binary(UDiv | SDiv) if f.as_const(f.args(inst)[1]).is_some() => 13,
-        Op::Binary(UDiv | SDiv | URem | SRem | FDiv) | Op::Unary(UnOp::Sqrt) => RECOMPUTE_LIMIT + 1,
+        Op::Binary(UDiv | SDiv | URem | SRem | FDiv) | Op::Unary(UnOp::Sqrt) => INDEX_LIMIT + 1,
         _ => 10,
     }
 }

@@ -139,8 +139,9 @@ fn best_lanes_for(f: &Function, varying_params: &[Value], usage: &Usage, mapping
 /// size of its elements. But not if the rows of a group read the same vectors, and so form bands.
 fn column_element(f: &Function, layout: &Layout, id: Loop, mapping: Mapping) -> Option<u32> {
     let axis = mapping.axis?;
-    let [along, across] = [axis, 1 - axis].map(|axis| axis::strides(f, &layout.cfg, axis));
-    let has_rows = mapping.group_size?[usize::from(1 - axis)] > 1;
+    let [along, across] =
+        [axis, axis::across(axis)].map(|axis| axis::strides(f, &layout.cfg, axis));
+    let has_rows = mapping.group_size?[usize::from(axis::across(axis))] > 1;
     let inductions = Inductions { loops: &layout.loops, homes: &layout.cfg.homes(f), id };
     let mut found = None;
     for &inst in layout.loops.all[id].blocks.iter().flat_map(|&block| &f.blocks[block].insts) {

@@ -63,6 +63,26 @@ const PATTERNS: &[Pattern] = &[
     // Records that need not be taken apart.
     line("global int4 *to = (global int4 *)out, *from = (global int4 *)in; if (g % 11) to[g] = max(from[g] >> 9, (int4)(1, n, 3, 4)) * (g & 7) ^ from[g + 256];", NO_GATHER),
     line("((global float4 *)out)[g] = convert_float4(((global uchar4 *)in)[g]) * 0.5f + n;", NO_GATHER),
+    // Records of every width, beside each other, usually so and scattered, up to the buffer's end.
+    line("((global long4 *)out)[g] = ((global long4 *)in)[256 + g].wzyx; ((global int8 *)out)[256 + g] = ((global int8 *)in)[g].s13570246;", NO_GATHER),
+    line("((global short4 *)out)[g] = ((global short4 *)in)[1792 + g].yzwx; ((global int2 *)out)[256 + g] = ((global int2 *)in)[g].yx;", NO_GATHER),
+    line("uchar4 p = ((global uchar4 *)in)[3840 + g]; global uchar *q = (global uchar *)in + 15361 + 4 * g; out[g] = p.x + 2 * p.z + q[0] * q[1] - q[2];", ANYTHING),
+    line("global uchar *p = (global uchar *)in; int i = in[g] & 1 ? 16381 - in[g] % 8u : in[g] % 8u; out[g] = p[i] + 2 * p[i + 1] + 3 * p[i + 2];", ANYTHING),
+    line("global uchar *p = (global uchar *)in + 3u * abs(g - 5); if (g % 13) out[g] = p[0] - p[1] * p[2];", ANYTHING),
+    line("int4 v = ((global int4 *)in)[min(g + 800, 1023)]; ((global int2 *)out)[g < n ? g : g + 1] = (int2)(v.x - v.w, v.y);", NO_GATHER),
+    line("local uchar3 t[128]; t[l] = vload3(g, (global uchar *)in); barrier(1); uchar3 v = t[l ^ 5] + t[(l + 1) % 128]; out[g] = v.x + v.y * v.z;", ANYTHING),
+    // Indices of 64 bits, also from a pointer that is outside the buffer, and across a barrier.
+    line("size_t far = (size_t)n << 33; out[g] = (in + far)[(size_t)in[g] % 64 * n + g - far];", ANYTHING),
+    line("global const int *p = in + (in[g] & 1023); local int t[128]; t[l] = p[1]; barrier(1); out[g] = p[2] + t[127 - l];", ANYTHING),
+    line("size_t i = l / 16 * 16 + l % 16; local int t[128]; t[i] = in[g]; barrier(1); out[get_group_id(0) << 7 | i] = t[i] * (g < n);", NO_GATHER),
+    // Vectors along the second and the third dimension.
+    Pattern {
+        body: "local int t[3][20]; int r = get_local_id(1), v = in[g * 40 + y]; t[l][r] = v; barrier(1); out[g * 40 + y] = v + t[2 - l][19 - r];",
+        grid: &[6, 40],
+        group: &[3, 20],
+        expect: NO_GATHER,
+    },
+    Pattern { body: "int z = get_global_id(2), s = 0; for (int k = 0; k < n; k++) s += in[y * n + k] * (uint)in[k * 32 + z]; out[(g * 8 + y) * 32 + z] = s;", grid: &[4, 8, 32], group: &[2, 4, 16], expect: NO_GATHER },
     // Lanes that retry at one address, and keep what they saw.
     line("global int *p = out + g / 5; int seen = *p, old; do old = seen; while ((seen = atomic_cmpxchg(p, old, old ^ in[g])) != old);", ANYTHING),
     line("if (g % 3) { int old; do old = *(volatile global int *)out; while (atomic_cmpxchg(out, old, old + 1) != old); out[1 + old] = 1; }", ANYTHING),

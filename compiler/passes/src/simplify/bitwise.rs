@@ -43,7 +43,7 @@ impl Simplifier<'_> {
     }
 
     /// A value as another one and the bits of it that are kept.
-    fn as_masked(&self, value: Value) -> (Value, u64) {
+    pub(super) fn as_masked(&self, value: Value) -> (Value, u64) {
         self.as_binary_imm(And, value).unwrap_or((value, self.ty(value).mask()))
     }
 

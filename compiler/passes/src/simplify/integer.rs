@@ -50,6 +50,10 @@ impl Simplifier<'_> {
             let sum = self.constant(self.ty(a), first.wrapping_add(bits));
             return Some(self.binary(Sub, sum, x));
         }
+        let ((x, first), (y, second)) = (self.as_masked(a), self.as_masked(b));
+        if x == y && first & second == 0 {
+            return Some(self.binary_imm(And, x, first | second));
+        }
         self.as_rotation(a, b, false)
     }
 
@@ -94,6 +98,12 @@ impl Simplifier<'_> {
     }
 
     fn simplify_mul(&mut self, a: Value, b: Value) -> Option<Value> {
+        for (x, y) in [(a, b), (b, a)] {
+            if let Some((condition, 1, 0)) = self.as_choice(y) {
+                let zero = self.constant(self.ty(x), 0);
+                return Some(self.select(condition, x, zero));
+            }
+        }
         let bits = self.f.as_const(b)?;
         if bits.is_power_of_two() {
             return Some(self.binary_imm(Shl, a, bits.ilog2().into()));
