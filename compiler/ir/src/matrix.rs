@@ -1,4 +1,4 @@
-//! Cooperative matrices, and the operations of NVIDIA's tensor cores that they may become.
+//! Cooperative matrices, and the operations of GPUs' matrix units that they may become.
 //!
 //! A matrix is spread over a sub-group, whose size only the kernel knows. So until the kernel's
 //! calls are inlined, a matrix is one opaque value that takes eight bytes of private memory. The
@@ -160,7 +160,7 @@ impl TensorInput {
     }
 }
 
-/// For NVIDIA GPUs only. All 32 threads of a warp reach such an operation together. A kernel that
+/// For NVIDIA GPUs only, but for `Systolic`. All 32 threads of a warp reach such an operation together. A kernel that
 /// has one gets a warp for each sub-group, and its spare threads repeat what the others do.
 ///
 /// A *tile* is 8 lines of 16 bytes, of which each thread holds one `I32`, in order.
@@ -178,7 +178,15 @@ pub enum WarpOp {
     MulAdd(TensorInput),
     /// Orders the warp's accesses.
     Sync,
+    /// `[elements of B, sums, elements of A]`: Intel's `dpas`, by a whole sub-group. Each work-item has
+    /// one column of B, of 32 bytes, and its sums in up to 8 rows, which `Result` reads anew. The
+    /// elements of A go to the work-items in turn, row by row.
+    Systolic(TensorInput),
 }
+
+/// The most rows of A in a [`WarpOp::Systolic`], and the length of each.
+pub const SYSTOLIC_ROWS: u32 = 8;
+pub const SYSTOLIC_BYTES: u32 = 32;
 
 impl WarpOp {
     /// The type of `Result(index)`, if the operation has it.
@@ -186,6 +194,7 @@ impl WarpOp {
         match self {
             Self::LoadTiles { count, .. } => (index < count.into()).then_some(Type::I32),
             Self::MulAdd(input) => (index < 4).then_some(input.accumulator()),
+            Self::Systolic(input) => (index < SYSTOLIC_ROWS).then_some(input.accumulator()),
             _ => None,
         }
     }
@@ -200,6 +209,13 @@ impl WarpOp {
             (Self::LoadTiles { count: 1 | 2 | 4, .. }, Void, [Ptr(Space::Local)]) => true,
             (Self::MulAdd(input), Void, [I32, I32, I32, I32, I32, I32, sums @ ..]) => {
                 sums == [input.accumulator(); 4]
+            }
+            (Self::Systolic(input), Void, _) => {
+                let parts: Vec<&[Type]> = args.chunk_by(Type::eq).collect();
+                matches!(parts[..], [b, sums, a] if a[0] == b[0]
+                    && b.len() as u32 * b[0].bytes() == SYSTOLIC_BYTES
+                    && sums[0] == input.accumulator()
+                    && sums.len() as u32 <= SYSTOLIC_ROWS)
             }
             _ => false,
         }

@@ -38,6 +38,7 @@ impl Emitter<'_> {
                 }
             }
             WarpOp::MulAdd(input) => self.multiply_tiles(input, args),
+            WarpOp::Systolic(_) => unreachable!("only Intel's GPUs are given this"),
             WarpOp::Sync => {
                 self.w.call_void("nvvm.bar.warp.sync", &[ALL_THREADS]);
                 Vec::new()

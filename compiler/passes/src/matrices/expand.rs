@@ -266,8 +266,16 @@ impl Expander<'_> {
                     self.get(b, operand, needed(ty))
                 });
                 let (result, threads) = (needed(layout.ty), self.threads);
-                let product =
-                    Product { operands, result, encodings, saturates, tensor_input, threads };
+                let systolic_input = self.plan.systolic_input(b.f, inst);
+                let product = Product {
+                    operands,
+                    result,
+                    encodings,
+                    saturates,
+                    tensor_input,
+                    systolic_input,
+                    threads,
+                };
                 let product = product.build(b);
                 return Ok(threads.convert(b, &product, layout));
             }

@@ -1,4 +1,4 @@
-//! `A * B + C`, on tensor cores or with shuffles and ordinary arithmetic.
+//! `A * B + C`, on a matrix unit or with shuffles and ordinary arithmetic.
 
 use super::fragments::{Fragment, Source, Threads};
 use super::layout::Layout;
@@ -14,6 +14,7 @@ pub struct Product {
     pub encodings: [Encoding; 4],
     pub saturates: bool,
     pub tensor_input: Option<TensorInput>,
+    pub systolic_input: Option<TensorInput>,
     pub threads: Threads,
 }
 
@@ -26,9 +27,10 @@ impl Product {
         if saturates {
             sums.fill(b.constant(self.sum_type(), 0));
         }
-        match self.tensor_input {
-            Some(input) => self.on_tensor_cores(b, input, &mut sums),
-            None => self.by_rows(b, &mut sums),
+        match (self.tensor_input, self.systolic_input) {
+            (Some(input), _) => self.on_tensor_cores(b, input, &mut sums),
+            (_, Some(input)) => self.on_systolic_array(b, input, &mut sums),
+            _ => self.by_rows(b, &mut sums),
         }
         let (ty, encoding) = (self.result.ty.element(), self.encodings[3]);
         let finish = |(sum, addend)| match encoding {
@@ -101,6 +103,35 @@ impl Product {
                 for (result, index) in (0..).zip(indices) {
                     if let Some(sum) = sums.get_mut(index) {
                         *sum = b.inst(Op::Result(result), input.accumulator(), &[product]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// A row of each matrix is a whole number of a work-item's elements, so none changes its lane.
+    fn on_systolic_array(&self, b: &mut Builder, input: TensorInput, sums: &mut [Value]) {
+        let ([left, right, _], lanes) = (&self.operands, self.result.period());
+        let ([rows, inner], across) = (left.layout.ty.shape(), self.result.ty.shape()[1] / lanes);
+        let depth = SYSTOLIC_BYTES / left.layout.ty.element().bytes();
+        for first in (0..rows).step_by(SYSTOLIC_ROWS as usize) {
+            let band = first..rows.min(first + SYSTOLIC_ROWS);
+            for start in (0..inner).step_by(depth as usize) {
+                let ks = start..start + depth;
+                let of_left = |row| {
+                    let element = move |k| left.registers[((row * inner + k) / lanes) as usize];
+                    ks.clone().step_by(lanes as usize).map(element)
+                };
+                for column in 0..across {
+                    let index = |row| (row * across + column) as usize;
+                    let args: Vec<Value> = (ks.clone().map(|k| right.registers[index(k)]))
+                        .chain(band.clone().map(|row| sums[index(row)]))
+                        .chain(band.clone().flat_map(of_left))
+                        .collect();
+                    let product = b.inst(Op::Warp(WarpOp::Systolic(input)), Type::Void, &args);
+                    for (result, row) in (0..).zip(band.clone()) {
+                        sums[index(row)] =
+                            b.inst(Op::Result(result), input.accumulator(), &[product]);
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! Decides which products run on tensor cores, and so which layouts a kernel's matrices have.
+//! Decides which products run on matrix units, and so which layouts a kernel's matrices have.
 
 use super::layout::{Kind, Layout, TILE, WARP, per_word};
 use crate::PassConfig;
@@ -14,6 +14,8 @@ pub struct Plan {
     pub broadcasts_addresses: bool,
     /// The compute capability whose tensor cores may be used, or zero.
     sm: u32,
+    /// Whether the GPU has a systolic array that suits the sub-groups.
+    is_systolic: bool,
     /// The types that tensor cores take or give.
     tensor_types: FxHashSet<MatrixType>,
 }
@@ -37,9 +39,21 @@ pub fn default_matrix_sub_groups(module: &mut Module, target: Target) {
             work.extend(&callers[func]);
         }
     }
-    let lanes = if matches!(target, Target::Nvidia { .. }) { WARP } else { 16 };
+    let lanes = match target {
+        Target::Nvidia { .. } => WARP,
+        _ => systolic_columns(target).unwrap_or(16),
+    };
     for kernel in module.kernels.iter_mut().filter(|kernel| users.contains(kernel.function)) {
         kernel.signature.required_sub_group_size.get_or_insert(lanes);
+    }
+}
+
+/// Those of the result of one `dpas`.
+fn systolic_columns(target: Target) -> Option<u32> {
+    match target {
+        Target::XeHpg => Some(8),
+        Target::Xe2 => Some(16),
+        _ => None,
     }
 }
 
@@ -49,6 +63,25 @@ fn is_of_matrix(inst: &Inst) -> bool {
 
 pub fn involves_matrix(f: &Function) -> bool {
     f.values.values().any(is_of_matrix)
+}
+
+/// Those of a product whose types a matrix unit may take.
+fn factors(f: &Function, inst: Value) -> Option<(TensorInput, [MatrixType; 2])> {
+    use Encoding::*;
+    let (Op::Matrix(MatrixOp::MulAdd { encodings, .. }), &[a, b, c]) = f.view(inst) else {
+        return None;
+    };
+    let [a, b, c, d] = [a, b, c, inst].map(|value| f.ty(value).matrix());
+    let (a, b, c, d) = (a?, b?, c?, d?);
+    let input = match (a.element(), encodings[0]) {
+        (Type::F16, _) => TensorInput::Half,
+        (Type::I8, _) => TensorInput::Bytes([0, 1].map(|at| encodings[at] == Signed)),
+        (_, BFloat16) => TensorInput::BFloat16,
+        (Type::F32, _) => TensorInput::TensorFloat32,
+        _ => return None,
+    };
+    let suits = a.element() == b.element() && c.element().bits().max(d.element().bits()) <= 32;
+    suits.then_some((input, [a, b]))
 }
 
 impl Plan {
@@ -66,7 +99,10 @@ impl Plan {
             _ => 0,
         };
         let broadcasts_addresses = matches!(config.target, Some(Target::Cpu(_)));
-        let mut plan = Self { lanes, broadcasts_addresses, sm, tensor_types: FxHashSet::default() };
+        let columns = config.target.and_then(systolic_columns);
+        let is_systolic = columns.is_some_and(|columns| lanes == columns || lanes == 2 * columns);
+        let tensor_types = FxHashSet::default();
+        let mut plan = Self { lanes, broadcasts_addresses, sm, is_systolic, tensor_types };
         for inst in Cfg::new(f).insts(f) {
             if plan.tensor_input(f, inst).is_some() {
                 let values = f.args(inst).iter().chain([&inst]);
@@ -78,23 +114,20 @@ impl Plan {
 
     /// `None` unless the instruction is a product that tensor cores can compute.
     pub fn tensor_input(&self, f: &Function, inst: Value) -> Option<TensorInput> {
-        use Encoding::*;
-        let (Op::Matrix(MatrixOp::MulAdd { encodings, .. }), &[a, b, c]) = f.view(inst) else {
-            return None;
-        };
-        let [a, b, c, d] = [a, b, c, inst].map(|value| f.ty(value).matrix());
-        let (a, b, c, d) = (a?, b?, c?, d?);
-        let (input, first_sm) = match (a.element(), encodings[0]) {
-            (Type::F16, _) => (TensorInput::Half, 75),
-            (Type::I8, _) => (TensorInput::Bytes([0, 1].map(|at| encodings[at] == Signed)), 75),
-            (_, BFloat16) => (TensorInput::BFloat16, 80),
-            (Type::F32, _) => (TensorInput::TensorFloat32, 80),
-            _ => return None,
-        };
-        let suits = self.sm >= first_sm
-            && a.element() == b.element()
-            && a.shape()[1].is_multiple_of(4 * per_word(a))
-            && c.element().bits().max(d.element().bits()) <= 32;
+        let (input, [a, _]) = factors(f, inst)?;
+        let first_sm =
+            if matches!(input, TensorInput::Half | TensorInput::Bytes(_)) { 75 } else { 80 };
+        (self.sm >= first_sm && a.shape()[1].is_multiple_of(4 * per_word(a))).then_some(input)
+    }
+
+    /// Likewise for a systolic array, which takes dense matrices. Singles keep all their bits.
+    pub fn systolic_input(&self, f: &Function, inst: Value) -> Option<TensorInput> {
+        let (input, [a, b]) = factors(f, inst)?;
+        let depth = SYSTOLIC_BYTES / a.element().bytes();
+        let suits = self.is_systolic
+            && input != TensorInput::TensorFloat32
+            && a.shape()[1].is_multiple_of(depth)
+            && [depth, b.shape()[1]].iter().all(|side| side.is_multiple_of(self.lanes));
         suits.then_some(input)
     }
 
