@@ -5,8 +5,8 @@ use zeolite_abi::GEN_LOCAL_BYTES;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("there is no code generator for {0:?} yet")]
-    Target(zeolite_abi::Target),
+    #[error("{0} has no sub-groups of {1}")]
+    SubGroupSize(&'static str, u32),
     #[error("it needs more than the {GEN_LOCAL_BYTES} bytes of local memory that a group can have")]
     LocalMemory,
     #[error("each work-item needs {bytes} bytes of private memory, and can have {limit}")]

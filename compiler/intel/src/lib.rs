@@ -19,15 +19,13 @@ mod select;
 pub use error::Error;
 
 use allocate::Policy;
-use gen_isa::{GEN9, Platform, XE_LP};
+use gen_isa::{GEN9, Platform, Type, XE_HPG, XE_LP, XE2};
 use lower::LoweredKernel;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::{Builtin, Func, Function, Module, Op, Scope};
 use zeolite_passes::{OptimizedKernel, PassConfig};
 
-/// The most scratch space that the hardware gives a thread.
-const MAX_SCRATCH_BYTES: u64 = 2 << 20;
 /// In a longer kernel, 32 channels save little and seldom fit the registers.
 const MAX_SIMD32_INSTRUCTIONS: usize = 3000;
 
@@ -40,6 +38,8 @@ fn root() -> Func {
 pub fn platform(target: Target) -> &'static Platform {
     match target {
         Target::XeLp => &XE_LP,
+        Target::XeHpg => &XE_HPG,
+        Target::Xe2 => &XE2,
         _ => &GEN9,
     }
 }
@@ -52,20 +52,25 @@ pub fn compile(
     target: Target,
     variant: Variant,
 ) -> Result<KernelCode, Error> {
-    if matches!(target, Target::XeHpg | Target::Xe2) {
-        return Err(Error::Target(target));
-    }
     let config = PassConfig::new(signature, target, variant);
     let (platform, mut widths) = (platform(target), widths(&kernel, &config));
+    let narrowest = platform.register_dwords() as u32;
+    if let Some(required) = config.sub_group_size.filter(|&required| required < narrowest) {
+        return Err(Error::SubGroupSize(platform.name, required));
+    }
+    widths.iter_mut().for_each(|lanes| *lanes = narrowest.max(*lanes));
+    widths.dedup();
     let lowered = lower::lower(platform, module, signature, kernel, &config, widths[0])?;
     // A caller and its callees share the registers.
-    if widths.len() > 2 && (lowered.functions.len() > 1 || is_long(&lowered.functions[root()].f)) {
+    if matches!(widths[..], [32, _, ..])
+        && (lowered.functions.len() > 1 || is_long(&lowered.functions[root()].f))
+    {
         widths.remove(0);
     }
     let divergence = divergence::analyze(&lowered);
-    let mut bytes = 0;
+    let (mut bytes, max_scratch_bytes) = (0, max_scratch_bytes(platform));
     for (index, &lanes) in widths.iter().enumerate() {
-        let (mut programs, payload) = select::select(&lowered, &divergence, lanes);
+        let (mut programs, mut payload) = select::select(&lowered, &divergence, lanes);
         let may_spill = index + 1 == widths.len();
         // Hiding latency takes registers, so it is the first thing to give up.
         let mut scheduled = programs.clone();
@@ -80,19 +85,29 @@ pub fn compile(
         let Some(allocations) = allocations else { continue };
         let spill_bytes = allocations[root()].spill_bytes;
         let scratch_bytes = u64::from(spill_bytes) + lowered.private_bytes * u64::from(lanes);
-        if scratch_bytes > MAX_SCRATCH_BYTES {
+        if scratch_bytes > max_scratch_bytes {
             bytes = scratch_bytes.div_ceil(lanes.into());
             continue;
         }
+        let mut surfaces = lowered.surfaces.clone();
+        let scratch = (scratch_bytes > 0 && !platform.thread_slot.is_empty()).then(|| {
+            surfaces.push(GenSurface::Private);
+            let [offset, pitch] = [GenInput::ScratchOffset, GenInput::ScratchPitch]
+                .map(|input| payload.place_for_start(input, Type::UD));
+            emit::Scratch { surface: surfaces.len() as u8 - 1, offset, pitch }
+        });
         let code = GenCode {
-            instructions: emit::emit(platform, lanes as u8, &programs, &allocations)?,
+            instructions: emit::emit(&payload, scratch, &programs, &allocations)?,
             thread_inputs: payload.thread_inputs,
             inputs: payload.inputs,
-            surfaces: lowered.surfaces.clone(),
+            surfaces,
             spill_bytes,
             scratch_bytes: scratch_bytes as u32,
             has_barrier: has(&lowered.functions[root()].f, |op| op == Op::Barrier(Scope::Group)),
-            has_dpas: false,
+            has_dpas: lowered
+                .functions
+                .values()
+                .any(|one| has(&one.f, |op| matches!(op, Op::Warp(_)))),
         };
         return Ok(describe(
             target,
@@ -102,7 +117,7 @@ pub fn compile(
             code,
         ));
     }
-    let limit = MAX_SCRATCH_BYTES / u64::from(widths[widths.len() - 1]);
+    let limit = max_scratch_bytes / u64::from(widths[widths.len() - 1]);
     Err(Error::PrivateMemory { bytes, limit })
 }
 
@@ -119,6 +134,11 @@ pub fn assembly(
     let text = platform(target).disassemble(&machine.instructions)?;
     let (name, lanes, spilled) = (&signature.name, code.sub_group_size, machine.spill_bytes);
     Ok(format!("// {name}: SIMD{lanes}, {spilled} bytes spilled\n{text}"))
+}
+
+/// For each thread: what the hardware gives it, or else its share of the private window.
+fn max_scratch_bytes(platform: &Platform) -> u64 {
+    if platform.thread_slot.is_empty() { 2 << 20 } else { 1 << 20 }
 }
 
 fn has(f: &Function, wanted: impl Fn(Op) -> bool) -> bool {

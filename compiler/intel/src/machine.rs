@@ -16,8 +16,21 @@ pub const SPARE_FLAG: Flag = Flag(2);
 
 /// Every scalar takes this much, which suits any type and any conversion into it.
 pub const SCALAR_BYTES: u16 = 8;
+
 /// The channels that move one register of dwords.
-pub const WHOLE_REGISTER: Channels = Channels::unmasked(8);
+pub fn whole_register(platform: &Platform) -> Channels {
+    Channels::unmasked(platform.register_dwords() as u8)
+}
+
+/// Whether each channel must lie at the same bytes in the destination and in all sources but scalars.
+pub fn needs_aligned_regions(platform: &Platform, destination: Type, sources: &[Operand]) -> bool {
+    let counts = |source: &Operand| {
+        let is_vector = source.view().is_some_and(|view| view.stride != 0);
+        source.ty().bytes() == 8 || (source.ty().is_float() && is_vector)
+    };
+    platform.aligns_regions
+        && (destination.is_float() || destination.bytes() == 8 || sources.iter().any(counts))
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct RegData {
@@ -61,6 +74,12 @@ impl View {
     /// The low or high dword of 64-bit elements.
     pub fn half(self, index: usize) -> Self {
         self.shifted(4 * index).typed(Type::UD)
+    }
+
+    /// Whether it is a scalar, or has the layout of a destination.
+    pub fn is_aligned_with(self, destination: Self, platform: &Platform) -> bool {
+        let layout = |view: Self| (view.stride, usize::from(view.offset) % platform.register_bytes);
+        self.stride == 0 || layout(self) == layout(destination)
     }
 
     pub fn is_modified(self) -> bool {
@@ -150,6 +169,12 @@ pub enum Kind {
     Macro(MacroOp, [Option<u8>; 4]),
     /// The high half of the product of two dwords, into the start of a register.
     MultiplyHigh,
+    /// From the sums, B and A, each at the start of its registers, to the new sums.
+    Dpas {
+        rows: u8,
+        a: Precision,
+        b: Precision,
+    },
     /// From the addresses or header, and the data, to the response.
     Send(Message),
     /// Reads a dword of the first source at the byte offset in the second.
@@ -191,6 +216,8 @@ pub struct Inst {
     pub predicate: Option<bool>,
     pub destination: Operand,
     pub sources: [Operand; 3],
+    /// Of `bfn`.
+    pub truth_table: u8,
     /// Nothing that the destination held for these channels is needed any more.
     pub kills: bool,
     /// It passes an argument to a block, and so is worth coalescing.
@@ -211,6 +238,24 @@ impl Inst {
         }
     }
 
+    /// `None` unless it is a load or a store.
+    pub fn access(&self) -> Option<Access> {
+        match self.kind {
+            Kind::Send(Message::Scattered { access, .. }) => Some(access),
+            Kind::Send(Message::Lsc(Lsc { op: LscOp::Load, .. })) => Some(Access::Read),
+            Kind::Send(Message::Lsc(Lsc { op: LscOp::Store, .. })) => Some(Access::Write),
+            _ => None,
+        }
+    }
+
+    /// Whether it copies bits as they are, and so may do so as any type.
+    pub fn is_raw_move(&self) -> bool {
+        let source = self.sources[0];
+        self.kind == Kind::MOV
+            && source.ty() == self.destination.ty()
+            && !source.view().is_some_and(View::is_modified)
+    }
+
     pub fn new(kind: Kind, channels: Channels, destination: Operand, given: &[Operand]) -> Self {
         let mut sources = [Operand::NONE; 3];
         sources[..given.len()].copy_from_slice(given);
@@ -222,6 +267,7 @@ impl Inst {
             predicate: None,
             destination,
             sources,
+            truth_table: 0,
             kills: false,
             is_edge_copy: false,
             is_guarded: false,
@@ -275,10 +321,13 @@ pub struct Block {
 /// One function. Blocks are in the order of their addresses.
 #[derive(Clone)]
 pub struct Program {
+    pub platform: &'static Platform,
     pub blocks: Vec<Block>,
     pub regs: PrimaryMap<Reg, RegData>,
     /// `r0`
     pub header: Reg,
+    /// The dword that locates the thread's scratch space, in its upper 22 bits.
+    pub scratch: View,
     /// How many registers it keeps for passing values in calls.
     pub passing_registers: u8,
     /// The values that are passed in scratch space instead, each with its first register there.

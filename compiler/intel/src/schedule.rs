@@ -2,7 +2,7 @@
 //! next loads and their addresses come first.
 
 use crate::machine::{Inst, Kind, Operand, Program, Reg};
-use gen_isa::{Access, AluOp, Message};
+use gen_isa::{Access, AluOp, Channels, Platform};
 use rustc_hash::FxHashSet;
 
 /// The registers that loads may be filling at once.
@@ -19,24 +19,24 @@ enum Resource {
     Memory,
 }
 
-fn loaded_registers(inst: &Inst) -> Option<usize> {
+fn is_load(inst: &Inst) -> bool {
+    inst.access() == Some(Access::Read)
+}
+
+fn loaded_registers(platform: &Platform, inst: &Inst) -> Option<usize> {
     match inst.kind {
-        Kind::Send(message @ Message::Scattered { access: Access::Read, .. }) => {
-            Some(message.lengths(&gen_isa::GEN9).response)
-        }
+        Kind::Send(message) if is_load(inst) => Some(message.lengths(platform).response),
         _ => None,
     }
 }
 
 /// Nothing moves past it: it has effects, or registers, that are not tracked here.
 fn is_fixed(program: &Program, inst: &Inst) -> bool {
-    let is_plain = matches!(
-        inst.kind,
-        Kind::Alu { .. }
-            | Kind::MultiplyHigh
-            | Kind::Gather
-            | Kind::Send(Message::Scattered { .. })
-    );
+    let is_plain = inst.access().is_some()
+        || matches!(
+            inst.kind,
+            Kind::Alu { .. } | Kind::MultiplyHigh | Kind::Gather | Kind::Dpas { .. }
+        );
     let names_architecture = |operand: &Operand| {
         matches!(operand, Operand::Architecture(..)) && *operand != Operand::null(operand.ty())
     };
@@ -49,23 +49,22 @@ fn is_fixed(program: &Program, inst: &Inst) -> bool {
         || inst.read().chain(inst.written()).any(|reg| program.passes(reg))
 }
 
-fn flag(inst: &Inst) -> Resource {
-    Resource::Flag(inst.flag.0, inst.channels.first >= 16)
+fn flags(inst: &Inst, are_used: bool) -> impl Iterator<Item = Resource> + use<> {
+    let (flag, Channels { first, count, .. }) = (inst.flag.0, inst.channels);
+    let halves = [first, first + count - 1].map(|channel| Resource::Flag(flag, channel >= 16));
+    halves.into_iter().filter(move |_| are_used)
 }
 
 fn reads(inst: &Inst) -> impl Iterator<Item = Resource> + use<> {
-    let others =
-        [inst.predicate.map(|_| flag(inst)), loaded_registers(inst).map(|_| Resource::Memory)];
-    inst.read().map(Resource::Register).chain(others.into_iter().flatten())
+    let memory = is_load(inst).then_some(Resource::Memory);
+    inst.read().map(Resource::Register).chain(flags(inst, inst.predicate.is_some())).chain(memory)
 }
 
 fn writes(inst: &Inst) -> impl Iterator<Item = Resource> + use<> {
-    let other = match inst.kind {
-        Kind::Alu { op, condition: Some(_), .. } if op != AluOp::Sel => Some(flag(inst)),
-        Kind::Send(_) if loaded_registers(inst).is_none() => Some(Resource::Memory),
-        _ => None,
-    };
-    inst.written().map(Resource::Register).into_iter().chain(other)
+    let compares =
+        matches!(inst.kind, Kind::Alu { op, condition: Some(_), .. } if op != AluOp::Sel);
+    let memory = (inst.access() == Some(Access::Write)).then_some(Resource::Memory);
+    inst.written().map(Resource::Register).into_iter().chain(flags(inst, compares)).chain(memory)
 }
 
 /// The instructions since the first load whose result is not yet in use.
@@ -82,10 +81,10 @@ struct Window {
 }
 
 impl Window {
-    fn add(&mut self, inst: Inst, ordered: &mut Vec<Inst>) {
+    fn add(&mut self, platform: &Platform, inst: Inst, ordered: &mut Vec<Inst>) {
         let waits = reads(&inst).chain(writes(&inst)).any(|one| self.written.contains(&one))
             || writes(&inst).any(|one| self.read.contains(&one));
-        let loaded = loaded_registers(&inst).filter(|_| !waits);
+        let loaded = loaded_registers(platform, &inst).filter(|_| !waits);
         if waits {
             self.read.extend(reads(&inst));
         }
@@ -120,7 +119,11 @@ pub fn schedule(program: &mut Program) {
             if is_fixed || window.is_full() {
                 window.close(&mut ordered);
             }
-            if is_fixed { ordered.push(inst) } else { window.add(inst, &mut ordered) }
+            if is_fixed {
+                ordered.push(inst)
+            } else {
+                window.add(program.platform, inst, &mut ordered)
+            }
         }
         window.close(&mut ordered);
         program.blocks[index].insts = ordered;

@@ -51,7 +51,9 @@ fn copy_of(program: &Program, inst: &Inst) -> Option<(Reg, Reg)> {
     let alike = to.offset == 0 && to == View { reg: to.reg, ..from } && a.uniform == b.uniform;
     // A longer register may hold several values, of which the copy is only the first.
     let whole = match a.uniform {
-        true => a.bytes.max(b.bytes) <= gen_isa::GRF_BYTES as u16 && to.stride == 0,
+        true => {
+            usize::from(a.bytes.max(b.bytes)) <= program.platform.register_bytes && to.stride == 0
+        }
         false => {
             a.bytes == b.bytes && a.bytes == u16::from(inst.channels.count) * u16::from(to.stride)
         }

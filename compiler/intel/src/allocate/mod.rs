@@ -17,7 +17,8 @@ use liveness::Liveness;
 use std::ops::Range;
 use zeolite_ir::Func;
 
-/// Kept for the message that ends the thread, which must come from the last registers.
+/// Kept for the message that ends the thread, which must come from the last registers. Until then it
+/// may locate the thread's scratch space.
 pub const LAST_MESSAGE_REGISTER: u8 = 127;
 /// Registers left free when victims are first chosen, for the instructions that reload them.
 const RELOAD_REGISTERS: u8 = 8;

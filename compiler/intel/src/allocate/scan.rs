@@ -5,10 +5,9 @@ use super::clobbers::Clobbers;
 use super::liveness::Liveness;
 use crate::machine::{Kind, Program, Reg, SCALAR_BYTES};
 use cranelift_entity::SecondaryMap;
-use gen_isa::{GRF_BYTES, GRF_COUNT};
+use gen_isa::GRF_COUNT;
 use std::ops::Range;
 
-const SCALARS_PER_REGISTER: usize = GRF_BYTES / SCALAR_BYTES as usize;
 /// For how many positions the registers that a message has read are avoided.
 const REST: u32 = 96;
 
@@ -21,6 +20,7 @@ pub struct ScanResult {
 }
 
 struct RegisterFile {
+    register_bytes: usize,
     /// A bit for each register that is all free.
     free: u128,
     /// A bit for each register that has both scalars and room for more.
@@ -29,27 +29,28 @@ struct RegisterFile {
     scalars: [u8; GRF_COUNT],
 }
 
-fn run(place: u16, bytes: u16) -> u128 {
-    ((1 << usize::from(bytes).div_ceil(GRF_BYTES)) - 1) << (usize::from(place) / GRF_BYTES)
-}
-
 impl RegisterFile {
+    fn run(&self, place: u16, bytes: u16) -> u128 {
+        let size = self.register_bytes;
+        ((1 << usize::from(bytes).div_ceil(size)) - 1) << (usize::from(place) / size)
+    }
+
     /// Runs are taken from the bottom, single registers from the top: that keeps the gaps few.
     fn take(&mut self, bytes: u16, allowed: u128) -> Option<u16> {
         let (free, open) = (self.free & allowed, self.open & allowed);
         if bytes == SCALAR_BYTES {
             let register = open.checked_ilog2().or(free.checked_ilog2())? as usize;
             let scalar = self.scalars[register].trailing_ones() as u16;
-            let place = (register * GRF_BYTES) as u16 + scalar * SCALAR_BYTES;
+            let place = (register * self.register_bytes) as u16 + scalar * SCALAR_BYTES;
             self.toggle_scalar(place);
             return Some(place);
         }
-        let count = usize::from(bytes).div_ceil(GRF_BYTES);
+        let count = usize::from(bytes).div_ceil(self.register_bytes);
         let starts = (0..count).fold(free, |starts, next| starts & free >> next);
         let highest = starts.checked_ilog2()?;
         let place = (if count == 1 { highest } else { starts.trailing_zeros() } as usize
-            * GRF_BYTES) as u16;
-        self.free &= !run(place, bytes);
+            * self.register_bytes) as u16;
+        self.free &= !self.run(place, bytes);
         Some(place)
     }
 
@@ -57,17 +58,19 @@ impl RegisterFile {
         if bytes == SCALAR_BYTES {
             self.toggle_scalar(place);
         } else {
-            self.free |= run(place, bytes);
+            self.free |= self.run(place, bytes);
         }
     }
 
     fn toggle_scalar(&mut self, place: u16) {
-        let (register, byte) = (usize::from(place) / GRF_BYTES, usize::from(place) % GRF_BYTES);
+        let (register, byte) =
+            (usize::from(place) / self.register_bytes, usize::from(place) % self.register_bytes);
         self.scalars[register] ^= 1 << (byte / usize::from(SCALAR_BYTES));
         let used = self.scalars[register].count_ones() as usize;
         let set = |mask: u128, on: bool| mask & !(1 << register) | u128::from(on) << register;
         self.free = set(self.free, used == 0);
-        self.open = set(self.open, (1..SCALARS_PER_REGISTER).contains(&used));
+        self.open =
+            set(self.open, (1..self.register_bytes / usize::from(SCALAR_BYTES)).contains(&used));
     }
 }
 
@@ -83,7 +86,8 @@ pub fn scan(
 ) -> Option<ScanResult> {
     let (regs, lives) = (&program.regs, &liveness.0);
     let free = (1 << registers.end) - (1 << registers.start);
-    let mut file = RegisterFile { free, open: 0, scalars: [0; GRF_COUNT] };
+    let register_bytes = program.platform.register_bytes;
+    let mut file = RegisterFile { register_bytes, free, open: 0, scalars: [0; GRF_COUNT] };
     let places = SecondaryMap::with_capacity(regs.len());
     let mut outcome = ScanResult { places, victims: Vec::new(), used: 0 };
     let (mut active, mut waiting) = (Vec::new(), Vec::new());
@@ -92,10 +96,10 @@ pub fn scan(
             waiting.push(reg);
             continue;
         };
-        outcome.places[reg] = u16::from(fixed) * GRF_BYTES as u16;
-        outcome.used |= run(outcome.places[reg], data.bytes);
+        outcome.places[reg] = u16::from(fixed) * register_bytes as u16;
+        outcome.used |= file.run(outcome.places[reg], data.bytes);
         if registers.contains(&fixed) {
-            file.free &= !run(outcome.places[reg], data.bytes);
+            file.free &= !file.run(outcome.places[reg], data.bytes);
             active.push(reg);
         }
     }
@@ -113,7 +117,7 @@ pub fn scan(
         let start = lives[reg].span.start & !1;
         for ended in active.extract_if(.., |other| lives[*other].span.end <= start) {
             file.release(outcome.places[ended], regs[ended].bytes);
-            resting.push((rest_ends[ended], run(outcome.places[ended], regs[ended].bytes)));
+            resting.push((rest_ends[ended], file.run(outcome.places[ended], regs[ended].bytes)));
         }
         resting.retain(|&(end, _)| end > start);
         let rested = resting.iter().fold(!0, |rested, (_, run)| rested & !run);
@@ -121,7 +125,7 @@ pub fn scan(
         loop {
             let mut take = |among| file.take(regs[reg].bytes, among);
             if let Some(place) = take(allowed & rested).or_else(|| take(allowed)) {
-                outcome.used |= run(place, regs[reg].bytes);
+                outcome.used |= file.run(place, regs[reg].bytes);
                 outcome.places[reg] = place;
                 active.push(reg);
                 break;
@@ -134,7 +138,7 @@ pub fn scan(
             let candidates = active
                 .iter()
                 .copied()
-                .filter(|&other| run(outcome.places[other], regs[other].bytes) & allowed != 0)
+                .filter(|&other| file.run(outcome.places[other], regs[other].bytes) & allowed != 0)
                 .chain([reg])
                 .filter(|&reg| reg < limit && regs[reg].fixed.is_none());
             let victim = candidates.max_by(|a, b| gain(a).total_cmp(&gain(b)))?;

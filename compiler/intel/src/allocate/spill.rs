@@ -3,10 +3,9 @@
 
 use super::RELOAD_REGISTERS;
 use super::liveness::Liveness;
-use crate::machine::{Inst, Kind, Operand, Program, Reg, RegData, View, WHOLE_REGISTER};
-use crate::payload::SCRATCH_DWORD;
+use crate::machine::{Inst, Kind, Operand, Program, Reg, RegData, View, whole_register};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use gen_isa::{Access, AluOp, Channels, GRF_BYTES, Message, Type};
+use gen_isa::*;
 use std::ops::Range;
 
 /// The registers that the offset in a scratch message can reach.
@@ -14,8 +13,8 @@ const MESSAGE_REACH: usize = 4096;
 /// For how many instructions a register that was loaded or stored is kept.
 const KEPT_INSTRUCTIONS: usize = 16;
 
-fn registers(bytes: u16) -> usize {
-    usize::from(bytes).div_ceil(GRF_BYTES)
+fn registers(platform: &Platform, bytes: u16) -> usize {
+    usize::from(bytes).div_ceil(platform.register_bytes)
 }
 
 /// Gives each victim a place after `spill_bytes`, which victims with disjoint spans share.
@@ -27,15 +26,17 @@ fn assign_homes(
 ) -> SecondaryMap<Reg, Option<usize>> {
     let mut victims = victims.to_vec();
     victims.sort_by_key(|&reg| liveness.0[reg].span.start);
-    let mut homes = SecondaryMap::new();
+    let (mut homes, size) = (SecondaryMap::new(), program.platform.register_bytes);
     // The first register of each place, its length, and the position from which it is free.
     let mut places: Vec<(usize, usize, u32)> = Vec::new();
     for victim in victims {
-        let (length, span) = (registers(program.regs[victim].bytes), &liveness.0[victim].span);
-        let free = places.iter().position(|&(_, size, since)| size == length && since < span.start);
+        let (length, span) =
+            (registers(program.platform, program.regs[victim].bytes), &liveness.0[victim].span);
+        let free =
+            places.iter().position(|&(_, other, since)| other == length && since < span.start);
         let index = free.unwrap_or_else(|| {
-            places.push((*spill_bytes as usize / GRF_BYTES, length, 0));
-            *spill_bytes += (length * GRF_BYTES) as u32;
+            places.push((*spill_bytes as usize / size, length, 0));
+            *spill_bytes += (length * size) as u32;
             places.len() - 1
         });
         places[index].2 = span.end;
@@ -54,12 +55,12 @@ pub fn pass_in_scratch(program: &mut Program) -> u32 {
     let (mut homes, mut end) = (SecondaryMap::new(), 0);
     for &(reg, home) in &program.passed_in_scratch {
         homes[reg] = Some(home);
-        end = end.max(home + registers(program.regs[reg].bytes));
+        end = end.max(home + registers(program.platform, program.regs[reg].bytes));
     }
     if end > 0 {
         rewrite(program, &homes, |_| false);
     }
-    (end * GRF_BYTES) as u32
+    (end * program.platform.register_bytes) as u32
 }
 
 fn rewrite(
@@ -71,11 +72,11 @@ fn rewrite(
     for reg in program.insts().filter(|inst| inst.kills).filter_map(Inst::written) {
         kills[reg] += 1;
     }
-    let Program { blocks, regs, header, .. } = program;
+    let &mut Program { platform, ref mut blocks, ref mut regs, scratch, .. } = program;
     for block in blocks {
         let insts = std::mem::take(&mut block.insts);
         let mut writer =
-            SpillRewriter { insts: &mut block.insts, regs, header: *header, recent: Vec::new() };
+            SpillRewriter { insts: &mut block.insts, regs, platform, scratch, recent: Vec::new() };
         for mut inst in insts {
             // A callee may need all the registers.
             if inst.callee().is_some() {
@@ -123,7 +124,8 @@ struct Mirror {
 struct SpillRewriter<'a> {
     insts: &'a mut Vec<Inst>,
     regs: &'a mut PrimaryMap<Reg, RegData>,
-    header: Reg,
+    platform: &'a Platform,
+    scratch: View,
     /// The oldest first.
     recent: Vec<Mirror>,
 }
@@ -131,19 +133,23 @@ struct SpillRewriter<'a> {
 impl SpillRewriter<'_> {
     /// The scratch registers that the instruction touches. The view then counts from their start.
     fn locate(&self, inst: &Inst, view: &mut View, home: usize) -> Range<usize> {
+        let (platform, size) = (self.platform, self.platform.register_bytes);
         let touched = match inst.kind {
             Kind::Alu { .. } | Kind::Macro(..) => {
-                usize::from(view.offset) / GRF_BYTES
-                    ..registers(view.skip(inst.channels.count - 1).offset + 1)
+                usize::from(view.offset) / size
+                    ..registers(platform, view.skip(inst.channels.count - 1).offset + 1)
             }
-            _ => 0..registers(self.regs[view.reg].bytes),
+            _ => 0..registers(platform, self.regs[view.reg].bytes),
         };
-        view.offset -= (touched.start * GRF_BYTES) as u16;
+        view.offset -= (touched.start * size) as u16;
         home + touched.start..home + touched.end
     }
 
     fn stand_in(&mut self, spilled: Reg, place: &Range<usize>) -> Reg {
-        self.regs.push(RegData { bytes: (place.len() * GRF_BYTES) as u16, ..self.regs[spilled] })
+        self.regs.push(RegData {
+            bytes: (place.len() * self.platform.register_bytes) as u16,
+            ..self.regs[spilled]
+        })
     }
 
     fn load(&mut self, spilled: Reg, place: Range<usize>) -> Reg {
@@ -168,44 +174,64 @@ impl SpillRewriter<'_> {
         }
     }
 
-    /// The header of a message whose offsets count from this register of the scratch space.
-    fn header_from(&mut self, first: usize) -> View {
-        let own = View::new(self.header, 4, Type::UD);
+    /// The first register of a message whose offsets count from this register of the scratch space.
+    fn origin(&mut self, first: usize) -> View {
+        let own = View::new(self.scratch.reg, 4, Type::UD);
         if first == 0 {
             return own;
         }
-        let reg = self.regs.push(RegData { fixed: None, ..self.regs[self.header] });
-        let moved = View { reg, ..own };
-        let base = View { stride: 0, ..moved.skip(SCRATCH_DWORD) }.into();
-        let sources = [base, Operand::dword((first * GRF_BYTES) as i32)];
-        self.insts.extend([
-            Inst {
-                kills: true,
-                ..Inst::new(Kind::MOV, WHOLE_REGISTER, moved.into(), &[own.into()])
-            },
-            Inst::new(Kind::alu(AluOp::Add), Channels::SCALAR, base, &sources),
-        ]);
+        let reg = self.regs.push(RegData { fixed: None, ..self.regs[own.reg] });
+        let (moved, has_header) = (View { reg, ..own }, !self.platform.has_lsc);
+        if has_header {
+            let all = whole_register(self.platform);
+            let copy = Inst::new(Kind::MOV, all, moved.into(), &[own.into()]);
+            self.insts.push(Inst { kills: true, ..copy });
+        }
+        let distance = Operand::dword((first * self.platform.register_bytes) as i32);
+        let (base, sources) = (View { reg, ..self.scratch }, [self.scratch.into(), distance]);
+        let sum = Inst::new(Kind::alu(AluOp::Add), Channels::SCALAR, base.into(), &sources);
+        self.insts.push(Inst { kills: !has_header, ..sum });
         moved
     }
 
+    /// The message for some registers of the scratch space, and its [origin](Self::origin).
+    fn message(&self, access: Access, first: usize, count: usize) -> (Message, usize) {
+        let platform = self.platform;
+        if !platform.has_lsc {
+            let (offset, registers) = (first % MESSAGE_REACH, count as u8);
+            return (Message::Scratch { access, offset: offset as u16, registers }, first - offset);
+        }
+        let block = |offset| {
+            Message::Lsc(Lsc {
+                op: if access == Access::Read { LscOp::Load } else { LscOp::Store },
+                surface: Surface::General,
+                lanes: 1,
+                data: DataSize::D32,
+                elements: Elements::Transposed((count * platform.register_dwords()) as u8),
+                offset,
+                cache: Cache::DEFAULT,
+            })
+        };
+        let direct = block((first * platform.register_bytes) as i32);
+        if Descriptor::new(platform, direct).is_some() { (direct, 0) } else { (block(0), first) }
+    }
+
     fn transfer(&mut self, access: Access, reg: Reg, place: Range<usize>) {
+        let platform = self.platform;
+        let channels = if platform.has_lsc { Channels::SCALAR } else { whole_register(platform) };
         let mut next = place.start;
         while next < place.end {
             let count = 1 << (place.end - next).ilog2().min(2);
-            let offset = next % MESSAGE_REACH;
-            let header = self.header_from(next - offset).into();
-            let kind = Kind::Send(Message::Scratch {
-                access,
-                offset: offset as u16,
-                registers: count as u8,
-            });
-            let data = View::new(reg, 4, Type::UD).shifted((next - place.start) * GRF_BYTES).into();
+            let (message, origin) = self.message(access, next, count);
+            let (kind, origin) = (Kind::Send(message), self.origin(origin).into());
+            let skipped = (next - place.start) * platform.register_bytes;
+            let data = View::new(reg, 4, Type::UD).shifted(skipped).into();
             self.insts.push(match access {
                 Access::Read => Inst {
                     kills: next == place.start,
-                    ..Inst::new(kind, WHOLE_REGISTER, data, &[header])
+                    ..Inst::new(kind, channels, data, &[origin])
                 },
-                Access::Write => Inst::new(kind, WHOLE_REGISTER, Operand::NONE, &[header, data]),
+                Access::Write => Inst::new(kind, channels, Operand::NONE, &[origin, data]),
             });
             next += count;
         }

@@ -3,15 +3,17 @@
 mod guards;
 mod pieces;
 mod scoreboard;
+mod start;
+
+pub use start::Scratch;
 
 use crate::allocate::{Allocation, Allocations};
 use crate::machine::{Inst, Kind, Label, Program};
+use crate::payload::Payload;
 use crate::{Error, root};
 use gen_isa::*;
 use zeolite_ir::{Func, PrimaryMap};
 
-/// The bits of `cr0` that keep the denormals of all three formats.
-const KEEP_DENORMALS: u64 = 0x4C0;
 /// Branches are never compacted, so that their offsets can be filled in last.
 const BRANCH_BYTES: usize = 16;
 
@@ -26,6 +28,7 @@ struct Line {
 struct Emitter<'a> {
     platform: &'static Platform,
     lanes: u8,
+    scratch: Option<Scratch>,
     allocation: &'a Allocation,
     workarounds: Workarounds<'static>,
     lines: Vec<Line>,
@@ -35,14 +38,16 @@ struct Emitter<'a> {
 }
 
 pub fn emit(
-    platform: &'static Platform,
-    lanes: u8,
+    payload: &Payload,
+    scratch: Option<Scratch>,
     programs: &PrimaryMap<Func, Program>,
     allocations: &Allocations,
 ) -> Result<Vec<u8>, Error> {
+    let (platform, lanes) = (payload.platform, payload.lanes as u8);
     let (lines, calls, guards) = Default::default();
     let (allocation, workarounds) = (&allocations[root()], Workarounds::new(platform));
-    let mut emitter = Emitter { platform, lanes, allocation, workarounds, lines, calls, guards };
+    let mut emitter =
+        Emitter { platform, lanes, scratch, allocation, workarounds, lines, calls, guards };
     let mut entries = PrimaryMap::<Func, usize>::new();
     for (func, program) in programs {
         entries.push(emitter.lines.len());
@@ -50,7 +55,7 @@ pub fn emit(
         if func == root() {
             let gathers =
                 programs.values().flat_map(Program::insts).any(|one| one.kind == Kind::Gather);
-            emitter.start_thread(gathers);
+            emitter.start_thread(payload, gathers)?;
         } else {
             emitter.after_call();
         }
@@ -61,7 +66,7 @@ pub fn emit(
         lines[at].targets = Some([entries[callee]; 2]);
     }
     if let Some(description) = platform.scoreboard {
-        lines = scoreboard::add_waits(description, &lines);
+        lines = scoreboard::add_waits(platform, description, &lines);
     }
     encode(platform, &lines)
 }
@@ -110,21 +115,6 @@ fn unmasked(count: u8, op: AluOp, to: Place, ty: Type, sources: &[Source]) -> In
 }
 
 impl Emitter<'_> {
-    fn start_thread(&mut self, gathers: bool) {
-        let control = Place::arf(Arf::Control);
-        let sources = [
-            Source::new(control, Region::SCALAR, Type::UD),
-            Source::Immediate { ty: Type::UW, bits: KEEP_DENORMALS },
-        ];
-        // The hardware's scoreboard does not cover `cr0`, so the thread must let the write finish.
-        let hints = Hints { switch: self.platform.scoreboard.is_none(), ..Hints::default() };
-        self.append(Instruction { hints, ..unmasked(1, AluOp::Or, control, Type::UD, &sources) });
-        if gathers && self.platform.has_erratum(Erratum::AddressesOfIdleChannels) {
-            let zero = Source::Immediate { ty: Type::UW, bits: 0 };
-            self.append(unmasked(16, AluOp::Mov, Place::arf(Arf::Address), Type::UW, &[zero]));
-        }
-    }
-
     fn after_call(&mut self) {
         self.guards.forget();
         self.platform.after_call().into_iter().for_each(|instruction| self.append(instruction));

@@ -2,18 +2,31 @@
 
 use super::{Emitter, instruction};
 use crate::Error;
-use crate::machine::{Inst, Kind, Operand, View};
+use crate::machine::{Inst, Kind, Operand, View, needs_aligned_regions};
 use gen_isa::*;
+
+const ADDRESS_WORDS: u8 = 16;
 
 impl Emitter<'_> {
     /// No operand of an ALU instruction spans more than two registers.
     pub(super) fn split(&mut self, inst: &Inst) -> Result<(), Error> {
-        if inst.kind == Kind::MOV && inst.destination.ty().bytes() == 8 && !self.platform.has_qwords
-        {
+        let (platform, ty) = (self.platform, inst.destination.ty());
+        // Only dwords and narrower integers can be moved to other bytes of a register.
+        let moves_across = matches!((inst.destination, inst.sources[0]),
+            (Operand::View(to), Operand::View(from)) if !from.is_aligned_with(to, platform))
+            && inst.is_raw_move()
+            && inst.channels.count > 1
+            && needs_aligned_regions(platform, ty, &inst.sources);
+        if inst.kind == Kind::MOV && ty.bytes() == 8 && (moves_across || !platform.has_qwords) {
             return (0..2).try_for_each(|index| {
                 let sources = inst.sources.map(|source| source.half(index));
                 self.split(&Inst { destination: inst.destination.half(index), sources, ..*inst })
             });
+        }
+        if moves_across {
+            let (mut bits, ty) = (*inst, if ty.bytes() == 4 { Type::UD } else { Type::UW });
+            bits.views_mut().for_each(|view| view.ty = ty);
+            return self.split(&bits);
         }
         let all = inst.channels.count;
         let stride = |operand: &Operand| {
@@ -23,13 +36,16 @@ impl Emitter<'_> {
         };
         let widest = inst.sources.iter().chain([&inst.destination]).map(stride).fold(1, usize::max);
         let types = (inst.sources[0].ty(), inst.destination.ty());
+        let (dwords, fitting) =
+            (platform.register_dwords() as u8, (2 * platform.register_bytes / widest) as u8);
         let count = all.min(match inst.kind {
-            Kind::Alu { .. } if types == (Type::F, Type::HF) => 8,
+            Kind::Alu { .. } if types == (Type::F, Type::HF) && !platform.aligns_regions => dwords,
             Kind::Alu { .. } if types == (Type::HF, Type::F) => {
                 self.platform.half_to_single_channels
             }
-            Kind::Alu { op: AluOp::Quotient | AluOp::Remainder, .. } | Kind::MultiplyHigh => 8,
-            Kind::Alu { .. } | Kind::Gather => (2 * GRF_BYTES / widest) as u8,
+            Kind::Alu { op: AluOp::Quotient | AluOp::Remainder, .. } | Kind::MultiplyHigh => dwords,
+            Kind::Gather => fitting.min(ADDRESS_WORDS),
+            Kind::Alu { .. } => fitting,
             _ => all,
         });
         for skipped in (0..all).step_by(count.into()) {
@@ -58,8 +74,29 @@ impl Emitter<'_> {
                     3 => self.ternary_source(inst.sources[index], count, index),
                     _ => self.source(inst.sources[index], count),
                 });
-                let alu = Alu::new(op, self.destination(inst.destination), &sources[..op.arity()]);
-                Operation::Alu(Alu { saturate, condition, ..alu })
+                let mut destination = self.destination(inst.destination);
+                // The rule on packed words applies to the null register too.
+                if self.platform.restricts_narrow_integers
+                    && destination.place == Place::NULL
+                    && matches!(destination.ty, Type::W | Type::UW)
+                {
+                    destination.stride = 2;
+                }
+                let alu = Alu::new(op, destination, &sources[..op.arity()]);
+                Operation::Alu(Alu { saturate, condition, truth_table: inst.truth_table, ..alu })
+            }
+            Kind::Dpas { rows, a, b } => {
+                let [sums, right, _] = inst.sources.map(|source| self.register(source));
+                let ty = inst.destination.ty();
+                Operation::Dpas(Dpas {
+                    shares_rows: false,
+                    depth: 8,
+                    rows,
+                    destination: (self.register(inst.destination).unwrap_or(0), ty),
+                    addend: (sums, ty),
+                    b: (right.unwrap_or(0), b),
+                    a: (inst.sources[2].view().map_or(0, |left| self.byte(left)), a),
+                })
             }
             Kind::Macro(op, extensions) => {
                 let operand = |operand: Operand, extension| {
@@ -91,7 +128,9 @@ impl Emitter<'_> {
     }
 
     fn register(&self, operand: Operand) -> Option<u8> {
-        operand.view().map(|view| (usize::from(self.byte(view)) / GRF_BYTES) as u8)
+        operand
+            .view()
+            .map(|view| (usize::from(self.byte(view)) / self.platform.register_bytes) as u8)
     }
 
     pub(super) fn destination(&self, operand: Operand) -> Destination {
@@ -111,10 +150,12 @@ impl Emitter<'_> {
         if let Source::Register { region, .. } = &mut source
             && *region != Region::SCALAR
         {
+            let step = region.element(1) as u8;
             *region = match (self.platform.has_general_ternaries, index) {
                 (false, _) => Region::PACKED,
-                (true, 2) => Region::ternary(region.horizontal, 0),
-                (true, _) => Region::ternary(8, region.horizontal),
+                (true, 2) => Region::ternary(step, 0),
+                (true, _) if step == 1 && self.platform.aligns_regions => Region::ternary(1, 0),
+                (true, _) => Region::ternary(8, step),
             };
         }
         source
@@ -128,16 +169,26 @@ impl Emitter<'_> {
         };
         let region = if view.stride == 0 || count == 1 {
             Region::SCALAR
+        } else if self.platform.aligns_regions {
+            // The only form that these generations' compact instructions have.
+            Region::new(view.stride / view.ty.bytes() as u8, 1, 0)
         } else {
-            let (width, step) =
-                (count.min(GRF_BYTES as u8 / view.stride), view.stride / view.ty.bytes() as u8);
+            let (width, step) = (
+                count.min(self.platform.register_bytes as u8 / view.stride),
+                view.stride / view.ty.bytes() as u8,
+            );
             Region::new(width * step, width, step)
         };
         let View { ty, negate, absolute, .. } = view;
         Source::Register { place: Place::Grf(self.byte(view)), region, ty, negate, absolute }
     }
 
-    fn send(&self, inst: &Inst, message: Message) -> Result<Send, Error> {
+    fn send(&self, inst: &Inst, mut message: Message) -> Result<Send, Error> {
+        if let (Message::Lsc(lsc), Some(scratch)) = (&mut message, self.scratch)
+            && lsc.surface == Surface::General
+        {
+            lsc.surface = Surface::Table(scratch.surface);
+        }
         let [payload, tail] = [0, 1].map(|index| self.register(inst.sources[index]));
         let send = self.platform.send(
             message,

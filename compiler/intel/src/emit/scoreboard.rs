@@ -9,16 +9,16 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 const MAX_TOKENS: usize = 16;
-const MAX_DEPTH: usize = 10;
+const MAX_DEPTH: usize = 18;
 
 /// A bit for each register. Nothing writes `r0`, so its bit stands for `a0`.
 type Registers = u128;
 
-fn registers(bytes: &Range<usize>) -> Registers {
+fn registers(platform: &Platform, bytes: &Range<usize>) -> Registers {
     if ADDRESS_REGISTER.contains(&bytes.start) {
         return 1;
     }
-    let all = bytes.start / GRF_BYTES..bytes.end.div_ceil(GRF_BYTES);
+    let all = bytes.start / platform.register_bytes..bytes.end.div_ceil(platform.register_bytes);
     all.fold(0, |set, register| set | 1 << register) & !1
 }
 
@@ -28,18 +28,23 @@ struct Usage {
     written: Registers,
     /// A bit for each channel, and all 64 if it is unmasked.
     channels: u64,
+    /// It is a message to local memory that has a reply, where an erratum makes that matter.
+    loads_local: bool,
 }
 
 impl Usage {
-    const ANYTHING: Self = Self { read: !0, written: !0, channels: !0 };
+    const ANYTHING: Self = Self { read: !0, written: !0, channels: !0, loads_local: false };
 
-    fn of(instruction: &Instruction, footprint: &Footprint) -> Self {
+    fn of(platform: &Platform, instruction: &Instruction, footprint: &Footprint) -> Self {
         let Channels { count, first, no_mask } = instruction.channels;
-        let direct = footprint.sources.iter().fold(0, |set, bytes| set | registers(bytes));
+        let direct =
+            footprint.sources.iter().fold(0, |set, bytes| set | registers(platform, bytes));
         Self {
             read: if footprint.is_indirect { !0 } else { direct },
-            written: registers(&footprint.destination),
+            written: registers(platform, &footprint.destination),
             channels: if no_mask { !0 } else { ((1 << count) - 1) << first },
+            loads_local: local_message(platform, instruction)
+                .is_some_and(|send| send.response.is_some()),
         }
     }
 
@@ -47,6 +52,7 @@ impl Usage {
         self.read |= other.read;
         self.written |= other.written;
         self.channels |= other.channels;
+        self.loads_local |= other.loads_local;
     }
 
     fn needs_result_of(&self, earlier: &Self) -> bool {
@@ -58,10 +64,45 @@ impl Usage {
     }
 }
 
+/// `None` too where [`Erratum::LocalStoreAfterLoad`] does not apply.
+fn local_message(platform: &Platform, instruction: &Instruction) -> Option<Send> {
+    let Operation::Send(send) = instruction.operation else { return None };
+    (send.unit == Unit::Local && platform.has_erratum(Erratum::LocalStoreAfterLoad)).then_some(send)
+}
+
+/// For each in-order pipe, the distance that must be waited for, or zero.
+#[derive(Clone, Copy)]
+struct Distances([u8; InOrder::ALL.len()]);
+
+impl Distances {
+    /// The waits that cover them beside a token, if the instruction has room for any.
+    fn beside(
+        self,
+        platform: &Platform,
+        instruction: &Instruction,
+        token: Option<(TokenUse, u8)>,
+    ) -> Option<Waits> {
+        let needed = || InOrder::ALL.into_iter().zip(self.0).filter(|&(_, distance)| distance > 0);
+        let Some((pipe, distance)) = needed().min_by_key(|&(_, distance)| distance) else {
+            return Some(Waits { token, ..Waits::NONE });
+        };
+        let is_one = needed().count() == 1;
+        let is_inferred = is_one && platform.inferred_pipe(instruction) == Some(pipe);
+        let choices =
+            [(Pipes::One(pipe), is_one), (Pipes::Inferred, is_inferred), (Pipes::All, true)];
+        let mut all = choices.into_iter().filter(|&(_, covers)| covers).map(|(pipes, _)| Waits {
+            distance,
+            pipes,
+            token,
+        });
+        all.find(|&waits| platform.holds_waits(instruction, waits))
+    }
+}
+
 #[derive(Clone, Default, PartialEq)]
 struct Unfinished {
-    /// The latest first.
-    in_order: [Usage; MAX_DEPTH],
+    /// For each pipe, the latest first.
+    in_order: [[Usage; MAX_DEPTH]; InOrder::ALL.len()],
     holders: [Usage; MAX_TOKENS],
     follows_control: bool,
 }
@@ -70,15 +111,16 @@ impl Unfinished {
     /// At a function's start, and after a call.
     fn unknown() -> Self {
         let mut this = Self::default();
-        this.in_order[0] = Usage::ANYTHING;
+        this.in_order.iter_mut().for_each(|pipe| pipe[0] = Usage::ANYTHING);
         this
     }
 
     /// Returns whether that changed anything.
     fn merge(&mut self, other: &Self) -> bool {
         let before = self.clone();
-        let own = self.in_order.iter_mut().chain(&mut self.holders);
-        own.zip(other.in_order.iter().chain(&other.holders)).for_each(|(a, b)| a.merge(b));
+        let own = self.in_order.iter_mut().flatten().chain(&mut self.holders);
+        own.zip(other.in_order.iter().flatten().chain(&other.holders))
+            .for_each(|(a, b)| a.merge(b));
         self.follows_control |= other.follows_control;
         *self != before
     }
@@ -101,49 +143,81 @@ impl Unfinished {
         }
     }
 
-    fn distance(&self, usage: &Usage, is_in_order: bool) -> u8 {
-        let conflicts = |earlier: &Usage| match is_in_order {
-            true => usage.read & earlier.written != 0,
-            false => usage.needs_result_of(earlier) || usage.overwrites_source_of(earlier),
-        };
-        self.in_order.iter().position(conflicts).map_or(0, |age| MAX_DISTANCE.min(age as u8 + 1))
+    /// Within its own pipe, an instruction can only overtake the writing of a result that it reads.
+    fn distances(&self, depths: [usize; 4], usage: &Usage, own: Option<InOrder>) -> Distances {
+        Distances(InOrder::ALL.map(|pipe| {
+            let conflicts = |earlier: &Usage| match own == Some(pipe) {
+                true => usage.read & earlier.written != 0,
+                false => usage.needs_result_of(earlier) || usage.overwrites_source_of(earlier),
+            };
+            let age =
+                self.in_order[pipe as usize][..depths[pipe as usize]].iter().position(conflicts);
+            age.map_or(0, |age| MAX_DISTANCE.min(age as u8 + 1))
+        }))
+    }
+
+    /// Forgets what a wait by these channels has outlasted.
+    fn retire_in_order(&mut self, distances: Distances, channels: u64) {
+        for (pipe, distance) in self.in_order.iter_mut().zip(distances.0).filter(|&(_, at)| at > 0)
+        {
+            let outlasted = pipe[usize::from(distance) - 1..].iter_mut();
+            outlasted
+                .filter(|one| one.channels & !channels == 0)
+                .for_each(|one| *one = Usage::default());
+        }
     }
 
     /// Gives `emit` the instruction with its waits, after any that must wait in its stead.
-    fn step(&mut self, mut instruction: Instruction, token: u8, mut emit: impl FnMut(Instruction)) {
+    fn step(
+        &mut self,
+        (platform, scoreboard): (&Platform, Scoreboard),
+        mut instruction: Instruction,
+        token: u8,
+        mut emit: impl FnMut(Instruction),
+    ) {
         if instruction.operation == Operation::Sync(Synchronize::Destinations(None)) {
             let (results, any) =
                 (self.tokens(|one| one.written != 0), self.tokens(|one| one.read != 0));
             return self.synchronize(results, any & !results, &mut emit);
         }
-        let footprint = XE_LP.footprint(&instruction);
-        let (usage, is_in_order) = (
-            Usage::of(&instruction, &footprint),
-            matches!(XE_LP.pipe(&instruction), Some(Pipe::InOrder(_))),
-        );
-        let mut waits = Waits { distance: self.distance(&usage, is_in_order), ..Waits::NONE };
+        let footprint = platform.footprint(&instruction);
+        let usage = Usage::of(platform, &instruction, &footprint);
+        let pipe = match platform.pipe(&instruction) {
+            Some(Pipe::InOrder(pipe)) => Some(pipe),
+            _ => None,
+        };
+        let mut distances = self.distances(scoreboard.depths, &usage, pipe);
         if std::mem::replace(&mut self.follows_control, footprint.touches_control)
             || footprint.touches_control
+            || (usage.written & 1 != 0 && platform.has_erratum(Erratum::AddressWriteAfterRead))
         {
-            waits.distance = 1;
+            distances = Distances(scoreboard.depths.map(|depth| u8::from(depth > 0)));
         }
         let ends = matches!(instruction.operation, Operation::Send(send) if send.end_of_thread);
-        if XE_LP.needs_token(&instruction) && !ends {
-            waits.token = Some((TokenUse::Take, token));
+        let mut own =
+            (platform.needs_token(&instruction) && !ends).then_some((TokenUse::Take, token));
+        if own.is_some() {
             self.retire(TokenUse::Take, 1 << token);
         }
-        let mut results = self.tokens(|holder| usage.needs_result_of(holder));
+        let overtakes_loads = local_message(platform, &instruction).is_some_and(|send| {
+            let message = send.resolve(|_| 0).message(platform, instruction.channels.count);
+            !matches!(message, Ok(Message::Lsc(Lsc { op: LscOp::Load, .. })))
+        });
+        let mut results = self.tokens(|holder| {
+            usage.needs_result_of(holder) || (overtakes_loads && holder.loads_local)
+        });
         let mut sources = self.tokens(|holder| usage.overwrites_source_of(holder)) & !results;
-        if is_in_order {
+        let fits = |wait| distances.beside(platform, &instruction, Some((wait, 0))).is_some();
+        if pipe.is_some() {
             // One token fits into the instruction itself. It is best spent on a kind that has no other.
-            let sources_fit = waits.distance == 0 && sources != 0;
+            let sources_fit = sources != 0 && fits(TokenUse::Sources);
             let (wait, set) = match results == 0 || (sources_fit && results.count_ones() > 1) {
                 true if sources_fit => (TokenUse::Sources, &mut sources),
                 _ => (TokenUse::Destination, &mut results),
             };
-            if set.count_ones() == 1 {
+            if set.count_ones() == 1 && fits(wait) {
                 let number = std::mem::take(set).ilog2();
-                waits.token = Some((wait, number as u8));
+                own = Some((wait, number as u8));
                 // An instruction with no channel on may be dropped, and its wait with it.
                 if self.holders[number as usize].channels & !usage.channels == 0 {
                     self.retire(wait, 1 << number);
@@ -151,12 +225,20 @@ impl Unfinished {
             }
         }
         self.synchronize(results, sources, &mut emit);
-        instruction.waits = waits;
+        instruction.waits = distances.beside(platform, &instruction, own).unwrap_or_else(|| {
+            let nop = Instruction::new(Channels::SCALAR, Operation::Sync(Synchronize::Nop));
+            let waits =
+                distances.beside(platform, &nop, None).expect("any distance fits by itself");
+            emit(Instruction { waits, ..nop });
+            Waits { token: own, ..Waits::NONE }
+        });
         emit(instruction);
-        if is_in_order {
-            self.in_order.rotate_right(1);
-            self.in_order[0] = usage;
-        } else if waits.token.is_some() {
+        self.retire_in_order(distances, usage.channels);
+        if let Some(pipe) = pipe {
+            let queue = &mut self.in_order[pipe as usize][..scoreboard.depths[pipe as usize]];
+            queue.rotate_right(1);
+            queue[0] = usage;
+        } else if own.is_some() {
             self.holders[usize::from(token)] = usage;
         }
         if matches!(instruction.operation, Operation::Jump(jump) if jump.is_call()) {
@@ -194,11 +276,14 @@ fn successors(at: usize, line: &Line) -> impl Iterator<Item = usize> {
     targets.into_iter().flatten().chain(goes_on.then_some(at + 1))
 }
 
-pub fn add_waits(scoreboard: Scoreboard, lines: &[Line]) -> Vec<Line> {
-    assert!(scoreboard.depths[0] <= MAX_DEPTH && usize::from(scoreboard.tokens) <= MAX_TOKENS);
+pub fn add_waits(platform: &Platform, scoreboard: Scoreboard, lines: &[Line]) -> Vec<Line> {
+    assert!(
+        scoreboard.depths.iter().all(|&depth| depth <= MAX_DEPTH)
+            && usize::from(scoreboard.tokens) <= MAX_TOKENS
+    );
     let mut next_token = (0..scoreboard.tokens).cycle();
     let mut take =
-        |line: &Line| XE_LP.needs_token(&line.instruction).then(|| next_token.next()).flatten();
+        |line: &Line| platform.needs_token(&line.instruction).then(|| next_token.next()).flatten();
     let tokens: Vec<u8> = lines.iter().map(|line| take(line).unwrap_or(0)).collect();
 
     // Stretches that are entered at their start alone, each with what is unfinished there.
@@ -223,7 +308,9 @@ pub fn add_waits(scoreboard: Scoreboard, lines: &[Line]) -> Vec<Line> {
     let mut work: BTreeSet<usize> = (0..count).collect();
     while let Some(stretch) = work.pop_first() {
         let (mut state, last) = (entered[stretch].clone(), starts[stretch + 1] - 1);
-        (starts[stretch]..=last).for_each(|at| state.step(lines[at].instruction, tokens[at], drop));
+        (starts[stretch]..=last).for_each(|at| {
+            state.step((platform, scoreboard), lines[at].instruction, tokens[at], drop)
+        });
         for next in successors(last, &lines[last]).map(stretch_at) {
             if entered[next].merge(&state) && next < count {
                 work.insert(next);
@@ -235,7 +322,7 @@ pub fn add_waits(scoreboard: Scoreboard, lines: &[Line]) -> Vec<Line> {
     for (stretch, state) in starts.windows(2).zip(&mut entered) {
         for at in stretch[0]..stretch[1] {
             moved.push(result.len());
-            state.step(lines[at].instruction, tokens[at], |instruction| {
+            state.step((platform, scoreboard), lines[at].instruction, tokens[at], |instruction| {
                 let is_sync = matches!(instruction.operation, Operation::Sync(_));
                 result.push(Line { instruction, targets: lines[at].targets.filter(|_| !is_sync) });
             });

@@ -9,7 +9,7 @@ use zeolite_ir::{BinOp::*, Type::*, *};
 pub fn expand(platform: &Platform, f: &mut Function) {
     let candidate = |f: &Function, value| {
         let op = f.op(value);
-        matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Cast(_) | Op::Fma | Op::InSpace(_))
+        matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Cast(_) | Op::InSpace(_))
             || op == Op::Compare(Cond::FUnordered)
     };
     zeolite_passes::expand_each(f, candidate, |b, inst| {
@@ -20,7 +20,6 @@ pub fn expand(platform: &Platform, f: &mut Function) {
             }
             (Op::Binary(op), &[x, y]) => binary(b, op, x, y),
             (Op::Cast(op), &[a]) => cast(b, op, inst.ty, a),
-            (Op::Fma, args) if inst.ty == F16 => Some(through_single(b, Op::Fma, args)),
             (Op::InSpace(space), &[pointer]) => Some(in_space(b, space, pointer)),
             (Op::Compare(_), &[x, y]) => {
                 let [x, y] = [x, y].map(|value| b.compare(Cond::FNe, value, value));
@@ -204,7 +203,7 @@ fn multiply_high(b: &mut Builder, x: Value, y: Value, signed: bool) -> Value {
     high
 }
 
-/// The unsigned quotient and remainder: by the math unit if both operands fit 32 bits, or else
+/// The unsigned quotient and remainder: as dwords if both operands fit 32 bits, or else
 /// with one step for each bit that the quotient can have.
 fn divide(b: &mut Builder, dividend: Value, divisor: Value) -> Values {
     let (short, long, done) = (b.f.add_block(&[]), b.f.add_block(&[]), b.f.add_block(&[I64, I64]));

@@ -1,10 +1,11 @@
-//! Leaves only relaxed integer atomics that the data port has, with fences around them.
+//! Leaves only relaxed atomics that the hardware has, with fences around them.
 
 use super::launch::LocalMemory;
+use gen_isa::Platform;
 use smallvec::smallvec;
 use zeolite_ir::{Type::*, *};
 
-pub fn expand(f: &mut Function, local: &mut LocalMemory) {
+pub fn expand(platform: &Platform, f: &mut Function, local: &mut LocalMemory) {
     zeolite_passes::expand_each(
         f,
         |f, value| matches!(f.op(value), Op::Atomic(..)),
@@ -25,6 +26,11 @@ pub fn expand(f: &mut Function, local: &mut LocalMemory) {
                 }
                 AtomicOp::Load => b.inst(Op::Load(access), ty, &inst.args),
                 AtomicOp::Store => b.inst(Op::Store(access), Void, &inst.args),
+                AtomicOp::Update(BinOp::FAdd | BinOp::FSub)
+                    if platform.has_lsc && ty == F32 && b.ty(address) != Ptr(Space::Local) =>
+                {
+                    relaxed(b, op, ty, &inst.args)
+                }
                 _ if ty.bytes() < 4 || matches!(op, AtomicOp::Update(op) if op.is_float()) => {
                     retried(b, op, ty, address, operands)
                 }

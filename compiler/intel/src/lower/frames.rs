@@ -2,7 +2,6 @@
 //! of all its callers.
 
 use super::{Input, Inputs};
-use crate::payload::SCRATCH_DWORD;
 use rustc_hash::FxHashMap;
 use zeolite_abi::{GEN_PRIVATE_WINDOW, GenInput};
 use zeolite_ir::analysis::Cfg;
@@ -10,7 +9,7 @@ use zeolite_ir::{Type::*, *};
 use zeolite_passes::OptimizedKernel;
 
 /// What the end of the spill area is a multiple of.
-const SPILL_ALIGNMENT: u64 = gen_isa::GRF_BYTES as u64;
+const SPILL_ALIGNMENT: u64 = 32;
 
 pub struct Frames {
     /// From the start of a work-item's private memory.
@@ -56,7 +55,7 @@ impl Frames {
 
     /// A thread's scratch space holds its spilled registers, then each channel's private memory.
     pub(super) fn base(&self, b: &mut Builder, inputs: &mut Inputs) -> Value {
-        let scratch = inputs.get(b.f, Input::Header(SCRATCH_DWORD), I32);
+        let scratch = inputs.get(b.f, Input::Scratch, I32);
         let scratch = b.binary_imm(BinOp::And, scratch, !0x3FF);
         let spills = inputs.launch(b.f, GenInput::SpillBytes, I32);
         let mut start = b.add(scratch, spills);

@@ -8,13 +8,15 @@ mod arithmetic;
 mod atomics;
 mod division;
 mod frames;
+mod integer_division;
 mod launch;
 mod offsets;
 mod pairs;
+mod qwords;
 mod soft_doubles;
 
 use crate::{Error, root};
-use gen_isa::{Platform, Surface};
+use gen_isa::{AluOp, Platform, Surface};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use zeolite_abi::*;
@@ -31,6 +33,8 @@ pub enum Input {
     Launch(GenInput),
     /// A dword of `r0`.
     Header(u8),
+    /// See [`Program::scratch`](crate::machine::Program::scratch).
+    Scratch,
     /// A dword of [`GenThreadInput::SubGroup`].
     SubGroup(u8),
 }
@@ -85,7 +89,11 @@ pub fn lower(
     lanes: u32,
 ) -> Result<LoweredKernel, Error> {
     let body = kernel.body_mut();
-    let is_native = if platform.has_qwords { is_plain_reduction } else { is_dword_reduction };
+    let is_native = match (platform.has_qword_logic, platform.has_doubles) {
+        (true, _) => is_plain_reduction,
+        (false, true) => is_dword_or_double_reduction,
+        (false, false) => is_dword_reduction,
+    };
     passes::lower_sub_group_collectives_unless(body, lanes, is_native);
     let waits = passes::find_waits(body);
     passes::suspend_waits(body, &waits);
@@ -95,7 +103,7 @@ pub fn lower(
     for (func, FuncData { body: f, .. }) in kernel.functions.iter_mut().rev() {
         return_in_channels(f);
         split_generic_accesses(f);
-        atomics::expand(f, &mut local);
+        atomics::expand(platform, f, &mut local);
         if func == root() {
             atomics::open_lock(f, &local);
         }
@@ -126,6 +134,9 @@ pub fn lower(
         if !platform.has_qwords {
             pairs::split(&mut f, &mut params, &mut addresses, &results);
             passes::eliminate_dead_code(&mut f);
+        } else if !platform.has_qword_logic {
+            qwords::expand_extrema(&mut f);
+            qwords::compare_by_halves(&mut f);
         }
 
         split_twin_edges(&mut f);
@@ -142,6 +153,9 @@ fn expand_operations(platform: &Platform, f: &mut Function, routines: &mut soft_
     arithmetic::expand(platform, f);
     if !platform.has_doubles && soft_doubles::expand(f, routines) {
         arithmetic::expand(platform, f);
+    }
+    if !platform.has_operation(AluOp::Quotient) {
+        integer_division::expand(f);
     }
     passes::eliminate_dead_code(f);
 }
@@ -163,6 +177,10 @@ fn is_plain_reduction(f: &Function, value: Value) -> bool {
 
 fn is_dword_reduction(f: &Function, value: Value) -> bool {
     is_plain_reduction(f, value) && f.ty(value).bytes() == 4
+}
+
+fn is_dword_or_double_reduction(f: &Function, value: Value) -> bool {
+    is_plain_reduction(f, value) && f.ty(value) != Type::I64
 }
 
 fn is_access(op: Op) -> bool {

@@ -94,7 +94,7 @@ fn find_wide(f: &Function, cfg: &Cfg) -> EntitySet<Value> {
 }
 
 struct Narrower<'a> {
-    has_qwords: bool,
+    platform: &'a Platform,
     b: Builder<'a>,
     dominators: Dominators,
     inputs: &'a mut Inputs,
@@ -119,7 +119,7 @@ pub fn narrow(
 ) -> FxHashMap<Value, Address> {
     let cfg = Cfg::new(f);
     let mut this = Narrower {
-        has_qwords: platform.has_qwords,
+        platform,
         roots: find_roots(f, &cfg, arguments),
         wide: find_wide(f, &cfg),
         b: Builder::at_entry(f),
@@ -314,10 +314,12 @@ impl Narrower<'_> {
             let start = self.inputs.launch(self.b.f, GenInput::SurfaceOffset(offset), I32);
             self.lows[access] = Some(Low { base: Some(start), constant: 0 });
         }
-        // Only flat messages move a 64-bit value per channel without splitting it into dwords.
+        // Of the data ports' messages, only flat ones move a 64-bit value without splitting it. Intel's
+        // compiler gives 64-bit atomics flat addresses on all GPUs.
         let moves_qwords = args.get(1).map_or(ty, |&value| self.b.ty(value)).bytes() == 8
             && !is_aligned_below(op, 8)
-            && (self.has_qwords || !super::pairs::splits(op));
+            && (!self.platform.has_lsc || matches!(op, Op::Atomic(..)))
+            && (self.platform.has_qwords || !super::pairs::splits(op));
         let surface = match (self.b.ty(pointer).space(), self.roots[pointer]) {
             (Some(Space::Argument), _) => match self.push(pointer, ty) {
                 Some(input) => return self.substitution.replace(access, input),
@@ -325,7 +327,7 @@ impl Narrower<'_> {
             },
             (Some(Space::Local), _) => Surface::Local,
             _ if moves_qwords => Surface::Flat,
-            (Some(Space::Private), _) => Surface::General,
+            (Some(Space::Private), _) if !matches!(op, Op::Atomic(..)) => Surface::General,
             (_, Root::Argument(offset)) => self.surface(GenSurface::Around(offset)),
             _ => Surface::Flat,
         };

@@ -4,6 +4,7 @@
 //! and truncation reads them. Doubles are only moved here: their arithmetic has become calls.
 
 use super::Address;
+use super::qwords::{expand_extrema, negate_if};
 use gen_isa::Surface;
 use rustc_hash::FxHashMap;
 use zeolite_ir::analysis::Cfg;
@@ -30,7 +31,8 @@ pub fn split(
     addresses: &mut FxHashMap<Value, Address>,
     results: &PrimaryMap<Func, Vec<Type>>,
 ) {
-    expand_rare_operations(f);
+    expand_extrema(f);
+    expand_conversions(f);
     let order = Cfg::new(f).order;
     let (pairs, substitution, available) = Default::default();
     let mut this =
@@ -54,53 +56,19 @@ pub fn split(
     f.results = f.results.iter().flat_map(halved).collect();
 }
 
-/// Writes them in terms of the 64-bit operations that are split.
-fn expand_rare_operations(f: &mut Function) {
+fn expand_conversions(f: &mut Function) {
     use CastOp::*;
     let wanted = |f: &Function, value| match f.view(value) {
         (Op::Cast(SignedToFloat | UnsignedToFloat), &[from]) => f.ty(from) == I64,
-        (Op::Binary(UMin | UMax | SMin | SMax | UAddSat | SAddSat), _)
-        | (Op::Unary(UnOp::Abs) | Op::Cast(FloatToSigned | FloatToUnsigned), _) => {
-            f.ty(value) == I64
-        }
+        (Op::Cast(FloatToSigned | FloatToUnsigned), _) => f.ty(value) == I64,
         _ => false,
     };
     zeolite_passes::expand_each(f, wanted, |b, inst| {
-        let (x, y) = (inst.args[0], inst.args[inst.args.len() - 1]);
         Some(match inst.op {
-            Op::Binary(op @ (UMin | UMax | SMin | SMax)) => {
-                let cond = if matches!(op, UMin | UMax) { Cond::ULt } else { Cond::SLt };
-                let is_less = b.compare(cond, x, y);
-                let [first, second] = if matches!(op, UMin | SMin) { [x, y] } else { [y, x] };
-                b.select(is_less, first, second)
-            }
-            Op::Binary(UAddSat) => {
-                let (sum, limit) = (b.add(x, y), b.i64(u64::MAX));
-                let overflows = b.compare(Cond::ULt, sum, x);
-                b.select(overflows, limit, sum)
-            }
-            Op::Binary(_) => {
-                let sum = b.add(x, y);
-                let [first, second] = [x, y].map(|operand| b.xor(operand, sum));
-                let (both, sign) = (b.and(first, second), b.binary_imm(SShr, x, 63));
-                let limit = b.binary_imm(Xor, sign, i64::MAX as u64);
-                let overflows = b.compare_imm(Cond::SLt, both, 0);
-                b.select(overflows, limit, sum)
-            }
-            Op::Unary(_) => {
-                let sign = b.binary_imm(SShr, x, 63);
-                negate_if(b, sign, x)
-            }
-            Op::Cast(FloatToSigned | FloatToUnsigned) => from_single(b, x),
-            op => to_single(b, x, op == Op::Cast(SignedToFloat)),
+            Op::Cast(FloatToSigned | FloatToUnsigned) => from_single(b, inst.args[0]),
+            op => to_single(b, inst.args[0], op == Op::Cast(SignedToFloat)),
         })
     });
-}
-
-/// `sign` is all zeros or all ones.
-pub fn negate_if(b: &mut Builder, sign: Value, value: Value) -> Value {
-    let flipped = b.xor(value, sign);
-    b.sub(flipped, sign)
 }
 
 /// Each step is exact.

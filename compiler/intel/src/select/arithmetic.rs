@@ -1,9 +1,9 @@
 //! The operations that depend on their operands alone.
 
 use super::InstSelector;
-use super::operands::{integer_type, machine_type, negated, shorten, slot};
-use crate::machine::{Kind, Operand, View};
-use gen_isa::{AluOp, Condition, GRF_BYTES, Type};
+use super::operands::{integer_type, machine_type, negated, raw_type, shorten, slot};
+use crate::machine::{Kind, Operand, View, whole_register};
+use gen_isa::{AluOp, Condition, Type};
 use zeolite_abi::GenThreadInput;
 use zeolite_ir::{self as ir, BinOp, Builtin, CastOp, Op, UnOp, Value};
 
@@ -32,17 +32,18 @@ impl InstSelector<'_> {
             }
             (Op::Unary(op), &[a]) => self.unary(value, op, a),
             (Op::Binary(op), &[a, b]) if ty.is_float() => self.float_binary(value, op, a, b),
-            (Op::Binary(BinOp::Add), &[a, b])
-                if ty == ir::Type::I32
-                    && let Some(sum) =
-                        self.multiply_add(a, b).or_else(|| self.multiply_add(b, a)) =>
-            {
-                sum
-            }
+            (Op::Binary(op), &[a, b]) if let Some(result) = self.ternary(op, a, b) => result,
             (Op::Binary(op), &[a, b]) => self.integer_binary(op, ty, a, b),
             (Op::PtrAdd, &[a, b]) => self.integer_binary(BinOp::Add, ty, a, b),
             (Op::Fma, &[a, b, c]) => {
                 let sources = [c, a, b].map(|source| self.folded(source, true));
+                if ty == ir::Type::F16 && self.is_scalar() && !self.platform.has_general_ternaries {
+                    // Gen9 writes a scalar by masking one of four dwords, which does not suit halves.
+                    let all = whole_register(self.platform);
+                    let row =
+                        self.on_channels(all, |this| this.result(AluOp::Mad, Type::HF, &sources));
+                    return self.copy(View { stride: 0, ..row }.into());
+                }
                 self.result(AluOp::Mad, result_type(ty, true), &sources)
             }
             (Op::Compare(_), _) => self.comparison_value(value),
@@ -60,6 +61,30 @@ impl InstSelector<'_> {
         let whole = self.temporary(Type::UQ);
         for (index, half) in halves.into_iter().enumerate() {
             self.mov(whole.half(index), half);
+        }
+        whole
+    }
+
+    /// Whether logic and selection on this type must be done on dwords.
+    pub(super) fn needs_halves(&self, ty: ir::Type) -> bool {
+        ty.bytes() == 8 && !ty.is_float() && !self.platform.has_qword_logic
+    }
+
+    /// Gives `select` each half of a result, with those of the operands.
+    pub(super) fn by_halves(
+        &mut self,
+        a: Value,
+        b: Value,
+        select: impl Fn(&mut Self, View, [Operand; 2]),
+    ) -> View {
+        let sources = [a, b].map(|source| self.folded(source, false));
+        let whole = self.temporary(Type::UQ);
+        for index in 0..2 {
+            let half = |source: Operand| match (source.ty().bytes(), index) {
+                (4, 1) => Operand::Immediate(Type::UD, 0),
+                _ => source.half(index),
+            };
+            select(self, whole.half(index), sources.map(half));
         }
         whole
     }
@@ -159,6 +184,11 @@ impl InstSelector<'_> {
                     Or => AluOp::Or,
                     _ => AluOp::Xor,
                 };
+                if op != AluOp::Add && self.needs_halves(ty) {
+                    return self.by_halves(a, b, |this, half, sources| {
+                        this.alu(op, half, &ordered(sources));
+                    });
+                }
                 let sources = ordered(self.pair(a, b, true));
                 self.result(op, written, &sources)
             }
@@ -173,7 +203,7 @@ impl InstSelector<'_> {
             }
             UMulHigh | SMulHigh => {
                 let sources = [a, b].map(|source| self.plain(source, signed));
-                match self.platform.has_qwords {
+                match self.platform.multiplies_dwords {
                     true => self.multiply(integer_type(8, signed), sources).half(1),
                     false => self.multiply_high(written, sources),
                 }
@@ -241,46 +271,22 @@ impl InstSelector<'_> {
         low
     }
 
-    /// One instruction for both, if the product has a factor of 16 bits and no other use.
-    fn multiply_add(&mut self, product: Value, addend: Value) -> Option<View> {
-        let f = self.f;
-        let is_wanted = self.platform.has_general_ternaries
-            && self.uses[product] == 1
-            && self.is_uniform(product) == self.is_scalar();
-        let (Op::Binary(op @ (BinOp::Mul | BinOp::Shl)), &[a, b]) = f.view(product) else {
-            return None;
-        };
-        if !is_wanted {
-            return None;
-        }
-        let [mut a, mut b, addend] = [a, b, addend].map(|source| self.folded(source, true));
-        if op == BinOp::Shl {
-            let Operand::Immediate(_, count) = b else { return None };
-            b = Operand::Immediate(Type::UD, 1 << (count % 32));
-        } else if a.view().is_none() || a.ty().bytes() < b.ty().bytes() && b.view().is_some() {
-            (a, b) = (b, a);
-        }
-        let [addend, b] = [addend, b].map(|source| shorten(source, 2).unwrap_or(source));
-        let is_readable = |source: &Operand| match *source {
-            Operand::View(view) => view.ty.bytes() > 1 && view.stride <= 4,
-            _ => source.ty().bytes() == 2,
-        };
-        let fits =
-            a.view().is_some() && b.ty().bytes() == 2 && [addend, a, b].iter().all(is_readable);
-        fits.then(|| {
-            let sum = self.temporary(Type::D);
-            self.push(Kind::alu(AluOp::Mad), sum, &[addend, a, b]);
-            sum
-        })
-    }
-
     fn multiply_high(&mut self, ty: Type, sources: [Operand; 2]) -> View {
         let [a, b] = ordered(sources);
         let (a, result) = (self.in_register(a), self.temporary(ty));
-        let bytes = &mut self.program.regs[result.reg].bytes;
-        *bytes = (*bytes).max(GRF_BYTES as u16);
+        self.grow(result.reg, 1);
         self.push(Kind::MultiplyHigh, result, &[a.into(), b]);
         result
+    }
+
+    /// The whole product of two dwords, each of which is signed if its type is.
+    fn multiply_wide(&mut self, ty: Type, sources: [Operand; 2]) -> View {
+        if self.platform.multiplies_dwords {
+            return self.multiply(ty, sources);
+        }
+        let (low, high) =
+            (self.multiply(Type::UD, sources), self.multiply_high(sources[0].ty(), sources));
+        self.join([low.into(), high.typed(Type::UD).into()])
     }
 
     fn multiply_qwords(&mut self, a: Value, b: Value) -> View {
@@ -288,8 +294,16 @@ impl InstSelector<'_> {
             let folded = self.folded(source, true);
             shorten(folded, 4).unwrap_or(folded)
         });
-        if x.ty().bytes() == 4 && y.ty().bytes() == 4 {
-            return self.multiply(Type::Q, [x, y]);
+        // A constant without its highest bit suits either signedness.
+        let [x, y] = [(x, y), (y, x)].map(|(own, other)| match own {
+            Operand::Immediate(_, bits @ ..=0x7FFF_FFFF) if other.ty() == Type::UD => {
+                Operand::Immediate(Type::UD, bits)
+            }
+            _ => own,
+        });
+        let agree = x.ty() == y.ty() || self.platform.multiplies_dwords;
+        if x.ty().bytes() == 4 && y.ty().bytes() == 4 && agree {
+            return self.multiply_wide(Type::Q, [x, y]);
         }
         // The low half of each, and the high half unless that is zero.
         let [(x0, x1), (y0, y1)] = [(a, x), (b, y)].map(|(value, folded)| {
@@ -297,7 +311,7 @@ impl InstSelector<'_> {
             let whole = self.in_register(whole);
             (whole.half(0), (whole.ty.bytes() == 8).then(|| whole.half(1)))
         });
-        let product = self.multiply(Type::UQ, [x0.into(), y0.into()]);
+        let product = self.multiply_wide(Type::UQ, [x0.into(), y0.into()]);
         for (high, low) in [(x1, y0), (y1, x0)] {
             if let Some(high) = high {
                 let cross = self.multiply(Type::UD, [high.into(), low.into()]);
@@ -328,8 +342,15 @@ impl InstSelector<'_> {
         }
         let signed = matches!(op, SignExtend | SignedToFloat | FloatToSigned);
         let source = match (op, from) {
+            // A half that arrived in a dword is converted from there.
+            (_, ir::Type::F16) if let Some(unpacked) = self.unpacked(a) => unpacked.into(),
             (ZeroExtend, ir::Type::Bool) => negated(self.plain(a, true)),
             (FloatResize | FloatToSigned | FloatToUnsigned, _) => self.folded(a, true),
+            // The float pipe reads no bytes.
+            (SignedToFloat | UnsignedToFloat, ir::Type::I8) if self.platform.aligns_regions => {
+                let byte = self.plain(a, signed);
+                self.result(AluOp::Mov, Type::D, &[byte]).into()
+            }
             _ => self.plain(a, signed),
         };
         let ty = result_type(to, signed || from == ir::Type::Bool);
@@ -339,6 +360,9 @@ impl InstSelector<'_> {
             self.mov(spread, source);
             return self.copy(spread.into());
         }
-        self.result(AluOp::Mov, ty, &[source])
+        // A conversion gives a half in a dword.
+        let result = self.temporary(raw_type(to)).typed(ty);
+        self.mov(result, source);
+        result
     }
 }

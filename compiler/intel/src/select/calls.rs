@@ -8,7 +8,7 @@ use super::InstSelector;
 use super::operands::raw_type;
 use crate::allocate::LAST_MESSAGE_REGISTER;
 use crate::machine::{Kind, Operand, View};
-use gen_isa::{Channels, GRF_BYTES, Type};
+use gen_isa::{Channels, Type};
 use zeolite_ir::{Func, Op, Value};
 
 /// With the link's. A function cannot use these for anything else.
@@ -23,7 +23,8 @@ impl InstSelector<'_> {
     fn next_place(&mut self, passed: &mut Passed, ty: Type) -> View {
         let place = self.temporary(ty);
         let (program, first) = (&mut self.program, passed.0);
-        passed.0 += usize::from(program.regs[place.reg].bytes).div_ceil(GRF_BYTES);
+        passed.0 +=
+            usize::from(program.regs[place.reg].bytes).div_ceil(self.platform.register_bytes);
         if passed.0 <= MAX_PASSING_REGISTERS {
             program.regs[place.reg].fixed = Some(LAST_MESSAGE_REGISTER - passed.0 as u8);
             program.passing_registers = program.passing_registers.max(passed.0 as u8);

@@ -86,11 +86,16 @@ impl InstSelector<'_> {
 
     pub(super) fn select(&mut self, ty: ir::Type, condition: Value, a: Value, b: Value) -> View {
         let holds = self.test(condition);
-        let [a, b] = self.pair(a, b, true);
-        let (sources, first_if) =
-            if a.view().is_some() { ([a, b], holds) } else { ([b, a], !holds) };
-        let result = self.temporary(result_type(ty, true));
-        self.alu(AluOp::Sel, result, &sources).when(CONDITION_FLAG, first_if);
+        let choose = |this: &mut Self, result: View, [a, b]: [Operand; 2]| {
+            let (sources, first_if) =
+                if a.view().is_some() { ([a, b], holds) } else { ([b, a], !holds) };
+            this.alu(AluOp::Sel, result, &sources).when(CONDITION_FLAG, first_if);
+        };
+        if self.needs_halves(ty) {
+            return self.by_halves(a, b, choose);
+        }
+        let (sources, result) = (self.pair(a, b, true), self.temporary(result_type(ty, true)));
+        choose(self, result, sources);
         result
     }
 }

@@ -15,6 +15,7 @@ use zeolite_ir::{self as ir, Op, Terminator, Value};
 impl InstSelector<'_> {
     pub(super) fn enter_block(&mut self, index: usize) {
         (self.block, self.in_flag) = (index, [None; 2]);
+        self.factors.clear();
         if self.pending.remove(&index) {
             let jip = self.pending.first().map_or(Label::NextInstruction, |&at| Label::Block(at));
             self.control(Kind::Join { jip });
@@ -164,13 +165,17 @@ impl InstSelector<'_> {
                 let overwritten: rustc_hash::FxHashSet<_> =
                     places.iter().map(|place| place.reg).collect();
                 let mut sources = Vec::new();
-                for &(_, arg) in &pairs {
-                    let source = this.raw(arg);
-                    let endangered =
-                        source.view().is_some_and(|view| overwritten.contains(&view.reg));
+                for (&(_, arg), &place) in pairs.iter().zip(&places) {
+                    let source = this.passed(arg);
+                    let endangered = source != place.into()
+                        && source.view().is_some_and(|view| overwritten.contains(&view.reg));
                     sources.push(if endangered { this.copy(source).into() } else { source });
                 }
                 for ((place, source), (_, arg)) in places.into_iter().zip(sources).zip(&pairs) {
+                    // `dpas` adds in place.
+                    if source == place.into() {
+                        continue;
+                    }
                     let ty = this.f.ty(*arg);
                     let is_guarded = this.needs_guard() && !is_header;
                     // A `Bool` has bit patterns that it must not take.

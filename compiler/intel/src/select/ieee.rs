@@ -3,7 +3,7 @@
 
 use super::{InstSelector, SPARE_FLAG};
 use crate::machine::{Kind, Operand, View};
-use gen_isa::{Channels, GRF_BYTES, MacroOp, Type};
+use gen_isa::{Channels, MacroOp, Type};
 use rustc_hash::FxHashMap;
 use zeolite_ir::Value;
 
@@ -72,11 +72,10 @@ impl InstSelector<'_> {
             }
         }
         let result = self.temporary(ty);
-        let bytes = &mut self.program.regs[result.reg].bytes;
-        *bytes = (*bytes).max(GRF_BYTES as u16);
+        self.grow(result.reg, 1);
 
         // A macro works on one register at a time, also for a scalar.
-        let (outer, count) = (self.channels, (GRF_BYTES / ty.bytes()) as u8);
+        let (outer, count) = (self.channels, self.platform.register_dwords() as u8);
         for skipped in (0..outer.count).step_by(count.into()) {
             self.on_channels(Channels { count, first: outer.first + skipped, ..outer }, |this| {
                 let operands: Vec<View> = operands.iter().map(|view| view.skip(skipped)).collect();

@@ -5,23 +5,18 @@ use super::runs::Run;
 use super::{InstSelector, SPARE_FLAG};
 use crate::lower::Address;
 use crate::machine::{Kind, Operand, View};
-use gen_isa::{
-    Access, AluOp, AtomicOp, Channels, Condition, GRF_BYTES, Message, Shape, Surface, Type,
-};
+use gen_isa::{Access, AluOp, AtomicOp, Channels, Condition, Message, Surface, Type};
 use zeolite_ir::{self as ir, BinOp, Value};
 
 impl InstSelector<'_> {
-    /// A scalar uses the first channel of the narrowest message.
-    fn message_lanes(&self) -> u8 {
-        self.channels.count.max(8)
-    }
-
     /// The registers that a message needs for a value of this type.
     fn registers_for(&self, ty: Type) -> usize {
-        usize::from(self.message_lanes()) * ty.bytes().max(4) / GRF_BYTES
+        usize::from(self.message_lanes()) * ty.bytes().max(4) / self.platform.register_bytes
     }
 
-    fn addresses(&mut self, base: Value, Address { surface, displacement }: Address) -> View {
+    fn addresses(&mut self, message: &mut Message, base: Value, mut address: Address) -> View {
+        self.fold_displacement(message, base, &mut address);
+        let Address { surface, displacement } = address;
         let ty = integer_type(surface.address_bytes(), true);
         let immediate = |bits: u64| Operand::Immediate(ty, bits & ty.mask());
         let address = match self.operand(base, ty) {
@@ -29,6 +24,11 @@ impl InstSelector<'_> {
             base if displacement == 0 => base,
             _ if surface == Surface::Flat && !self.platform.has_qwords => {
                 self.add_to_halves(base, immediate(displacement as u64)).into()
+            }
+            _ if ty.bytes() == 4
+                && let Some(sum) = self.add_to_sum(base, |_| immediate(displacement as u64)) =>
+            {
+                sum.into()
             }
             base => self.result(AluOp::Add, ty, &[base, immediate(displacement as u64)]).into(),
         };
@@ -58,37 +58,28 @@ impl InstSelector<'_> {
     }
 
     fn buffer(&mut self, registers: usize, ty: Type) -> View {
-        View::new(self.new_reg(registers * GRF_BYTES), self.stride(ty), ty)
+        View::new(self.new_reg(registers * self.platform.register_bytes), self.stride(ty), ty)
     }
 
     pub(super) fn transfer(&mut self, run: &Run) {
         let (first, bytes, access) = (run.members[0], run.bytes(), run.access);
-        let (surface, lanes) = (first.address.surface, self.message_lanes());
-        let shape = match bytes {
-            8 if first.bytes == 8 && first.align >= 8 && surface == Surface::Flat => {
-                Shape::Qwords(1)
-            }
-            4.. if first.align >= 4 => Shape::Components((1 << (bytes / 4)) - 1),
-            _ => Shape::Bytes(bytes as u8),
-        };
-        let message = Message::Scattered { access, surface, lanes, shape };
-        let (addresses, lengths) =
-            (self.addresses(run.base, first.address), message.lengths(self.platform));
-        let in_one_piece = bytes <= 4 || shape == Shape::Qwords(1);
+        let (mut message, element, row) = self.access_message(run);
+        let addresses = self.addresses(&mut message, run.base, first.address);
+        let (lengths, in_one_piece) =
+            (message.lengths(self.platform), bytes as usize <= element.bytes());
         if access == Access::Write && in_one_piece && run.members.len() == 1 {
             let data = self.raw(first.data);
             let data = self.lone_data(data, addresses);
             self.push(Kind::Send(message), Operand::NONE, &[addresses.into(), data.into()]);
             return;
         }
-        let element = if shape == Shape::Qwords(1) { Type::UQ } else { Type::UD };
         let buffer = self.buffer(lengths.data + lengths.response, element);
         if access == Access::Read {
             let is_volatile = self.f.op(first.inst).has_effect();
             self.push(Kind::Send(message), buffer, &[addresses.into()]).is_volatile = is_volatile;
         }
-        // Each dword of the run has its own row of registers.
-        let place = |byte: usize| buffer.shifted(byte / 4 * 4 * usize::from(lanes) + byte % 4);
+        let size = element.bytes();
+        let place = |byte: usize| buffer.shifted(byte / size * row + byte % size);
         let mut byte = 0;
         for member in &run.members {
             let ty = raw_type(self.f.ty(member.data));
@@ -121,20 +112,14 @@ impl InstSelector<'_> {
     pub(super) fn atomic(&mut self, value: Value, op: ir::AtomicOp) {
         let (args, address) = (self.f.args(value), self.lowered.addresses[&value]);
         let op = atomic_op(op, self.f.as_signed(args[1]));
-        let (ty, surface) = (raw_type(self.f.ty(value)), address.surface);
-        let addresses = self.addresses(args[0], address);
+        let (ty, returns) = (raw_type(self.f.ty(value)), self.uses[value] > 0);
+        let (mut message, lanes) =
+            self.atomic_message(op, address.surface, self.f.ty(value), returns);
+        let addresses = self.addresses(&mut message, args[0], address);
         let operands: Vec<Operand> =
             args[1..][..op.operands()].iter().map(|&arg| self.raw(arg)).collect();
-        let result = (self.uses[value] > 0).then(|| self.temporary(ty));
+        let result = returns.then(|| self.temporary(ty));
         let outer = self.channels;
-        let lanes = if surface == Surface::Flat { 8 } else { outer.count };
-        let message = Message::Atomic {
-            op,
-            surface,
-            lanes,
-            bytes: ty.bytes() as u8,
-            returns: result.is_some(),
-        };
         for skipped in (0..outer.count).step_by(lanes.into()) {
             let skip =
                 |operand: Operand| operand.view().map_or(operand, |view| view.skip(skipped).into());
@@ -175,6 +160,8 @@ fn atomic_op(op: ir::AtomicOp, constant: Option<i64>) -> AtomicOp {
         (BinOp::Sub, Some(1)) | (BinOp::Add, Some(-1)) => AtomicOp::Decrement,
         (BinOp::Add, _) => AtomicOp::Add,
         (BinOp::Sub, _) => AtomicOp::Subtract,
+        (BinOp::FAdd, _) => AtomicOp::FloatAdd,
+        (BinOp::FSub, _) => AtomicOp::FloatSubtract,
         (BinOp::And, _) => AtomicOp::And,
         (BinOp::Or, _) => AtomicOp::Or,
         (BinOp::Xor, _) => AtomicOp::Xor,

@@ -3,8 +3,10 @@
 //! - A uniform value is one scalar, computed by one unmasked channel.
 //! - Any other has a dword or a qword per channel. A narrower value lies in the low end of its
 //!   dword, and each instruction reads it as its own type, so truncation and extension are free.
+//! - Arithmetic on halves has them packed, a word per channel.
 //! - A `Bool` is a dword of all zeros or all ones, but is mostly computed anew into the flag.
-//! - Thirty-two channels are two parts of sixteen, each with its own registers and instructions.
+//! - A *part* is the channels whose dwords fill two registers. Each part of a wider thread has its own
+//!   registers and instructions.
 
 mod arithmetic;
 mod calls;
@@ -12,23 +14,26 @@ mod conditions;
 mod fences;
 mod flow;
 mod ieee;
+mod matrices;
 mod memory;
+mod messages;
 mod operands;
 mod runs;
+mod ternary;
 mod threads;
 
+use crate::allocate::LAST_MESSAGE_REGISTER;
 use crate::divergence::Divergence;
 use crate::lower::{Lowered, LoweredKernel};
 use crate::machine::{self, CONDITION_FLAG, Inst, Kind, Operand, Program, Reg, SPARE_FLAG, View};
 use crate::payload::{self, Payload, PayloadRegs};
 use crate::root;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
-use gen_isa::{AluOp, Channels, GRF_BYTES, Message, Platform};
+use gen_isa::{AluOp, Channels, Message, Platform, Type};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
-use zeolite_ir::{self as ir, Func, Function, Op, Value, Values};
+use zeolite_ir::{self as ir, Func, Function, Op, Value, Values, WarpOp};
 use zeolite_simd::{Layout, Uniformity};
-
-const PART_LANES: u8 = 16;
 
 struct InstSelector<'a> {
     platform: &'a Platform,
@@ -40,6 +45,7 @@ struct InstSelector<'a> {
     uniformity: &'a Uniformity,
     across_threads: Option<&'a Uniformity>,
     uses: SecondaryMap<Value, u32>,
+    homes: SecondaryMap<Value, Option<ir::Block>>,
     /// For global memory, and for local memory.
     fenced_barriers: [EntitySet<Value>; 2],
     call_results: SecondaryMap<Value, Values>,
@@ -49,6 +55,10 @@ struct InstSelector<'a> {
     payload_regs: PayloadRegs,
     /// For each part.
     locations: SecondaryMap<Value, [Option<View>; 2]>,
+    /// Likewise, packed copies of the halves that arrive in dwords.
+    packed_halves: SecondaryMap<Value, [Option<View>; 2]>,
+    /// The factors that this block has laid out for `dpas`, by their elements, role and first channel.
+    factors: FxHashMap<(&'a [Value], ir::MatrixRole, u8), View>,
     written: EntitySet<Reg>,
     block: usize,
     /// Those of the instructions being selected: a part, or one unmasked channel.
@@ -66,7 +76,7 @@ pub fn select(
     divergence: &PrimaryMap<Func, Divergence>,
     lanes: u32,
 ) -> (PrimaryMap<Func, Program>, Payload) {
-    let mut payload = Payload::new(lanes);
+    let mut payload = Payload::new(kernel.platform, lanes);
     let select = |func| select_function(kernel, divergence, func, lanes, &mut payload);
     let selected: Vec<_> = kernel.functions.keys().map(select).collect();
     let finish = |(mut program, payload_regs): (Program, PayloadRegs)| {
@@ -88,11 +98,16 @@ fn select_function(
         (&kernel.functions[func], &divergence[func]);
     let f = &lowered.f;
     let mut regs = PrimaryMap::new();
-    let header = payload::new_fixed(&mut regs, GRF_BYTES);
+    let (platform, size) = (kernel.platform, kernel.platform.register_bytes);
+    let header = payload::new_fixed(&mut regs, size, 0);
+    let scratch = match platform.thread_slot {
+        [] => View::new(header, 0, Type::UD).shifted(4 * usize::from(payload::SCRATCH_DWORD)),
+        _ => View::new(payload::new_fixed(&mut regs, size, LAST_MESSAGE_REGISTER), 0, Type::UD),
+    };
     let mut uses = SecondaryMap::new();
     layout.order.iter().flat_map(|&block| f.operands(block)).for_each(|value| uses[value] += 1);
     let mut selector = InstSelector {
-        platform: kernel.platform,
+        platform,
         across_threads: across_threads.as_ref(),
         exposed_until: if across_threads.is_some() && func != root() { usize::MAX } else { 0 },
         kernel,
@@ -102,26 +117,32 @@ fn select_function(
         layout,
         uniformity,
         uses,
+        homes: layout.cfg.homes(f),
         fenced_barriers: [false, true].map(|local| fences::fenced_barriers(lowered, layout, local)),
         call_results: zeolite_passes::call_results(f, &layout.cfg),
         lanes: lanes as u8,
         // All work-items end in one more block.
         program: Program {
             blocks: vec![machine::Block::default(); layout.order.len() + 1],
+            platform,
             regs,
             header,
+            scratch,
             passing_registers: 0,
             passed_in_scratch: Vec::new(),
         },
         payload,
         payload_regs: PayloadRegs::default(),
         locations: SecondaryMap::new(),
+        packed_halves: SecondaryMap::new(),
+        factors: FxHashMap::default(),
         written: EntitySet::new(),
         block: 0,
         channels: Channels::SCALAR,
         in_flag: [None; 2],
         pending: BTreeSet::new(),
     };
+    selector.place_sums();
     let link = (func != root()).then(|| selector.enter_callee());
     for (index, &block) in layout.order.iter().enumerate() {
         selector.enter_block(index);
@@ -155,16 +176,21 @@ fn remove_unread(program: &mut Program) {
 impl InstSelector<'_> {
     fn select_block(&mut self, block: ir::Block) {
         let f = self.f;
-        let mut runs = runs::find(self.lowered, self.uniformity, block);
+        let mut runs = runs::find(self.platform, self.lowered, self.uniformity, block);
         for &value in &f.blocks[block].insts {
             match f.op(value) {
                 Op::Load(_) | Op::Store(_) => {
                     if let Some(run) = runs.remove(&value) {
                         self.in_each_part(self.is_uniform(value), |this| this.transfer(&run));
+                        run.members.iter().for_each(|member| self.pack_if_half(member.inst));
                     }
                 }
                 Op::Atomic(op, ..) => self.in_each_part(false, |this| this.atomic(value, op)),
-                Op::Fence(..) => self.fence([true, fences::reaches(self.kernel, true, |_| true)]),
+                Op::Fence(_, scope) => {
+                    let local = fences::reaches(self.kernel, true, |_| true);
+                    self.fence([true, local], self.fence_for(scope));
+                }
+                Op::Warp(WarpOp::Systolic(input)) => self.multiply_matrices(value, input),
                 Op::Barrier(scope) => self.barrier(value, scope),
                 Op::Collective(.., op) => self.reduce(value, op),
                 Op::Call(callee, _) => self.call(value, callee),
@@ -172,6 +198,9 @@ impl InstSelector<'_> {
                 Op::Ballot => self.ballot(value),
                 Op::Shuffle => self.shuffle(value),
                 _ => self.in_each_part(self.is_uniform(value), |this| this.pure(value)),
+            }
+            if !matches!(f.op(value), Op::Load(_)) {
+                self.pack_if_half(value);
             }
         }
     }
@@ -195,10 +224,15 @@ impl InstSelector<'_> {
             self.channels = Channels::SCALAR;
             return select(self);
         }
-        for first in (0..self.lanes).step_by(PART_LANES.into()) {
-            self.channels = Channels { count: self.lanes.min(PART_LANES), first, no_mask: false };
+        for first in (0..self.lanes).step_by(self.part_lanes().into()) {
+            self.channels =
+                Channels { count: self.lanes.min(self.part_lanes()), first, no_mask: false };
             select(self);
         }
+    }
+
+    fn part_lanes(&self) -> u8 {
+        2 * self.platform.register_dwords() as u8
     }
 
     fn is_scalar(&self) -> bool {
@@ -211,7 +245,7 @@ impl InstSelector<'_> {
     }
 
     fn part(&self) -> usize {
-        usize::from(self.channels.first / PART_LANES)
+        usize::from(self.channels.first / self.part_lanes())
     }
 
     fn insts(&mut self) -> &mut Vec<Inst> {
@@ -228,10 +262,8 @@ impl InstSelector<'_> {
         let mut inst = Inst::new(kind, self.channels, destination.into(), sources);
         inst.kills = inst.written().is_some_and(|reg| self.written.insert(reg));
         inst.is_guarded = self.needs_guard()
-            && matches!(
-                kind,
-                Kind::Wait | Kind::Send(Message::Scattered { .. } | Message::Barrier)
-            );
+            && (inst.access().is_some()
+                || matches!(kind, Kind::Wait | Kind::Send(Message::Barrier)));
         self.insts().push_mut(inst)
     }
 

@@ -2,8 +2,10 @@
 
 use super::InstSelector;
 use crate::lower::Input;
-use crate::machine::{Inst, Kind, Operand, Reg, RegData, SCALAR_BYTES, View};
-use gen_isa::{AluOp, Channels, Condition, GRF_BYTES, Type};
+use crate::machine::{
+    Inst, Kind, Operand, Reg, RegData, SCALAR_BYTES, View, needs_aligned_regions,
+};
+use gen_isa::{AluOp, Channels, Condition, Type};
 use smallvec::SmallVec;
 use zeolite_abi::{GenInput, GenThreadInput};
 use zeolite_ir::{self as ir, CastOp, Op, UnOp, Value};
@@ -30,7 +32,7 @@ pub fn raw_type(ty: ir::Type) -> Type {
 
 /// The bytes per channel of a value of this type.
 pub fn slot(ty: Type) -> u8 {
-    ty.bytes().max(4) as u8
+    if ty == Type::HF { 2 } else { ty.bytes().max(4) as u8 }
 }
 
 /// The same number as an immediate of `bytes` bytes, if it fits.
@@ -61,6 +63,12 @@ impl InstSelector<'_> {
         self.program.regs.push(RegData { bytes: bytes as u16, uniform, fixed: None })
     }
 
+    /// Makes it at least this many whole registers.
+    pub(super) fn grow(&mut self, reg: Reg, registers: usize) {
+        let bytes = &mut self.program.regs[reg].bytes;
+        *bytes = (*bytes).max((registers * self.platform.register_bytes) as u16);
+    }
+
     /// The distance between the current channels' elements in a fresh register.
     pub(super) fn stride(&self, ty: Type) -> u8 {
         if self.is_scalar() { 0 } else { slot(ty) }
@@ -89,14 +97,34 @@ impl InstSelector<'_> {
         let view = match self.lowered.inputs.get(&value) {
             Some(&Input::Launch(input)) => self.launch_input(input, ty),
             Some(&Input::Header(index)) => dword(self.program.header, index),
+            Some(&Input::Scratch) => self.program.scratch,
             Some(&Input::SubGroup(index)) => {
                 dword(self.thread_input(GenThreadInput::SubGroup), index)
             }
             None if self.is_uniform(value) => self.as_scalar(|this| this.temporary(ty)),
-            None => self.temporary(ty),
+            None => self.temporary(machine_type(self.f.ty(value), false)).typed(ty),
         };
         self.set_location(value, view);
         view
+    }
+
+    /// Packs a half once, where it is defined, and not at each use. An unread copy is dropped.
+    pub(super) fn pack_if_half(&mut self, value: Value) {
+        if self.f.ty(value) != ir::Type::F16 || self.is_uniform(value) {
+            return;
+        }
+        self.in_each_part(false, |this| {
+            let (source, part) = (this.location(value).typed(Type::HF), this.part());
+            if !this.is_packed(source) {
+                let packed = this.temporary(Type::HF);
+                this.mov(packed, source).serves = Some(packed.reg);
+                this.packed_halves[value][part] = Some(packed);
+            }
+        });
+    }
+
+    pub(super) fn unpacked(&mut self, half: Value) -> Option<View> {
+        self.packed_halves[half][self.part()].map(|_| self.location(half).typed(Type::HF))
     }
 
     fn launch_input(&mut self, input: GenInput, ty: Type) -> View {
@@ -130,12 +158,23 @@ impl InstSelector<'_> {
             }
             Op::Const(bits) => Operand::Immediate(ty, bits),
             Op::Undef => Operand::Immediate(ty, 0),
-            _ => self.location(value).typed(ty).into(),
+            _ => match self.packed_halves[value][self.part()] {
+                Some(packed) if ty == Type::HF => packed.into(),
+                _ => self.location(value).typed(ty).into(),
+            },
         }
     }
 
     pub(super) fn raw(&mut self, value: Value) -> Operand {
         self.operand(value, raw_type(self.f.ty(value)))
+    }
+
+    /// An argument of a block, in the layout that its parameter has if there is a choice.
+    pub(super) fn passed(&mut self, value: Value) -> Operand {
+        match self.packed_halves[value][self.part()] {
+            Some(packed) => packed.typed(Type::UW).into(),
+            None => self.raw(value),
+        }
     }
 
     pub(super) fn raw_in_register(&mut self, value: Value) -> View {
@@ -183,14 +222,35 @@ impl InstSelector<'_> {
 
     /// Whether the view has the layout of a fresh register.
     fn is_packed(&self, view: View) -> bool {
-        view.stride == self.stride(view.ty) && usize::from(view.offset).is_multiple_of(GRF_BYTES)
+        view.stride == self.stride(view.ty)
+            && usize::from(view.offset).is_multiple_of(self.platform.register_bytes)
     }
 
-    /// For the math unit and for three sources, which cannot broadcast a double.
+    /// For the math unit and for three sources. On Gen9 those cannot broadcast a double.
     fn packed_or_scalar(&mut self, operand: Operand) -> Operand {
         let view = self.in_register(operand);
-        let broadcasts = view.stride == 0 && (view.ty != Type::DF || self.is_scalar());
+        let broadcasts = view.stride == 0
+            && view.offset.is_multiple_of(4)
+            && (view.ty != Type::DF || self.is_scalar() || self.platform.has_general_ternaries);
         if broadcasts || self.is_packed(view) { view } else { self.copy(view.into()) }.into()
+    }
+
+    /// Copies the sources whose channels do not lie where the destination's do.
+    fn align_regions(&mut self, destination: Operand, sources: &mut [Operand]) {
+        let ty = destination.ty();
+        let (stride, offset) =
+            destination.view().map_or((slot(ty), 0), |to| (to.stride, to.offset));
+        for view in sources.iter_mut().filter_map(Operand::view_mut) {
+            let offset = offset % self.platform.register_bytes as u16;
+            let aligned = View { stride, offset, ..*view };
+            if !view.is_aligned_with(aligned, self.platform) {
+                let reg = self.new_reg(usize::from(self.channels.count) * usize::from(stride));
+                self.grow(reg, 1);
+                let bits = |view| View { negate: false, absolute: false, ..view };
+                self.push(Kind::MOV, bits(View { reg, ..aligned }), &[bits(*view).into()]);
+                *view = View { reg, ..aligned };
+            }
+        }
     }
 
     /// The operand at the start of at least `registers` whole registers, for a message or a macro.
@@ -200,8 +260,7 @@ impl InstSelector<'_> {
             self.is_packed(*view) && !view.is_modified() && (!self.is_scalar() || can_grow)
         };
         let view = operand.view().filter(usable).unwrap_or_else(|| self.copy(operand));
-        let bytes = &mut self.program.regs[view.reg].bytes;
-        *bytes = (*bytes).max((registers * GRF_BYTES) as u16);
+        self.grow(view.reg, registers);
         view
     }
 
@@ -245,7 +304,15 @@ impl InstSelector<'_> {
                 *source = allowed.unwrap_or_else(|| self.in_register(*source).into());
             }
         }
-        self.push(Kind::Alu { op, saturate: false, condition }, destination, &sources)
+        let (kind, destination) =
+            (Kind::Alu { op, saturate: false, condition }, destination.into());
+        if needs_aligned_regions(self.platform, destination.ty(), &sources)
+            && !self.is_scalar()
+            && !Inst::new(kind, self.channels, destination, &sources).is_raw_move()
+        {
+            self.align_regions(destination, &mut sources);
+        }
+        self.push(kind, destination, &sources)
     }
 
     /// An instruction that writes a fresh register.

@@ -1,7 +1,7 @@
 //! Finds the loads and stores of a block that one message can do together.
 
 use crate::lower::{Address, Lowered};
-use gen_isa::{Access, Surface};
+use gen_isa::{Access, Platform, Surface};
 use rustc_hash::FxHashMap;
 use zeolite_ir::{Block, Op, Value};
 use zeolite_simd::Uniformity;
@@ -21,6 +21,15 @@ pub struct Member {
     position: usize,
 }
 
+impl Member {
+    /// Whether a message keeps its 64 bits together, and does not move them as two dwords.
+    pub fn moves_qwords(&self, platform: &Platform) -> bool {
+        self.bytes == 8
+            && self.align >= 8
+            && (platform.has_lsc || self.address.surface == Surface::Flat)
+    }
+}
+
 /// Accesses to consecutive bytes, in their order in memory. Several cover a word or whole dwords.
 pub struct Run {
     pub access: Access,
@@ -35,7 +44,12 @@ impl Run {
 }
 
 /// By the instruction at which each is done: the first of its loads, or the last of its stores.
-pub fn find(lowered: &Lowered, uniformity: &Uniformity, block: Block) -> FxHashMap<Value, Run> {
+pub fn find(
+    platform: &Platform,
+    lowered: &Lowered,
+    uniformity: &Uniformity,
+    block: Block,
+) -> FxHashMap<Value, Run> {
     let f = &lowered.f;
     let mut runs = FxHashMap::default();
     // Accesses that may still be joined: they share a base, and nothing in between forbids it.
@@ -51,7 +65,7 @@ pub fn find(lowered: &Lowered, uniformity: &Uniformity, block: Block) -> FxHashM
                         .drain()
                         .map(|(_, run)| run)
                         .chain(stores.take())
-                        .for_each(|run| cut(run, &mut runs));
+                        .for_each(|run| cut(platform, run, &mut runs));
                 }
                 continue;
             }
@@ -79,28 +93,34 @@ pub fn find(lowered: &Lowered, uniformity: &Uniformity, block: Block) -> FxHashM
                 && run.members.iter().all(apart)
         };
         if let Some(run) = stores.take_if(|run| details.volatile || !joins(run)) {
-            cut(run, &mut runs);
+            cut(platform, run, &mut runs);
         }
         let is_local = address.surface == Surface::Local;
         if access == Access::Write || details.volatile {
             let affected = loads.extract_if(|key, _| details.volatile || key.1 == is_local);
-            affected.for_each(|(_, run)| cut(run, &mut runs));
+            affected.for_each(|(_, run)| cut(platform, run, &mut runs));
         }
         let table = if let Surface::Table(index) = address.surface { index } else { u8::MAX };
         match access {
-            _ if details.volatile => cut(Run { members: vec![member], ..new() }, &mut runs),
+            _ if details.volatile => {
+                cut(platform, Run { members: vec![member], ..new() }, &mut runs)
+            }
             Access::Read => {
                 loads.entry((base, is_local, table)).or_insert_with(new).members.push(member)
             }
             Access::Write => stores.get_or_insert_with(new).members.push(member),
         }
     }
-    loads.into_values().chain(stores).for_each(|run| cut(run, &mut runs));
+    loads.into_values().chain(stores).for_each(|run| cut(platform, run, &mut runs));
     runs
 }
 
 /// Cuts accesses that may be reordered into runs.
-fn cut(Run { access, base, mut members }: Run, runs: &mut FxHashMap<Value, Run>) {
+fn cut(
+    platform: &Platform,
+    Run { access, base, mut members }: Run,
+    runs: &mut FxHashMap<Value, Run>,
+) {
     members.sort_by_key(|member| member.address.displacement);
     let mut rest = &members[..];
     while let [first, ..] = rest {
@@ -108,7 +128,10 @@ fn cut(Run { access, base, mut members }: Run, runs: &mut FxHashMap<Value, Run>)
         for (index, member) in rest.iter().enumerate() {
             let follows =
                 member.address.displacement == first.address.displacement.wrapping_add(bytes);
-            let has_own_message = member.bytes == 8 && member.address.surface == Surface::Flat;
+            let has_own_message = match platform.has_lsc {
+                true => member.moves_qwords(platform) != first.moves_qwords(platform),
+                false => member.bytes == 8 && member.address.surface == Surface::Flat,
+            };
             let limit = if first.align >= 4 { MAX_RUN_BYTES } else { MAX_UNALIGNED_BYTES };
             let fits = bytes % member.bytes.min(4) == 0 && bytes + member.bytes <= limit;
             if !follows || !fits || has_own_message {

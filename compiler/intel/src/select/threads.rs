@@ -2,8 +2,8 @@
 
 use super::operands::{machine_type, raw_type, slot};
 use super::{InstSelector, SPARE_FLAG, fences};
-use crate::machine::{Kind, Operand, View, WHOLE_REGISTER};
-use gen_isa::{AluOp, Arf, Channels, Condition, Erratum, GRF_BYTES, Message, Place, Type};
+use crate::machine::{Kind, Operand, View, whole_register};
+use gen_isa::{AluOp, Arf, Channels, Condition, Erratum, Flush, Message, Place, Type};
 use zeolite_ir::{BinOp, Op, Scope, Value};
 
 const SPARE_FLAG_REGISTER: Operand = Operand::Architecture(
@@ -111,49 +111,80 @@ impl InstSelector<'_> {
     }
 
     /// For global memory and for local memory, as `wanted` says.
-    pub(super) fn fence(&mut self, wanted: [bool; 2]) {
-        self.channels = WHOLE_REGISTER;
+    pub(super) fn fence(&mut self, wanted: [bool; 2], reach: (gen_isa::Scope, Flush)) {
+        let all = whole_register(self.platform);
         let mut replies = Vec::new();
         for (local, wanted) in
             [(false, wanted[0]), (true, wanted[1] && self.platform.has_local_fence)]
         {
             if wanted {
-                let (reply, header) = (self.temporary(Type::UD), self.header().into());
-                self.push(Kind::Send(Message::Fence { commit: true, local }), reply, &[header]);
+                self.channels = if self.platform.has_lsc { Channels::SCALAR } else { all };
+                let reply = self.on_channels(all, |this| this.temporary(Type::UD));
+                self.push(
+                    Kind::Send(self.fence_message(local, reach)),
+                    reply,
+                    &[self.header().into()],
+                );
                 replies.push(reply);
             }
         }
         // Reading a reply is what makes the thread wait for it.
+        self.channels = all;
         for reply in replies {
             self.mov(Operand::NONE, reply);
         }
     }
 
     pub(super) fn barrier(&mut self, value: Value, scope: Scope) {
-        self.fence(self.fenced_barriers.each_ref().map(|fenced| fenced.contains(value)));
+        let wanted = self.fenced_barriers.each_ref().map(|fenced| fenced.contains(value));
+        self.fence(wanted, self.fence_for(scope));
         if scope == Scope::SubGroup {
             return;
         }
-        self.channels = WHOLE_REGISTER;
+        self.channels = whole_register(self.platform);
         let id = View { stride: 0, ..self.header().skip(2) };
         let mask = Operand::Immediate(Type::UD, self.platform.barrier_id_mask.into());
         let message = self.result(AluOp::And, Type::UD, &[id.into(), mask]);
         self.channels = Channels::SCALAR;
+        if self.platform.barrier_id_mask == 0 {
+            // All the group's threads both signal and wait.
+            let (threads, twice) =
+                (id.shifted(3).typed(Type::UB), Operand::Immediate(Type::UW, 0x101));
+            let counts = View::new(message.reg, 0, Type::UW).shifted(10);
+            self.alu(AluOp::Mul, counts, &[threads.into(), twice]);
+        }
         self.push(Kind::Send(Message::Barrier), Operand::NONE, &[message.into()]);
         self.push(Kind::Wait, Operand::NONE, &[]);
     }
 
     pub(super) fn end_thread(&mut self) {
-        if self.platform.has_erratum(Erratum::WritesAtEnd) {
+        let platform = self.platform;
+        let flush = if platform.has_erratum(Erratum::FenceWithoutFlush) {
+            Flush::NoneWide
+        } else {
+            Flush::None
+        };
+        let reach = (gen_isa::Scope::Tile, flush);
+        if platform.has_erratum(Erratum::WritesAtEnd) {
             let writes = |op| !matches!(op, Op::Load(_));
             let [global, local] =
                 [false, true].map(|local| fences::reaches(self.kernel, local, writes));
-            self.fence([global || self.kernel.private_bytes > 0, local]);
+            self.fence([global || self.kernel.private_bytes > 0, local], reach);
         }
-        self.channels = WHOLE_REGISTER;
-        let message = View::new(self.new_reg(GRF_BYTES), 4, Type::UD);
+        if platform.has_erratum(Erratum::UncachedWritesAtEnd) {
+            let is_uncached = |op| match op {
+                Op::Store(access) => access.volatile,
+                _ => matches!(op, Op::Atomic(..)),
+            };
+            self.fence([fences::reaches(self.kernel, false, is_uncached), false], reach);
+        }
+        self.channels = whole_register(platform);
+        let message = View::new(self.new_reg(platform.register_bytes), 4, Type::UD);
         self.program.regs[message.reg].fixed = Some(crate::allocate::LAST_MESSAGE_REGISTER);
         self.mov(message, self.header());
+        if platform.has_lsc {
+            self.channels = Channels::SCALAR;
+        }
         self.push(Kind::Send(Message::EndOfThread), Operand::NONE, &[message.into()]);
     }
 }

@@ -6,7 +6,7 @@
 
 mod routines;
 
-use super::pairs::negate_if;
+use super::qwords::negate_if;
 use routines::{INFINITY, Parts, Routine, SIGN};
 use zeolite_ir::{BinOp::*, Type::*, *};
 use zeolite_passes::OptimizedKernel;
