@@ -114,7 +114,7 @@ static UHD_770: Part = Part {
     preferred_local_kib: &[],
 };
 
-static ARC_A750: Part = Part {
+pub static ARC_A750: Part = Part {
     platform: &XE_HPG,
     kernel_driver: KernelDriver::I915,
     device_id: 0x56A1,
@@ -148,7 +148,7 @@ static ARC_A750: Part = Part {
     preferred_local_kib: &[128, 0, 0, 0, 0, 0, 0, 0, 0, 16, 32, 64, 96, 128],
 };
 
-static ARC_B580: Part = Part {
+pub static ARC_B580: Part = Part {
     platform: &XE2,
     kernel_driver: KernelDriver::Xe,
     device_id: 0xE20B,

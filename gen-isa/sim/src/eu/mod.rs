@@ -14,6 +14,8 @@ mod messages;
 mod registers;
 mod scoreboard;
 mod systolic;
+#[cfg(test)]
+mod tests;
 mod windows;
 
 use crate::cache::DirtyLines;

@@ -98,9 +98,10 @@ impl<'a> Walker<'a> {
             preferred.is_some_and(|&kib| usize::from(kib) << 10 >= launch.local_bytes),
             "a subslice is not asked for as much local memory as one group needs"
         );
+        // Intel's driver sets it in PIPELINE_SELECT alone.
         ensure!(
-            !part.switches_systolic_mode || state.systolic == (bits(command[0], 14, 14) == 1),
-            "the walker and PIPELINE_SELECT differ on systolic mode"
+            state.systolic || bits(command[0], 14, 14) == 0,
+            "the walker asks for systolic mode, and PIPELINE_SELECT has not"
         );
         ensure!(
             !launch.preempts_within_threads || state.has_context_data,
