@@ -155,7 +155,9 @@ fn arguments(request: &Request, headers: Option<&HeaderFolder>, way: Invocation)
         .extend(folders.map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()])));
     arguments.extend(options.clang_flags.iter().cloned());
     if way == Invocation::AllStatic {
-        arguments.extend(["-Wno-undefined-internal", "-Wno-unused-function"].map(OsString::from));
+        let caused =
+            ["-Wno-undefined-internal", "-Wno-unused-function", "-Wno-pragma-clang-attribute"];
+        arguments.extend(caused.map(OsString::from));
     }
     arguments
 }

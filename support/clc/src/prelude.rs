@@ -16,15 +16,18 @@ pub(crate) fn prelude(request: &Request) -> String {
         blocks(dialect, &mut functions);
     }
 
+    // The user's options for warnings are not for this text.
+    let mut text = String::from("#pragma clang diagnostic push\n");
+    text += "#pragma clang diagnostic ignored \"-Weverything\"\n";
     // In OpenCL C, clang gives this hint the type `bool` and writes invalid code for it.
-    let mut text = String::from("#define __builtin_assume_aligned(pointer, ...) (pointer)\n");
+    text += "#define __builtin_assume_aligned(pointer, ...) (pointer)\n";
     for extension in ["cl_khr_fp16", "cl_khr_fp64"].into_iter().filter(|name| dialect.has(name)) {
         text += &format!("#pragma OPENCL EXTENSION {extension} : enable\n");
     }
     for function in functions {
         text += &format!("__attribute__((__overloadable__, __convergent__)) {function};\n");
     }
-    text
+    text + "#pragma clang diagnostic pop\n"
 }
 
 fn shuffles(dialect: &Dialect, functions: &mut Vec<String>) {

@@ -17,6 +17,14 @@ fn warnings_obey_the_options() {
 }
 
 #[test]
+fn the_text_that_zeolite_adds_causes_no_warning() {
+    for source in ["", "kernel void k(void) {}\n"] {
+        let options = "-Wpedantic -Wunused-macros -Wno-empty-translation-unit";
+        assert_eq!(Compiler::new().build(source, options).unwrap().log, "");
+    }
+}
+
+#[test]
 fn given_headers_are_found_and_named() {
     let headers = [
         Header { name: b"a/b.h", text: b"#include \"../c.h\"" },
