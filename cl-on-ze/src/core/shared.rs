@@ -170,13 +170,16 @@ impl Context {
         self.take_mapping(pointer);
     }
 
-    /// What a pointer of the application's means in a command: while it is mapped, the host's pages.
+    /// What a pointer of the application's means in a command: while it is mapped for writing, the
+    /// host's pages. Other commands may read what is mapped for reading, before the map has run too.
     pub(super) fn as_host_sees(&self, address: usize) -> usize {
         if self.shared.mappings.load(Ordering::Relaxed) == 0 {
             return address;
         }
         let if_mapped = |view: &mut HostView, _, alias| {
-            let holds = |it: &Mapping| (it.pointer..it.pointer + it.size).contains(&address);
+            let holds = |it: &Mapping| {
+                it.flags != CL_MAP_READ && (it.pointer..it.pointer + it.size).contains(&address)
+            };
             view.mappings.iter().any(holds).then_some(alias)
         };
         self.shared.with_view(address, if_mapped).unwrap_or(address)

@@ -319,3 +319,19 @@ fn a_kernel_refuses_a_moving_buffer_of_another_context() {
         check!(clSetKernelArg(touch.0, 0, 8, from_ref(&buffer).cast()) => CL_INVALID_MEM_OBJECT);
     });
 }
+
+#[test]
+fn a_copy_from_svm_does_not_depend_on_a_pending_map_for_reading() {
+    stand_in::isolated(&[], || {
+        let ([mapping, copying], mut seen) = (<[Rig; 2]>::try_from(rigs()).ok().unwrap(), 0u8);
+        let svm = cl!(clSVMAlloc(mapping.context, 0, 1, 0));
+        let copy = |to, from| {
+            check!(clEnqueueSVMMemcpy(copying.queue, CL_TRUE, to, from, 1, 0, null(), null_mut()))
+        };
+        copy(svm, from_ref(&7u8).cast());
+        let gate = create!(clCreateUserEvent(mapping.context));
+        check!(clEnqueueSVMMap(mapping.queue, CL_FALSE, CL_MAP_READ, svm, 1, 1, &gate, null_mut()));
+        copy(from_mut(&mut seen).cast(), svm);
+        assert_eq!(seen, 7);
+    });
+}
