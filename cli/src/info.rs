@@ -1,12 +1,13 @@
 //! `zeolite info`
 
 use crate::driver::{LoadedDriver, call};
+use crate::environment::{Environment, inherited};
 use anyhow::{Result, bail};
 use level_zero_sys::zeolite::ze_zeolite_device_properties_t;
 use level_zero_sys::*;
 use serde::{Deserialize, Serialize};
 use std::io::Write;
-use zeolite_settings::{Bytes, DeviceName};
+use zeolite_settings::{Bytes, DeviceName, Settings};
 
 #[derive(clap::Args)]
 pub struct InfoArguments {
@@ -47,13 +48,16 @@ impl DeviceSummary {
     }
 }
 
-pub fn print(arguments: &InfoArguments, out: &mut dyn Write) -> Result<()> {
-    let driver = LoadedDriver::load()?;
-    let devices = driver.devices()?.into_iter().map(|handle| describe(&driver, handle));
-    let report = InfoReport {
-        version: env!("CARGO_PKG_VERSION").into(),
-        devices: devices.collect::<Result<_>>()?,
+pub fn print(arguments: &InfoArguments, settings: &Settings, out: &mut dyn Write) -> Result<()> {
+    let devices = match settings.device {
+        Some(device) if !Environment::for_device(device)?.is_in_force() => ask(Some(device))?,
+        _ => {
+            let driver = LoadedDriver::load()?;
+            let devices = driver.devices()?.into_iter().map(|handle| describe(&driver, handle));
+            devices.collect::<Result<_>>()?
+        }
     };
+    let report = InfoReport { version: env!("CARGO_PKG_VERSION").into(), devices };
     if arguments.json {
         return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?);
     }
@@ -81,15 +85,19 @@ pub fn print(arguments: &InfoArguments, out: &mut dyn Write) -> Result<()> {
 
 /// The devices that a program would get under this choice.
 pub fn ask(device: Option<DeviceName>) -> Result<Vec<DeviceSummary>> {
-    let name = device.map(|device| device.to_string()).unwrap_or_default();
-    let json =
-        crate::ask_self(|command| command.args(["info", "--json"]).env("ZEOLITE_DEVICE", name))?;
+    let variables = device.map(Environment::for_device).transpose()?.unwrap_or_default().variables;
+    let json = crate::ask_self(|command| {
+        command.args(["info", "--json"]).env_remove("ZEOLITE_DEVICE").envs(variables)
+    })?;
     Ok(serde_json::from_str::<InfoReport>(&json)?.devices)
 }
 
 pub fn require(device: DeviceName) -> Result<()> {
-    if ask(Some(device)).is_ok_and(|devices| !devices.is_empty()) {
-        return Ok(());
+    match ask(Some(device)) {
+        Ok(_) => return Ok(()),
+        // The driver says whether the device is absent or hidden.
+        Err(error) if inherited("ZE_AFFINITY_MASK").is_some() => return Err(error),
+        Err(_) => {}
     }
     let present: Vec<_> = ask(None)?.into_iter().map(|device| device.id).collect();
     bail!("there is no device `{device}` on this machine, which has {}", present.join(", "))

@@ -75,7 +75,7 @@ fn execute(command: Command, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Run(arguments) => return run::run(arguments, &settings),
         Command::Doctor => return doctor::examine(&settings, &complaints, out),
         Command::Compile(arguments) => compile::compile(&arguments, &settings, out)?,
-        Command::Info(arguments) => info::print(&arguments, out)?,
+        Command::Info(arguments) => info::print(&arguments, &settings, out)?,
         Command::Cache(action) => cache::act(action, &settings, out)?,
         Command::Env(arguments) => env::print(&arguments, &settings, out)?,
         Command::Probe { probe } => writeln!(out, "{}", probe.run_here()?)?,

@@ -184,13 +184,17 @@ fn examine_nvidia(examination: &mut Examination<'_>, settings: &Settings) -> Res
 }
 
 fn examine_devices(examination: &mut Examination<'_>, settings: &Settings) -> Result<()> {
-    let devices = match info::ask(settings.device) {
+    let mut devices = match info::ask(settings.device) {
         Ok(devices) => devices,
-        Err(error) => return examination.note("devices", Need::Essential, Err(error), REINSTALL),
+        Err(error) => {
+            let cure = "unset ZEOLITE_DEVICE and ZE_AFFINITY_MASK, or else install Zeolite again";
+            return examination.note("devices", Need::Essential, Err(error), cure);
+        }
     };
+    // A flat hierarchy lists each part of a device.
+    devices.dedup_by(|a, b| a.id == b.id);
     for info::DeviceSummary { id, name, .. } in devices {
-        let mut environment = Environment::default();
-        environment.variables.insert("ZEOLITE_DEVICE", id.as_str().into());
+        let environment = Environment::for_device(id.parse().map_err(|why| anyhow!("{why}"))?)?;
         let ran = Probe::Kernel.run(&environment).map(|text| format!("{name} {text}"));
         let cure = format!(
             "mend the faults above; `ZEOLITE_LOG=debug zeolite run --device {id}` tells more"

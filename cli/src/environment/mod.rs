@@ -60,17 +60,14 @@ impl Environment {
             "the loaders cannot take a path with a comma, colon or semicolon; move {}",
             driver.display()
         );
-        let mut environment = Self::default();
+        let mut environment = device.map_or_else(|| Ok(Self::default()), Self::for_device)?;
         let has_gpu = match device {
             Some(DeviceName::Cpu | DeviceName::CpuAsGpu) => false,
-            Some(DeviceName::IntelSim(_)) => environment.preload_simulator().map(|()| true)?,
+            Some(DeviceName::IntelSim(_)) => true,
             Some(gpu) => info::require(gpu).map(|()| true)?,
             None => info::ask(None)
                 .is_ok_and(|devices| devices.iter().any(info::DeviceSummary::is_real_gpu)),
         };
-        if let Some(device) = device {
-            environment.set("ZEOLITE_DEVICE", device.to_string());
-        }
         let client = sycl::Client::detect(program);
         let has_foreign_gpu = level_zero::list_drivers(&mut environment, device.is_some());
         let has_new_loader = level_zero::choose_loader(&mut environment, &client);
@@ -80,6 +77,21 @@ impl Environment {
             sycl::Situation { device, has_gpu: has_gpu || has_foreign_gpu, has_new_loader };
         sycl::configure(&mut environment, &client, situation);
         Ok(environment)
+    }
+
+    /// What the driver itself needs in order to open the device.
+    pub fn for_device(device: DeviceName) -> Result<Self> {
+        let mut environment = Self::default();
+        environment.set("ZEOLITE_DEVICE", device.to_string());
+        if matches!(device, DeviceName::IntelSim(_)) {
+            environment.preload_simulator()?;
+        }
+        Ok(environment)
+    }
+
+    /// Whether this process has these variables already.
+    pub fn is_in_force(&self) -> bool {
+        self.variables.iter().all(|(name, value)| inherited(name).as_ref() == Some(value))
     }
 
     fn preload_simulator(&mut self) -> Result<()> {
@@ -146,6 +158,6 @@ impl Environment {
     }
 }
 
-fn inherited(name: &str) -> Option<OsString> {
+pub fn inherited(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }

@@ -29,6 +29,24 @@ fn the_doctor_finds_each_fault_and_gives_its_cure() {
 }
 
 #[test]
+fn the_simulator_is_listed_and_examined_if_the_variable_names_it() {
+    for (command, words) in [("info", "\nintel-sim"), ("doctor", "ok    intel-sim")] {
+        assert_has(
+            &User::new().zeolite(&[command]).env("ZEOLITE_DEVICE", "intel-sim").exits(0),
+            words,
+        );
+    }
+}
+
+#[test]
+fn a_mask_that_hides_the_chosen_device_is_named() {
+    let user = User::new();
+    let mut info = user.zeolite(&["info"]);
+    let printed = info.env("ZEOLITE_DEVICE", "cpu-as-gpu").env("ZE_AFFINITY_MASK", "1").exits(1);
+    assert_has(&printed, "ZE_AFFINITY_MASK=1 hides `cpu-as-gpu`");
+}
+
+#[test]
 fn the_cache_is_shown_and_cleared() {
     let user = User::new();
     user.write("k.cl", "kernel void k() {}");

@@ -4,6 +4,7 @@ use super::hierarchy::{self, Placement};
 use super::queue::Queue;
 use super::{Deadline, Error, Result, discover};
 use nix::time::ClockId;
+use std::io::{Write, stderr};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
@@ -26,8 +27,16 @@ impl Driver {
             let tiles: Vec<_> = found.iter().map(|(_, hal)| hierarchy::tiles(&**hal)).collect();
             let [model, mask] = ["ZE_FLAT_DEVICE_HIERARCHY", "ZE_AFFINITY_MASK"]
                 .map(|name| std::env::var(name).unwrap_or_default());
-            let placements = hierarchy::arrange(&tiles, &model, &mask).into_iter().enumerate();
-            let devices = placements.map(|(index, placement)| {
+            let placements = hierarchy::arrange(&tiles, &model, &mask);
+            if let Some(chosen) = zeolite_settings::get().device
+                && placements.is_empty()
+                && !found.is_empty()
+            {
+                let hint = "it counts only that device, as number 0";
+                let _ =
+                    writeln!(stderr(), "zeolite: ZE_AFFINITY_MASK={mask} hides `{chosen}`; {hint}");
+            }
+            let devices = placements.into_iter().enumerate().map(|(index, placement)| {
                 let (name, hal) = found[placement.family].clone();
                 Device::new(index, placement, name, hal)
             });
