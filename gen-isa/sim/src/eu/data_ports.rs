@@ -65,6 +65,7 @@ impl MessageData<'_> {
         Ok(())
     }
 
+    /// If it `is_masked`, each of 16 channels stands for every 16th dword.
     pub fn block(
         &mut self,
         group: &mut Group,
@@ -72,6 +73,7 @@ impl MessageData<'_> {
         surface: Surface,
         bytes: usize,
         alignment: BlockAlignment,
+        is_masked: bool,
     ) -> Result<()> {
         let window = group.window(surface, Some(self.addresses), self.slot)?;
         let unit = if alignment == BlockAlignment::Oword { 16 } else { 4 };
@@ -81,7 +83,15 @@ impl MessageData<'_> {
             (_, BlockAlignment::Dword) => element(self.addresses, 2, 4),
         };
         require_alignment(address, unit)?;
-        group.transfer_run(access, window, address, &mut self.moved(access)[..bytes], 4)
+        let (lanes, moved) = (self.lanes, &mut self.moved(access)[..bytes]);
+        if !is_masked || lanes == 0xFFFF {
+            return group.transfer_run(access, window, address, moved, 4);
+        }
+        let dwords = moved.chunks_mut(4).enumerate();
+        for (index, dword) in dwords.filter(|(index, _)| lanes >> (index % 16) & 1 != 0) {
+            group.transfer(access, window, address.wrapping_add(4 * index as u64), dword)?;
+        }
+        Ok(())
     }
 
     /// Each channel stands for every dword that a value of the instruction's width has there.

@@ -159,7 +159,8 @@ impl Thread {
                 exchange.atomic(group, op, surface, lanes, bytes.into())?;
             }
             Message::Block { access, surface, bytes, alignment } => {
-                exchange.block(group, access, surface, bytes.into(), alignment)?;
+                let is_masked = platform.has_lsc && channels.count == 16;
+                exchange.block(group, access, surface, bytes.into(), alignment, is_masked)?;
             }
             Message::Scratch { access, offset, .. } => {
                 exchange.scratch(group, access, offset, channels.count)?;

@@ -8,16 +8,35 @@ use std::ops::Range;
 
 /// Bytes of registers.
 #[derive(Clone, Copy, Default)]
-struct Span(u16, u16);
+struct Span {
+    start: u16,
+    end: u16,
+    /// The bytes in it that are touched, modulo 32. Operands with a stride may interleave.
+    pattern: u32,
+}
 
 impl Span {
     fn of(range: &Range<usize>) -> Self {
         // The hardware orders the accesses to `a0`.
-        Self(range.start as u16, range.end.min(ADDRESS_REGISTER.start) as u16)
+        let end = range.end.min(ADDRESS_REGISTER.start) as u16;
+        Self { start: range.start as u16, end, pattern: u32::MAX }
+    }
+
+    fn restrict(&mut self, place: Place, region: Region, ty: Type, channels: Channels) {
+        if let Place::Grf(start) = place {
+            let byte = |lane: u8| usize::from(start) + region.element(lane.into()) * ty.bytes();
+            let element = |lane| (u32::MAX >> (32 - ty.bytes())) << (byte(lane) % 32);
+            self.pattern = (0..channels.count).map(element).fold(0, |all, one| all | one);
+        }
     }
 
     fn overlaps(self, other: Self) -> bool {
-        self.0.max(other.0) < self.1.min(other.1)
+        self.start.max(other.start) < self.end.min(other.end) && self.pattern & other.pattern != 0
+    }
+
+    /// A bit for each 32 bytes, modulo 64.
+    fn summary(self) -> u64 {
+        (self.start / 32..self.end.div_ceil(32)).fold(0, |all, at| all | 1 << (at % 64))
     }
 }
 
@@ -31,6 +50,8 @@ pub struct Usage {
     awaited: u8,
     reads: [Span; 3],
     write: Span,
+    /// Of the reads and of the write, which rule most conflicts out at once.
+    summaries: [u64; 2],
     pub is_indirect: bool,
     touches_control: bool,
 }
@@ -50,12 +71,23 @@ impl Usage {
             Pipes::All => !0,
             Pipes::One(pipe) => 1 << pipe as u8,
         };
+        let (mut reads, mut write) = (sources.each_ref().map(Span::of), Span::of(destination));
+        if let Operation::Alu(alu) = &instruction.operation {
+            for (read, source) in reads.iter_mut().zip(alu.sources()) {
+                if let Source::Register { place, region, ty, .. } = *source {
+                    read.restrict(place, region, ty, instruction.channels);
+                }
+            }
+            let Destination { place, stride, ty } = alu.destination;
+            write.restrict(place, Region::new(stride, 1, 0), ty, instruction.channels);
+        }
         Self {
             offset,
             pipe: platform.pipe(instruction),
             awaited,
-            reads: sources.each_ref().map(Span::of),
-            write: Span::of(destination),
+            reads,
+            write,
+            summaries: [reads.iter().fold(0, |all, read| all | read.summary()), write.summary()],
             is_indirect: *is_indirect,
             touches_control: *touches_control,
         }
@@ -162,7 +194,12 @@ impl InFlight {
         };
         let in_order = self.in_order.iter().flatten().map(|usage| (usage, false));
         let others = self.holders.iter().map(|holder| (&holder.usage, holder.has_read_sources));
-        for (earlier, has_read_sources) in in_order.chain(others) {
+        let [read, written] = next.summaries;
+        let may_conflict =
+            |[reads, write]: [u64; 2]| (read | written) & write | written & reads != 0;
+        let mut suspects =
+            in_order.chain(others).filter(|(earlier, _)| may_conflict(earlier.summaries));
+        suspects.try_for_each(|(earlier, has_read_sources)| {
             let same_pipe = earlier.pipe == next.pipe;
             // The array passes its results on to the addend of a later `dpas`.
             let forwarded = usize::from(same_pipe && next.pipe == Some(Pipe::Systolic));
@@ -177,8 +214,8 @@ impl InFlight {
             if !same_pipe && !has_read_sources && earlier.reads_result_of(next) {
                 return missing("overwrites a source of", earlier);
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 
