@@ -80,6 +80,10 @@ impl MessageData<'_> {
         block: &Block2d,
         register_bytes: usize,
     ) -> Result<()> {
+        // A prefetch does no harm, whatever it names.
+        if block.access == Access::Read && block.registers == 0 {
+            return Ok(());
+        }
         let blocks = Blocks::new(block, self.addresses);
         blocks.check(block)?;
         let base = element(self.addresses, 0, 8);
@@ -90,15 +94,12 @@ impl MessageData<'_> {
         let (access, size) = (block.access, blocks.size);
         require_alignment(base, 64)?;
         ensure!(
-            width >= 64 && width % size.max(4) as i64 == 0 && pitch >= width && pitch % 16 == 0,
+            width >= 64 && width % size.max(4) as i64 == 0 && pitch >= 64 && pitch % 16 == 0,
             "a 2D surface cannot be {width} bytes wide with a pitch of {pitch}"
         );
         ensure!(left * size as i64 % 4 == 0, "a 2D block starts at a dword");
         let (moved, block_bytes) =
             (self.moved(access), blocks.registers_each(register_bytes) * register_bytes);
-        if access == Access::Read && moved.is_empty() {
-            return Ok(());
-        }
         ensure!(moved.len() == blocks.count * block_bytes, "the lengths do not suit the 2D block");
         if access == Access::Read {
             moved.fill(0);

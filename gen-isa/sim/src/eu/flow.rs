@@ -14,6 +14,7 @@ pub struct Flow {
     resume: Lanes<u32>,
     /// The channels in the current call that have not returned.
     call_mask: u32,
+    dispatched: u32,
     goto_takes: bool,
     /// It meets [`Erratum::UnmaskedWithoutChannels`] wherever that can happen.
     runs_without_channels: bool,
@@ -28,6 +29,7 @@ impl Flow {
             parked: 0,
             resume: [0; 32],
             call_mask: channels,
+            dispatched: channels,
             goto_takes: platform.goto_takes,
             runs_without_channels: runs_without_channels
                 && platform.has_erratum(Erratum::UnmaskedWithoutChannels),
@@ -37,6 +39,14 @@ impl Flow {
     /// The thread runs code that all its channels have skipped.
     pub fn is_idle(&self) -> bool {
         self.active == 0
+    }
+
+    /// A kernel may give itself more channels, or fewer, by writing `sr0.2`.
+    pub fn set_dispatch_mask(&mut self, mask: u32) {
+        let added = mask & !std::mem::replace(&mut self.dispatched, mask);
+        self.active = self.active & mask | added;
+        self.call_mask = self.call_mask & mask | added;
+        self.parked &= mask;
     }
 
     fn park(&mut self, channels: u32, until: u32) {

@@ -131,6 +131,10 @@ impl Registers {
         self.load(architecture_offset(kind, 0, 0), 4) as u32
     }
 
+    pub fn dispatch_mask(&self) -> u32 {
+        self.load(architecture_offset(Arf::State, 0, 8), 4) as u32
+    }
+
     pub fn set_architecture(&mut self, kind: Arf, dword: u8, value: u32) {
         self.store(architecture_offset(kind, 0, 4 * dword), 4, value.into());
     }

@@ -96,6 +96,9 @@ impl Thread {
         if let Some(flags) = flags {
             registers.set_flag(instruction, lanes, flags);
         }
+        if let Place::Arf { kind: Arf::State, .. } = place {
+            self.flow.set_dispatch_mask(registers.dispatch_mask());
+        }
         Ok(())
     }
 }
