@@ -176,8 +176,7 @@ pub fn get_program_build_info(
     value: Out,
     size: Out<usize>,
 ) -> Result<()> {
-    let program = Program::lookup(program)?;
-    let build = program.build_for(program.context.device(device)?)?;
+    let build = Program::lookup(program)?.build_for(Device::lookup(device)?)?;
     let reply = match name {
         CL_PROGRAM_BUILD_STATUS => answer(build.status),
         CL_PROGRAM_BUILD_OPTIONS => Answer::text(&build.options),

@@ -120,14 +120,16 @@ impl Program {
         lock(&self.state).builds.clone()
     }
 
+    /// A sub-device that has no build of its own has that of its nearest ancestor.
     pub fn build_for(&self, device: &Device) -> Result<Arc<DeviceBuild>> {
-        Ok(lock(&self.state).builds[self.index_of(device)?].clone())
+        let builds = self.builds();
+        let indices = device.lineage().filter_map(|own| self.index_of(own).ok());
+        let nearest = indices.min_by_key(|&index| builds[index].status == CL_BUILD_NONE);
+        Ok(builds[nearest.map_or_else(|| self.index_of(device), Ok)?].clone())
     }
 
-    /// The module that serves the device, which may be a sub-device of one of the program's.
     pub fn module_for(&self, device: &Device) -> Result<Arc<ze::ZeModule>> {
-        let nearest = device.nearest(&self.devices, |own| own);
-        let build = self.build_for(nearest.map_or(device, |index| self.devices[index]))?;
+        let build = self.build_for(device)?;
         build.executable.as_ref().map(|built| built.module.clone()).ok_or_else(|| {
             error!(CL_INVALID_PROGRAM_EXECUTABLE, "program", "it is not built for the device")
         })

@@ -50,11 +50,14 @@ impl Device {
         lock(&SUB_DEVICES).iter().copied().find(|device| device.raw() == raw)
     }
 
+    /// This device, then its parent, and so on.
+    pub fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |own| Some(own.partition.as_ref()?.parent))
+    }
+
     /// The place of the item for this device, or else for its nearest ancestor, which serves it too.
     pub fn nearest<T>(&self, items: &[T], device_of: impl Fn(&T) -> &Self) -> Option<usize> {
-        let mut lineage =
-            std::iter::successors(Some(self), |own| Some(own.partition.as_ref()?.parent));
-        lineage.find_map(|own| items.iter().position(|item| device_of(item) == own))
+        self.lineage().find_map(|own| items.iter().position(|item| device_of(item) == own))
     }
 
     /// A root device has no count of references.

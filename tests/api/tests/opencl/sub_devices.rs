@@ -116,6 +116,23 @@ fn a_sub_device_has_the_variables_and_the_memory_of_its_root_device() {
 }
 
 #[test]
+fn a_build_for_a_device_counts_for_its_sub_devices() {
+    skip_unless!(has_cores(), "one processor cannot be divided");
+    isolated(FOUR_UNITS, || {
+        let root = Rig::new().device;
+        let half = divide(root, &[CL_DEVICE_PARTITION_EQUALLY, 2, 0]).unwrap()[0];
+        let context = create!(clCreateContext(null(), 2, [half, root].as_ptr(), None, null_mut()));
+        let rig = Rig { device: half, context, queue: null_mut() }.with_queue(0);
+        let program = rig.source("kernel void t(global int *p) { *p = 7; }");
+        check!(clBuildProgram(program, 1, &root, null(), None, null_mut()));
+        let status =
+            query!(clGetProgramBuildInfo(program, half, CL_PROGRAM_BUILD_STATUS) as cl_int);
+        assert_eq!(status, [CL_BUILD_SUCCESS]);
+        assert_eq!(rig.results::<i32>(Kernel::of(program), 1), [7]);
+    });
+}
+
+#[test]
 fn a_gpu_fails_to_divide() {
     stand_in::isolated(&[], || {
         let (gpu, next) =
