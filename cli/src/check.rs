@@ -140,7 +140,8 @@ fn summarise(reports: &[Value], status: ExitStatus) {
     );
     // A test runner may have swallowed the reports themselves.
     for report in reports {
-        let line = report["line"].as_u64().map(|line| format!(", line {line}")).unwrap_or_default();
+        let place = report["file"].as_str().zip(report["line"].as_u64());
+        let line = place.map(|(file, line)| format!(", at {file}:{line}")).unwrap_or_default();
         let [kind, kernel] = ["kind", "kernel"].map(|key| report[key].as_str().unwrap_or_default());
         let (count, launches) = (&report["count"], &report["launches"]);
         let plural = |number: &Value, ending| if *number == 1 { "" } else { ending };

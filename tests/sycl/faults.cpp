@@ -39,6 +39,9 @@ void memory_faults(queue& q, int one) {
     q.single_task([=] { a[0] = freed[1]; });  // fault: use after free
     q.single_task([=] { *reinterpret_cast<int*>(reinterpret_cast<char*>(a) + one) = 1; });  // fault: misaligned
 
+    int* middle = a + N / 2;
+    q.parallel_for(N, [=](id<1> i) { middle[i] = 1; });  // fault: out of bounds
+
     int** rows = malloc_shared<int*>(2, q);
     rows[0] = a, rows[1] = b;
     q.parallel_for(2, [=](id<1> i) { rows[i][N - 1 + i] = 1; });  // fault: out of bounds
@@ -102,6 +105,10 @@ bool correct_kernels(queue& q) {
     int *other = zeros(q), *biased = other + 1;
     const ptrdiff_t back = data - biased;
     q.parallel_for(N, [=](id<1> i) { biased[back + i] = 1; });
+    int** stored = malloc_shared<int*>(1, q);
+    *stored = biased;
+    q.parallel_for(N, [=](id<1> i) { (*stored)[back + i] += 1; });
+    q.parallel_for(N, [=](id<1> i) { Atomic<memory_order::relaxed>{sum[1]} += data[i] - 2; });
     // The group that finishes last reads what all have written.
     with_tile(q, [=](nd_item<1> it, auto tile, int i) {
         data[it.get_global_id(0)] = int(it.get_global_id(0));

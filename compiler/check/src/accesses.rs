@@ -71,7 +71,9 @@ impl Instrumenter<'_, '_> {
         let kind = self.kind_of(first);
         self.require_defined(address, Action::Address);
         self.check_stored_choice(run);
-        self.note_use(run, address, kind);
+        if !run.parts.iter().all(|part| self.facts.is_needless(self.b.f, part.0)) {
+            self.note_use(run, address, kind);
+        }
         let site = self.site(Action::Access { kind, bytes: run.bytes, align: run.align });
         let checked = Checked { address, bounds: self.bounds_of(address), site, kind };
         let is_made = self.test(run, checked);
@@ -161,24 +163,39 @@ impl Instrumenter<'_, '_> {
                     .is_some_and(|origin| self.b.f.op(origin) == Op::Param)
                 && self.hidden.is_some());
         let always = [self.b.bool(true)];
-        let otherwise = &always[..usize::from(may_be_untraced)];
-        let verdict = self.when(fails, Hint::Cold, otherwise, |this| {
+        self.when(fails, Hint::Check, &always, |this| {
             let verdict = match this.planner.gpu_helpers {
                 Some(helpers) => {
                     let align = if this.planner.has(Check::Alignment) { run.align } else { 1 };
-                    helpers.judge(&mut this.b, this.context, site, bounds, [run.bytes, align])
+                    let is_far = !matches!(
+                        this.b.ty(address),
+                        Type::Ptr(Space::Private | Space::Local | Space::Argument)
+                    );
+                    let address =
+                        if may_be_untraced && is_far { this.word(address) } else { offset };
+                    helpers.judge(
+                        &mut this.b,
+                        this.context,
+                        site,
+                        bounds,
+                        address,
+                        [run.bytes, align],
+                    )
                 }
                 None => {
                     let result = if may_be_untraced { Type::I64 } else { Type::Void };
                     this.ask(Request::new(Service::Judge, site), &[tag, offset], result)
                 }
             };
-            may_be_untraced.then(|| this.b.compare_imm(Cond::Eq, verdict, 0)).into_iter().collect()
-        });
-        verdict.first().copied().unwrap_or_else(|| self.b.not(fails))
+            let is_excused = match may_be_untraced {
+                true => this.b.compare_imm(Cond::Eq, verdict, 0),
+                false => this.b.bool(false),
+            };
+            Values::from_slice(&[is_excused])
+        })[0]
     }
 
-    fn has_flag(&mut self, tag: Value, flag: u64) -> Value {
+    pub fn has_flag(&mut self, tag: Value, flag: u64) -> Value {
         let bit = self.b.binary_imm(BinOp::And, tag, flag);
         self.b.compare_imm(Cond::Ne, bit, 0)
     }
@@ -190,17 +207,26 @@ impl Instrumenter<'_, '_> {
         let offset = self.b.binary_imm(BinOp::Add, checked.bounds.offset, distance);
         let slot = self.facts.slot(self.b.f, checked.address);
         let is_watched = self.planner.plan.watches()
+            && !self.facts.is_needless(self.b.f, old)
             && self.facts.is_shared(self.b.f, self.planner.module, checked.address);
         let shadow = match slot.and_then(|slot| self.shadow_slots[slot]) {
             Some(start) => self.access_shadow(&inst, start, offset),
             None if is_watched => self.watch(old, offset, checked),
             None => None,
         };
-        let ty = inst.ty;
+        let (ty, address) = (inst.ty, inst.args[0]);
+        let is_ordered = matches!(inst.op, Op::Atomic(_, ordering, _) if releases(ordering));
+        let may_order = is_watched && self.planner.has_releases && self.planner.has(Check::Races);
+        if may_order && checked.kind.writes() && checked.kind != AccessKind::Write {
+            let request = Request { releases: is_ordered, ..Request::new(Service::Release, 0) };
+            let operands = [checked.bounds.tag, self.word(address)];
+            self.ask(request, &operands, Type::Void);
+        }
         let value = self.b.append(inst);
         let acquires = checked.kind != AccessKind::Read && self.facts.used.contains(old);
-        if is_watched && acquires && self.planner.has_releases && self.planner.has(Check::Races) {
-            self.ask(Request::new(Service::Acquire, 0), &[], Type::Void);
+        if may_order && acquires {
+            let operands = [checked.bounds.tag, self.word(address)];
+            self.ask(Request::new(Service::Acquire, 0), &operands, Type::Void);
         }
         if ty == Type::Void {
             return Values::new();
@@ -226,12 +252,11 @@ impl Instrumenter<'_, '_> {
 
     /// Shows an access to the checker if its object is watched. Returns the shadow of what it reads.
     fn watch(&mut self, inst: Value, offset: Value, checked: Checked) -> Option<Value> {
-        let (op, ty) = (self.b.f.op(inst), self.b.f.accessed_type(inst));
+        let ty = self.b.f.accessed_type(inst);
         let request = Request {
             kind: checked.kind,
             bytes: ty.bytes() as u8,
             is_speculative: self.speculative_side(inst, checked).is_some(),
-            releases: matches!(op, Op::Atomic(_, ordering, _) if releases(ordering)),
             ..Request::new(Service::Watch, checked.site)
         };
         let gives_shadow = self.facts.doubtful.contains(inst) && self.facts.used.contains(inst);

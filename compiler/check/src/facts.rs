@@ -96,6 +96,11 @@ impl Facts {
             && !self.origin(pointer).is_some_and(is_table)
     }
 
+    /// Whether it is a load that no compiler needs to make. Only its address is checked.
+    pub fn is_needless(&self, f: &Function, inst: Value) -> bool {
+        !f.op(inst).has_effect() && !self.used.contains(inst)
+    }
+
     fn find_bounded(&mut self, f: &Function) {
         let (mut incoming, mut work) = (SecondaryMap::<Value, Vec<Value>>::new(), Vec::new());
         for edge in self.cfg.order.iter().flat_map(|&block| f.blocks[block].terminator.edges()) {
@@ -159,8 +164,9 @@ impl Facts {
             }
         }
         // A loop that waits for a lock may read it only to pass the time.
-        let is_idle =
-            |&inst: &Value| matches!(f.op(inst), Op::Load(_)) && !self.used.contains(inst);
+        let is_idle = |&inst: &Value| {
+            matches!(f.op(inst), Op::Load(access) if access.volatile) && !self.used.contains(inst)
+        };
         self.peeks.extend(self.cfg.insts(f).filter(is_idle));
     }
 
@@ -176,6 +182,9 @@ impl Facts {
                         work.extend(
                             (is_shadowed || self.is_shared(f, module, address)).then_some(inst),
                         );
+                    }
+                    (Op::Shuffle | Op::GroupBroadcast | Op::Collective(..), args) => {
+                        users[args[0]].push(inst);
                     }
                     (op, args) if op.is_pure() || matches!(op, Op::Call(..) | Op::Result(_)) => {
                         args.iter().for_each(|&arg| users[arg].push(inst));

@@ -4,7 +4,8 @@ use crate::accesses::SpeculativeRead;
 use crate::facts::{Facts, is_access};
 use crate::planner::Planner;
 use crate::pointers::Bounds;
-use crate::runs::{Run, drop_unchanged_parts};
+use crate::runs::Run;
+use crate::unused::settle_accesses;
 use zeolite_abi::Check;
 use zeolite_check_plan::{Action, Request};
 use zeolite_ir::*;
@@ -36,7 +37,7 @@ pub struct Instrumenter<'a, 'm> {
 
 impl<'a, 'm> Instrumenter<'a, 'm> {
     pub fn run(planner: &mut Planner<'m>, f: &mut Function, is_kernel: bool) {
-        drop_unchanged_parts(f);
+        settle_accesses(f);
         let facts = Facts::new(f, planner.module, planner.has(Check::Uninitialised));
         let results = call_results(f, &facts.cfg);
         let take = |&block: &Block| {

@@ -40,12 +40,17 @@ impl GpuHelpers {
         Context { item, words: [records, table] }: Context,
         site: u32,
         bounds: Bounds,
+        address: Value,
         [bytes, align]: [u32; 2],
     ) -> Value {
         let record =
             b.binary_imm(BinOp::Add, records, u64::from(site) * size_of::<FaultRecord>() as u64);
         let shape = b.i64(u64::from(align - 1) << 32 | u64::from(bytes));
-        b.call(self.judge, &[record, table, item, bounds.tag, bounds.offset, shape], &[WORD])[0]
+        b.call(
+            self.judge,
+            &[record, table, item, bounds.tag, bounds.offset, address, shape],
+            &[WORD],
+        )[0]
     }
 
     pub fn define(self, module: &mut Module) {
@@ -85,30 +90,35 @@ fn look_up() -> Function {
 }
 
 fn judge() -> Function {
-    let mut f = Function::new(&[WORD; 6], &[WORD]);
-    let &[record, table, item, tag, offset, shape] = f.params() else { unreachable!() };
+    let mut f = Function::new(&[WORD; 7], &[WORD]);
+    let &[record, table, item, tag, offset, address, shape] = f.params() else { unreachable!() };
     let b = &mut Builder::at_entry(&mut f);
-    let (is_fault, is_untraced) = (b.bool(true), b.binary_imm(BinOp::And, tag, Tag::UNTRACED));
-    let is_untraced = b.compare_imm(Cond::Ne, is_untraced, 0);
-    let judged = b.when(is_untraced, &[is_fault, tag, offset], |b| {
-        let (address, entry) = (offset, search(b, table, offset, GPU_GUARD_BYTES - 1));
+    let [is_biased, may_be_elsewhere] = [Tag::BIASED, Tag::BIASED | Tag::UNTRACED].map(|flags| {
+        let set = b.binary_imm(BinOp::And, tag, flags);
+        b.compare_imm(Cond::Ne, set, 0)
+    });
+    let is_fault = b.bool(true);
+    let judged = b.when(may_be_elsewhere, &[is_fault, tag, offset], |b| {
+        let entry = search(b, table, address, GPU_GUARD_BYTES - 1);
         let fields = [offset_of!(Entry, start), offset_of!(Entry, size), offset_of!(Entry, tag)];
         let [start, size, found] = fields.map(|offset| field(b, entry, offset));
-        let (offset, bytes) =
+        let (within, bytes) =
             (b.sub(address, start), b.binary_imm(BinOp::And, shape, u32::MAX.into()));
-        let end = b.add(offset, bytes);
+        let end = b.add(within, bytes);
         let overruns = b.compare(Cond::ULt, size, end);
         // Memory that the table lacks may be a module's variable, or the application's own.
         let is_low = b.compare_imm(Cond::ULt, address, GPU_LOWEST_ADDRESS);
         let is_unknown = b.compare_imm(Cond::Eq, start, 0);
-        let is_outside = b.select(is_unknown, is_low, overruns);
+        let is_astray = b.or(is_low, is_biased);
+        let is_outside = b.select(is_unknown, is_astray, overruns);
+        let keeps_object = b.or(is_unknown, is_biased);
         let low_bits = b.binary_imm(BinOp::UShr, shape, 32);
         let low_bits = b.and(address, low_bits);
         let is_misaligned = b.compare_imm(Cond::Ne, low_bits, 0);
         Values::from_slice(&[
             b.or(is_outside, is_misaligned),
-            b.select(is_unknown, tag, found),
-            offset,
+            b.select(keeps_object, tag, found),
+            b.select(keeps_object, offset, within),
         ])
     });
     b.when(judged[0], &[], |b| {

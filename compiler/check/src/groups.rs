@@ -81,7 +81,12 @@ impl Instrumenter<'_, '_> {
             let request = Request::new(Service::Arrive, self.site(Action::Barrier));
             self.ask(request, &[], Type::Void);
         }
+        if op == Op::Barrier(Scope::SubGroup) && self.planner.has(Check::Barriers) {
+            let request = Request::new(Service::SubGroupArrive, self.site(Action::Barrier));
+            self.ask(request, &[], Type::Void);
+        }
         self.b.keep(inst);
+        self.exchange_shadow(inst);
         let service = match op {
             _ if is_followed => Service::Depart,
             _ if has_races && scope.is_some() => Service::SubGroupBarrier,

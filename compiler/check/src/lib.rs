@@ -16,6 +16,7 @@ mod pointers;
 mod runs;
 mod shadows;
 mod speculation;
+mod unused;
 
 use function::Instrumenter;
 use planner::Planner;
@@ -45,6 +46,7 @@ impl Instrumentation {
                 data.body = stand_in(&data.body);
             } else {
                 data.body.inlining.take_if(|hint| *hint == Inlining::NoInline);
+                unused::keep_accesses(&mut data.body);
             }
         }
         // The other checks need the checker to run beside the kernel.

@@ -193,7 +193,12 @@ impl Instrumenter<'_, '_> {
             let fields =
                 [offset_of!(Entry, start), offset_of!(Entry, size), offset_of!(Entry, tag)];
             let [start, size, tag] = fields.map(|at| crate::gpu::field(&mut this.b, entry, at));
-            Values::from_slice(&[this.b.sub(address, start), size, tag])
+            let offset = this.b.sub(address, start);
+            let is_inside = this.b.compare_imm(Cond::Ne, offset, 0);
+            let is_allocation = this.has_flag(tag, Tag::IN_TABLE);
+            let may_be_biased = this.b.and(is_inside, is_allocation);
+            let flagged = this.b.binary_imm(BinOp::Or, tag, Tag::BIASED);
+            Values::from_slice(&[offset, size, this.b.select(may_be_biased, flagged, tag)])
         });
         Bounds::from_slice(&found)
     }

@@ -43,6 +43,7 @@ pub fn drop_unchanged_parts(f: &mut Function) {
                     unchanged.extend(stores.filter(is_unchanged));
                     (loads, in_run) = (Vec::new(), parts.len() - 1);
                 }
+                Op::KeepAlive => {}
                 op if op.has_effect() => loads.clear(),
                 Op::Load(_) => loads.push(inst),
                 _ => {}
@@ -52,7 +53,6 @@ pub fn drop_unchanged_parts(f: &mut Function) {
         insts.retain(|inst| !unchanged.contains(inst));
         f.blocks[block].insts = insts;
     }
-    zeolite_passes::eliminate_dead_code(f);
 }
 
 impl Run {

@@ -32,7 +32,7 @@ impl Instrumenter<'_, '_> {
     /// Reports a value of which any bit is undefined.
     pub fn require_defined(&mut self, value: Value, action: Action) {
         let Some(is_undefined) = self.spread(&[value], Type::Bool) else { return };
-        self.when(is_undefined, Hint::Cold, &[], |this| {
+        self.when(is_undefined, Hint::Check, &[], |this| {
             let request = Request::new(Service::Undefined, this.site(action));
             this.ask(request, &[], Type::Void);
             Values::new()
@@ -86,6 +86,24 @@ impl Instrumenter<'_, '_> {
             (Op::Compare(cond), &[a, b]) if self.b.ty(a).is_int() => Some(self.compare(cond, a, b)),
             (Op::Select, &[condition, a, b]) => Some(self.choice(condition, a, b)),
             _ => self.spread(&args, ty),
+        };
+    }
+
+    /// For an operation over a group or a sub-group, which the shadow then undergoes too.
+    pub fn exchange_shadow(&mut self, inst: Value) {
+        let Inst { op, ty, mut args, .. } = self.b.f.values[inst].clone();
+        let Some(shadow) = args.first().and_then(|&value| self.shadows[value]) else { return };
+        self.shadows[inst] = match op {
+            Op::Shuffle | Op::GroupBroadcast => {
+                args[0] = shadow;
+                Some(self.b.inst(op, ty.to_int(), &args))
+            }
+            Op::Collective(scope, scan, _) => self.spread(&args, Type::I32).map(|own| {
+                let any = self.b.inst(Op::Collective(scope, scan, BinOp::Or), Type::I32, &[own]);
+                let is_undefined = self.b.compare_imm(Cond::Ne, any, 0);
+                self.b.cast(CastOp::SignExtend, ty.to_int(), is_undefined)
+            }),
+            _ => None,
         };
     }
 

@@ -116,10 +116,19 @@ pub enum Hint {
     None,
     /// Rarely runs: keep it behind its branch.
     Cold,
+    /// As `Cold`, for what a check of `--check` does when its quick test fails. A correct program
+    /// computes the same as if the branch were never taken.
+    Check,
     /// Heads a loop that should be unrolled.
     Unroll,
     /// Heads a loop that should not be.
     NoUnroll,
+}
+
+impl Hint {
+    pub fn is_cold(self) -> bool {
+        matches!(self, Self::Cold | Self::Check)
+    }
 }
 
 /// What the source says of inlining a function.

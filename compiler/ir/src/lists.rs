@@ -24,7 +24,7 @@ lists! {
         UnsignedToFloat Bits Space;
     Ordering: Relaxed Acquire Release AcquireRelease Sequential;
     Scope: SubGroup Group Device System;
-    Hint: None Cold Unroll NoUnroll;
+    Hint: None Cold Check Unroll NoUnroll;
     Inlining: AlwaysInline NoInline;
     Linkage: Internal Export LinkOnce Import;
 }

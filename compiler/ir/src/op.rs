@@ -76,8 +76,11 @@ pub enum Op {
     /// An effect that a back end inserts and lowers itself. Passes keep it where it is.
     Intrinsic(u8),
 
-    /// `[value]`: it decides a branch of the source. Like the next, only until checks are inserted.
+    /// `[value]`: it decides a branch of the source. Like the next two, only until checks are
+    /// inserted.
     Decides,
+    /// `[load]`: the load stays even if nothing uses it.
+    KeepAlive,
     /// What a variable holds before it is written. Unlike `Undef`, passes assume nothing of it.
     Uninitialised(u32),
     /// `[I64 work-item, I64 function, I64 context, I64 request, operands...]`, on the CPU only: calls
@@ -134,7 +137,7 @@ impl Op {
             Load(access) => access.volatile,
             Store(_) | Copy(_) | Fill(_) | Atomic(..) | Fence(..) | Barrier(_) => true,
             Call(_, attributes) => !attributes.pure,
-            SetMask | SurfaceStore(_) | Intrinsic(_) | Decides | Check => true,
+            SetMask | SurfaceStore(_) | Intrinsic(_) | Decides | KeepAlive | Check => true,
             Matrix(MatrixOp::Load | MatrixOp::Store) => true,
             Warp(WarpOp::LoadTiles { .. } | WarpOp::Sync) => true,
             _ => false,

@@ -53,7 +53,7 @@ impl Op {
             (Op::Warp(op), _) => op.accepts(ty, args),
             (Op::Ballot, [Bool]) => ty == I32,
             (Op::AnyLane, [Bool]) => ty == Bool,
-            (Op::SetMask, [Bool]) | (Op::Decides, [_]) => ty == Void,
+            (Op::SetMask, [Bool]) | (Op::Decides | Op::KeepAlive, [_]) => ty == Void,
             (Op::Uninitialised(_), []) => ty != Void,
             (Op::Check, [_, _, _, _, ..]) => {
                 matches!(ty, Void | I64) && args.iter().all(|&arg| arg == I64)

@@ -66,7 +66,7 @@ fn join_straight_lines(f: &mut Function) {
             let data = &mut f.blocks[block];
             data.insts.extend(next.insts);
             data.terminator = next.terminator;
-            if (data.hint, next.hint) == (Hint::None, Hint::Cold) {
+            if data.hint == Hint::None && next.hint.is_cold() {
                 data.hint = Hint::Cold;
             }
         }

@@ -33,7 +33,7 @@ impl Linked {
             let mut options = zeolite_spirv::Options::parse(&unit.options);
             options.alone = program.units.len() == 1;
             options.positions = debugging != Debugging::default();
-            options.marks_branches = !debugging.checks.is_empty();
+            options.for_checks = !debugging.checks.is_empty();
             options.stack_bytes = zeolite_settings::get().stack_bytes(program.target);
             zeolite_spirv::read(unit, index, &options).map_err(|error| match program.units.len() {
                 1 => Error::Read(error),

@@ -14,8 +14,8 @@ pub struct Options {
     pub alone: bool,
     /// Nor this: instructions get their source positions.
     pub positions: bool,
-    /// Nor this: each branch follows a [`zeolite_ir::Op::Decides`].
-    pub marks_branches: bool,
+    /// Nor this: the code will be checked. Each branch follows a [`zeolite_ir::Op::Decides`].
+    pub for_checks: bool,
     /// Nor this: the room that a function has for its variable-length arrays.
     pub stack_bytes: u64,
 }

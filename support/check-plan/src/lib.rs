@@ -188,10 +188,13 @@ impl Tag {
     pub const UNTRACED: u64 = 4;
     /// The index is into the table, and not into [`Plan::objects`].
     pub const IN_TABLE: u64 = 8;
+    /// The pointer was in the middle of an allocation when the kernel got it. The host may have moved
+    /// it there from another one, so that its indices need not start at zero.
+    pub const BIASED: u64 = 16;
     pub const NO_INDEX: usize = u32::MAX as usize;
 
     pub fn new(index: usize, flags: u64) -> Self {
-        Self((index as u64) << 4 | flags)
+        Self((index as u64) << 5 | flags)
     }
 
     pub fn untraced(index: usize, watches: bool) -> Self {
@@ -199,7 +202,7 @@ impl Tag {
     }
 
     pub fn index(self) -> usize {
-        (self.0 >> 4) as usize
+        (self.0 >> 5) as usize
     }
 
     pub fn has(self, flag: u64) -> bool {
@@ -220,7 +223,7 @@ pub struct Entry {
 }
 
 /// No other allocation starts within this many bytes of an allocation's end.
-pub const GPU_GUARD_BYTES: u64 = 256;
+pub const GPU_GUARD_BYTES: u64 = 16 << 10;
 /// A GPU has no memory below this address.
 pub const GPU_LOWEST_ADDRESS: u64 = 1 << 22;
 
@@ -253,9 +256,14 @@ pub enum Service {
     /// Before a barrier.
     Arrive,
     Depart,
+    /// Before a sub-group's barrier.
+    SubGroupArrive,
+    /// After any operation over a sub-group.
     SubGroupBarrier,
     Fence,
-    /// After an atomic read.
+    /// `[tag, address]`, before an atomic write.
+    Release,
+    /// `[tag, address]`, after an atomic read.
     Acquire,
 }
 
@@ -263,13 +271,13 @@ pub enum Service {
 pub struct Request {
     pub service: Service,
     pub site: u32,
-    /// This and the rest are for [`Service::Watch`].
+    /// This and the next two are for [`Service::Watch`].
     pub kind: AccessKind,
     pub bytes: u8,
-    /// The atomic operation has release semantics.
-    pub releases: bool,
     /// The read cannot race. If its value is used, it will be shown again.
     pub is_speculative: bool,
+    /// For [`Service::Release`]: the operation itself has release semantics.
+    pub releases: bool,
 }
 
 impl Request {
@@ -294,7 +302,7 @@ impl Request {
     #[inline]
     pub fn from_word(word: u64) -> Option<Self> {
         use Service::*;
-        const SERVICES: [Service; 11] = [
+        const SERVICES: [Service; 13] = [
             Judge,
             Watch,
             LookUp,
@@ -303,8 +311,10 @@ impl Request {
             Place,
             Arrive,
             Depart,
+            SubGroupArrive,
             SubGroupBarrier,
             Fence,
+            Release,
             Acquire,
         ];
         let [service, kind, bytes, flags] = (word as u32).to_le_bytes();

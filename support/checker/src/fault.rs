@@ -63,7 +63,7 @@ pub struct Example {
 pub enum Detail {
     None,
     Memory { tag: Tag, offset: u64 },
-    Barrier { arrived: u64, of: u64 },
+    Barrier { arrived: u64, of: u64, is_sub_group: bool },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -2,11 +2,12 @@
 //!
 //! A group's time is a [`Stamp`], which rises at each synchronisation. Between groups there is one
 //! clock for the launch. An atomic write *publishes* its group's accesses up to some stamp, at a
-//! time on that clock, and an atomic read acquires all that has been published by then. That orders
-//! more than the memory model does, since it ignores which variable was used, so no report is false.
+//! time on that clock, and leaves that time in its variable. An atomic read of the variable acquires
+//! all that any group had published by that time. That orders more than the memory model does, so no
+//! report is false.
 
 use crate::cells::{COUNT_BITS, Record, Stamp};
-use std::sync::atomic::{AtomicU64, Ordering};
+use crate::clock::{self, Clock};
 use std::sync::{Arc, Mutex};
 use zeolite_process::lock;
 
@@ -71,7 +72,9 @@ pub struct Group {
     releases: Vec<Release>,
     /// The end of the last release through global memory.
     published: Stamp,
-    /// For each work-item, the time of its last atomic read.
+    /// The time of the group's last release.
+    released: u64,
+    /// For each work-item, the latest time that its atomic reads have found.
     acquired: Vec<u64>,
     /// The latest of those, now and at the last barrier.
     acquired_by_any: u64,
@@ -99,6 +102,7 @@ impl Group {
             sub_group_barriers: vec![0; max_items],
             releases: Vec::new(),
             published: now,
+            released: 0,
             acquired: vec![0; max_items],
             acquired_by_any: 0,
             acquired_by_all: 0,
@@ -121,7 +125,7 @@ impl Group {
         if std::mem::take(&mut self.acquired_by_any) != 0 {
             self.acquired.fill(0);
         }
-        self.acquired_by_all = 0;
+        (self.released, self.acquired_by_all) = (0, 0);
         lock(&self.history).groups.push((self.first, id));
     }
 
@@ -161,6 +165,25 @@ impl Group {
         divergent
     }
 
+    /// The first sub-group of which only some work-items are among `items`, and its size.
+    pub fn partial_sub_group(
+        &self,
+        site: u32,
+        items: impl Iterator<Item = u64>,
+    ) -> Option<(Arrivals, u64)> {
+        let (shift, mut items) = (self.sub_group_shift, items.peekable());
+        while let Some(first_item) = items.next() {
+            let index = first_item >> shift;
+            let others = std::iter::from_fn(|| items.next_if(|item| item >> shift == index));
+            let (count, size) =
+                (1 + others.count() as u64, (self.items - (index << shift)).min(1 << shift));
+            if count < size {
+                return Some((Arrivals { site, count, first_item }, size));
+            }
+        }
+        None
+    }
+
     /// A vector may hold several sub-groups.
     pub fn sub_group_barrier(&mut self, items: impl Iterator<Item = u64>) {
         self.tick();
@@ -182,7 +205,13 @@ impl Group {
     }
 
     /// Before an atomic write. One that is relaxed publishes what lies before a fence or a barrier.
-    pub fn release(&mut self, clock: &AtomicU64, is_ordered: bool, is_global: bool) {
+    pub fn release(
+        &mut self,
+        clock: &Clock,
+        variables: impl Iterator<Item = u64>,
+        is_ordered: bool,
+        is_global: bool,
+    ) {
         if is_ordered {
             self.fence();
         }
@@ -190,26 +219,35 @@ impl Group {
         let is_news = end > self.releases.last().map_or(self.barrier, |last| last.0);
         let is_global_news = is_global && end > self.published;
         if is_news || is_global_news {
-            let release = (end, clock.fetch_add(1, Ordering::SeqCst) + 1);
+            self.released = clock.tick();
+            let release = (end, self.released);
             self.releases.extend(is_news.then_some(release));
             if is_global_news {
                 self.published = end;
                 lock(&self.history).releases.push(release);
             }
         }
+        let time = self.released.max(self.acquired_by_any);
+        if time > clock::START {
+            variables.for_each(|address| clock.pass_on(address, time));
+        }
     }
 
-    /// After an atomic read.
-    pub fn acquire(&mut self, clock: &AtomicU64, items: impl Iterator<Item = u64>) {
-        self.acquired_by_any = clock.load(Ordering::SeqCst);
-        for item in items {
+    /// After an atomic read, with each work-item and its variable.
+    pub fn acquire(&mut self, clock: &Clock, reads: impl Iterator<Item = (u64, u64)>) {
+        for (item, address) in reads {
+            let time = clock.passed_on(address);
+            if time <= self.acquired[item as usize] {
+                continue;
+            }
+            self.acquired_by_any = self.acquired_by_any.max(time);
             let index = item as usize >> self.sub_group_shift;
             let (shift, first) = match self.runs_in_step(index) {
                 true => (self.sub_group_shift, index),
                 false => (0, item as usize),
             };
             let members = self.acquired.chunks_mut(1 << shift).nth(first).unwrap_or_default();
-            members.fill(self.acquired_by_any);
+            members.iter_mut().for_each(|member| *member = time.max(*member));
         }
     }
 

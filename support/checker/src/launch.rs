@@ -1,5 +1,6 @@
 //! A checked kernel, and one launch of it.
 
+use crate::clock::Clock;
 use crate::fault::{Detail, Example, Fault, FaultKey, Faults, WorkItem};
 use crate::group::History;
 use crate::objects::Objects;
@@ -54,7 +55,7 @@ pub(crate) struct Launch {
     pub header: LaunchHeader,
     pub sub_group_size: u32,
     pub objects: Objects,
-    pub clock: AtomicU64,
+    pub clock: Clock,
     /// By runner.
     pub histories: Mutex<Vec<Arc<Mutex<History>>>>,
     runners: Mutex<Vec<OwnedRunner>>,
@@ -108,7 +109,7 @@ impl Launch {
 impl CheckedLaunch {
     /// For a kernel on the CPU. Also returns the launch's whole argument block.
     pub fn new(kernel: &Arc<CheckedKernel>, input: &LaunchInput) -> (Self, Vec<u8>) {
-        let this = Self::start(kernel, input);
+        let this = Self::start(kernel, input, false);
         let function: CheckFunction = runner::serve;
         let words = [function as usize as u64, std::ptr::from_ref(&*this.launch) as u64];
         let arguments = this.arguments(input, words);
@@ -121,7 +122,7 @@ impl CheckedLaunch {
         input: &LaunchInput,
         allocate: impl FnOnce(u64) -> Result<Box<dyn HostBlock>, E>,
     ) -> Result<(Self, Vec<u8>), E> {
-        let mut this = Self::start(kernel, input);
+        let mut this = Self::start(kernel, input, true);
         let (sites, table) = (kernel.plan.sites.len(), &this.launch.objects.table);
         let records_bytes = sites * size_of::<FaultRecord>();
         let bytes = (records_bytes + (1 + table.len()) * size_of::<Entry>()) as u64;
@@ -141,15 +142,15 @@ impl CheckedLaunch {
         Ok((this, arguments))
     }
 
-    fn start(kernel: &Arc<CheckedKernel>, input: &LaunchInput) -> Self {
+    fn start(kernel: &Arc<CheckedKernel>, input: &LaunchInput, is_on_gpu: bool) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let launch = Launch {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             kernel: kernel.clone(),
             header: input.header,
             sub_group_size: input.sub_group_size,
-            objects: Objects::new(kernel, input),
-            clock: AtomicU64::new(1),
+            objects: Objects::new(kernel, input, is_on_gpu),
+            clock: Clock::default(),
             histories: Mutex::default(),
             runners: Mutex::default(),
         };

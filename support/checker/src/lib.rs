@@ -5,6 +5,7 @@
 //! reported when the launch has ended.
 
 mod cells;
+mod clock;
 mod fault;
 mod group;
 mod launch;

@@ -7,7 +7,7 @@ use crate::memory::{Memory, Region};
 use crate::zeros::Zeros;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
-use zeolite_abi::{ArgumentKind, Check};
+use zeolite_abi::{Argument, ArgumentKind, Check};
 use zeolite_check_plan::{Entry, ObjectKind, Plan, Tag, Uses};
 
 #[derive(Default)]
@@ -20,9 +20,6 @@ pub struct Object {
     pub tag: Tag,
     pub is_local: bool,
     pub is_freed: bool,
-    /// Its argument points into the middle of it. The program may have moved that pointer here from
-    /// another allocation, so that its indices need not start at zero.
-    pub may_be_biased: bool,
     region: Option<Arc<Region>>,
     /// The region's shadow, and the object's offset in that.
     pub shadow: Option<(Arc<Zeros>, usize)>,
@@ -35,6 +32,8 @@ pub struct Objects {
     /// For the kernel. It has only its first entry unless some pointer needs the others.
     pub table: Vec<Entry>,
     regions: Arc<[Arc<Region>]>,
+    /// For each argument that may be a pointer, its value. They give names to the table's entries.
+    words: Vec<Option<u64>>,
     /// One for each region, made when it is first used.
     found: Vec<OnceLock<Object>>,
     untraced: Uses,
@@ -66,12 +65,12 @@ impl Object {
         }
     }
 
-    /// Whether an access through a pointer that may be biased lies in some other allocation. If so,
+    /// Whether an access through a [`Tag::BIASED`] pointer lies in some other allocation. If so,
     /// what it writes counts as defined.
     pub fn excuses(&self, offset: u64, bytes: u64, writes: bool) -> bool {
         let (address, memory) = (self.start.wrapping_add(offset), Memory::get());
         let holds = |at: Arc<Region>| !at.is_freed() && address + bytes <= at.start + at.size;
-        let is_elsewhere = self.may_be_biased && memory.find(address).is_some_and(holds);
+        let is_elsewhere = memory.find(address).is_some_and(holds);
         if is_elsewhere && writes {
             memory.write(address, None, bytes);
         }
@@ -111,7 +110,8 @@ fn pointer_object(
             Object { start: word, size: bounds.size, tag, ..object }
         }
         (Some(region), None) => {
-            Object { may_be_biased: word != region.start, ..Object::of_region(&region) }
+            let is_biased = word != region.start && kind != ArgumentKind::Constant;
+            Object { tag: Tag(Tag::BIASED * u64::from(is_biased)), ..Object::of_region(&region) }
         }
         (None, None) => Object { tag: Tag(Tag::UNTRACED), ..Object::default() },
     };
@@ -121,7 +121,7 @@ fn pointer_object(
 }
 
 impl Objects {
-    pub fn new(kernel: &CheckedKernel, input: &LaunchInput) -> Self {
+    pub fn new(kernel: &CheckedKernel, input: &LaunchInput, is_on_gpu: bool) -> Self {
         let plan = &kernel.plan;
         let sized = |size: u64| Object { size, ..Object::default() };
         let describe = |object: &zeolite_check_plan::Object| match object.kind {
@@ -142,10 +142,17 @@ impl Objects {
         let lost = planned.iter().zip(&plan.objects).filter(|(at, _)| at.tag.has(Tag::UNTRACED));
         let lost: Vec<_> = lost.filter(|(object, _)| object.pointer != 0).collect();
         let untraced = lost.iter().fold(plan.untraced, |all, (_, object)| all.with(object.uses));
-        let needs_table = plan.looks_up || !lost.is_empty();
+        let is_biased = planned.iter().any(|object| object.tag.has(Tag::BIASED));
+        let needs_table = plan.looks_up || !lost.is_empty() || is_on_gpu && is_biased;
         let regions = if needs_table { Memory::get().sorted() } else { Arc::default() };
+        let word = |argument: &Argument| {
+            let bytes = input.arguments.get(argument.offset as usize..)?.first_chunk()?;
+            let may_point = argument.size == 8 && argument.kind != ArgumentKind::Local;
+            may_point.then(|| u64::from_ne_bytes(*bytes))
+        };
         let mut this = Self {
             planned,
+            words: kernel.signature.arguments.iter().filter(|_| needs_table).map(word).collect(),
             table: Vec::new(),
             found: regions.iter().map(|_| OnceLock::new()).collect(),
             regions,
@@ -230,6 +237,12 @@ impl Objects {
             object.find_shadow();
             object
         }))
+    }
+
+    /// The first argument that points into an object.
+    pub fn argument_in(&self, object: &Object) -> Option<usize> {
+        let is_inside = |word: u64| word.wrapping_sub(object.start) < object.size;
+        self.words.iter().position(|word| word.is_some_and(is_inside))
     }
 
     /// The entry that `address` lies in or is the end of. If `is_access`, also one that it lies

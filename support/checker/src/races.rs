@@ -121,7 +121,9 @@ impl<'a> Race<'a> {
         let (mut found, own) = (None, self.record.by(item));
         for index in self.indices(address, bytes) {
             let written = Record(self.cells.writes[index].load(Relaxed));
-            if !self.is_settled(written) && written.mode() != Mode::Repeated {
+            // Any of the writes would do for a read, but a late one would undo an atomic write.
+            let is_harmless = written.mode() == Mode::Repeated && own.mode() != Mode::AtomicWrite;
+            if !self.is_settled(written) && !is_harmless {
                 found = found.or(self.conflict(written, item));
             }
             let Some(cell @ [first, second]) = self.cells.others.get(index) else { continue };

@@ -154,8 +154,9 @@ fn describe(launch: &Launch, key: FaultKey, count: u64, example: Example) -> Rep
         _ => None,
     };
     let summary = match (key.fault, example.detail) {
-        (_, Detail::Barrier { arrived, of }) => {
-            format!("{arrived} of the group's {of} work-items reach the barrier")
+        (_, Detail::Barrier { arrived, of, is_sub_group }) => {
+            let group = if is_sub_group { "sub-group" } else { "group" };
+            format!("{arrived} of the {group}'s {of} work-items reach the barrier")
         }
         (Fault::Uninitialised, _) => format!("a value that nothing has written decides {own}"),
         (Fault::Race, _) => format!("nothing orders {own} and {}", sides[1].action),
@@ -252,8 +253,12 @@ fn describe_memory(launch: &Launch, tag: Tag, offset: u64, bytes: u32) -> Memory
         Some(ObjectKind::Variable { name, .. }) => ("the variable".into(), &**name, None),
         Some(ObjectKind::Local { name, .. }) => ("the local variable".into(), &**name, None),
         Some(ObjectKind::Private { .. }) => ("a private variable".into(), "", None),
-        None => match object {
-            Some(object) => (format!("the allocation at {:#x}", object.start), "", None),
+        None => match object.map(|object| (object, launch.objects.argument_in(object))) {
+            Some((_, Some(index))) => {
+                let what = format!("the allocation of argument {index}");
+                (what, &*arguments[index].name, Some(index as u32))
+            }
+            Some((object, None)) => (format!("the allocation at {:#x}", object.start), "", None),
             None => ("a pointer".into(), "", None),
         },
     };
@@ -279,8 +284,9 @@ impl Report {
     /// What it has in common with those that need not be shown again.
     fn place(&self) -> String {
         let of_side = |side: &Side| match side.frames.first() {
-            Some(FrameReport { file: Some(file), line: Some(line), .. }) => {
-                format!("{file}:{line}")
+            Some(FrameReport { file: Some(file), line: Some(line), text, .. }) => {
+                // Every OpenCL program has a file `<source>`.
+                format!("{file}:{line} {text:?}")
             }
             frame => {
                 let name = self.memory.as_ref().and_then(|memory| memory.argument);

@@ -71,7 +71,11 @@ impl Lanes<'_> {
     }
 
     fn items(&self) -> impl Iterator<Item = u64> {
-        lanes(self.mask).map(|lane| self.get(ITEM, lane))
+        self.row(ITEM)
+    }
+
+    fn row(&self, row: usize) -> impl Iterator<Item = u64> {
+        lanes(self.mask).map(move |lane| self.get(row, lane))
     }
 }
 
@@ -133,11 +137,21 @@ pub unsafe extern "C" fn serve(
         }
         Service::Arrive => group.arrive(request.site, lanes.items()),
         Service::Depart => {
-            group.depart(item()).into_iter().for_each(|arrivals| runner.diverged(&arrivals));
+            group.depart(item()).into_iter().for_each(|arrivals| runner.diverged(&arrivals, None));
+        }
+        Service::SubGroupArrive => {
+            if let Some((arrivals, size)) = group.partial_sub_group(request.site, lanes.items()) {
+                runner.diverged(&[arrivals], Some(size));
+            }
         }
         Service::SubGroupBarrier => group.sub_group_barrier(lanes.items()),
         Service::Fence => group.fence(),
-        Service::Acquire => group.acquire(&launch.clock, lanes.items()),
+        Service::Release => {
+            let is_local = |tag| launch.objects.get(Tag(tag)).is_some_and(|object| object.is_local);
+            let is_global = !lanes.row(TAG).all(is_local);
+            group.release(&launch.clock, lanes.row(OFFSET), request.releases, is_global);
+        }
+        Service::Acquire => group.acquire(&launch.clock, lanes.items().zip(lanes.row(OFFSET))),
     }
 }
 
@@ -186,13 +200,17 @@ impl Runner {
             .map_or(WorkItem::Global(item), |group| WorkItem::InGroup { group, local: item })
     }
 
-    fn diverged(&mut self, arrivals: &[Arrivals]) {
+    fn diverged(&mut self, arrivals: &[Arrivals], sub_group_size: Option<u64>) {
         let (first, second) = (arrivals[0], arrivals.get(1));
         let other_site = second.map(|other| other.site);
         let example = Example {
             item: self.name(first.first_item),
             other: second.map(|other| self.name(other.first_item)),
-            detail: Detail::Barrier { arrived: first.count, of: self.group.items },
+            detail: Detail::Barrier {
+                arrived: first.count,
+                of: sub_group_size.unwrap_or(self.group.items),
+                is_sub_group: sub_group_size.is_some(),
+            },
         };
         let key = FaultKey { fault: Fault::DivergentBarrier, site: first.site, other_site };
         self.faults.add(key, 1, example);
@@ -257,7 +275,11 @@ impl Runner {
             } else {
                 let excuses = |object: &Object| object.excuses(offset, bytes.into(), kind.writes());
                 match launch.judge(site, tag, offset) {
-                    Some(_) if launch.objects.get(tag).is_some_and(excuses) => None,
+                    Some(_)
+                        if tag.has(Tag::BIASED) && launch.objects.get(tag).is_some_and(excuses) =>
+                    {
+                        None
+                    }
                     fault => fault.or(Some(Fault::Misaligned)),
                 }
             };
@@ -280,14 +302,6 @@ impl Runner {
             self.watch_object(launch, request, tag, operands, operands.mask);
         } else {
             self.watch_each(launch, request, operands);
-        }
-        if self.has_stamps && request.kind.writes() && request.kind != AccessKind::Write {
-            let is_local = |lane| {
-                let object = launch.objects.get(Tag(operands.get(TAG, lane)));
-                object.is_some_and(|object| object.is_local)
-            };
-            let is_global = !lanes(operands.mask).all(is_local);
-            self.group.release(&launch.clock, request.releases, is_global);
         }
     }
 
@@ -320,7 +334,7 @@ impl Runner {
         mut mask: u64,
     ) {
         let Some(object) = launch.objects.get(tag) else { return };
-        if object.may_be_biased {
+        if tag.has(Tag::BIASED) {
             for lane in lanes(mask) {
                 if operands.get(OFFSET, lane) >= object.reachable() {
                     (operands.rows[RESULT][lane], mask) = (0, mask & !(1 << lane));

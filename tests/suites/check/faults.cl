@@ -62,6 +62,11 @@ kernel void constant_memory(global int* out, constant int* in, Record record) {
     if (G == 4) totals[G] = 1; // fault: out of bounds
 }
 
+kernel void nothing_depends_on_it(global int* in, int one) {
+    int own[4], unused = in[G + 1]; // fault: out of bounds
+    own[3 + one] = 1; // fault: out of bounds
+}
+
 kernel void null_and_freed(global int* out, global int* null, global int* freed) {
     out[G] = null[G]; // fault: out of bounds
     out[G] += freed[G]; // fault: use after free
@@ -116,6 +121,24 @@ kernel void relaxed_flag(global int* out, global atomic_int* in) {
         out[2] = out[0] + out[1]; // fault: data race
 }
 
+kernel void a_lock_for_each(global int* out, global atomic_int* in) {
+    if (L != 0) return;
+    while (atomic_exchange_explicit(in + G, 1, memory_order_acquire)) {}
+    out[0]++; // fault: data race
+    atomic_store_explicit(in + G, 0, memory_order_release);
+}
+
+kernel void cleared_by_all(local int* tile) {
+    if (L < 2) tile[0] = 0; // fault: data race
+    if (L < 2) atomic_inc(tile); // fault: data race
+}
+
+kernel void copy_not_awaited(global int* out, global int* in, local int* tile) {
+    event_t copied = async_work_group_copy(tile, in, 64, 0); // fault: data race
+    out[G] = tile[L]; // fault: data race
+    wait_group_events(1, &copied);
+}
+
 kernel void unset_private(global int* out, global int* in) {
     int flag, own[4];
     if (G > 3) flag = in[G];
@@ -130,6 +153,18 @@ kernel void unset_shared(global int* out, global int* fresh, local int* tile) {
     BARRIER;
     for (int trip = 0; trip < tile[L] % 2; trip++) out[G]++; // fault: uninitialised
     out[G] = (float)fresh[G] * 2 > 1 ? 3 : 4; // fault: uninitialised
+}
+
+kernel void unset_in_another(global int* out, global int* fresh) {
+    if (L > 0) fresh[G] = 1;
+    if (sub_group_broadcast(fresh[G], 1) > 0) out[G] = 1;
+    if (sub_group_broadcast(fresh[G], 0) > 0) out[G] = 2; // fault: uninitialised
+    if (work_group_reduce_add(fresh[G]) > 0) out[G] = 3; // fault: uninitialised
+}
+
+kernel void divergent_sub_group(int one) {
+    if (get_sub_group_id() == one) sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+    if (L % 2 == one) sub_group_barrier(CLK_LOCAL_MEM_FENCE); // fault: divergent barrier
 }
 
 kernel void divergent(global int* out) {
@@ -157,8 +192,8 @@ kernel void neighbouring_bytes(global char* out, local char* tile) {
 }
 
 kernel void one_component_each(global int2* out) {
-    if (G % 2) out[G / 2].x = G;
-    else out[G / 2].y = G;
+    if (G % 2) out[G / 2].x += G;
+    else out[G / 2].y += G;
 }
 
 kernel void all_write_the_same(global int* out) { out[0] = 1; }
@@ -179,6 +214,19 @@ kernel void under_a_lock(global int* out, global atomic_int* in) {
             atomic_store_explicit(in, 0, memory_order_release);
             done = true;
         }
+}
+
+kernel void handed_on_twice(global int* out, global atomic_int* in) {
+    if (G == 0) {
+        out[0] = 1;
+        atomic_store(in, 1);
+    } else if (G == 64) {
+        while (!atomic_load(in)) {}
+        atomic_store(in + 1, 1);
+    } else if (G == 127) {
+        while (!atomic_load(in + 1)) {}
+        out[0]++;
+    }
 }
 
 kernel void adds_by_exchanging(global int* out) {

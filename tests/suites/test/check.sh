@@ -24,15 +24,16 @@ printf '# On purpose.\nraces rac*\nall <source>:1\n' >"$WORK/suppressions"
 reports 0 '' --check --check-suppress "$WORK/suppressions"
 if "$DIST/bin/zeolite" run --check -- sh -c 'exit 3'; then die "the program's status is lost"; else [ $? = 3 ]; fi
 
-# A kernel that counts on warps keeps its results, even beside a loop that the checks have changed.
+# A kernel that counts on warps keeps its results, even beside loops that the checks have changed.
 cat >"$WORK/two.cl" <<'END'
-kernel void warps(global int* out) {
+kernel void warps(global int* out, global int* in) {
     volatile local int tile[64];
     int id = get_local_id(0), seen = *out, expected;
     tile[id] = -1;
     barrier(CLK_LOCAL_MEM_FENCE);
     do seen = atomic_cmpxchg(out, expected = seen, seen + get_sub_group_size());
     while (seen != expected);
+    while (atomic_inc(in) < 500) {}
     tile[id] = id;
     if (tile[id ^ 16] != (id ^ 16)) out[1000] = 1;
 }

@@ -255,7 +255,7 @@ impl Emitter<'_> {
                 let condition = self.scalar(*condition);
                 let [yes, no] = [&edges[0], &edges[1]].map(|edge| self.edge(edge));
                 let [cold_yes, cold_no] =
-                    [0, 1].map(|n| self.f.blocks[edges[n].target].hint == Hint::Cold);
+                    [0, 1].map(|n| self.f.blocks[edges[n].target].hint.is_cold());
                 let likely = (cold_yes != cold_no).then_some(cold_no);
                 self.w.biased_branch(condition, (yes.0, &yes.1), (no.0, &no.1), likely);
             }

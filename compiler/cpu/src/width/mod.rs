@@ -211,7 +211,7 @@ fn hottest_blocks(
             .predecessors(block)
             .iter()
             .filter(|&&from| !layout.is_back_edge(from, block));
-        if f.blocks[block].hint == Hint::Cold
+        if f.blocks[block].hint.is_cold()
             || block != f.entry() && earlier.all(|&from| cold.contains(from))
         {
             cold.insert(block);

@@ -27,8 +27,9 @@ pub fn parse_op(text: &str) -> Option<Op> {
 
 fn simple_ops() -> impl Iterator<Item = Op> {
     use Op::*;
-    [Fma, Select, PtrAdd, Shuffle, Ballot, GroupBroadcast, AnyLane, SetMask, Decides, Check]
+    [Fma, Select, PtrAdd, Shuffle, Ballot, GroupBroadcast, AnyLane, SetMask]
         .into_iter()
+        .chain([Decides, KeepAlive, Check])
         .chain(crate::Builtin::all().map(Builtin))
         .chain(UnOp::ALL.iter().copied().map(Unary))
         .chain(BinOp::ALL.iter().copied().map(Binary))

@@ -215,7 +215,7 @@ impl<'a> Emitter<'a> {
                 self.w.jump(self.label(edge.target), &args);
             }
             Terminator::Branch(condition, [yes, no]) => {
-                let is_cold = |edge: &Edge| self.f.blocks[edge.target].hint == Hint::Cold;
+                let is_cold = |edge: &Edge| self.f.blocks[edge.target].hint.is_cold();
                 let likely = (is_cold(yes) != is_cold(no)).then_some(is_cold(no));
                 let (condition, yes_args, no_args) =
                     (self.get(*condition), self.all(&yes.args), self.all(&no.args));

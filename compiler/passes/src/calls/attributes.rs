@@ -57,7 +57,7 @@ fn of_instruction(f: &Function, inst: Value) -> CallAttributes {
         }
         (Op::SurfaceStore(_), _) => CallAttributes { pure: false, ..ALL },
         (Op::Check, _) => CallAttributes { pure: false, uniform: false, ..ALL },
-        (Op::Decides, _) => CallAttributes { pure: false, ..ALL },
+        (Op::Decides | Op::KeepAlive, _) => CallAttributes { pure: false, ..ALL },
         (op, _) if op.has_effect() => CallAttributes { non_convergent: true, ..Default::default() },
         _ => ALL,
     }

@@ -288,7 +288,7 @@ fn inline_call(
     work: &mut Vec<Block>,
 ) -> Values {
     let Prepared { body, inlines_more, .. } = callee;
-    let cold = b.f.blocks[b.block].hint == Hint::Cold;
+    let cold = b.f.blocks[b.block].hint.is_cold();
     if *inlines_more {
         let start = b.f.add_block(&[]);
         b.jump(start, &[]);

@@ -71,8 +71,7 @@ impl Converter<'_> {
     /// A branch's target, if it is short and has no other way in.
     fn arm(&self, from: Block, target: Block) -> Option<Arm> {
         let (data, loops) = (&self.f.blocks[target], &self.flow.loops);
-        let is_plain =
-            self.entries[target] == 1 && data.params.is_empty() && data.hint != Hint::Cold;
+        let is_plain = self.entries[target] == 1 && data.params.is_empty() && !data.hint.is_cold();
         if !is_plain
             || data.insts.len() > MAX_ARM_SIZE
             || loops.innermost(target) != loops.innermost(from)
@@ -152,7 +151,7 @@ impl Converter<'_> {
 
         // The join is taken in at once, so that a branch around this one may be converted too.
         let join = &self.f.blocks[edge.target];
-        let is_small = join.insts.len() <= BUDGET as usize && join.hint != Hint::Cold;
+        let is_small = join.insts.len() <= BUDGET as usize && !join.hint.is_cold();
         if self.entries[edge.target] == 1 && is_small {
             join.params
                 .iter()

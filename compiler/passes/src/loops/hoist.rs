@@ -37,7 +37,7 @@ pub fn hoist_invariants(f: &mut Function, module: &Module, config: &PassConfig) 
     let mut hoisted = SecondaryMap::<Loop, usize>::new();
     let mut changed = false;
     for &block in &flow.cfg.order {
-        if flow.loops.innermost(block).is_none() || f.blocks[block].hint == Hint::Cold {
+        if flow.loops.innermost(block).is_none() || f.blocks[block].hint.is_cold() {
             continue;
         }
         for inst in std::mem::take(&mut f.blocks[block].insts) {

@@ -55,7 +55,7 @@ fn choose(
     let mut waits = EntitySet::new();
     for (id, data) in &flow.loops.all {
         let budget = match f.blocks[data.header].hint {
-            Hint::NoUnroll | Hint::Cold => 0,
+            Hint::NoUnroll | Hint::Cold | Hint::Check => 0,
             _ if counters.indexes_array(id) => budgets.array,
             Hint::Unroll => budgets.hinted,
             _ if config.is_tuned_for_cpu() && counters.scales_local_id(f, flow, id) => {

@@ -28,6 +28,7 @@ impl Simplifier<'_> {
             {
                 !access.volatile
             }
+            (Op::KeepAlive, &[value]) => !matches!(self.f.op(value), Op::Load(_)),
             (Op::Copy(access), &[to, from, _]) if to == from => !access.volatile,
             (Op::Copy(_) | Op::Fill(_), &[.., size]) => self.f.as_const(size) == Some(0),
             _ => false,

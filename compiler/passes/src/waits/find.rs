@@ -2,6 +2,7 @@
 //!
 //! A loop that is wrongly taken for one only costs time.
 
+use super::unchecked::without_checks;
 use crate::canonicalize_loops;
 use zeolite_ir::analysis::{Cfg, Dominators, Loop, Loops};
 use zeolite_ir::*;
@@ -28,11 +29,13 @@ pub fn find_waits(f: &mut Function) -> Vec<Wait> {
         return Vec::new();
     }
     canonicalize_loops(f);
+    let unchecked = without_checks(f, &Cfg::new(f));
+    let f = unchecked.as_ref().unwrap_or(f);
     let cfg = Cfg::new(f);
     let dominators = Dominators::new(&cfg);
     let loops = Loops::new(&cfg, &dominators);
     let used = cfg.used_values(f);
-    let search = Search { f, cfg: &cfg, homes: cfg.homes(f), dominators, loops: &loops, used };
+    let search = Search { f, homes: cfg.homes(f), dominators, loops: &loops, used };
     loops.all.keys().filter_map(|id| search.as_wait(id)).collect()
 }
 
@@ -59,7 +62,6 @@ fn is_shared_load(f: &Function, inst: Value) -> bool {
 
 struct Search<'a> {
     f: &'a Function,
-    cfg: &'a Cfg,
     homes: SecondaryMap<Value, Option<Block>>,
     dominators: Dominators,
     loops: &'a Loops,
@@ -207,19 +209,7 @@ impl Search<'_> {
     fn bits_of(&self, value: Value) -> Value {
         match self.f.view(value) {
             (Op::Cast(CastOp::Bits), &[source]) => self.bits_of(source),
-            _ => self.checked_access(value).unwrap_or(value),
+            _ => value,
         }
-    }
-
-    /// Under `--check`, what an access reads joins the zero that stands in for it if it is refused.
-    fn checked_access(&self, value: Value) -> Option<Value> {
-        zeolite_settings::get().check?;
-        let (f, home) = (self.f, self.homes[value]?);
-        let index = f.blocks[home].params.iter().position(|&param| param == value)?;
-        let is_header = self.loops.all.values().any(|data| data.header == home);
-        let inputs = self.cfg.incoming(f, home).map(|(_, edge)| edge.args[index]);
-        let mut inputs = inputs.filter(|&input| f.as_const(input) != Some(0));
-        let access = inputs.next().filter(|&first| inputs.all(|other| other == first))?;
-        (!is_header && matches!(f.op(access), Op::Load(_) | Op::Atomic(..))).then_some(access)
     }
 }

@@ -8,6 +8,7 @@
 mod find;
 mod regions;
 mod suspend;
+mod unchecked;
 
 pub use find::{Wait, find_waits};
 

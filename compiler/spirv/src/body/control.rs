@@ -162,7 +162,7 @@ impl<'m> Body<'_, 'm> {
     }
 
     fn note_decision(&mut self, value: Value) {
-        if self.reader.options.marks_branches {
+        if self.reader.options.for_checks {
             self.b.inst(zeolite_ir::Op::Decides, Type::Void, &[value]);
         }
     }

@@ -124,13 +124,18 @@ impl Body<'_, '_> {
         let (to, from) = (self.writable(to)?, self.pointer(from)?);
         let (count, stride) =
             (self.scalar_as(count, Type::I64)?, self.scalar_as(stride, Type::I64)?);
-        let (first, step) = if scope == Scope::Group {
+        let (mut first, step) = if scope == Scope::Group {
             (self.linear_local_id(), self.volume(Builtin::GroupSize))
         } else {
             let own = self.b.builtin(Builtin::SubGroupLocalId);
             let size = self.b.builtin(Builtin::SubGroupSize);
             (self.b.resize(Type::I64, own, false), self.b.resize(Type::I64, size, false))
         };
+        if self.reader.options.for_checks {
+            // A work-item that uses its own element too early then races with another.
+            let last = self.b.binary_imm(ir::BinOp::Sub, step, 1);
+            first = self.b.sub(last, first);
+        }
 
         let header = self.b.f.add_block(&[Type::I64]);
         let [round, done] = [(); 2].map(|()| self.b.f.add_block(&[]));
