@@ -180,6 +180,18 @@ impl Lsc {
         Lengths { addresses, data, response }
     }
 
+    fn has_operation(&self, platform: &Platform) -> bool {
+        use AtomicOp::*;
+        let LscOp::Atomic { op, .. } = self.op else { return true };
+        match (self.surface == Surface::Local, self.data, op) {
+            (true, _, FloatAdd | FloatSubtract)
+            | (_, DataSize::D16U32, FloatAdd | FloatSubtract) => false,
+            (true, DataSize::D64, _) => op == CompareExchange && platform.has_qwords,
+            (false, DataSize::D64, FloatAdd | FloatSubtract) => platform.has_doubles,
+            _ => true,
+        }
+    }
+
     fn exists(&self, platform: &Platform) -> bool {
         let is_wide = matches!(self.data, DataSize::D32 | DataSize::D64);
         let is_atomic = matches!(self.op, LscOp::Atomic { .. });
@@ -191,7 +203,13 @@ impl Lsc {
             Elements::Components(mask) => self.data == DataSize::D32 && mask != 0,
             Elements::Transposed(_) => is_wide && self.lanes == 1,
         };
+        let registers =
+            usize::from(self.lanes) * self.data.register_bytes() / platform.register_bytes;
+        let is_short = matches!(self.elements, Elements::Transposed(_))
+            || self.elements.count() * registers.max(1) <= 8;
         has_shape
+            && is_short
+            && self.has_operation(platform)
             && self.lanes <= platform.message_channels
             && (platform.has_lsc_offsets || self.offset == 0)
             && self.offset % self.data.memory_bytes() as i32 == 0
@@ -265,7 +283,8 @@ impl Descriptor {
         if opcode == FENCE {
             let (scope, flush) = (word.get(SCOPE), word.get(FLUSH));
             let (scope, flush) = (Scope::from_code(scope)?, Flush::from_code(flush)?);
-            return Some(Message::LscFence(LscFence { unit: self.unit, scope, flush }));
+            let exists = self.unit != Unit::Local || (scope, flush) == (Scope::Group, Flush::None);
+            return exists.then_some(Message::LscFence(LscFence { unit: self.unit, scope, flush }));
         }
         let (data, cache) =
             (DataSize::from_code(word.get(DATA_SIZE))?, Cache(word.get(CACHE) as u8));

@@ -1,5 +1,6 @@
 //! `send`: takes a message from the registers to its shared unit.
 
+use super::scoreboard::InFlight;
 use super::windows::element;
 use super::{Group, Thread, ThreadStatus, lanes_of};
 use crate::{Fault, Result, ensure};
@@ -169,6 +170,14 @@ impl Thread {
             Message::Block2d(block) => exchange.block_2d(group, &block, size)?,
             Message::Fence { .. } | Message::LscFence(_) => {
                 std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+                if let Message::Fence { local: true, .. }
+                | Message::LscFence(LscFence { unit: Unit::Local, .. }) = message
+                {
+                    group.local.fence(self.slot);
+                }
+                if let (Message::LscFence(_), Some(in_flight)) = (message, &mut self.in_flight) {
+                    in_flight.mark_fence();
+                }
             }
             Message::Barrier => self.signal(element(addresses, 2, 4) as u32, group)?,
             Message::EndOfThread => {
@@ -187,7 +196,7 @@ impl Thread {
     }
 
     /// `barrier` is dword 2 of the message to the gateway.
-    fn signal(&mut self, barrier: u32, group: &Group) -> Result<()> {
+    fn signal(&mut self, barrier: u32, group: &mut Group) -> Result<()> {
         let [number, kind, producers, consumers] = barrier.to_le_bytes();
         let (id, count) = match self.platform.barrier_id_mask {
             0 => {
@@ -201,6 +210,11 @@ impl Thread {
         };
         ensure!(group.barrier_id == Some(id), "the group was not given barrier {id}");
         ensure!(self.signalled.replace(count).is_none(), "the thread signals its barrier twice");
+        ensure!(
+            !self.in_flight.as_ref().is_some_and(InFlight::has_fence),
+            "the thread signals its barrier before its fence has replied"
+        );
+        group.local.barrier(self.slot);
         Ok(())
     }
 }

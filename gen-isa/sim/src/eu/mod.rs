@@ -8,6 +8,7 @@ mod flow;
 mod format;
 mod group;
 mod kernel;
+mod local_memory;
 mod lsc;
 mod macros;
 mod messages;
@@ -29,9 +30,10 @@ use scoreboard::{InFlight, Usage};
 
 pub use group::synchronize;
 pub use kernel::DecodedKernel;
+pub use local_memory::LocalMemory;
 
 /// What registers and local memory hold at first, so that a read before any write shows.
-pub const UNWRITTEN: u8 = 0xCD;
+const UNWRITTEN: u8 = 0xCD;
 
 /// One value per channel of an instruction.
 type Lanes<T = u64> = [T; 32];
@@ -60,7 +62,7 @@ pub struct Group<'a> {
     /// `None` if the launch asked for no barrier.
     pub barrier_id: Option<u32>,
     pub dirty: DirtyLines<'a>,
-    pub local: Vec<u8>,
+    pub local: LocalMemory,
 }
 
 pub struct ThreadStart<'a> {

@@ -103,6 +103,7 @@ struct Holder {
     token: u8,
     usage: Usage,
     has_read_sources: bool,
+    is_fence: bool,
 }
 
 pub struct InFlight {
@@ -157,11 +158,25 @@ impl InFlight {
                 unfinished.push_front(if takes_effect { usage } else { idle(usage) });
             }
             (_, Some((TokenUse::Take, token))) if takes_effect => {
-                self.holders.push(Holder { token, usage, has_read_sources: false });
+                self.holders.push(Holder {
+                    token,
+                    usage,
+                    has_read_sources: false,
+                    is_fence: false,
+                });
             }
             _ => {}
         }
         Ok(())
+    }
+
+    /// The message that has just been issued is a fence.
+    pub fn mark_fence(&mut self) {
+        self.holders.last_mut().into_iter().for_each(|holder| holder.is_fence = true);
+    }
+
+    pub fn has_fence(&self) -> bool {
+        self.holders.iter().any(|holder| holder.is_fence)
     }
 
     /// A jump that is taken outlasts the in-order pipe. Intel's compiler counts on that.

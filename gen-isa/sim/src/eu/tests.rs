@@ -15,6 +15,8 @@ struct Pages([u8; MEMORY_BYTES]);
 struct Bench {
     part: &'static Part,
     systolic: bool,
+    /// For each instruction, before the next.
+    waits: bool,
     memory: Box<Pages>,
     threads: Vec<Thread>,
 }
@@ -37,7 +39,13 @@ impl Bench {
         };
         let mut memory = Box::new(Pages([0; _]));
         memory.0[DATA..].iter_mut().enumerate().for_each(|(at, byte)| *byte = at as u8);
-        Self { part, systolic: true, memory, threads: (0..threads).map(start).collect() }
+        Self {
+            part,
+            systolic: true,
+            waits: true,
+            memory,
+            threads: (0..threads).map(start).collect(),
+        }
     }
 
     fn registers(&mut self, thread: usize, first: u8) -> &mut [u8] {
@@ -65,7 +73,7 @@ impl Bench {
         Instruction::new(Channels::unmasked(lanes), Operation::Send(send.unwrap()))
     }
 
-    /// Waits for each instruction, and ends the threads after the last.
+    /// Ends the threads after the last instruction.
     fn run(&mut self, instructions: &[Instruction]) -> Result<()> {
         let platform = self.part.platform;
         let mut wait =
@@ -77,7 +85,11 @@ impl Bench {
             if platform.needs_token(&instruction) {
                 instruction.waits.token.get_or_insert((TokenUse::Take, 0));
             }
-            code.extend([instruction, wait].iter().flat_map(|one| platform.encode(one)));
+            code.extend(
+                [instruction, wait][..1 + usize::from(self.waits)]
+                    .iter()
+                    .flat_map(|one| platform.encode(one)),
+            );
         }
         self.memory.0[..code.len()].copy_from_slice(&code);
         let (host, size) = (self.memory.0.as_mut_ptr() as u64, MEMORY_BYTES as u64);
@@ -106,8 +118,9 @@ impl Bench {
             scratch_bytes: 0,
             barrier_id: Some(0),
             dirty: DirtyLines::new(&memory),
-            local: vec![0; 1024],
+            local: LocalMemory::new(platform, 1024),
         };
+        group.local.start_group();
         let mut kernel = DecodedKernel::new(0);
         loop {
             self.threads
@@ -216,6 +229,41 @@ fn a_barrier_counts_its_threads() {
     run(3).unwrap();
     assert_fault(run(2), "3 threads signal a barrier for 2");
     assert_fault(run(4), "never reaches");
+}
+
+#[test]
+fn a_barrier_orders_local_memory_only_after_a_fence() {
+    let store = access(LscOp::Store, Surface::Local, DataSize::D32, Elements::Vector(1));
+    let fence = LscFence { unit: Unit::Local, scope: Scope::Group, flush: Flush::None };
+    let run = |fences: &[Message], waits: bool| {
+        let mut bench = Bench { waits, ..Bench::new(&ARC_B580, 2) };
+        let before = [&[Message::Lsc(store)], fences, &[Message::Barrier]].concat();
+        let mut code: Vec<_> = before.into_iter().map(|message| bench.send(message)).collect();
+        for (token, message) in (1..).zip(&mut code) {
+            message.waits.token = Some((TokenUse::Take, token));
+        }
+        code.push(Instruction::new(Channels::SCALAR, Operation::Wait));
+        code.push(bench.send(load(Surface::Local, DataSize::D32, Elements::Vector(1))));
+        bench.set(1, &[0, 0, 0x0202_0000]).run(&code)
+    };
+    run(&[Message::LscFence(fence)], true).unwrap();
+    assert_fault(run(&[Message::LscFence(fence)], false), "before its fence has replied");
+    assert_fault(run(&[], true), "had no fence before its barrier");
+}
+
+#[test]
+fn a_kernel_may_widen_its_dispatch_mask() {
+    let set = |channels, place, bits| {
+        let value = [Source::Immediate { ty: Type::UD, bits }];
+        let alu = Alu::new(AluOp::Mov, Destination::new(place, Type::UD), &value);
+        Instruction::new(channels, Operation::Alu(alu))
+    };
+    let mask =
+        |bits| set(Channels::SCALAR, Place::Arf { kind: Arf::State, number: 0, byte: 8 }, bits);
+    let fill = |register| set(Channels::masked(2), XE_HPG.register(register), 0);
+    let mut bench = Bench::new(&ARC_A750, 1);
+    bench.run(&[mask(1), fill(5), mask(3), fill(6)]).unwrap();
+    assert_eq!([5, 6].map(|register| bench.registers(0, register)[4]), [UNWRITTEN, 0]);
 }
 
 #[test]

@@ -4,8 +4,6 @@ use super::Group;
 use crate::{Fault, Result, bits, ensure, state};
 use gen_isa::{Access, Surface};
 
-/// Local memory decodes no more address bits than this; Intel's compiler tags pointers above.
-const LOCAL_ADDRESS_MASK: u64 = 0xFF_FFFF;
 const SURFACE_TYPE_BUFFER: u32 = 4;
 const SURFACE_TYPE_SCRATCH: u32 = 6;
 const SURFACE_TYPE_NULL: u32 = 7;
@@ -34,12 +32,13 @@ pub enum Window {
         base: u64,
         size: u64,
     },
-    Local,
+    /// As the thread in this slot sees it.
+    Local(u32),
 }
 
 enum Location {
     Memory(u64),
-    Local(usize),
+    Local { slot: u32 },
     OutOfBounds,
 }
 
@@ -53,7 +52,7 @@ impl Group<'_> {
     ) -> Result<Window> {
         let fields = match surface {
             Surface::Flat => return Ok(Window::Flat),
-            Surface::Local => return Ok(Window::Local),
+            Surface::Local => return Ok(Window::Local(slot)),
             Surface::General => {
                 let offset = header.map_or(0, |header| element(header, 5, 4) & !0x3FF);
                 return Ok(Window::General { offset });
@@ -94,14 +93,7 @@ impl Group<'_> {
                 );
                 Location::Memory(base + address)
             }
-            Window::Local => {
-                let (offset, size) = ((address & LOCAL_ADDRESS_MASK) as usize, self.local.len());
-                ensure!(
-                    offset + length <= size,
-                    "{offset:#x} is outside the {size} bytes of local memory"
-                );
-                Location::Local(offset)
-            }
+            Window::Local(slot) => Location::Local { slot },
         })
     }
 
@@ -120,12 +112,10 @@ impl Group<'_> {
                 self.memory.write(address, bytes)?;
                 self.dirty.note(address, bytes)?;
             }
-            (Location::Local(at), Access::Read) => {
-                bytes.copy_from_slice(&self.local[at..][..length])
+            (Location::Local { slot }, Access::Read) => {
+                bytes.copy_from_slice(self.local.read(slot, address, length)?);
             }
-            (Location::Local(at), Access::Write) => {
-                self.local[at..][..length].copy_from_slice(bytes)
-            }
+            (Location::Local { slot }, Access::Write) => self.local.write(slot, address, bytes)?,
             (Location::OutOfBounds, _) => bytes.fill(0),
         }
         Ok(())
@@ -170,9 +160,10 @@ impl Group<'_> {
                 self.dirty.note(address, &change(old).to_le_bytes()[..bytes])?;
                 Ok(old)
             }
-            Location::Local(at) => {
-                let old = element(&self.local[at..], 0, bytes);
-                self.local[at..][..bytes].copy_from_slice(&change(old).to_le_bytes()[..bytes]);
+            Location::Local { .. } => {
+                let word = self.local.word(address, bytes)?;
+                let old = element(word, 0, bytes);
+                word.copy_from_slice(&change(old).to_le_bytes()[..bytes]);
                 Ok(old)
             }
             Location::OutOfBounds => Ok(0),

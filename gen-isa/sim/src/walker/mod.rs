@@ -5,7 +5,7 @@ pub mod compute;
 pub mod gpgpu;
 
 use crate::cache::DirtyLines;
-use crate::eu::{self, DecodedKernel, Group, Thread, UNWRITTEN};
+use crate::eu::{self, DecodedKernel, Group, LocalMemory, Thread};
 use crate::memory::GpuAddressSpace;
 use crate::preemption::Preemption;
 use crate::state::PipelineState;
@@ -72,11 +72,11 @@ impl Launch {
             scratch_bytes: self.scratch_bytes,
             barrier_id: self.barrier_id,
             dirty: DirtyLines::new(memory),
-            local: vec![0; self.local_bytes],
+            local: LocalMemory::new(state.part.platform, self.local_bytes),
         };
         let mut preemption = Preemption::new(state, self.preempts_within_threads)?;
         for id in self.groups() {
-            group.local.fill(UNWRITTEN);
+            group.local.start_group();
             let mut threads = start_group(id);
             run_group(&mut threads, &mut program, &mut group, watchdog)
                 .map_err(|fault| fault.within(format_args!("group {id:?}")))?;
