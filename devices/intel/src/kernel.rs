@@ -6,7 +6,7 @@ use zeolite_abi::{GenCode, KernelCode, MachineCode};
 use zeolite_hal::{Error, Kernel, Launch, Result, RunTime};
 
 /// The instruction cache reads ahead, so this much past the code must be mapped too.
-const PREFETCH_BYTES: usize = 512;
+const PREFETCH_BYTES: usize = 4096;
 
 pub struct GenKernel {
     pub buffer: OwnBuffer,

@@ -1,92 +1,125 @@
-//! A context of the kernel driver, and the buffers that its launches need.
+//! A context of the kernel driver, and the buffers that its batches need.
+//!
+//! A batch's buffer holds its results, then its state, and then its commands.
 
-use crate::batch::{self, BatchBuilder};
-use crate::commands::Scratch;
+use crate::commands::{Commands, Places};
 use crate::gpu::IntelGpu;
-use crate::kernel::GenKernel;
-use crate::kernel_driver::{Batch, Binding, Context};
+use crate::kernel_driver::{Batch, Binding, Context, EngineClass};
 use crate::memory::{OwnBuffer, PAGE_BYTES};
+use std::ops::Range;
 use std::sync::Arc;
-use zeolite_abi::GEN_PRIVATE_WINDOW;
-use zeolite_hal::{Error, Launch, Result, Span};
+use zeolite_hal::{Error, Result, Span};
 use zeolite_process::lock;
 
-/// An offset of zero would mean that there is no scratch space.
-const SCRATCH_OFFSET: u32 = PAGE_BYTES as u32;
+/// The offsets of the qwords that the GPU writes: two timestamps, a one when all is done, and the
+/// kernel driver's fence.
+pub const STARTED: u64 = 0;
+pub const ENDED: u64 = 8;
+const DONE: u64 = 16;
+const FENCE: u64 = 24;
+/// Of every kind of state.
+pub const ALIGNMENT: usize = 64;
 /// The command streamer reads ahead, so this much past a batch must be mapped too.
-const PREFETCH_BYTES: usize = 512;
+const PREFETCH_BYTES: usize = 2048;
 
-pub struct LaunchQueue {
-    gpu: Arc<IntelGpu>,
-    context: Box<dyn Context>,
-    /// For batches. No launch is using them.
-    spare: Vec<OwnBuffer>,
-    /// Launches run one after another, so they share it.
-    scratch: Option<Arc<OwnBuffer>>,
+/// The start of a batch's buffer, as it is built.
+pub struct StateHeap {
+    pub address: u64,
+    pub bytes: Vec<u8>,
 }
 
-/// A launch that the GPU has been given. It must go to [`LaunchQueue::finish`].
+impl StateHeap {
+    /// Returns the offset.
+    pub fn place(&mut self, bytes: impl IntoIterator<Item = u8>, alignment: usize) -> u32 {
+        let offset = self.bytes.len().next_multiple_of(alignment);
+        self.bytes.resize(offset, 0);
+        self.bytes.extend(bytes);
+        offset as u32
+    }
+
+    pub fn place_dwords(&mut self, dwords: &[u32]) -> u32 {
+        self.place(dwords.iter().flat_map(|dword| dword.to_le_bytes()), ALIGNMENT)
+    }
+}
+
+pub struct Queue {
+    gpu: Arc<IntelGpu>,
+    engine: EngineClass,
+    context: Box<dyn Context>,
+    /// For batches. None of them is in use.
+    spare: Vec<OwnBuffer>,
+    /// For the writes that fences and workarounds make.
+    sink: OwnBuffer,
+}
+
+/// A batch that the GPU has been given. It must go to [`Queue::finish`].
 pub struct Submitted {
     batch: Batch,
     buffer: OwnBuffer,
-    _scratch: Option<Arc<OwnBuffer>>,
 }
 
-impl LaunchQueue {
-    pub fn new(gpu: Arc<IntelGpu>) -> Result<Self> {
-        let context = gpu.driver.clone().create_context()?;
-        Ok(Self { gpu, context, spare: Vec::new(), scratch: None })
+impl Queue {
+    pub fn new(gpu: Arc<IntelGpu>, engine: EngineClass) -> Result<Self> {
+        let sink = OwnBuffer::new(&gpu, PAGE_BYTES as usize)?;
+        let context = gpu.driver.clone().create_context(engine)?;
+        Ok(Self { gpu, engine, context, spare: Vec::new(), sink })
     }
 
+    /// Queues what `build` writes, whose length must not depend on the heap's address. The batch
+    /// sees our `own` buffers, and the application's memory in `ranges`.
+    ///
     /// # Safety
-    /// The launch, and the memory that its kernel reaches, are valid until it is finished.
-    pub unsafe fn submit(&mut self, launch: &Launch) -> Result<Submitted> {
+    /// All that the commands reach is valid until the batch is finished.
+    pub unsafe fn submit(
+        &mut self,
+        mut own: Vec<Binding>,
+        ranges: &[Range<u64>],
+        build: impl Fn(&mut StateHeap, &mut Commands),
+    ) -> Result<Submitted> {
         let gpu = &*self.gpu;
-        let code = launch.kernel_as::<GenKernel>()?;
-        let mut own = vec![code.buffer.binding()];
-        let scratch = (code.machine.scratch_bytes > 0).then(|| Scratch {
-            offset: SCRATCH_OFFSET,
-            bytes_per_thread: code.machine.scratch_bytes.max(1024).next_power_of_two(),
-        });
-        if let Some(Scratch { offset, bytes_per_thread }) = scratch {
-            let bytes = bytes_per_thread as usize * gpu.thread_ids as usize;
-            let kept = self.scratch.take().filter(|buffer| buffer.holds(bytes));
-            let buffer = kept.map_or_else(|| OwnBuffer::new(gpu, bytes).map(Arc::new), Ok)?;
-            let address = GEN_PRIVATE_WINDOW + u64::from(offset);
-            own.push(Binding { address, ..self.scratch.insert(buffer).binding() });
+        let contents = |address| {
+            let mut heap = StateHeap { address, bytes: vec![0; ALIGNMENT] };
+            let places = Places { done: address + DONE, sink: self.sink.address() };
+            let mut commands = Commands::new(gpu.generation, self.engine, places);
+            build(&mut heap, &mut commands);
+            (heap.place_dwords(&commands.end()), heap.bytes)
+        };
+        let mut buffer = self.spare.pop().map_or_else(|| OwnBuffer::new(gpu, 1), Ok)?;
+        let (mut offset, mut bytes) = contents(buffer.address());
+        if !buffer.holds(bytes.len() + PREFETCH_BYTES) {
+            buffer = OwnBuffer::new(gpu, bytes.len() + PREFETCH_BYTES)?;
+            (offset, bytes) = contents(buffer.address());
         }
+        buffer.bytes()[..bytes.len()].copy_from_slice(&bytes);
+        let (length, fence) = (bytes.len() as u32 - offset, buffer.address() + FENCE);
+        let batch = Batch { buffer: buffer.binding(), offset, length, fence };
 
-        let builder = BatchBuilder { gpu, code, launch, scratch };
-        let mut buffer = self.spare.pop().map_or_else(|| OwnBuffer::new(gpu, PAGE_BYTES), Ok)?;
-        let mut contents = builder.build(buffer.binding().address);
-        let needed = contents.bytes.len() + PREFETCH_BYTES;
-        if !buffer.holds(needed) {
-            buffer = OwnBuffer::new(gpu, needed)?;
-            contents = builder.build(buffer.binding().address);
+        // The lock keeps every listed page mapped until the kernel has taken hold of it.
+        let residency = (!gpu.driver.has_one_address_space()).then(|| lock(&gpu.residency));
+        if let Some(residency) = &residency {
+            own.extend(ranges.iter().flat_map(|range| residency.bindings(range.clone())));
+            own.push(self.sink.binding());
+            own.sort_unstable_by_key(|binding| binding.address);
+            own.dedup();
         }
-        buffer.bytes()[..contents.bytes.len()].copy_from_slice(&contents.bytes);
-        let length = (contents.bytes.len() - contents.start) as u32;
-        let batch = Batch { buffer: buffer.binding(), offset: contents.start as u32, length };
-
-        // The lock keeps every bound page mapped until the kernel has taken hold of it.
-        let mut residency = lock(&gpu.residency);
-        own.extend(residency.bindings(&gpu.driver)?);
-        // SAFETY: the result keeps our own buffers; the caller vouches for the rest.
+        // SAFETY: the result keeps the batch's buffer; the caller vouches for the rest.
         unsafe { self.context.submit(batch, &own) }?;
-        Ok(Submitted { batch, buffer, _scratch: self.scratch.clone() })
+        Ok(Submitted { batch, buffer })
     }
 
-    /// Waits for a launch to end.
-    pub fn finish(&mut self, mut launch: Submitted) -> Result<Span> {
-        self.context.wait(launch.batch)?;
-        let results = launch.buffer.bytes().as_chunks::<8>().0;
-        let [started, ended, done] = [batch::STARTED, batch::ENDED, batch::DONE]
-            .map(|offset| u64::from_le_bytes(results[offset / 8]));
-        self.spare.push(launch.buffer);
+    /// Waits for a batch to end. The span is that of its timestamps.
+    pub fn finish(&mut self, mut submitted: Submitted) -> Result<Span> {
+        // SAFETY: the buffer is still here.
+        unsafe { self.context.wait(submitted.batch) }?;
+        let results = submitted.buffer.bytes().as_chunks::<8>().0;
+        let [started, ended, done] =
+            [STARTED, ENDED, DONE].map(|offset| u64::from_le_bytes(results[offset as usize / 8]));
+        self.spare.push(submitted.buffer);
         if done == 0 {
-            return Err(Error::Lost(match self.context.is_victim() {
-                true => "the GPU was reset because of another program".into(),
-                false => "a kernel hung or faulted, and the GPU was reset".into(),
+            return Err(Error::Lost(match (self.context.is_victim(), self.engine) {
+                (true, _) => "the GPU was reset because of another program".into(),
+                (_, EngineClass::Copy) => "a copy faulted, and the GPU was reset".into(),
+                _ => "a kernel hung or faulted, and the GPU was reset".into(),
             }));
         }
         Ok(Span { start: self.gpu.nanoseconds(started), end: self.gpu.nanoseconds(ended) })

@@ -1,7 +1,8 @@
-//! In-order streams. Each has a thread, which submits its launches and does its copies.
+//! In-order streams. Each has a thread, which submits its launches and waits for its copies.
 
+use crate::copier::Copiers;
 use crate::gpu::IntelGpu;
-use crate::queue::{LaunchQueue, Submitted};
+use crate::launches::{LaunchQueue, SubmittedLaunch};
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
@@ -15,19 +16,21 @@ const MAX_IN_FLIGHT: usize = 8;
 
 pub struct GenStream {
     gpu: Arc<IntelGpu>,
+    copiers: Arc<Copiers>,
     /// `None` until there is work. The thread ends when this is dropped.
     queue: Mutex<Option<Sender<Work>>>,
 }
 
 impl GenStream {
-    pub fn new(gpu: Arc<IntelGpu>) -> Self {
-        Self { gpu, queue: Mutex::new(None) }
+    pub fn new(gpu: Arc<IntelGpu>, copiers: Arc<Copiers>) -> Self {
+        Self { gpu, copiers, queue: Mutex::new(None) }
     }
 
     fn start(&self) -> Option<Sender<Work>> {
         let (sender, receiver) = channel();
         let submitter = Submitter {
             gpu: self.gpu.clone(),
+            copiers: self.copiers.clone(),
             launches: None,
             in_flight: VecDeque::new(),
             lost: None,
@@ -58,9 +61,10 @@ impl Stream for GenStream {
 
 struct Submitter {
     gpu: Arc<IntelGpu>,
+    copiers: Arc<Copiers>,
     launches: Option<LaunchQueue>,
     /// The oldest first.
-    in_flight: VecDeque<(Work, Submitted)>,
+    in_flight: VecDeque<(Work, SubmittedLaunch)>,
     lost: Option<Error>,
 }
 
@@ -93,14 +97,14 @@ impl Submitter {
         let outcome = match self.lost.clone().or(refusal) {
             Some(error) => Err(error),
             // SAFETY: as above.
-            None => unsafe { self.run_on_host(&work.operation, work.timed) },
+            None => unsafe { self.run_now(&work.operation, work.timed) },
         };
         self.complete(work, outcome);
     }
 
     /// # Safety
     /// As for [`LaunchQueue::submit`].
-    unsafe fn submit(&mut self, launch: &Launch) -> Result<Submitted> {
+    unsafe fn submit(&mut self, launch: &Launch) -> Result<SubmittedLaunch> {
         let queue = self.launches.take().map_or_else(|| LaunchQueue::new(self.gpu.clone()), Ok)?;
         // SAFETY: the caller's promise.
         unsafe { self.launches.insert(queue).submit(launch) }
@@ -128,7 +132,7 @@ impl Submitter {
 
     /// # Safety
     /// The memory that the operation reaches is valid.
-    unsafe fn run_on_host(&self, operation: &Operation, timed: bool) -> Result<Span> {
+    unsafe fn run_now(&self, operation: &Operation, timed: bool) -> Result<Span> {
         let gpu = &self.gpu;
         let now = || if timed { gpu.now() } else { Ok(0) };
         let start = now()?;
@@ -136,32 +140,13 @@ impl Submitter {
             // This device makes no operations of its own.
             Operation::Marker | Operation::Native(_) => {}
             Operation::Launch(_) => unreachable!("a launch is submitted or refused"),
-            Operation::Copy(transfer) => {
-                for (to, from) in (0..transfer.row_count()).map(|row| transfer.row(row)) {
-                    // SAFETY: the caller's promise.
-                    unsafe { copy(to, from, transfer.extent[0]) };
-                }
-            }
             // SAFETY: the caller's promise.
-            Operation::Fill { to, size, pattern } => unsafe { fill(*to, *size, pattern) },
+            Operation::Copy(transfer) => unsafe { self.copiers.copy(transfer) }?,
+            // SAFETY: the caller's promise.
+            Operation::Fill { to, size, pattern } => {
+                unsafe { self.copiers.fill(*to, *size, pattern) }?
+            }
         }
         Ok(Span { start, end: now()? })
-    }
-}
-
-/// # Safety
-/// Both ranges are valid host memory.
-pub unsafe fn copy(to: u64, from: u64, size: u64) {
-    // SAFETY: the caller's promise.
-    unsafe { std::ptr::copy(from as *const u8, to as *mut u8, size as usize) }
-}
-
-/// # Safety
-/// The range is valid host memory.
-unsafe fn fill(to: u64, size: u64, pattern: &[u8]) {
-    let page = pattern.repeat(crate::memory::PAGE_BYTES / pattern.len());
-    for done in (0..size).step_by(page.len()) {
-        // SAFETY: the piece lies in the range, and is no longer than the page.
-        unsafe { copy(to + done, page.as_ptr() as u64, (size - done).min(page.len() as u64)) };
     }
 }

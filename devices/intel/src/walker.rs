@@ -1,14 +1,16 @@
 //! Cuts a grid into parts whose groups have one size, and makes each part's payload.
 
+use crate::batch::BatchBuilder;
+use crate::generation::Walker;
 use crate::kernel::GenKernel;
 use crate::memory::PAGE_BYTES;
 use std::ops::Range;
-use zeolite_abi::{EXTENT_LIMIT, GenInput, GenThreadInput, PlacedGenInput};
+use zeolite_abi::{
+    EXTENT_LIMIT, GEN_INLINE_BYTES, GenCode, GenInput, GenThreadInput, PlacedGenInput,
+};
 use zeolite_hal::Launch;
 
-pub const REGISTER_BYTES: usize = 32;
-
-/// What one `GPGPU_WALKER` runs.
+/// What one walker runs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct GridPart {
     first_group: [u64; 3],
@@ -44,12 +46,15 @@ fn argument(launch: &Launch, offset: u32) -> u64 {
 
 /// The addresses of [`GenSurface::Around`](zeolite_abi::GenSurface::Around).
 pub fn window(launch: &Launch, offset: u32) -> Range<u64> {
-    let (pointer, reach, page) = (argument(launch, offset), EXTENT_LIMIT, PAGE_BYTES as u64);
+    let (pointer, reach, page) = (argument(launch, offset), EXTENT_LIMIT, PAGE_BYTES);
     let start = pointer.saturating_sub(reach) / page * page;
     start..start.saturating_add((2 * reach).next_multiple_of(page) + page)
 }
 
 pub struct Payload {
+    /// What a `COMPUTE_WALKER` carries itself.
+    pub inline: [u8; GEN_INLINE_BYTES],
+    /// The cross-thread data, then each thread's own.
     pub bytes: Vec<u8>,
     pub cross_thread_bytes: usize,
     pub per_thread_bytes: usize,
@@ -64,19 +69,23 @@ impl GridPart {
         self.items().div_ceil(code.lanes)
     }
 
-    pub fn payload(&self, code: &GenKernel, launch: &Launch) -> Payload {
+    pub fn payload(&self, batch: &BatchBuilder) -> Payload {
+        let (code, generation) = (batch.code, batch.gpu.generation);
         // Each section has at least one register, so that the walker has something to load.
         let pad = |bytes: &mut Vec<u8>, start: usize| {
-            bytes.resize(bytes.len().max(start + 1).next_multiple_of(REGISTER_BYTES), 0);
+            bytes.resize(bytes.len().max(start + 1).next_multiple_of(generation.register_bytes), 0);
         };
-        let mut bytes = Vec::new();
+        let (mut bytes, mut inline) = (Vec::new(), [0; GEN_INLINE_BYTES]);
         for &PlacedGenInput { input, offset, bytes: size } in &code.machine.inputs {
             let place = usize::from(offset)..usize::from(offset) + usize::from(size);
             bytes.resize(bytes.len().max(place.end), 0);
-            bytes[place]
-                .copy_from_slice(&self.input(input, code, launch).to_le_bytes()[..size.into()]);
+            bytes[place].copy_from_slice(&self.input(input, batch).to_le_bytes()[..size.into()]);
         }
         pad(&mut bytes, 0);
+        if let Walker::Compute(_) = generation.walker {
+            inline.copy_from_slice(bytes.drain(..GEN_INLINE_BYTES).as_slice());
+            bytes.resize(GenCode::indirect_input_bytes(&code.machine.inputs), 0);
+        }
         let cross_thread_bytes = bytes.len();
         for thread in 0..self.threads(code) {
             for &input in &code.machine.thread_inputs {
@@ -86,10 +95,11 @@ impl GridPart {
             }
         }
         let per_thread_bytes = (bytes.len() - cross_thread_bytes) / self.threads(code) as usize;
-        Payload { bytes, cross_thread_bytes, per_thread_bytes }
+        Payload { inline, bytes, cross_thread_bytes, per_thread_bytes }
     }
 
-    fn input(&self, input: GenInput, code: &GenKernel, launch: &Launch) -> u64 {
+    fn input(&self, input: GenInput, batch: &BatchBuilder) -> u64 {
+        let BatchBuilder { code, launch, scratch, .. } = *batch;
         let header = &launch.header;
         match input {
             GenInput::Literal(bits) => bits,
@@ -113,9 +123,8 @@ impl GridPart {
             GenInput::Variables => header.variables,
             GenInput::PrintBuffer => header.print_buffer,
             GenInput::SpillBytes => code.machine.spill_bytes.into(),
-            GenInput::ScratchOffset | GenInput::ScratchPitch => {
-                unreachable!("these GPUs give a thread its scratch space in `r0`")
-            }
+            GenInput::ScratchOffset => scratch.map_or(0, |scratch| scratch.offset.into()),
+            GenInput::ScratchPitch => scratch.map_or(0, |scratch| scratch.bytes_per_thread.into()),
         }
     }
 

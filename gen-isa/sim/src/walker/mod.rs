@@ -88,7 +88,8 @@ impl Launch {
 
     /// The first surface's state, without its address and size.
     fn surface_modes(&self, state: &PipelineState, memory: &GpuAddressSpace) -> Option<[u32; 6]> {
-        if bits(self.descriptor[4], 4, 0) == 0 {
+        let is_pooled = state.binding_tables.is_some() && self.binding_table != 0;
+        if bits(self.descriptor[4], 4, 0) == 0 && !is_pooled {
             return None;
         }
         let surface = state.surface(memory, self.binding_table, 0).ok()?;
