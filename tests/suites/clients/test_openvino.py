@@ -82,3 +82,31 @@ def test_threads_compile_a_dynamic_batch_at_once() -> None:
     models = {name: make_model(name, ov.Dimension(1, 16)) for name in NETWORKS}
     with ThreadPoolExecutor(len(models)) as pool:
         list(pool.map(run, models))
+
+
+def convolution(x: Any) -> Any:
+    return op.convolution(x, weights(32, 32, 3, 3), [1, 1], [1, 1], [1, 1], [1, 1])
+
+
+# The sizes leave remainders, for which the generated code has paths of its own.
+GENERATED: dict[str, tuple[Callable[[Any], Any], list[int]]] = {
+    "convolution": (convolution, [1, 32, 12, 12]),
+    "matmul": (lambda x: op.matmul(x, weights(128, 96), False, False), [40, 128]),
+}
+
+
+@pytest.mark.parametrize("precision, bound", [("f32", 1e-5), ("f16", 2e-3), ("bf16", 2e-2)])
+@pytest.mark.parametrize("name", GENERATED)
+def test_machine_code_from_onednn(name: str, precision: str, bound: float) -> None:
+    core = ov.Core()
+    if "GPU_HW_MATMUL" not in core.get_property("GPU", "OPTIMIZATION_CAPABILITIES"):
+        pytest.skip("OpenVINO uses oneDNN only on Intel's GPUs with matrix units")
+    network, shape = GENERATED[name]
+    x = op.parameter(shape, np.float32)
+    model = ov.Model([network(x)], [x])
+    gpu = core.compile_model(model, "GPU", {"INFERENCE_PRECISION_HINT": precision})
+    steps = gpu.get_runtime_model().get_ordered_ops()
+    assert any(step.get_rt_info()["primitiveType"].astype(str).startswith("jit:") for step in steps)
+    values = RANDOM.normal(size=shape).astype(np.float32)
+    expected = core.compile_model(model, "CPU", SINGLE_PRECISION)(values)[0]
+    np.testing.assert_allclose(gpu(values)[0], expected, atol=bound * np.abs(expected).max())
