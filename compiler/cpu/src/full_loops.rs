@@ -18,7 +18,8 @@ pub fn introduce(f: &mut Function, lanes: u32) {
         let Terminator::Branch(condition, _) = f.blocks[layout.latch(id)].terminator else {
             return false;
         };
-        let is_affine = |&operand: &Value| strides.affine(operand).is_some_and(|a| !a.is_guess());
+        // A bound such as `min(start + length, n)` is a guess, and mostly a good one.
+        let is_affine = |&operand: &Value| strides.affine(operand).is_some();
         let size: usize = data.blocks.iter().map(|&block| f.blocks[block].insts.len()).sum();
         uniformity.is_divergent(id)
             && layout.parent(data.header).is_some_and(|before| !uniformity.is_partial(before))

@@ -23,6 +23,7 @@ mod privatize;
 mod regions;
 mod retries;
 mod row_walks;
+mod selected;
 mod spaces;
 mod stack;
 mod storage;
@@ -113,10 +114,10 @@ fn prepare(
     let packed = warps::pack_sub_groups(&mut kernel, signature);
     let signature = packed.as_ref().map_or(signature, |packed| &packed.signature);
     let config = PassConfig::new(signature, Target::Cpu(target), variant);
-    let mut usage = Usage::of(&kernel);
-    if config.group_size == Some([1; 3]) {
-        usage.drop_barriers(kernel.body_mut());
-    }
+    let usage = match config.group_size {
+        Some([1, 1, 1]) => Usage::of_single_items(&mut kernel),
+        _ => Usage::of(&kernel),
+    };
     let small = SmallObjects::hold_throughout(&kernel, &config);
     let body = kernel.body_mut();
     let specializable = passes::specializable_arguments(body, &config);
@@ -133,22 +134,21 @@ fn prepare(
         }
         mapping.choose_lanes(&kernel, &usage);
     }
-    let body = kernel.body_mut();
-    if mapping.tuned
-        && mapping.lanes > 1
-        && narrow::narrow_indices(body, &config, mapping.axis.unwrap_or(0))
-    {
+    let lanes = mapping.lanes;
+    let config = PassConfig { sub_group_size: Some(loop_lanes.unwrap_or(lanes)), ..config };
+    let (body, axis) = (kernel.body_mut(), mapping.axis.unwrap_or(0));
+    let privatized = PrivatizedAtomics::introduce(body, module, &config);
+    let has_new_addresses = mapping.tuned
+        && lanes > 1
+        && selected::split_loads(body, axis) | narrow::narrow_indices(body, &config, axis);
+    if privatized.is_some() || has_new_addresses {
         passes::simplify_with(body, module, &config);
         passes::canonicalize_loops(body);
     }
-    descriptors::read_as_arguments(body, signature);
-    let lanes = mapping.lanes;
-    let config = PassConfig { sub_group_size: Some(loop_lanes.unwrap_or(lanes)), ..config };
-    let privatized = PrivatizedAtomics::introduce(kernel.body_mut(), module, &config);
-    if privatized.is_some() {
-        passes::simplify_with(kernel.body_mut(), module, &config);
-        passes::canonicalize_loops(kernel.body_mut());
+    if loop_lanes.is_some() {
+        iterations::make_atomics_once(body);
     }
+    descriptors::read_as_arguments(body, signature);
     let private_bytes = private::widen_slots(&mut kernel, lanes)?;
     let stack = Stack::attach(&mut kernel);
     let body = kernel.take_body();

@@ -111,7 +111,9 @@ impl Mapping {
             return;
         }
         self.lanes = if usage.may_assume_warps {
-            WARP
+            let items =
+                self.group_size.map_or(WARP, |size| size.into_iter().fold(1, u32::saturating_mul));
+            items.clamp(8, WARP).next_power_of_two()
         } else if usage.may_wait && kernel.private_bytes() >= STATE_MACHINE_BYTES {
             1
         } else {

@@ -14,8 +14,9 @@ use zeolite_simd::Strides;
 
 /// How far into an index the operations are narrowed. What lies beyond is truncated.
 const MAX_DEPTH: u32 = 8;
-/// The size of a small object leaves this much room below 2 GiB.
-const MAX_DISPLACEMENT: u64 = 1 << 19;
+/// The size of a small object leaves this much room below 2 GiB. An index that is scaled has more.
+const MAX_BYTE_DISPLACEMENT: u64 = 1 << 19;
+const MAX_DISPLACEMENT: u64 = 1 << 30;
 
 /// Returns whether it changed anything.
 pub fn narrow_indices(f: &mut Function, config: &PassConfig, axis: u8) -> bool {
@@ -60,10 +61,16 @@ impl Sum {
         }
         let last = sum.terms.first()?;
         let is_narrow = last.extension.is_some() && strides.is_uniform(last.base);
+        let limit = if sum.shift() == 0 { MAX_BYTE_DISPLACEMENT } else { MAX_DISPLACEMENT };
         let is_small = f.ty(sum.root) == f.ty(address)
             && object_limit(f, config, sum.root).is_some()
-            && sum.displacement.unsigned_abs() <= MAX_DISPLACEMENT;
+            && sum.displacement.unsigned_abs() <= limit;
         (is_small && !is_narrow && strides.is_uniform(sum.root)).then_some(sum)
+    }
+
+    /// The logarithm of the scale that all the terms share.
+    fn shift(&self) -> u32 {
+        self.terms.iter().map(|term| term.scale.trailing_zeros()).min().unwrap_or(0)
     }
 }
 
@@ -74,7 +81,7 @@ struct Narrower<'f> {
 
 impl Narrower<'_> {
     fn address(&mut self, sum: &Sum) -> Value {
-        let shift = sum.terms.iter().map(|term| term.scale.trailing_zeros()).min().unwrap_or(0);
+        let shift = sum.shift();
         let mut total = self.b.i32(0);
         for term in sum.terms.iter().rev() {
             let index = term.index.expect("a term has one");

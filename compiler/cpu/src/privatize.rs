@@ -21,6 +21,7 @@ pub struct PrivatizedAtomics {
     op: BinOp,
     ty: Type,
     scope: Scope,
+    lanes: u32,
 }
 
 impl PrivatizedAtomics {
@@ -61,7 +62,7 @@ impl PrivatizedAtomics {
         let (buffer, ty) = (f.pointer_root(f.args(first)[0]), f.ty(first));
         let argument = f.params().iter().position(|&param| param == buffer)?;
         let (table, data) = module.globals.iter().rfind(|(_, data)| data.name == GROUP_SCRATCH)?;
-        let privatized = Self { argument, table, op, ty, scope };
+        let privatized = Self { argument, table, op, ty, scope, lanes: config.sub_group_size? };
         privatized.identity()?;
 
         let used = cfg.used_values(f);
@@ -105,15 +106,15 @@ impl PrivatizedAtomics {
         regrouping_identity(self.merging_op(), self.ty)
     }
 
-    pub fn clear(&self, b: &mut Builder, table: Value, lanes: u32) {
-        self.for_each_counter(b, lanes, |b, offset, identity| {
+    pub fn clear(&self, b: &mut Builder, table: Value) {
+        self.for_each_counter(b, |b, offset, identity| {
             let counter = b.ptr_add(table, offset);
             b.store(counter, identity);
         });
     }
 
-    pub fn add_in(&self, b: &mut Builder, table: Value, buffer: Value, lanes: u32) {
-        self.for_each_counter(b, lanes, |b, offset, identity| {
+    pub fn add_in(&self, b: &mut Builder, table: Value, buffer: Value) {
+        self.for_each_counter(b, |b, offset, identity| {
             let counter = b.ptr_add(table, offset);
             let bits = b.load(self.ty.to_int(), counter);
             let changed = b.compare(Cond::Ne, bits, identity);
@@ -132,12 +133,7 @@ impl PrivatizedAtomics {
     }
 
     /// `body` gets a counter's offset, and the bits of one that is untouched.
-    fn for_each_counter(
-        &self,
-        b: &mut Builder,
-        lanes: u32,
-        body: impl Fn(&mut Builder, Value, Value),
-    ) {
+    fn for_each_counter(&self, b: &mut Builder, body: impl Fn(&mut Builder, Value, Value)) {
         let (size, zero) = (u64::from(self.ty.bytes()), b.i64(0));
         let identity =
             b.constant(self.ty.to_int(), self.identity().expect("`find` has checked it"));
@@ -149,7 +145,7 @@ impl PrivatizedAtomics {
             let own = b.binary_imm(BinOp::Mul, lane, size);
             let offset = b.add(state[0], own);
             body(b, offset, identity);
-            let next = b.binary_imm(BinOp::Add, state[0], size * u64::from(lanes));
+            let next = b.binary_imm(BinOp::Add, state[0], size * u64::from(self.lanes));
             (Values::from_slice(&[next]), b.compare_imm(Cond::ULt, next, TABLE_BYTES))
         });
         b.inst(Op::Barrier(Scope::SubGroup), Type::Void, &[]);

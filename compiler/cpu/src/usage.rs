@@ -23,14 +23,20 @@ pub struct Usage {
 
 impl Usage {
     /// For groups of one work-item. What is left of a barrier only keeps accesses in order.
-    pub fn drop_barriers(&mut self, f: &mut Function) {
-        for inst in f.values.values_mut().filter(|inst| matches!(inst.op, Op::Barrier(_))) {
+    pub fn of_single_items(kernel: &mut OptimizedKernel) -> Self {
+        let usage = Self::find(kernel, false);
+        let insts = kernel.body_mut().values.values_mut();
+        for inst in insts.filter(|inst| matches!(inst.op, Op::Barrier(_))) {
             inst.op = Op::Barrier(Scope::SubGroup);
         }
-        self.has_barriers = false;
+        Self { has_barriers: false, may_assume_warps: false, ..usage }
     }
 
     pub fn of(kernel: &OptimizedKernel) -> Self {
+        Self::find(kernel, true)
+    }
+
+    fn find(kernel: &OptimizedKernel, has_neighbours: bool) -> Self {
         use Builtin::*;
         let f = kernel.body();
         let cfg = Cfg::new(f);
@@ -64,8 +70,9 @@ impl Usage {
             uses_local |= f.args(inst).iter().any(|&arg| f.ty(arg) == Type::Ptr(Space::Local));
         }
         // Code written for GPUs counts on a sub-group's lock step in place of a barrier.
-        usage.sees_sub_groups |= uses_local && !usage.has_barriers;
-        usage.sees_groups |= usage.has_barriers || usage.sees_sub_groups || usage.may_wait;
+        usage.sees_sub_groups |= has_neighbours && uses_local && !usage.has_barriers;
+        usage.sees_groups |=
+            uses_local || usage.has_barriers || usage.sees_sub_groups || usage.may_wait;
         usage
     }
 }

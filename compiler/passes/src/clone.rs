@@ -116,7 +116,7 @@ impl<'s> Cloner<'s> {
         terminator
     }
 
-    fn operand(&mut self, f: &mut Function, value: Value) -> Value {
+    pub fn operand(&mut self, f: &mut Function, value: Value) -> Value {
         let (None, Some(source)) = (self.values[value], self.source) else {
             return self.values[value].unwrap_or(value);
         };

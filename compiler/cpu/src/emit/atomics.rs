@@ -41,14 +41,21 @@ impl Emitter<'_> {
             Atomic { op, ty: self.scalar_type(typed), ordering: (!own_memory).then_some(ordering) };
         let wanted = self.used.contains(inst).then(|| self.vector_type(typed));
 
+        let is_once = std::mem::take(&mut self.is_once);
         if self.lanes == 1 {
             let operands: Vec<_> = operands.iter().map(|&operand| self.scalar(operand)).collect();
             return self.one_atomic(atomic, self.scalar(address), &operands);
         }
-        if std::mem::take(&mut self.is_once) {
+        if is_once {
             let args: Vec<_> = args.iter().map(|&arg| self.at_lane(arg, LANE_ZERO)).collect();
-            let old = self.exchange_unless_stale(atomic, args[0], &args[1..]);
-            return Some(self.w.splat(old, self.lanes));
+            let old = match op {
+                AtomicOp::CompareExchange => {
+                    self.exchange_unless_stale(atomic, args[0], &args[1..])
+                }
+                _ => self.one_atomic(atomic, args[0], &args[1..]).filter(|_| wanted.is_some())?,
+            };
+            let is_uniform = self.strides.is_uniform(inst);
+            return Some(if is_uniform { old } else { self.w.splat(old, self.lanes) });
         }
         if self.pattern(address) == Pattern::Uniform {
             let address = self.scalar(address);
@@ -95,7 +102,7 @@ impl Emitter<'_> {
         let make = |e: &mut Self, op, operands| {
             e.one_atomic(Atomic { op, ..atomic }, address, operands).expect("it gives a value")
         };
-        if atomic.op != AtomicOp::CompareExchange || atomic.ordering.is_none() {
+        if atomic.ordering.is_none() {
             return make(self, atomic.op, operands);
         }
         let seen = make(self, AtomicOp::Load, &[]);

@@ -116,14 +116,26 @@ impl Emitter<'_> {
         let all_first = self.w.splat(first, self.lanes);
         let expected = self.w.binary("add", all_first, at.index.ty.ramp(0, step));
         let as_expected = self.w.compare("icmp eq", at.index, expected);
-        let mut holds = self.in_all_active(as_expected);
+        let holds = self.in_all_active(as_expected);
+        Some(self.unless_wrapping(at, first, step, holds))
+    }
+
+    /// Adds to `holds` that indices which rise by `step` from `first` do not wrap. Returns that, and
+    /// lane 0's address.
+    pub fn unless_wrapping(
+        &mut self,
+        at: Indexed,
+        first: Operand,
+        step: i64,
+        mut holds: Operand,
+    ) -> (Operand, Operand) {
         if first.ty == Ty::I32 && step != 0 {
             let last =
                 first.ty.constant((i64::from(i32::MAX) - step * i64::from(self.lanes)) as u64);
             let cannot_wrap = self.w.compare("icmp sle", first, last);
             holds = self.w.binary("and", holds, cannot_wrap);
         }
-        Some((holds, self.w.index(at.base, first, at.scale)))
+        (holds, self.w.index(at.base, first, at.scale))
     }
 
     pub fn load(&mut self, inst: Value, access: Access) -> Operand {
@@ -153,6 +165,17 @@ impl Emitter<'_> {
                 if let Some(butterfly) = self.butterfly(address, at, ty) {
                     let permuted = |e: &mut Self| e.load_butterfly(&butterfly, ty);
                     return self.mostly(butterfly.holds, ty, permuted, gather);
+                }
+                if let Some(index) = self.linear_index(address)
+                    && let Some((is_dense, start)) = self.test_step(at, index, size)
+                    && let Some((is_same, _)) = self.test_step(at, index, 0)
+                {
+                    let other = |e: &mut Self| {
+                        let same = |e: &mut Self| vec![e.load_along(ty, start, 0)];
+                        e.either(is_same, None, &[ty], same, |e| vec![gather(e)])
+                    };
+                    let dense = |e: &mut Self| vec![e.load_along(ty, start, size)];
+                    return self.either(is_dense, None, &[ty], dense, other)[0];
                 }
                 if let Some(stride) = self.stride_to_test(address, size)
                     && (stride == 0 || stride == size)
@@ -220,6 +243,11 @@ impl Emitter<'_> {
         let scatter = |e: &mut Self| e.scatter(at, values);
         if let Some(butterfly) = self.butterfly(address, at, values.ty) {
             self.mostly_do(butterfly.holds, |e| e.store_butterfly(&butterfly, values), scatter);
+        } else if let Some(index) = self.linear_index(address)
+            && let Some((is_dense, start)) = self.test_step(at, index, size)
+        {
+            let dense = no_values(|e: &mut Self| e.store_contiguous(start, values, mask));
+            self.either(is_dense, None, &[], dense, no_values(scatter));
         } else if self.stride_to_test(address, size) == Some(size)
             && let Some((holds, start)) = self.test_stride(at, size)
         {

@@ -13,6 +13,7 @@ mod elementwise;
 mod estimates;
 mod gather;
 mod lanes;
+mod linear;
 mod masks;
 mod memory;
 mod multiply;

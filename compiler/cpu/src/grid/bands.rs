@@ -258,6 +258,7 @@ impl<'a> Band<'a> {
 
     fn copy(&self, b: &mut Builder, inst: Value, rows: &mut [RegionCopier], row: usize) {
         let new = match row < self.copies_of(inst) {
+            true if self.loops.loaded.iter().any(|&(load, _)| load == inst) => return,
             true => copy_inst(self.loops.region, inst, b, &mut rows[row]),
             false => rows[0].read(b, inst),
         };

@@ -26,6 +26,7 @@ impl<'a> RegionCopier<'a> {
         for (&param, &argument) in loops.region.params().iter().zip(&loops.arguments) {
             values[param] = Some(argument);
         }
+        loops.loaded.iter().for_each(|&(load, value)| values[load] = Some(value));
         Self { loops, item, values, same_as: FxHashMap::default(), done: None }
     }
 

@@ -5,7 +5,7 @@ use super::ids;
 use super::inline::RegionCopier;
 use super::row::Row;
 use super::{Grid, GroupVariable};
-use crate::guards::Guards;
+use crate::guards::{Guards, early_loads};
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 
@@ -20,6 +20,8 @@ pub struct ItemIdsLoops<'a> {
     pub order: Vec<Block>,
     /// What the region's parameters are, but for the frame.
     pub arguments: Vec<Value>,
+    /// The loads that have been made for the whole group, each with what it gave.
+    pub loaded: Vec<(Value, Value)>,
     pub guards: Guards,
     pub copy_unmasked: bool,
 }
@@ -53,7 +55,12 @@ impl Grid<'_> {
         let has_gaps = self.mapping.tuned || self.regions.functions.len() > 1;
         if let Some(axis) = self.mapping.axis.filter(|_| as_one && !is_idle && has_gaps) {
             let length = b.f.as_const(self.group.size[usize::from(axis)]);
-            loops.guards = Guards::find(region, axis, self.mapping.lanes, length.unwrap_or(0));
+            let loads = if self.mapping.tuned { early_loads(region) } else { Vec::new() };
+            let item = loops.first_item(b, first_item);
+            let mut copier = RegionCopier::new(&loops, item);
+            loops.loaded = loads.iter().map(|&load| (load, copier.evaluate(b, load))).collect();
+            loops.guards =
+                Guards::find(region, &loads, axis, self.mapping.lanes, length.unwrap_or(0));
         }
 
         if let Some(vector) = self.only_vector {
@@ -93,6 +100,7 @@ impl Grid<'_> {
             successors,
             order: cfg.order,
             arguments,
+            loaded: Vec::new(),
             guards: Guards::default(),
             copy_unmasked: false,
         }

@@ -53,7 +53,7 @@ pub fn build(
     let privatized =
         privatized.and_then(|privatized| Some((privatized, globals[privatized.table]?)));
     if let Some((privatized, table)) = privatized {
-        privatized.clear(&mut b, table, mapping.lanes);
+        privatized.clear(&mut b, table);
     }
     let [x, y, z] = launch.group_numbered(&mut b, first);
     b.repeat(&[count, x, y, z], |b, state| {
@@ -72,7 +72,7 @@ pub fn build(
         (Values::from_slice(&[left, x, y, z]), b.compare_imm(Cond::Ne, left, 0))
     });
     if let Some((privatized, table)) = privatized {
-        privatized.add_in(&mut b, table, arguments[privatized.argument], mapping.lanes);
+        privatized.add_in(&mut b, table, arguments[privatized.argument]);
     }
     b.ret(&[]);
     Ok((f, arenas))

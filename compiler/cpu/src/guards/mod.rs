@@ -2,10 +2,12 @@
 //! `id < n`, and the clamps and special cases at the edges of a stencil.
 
 mod conditions;
+mod early_loads;
 mod edges;
 mod slopes;
 
 pub use conditions::{Comparison, Condition, Division, Divisor, Relation};
+pub use early_loads::early_loads;
 pub use slopes::{MAX_ROW_SPAN, Slopes, is_argument_field};
 
 use crate::axis;
@@ -66,11 +68,12 @@ struct Branch {
 
 impl Guards {
     /// `axis` is the dimension that a row runs along. `row_length` is zero if it is not known.
-    pub fn find(f: &Function, axis: u8, lanes: u32, row_length: u64) -> Self {
+    /// The `loaded` values are known at the start; see [`early_loads`].
+    pub fn find(f: &Function, loaded: &[Value], axis: u8, lanes: u32, row_length: u64) -> Self {
         let cfg = Cfg::new(f);
         let dominators = Dominators::new(&cfg);
         let loops = Loops::new(&cfg, &dominators);
-        let kinds = monotonicity(f, &cfg, axis);
+        let kinds = monotonicity(f, &cfg, loaded, axis);
         let branches = weigh_branches(f, &cfg, &dominators, &loops, &kinds);
 
         let mut guards = Self { slopes: Slopes::new(&kinds), ..Self::default() };

@@ -19,6 +19,7 @@ pub enum Monotonicity {
 pub fn monotonicity(
     f: &Function,
     cfg: &Cfg,
+    loaded: &[Value],
     axis: u8,
 ) -> SecondaryMap<Value, Option<Monotonicity>> {
     use BinOp::*;
@@ -29,6 +30,10 @@ pub fn monotonicity(
         .chain(f.params().iter().rev().skip(1).copied())
         .for_each(|value| monotonicity[value] = Some(Monotonicity::Invariant));
     for inst in cfg.insts(f) {
+        if loaded.contains(&inst) {
+            monotonicity[inst] = Some(Monotonicity::Invariant);
+            continue;
+        }
         let (op, args) = f.view(inst);
         let of_args: Option<Vec<Monotonicity>> =
             args.iter().map(|&arg| monotonicity[arg]).collect();

@@ -13,7 +13,7 @@ use crate::usage::Usage;
 use rustc_hash::FxHashSet;
 use trip::{Trip, cost};
 use zeolite_abi::CpuIsa;
-use zeolite_ir::analysis::{Cfg, Inductions, Loop, Step};
+use zeolite_ir::analysis::{Cfg, Dominators, Inductions, Loop, Loops, Step};
 use zeolite_ir::*;
 use zeolite_passes::OptimizedKernel;
 use zeolite_simd::{Layout, Strides, Uniformity};
@@ -48,7 +48,8 @@ pub fn best_lanes(kernel: &OptimizedKernel, usage: &Usage, mapping: Mapping) -> 
     let callees = kernel.callees().map(|(_, data)| (work(&data.body), &data.body));
     let callees: Vec<(u32, &Function)> = callees.collect();
     let Some(&(_, largest)) = callees.iter().max_by_key(|(work, _)| work) else {
-        return best_lanes_for(kernel.body(), &[], usage, mapping);
+        let lanes = best_lanes_for(kernel.body(), &[], usage, mapping);
+        return lanes.min(lanes_between_roles(kernel.body(), mapping));
     };
     let (own, called) = (work(kernel.body()), callees.iter().map(|(work, _)| work).sum::<u32>());
     let lanes = if 4 * called < own {
@@ -61,6 +62,43 @@ pub fn best_lanes(kernel: &OptimizedKernel, usage: &Usage, mapping: Mapping) -> 
     };
     let is_costly = !mapping.tuned && own + called > MAX_WIDENED_WORK;
     lanes.clamp(8, if is_costly { native_lanes(isa) } else { u32::MAX })
+}
+
+/// Where the two halves of a group do different work, as under `if (id < 16) ... else ...`, the most
+/// lanes that keep them in separate vectors.
+fn lanes_between_roles(f: &Function, mapping: Mapping) -> u32 {
+    let cfg = Cfg::new(f);
+    let dominators = Dominators::new(&cfg);
+    let loops = Loops::new(&cfg, &dominators);
+    let mut work = SecondaryMap::<Block, usize>::new();
+    for &block in cfg.order.iter().rev() {
+        work[block] += f.blocks[block].insts.len() << (3 * loops.depth(block)).min(24);
+        dominators.parent(block).into_iter().for_each(|parent| work[parent] += work[block]);
+    }
+    let id = Op::Builtin(Builtin::LocalId(mapping.axis.unwrap_or(0)));
+    let is_id = |value: Value| match f.view(value) {
+        (Op::Cast(CastOp::Truncate), &[wide]) => f.op(wide) == id,
+        (op, _) => op == id,
+    };
+    let first_beyond = |condition: Value| {
+        let (Op::Compare(cond), &[a, b]) = f.view(condition) else { return None };
+        let is_strict = matches!(cond, Cond::SLt | Cond::ULt);
+        let bound = f.as_const(if is_id(a) { b } else { a }).filter(|_| is_id(a) || is_id(b))?;
+        (is_strict || matches!(cond, Cond::SLe | Cond::ULe))
+            .then(|| bound.wrapping_add((is_strict != is_id(a)).into()))
+    };
+    let (mut split_work, mut lanes) = (0, MAX_LANES);
+    for &block in &cfg.order {
+        if let Terminator::Branch(condition, edges) = &f.blocks[block].terminator
+            && let Some(bound) = first_beyond(*condition)
+            && bound.is_multiple_of(native_lanes(mapping.isa).into())
+            && edges.iter().all(|edge| cfg.predecessors(edge.target) == [block])
+        {
+            split_work += edges.iter().map(|edge| work[edge.target]).min().unwrap_or(0);
+            lanes = lanes.min(1 << bound.trailing_zeros().min(MAX_LANES.ilog2()));
+        }
+    }
+    if 8 * split_work >= work[f.entry()] { lanes } else { MAX_LANES }
 }
 
 /// One lane is best where a loop does little but gather.
@@ -89,6 +127,14 @@ fn best_lanes_for(f: &Function, varying_params: &[Value], usage: &Usage, mapping
     let few_are_faster = items < 8
         && items * (trip.scalar_work / 3).max(trip.carried)
             < 2 * items * accesses.gathers + (trip.work / ISSUE_WIDTH).max(trip.carried);
+    // Each lane makes its own update anyway, and scalar code need not take a vector apart for it.
+    if mapping.tuned
+        && accesses.counters > 0
+        && trip.scalar_work <= 40 * accesses.counters
+        && !diverges
+    {
+        return 1;
+    }
     if hottest.is_some() && (4 * scalar_cycles < 3 * vector_cycles || few_are_faster) {
         return 1;
     }
@@ -173,6 +219,8 @@ fn is_mostly_long(f: &Function, layout: &Layout, uniformity: &Uniformity) -> boo
 #[derive(Default)]
 struct Accesses {
     gathers: u32,
+    /// Atomic updates of scattered addresses.
+    counters: u32,
     /// The smallest element of a contiguous access.
     narrowest: Option<u32>,
 }
@@ -181,6 +229,9 @@ impl Accesses {
     fn count(f: &Function, strides: &Strides, blocks: &[Block]) -> Self {
         let (mut accesses, mut records) = (Self::default(), FxHashSet::default());
         for &inst in blocks.iter().flat_map(|&block| &f.blocks[block].insts) {
+            if let (Op::Atomic(AtomicOp::Update(_), ..), &[address, ..]) = f.view(inst) {
+                accesses.counters += u32::from(strides.affine(address).is_none());
+            }
             let (Op::Load(_) | Op::Store(_), &[address, ..]) = f.view(inst) else { continue };
             let size = f.accessed_type(inst).bytes();
             let AddressParts { base, index, .. } = AddressParts::of(f, address);

@@ -75,6 +75,11 @@ const PATTERNS: &[Pattern] = &[
     line("size_t far = (size_t)n << 33; out[g] = (in + far)[(size_t)in[g] % 64 * n + g - far];", ANYTHING),
     line("global const int *p = in + (in[g] & 1023); local int t[128]; t[l] = p[1]; barrier(1); out[g] = p[2] + t[127 - l];", ANYTHING),
     line("size_t i = l / 16 * 16 + l % 16; local int t[128]; t[i] = in[g]; barrier(1); out[get_group_id(0) << 7 | i] = t[i] * (g < n);", NO_GATHER),
+    line("out[g] = *(in[g] & 2 ? in + 3840 + g : out + 256 + g * (n - 36));", NO_GATHER),
+    // An array's shape and strides in memory.
+    line("global const uchar *shape = (global uchar *)in + 5; long q = g / (long)shape[0], r = g - q * shape[0]; out[g] = in[q * shape[1] + r * (n - 37)] + in[(uint)(r * (n - 36))] * in[q + r * (n - 35)];", ANYTHING),
+    line("atomic_inc(out + (in[g] & 255));", |code| code.lanes == 1),
+    line("if (l < 16) for (int k = 0; k < n; k++) out[g] = out[g] * 3u + in[k]; else for (int k = 0; k < n; k++) out[g] ^= out[g] / 3 + in[k + l];", |code| code.lanes <= 16),
     // Vectors along the second and the third dimension.
     Pattern {
         body: "local int t[3][20]; int r = get_local_id(1), v = in[g * 40 + y]; t[l][r] = v; barrier(1); out[g * 40 + y] = v + t[2 - l][19 - r];",
@@ -269,6 +274,33 @@ fn only_independent_iterations_share_a_vector() {
         check(hosts, &body, launch_header(&[8], &[8]), |code, variant| {
             !is_independent || variant.arguments.noalias == 0 || code.lanes == 1
         });
+        check(hosts, &body, launch_header(&[3], &[1]), |_, _| true);
+    }
+}
+
+#[test]
+fn sums_of_floats_keep_their_order_in_a_vectorised_loop() {
+    let hosts = all_hosts();
+    let cases = [
+        "a += x; b = fma(x, x, b);",
+        "if (in[k] & 4) { a -= x; out[k] += 3; } else if (seed & 2) a += 2; else b += x;",
+        "a = x > 0 ? a + x : a; if (flags & 1) b -= x; flags >>= 1;",
+        "if (x > 1e30f) a += x; if (x > 1e30f) b = fma(x, x, b);",
+        // These look at a partial sum.
+        "a += x; b += a;",
+        "if (a < 9) a += x; out[k] = b; b -= x;",
+    ];
+    for (statement, hosts) in cases.into_iter().zip(hosts.chunks(1).cycle()) {
+        let body = format!(
+            "float a = -0.0f, b = -0.0f; uint seed = g, flags = in[g + 9];
+             for (int k = g * 240; k < g * 240 + 100 + g * n; k++) {{
+                 float x = in[k] * 0x1p-31f; seed = seed * 69069 + 1;
+                 for (int j = 0; j < 12; j++) x = fma(x * x, x, -0.3f * x) * 0.9f - (seed >> 31) * 0.01f;
+                 {statement}
+             }}
+             out[4000 + g] = as_int(a); out[4010 + g] = as_int(b); out[4020 + g] = seed ^ flags;
+             out[4030 + g] = atomic_add(out + 4040 + g, 5); atomic_inc(out + 4050);"
+        );
         check(hosts, &body, launch_header(&[3], &[1]), |_, _| true);
     }
 }

@@ -2,13 +2,17 @@
 
 use super::form::preheader;
 use super::trip_count::{exit_tests, trip_count};
+use crate::PassConfig;
 use crate::edit::{ControlFlow, is_formula_of};
 use rustc_hash::FxHashSet;
+use zeolite_abi::Target;
 use zeolite_ir::analysis::Loop;
 use zeolite_ir::*;
 
 /// A larger array is as well off in memory.
 const MAX_ARRAY_BYTES: u64 = 1024;
+/// A CPU would spill all of a larger one, with more code than its cache of decoded instructions holds.
+const MAX_CPU_ARRAY_BYTES: u64 = 512;
 /// In instructions.
 const BRANCH_COST: usize = 8;
 const BARRIER_COST: usize = 64;
@@ -31,7 +35,7 @@ pub(super) struct Counters {
 }
 
 impl Counters {
-    pub fn new(f: &Function, flow: &ControlFlow) -> Self {
+    pub fn new(f: &Function, flow: &ControlFlow, config: &PassConfig) -> Self {
         let mut counters = Self {
             counted: SecondaryMap::new(),
             homes: flow.cfg.homes(f),
@@ -56,6 +60,9 @@ impl Counters {
                 counters.counted[inst] = Some(Counted { counter, slot });
             }
         }
+        let is_cpu = matches!(config.target, Some(Target::Cpu(_)));
+        let most = if is_cpu { MAX_CPU_ARRAY_BYTES } else { MAX_ARRAY_BYTES };
+        spoilt.extend(f.slots.keys().filter(|&slot| f.slots[slot].size > most));
         indexed.sort_unstable();
         indexed.dedup();
         counters.find_indexing_loops(f, flow, &indexed, spoilt);
@@ -96,7 +103,7 @@ impl Counters {
         for &(slot, id) in indexed {
             let is_counted =
                 exit_tests(f, flow, id).any(|(condition, _)| self.may_decide(f, condition));
-            if f.slots[slot].size > MAX_ARRAY_BYTES || !is_counted {
+            if !is_counted {
                 spoilt.insert(slot);
             }
         }

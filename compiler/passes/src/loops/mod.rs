@@ -8,6 +8,7 @@ mod hoist;
 mod parallel;
 mod rotate;
 mod scalars;
+mod serial;
 mod trip_count;
 mod unroll;
 mod unroll_partially;

@@ -2,6 +2,7 @@
 //! lane of a sub-group one iteration. Outside those loops, all lanes stand for the same work-item.
 
 use super::form::{preheader, shape_loops};
+use super::serial::{Generator, OrderedSum};
 use super::unroll_partially::{Test, edge_to, is_simple};
 use crate::PassConfig;
 use crate::clone::Cloner;
@@ -19,29 +20,34 @@ const MAX_TERMS: usize = 8;
 const MAX_STEP: u64 = 1 << 20;
 
 /// What a parameter of the header is.
-#[derive(Clone, Copy)]
 enum Variable {
     /// Each iteration adds this.
     Induction(Value),
     /// Of integers, whose order does not matter.
     Reduction(BinOp),
+    OrderedSum(OrderedSum),
+    Generator(Generator),
 }
 
 pub struct ParallelLoop {
     pub header: Block,
     variables: Vec<Variable>,
     test: Test,
-    lanes: u32,
 }
 
 /// The function's loops must be canonical.
-pub fn find_parallel_loops(f: &Function, config: &PassConfig, lanes: u32) -> Vec<ParallelLoop> {
+/// They may be given up to `most_lanes`.
+pub fn find_parallel_loops(
+    f: &Function,
+    config: &PassConfig,
+    most_lanes: u32,
+) -> Vec<ParallelLoop> {
     let flow = ControlFlow::new(f);
     let (aliases, homes) = (Aliases::new(f, &flow.cfg, config), flow.cfg.homes(f));
     let analyse = |id: Loop| {
         let (data, inductions) =
             (&flow.loops.all[id], Inductions { loops: &flow.loops, homes: &homes, id });
-        let test = Test::find(f, data, lanes, |value| inductions.is_outside(value))?;
+        let test = Test::find(f, data, most_lanes, |value| inductions.is_outside(value))?;
         let mut uses = FxHashMap::<Value, usize>::default();
         for value in data.blocks.iter().flat_map(|&block| f.operands(block)) {
             *uses.entry(value).or_default() += 1;
@@ -52,10 +58,12 @@ pub fn find_parallel_loops(f: &Function, config: &PassConfig, lanes: u32) -> Vec
             {
                 Some(Variable::Induction(found.update.step))
             }
-            _ => reduction(f, inductions, &uses, param).map(Variable::Reduction),
+            _ => (reduction(f, inductions, &uses, param).map(Variable::Reduction))
+                .or_else(|| OrderedSum::find(f, &flow, data, param).map(Variable::OrderedSum))
+                .or_else(|| Generator::find(f, inductions, param).map(Variable::Generator)),
         };
         let variables = f.blocks[data.header].params.iter().map(classify).collect::<Option<_>>()?;
-        let found = ParallelLoop { header: data.header, variables, test, lanes };
+        let found = ParallelLoop { header: data.header, variables, test };
         has_independent_accesses(f, inductions, &aliases).then_some(found)
     };
     flow.loops.all.keys().filter(|&id| is_simple(f, &flow, id)).filter_map(analyse).collect()
@@ -142,41 +150,80 @@ fn is_wide(f: &Function, inductions: Inductions, address: Value) -> bool {
 
 /// Gives each loop a main loop that does one iteration in each lane. The old loop does those that
 /// are left. The function must be as it was when the loops were found.
-pub fn vectorize_loops(f: &mut Function, loops: &[ParallelLoop]) {
+pub fn vectorize_loops(f: &mut Function, loops: &[ParallelLoop], lanes: u32) {
     let Some(flow) = shape_loops(f) else { return };
     let mut cloner = Cloner::within();
     for found in loops {
         let id = flow.loops.headed_by(found.header).expect("the function has not changed");
-        found.add_main_loop(f, &flow, id, &mut cloner);
+        found.add_main_loop(f, &flow, id, lanes, &mut cloner);
     }
 }
 
 impl ParallelLoop {
-    fn add_main_loop(&self, f: &mut Function, flow: &ControlFlow, id: Loop, cloner: &mut Cloner) {
+    /// The scalar operations that are left for each iteration.
+    pub fn serial_steps(&self) -> usize {
+        let steps = |variable: &Variable| match variable {
+            Variable::OrderedSum(sum) => sum.step_count(),
+            Variable::Generator(generator) => generator.step_count(),
+            _ => 0,
+        };
+        self.variables.iter().map(steps).sum()
+    }
+
+    fn add_main_loop(
+        &self,
+        f: &mut Function,
+        flow: &ControlFlow,
+        id: Loop,
+        lanes: u32,
+        cloner: &mut Cloner,
+    ) {
         let (header, before) = (self.header, preheader(flow, id));
-        let span = self.test.step.unsigned_abs() * u64::from(self.lanes - 1);
+        let span = self.test.step.unsigned_abs() * u64::from(lanes - 1);
         let (entry, main) = (edge_to(f, before, header), f.add_block(&f.param_types(header)));
+        let expose = |variable: &Variable| match variable {
+            Variable::OrderedSum(sum) => sum.expose_terms(f, flow),
+            _ => Vec::new(),
+        };
+        let mut terms: Vec<Vec<Value>> = self.variables.iter().map(expose).collect();
 
         let mut b = Builder::new(f, before);
         let first = self.variables.iter().zip(&entry.args).map(|(variable, &arg)| match variable {
-            Variable::Induction(_) => arg,
             Variable::Reduction(op) => b.constant(b.ty(arg), op.identity(b.ty(arg)).unwrap_or(0)),
+            _ => arg,
         });
         let first = Edge { target: main, args: first.collect() };
         let has_room = self.test.has_room(&mut b, &entry.args, span, true);
         b.terminate(Terminator::Branch(has_room, [first, entry.clone()]));
 
         let (params, lane) = (b.switch_to(main), b.builtin(Builtin::SubGroupLocalId));
-        let own = self.advance(&mut b, &params, lane, &params);
+        let all_lanes = b.i32(lanes);
+        let start = |(variable, &param): (&Variable, &Value)| match variable {
+            &Variable::Induction(step) => {
+                (advance(&mut b, param, step, lane), advance(&mut b, param, step, all_lanes))
+            }
+            Variable::Generator(generator) => generator.run(&mut b, param, lanes),
+            _ => (param, param),
+        };
+        let (own, mut next): (Values, Values) =
+            self.variables.iter().zip(&params).map(start).unzip();
         let copies = cloner.copy(f, (header, &own), main, |block| flow.loops.contains(id, block));
         let latch = copies.into_iter().rfind(|&block| f.successors(block).any(|to| to == header));
         let latch = latch.expect("the loop's test is not constant");
+        terms.iter_mut().flatten().for_each(|term| *term = cloner.operand(f, *term));
 
         let (last, leaving) = (edge_to(f, latch, header).args, f.add_block(&[]));
         let mut ending = std::mem::take(&mut f.blocks[latch].terminator);
         let mut b = Builder::new(f, latch);
-        let lanes = b.i32(self.lanes);
-        let next = self.advance(&mut b, &params, lanes, &last);
+        for (index, variable) in self.variables.iter().enumerate() {
+            next[index] = match variable {
+                Variable::Reduction(_) => last[index],
+                Variable::OrderedSum(sum) => {
+                    sum.add_in_order(&mut b, params[index], &terms[index], lanes)
+                }
+                _ => next[index],
+            };
+        }
         let has_room = self.test.has_room(&mut b, &next, span, false);
         b.terminate(Terminator::Branch(
             has_room,
@@ -185,34 +232,28 @@ impl ParallelLoop {
 
         // From here on it is as if the last lane's iteration had just ended.
         b.block = leaving;
-        let last_lane = b.i32(self.lanes - 1);
+        let last_lane = b.i32(lanes - 1);
         ending.map_operands(|value| {
-            let is_total = |&(variable, &own): &(&Variable, &Value)| {
-                own == value && matches!(variable, Variable::Reduction(_))
-            };
-            match self.variables.iter().zip(&last).zip(&entry.args).find(|(pair, _)| is_total(pair))
-            {
-                Some(((&Variable::Reduction(op), _), &initial)) => {
+            let total = |index: usize| match self.variables[index] {
+                _ if last[index] != value => None,
+                Variable::Reduction(op) => {
                     let reduce = Op::Collective(Scope::SubGroup, Scan::Reduce, op);
                     let total = b.inst(reduce, b.ty(value), &[value]);
-                    b.binary(op, initial, total)
+                    Some(b.binary(op, entry.args[index], total))
                 }
-                _ => b.inst(Op::Shuffle, b.ty(value), &[value, last_lane]),
-            }
+                Variable::OrderedSum(_) => Some(next[index]),
+                _ => None,
+            };
+            let total = (0..last.len()).find_map(total);
+            total.unwrap_or_else(|| b.inst(Op::Shuffle, b.ty(value), &[value, last_lane]))
         });
         b.terminate(ending);
     }
+}
 
-    /// The induction variables `count` iterations on from `params`, and the others as in `rest`.
-    fn advance(&self, b: &mut Builder, params: &[Value], count: Value, rest: &[Value]) -> Values {
-        let advance = |((variable, &param), &other)| match variable {
-            &Variable::Induction(step) => {
-                let count = b.resize(b.ty(step), count, false);
-                let gain = b.mul(count, step);
-                if b.ty(param).is_int() { b.add(param, gain) } else { b.ptr_add(param, gain) }
-            }
-            Variable::Reduction(_) => other,
-        };
-        self.variables.iter().zip(params).zip(rest).map(advance).collect()
-    }
+/// An induction variable `count` iterations on.
+fn advance(b: &mut Builder, variable: Value, step: Value, count: Value) -> Value {
+    let count = b.resize(b.ty(step), count, false);
+    let gain = b.mul(count, step);
+    if b.ty(variable).is_int() { b.add(variable, gain) } else { b.ptr_add(variable, gain) }
 }

@@ -50,7 +50,7 @@ fn choose(
         blocks.iter().map(|&block| 1 + f.blocks[block].insts.len()).sum::<usize>()
     };
     let mut room = budgets.function.saturating_sub(size_of(&flow.cfg.order));
-    let counters = Counters::new(f, flow);
+    let counters = Counters::new(f, flow, config);
     let mut trips = SecondaryMap::<Loop, Option<usize>>::new();
     let mut waits = EntitySet::new();
     for (id, data) in &flow.loops.all {

@@ -20,7 +20,7 @@ pub fn cluster_accesses(f: &mut Function, config: &PassConfig, wanted: impl Fn(V
         let access = |f: &Function, inst: Value| {
             let effect = aliases.effect(f, inst)?;
             let movable = matches!(effect, Effect::Read(_) | Effect::Write(_))
-                && f.ty(f.args(inst)[0]) == Type::Ptr(Space::Global)
+                && matches!(f.ty(f.args(inst)[0]), Type::Ptr(Space::Global | Space::Local))
                 && wanted(f.args(inst)[0]);
             Some((effect, movable))
         };
