@@ -1,10 +1,13 @@
 //! Chooses the dimension of the grid that a vector runs along.
 
+use crate::address::{AddressParts, is_own};
+use zeolite_abi::CpuTile;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
 use zeolite_simd::{Layout, Strides, Uniformity};
 
 const GATHER_COST: u64 = 8;
+const LINE: u64 = 64;
 
 pub fn is_id(builtin: Builtin, axis: u8) -> bool {
     builtin == Builtin::GlobalId(axis) || builtin == Builtin::LocalId(axis)
@@ -20,11 +23,41 @@ pub fn across(axis: u8) -> u8 {
     u8::from(axis != 1)
 }
 
-/// Whether memory is accessed much better with neighbours in the second dimension side by side, as
-/// in `a[get_global_id(0) * n + get_global_id(1)]`.
-pub fn prefers_columns(f: &Function) -> bool {
+pub fn best_tile(f: &Function) -> CpuTile {
     let layout = Layout::new(f);
-    uses(f, &layout.cfg, 1) && 3 * cost_along(f, &layout, 1) < 2 * cost_along(f, &layout, 0)
+    if !uses(f, &layout.cfg, 1) {
+        CpuTile::Block
+    } else if 3 * cost_along(f, &layout, 1) < 2 * cost_along(f, &layout, 0) {
+        // As in `a[get_global_id(0) * n + get_global_id(1)]`.
+        CpuTile::Columns
+    } else if rows_share_lines(f, &layout) {
+        CpuTile::Block
+    } else {
+        CpuTile::Rows
+    }
+}
+
+/// Whether work-items may walk down columns, or a loop reads the same vectors in each row.
+fn rows_share_lines(f: &Function, layout: &Layout) -> bool {
+    let [along, across] = [0, 1].map(|axis| strides(f, &layout.cfg, axis));
+    let shares = |block: Block, inst: Value| match f.view(inst) {
+        (Op::Call(_, attributes), _) => !attributes.pure,
+        (Op::Load(_) | Op::Store(_), &[address, ..]) if !is_own(f, address) => {
+            // An image's pixels have a size that general code does not know.
+            let moving = match AddressParts::of(f, address).index.map(|index| f.view(index)) {
+                Some((Op::Binary(BinOp::Shl), &[pixel, shift])) if along.is_uniform(shift) => pixel,
+                _ => address,
+            };
+            let is_looped = layout.loops.depth(block) > 0;
+            match along.affine(moving).map(|affine| affine.stride.unsigned_abs()) {
+                Some(0) => false,
+                Some(..=LINE) => is_looped && across.is_uniform(address),
+                _ => f.ty(address) != Type::Ptr(Space::Constant),
+            }
+        }
+        _ => false,
+    };
+    layout.order.iter().any(|&block| f.blocks[block].insts.iter().any(|&inst| shares(block, inst)))
 }
 
 pub fn uses(f: &Function, cfg: &Cfg, axis: u8) -> bool {

@@ -44,7 +44,7 @@ use regions::Regions;
 use stack::Stack;
 use usage::Usage;
 use zeolite_abi::*;
-use zeolite_ir::Module;
+use zeolite_ir::{Func, Module};
 use zeolite_llvm::{Format, Llvm};
 use zeolite_passes::{self as passes, OptimizedKernel, PassConfig, SmallObjects};
 
@@ -122,6 +122,7 @@ fn prepare(
     let body = kernel.body_mut();
     let specializable = passes::specializable_arguments(body, &config);
     let mut mapping = Mapping::choose(body, &usage, signature, target.isa, variant);
+    mapping.has_small_objects = small[Func::from_u32(0)];
     let loop_lanes = mapping
         .tuned
         .then(|| iterations::vectorize(&mut kernel, &usage, &config, mapping))
@@ -179,7 +180,7 @@ fn prepare(
         uses_coroutines: mapping.uses_coroutines,
         // A size that is known has been folded into the code.
         regroupable: !usage.sees_groups && config.group_size.is_none(),
-        prefers_columns: mapping.prefers_columns,
+        tile: mapping.tile,
         frame_bytes: emitted.frame_bytes,
         gathers: emitted.gathers,
         lines: LineTable { lines: emitted.lines.all, rows: Vec::new() },

@@ -3,7 +3,7 @@
 use crate::usage::Usage;
 use crate::warps::WARP;
 use crate::{axis, width};
-use zeolite_abi::{CpuIsa, Signature, Variant};
+use zeolite_abi::{CpuIsa, CpuTile, Signature, Variant};
 use zeolite_ir::Function;
 use zeolite_passes::OptimizedKernel;
 use zeolite_simd::Layout;
@@ -24,10 +24,13 @@ pub struct Mapping {
     pub lanes: u32,
     /// The one local id that varies within a vector; or `None`, for consecutive linear ids.
     pub axis: Option<u8>,
-    /// The kernel would be faster along the second dimension, given groups that are tall enough.
-    pub prefers_columns: bool,
+    pub tile: CpuTile,
+    /// The rows of neighbouring groups may be, and had better be, run in turn.
+    pub runs_in_strips: bool,
     pub group_size: Option<[u32; 3]>,
     pub whole_groups: bool,
+    /// All the accesses of the kernel's body are to objects of less than 2 GiB.
+    pub has_small_objects: bool,
     /// Spend compile time on a second copy of the code, for vectors that need no mask.
     pub tuned: bool,
     /// Each call runs one vector, which may pause; see [`zeolite_abi::CpuCoroutine`].
@@ -50,9 +53,11 @@ impl Mapping {
             sub_group_size,
             lanes: sub_group_size,
             axis: Some(0),
-            prefers_columns: false,
+            tile: CpuTile::Block,
+            runs_in_strips: false,
             group_size: variant.group_size.or(signature.required_group_size),
             whole_groups: variant.whole_groups,
+            has_small_objects: false,
             tuned: variant.tuned,
             uses_coroutines: usage.may_wait,
         };
@@ -65,7 +70,9 @@ impl Mapping {
             return mapping;
         }
         let may_turn = !usage.may_wait && !usage.may_assume_warps;
-        mapping.prefers_columns = may_turn && !usage.has_barriers && axis::prefers_columns(body);
+        if may_turn && !usage.has_barriers {
+            mapping.tile = axis::best_tile(body);
+        }
         // Lanes that wait do so one after another, so more of them would gain nothing.
         let mut useful = if usage.may_wait {
             sub_group_size
@@ -81,6 +88,12 @@ impl Mapping {
             let is_tiny = length <= SHORT_ROW && !usage.may_wait && !usage.has_calls;
             let most = if is_tiny { length.next_power_of_two() } else { lanes_to_fill(length) };
             (mapping.axis, useful) = (axis, useful.min(most));
+            mapping.runs_in_strips = mapping.tuned
+                && mapping.whole_groups
+                && (mapping.tile, axis) == (CpuTile::Rows, Some(0))
+                && size[1..] != [1, 1]
+                && usage.sees_groups
+                && !usage.uses_local;
         }
         mapping.lanes = useful;
         mapping

@@ -15,6 +15,7 @@ pub struct Usage {
     pub may_assume_warps: bool,
     /// It has a [`YIELD`].
     pub may_wait: bool,
+    pub uses_local: bool,
     pub prints: bool,
     pub has_calls: bool,
     /// The number of instructions, if there is no loop and no call.
@@ -45,7 +46,6 @@ impl Usage {
         let straight = !cfg.order.iter().any(goes_back) && !has_calls;
         let straight_length = straight.then(|| cfg.insts(f).count() as u64);
         let mut usage = Self { straight_length, has_calls, ..Self::default() };
-        let mut uses_local = false;
         let functions = kernel.functions.values().map(|data| (&data.body, Cfg::new(&data.body)));
         let functions: Vec<_> = functions.collect();
         for (f, inst) in
@@ -67,12 +67,13 @@ impl Usage {
                 Op::Builtin(_) => usage.sees_groups = true,
                 _ => {}
             }
-            uses_local |= f.args(inst).iter().any(|&arg| f.ty(arg) == Type::Ptr(Space::Local));
+            usage.uses_local |=
+                f.args(inst).iter().any(|&arg| f.ty(arg) == Type::Ptr(Space::Local));
         }
         // Code written for GPUs counts on a sub-group's lock step in place of a barrier.
-        usage.sees_sub_groups |= has_neighbours && uses_local && !usage.has_barriers;
+        usage.sees_sub_groups |= has_neighbours && usage.uses_local && !usage.has_barriers;
         usage.sees_groups |=
-            uses_local || usage.has_barriers || usage.sees_sub_groups || usage.may_wait;
+            usage.uses_local || usage.has_barriers || usage.sees_sub_groups || usage.may_wait;
         usage
     }
 }

@@ -5,7 +5,7 @@ use crate::line_tables;
 use crate::pages::{AnonymousMapping, READ_WRITE};
 use crate::symbols::{self, DebuggerSymbol};
 use nix::sys::mman::ProtFlags;
-use zeolite_abi::{CpuCode, CpuEntry, KernelCode, LaunchHeader, MachineCode};
+use zeolite_abi::{CpuCode, CpuEntry, CpuTile, KernelCode, LaunchHeader, MachineCode};
 use zeolite_hal::{Error, Kernel, Launch, Result, RunTime};
 
 /// Instructions that take about as long as waking another thread.
@@ -95,8 +95,11 @@ impl Kernel for CpuKernel {
         if regroups && !(brief && header.group_count == [1; 3]) {
             let (lanes, max_items) = (self.facts.lanes, self.max_group_size);
             let threads = if brief { 0 } else { self.threads };
-            let columns = self.facts.prefers_columns && header.global_size[1] >= lanes.into();
-            *header = grid::recut(header, Preference { lanes, max_items, columns, threads });
+            let tile = match self.facts.tile {
+                CpuTile::Columns if header.global_size[1] < lanes.into() => CpuTile::Block,
+                tile => tile,
+            };
+            *header = grid::recut(header, Preference { lanes, max_items, tile, threads });
         }
         Ok(if brief { RunTime::Brief } else { RunTime::Measured })
     }

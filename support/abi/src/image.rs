@@ -102,14 +102,26 @@ pub struct CpuCode {
     pub regroupable: bool,
     /// One sub-group may wait for another, so each needs a [`CpuCoroutine`](crate::CpuCoroutine).
     pub uses_coroutines: bool,
-    /// Variants run faster on groups that are long in the second dimension than in the first.
-    pub prefers_columns: bool,
+    /// The shape that the device should then give the groups.
+    pub tile: CpuTile,
     /// An upper bound on the instructions per vector, if the kernel is proved to end.
     pub cost_bound: Option<u64>,
     /// The places in the code that gather or scatter, for want of a better access.
     pub gathers: u32,
     /// Empty unless a [`Job::Debug`](crate::Job::Debug) asks for it.
     pub lines: LineTable,
+}
+
+/// The shape of group on which a kernel runs fastest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CpuTile {
+    /// It sweeps through consecutive elements, which the processor prefetches best in long rows.
+    Rows,
+    /// Neighbouring rows use the same cache lines.
+    #[default]
+    Block,
+    /// A block that is long in the second dimension, along which variants run their vectors.
+    Columns,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,8 @@
 //!
 //! A *band* of neighbouring rows goes through a region together. What the rows have in common, such
 //! as the column of a matrix, is loaded once, and their sums are independent chains. Each work-item
-//! still makes its own operations in their order.
+//! still makes its own operations in their order. Where the rows' elements lie side by side, as in a
+//! transposition, each lane moves them as one record.
 
 use super::ids;
 use super::inline::RegionCopier;
@@ -11,7 +12,7 @@ use super::row::Row;
 use super::spans::{Span, UsualSpan};
 use crate::axis;
 use crate::copy::{Translation, copy_inst};
-use crate::guards::Outcome;
+use crate::guards::{Outcome, is_argument_field};
 use zeolite_ir::analysis::{Cfg, Dominators, Loops};
 use zeolite_ir::*;
 
@@ -19,6 +20,8 @@ use zeolite_ir::*;
 const MAX_ADDED_INSTS: usize = 1200;
 /// Outside loops, a region must share this many vector loads.
 const MIN_SHARED_LOADS: usize = 8;
+/// How far into an address its formula is followed.
+const MAX_DEPTH: u32 = 12;
 
 pub struct Band<'a> {
     loops: &'a ItemIdsLoops<'a>,
@@ -29,6 +32,8 @@ pub struct Band<'a> {
     decided: SecondaryMap<Value, Option<bool>>,
     /// The values that each row has for itself.
     own: EntitySet<Value>,
+    /// The accesses that are scattered along a row, and consecutive from row to row.
+    columns: EntitySet<Value>,
 }
 
 impl<'a> Band<'a> {
@@ -45,7 +50,8 @@ impl<'a> Band<'a> {
                 decided[assumption.value] = Some(holds);
             }
         }
-        let mut band = Self { loops, rows: 0, blocks: Vec::new(), decided, own: EntitySet::new() };
+        let (own, columns) = Default::default();
+        let mut band = Self { loops, rows: 0, blocks: Vec::new(), decided, own, columns };
         band.find_blocks();
         band.find_own_values(axis::across(axis));
         let frame = *region.params().last()?;
@@ -65,6 +71,7 @@ impl<'a> Band<'a> {
             return None;
         }
         let height = grid.mapping.group_size?[usize::from(axis::across(axis))];
+        band.columns = band.find_columns(axis);
         band.rows = band.best_rows(axis, height.into())?;
         Some(band)
     }
@@ -132,13 +139,32 @@ impl<'a> Band<'a> {
         self.own = own;
     }
 
+    fn find_columns(&self, axis: u8) -> EntitySet<Value> {
+        let (f, is_small) = (self.loops.region, self.loops.grid.mapping.has_small_objects);
+        let cfg = Cfg::new(f);
+        let [along, across] = [axis, axis::across(axis)].map(|axis| axis::strides(f, &cfg, axis));
+        let is_column = |&inst: &Value| {
+            let (Op::Load(_) | Op::Store(_), &[address, ..]) = f.view(inst) else { return false };
+            let size = f.accessed_type(inst).bytes();
+            is_small
+                && is_formula(f, address, MAX_DEPTH)
+                && along
+                    .affine(address)
+                    .is_none_or(|a| a.stride.unsigned_abs() > 16 * u64::from(size))
+                && across.affine(address).is_some_and(|a| a.stride == size.into() && !a.is_guess())
+        };
+        let mut columns = EntitySet::new();
+        columns.extend(self.insts().filter(is_column));
+        columns
+    }
+
     /// As many rows as leave half of the registers free of the sums that loops carry.
     fn best_rows(&self, axis: u8, height: u64) -> Option<u64> {
         let (f, mapping) = (self.loops.region, self.loops.grid.mapping);
         let cfg = Cfg::new(f);
         let (loops, strides) =
             (Loops::new(&cfg, &Dominators::new(&cfg)), axis::strides(f, &cfg, axis));
-        let (mut shared, mut carried) = (0, 4);
+        let (mut shared, mut carried) = (MIN_SHARED_LOADS * self.columns.iter().count(), 0);
         for &block in &self.blocks {
             let is_shared_load = |&&inst: &&Value| {
                 matches!(f.op(inst), Op::Load(_))
@@ -152,6 +178,9 @@ impl<'a> Band<'a> {
                 let sums = params.filter(|&&p| self.own.contains(p) && strides.affine(p).is_none());
                 carried = sums.map(|&sum| f.ty(sum).bytes().max(4)).sum::<u32>().max(carried);
             }
+        }
+        if self.columns.is_empty() {
+            carried = carried.max(4);
         }
         let own_insts = self.insts().filter(|&inst| self.own.contains(inst)).count();
         let fits = |&rows: &u64| {
@@ -263,5 +292,29 @@ impl<'a> Band<'a> {
             false => rows[0].read(b, inst),
         };
         rows[row].assume(inst, new);
+        if self.columns.contains(inst) && row > 0 {
+            let first = rows[0].read(b, self.loops.region.args(inst)[0]);
+            b.f.blocks[b.block].insts.pop();
+            let distance = row as u64 * u64::from(b.f.accessed_type(new).bytes());
+            b.f.values[new].args[0] = b.ptr_add_imm(first, distance);
+            b.keep(new);
+        }
     }
+}
+
+/// Whether a value follows from the ids and the region's parameters by sums and products, in at
+/// least 32 bits. Its strides then hold in any small object.
+fn is_formula(f: &Function, value: Value, depth: u32) -> bool {
+    use {BinOp::*, CastOp::*};
+    f.ty(value).bits() >= 32
+        && match f.view(value) {
+            (Op::Const(_) | Op::Global(_) | Op::Builtin(_), _) => true,
+            (Op::Param, _) => f.params().iter().rev().skip(1).any(|&param| param == value),
+            (Op::Load(_), &[address]) => is_argument_field(f, address),
+            (Op::PtrAdd | Op::Binary(Add | Sub | Mul | Shl), args)
+            | (Op::Cast(Truncate | SignExtend | ZeroExtend), args) => {
+                depth > 0 && args.iter().all(|&arg| is_formula(f, arg, depth - 1))
+            }
+            _ => false,
+        }
 }

@@ -9,7 +9,7 @@ use zeolite_ir::*;
 pub struct LaunchValues {
     global_size: [Value; 3],
     global_offset: [Value; 3],
-    group_count: [Value; 3],
+    pub group_count: [Value; 3],
     pub group_size: [Value; 3],
     dimensions: Value,
     print_buffer: Value,
@@ -71,13 +71,6 @@ impl LaunchValues {
 
     pub fn group_numbered(&self, b: &mut Builder, number: Value) -> [Value; 3] {
         split(b, number, self.group_count)
-    }
-
-    pub fn group_after(&self, b: &mut Builder, [x, y, z]: [Value; 3]) -> [Value; 3] {
-        let one = b.i64(1);
-        let (x, carry) = count_up(b, x, one, self.group_count[0]);
-        let (y, carry) = count_up(b, y, carry, self.group_count[1]);
-        [x, y, b.add(z, carry)]
     }
 
     pub fn group(&self, b: &mut Builder, id: [Value; 3], mapping: Mapping) -> GroupIds {
@@ -152,7 +145,7 @@ pub fn split(b: &mut Builder, number: Value, sizes: [Value; 3]) -> [Value; 3] {
     [x, y, z]
 }
 
-/// Adds zero or one to a digit. Returns the digit and the carry.
+/// Adds to a digit no more than takes it to its limit. Returns the digit and the carry.
 pub fn count_up(b: &mut Builder, digit: Value, step: Value, limit: Value) -> (Value, Value) {
     let (sum, zero) = (b.add(digit, step), b.i64(0));
     let wraps = b.compare(Cond::Eq, sum, limit);

@@ -65,6 +65,10 @@ impl Grid<'_> {
 
         if let Some(vector) = self.only_vector {
             loops.one_vector(b, vector);
+        } else if let Some(ids) = self.only_row {
+            // Nothing that such a kernel does depends on the number of its vector.
+            let row = Row { length: self.group.size[0], ids: Some(ids), first_vector: zero };
+            loops.run_row(b, row, zero);
         } else if is_idle {
             loops.run_row(b, first_item, zero);
         } else if self.mapping.axis.is_some() {

@@ -3,6 +3,7 @@
 
 mod arenas;
 mod bands;
+mod groups;
 mod ids;
 mod inline;
 mod item_loops;
@@ -55,22 +56,24 @@ pub fn build(
     if let Some((privatized, table)) = privatized {
         privatized.clear(&mut b, table);
     }
-    let [x, y, z] = launch.group_numbered(&mut b, first);
-    b.repeat(&[count, x, y, z], |b, state| {
-        let group = launch.group(b, [state[1], state[2], state[3]], mapping);
-        let memory = GridMemory {
-            arenas: &arenas,
-            stack,
-            local,
-            private,
-            arguments: &arguments,
-            globals: &globals,
-        };
-        Grid { regions, mapping, launch: &launch, group, memory, only_vector }.run_regions(b);
-        let left = b.binary_imm(BinOp::Sub, state[0], 1);
-        let [x, y, z] = launch.group_after(b, group.id);
-        (Values::from_slice(&[left, x, y, z]), b.compare_imm(Cond::Ne, left, 0))
-    });
+    let memory = GridMemory {
+        arenas: &arenas,
+        stack,
+        local,
+        private,
+        arguments: &arguments,
+        globals: &globals,
+    };
+    let run = |b: &mut Builder, id: [Value; 3], only_row: Option<[Value; 2]>| {
+        let group = launch.group(b, id, mapping);
+        Grid { regions, mapping, launch: &launch, group, memory, only_vector, only_row }
+            .run_regions(b);
+    };
+    if mapping.runs_in_strips {
+        groups::in_strips(&mut b, &launch, first, count, |b, id, row| run(b, id, Some(row)));
+    } else {
+        groups::one_by_one(&mut b, &launch, first, count, |b, id| run(b, id, None));
+    }
     if let Some((privatized, table)) = privatized {
         privatized.add_in(&mut b, table, arguments[privatized.argument]);
     }
@@ -119,6 +122,8 @@ struct Grid<'a> {
     memory: GridMemory<'a>,
     /// The one vector to run, in coroutine code.
     only_vector: Option<Value>,
+    /// The second and third local id of the one row to run, in a strip of groups.
+    only_row: Option<[Value; 2]>,
 }
 
 /// A word of the private arena that the whole group shares. Only some lanes write it and all read

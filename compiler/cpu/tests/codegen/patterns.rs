@@ -80,6 +80,10 @@ const PATTERNS: &[Pattern] = &[
     line("global const uchar *shape = (global uchar *)in + 5; long q = g / (long)shape[0], r = g - q * shape[0]; out[g] = in[q * shape[1] + r * (n - 37)] + in[(uint)(r * (n - 36))] * in[q + r * (n - 35)];", ANYTHING),
     line("atomic_inc(out + (in[g] & 255));", |code| code.lanes == 1),
     line("if (l < 16) for (int k = 0; k < n; k++) out[g] = out[g] * 3u + in[k]; else for (int k = 0; k < n; k++) out[g] ^= out[g] / 3 + in[k + l];", |code| code.lanes <= 16),
+    // Strips of groups, and transpositions.
+    Pattern { body: "int z = get_global_id(2); if (g > 0 && y < 7) out[(z * 9 + y) * 48 + g] += in[y * n + g - 1] / 4 + l * get_group_id(1) + get_local_id(2);", grid: &[48, 9, 4], group: &[16, 3, 2], expect: NO_GATHER },
+    Pattern { body: "if (g < n) out[g * 20 + y] = in[y * 48 + g];", grid: &[48, 20], group: &[48, 10], expect: ANYTHING },
+    Pattern { body: "((global short *)out)[y * 32 + g] = ((global short *)in)[g * n + y + 7029] - in[y * 32 + g] / 2;", grid: &[32, 16], group: &[32, 16], expect: ANYTHING },
     // Vectors along the second and the third dimension.
     Pattern {
         body: "local int t[3][20]; int r = get_local_id(1), v = in[g * 40 + y]; t[l][r] = v; barrier(1); out[g * 40 + y] = v + t[2 - l][19 - r];",
