@@ -10,12 +10,14 @@ use crate::address::AddressParts;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::mem::offset_of;
 use zeolite_abi::LaunchHeader;
-use zeolite_ir::analysis::{Cfg, Dominators, Inductions, Loops, Step};
+use zeolite_ir::analysis::{Cfg, Dominators, Inductions, LoopData, Loops, Step};
 use zeolite_ir::*;
 use zeolite_llvm::{Operand, Ty};
 
 const LINE: u32 = 64;
 const PREFETCH_DISTANCE: u32 = 2048;
+const TILE_DISTANCE: u64 = 256;
+const MAX_TILE_ROWS: u64 = 32;
 pub const PAGE: u64 = 4096;
 /// How many leaps ahead a prefetch goes. Lines a power of two apart share a set of 8 or more ways.
 const LEAPS_AHEAD: u64 = 8;
@@ -32,7 +34,16 @@ pub struct StreamingAccess {
     prefetches: bool,
     /// A store to memory that the kernel does not read.
     pub write_only: bool,
-    leaps: bool,
+    direction: Direction,
+}
+
+/// Where the next accesses go.
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Onward,
+    /// Down the rows of a tile. The next tiles lie beside it.
+    Tiled,
+    Leaping,
 }
 
 impl Emitter<'_> {
@@ -63,14 +74,16 @@ impl Emitter<'_> {
                 let is_store = f.ty(inst) == Type::Void;
                 let evolution =
                     Inductions { loops: &loops, homes: &homes, id }.evolution(f, address);
-                let leaps = match evolution.map(|evolution| evolution.step(f)) {
+                let direction = match evolution.map(|evolution| evolution.step(f)) {
                     Some(Step::Constant(step))
                         if Some(step) == stride.checked_mul(self.lanes.into()) =>
                     {
-                        false
+                        Direction::Onward
                     }
+                    Some(Step::Constant(step)) if step.unsigned_abs() < PAGE / 4 => continue,
+                    Some(_) if self.lanes >= 8 && is_short(f, &loops.all[id]) => Direction::Tiled,
                     Some(Step::Constant(step)) if step.unsigned_abs() < PAGE => continue,
-                    Some(_) if !is_store && self.lanes >= 8 => true,
+                    Some(_) if !is_store && self.lanes >= 8 => Direction::Leaping,
                     _ => continue,
                 };
                 let AddressParts { base, index, offset, .. } = AddressParts::of(f, address);
@@ -78,7 +91,8 @@ impl Emitter<'_> {
                 let prefetches =
                     prefetched.insert((base, index, offset >> PAGE.ilog2())) || is_store;
                 let write_only = !synchronises && !read.contains(&f.pointer_root(address));
-                streaming_accesses.insert(inst, StreamingAccess { prefetches, write_only, leaps });
+                streaming_accesses
+                    .insert(inst, StreamingAccess { prefetches, write_only, direction });
             }
         }
         streaming_accesses
@@ -88,8 +102,12 @@ impl Emitter<'_> {
     pub fn prefetch(&mut self, start: Operand, ty: Ty) {
         let Some(stream) = self.streaming.filter(|streaming| streaming.prefetches) else { return };
         let onward = Ty::I64.constant(PREFETCH_DISTANCE.into());
-        if !stream.leaps {
-            return self.prefetch_at(start, onward, ty);
+        match stream.direction {
+            Direction::Onward => return self.prefetch_at(start, onward, ty),
+            Direction::Tiled => {
+                return self.prefetch_at(start, Ty::I64.constant(TILE_DISTANCE), ty);
+            }
+            Direction::Leaping => {}
         }
         let items = self.launch_items.expect("only tuned code prefetches");
         let is_wide = self.w.compare("icmp uge", items, items.ty.constant(LEAPING_ITEMS));
@@ -169,4 +187,15 @@ impl Emitter<'_> {
             self.w.binary("mul", size, items)
         })
     }
+}
+
+/// Whether a loop counts up to a small constant.
+fn is_short(f: &Function, data: &LoopData) -> bool {
+    let Terminator::Branch(condition, _) = f.blocks[data.latches[0]].terminator else {
+        return false;
+    };
+    let (Op::Compare(_), &[next, bound]) = f.view(condition) else { return false };
+    let is_counter = |&param: &Value| data.next_value(f, param) == Some(next);
+    f.as_const(bound).is_some_and(|bound| (2..=MAX_TILE_ROWS).contains(&bound))
+        && f.blocks[data.header].params.iter().any(is_counter)
 }
