@@ -6,5 +6,6 @@ is_simulated || skip "only the simulator counts instructions"
 cargo build --locked --profile "$PROFILE" -p zeolite-bench
 for DEVICE in "${DEVICES[@]}"; do
     say "$DEVICE"
+    has_intels_driver || continue
     on_our_driver python3 tests/suites/intel/compare_compilers.py "$DIST" "$BUILD/zeolite-bench" "$(cat "$INTEL_ICD")" "$(target)"
 done

@@ -9,6 +9,11 @@ mkdir -p "$BUILD/intel"
 sycl_compiler -O2 -shared -fPIC tests/sycl/library.cpp -o "$BUILD/intel/libnothing.so"
 sycl_compiler -O2 tests/sycl/{main,runtime,kernels}.cpp "$BUILD/intel/libnothing.so" -o "$BUILD/intel/sycl"
 sycl_compiler -O2 tests/sycl/{main,virtual_functions}.cpp -o "$BUILD/intel/virtual"
+need_apt clang-15 llvm-spirv-15
+g++ -fsanitize=undefined -fno-sanitize-recover=all -I"$TOOLS/dpcpp/include" tests/suites/intel/unified_runtime.cpp \
+    -L"$TOOLS/dpcpp/lib" -lur_loader -Wl,--disable-new-dtags,-rpath,"$TOOLS/dpcpp/lib" -o "$BUILD/intel/unified_runtime"
+clang-15 -cc1 -triple spir -cl-std=CL2.0 -finclude-default-header -fdeclare-opencl-builtins -no-opaque-pointers \
+    -emit-llvm-bc tests/suites/intel/unified_runtime.cl -o - | llvm-spirv-15 - -o "$BUILD/intel/32-bit.spv"
 need_python_clients openvino==2026.5.1
 
 status=0
@@ -20,9 +25,13 @@ for DEVICE in "${DEVICES[@]}"; do
     for route in SYCL_UR_USE_LEVEL_ZERO_V2={0,1} ONEAPI_DEVICE_SELECTOR=opencl:gpu; do
         on_our_driver env "$route" "$BUILD/intel/sycl" || status=1
     done
+    for adapter in level_zero level_zero_v2; do
+        on_our_driver env UR_ADAPTERS_FORCE_LOAD="$TOOLS/dpcpp/lib/libur_adapter_$adapter.so" \
+            "$BUILD/intel/unified_runtime" <"$BUILD/intel/32-bit.spv" || status=1
+    done
     on_our_driver "${PYTEST[@]}" tests/suites/clients/test_openvino.py -k threads || status=1
     check_piglit '' || status=1
-    ! is_simulated || check_state || status=1
+    check_state || status=1
 done
 
 if is_simulated; then

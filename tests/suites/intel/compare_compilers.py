@@ -15,7 +15,7 @@ from statistics import geometric_mean
 KERNELS = Path(__file__).parents[2] / "bench" / "kernels"
 REPEATS = 3
 # What Intel's compiler calls the simulated GPU of each target.
-OCLOC_DEVICES = {"gen9": "cfl", "xe-lp": "adl-s"}
+OCLOC_DEVICES = {"gen9": "cfl", "xe-lp": "adl-s", "xe-hpg": "acm-g10", "xe2": "bmg"}
 
 
 def run(command: list[str | Path], folder: Path, **variables: str) -> float:
@@ -84,7 +84,7 @@ def main() -> None:
     counts, times = [], []
     with tempfile.TemporaryDirectory() as folder:
         for source in sorted(KERNELS.glob("*.cl")):
-            if arguments.target != "gen9" and "cl_khr_fp64" in source.read_text():
+            if arguments.target in ("xe-lp", "xe-hpg") and "cl_khr_fp64" in source.read_text():
                 print(f"| {source.stem} | skipped: Intel's driver has no doubles | | | | | |")
                 continue
             count, intels_count = count_instructions(arguments, source.stem, Path(folder))

@@ -16,6 +16,8 @@ render_nodes() {
         [ -e "$node" ] || continue
         grep -E '^(DRIVER|PCI_ID|PCI_SUBSYS_ID)=' "$node/uevent"
         echo "REVISION=$(cat "$node/revision")"
+        # A card's second region shows how much of its memory the host can map.
+        sed -n '3s/^/BAR2=/p' "$node/resource"
     done
 }
 

@@ -7,5 +7,5 @@ check_api opencl kernels:: progress:: float_atomics:: language::calls:: may_use_
 for DEVICE in "${DEVICES[@]}"; do
     say "$DEVICE"
     check_piglit '(atomic_int64_max-local|calls-workitem-id|fdiv-modifiers-f64|image-read-2d|load-hi16|local-memory|mad-mix|switch-case|v3i32-stack-array)$'
-    ! is_simulated || check_state
+    check_state
 done
