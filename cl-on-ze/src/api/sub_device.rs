@@ -72,12 +72,19 @@ fn divide(device: &Device, given: In<Property>) -> Result<(Vec<u32>, Vec<Propert
     let values: Vec<_> =
         (1..).map_while(|index| given.get(index).filter(|&value| value != 0)).collect();
     match (scheme, &values[..]) {
-        (CL_DEVICE_PARTITION_EQUALLY, &[size]) if size > 0 => match u32::try_from(size) {
-            Ok(each) if each <= units => {
-                Ok((vec![each; (units / each) as usize], vec![scheme, size, 0]))
+        (CL_DEVICE_PARTITION_EQUALLY, &[size]) if size > 0 => {
+            let each = u32::try_from(size).unwrap_or(u32::MAX);
+            ensure!(
+                each <= units,
+                CL_INVALID_DEVICE_PARTITION_COUNT,
+                "properties",
+                "{size} is more than the {units} compute units"
+            )?;
+            if each == units {
+                return Err(failed("a sub-device would have all of its compute units"));
             }
-            _ => Err(failed("it has fewer compute units than one sub-device is to have")),
-        },
+            Ok((vec![each; (units / each) as usize], vec![scheme, size, 0]))
+        }
         (CL_DEVICE_PARTITION_BY_COUNTS, [_, ..]) => {
             let sizes: Vec<_> =
                 values.iter().map(|&size| size.try_into().unwrap_or(u32::MAX)).collect();
@@ -97,6 +104,9 @@ fn divide(device: &Device, given: In<Property>) -> Result<(Vec<u32>, Vec<Propert
             let is_any = wanted == CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE;
             if !is_any && DOMAINS.iter().all(|&(domain, _)| domain != wanted) {
                 return Err(invalid("it names no affinity domain"));
+            }
+            if dividing_domains(device).next().is_none() {
+                return Err(invalid("the device has no affinity domains").into_probe());
             }
             let found = dividing_domains(device).find(|&(domain, _)| is_any || domain == wanted);
             let (domain, sizes) = found.ok_or_else(|| failed("no such domain divides it"))?;

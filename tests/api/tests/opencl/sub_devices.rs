@@ -49,7 +49,8 @@ fn sub_devices_tell_how_they_were_made() {
             (root, [CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, 3, 0, 0], CL_INVALID_VALUE),
             (root, [CL_DEVICE_PARTITION_BY_COUNTS, 3, 2, 0], CL_INVALID_DEVICE_PARTITION_COUNT),
             (root, [CL_DEVICE_PARTITION_BY_COUNTS, 3, -2, 0], CL_INVALID_DEVICE_PARTITION_COUNT),
-            (root, [CL_DEVICE_PARTITION_EQUALLY, 5, 0, 0], CL_DEVICE_PARTITION_FAILED),
+            (root, [CL_DEVICE_PARTITION_EQUALLY, 4, 0, 0], CL_DEVICE_PARTITION_FAILED),
+            (root, [CL_DEVICE_PARTITION_EQUALLY, 5, 0, 0], CL_INVALID_DEVICE_PARTITION_COUNT),
             (parts[0], [CL_DEVICE_PARTITION_EQUALLY, 1, 0, 0], CL_DEVICE_PARTITION_FAILED),
         ] {
             assert_eq!(divide(device, &properties), Err(code), "{properties:?}");
