@@ -33,8 +33,8 @@ pub struct Generation {
     pub descriptor_modes: u32,
     /// The bits of the header of `PIPE_CONTROL` that flush the caches before L3.
     pub data_port_flush: u32,
-    /// The bits of a surface's first, sixth and eighth dwords that say nothing of its place or kind.
-    pub surface_modes: [u32; 3],
+    /// The bits of a surface's first and sixth dwords that say nothing of its place or kind.
+    pub surface_modes: [u32; 2],
     /// Writes to host memory are known to have arrived only after a fence, which needs a page.
     pub has_system_fence: bool,
 }
@@ -113,7 +113,7 @@ static GEN9: Generation = Generation {
     descriptor_modes: KERNEL_SETS_DENORMAL_MODE,
     data_port_flush: 0,
     // It is aligned to four elements each way, and coherent as flat accesses are.
-    surface_modes: [0x1_4000, 1 << 14, 0],
+    surface_modes: [0x1_4000, 1 << 14],
     has_system_fence: false,
 };
 
@@ -133,7 +133,7 @@ static XE_LP: Generation = Generation {
     base_address_dwords: 22,
     descriptor_modes: KERNEL_SETS_DENORMAL_MODE | NO_PREEMPTION_WITHIN_THREADS,
     data_port_flush: FLUSH_DATA_PORT,
-    surface_modes: [0x1_4000, 0, 0],
+    surface_modes: [0x1_4000, 0],
     ..GEN9
 };
 
@@ -154,7 +154,7 @@ static XE_HPG: Generation = Generation {
     caching: 3 << 1,
     l1_policy: L1_WRITE_BACK,
     data_port_flush: FLUSH_DATA_PORT | FLUSH_UNTYPED_CACHE,
-    surface_modes: [0x1_4000, L1_WRITE_BACK << 16, 0],
+    surface_modes: [0x1_C000, L1_WRITE_BACK << 16],
     ..XE_LP
 };
 
@@ -179,7 +179,7 @@ static XE2: Generation = Generation {
     caching: 0,
     l1_policy: 0,
     descriptor_modes: 0,
-    surface_modes: [0x1_4000, 0, 0],
+    surface_modes: [0x1_C000, 0],
     has_system_fence: true,
     ..XE_HPG
 };

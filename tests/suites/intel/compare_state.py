@@ -7,6 +7,8 @@ from typing import Any
 
 # These follow from each compiler's code.
 OWN = {"instructions", "cross_thread_bytes", "per_thread_bytes"}
+# These only tune a launch, and Intel's own releases differ on them.
+TUNING = {"dispatch_size", "preferred_local_size"}
 # Where the second of the surface's modes has its caching.
 SURFACE_CACHING = 0x7F << 24
 
@@ -26,15 +28,20 @@ def drop_caching(launch: Launch) -> None:
 def main() -> int:
     ours, intels = read(sys.argv[1]), read(sys.argv[2])
     # Intel's driver looks for the last-level cache in CPUID's leaf 4, which AMD leaves empty.
-    if "GenuineIntel" not in Path("/proc/cpuinfo").read_text():
+    is_integrated = not any(TUNING & launch.keys() for launch in ours)
+    if is_integrated and "GenuineIntel" not in Path("/proc/cpuinfo").read_text():
         print("skipped: caching, as Intel's driver finds no last-level cache on this processor")
         for launch in ours + intels:
             drop_caching(launch)
+    for own, theirs in zip(ours, intels, strict=True):
+        # On Xe2 Intel's compiler uses no surfaces.
+        if not is_integrated and theirs["surface_modes"] is None:
+            del own["surface_modes"]
     differences = [
         f"launch {number}: {key} is {value}, and with Intel's driver {theirs[key]}"
         for number, (own, theirs) in enumerate(zip(ours, intels, strict=True))
         for key, value in own.items()
-        if key not in OWN and value != theirs[key]
+        if key not in OWN | TUNING and value != theirs[key]
     ]
     print(*differences, f"{len(ours)} launches, {len(differences)} differences", sep="\n")
     return 1 if differences or not ours else 0

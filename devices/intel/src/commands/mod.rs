@@ -211,7 +211,7 @@ impl Commands {
 /// A buffer of raw bytes. Its size is a multiple of four, up to 4 GiB.
 pub fn surface_state(generation: &Generation, base: u64, size: u64) -> [u32; 16] {
     const RAW_BUFFER: u32 = 4 << 29 | 0x1FF << 18;
-    let (last, [layout, coherence, channels]) = ((size - 1) as u32, generation.surface_modes);
+    let (last, [layout, coherence]) = ((size - 1) as u32, generation.surface_modes);
     let mut state = [0; 16];
     state[..4].copy_from_slice(&[
         RAW_BUFFER | layout,
@@ -219,7 +219,7 @@ pub fn surface_state(generation: &Generation, base: u64, size: u64) -> [u32; 16]
         (last >> 7 & 0x3FFF) << 16 | last & 0x7F,
         last >> 21 << 21,
     ]);
-    (state[5], state[7]) = (coherence, channels);
+    state[5] = coherence;
     state[8..10].copy_from_slice(&short_halves(base));
     state
 }
