@@ -118,6 +118,7 @@ impl Facts {
         while let Some(value) = work.pop() {
             if f.ty(value).space().is_some() && self.bounded.insert(value) {
                 work.extend(pointer_operands(f, value).iter().chain(&incoming[value]));
+                work.extend(f.args(value).first().filter(|_| f.op(value) == Op::Shuffle));
             }
         }
     }

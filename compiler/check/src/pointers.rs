@@ -147,6 +147,12 @@ impl Instrumenter<'_, '_> {
                 let [a, b] = [a, b].map(|pointer| self.bounds_of(pointer).values());
                 Bounds::from_slice(&[0, 1, 2].map(|n| self.b.select(condition, a[n], b[n])))
             }
+            (Op::Shuffle, &[pointer, lane]) => {
+                let own = self.bounds_of(pointer).values();
+                Bounds::from_slice(
+                    &own.map(|word| self.b.inst(Op::Shuffle, Type::I64, &[word, lane])),
+                )
+            }
             _ if self.is_trusted(value) => self.unchecked(),
             _ => match (self.root(value), self.argument(value)) {
                 (Some(root), _) => {

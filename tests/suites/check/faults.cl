@@ -28,6 +28,10 @@ kernel void past_a_sub_buffer(global int* part) {
     part[G] = 5; // fault: out of bounds
 }
 
+kernel void block_past_a_sub_buffer(global uint* part) {
+    intel_sub_group_block_write(part + G - get_sub_group_local_id(), 5); // fault: out of bounds
+}
+
 kernel void chosen_pointer(global int* out, global int* part, int one) {
     global int* to = G % 2 ? out : part;
     for (int trip = 0; trip < one; trip++) to += G;
@@ -136,6 +140,7 @@ kernel void cleared_by_all(local int* tile) {
 kernel void copy_not_awaited(global int* out, global int* in, local int* tile) {
     event_t copied = async_work_group_copy(tile, in, 64, 0); // fault: data race
     out[G] = tile[L]; // fault: data race
+    out[G] += tile[63 - L]; // fault: data race
     wait_group_events(1, &copied);
 }
 

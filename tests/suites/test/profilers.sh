@@ -1,5 +1,5 @@
 #!/bin/bash
-# gdb and perf name the kernel that is running.
+# gdb and perf name the kernel that is running, and gdb gives its line.
 source "$(dirname "$0")/../../../scripts/lib.sh"
 
 need_apt gdb ocl-icd-opencl-dev
@@ -16,4 +16,4 @@ grep -E '^[0-9a-f]+ [0-9a-f]+ square$' "$work/map" || die "$map does not name th
 
 gdb --batch -ex run true 2>&1 | grep -q 'exited normally' || skip "gdb may not trace programs here"
 run gdb --batch -ex 'set breakpoint pending on' -ex 'break square' -ex run -ex 'backtrace 1' "$work/squares" >"$work/gdb" 2>&1
-grep '^#0 .* square ()' "$work/gdb" || die "gdb did not stop in the kernel: $(cat "$work/gdb")"
+grep -E '^#0 .* square \(\) at <source>:[23]$' "$work/gdb" || die "gdb did not stop at a line of the kernel: $(cat "$work/gdb")"

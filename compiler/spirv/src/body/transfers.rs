@@ -132,9 +132,10 @@ impl Body<'_, '_> {
             (self.b.resize(Type::I64, own, false), self.b.resize(Type::I64, size, false))
         };
         if self.reader.options.for_checks {
-            // A work-item that uses its own element too early then races with another.
-            let last = self.b.binary_imm(ir::BinOp::Sub, step, 1);
-            first = self.b.sub(last, first);
+            // In an order that no program uses, so that whoever does not wait races with another.
+            let beyond = self.b.binary_imm(ir::BinOp::Add, step, 5);
+            let mirrored = self.b.sub(beyond, first);
+            first = self.b.binary(ir::BinOp::URem, mirrored, step);
         }
 
         let header = self.b.f.add_block(&[Type::I64]);
