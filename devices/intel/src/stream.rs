@@ -142,8 +142,8 @@ impl Submitter {
             Operation::Launch(_) => unreachable!("a launch is submitted or refused"),
             // SAFETY: the caller's promise.
             Operation::Copy(transfer) => unsafe { self.copiers.copy(transfer) }?,
-            // SAFETY: the caller's promise.
             Operation::Fill { to, size, pattern } => {
+                // SAFETY: the caller's promise.
                 unsafe { self.copiers.fill(*to, *size, pattern) }?
             }
         }

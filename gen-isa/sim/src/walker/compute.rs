@@ -155,7 +155,7 @@ impl<'a> Walker<'a> {
             header: [
                 self.command[3] & !0x3F | slot & 0x1F,
                 group[0],
-                launch.threads * 0x0101_0000 | index,
+                launch.threads << 24 | launch.threads << 16 | index,
                 launch.descriptor[3] & !0x1F,
                 launch.binding_table,
                 self.front_end[0] & !0x3FF | slot & 0x3FF,
