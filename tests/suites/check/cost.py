@@ -5,13 +5,21 @@ import json
 import os
 import statistics
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+
+Figure = dict[str, Any]
 
 KERNELS = sorted(path.stem for path in Path("tests/bench/kernels").glob("*.cl"))
+# Oclgrind takes seconds even for this.
+LEAST_SIZE = "Simulator"
+# For these it takes up to minutes, so --quick leaves them out of its table.
+LONG_KERNELS = {"bitonic", "monte_carlo", "sha1"}
 
 
-def measure(bench: str, library: str, kernels: list[str], size: str, **more: str) -> list[float]:
+def measure(bench: str, library: str, kernels: list[str], size: str, **more: str) -> list[Figure]:
     """Milliseconds per launch. A report would be a false one, and ends the run."""
     with TemporaryDirectory() as folder:
         Path(folder, "only.icd").write_text(library + "\n")
@@ -24,7 +32,15 @@ def measure(bench: str, library: str, kernels: list[str], size: str, **more: str
         if log.exists():
             raise SystemExit("the benchmark's kernels were reported")
     lines = (line.removeprefix("record ") for line in output.splitlines() if "Figure" in line)
-    return [json.loads(line)["Figure"]["value"] for line in lines]
+    return [json.loads(line)["Figure"] for line in lines]
+
+
+def times_of(*runs: list[Figure]) -> list[list[float]]:
+    """The runs must have computed the same."""
+    for first, *others in zip(*runs, strict=True):
+        if any(other["digest"] != first["digest"] for other in others):
+            raise SystemExit(f"the checks change the output of {first['name']}")
+    return [[figure["value"] for figure in run] for run in runs]
 
 
 def show(heads: list[str], kernels: list[str], base: list[float], *others: list[float]) -> None:
@@ -46,19 +62,26 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     given, _ = parser.parse_known_args()
 
-    def zeolite(size: str, checks: str) -> list[float]:
-        return measure(given.bench, given.zeolite, given.kernels, size, ZEOLITE_CHECK=checks)
+    def zeolite(kernels: list[str], size: str, checks: str) -> list[Figure]:
+        return measure(given.bench, given.zeolite, kernels, size, ZEOLITE_CHECK=checks)
+
+    def oclgrind(kernel: str) -> float:
+        options = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_NUM_THREADS": "1"}
+        [figure] = measure(given.bench, given.oclgrind, [kernel], LEAST_SIZE, **options)
+        return float(figure["value"])
 
     size = "Small" if given.quick else "Cpu"
-    times = [zeolite(size, checks) for checks in ("", "bounds", "all")]
+    times = times_of(*(zeolite(given.kernels, size, checks) for checks in ("", "bounds", "all")))
     show(["Plain, ms", "Bounds, times", "All checks, times"], given.kernels, *times)
     if given.oclgrind:
-        # The least sizes, since it takes seconds even for those.
-        options = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_NUM_THREADS": "1"}
-        theirs = measure(given.bench, given.oclgrind, given.kernels, "Simulator", **options)
-        heads = ["All checks, ms", "Oclgrind, times"]
-        show(heads, given.kernels, zeolite("Simulator", "all"), theirs)
+        kernels = [name for name in given.kernels if not (given.quick and name in LONG_KERNELS)]
+        [ours] = times_of(zeolite(kernels, LEAST_SIZE, "all"))
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            theirs = list(pool.map(oclgrind, kernels))
+        show(["All checks, ms", "Oclgrind, times"], kernels, ours, theirs)
 
 
 if __name__ == "__main__":
-    main()
+    with TemporaryDirectory() as outputs:
+        os.environ["BENCH_OUTPUTS"] = outputs
+        main()
