@@ -65,8 +65,8 @@ pub fn emit(
     for (at, callee) in calls {
         lines[at].targets = Some([entries[callee]; 2]);
     }
-    if let Some(description) = platform.scoreboard {
-        lines = scoreboard::add_waits(platform, description, &lines);
+    if let Some(scoreboard) = platform.scoreboard {
+        lines = scoreboard::add_waits(scoreboard::Thread { platform, scoreboard, lanes }, &lines);
     }
     encode(platform, &lines)
 }

@@ -11,6 +11,13 @@ use std::ops::Range;
 const MAX_TOKENS: usize = 16;
 const MAX_DEPTH: usize = 18;
 
+#[derive(Clone, Copy)]
+pub struct Thread {
+    pub platform: &'static Platform,
+    pub scoreboard: Scoreboard,
+    pub lanes: u8,
+}
+
 /// A bit for each register. Nothing writes `r0`, so its bit stands for `a0`.
 type Registers = u128;
 
@@ -22,27 +29,75 @@ fn registers(platform: &Platform, bytes: &Range<usize>) -> Registers {
     all.fold(0, |set, register| set | 1 << register) & !1
 }
 
+/// A bit for each 16-bit flag. Accumulators are not followed, since only the integer pipe uses them.
+type Flags = u8;
+
+/// Those that it reads, and those that it writes.
+fn flags(instruction: &Instruction) -> (Flags, Flags) {
+    let Channels { count, first, .. } = instruction.channels;
+    let own = (1 << (first / 16) | 1 << ((first + count - 1) / 16)) << instruction.flag.0;
+    let named = |place| match place {
+        Place::Arf { kind: Arf::Flag, number, .. } => 0b11 << (2 * number),
+        _ => 0,
+    };
+    let (mut read, mut written) = (if instruction.predicate.is_some() { own } else { 0 }, 0);
+    match &instruction.operation {
+        Operation::Alu(alu) => {
+            for source in alu.sources() {
+                if let Source::Register { place, .. } = *source {
+                    read |= named(place);
+                }
+            }
+            written = named(alu.destination.place) | if alu.sets_flag() { own } else { 0 };
+        }
+        Operation::Macro(step) if step.op != MacroOp::Madm => written = own,
+        _ => {}
+    }
+    (read, written)
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Usage {
     read: Registers,
     written: Registers,
-    /// A bit for each channel, and all 64 if it is unmasked.
+    /// A bit for each channel, and all 64 if it always has one that is on.
     channels: u64,
     /// It is a message to local memory that has a reply, where an erratum makes that matter.
     loads_local: bool,
+    flags_read: Flags,
+    flags_written: Flags,
 }
 
 impl Usage {
-    const ANYTHING: Self = Self { read: !0, written: !0, channels: !0, loads_local: false };
+    const ANYTHING: Self = Self {
+        read: !0,
+        written: !0,
+        channels: !0,
+        loads_local: false,
+        flags_read: !0,
+        flags_written: !0,
+    };
 
-    fn of(platform: &Platform, instruction: &Instruction, footprint: &Footprint) -> Self {
+    fn of(
+        platform: &Platform,
+        lanes: u8,
+        instruction: &Instruction,
+        footprint: &Footprint,
+    ) -> Self {
         let Channels { count, first, no_mask } = instruction.channels;
         let direct =
             footprint.sources.iter().fold(0, |set, bytes| set | registers(platform, bytes));
+        let (flags_read, flags_written) = flags(instruction);
         Self {
+            flags_read,
+            flags_written,
             read: if footprint.is_indirect { !0 } else { direct },
             written: registers(platform, &footprint.destination),
-            channels: if no_mask { !0 } else { ((1 << count) - 1) << first },
+            channels: if no_mask || (count == lanes && !platform.is_fused) {
+                !0
+            } else {
+                ((1 << count) - 1) << first
+            },
             loads_local: local_message(platform, instruction)
                 .is_some_and(|send| send.response.is_some()),
         }
@@ -52,11 +107,18 @@ impl Usage {
         self.read |= other.read;
         self.written |= other.written;
         self.channels |= other.channels;
+        self.flags_read |= other.flags_read;
+        self.flags_written |= other.flags_written;
         self.loads_local |= other.loads_local;
     }
 
     fn needs_result_of(&self, earlier: &Self) -> bool {
         (self.read | self.written) & earlier.written != 0
+    }
+
+    /// Between pipes, the hardware only makes a read of a flag wait for its write.
+    fn overwrites_flag_of(&self, earlier: &Self) -> bool {
+        self.flags_written & (earlier.flags_read | earlier.flags_written) != 0
     }
 
     fn overwrites_source_of(&self, earlier: &Self) -> bool {
@@ -75,6 +137,18 @@ fn local_message(platform: &Platform, instruction: &Instruction) -> Option<Send>
 struct Distances([u8; InOrder::ALL.len()]);
 
 impl Distances {
+    /// For all that is in any pipe.
+    fn latest(scoreboard: Scoreboard) -> Self {
+        Self(scoreboard.depths.map(|depth| u8::from(depth > 0)))
+    }
+
+    /// An instruction that only waits for them.
+    fn alone(self, platform: &Platform) -> Instruction {
+        let nop = Instruction::new(Channels::SCALAR, Operation::Sync(Synchronize::Nop));
+        let waits = self.beside(platform, &nop, None).expect("any distance fits by itself");
+        Instruction { waits, ..nop }
+    }
+
     /// The waits that cover them beside a token, if the instruction has room for any.
     fn beside(
         self,
@@ -148,7 +222,11 @@ impl Unfinished {
         Distances(InOrder::ALL.map(|pipe| {
             let conflicts = |earlier: &Usage| match own == Some(pipe) {
                 true => usage.read & earlier.written != 0,
-                false => usage.needs_result_of(earlier) || usage.overwrites_source_of(earlier),
+                false => {
+                    usage.needs_result_of(earlier)
+                        || usage.overwrites_source_of(earlier)
+                        || usage.overwrites_flag_of(earlier)
+                }
             };
             let age =
                 self.in_order[pipe as usize][..depths[pipe as usize]].iter().position(conflicts);
@@ -170,7 +248,7 @@ impl Unfinished {
     /// Gives `emit` the instruction with its waits, after any that must wait in its stead.
     fn step(
         &mut self,
-        (platform, scoreboard): (&Platform, Scoreboard),
+        thread @ Thread { platform, scoreboard, lanes }: Thread,
         mut instruction: Instruction,
         token: u8,
         mut emit: impl FnMut(Instruction),
@@ -178,24 +256,24 @@ impl Unfinished {
         if instruction.operation == Operation::Sync(Synchronize::Destinations(None)) {
             let (results, any) =
                 (self.tokens(|one| one.written != 0), self.tokens(|one| one.read != 0));
-            return self.synchronize(results, any & !results, &mut emit);
+            return self.synchronize(thread, results, any & !results, &mut emit);
         }
         let footprint = platform.footprint(&instruction);
-        let usage = Usage::of(platform, &instruction, &footprint);
+        let usage = Usage::of(platform, lanes, &instruction, &footprint);
         let pipe = match platform.pipe(&instruction) {
             Some(Pipe::InOrder(pipe)) => Some(pipe),
             _ => None,
         };
         let mut distances = self.distances(scoreboard.depths, &usage, pipe);
-        if std::mem::replace(&mut self.follows_control, footprint.touches_control)
+        if self.follows_control
             || footprint.touches_control
             || (usage.written & 1 != 0 && platform.has_erratum(Erratum::AddressWriteAfterRead))
         {
-            distances = Distances(scoreboard.depths.map(|depth| u8::from(depth > 0)));
+            distances = Distances::latest(scoreboard);
         }
         let ends = matches!(instruction.operation, Operation::Send(send) if send.end_of_thread);
-        let mut own =
-            (platform.needs_token(&instruction) && !ends).then_some((TokenUse::Take, token));
+        let mut own = (platform.needs_token(&instruction) && (!ends || scoreboard.max_tokens > 16))
+            .then_some((TokenUse::Take, token));
         if own.is_some() {
             self.retire(TokenUse::Take, 1 << token);
         }
@@ -224,12 +302,10 @@ impl Unfinished {
                 }
             }
         }
-        self.synchronize(results, sources, &mut emit);
+        self.synchronize(thread, results, sources, &mut emit);
+        self.follows_control = footprint.touches_control;
         instruction.waits = distances.beside(platform, &instruction, own).unwrap_or_else(|| {
-            let nop = Instruction::new(Channels::SCALAR, Operation::Sync(Synchronize::Nop));
-            let waits =
-                distances.beside(platform, &nop, None).expect("any distance fits by itself");
-            emit(Instruction { waits, ..nop });
+            emit(distances.alone(platform));
             Waits { token: own, ..Waits::NONE }
         });
         emit(instruction);
@@ -246,7 +322,16 @@ impl Unfinished {
         }
     }
 
-    fn synchronize(&mut self, results: u32, sources: u32, emit: &mut impl FnMut(Instruction)) {
+    fn synchronize(
+        &mut self,
+        thread: Thread,
+        results: u32,
+        sources: u32,
+        emit: &mut impl FnMut(Instruction),
+    ) {
+        if results | sources != 0 && std::mem::take(&mut self.follows_control) {
+            emit(Distances::latest(thread.scoreboard).alone(thread.platform));
+        }
         for (wait, tokens) in [(TokenUse::Destination, results), (TokenUse::Sources, sources)] {
             let (sync, token) = match (tokens.count_ones(), wait) {
                 (0, _) => continue,
@@ -276,7 +361,10 @@ fn successors(at: usize, line: &Line) -> impl Iterator<Item = usize> {
     targets.into_iter().flatten().chain(goes_on.then_some(at + 1))
 }
 
-pub fn add_waits(platform: &Platform, scoreboard: Scoreboard, lines: &[Line]) -> Vec<Line> {
+pub fn add_waits(
+    thread @ Thread { platform, scoreboard, .. }: Thread,
+    lines: &[Line],
+) -> Vec<Line> {
     assert!(
         scoreboard.depths.iter().all(|&depth| depth <= MAX_DEPTH)
             && usize::from(scoreboard.tokens) <= MAX_TOKENS
@@ -308,9 +396,8 @@ pub fn add_waits(platform: &Platform, scoreboard: Scoreboard, lines: &[Line]) ->
     let mut work: BTreeSet<usize> = (0..count).collect();
     while let Some(stretch) = work.pop_first() {
         let (mut state, last) = (entered[stretch].clone(), starts[stretch + 1] - 1);
-        (starts[stretch]..=last).for_each(|at| {
-            state.step((platform, scoreboard), lines[at].instruction, tokens[at], drop)
-        });
+        (starts[stretch]..=last)
+            .for_each(|at| state.step(thread, lines[at].instruction, tokens[at], drop));
         for next in successors(last, &lines[last]).map(stretch_at) {
             if entered[next].merge(&state) && next < count {
                 work.insert(next);
@@ -322,7 +409,7 @@ pub fn add_waits(platform: &Platform, scoreboard: Scoreboard, lines: &[Line]) ->
     for (stretch, state) in starts.windows(2).zip(&mut entered) {
         for at in stretch[0]..stretch[1] {
             moved.push(result.len());
-            state.step((platform, scoreboard), lines[at].instruction, tokens[at], |instruction| {
+            state.step(thread, lines[at].instruction, tokens[at], |instruction| {
                 let is_sync = matches!(instruction.operation, Operation::Sync(_));
                 result.push(Line { instruction, targets: lines[at].targets.filter(|_| !is_sync) });
             });

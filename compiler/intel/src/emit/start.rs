@@ -38,6 +38,10 @@ impl Emitter<'_> {
     pub(super) fn start_thread(&mut self, payload: &Payload, gathers: bool) -> Result<(), Error> {
         if self.platform.loads_inputs {
             self.load_inputs(payload)?;
+            // Otherwise each masked use of an input would have to wait again.
+            if self.platform.is_fused {
+                self.drain();
+            }
         }
         let control = Place::arf(Arf::Control);
         let bits = self.platform.denormal_bits;

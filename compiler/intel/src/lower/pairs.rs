@@ -187,7 +187,9 @@ impl Splitter<'_> {
         let takes_wide = args.iter().any(|&arg| is_wide(self.b.ty(arg)));
         match op {
             Op::Call(..) => self.b.f.values[value].args = self.flatten(&args),
-            Op::Result(index) => return self.visit_result(value, args[0], index),
+            Op::Result(index) if matches!(self.b.f.op(args[0]), Op::Call(..)) => {
+                return self.visit_result(value, args[0], index);
+            }
             _ if is_wide(ty) => return self.pairs[value] = Some(self.compute(op, &args)),
             Op::Compare(cond) if takes_wide => {
                 let (x, y) = (self.pair(args[0]), self.pair(args[1]));

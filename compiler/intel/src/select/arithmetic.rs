@@ -336,8 +336,9 @@ impl InstSelector<'_> {
                 }
                 _ => self.raw_in_register(a),
             };
-            // A region steps over at most four elements.
-            let too_sparse = to == ir::Type::I8 && source.stride == 8;
+            // A region steps over at most four elements, and over two where words are packed on Xe2.
+            let narrowest = if self.platform.restricts_narrow_integers { 4 } else { 2 };
+            let too_sparse = to.bytes() < narrowest && source.stride == 8;
             return if too_sparse { self.copy(source.typed(Type::UW).into()) } else { source };
         }
         let signed = matches!(op, SignExtend | SignedToFloat | FloatToSigned);

@@ -52,6 +52,9 @@ impl InstSelector<'_> {
                     && self.nearest_pending() >= target;
                 let mut taken = true;
                 self.in_each_part(together, |this| taken = this.test(*condition) == (first == 0));
+                if target <= self.block {
+                    self.leave_sums_in_place(&edges[1 - first], &edges[first]);
+                }
                 // Arguments do no harm to channels that go the other way, if they are passed in
                 // this order: only a back edge writes parameters that another edge may read.
                 self.pass_arguments(&edges[1 - first]);

@@ -59,6 +59,28 @@ impl<'a> InstSelector<'a> {
         }
     }
 
+    /// Lets a loop's exit read the sums where the loop has them, which saves a copy in each iteration.
+    pub(super) fn leave_sums_in_place(&mut self, exit: &ir::Edge, back: &ir::Edge) {
+        let f = self.f;
+        if self.layout.cfg.predecessors(exit.target).len() != 1 {
+            return;
+        }
+        for (&param, &sum) in f.blocks[exit.target].params.iter().zip(&exit.args) {
+            if !self.is_product(sum) || self.uses[sum] != 2 {
+                continue;
+            }
+            let place = self.locations[sum][0];
+            let mut carried = f.blocks[back.target].params.iter().zip(&back.args);
+            if carried.any(|(&own, &arg)| arg == sum && self.locations[own][0] == place) {
+                self.locations[param][0] = place;
+            }
+        }
+    }
+
+    fn is_product(&self, value: Value) -> bool {
+        matches!(self.f.view(value), (Op::Result(_), &[from]) if matches!(self.f.op(from), Op::Warp(_)))
+    }
+
     /// The current channels' slice of a value.
     fn slice(&mut self, value: Value) -> Operand {
         let whole = self.on_channels(Channels::masked(self.lanes), |this| this.raw(value));
@@ -110,10 +132,7 @@ impl<'a> InstSelector<'a> {
     fn sums(&mut self, product: Value, sums: &[Value]) -> View {
         let places: Vec<Operand> = sums.iter().map(|&sum| self.slice(sum)).collect();
         let owns = |(index, &sum): (usize, &Value), first| {
-            let is_own = match self.f.view(sum) {
-                (Op::Result(_), &[from]) => matches!(self.f.op(from), Op::Warp(_)),
-                (op, _) => op == Op::Param,
-            };
+            let is_own = self.is_product(sum) || self.f.op(sum) == Op::Param;
             is_own
                 && self.is_consumed_by(product, sum)
                 && places[index] == self.row(first, index).into()

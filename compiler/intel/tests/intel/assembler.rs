@@ -2,6 +2,7 @@
 
 use crate::harness::{Compiled, Gpu, compile};
 use std::process::Command;
+use zeolite_abi::Target;
 use zeolite_oracle::{Case, Features, seeds};
 
 pub fn check(compiled: &Compiled, name: &str) {
@@ -18,7 +19,18 @@ pub fn check(compiled: &Compiled, name: &str) {
         return zeolite_skip::report_skip("iga64 (Debian's libigc-tools) is not installed");
     };
     let complaints = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() && complaints.is_empty(), "{name}: {complaints:.2000}");
+    if complaints.contains("invalid platform") {
+        return zeolite_skip::report_skip(&format!("this iga64 does not know {}", platform.name));
+    }
+    // Each complaint has three lines. It makes these of Intel's own code for Xe2 too.
+    let lines: Vec<_> = complaints.lines().collect();
+    let is_spurious = |complaint: &&[&str]| {
+        compiled.gpu.target == Target::Xe2
+            && complaint[0].ends_with("invalid operand type combination for instruction")
+            && [":df", " mach "].iter().any(|text| complaint[1].contains(text))
+    };
+    let complaints: Vec<_> = lines.chunks(3).filter(|one| !is_spurious(one)).take(9).collect();
+    assert!(output.status.success() && complaints.is_empty(), "{name}: {complaints:#?}");
     let (ours, theirs) = (&compiled.machine().instructions, std::fs::read(&binary).unwrap());
     for (offset, decoded) in platform.decode_all(ours).unwrap() {
         let bytes = offset..offset + decoded.bytes();

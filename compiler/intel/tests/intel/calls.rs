@@ -32,14 +32,14 @@ fn what_does_not_fit_the_registers_is_passed_in_scratch_space(gpu: &'static Gpu)
 }
 
 fn a_callee_that_needs_all_registers_spares_the_channels_that_wait(gpu: &'static Gpu) {
-    let each = |step: &str| format!("_Pragma(\"unroll\") for (int i = 0; i < 72; i++) {step};");
+    let each = |step: &str| format!("_Pragma(\"unroll\") for (int i = 0; i < 130; i++) {step};");
     let [first, mixed, summed] =
-        ["a[i] = p[i]", "a[i] += a[(i + 31) % 72] ^ k", "x = x * 3 + a[i]"].map(each);
+        ["a[i] = p[i]", "a[i] += a[(i + 31) % 130] ^ k", "x = x * 3 + a[i]"].map(each);
     let compiled = check(
         gpu,
         &format!(
             "CALLED uint churn(global const uint *p, uint x) {{
-                uint a[72]; {first} for (int k = 0; k < (x & 3); k++) {mixed} {summed} return x;
+                uint a[130]; {first} for (int k = 0; k < (x & 3); k++) {mixed} {summed} return x;
             }}"
         ),
         "uint x = in[g], y = in[g + 1], u = in[n], s = 0;

@@ -1,6 +1,6 @@
 //! Compiles a kernel, and launches it on the simulated GPU.
 
-use gen_isa::{Message, Platform};
+use gen_isa::{Access, Lsc, LscFence, LscOp, Message, Platform, Surface, Unit};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use zeolite_abi::*;
 use zeolite_hal::{ArgumentBlock, Device, Launch, Operation, Work};
@@ -22,6 +22,8 @@ pub struct Gpu {
 
 pub static UHD_630: Gpu = Gpu::new(Target::Gen9, SimulatedGpu::Uhd630);
 pub static UHD_770: Gpu = Gpu::new(Target::XeLp, SimulatedGpu::Uhd770);
+pub static A750: Gpu = Gpu::new(Target::XeHpg, SimulatedGpu::A750);
+pub static B580: Gpu = Gpu::new(Target::Xe2, SimulatedGpu::B580);
 
 impl Gpu {
     const fn new(target: Target, model: SimulatedGpu) -> Self {
@@ -30,6 +32,11 @@ impl Gpu {
 
     pub fn platform(&self) -> &'static Platform {
         zeolite_intel_codegen::platform(self.target)
+    }
+
+    /// The nearest sub-group size that it has.
+    pub fn nearest(&self, size: u32) -> u32 {
+        size.max(self.target.sub_group_sizes()[0])
     }
 
     /// Linking the simulator has the effect of preloading it.
@@ -52,7 +59,8 @@ pub struct Compiled {
 
 /// The seed also chooses the sub-group size and the variant.
 pub fn compile(gpu: &'static Gpu, case: &Case) -> Compiled {
-    let sub_group_size = [None, Some(8), Some(16), Some(32)][case.seed as usize % 4];
+    let sub_group_size =
+        [None, Some(8), Some(16), Some(32)][case.seed as usize % 4].map(|size| gpu.nearest(size));
     let variant = Variant { huge: case.seed % 5 == 4, ..Variant::default() };
     Compiled::new(gpu, &case.module, sub_group_size, variant).map_err(|why| case.fail(why)).unwrap()
 }
@@ -101,12 +109,31 @@ impl Compiled {
         })
     }
 
+    /// Those from the kernel's arguments.
+    pub fn loads(&self) -> usize {
+        let is_load = |one: &Message| {
+            matches!(
+                one,
+                Message::Scattered { access: Access::Read, .. }
+                    | Message::Lsc(Lsc { op: LscOp::Load, surface: Surface::Table(_), .. })
+            )
+        };
+        self.messages().filter(is_load).count()
+    }
+
     /// The barriers, and the fences for global memory that come before the last of them.
     pub fn barriers_and_fences(&self) -> [usize; 2] {
         let mut messages: Vec<_> = self.messages().collect();
         messages.truncate(messages.iter().rposition(|&one| one == Message::Barrier).unwrap() + 1);
-        [Message::Barrier, Message::Fence { commit: true, local: false }]
-            .map(|wanted| messages.iter().filter(|&&one| one == wanted).count())
+        let is_fence = |one: &&Message| {
+            matches!(
+                one,
+                Message::Fence { local: false, .. }
+                    | Message::LscFence(LscFence { unit: Unit::Global, .. })
+            )
+        };
+        let barriers = messages.iter().filter(|&&one| one == Message::Barrier);
+        [barriers.count(), messages.iter().filter(is_fence).count()]
     }
 
     pub fn machine(&self) -> &GenCode {

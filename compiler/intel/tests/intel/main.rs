@@ -5,6 +5,8 @@ macro_rules! on_each_gpu {
     ($($test:ident),* $(,)?) => {
         on_each_gpu!(gen9 UHD_630: $($test)*);
         on_each_gpu!(xe_lp UHD_770: $($test)*);
+        on_each_gpu!(xe_hpg A750: $($test)*);
+        on_each_gpu!(xe2 B580: $($test)*);
     };
     ($module:ident $gpu:ident: $($test:ident)*) => {
         mod $module {
@@ -18,6 +20,8 @@ mod calls;
 mod doubles;
 mod faults;
 mod harness;
+mod matrices;
+mod narrow;
 mod patterns;
 mod random_kernels;
 mod source;

@@ -2,7 +2,7 @@
 
 use crate::harness::{Compiled, Gpu};
 use crate::source;
-use gen_isa::{Access, Message};
+use gen_isa::AluOp;
 use zeolite_abi::Target;
 
 fn check(gpu: &'static Gpu, body: &str, sub_group_sizes: &[u32]) -> Compiled {
@@ -32,12 +32,12 @@ fn spills_go_past_the_reach_of_a_scratch_message(gpu: &'static Gpu) {
 }
 
 fn a_spilled_value_survives_in_channels_that_wait(gpu: &'static Gpu) {
-    let each = |step: &str| format!("_Pragma(\"unroll\") for (int i = 0; i < 72; i++) {step};");
+    let each = |step: &str| format!("_Pragma(\"unroll\") for (int i = 0; i < 150; i++) {step};");
     let [first, mixed, summed] =
-        ["a[i] = in[g + i]", "a[i] += a[(i + 31) % 72] ^ k", "out[g] = out[g] * 3 + a[i]"]
+        ["a[i] = in[g + i]", "a[i] += a[(i + 31) % 150] ^ k", "out[g] = out[g] * 3 + a[i]"]
             .map(each);
     let body = format!(
-        "uint a[72]; {first}
+        "uint a[150]; {first}
         for (int k = 0; k < n / 8; k++) {mixed}
         for (int k = 0; k < (in[g] & 3); k++) {mixed}
         {summed}"
@@ -57,20 +57,20 @@ fn reductions_count_the_active_channels_and_need_no_shuffles(gpu: &'static Gpu) 
         }",
         &[8, 16, 32],
     );
-    assert!(compiled.count("a0.0") == 0 || !gpu.platform().has_qwords);
+    assert!(compiled.count("a0.0") == 0 || !gpu.platform().has_qword_logic);
 }
 
 fn unaligned_bytes_travel_in_fours(gpu: &'static Gpu) {
     let body = "vstore8(vload8(g, (global uchar *)in + n).s76543210, g, (global uchar *)out + 1);";
-    let is_load = |message| matches!(message, Message::Scattered { access: Access::Read, .. });
-    assert_eq!(check(gpu, body, &[16]).messages().filter(|&one| is_load(one)).count(), 2);
+    assert_eq!(check(gpu, body, &[16]).loads(), 2);
 }
 
 fn a_long_that_is_needed_whole_is_not_also_computed_as_an_int(gpu: &'static Gpu) {
     let body = "ulong x = ((global ulong *)in)[g]; x = (x ^ x >> 7) * 3; out[g] = x ^ x >> 40;";
+    let compiled = check(gpu, body, &[8]);
     assert_eq!(
-        check(gpu, body, &[8]).count(" xor "),
-        if gpu.platform().has_qwords { 2 } else { 3 }
+        compiled.count(" xor ") + compiled.count(" bfn"),
+        if gpu.platform().has_qword_logic { 2 } else { 3 }
     );
 }
 
@@ -90,8 +90,49 @@ fn independent_loads_are_sent_before_any_is_used(gpu: &'static Gpu) {
     let body =
         "uint s = in[g * n & 255] ^ 0x1234567; s += in[g * 5 + n] >> 3; out[g] = s + in[l ^ 9];";
     let listing = check(gpu, body, &[16]).listing();
-    let before_use = listing.lines().take_while(|line| !line.contains("19088743"));
+    let after_start = listing.lines().skip_while(|line| !line.contains("cr0"));
+    let before_use = after_start.take_while(|line| !line.contains("19088743"));
     assert_eq!(before_use.filter(|line| line.contains("send")).count(), 3, "{listing}");
+}
+
+fn three_operands_take_one_instruction(gpu: &'static Gpu) {
+    let body =
+        "uint4 v = vload4(g, in); out[g] = v.x + v.y - v.z; out[g + 128] = v.w & v.y | ~v.w & v.z;";
+    let compiled = check(gpu, body, &[16]);
+    let has = usize::from(gpu.platform().has_operation(AluOp::Bfn));
+    assert_eq!([compiled.count(" bfn"), compiled.count(" xor ") * has], [has, 0]);
+    assert_eq!(
+        compiled
+            .listing()
+            .lines()
+            .filter(|line| line.contains("add3") && line.contains('-'))
+            .count(),
+        has
+    );
+}
+
+/// Hardware checks a local address before it adds the offset.
+#[test]
+fn an_offset_is_left_to_the_message_unless_the_address_may_be_negative() {
+    let offsets = |index| {
+        let body = format!(
+            "local uint cells[128]; cells[l] = in[g + 3]; cells[l + 64] = g; barrier(1);
+            out[g] = cells[{index} + 64];"
+        );
+        let offset = |message| match message {
+            gen_isa::Message::Lsc(lsc) => Some(lsc.offset).filter(|&offset| offset != 0),
+            _ => None,
+        };
+        check(&crate::harness::B580, &body, &[16]).messages().filter_map(offset).collect::<Vec<_>>()
+    };
+    assert_eq!(offsets("(l ^ 5)"), [12, 256, 256]);
+    assert_eq!(offsets("(l - n)"), [12, 256]);
+}
+
+fn floats_are_added_atomically(gpu: &'static Gpu) {
+    let body = "atomic_fetch_add_explicit((global atomic_float *)out + (g & 3), (float)(in[g] >> 20), memory_order_relaxed);";
+    let compiled = check(gpu, body, &[8, 32]);
+    assert_eq!(compiled.count("goto") == 0, gpu.platform().has_lsc);
 }
 
 /// A fused unit may run the inner branches with no channel on.
@@ -131,4 +172,6 @@ on_each_gpu! {
     only_barriers_after_global_accesses_have_fences,
     nested_branches_on_uniform_values_do_nothing_when_skipped,
     independent_loads_are_sent_before_any_is_used,
+    three_operands_take_one_instruction,
+    floats_are_added_atomically,
 }

@@ -21,13 +21,15 @@ pub fn check(gpu: &'static Gpu, functions: &str, body: &str, sub_group_sizes: &[
         assembler::check(&compiled, &format!("SIMD{size}"));
         compiled
     };
-    sub_group_sizes.iter().map(run).reduce(|_, last| last).unwrap()
+    let mut sizes: Vec<u32> = sub_group_sizes.iter().map(|&size| gpu.nearest(size)).collect();
+    sizes.dedup();
+    sizes.iter().map(run).reduce(|_, last| last).unwrap()
 }
 
 /// The output is as long as the input, and starts as zeros.
 pub struct Source<'a> {
     gpu: &'static Gpu,
-    module: Module,
+    pub module: Module,
     header: LaunchHeader,
     input: &'a [u8],
 }

@@ -66,7 +66,10 @@ fn in_any_precision<'a>(name: &str, args: &[Val<'a>]) -> Option<Vec<Val<'a>>> {
         ("fmax" | "fmax_common", &[x, y]) => x.max(y),
         ("fmin" | "fmin_common", &[x, y]) => x.min(y),
         ("fclamp", &[x, low, high]) => x.clamp(low, high),
-        ("fma", &[a, b, c]) if a.ty() == Type::F16 => half_fma(a, b, c),
+        // Intel's GPUs round halves once by themselves.
+        ("fma", &[a, b, c]) if a.ty() == Type::F16 && !a.target().is_intel_gpu() => {
+            half_fma(a, b, c)
+        }
         ("fma" | "mad", &[a, b, c]) => a.fma(b, c),
         _ => return None,
     };
