@@ -14,6 +14,8 @@ pub const ZE_ZEOLITE_KERNEL_ARGUMENTS_NAME: &CStr = c"ZE_zeolite_kernel_argument
 pub const ZE_ZEOLITE_KERNEL_BUFFERS_NAME: &CStr = c"ZE_zeolite_kernel_buffers";
 pub const ZE_ZEOLITE_PARTITION_NAME: &CStr = c"ZE_zeolite_partition";
 pub const ZE_ZEOLITE_KERNEL_RANGE_NAME: &CStr = c"ZE_zeolite_kernel_range";
+pub const ZE_INTEL_DEVICE_MODULE_DP_PROPERTIES_EXP_NAME: &CStr =
+    c"ZE_intel_experimental_device_module_dp_properties";
 
 chained! {
     /// For `zeDeviceGetProperties`.
@@ -110,7 +112,8 @@ pub const ZE_ZEOLITE_ARGUMENT_KIND_SAMPLER: ze_zeolite_argument_kind_t = 5;
 #[derive(Clone, Copy)]
 pub struct ze_zeolite_argument_t {
     pub kind: ze_zeolite_argument_kind_t,
-    /// The size that `zeKernelSetArgumentValue` expects, except for local memory.
+    /// The size that `zeKernelSetArgumentValue` expects, except for local memory. It is zero for a
+    /// value whose exact size is not known, as in Intel's machine code.
     pub size: u32,
     /// Never null, but empty if the module has no names. It lives as long as the kernel.
     pub pName: *const c_char,
@@ -184,5 +187,16 @@ chained! {
         pub exclusive: ze_bool_t,
         /// No kernel takes the image as a read-only argument.
         pub writeOnly: ze_bool_t,
+    }
+}
+
+pub const ZE_INTEL_DEVICE_MODULE_EXP_FLAG_DP4A: u32 = 1;
+pub const ZE_INTEL_DEVICE_MODULE_EXP_FLAG_DPAS: u32 = 2;
+
+chained! {
+    /// Intel's own, for `zeDeviceGetModuleProperties`: the instructions for dot products that machine
+    /// code for the device may use.
+    ze_intel_device_module_dp_exp_properties_t, ZE_STRUCTURE_INTEL_DEVICE_MODULE_DP_EXP_PROPERTIES = 0x0003_0013 {
+        pub flags: u32,
     }
 }

@@ -136,7 +136,12 @@ fn intel_attributes(device: &Device, name: cl_device_info) -> Option<Answer> {
         CL_DEVICE_NUM_SUB_SLICES_PER_SLICE_INTEL => answer(core.numSubslicesPerSlice),
         CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL => answer(core.numEUsPerSubslice),
         CL_DEVICE_NUM_THREADS_PER_EU_INTEL => answer(core.numThreadsPerEU),
-        CL_DEVICE_FEATURE_CAPABILITIES_INTEL => answer::<cl_bitfield>(0),
+        // Both APIs give `dp4a` and `dpas` the same bits. With `dpas`, OpenVINO insists on oneDNN,
+        // which refuses a platform that does not have Intel's name.
+        CL_DEVICE_FEATURE_CAPABILITIES_INTEL => match zeolite_settings::get().as_intel {
+            true => answer(cl_bitfield::from(device.ze.dot_products)),
+            false => answer::<cl_bitfield>(0),
+        },
         _ => return None,
     })
 }

@@ -7,6 +7,7 @@ use crate::core::{Context, Device, Origin, Program};
 use crate::ze::ZeModule;
 use std::ffi::c_char;
 use std::sync::Arc;
+use zeolite_jobs::binary::BinaryError;
 
 fn create(context: Arc<Context>, origin: Origin) -> cl_program {
     let devices = context.devices.clone();
@@ -74,11 +75,17 @@ pub fn create_program_with_binary(
         let bytes = binary.bytes(size).filter(|_| size > 0).ok_or_else(|| {
             error!(CL_INVALID_VALUE, "binaries", "binary {index} is null or empty")
         })?;
-        let as_native = |error| {
-            // Zeolite's driver reads no binary that the layer cannot.
-            let is_loadable = !devices[index].driver.has.module_info
-                && ZeModule::load(&context.ze, &devices[index].ze, bytes).is_ok();
-            is_loadable.then(|| (Artifact::native_only(), bytes.into())).ok_or(error)
+        let device = devices[index];
+        let as_native = |why: BinaryError| {
+            // Zeolite's driver reads more than the layer can only on an Intel GPU.
+            if device.driver.has.module_info && !device.is_intel_gpu() {
+                return Err(why.to_string());
+            }
+            match ZeModule::load(&context.ze, &device.ze, bytes) {
+                Ok(_) => Ok((Artifact::native_only(), bytes.into())),
+                Err(_) if device.driver.has.module_info => Err(crate::ze::last_error()),
+                Err(_) => Err(why.to_string()),
+            }
         };
         let (artifact, native) = Artifact::decode(bytes)
             .or_else(as_native)

@@ -66,7 +66,7 @@ impl CompiledUnit {
 }
 
 impl Artifact {
-    /// For a binary that only another maker's driver can read: nothing is known of its units.
+    /// For a binary that only the driver can read: nothing is known of its units.
     pub fn native_only() -> Self {
         Self { stage: Stage::Executable, units: vec![CompiledUnit::default()] }
     }
@@ -79,6 +79,9 @@ impl Artifact {
 
     /// `native` is the driver's binary, and may be empty.
     pub fn encode(&self, native: &[u8]) -> Vec<u8> {
+        if *self == Self::native_only() && !native.is_empty() {
+            return native.into();
+        }
         let mut rest = self.clone();
         let units: Vec<_> = rest.units.iter_mut().map(CompiledUnit::take_code).collect();
         let (units, compiled, foreign) = match binary::read(native) {

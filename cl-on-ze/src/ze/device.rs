@@ -2,7 +2,7 @@
 
 use super::{ZeDriver, ZeHandle, chain_if, list_of, typed};
 use crate::Result;
-use level_zero_sys::zeolite::{ze_zeolite_affinity_domains_t, ze_zeolite_device_properties_t};
+use level_zero_sys::zeolite::*;
 use level_zero_sys::*;
 use std::ops::Range;
 use std::ptr::null_mut;
@@ -21,6 +21,8 @@ pub struct ZeDevice {
     pub images: ze_device_image_properties_t,
     /// The architecture of an Intel GPU, or zero.
     pub ip_version: u32,
+    /// The `ZE_INTEL_DEVICE_MODULE_EXP_FLAG` bits.
+    pub dot_products: u32,
     pub memory_bytes: u64,
     pub cache_bytes: u64,
     /// Host allocations serve kernels as well as any.
@@ -76,7 +78,11 @@ impl ZeDevice {
         let mut ip = typed!(ze_device_ip_version_ext_t, ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT);
         ip.pNext = chain_if(driver.has.aliases, &mut own);
         core.pNext = (&raw mut ip).cast();
-        module.pNext = chain_if(driver.has.float_atomics, &mut float_atomics);
+        let mut products = ze_intel_device_module_dp_exp_properties_t {
+            pNext: chain_if(driver.has.float_atomics, &mut float_atomics),
+            ..Default::default()
+        };
+        module.pNext = (&raw mut products).cast();
         let (handle, mut sub_devices) = (raw.0, 0);
         // SAFETY: the handle is the driver's, and each structure and array is of the call's type.
         let (memories, caches, groups) = unsafe {
@@ -101,6 +107,7 @@ impl ZeDevice {
             compute_group: groups.iter().position(|g| computes(g.flags)).unwrap_or(0) as u32,
             name: array_text(&core.name),
             ip_version: ip.ipVersion,
+            dot_products: products.flags,
             memory_bytes: memories.iter().map(|memory| memory.totalSize).sum(),
             cache_bytes: caches.iter().map(|cache| cache.cacheSize as u64).max().unwrap_or(0),
             shares_host_memory: driver.has.device && own.deviceMemoryIsHostMemory != 0,

@@ -115,7 +115,7 @@ impl ZeKernel {
             Ok(())
         })?;
         let describe = |argument: &ze_zeolite_argument_t| Parameter {
-            size: Some(argument.size as usize),
+            size: Some(argument.size as usize).filter(|&size| size != 0),
             kind: match argument.kind {
                 ZE_ZEOLITE_ARGUMENT_KIND_VALUE => Some(ParameterKind::Value),
                 ZE_ZEOLITE_ARGUMENT_KIND_GLOBAL => Some(ParameterKind::Global),

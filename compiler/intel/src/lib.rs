@@ -108,6 +108,7 @@ pub fn compile(
                 .functions
                 .values()
                 .any(|one| has(&one.f, |op| matches!(op, Op::Warp(_)))),
+            native: None,
         };
         return Ok(describe(
             target,

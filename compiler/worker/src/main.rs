@@ -80,6 +80,8 @@ fn serve(mut socket: UnixStream) -> io::Result<()> {
             .map(Reply::Finished),
             Request::Extract(binary) => catching_panics(|| zeolite_zebin::extract(&binary))
                 .and_then(|found| found.map(Reply::Extracted).map_err(|error| error.to_string())),
+            Request::Load(binary, gpu) => catching_panics(|| zeolite_zebin::load(&binary, gpu))
+                .and_then(|found| found.map(Reply::Loaded).map_err(|error| error.to_string())),
             Request::Ping => Ok(Reply::Done),
             Request::WarmUp(target) => {
                 // The first job meets the same fault, and reports it.

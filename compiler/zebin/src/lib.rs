@@ -1,10 +1,17 @@
-//! Finds the SPIR-V in a binary that was built for Intel GPUs.
+//! Finds the SPIR-V in a binary that was built for Intel GPUs, or [loads its machine code](load).
 //!
 //! Intel's compiler keeps its input beside its machine code, unless it is given `-exclude_ir`. It
 //! writes an ELF file for one GPU, in the "zebin" form or the older one with patch tokens, and an
 //! `ar` archive of those for several.
 #![forbid(unsafe_code)]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod info;
+mod kernel;
+mod native;
+mod segments;
+
+pub use native::load;
 
 use object::elf::{FileHeader32, FileHeader64};
 use object::read::archive::ArchiveFile;
@@ -35,10 +42,14 @@ pub enum Error {
     #[error("the binary is an ELF file for machine {0}, and not a GPU program")]
     OtherMachine(u16),
     #[error(
-        "the binary holds machine code for Intel GPUs but no SPIR-V, and Zeolite builds only from \
-         SPIR-V. Build it again without `-exclude_ir`, or give the SPIR-V or the source"
+        "the binary holds machine code for Intel GPUs but no SPIR-V, and this device needs SPIR-V. \
+         Build it again without `-exclude_ir`, or give the SPIR-V or the source"
     )]
     NoSpirv,
+    #[error("the binary's metadata is damaged: {0}")]
+    Metadata(String),
+    #[error("the binary's machine code needs {0}, which Zeolite provides only to code from SPIR-V")]
+    Unsupported(String),
 }
 
 pub fn extract(binary: &[u8]) -> Result<Extracted, Error> {

@@ -88,6 +88,11 @@ pub trait Device: Send + Sync {
 
     fn load(&self, code: &KernelCode, signature: &Signature) -> Result<Arc<dyn Kernel>>;
 
+    /// Set if the device also runs the machine code that Intel's tools make for it.
+    fn intel_product(&self) -> Option<zeolite_abi::zebin::Product> {
+        None
+    }
+
     /// Calls `load`, which loads code that nothing waits for, now or once that can hold up no kernel.
     fn when_loading_is_safe(&self, load: Box<dyn FnOnce() + Send>) {
         load();

@@ -15,6 +15,7 @@ mod kernel;
 mod kernel_driver;
 mod launches;
 mod memory;
+mod product;
 mod queue;
 mod residency;
 mod scratch;
@@ -107,6 +108,10 @@ impl Device for IntelDevice {
 
     fn load(&self, code: &KernelCode, _: &Signature) -> Result<Arc<dyn Kernel>> {
         Ok(Arc::new(kernel::GenKernel::load(&self.gpu, code)?))
+    }
+
+    fn intel_product(&self) -> Option<zeolite_abi::zebin::Product> {
+        Some(product::of(self.gpu.info.target, self.gpu.info.device_id))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {

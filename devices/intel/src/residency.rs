@@ -36,6 +36,15 @@ impl Residency {
         self.overlapping(range).map(GemBuffer::binding)
     }
 
+    /// The end of the buffers that follow each other from an address, if one holds that.
+    pub fn end_of_run(&self, address: u64, limit: u64) -> Option<u64> {
+        let mut end = self.overlapping(address..address.saturating_add(1)).next()?.addresses.end;
+        while let Some(next) = self.buffers.get(&end).filter(|_| end < limit) {
+            end = next.addresses.end;
+        }
+        Some(end.min(limit))
+    }
+
     pub fn is_device_memory(&self, address: u64) -> bool {
         self.overlapping(address..address + 1).any(GemBuffer::is_device_memory)
     }

@@ -1,19 +1,21 @@
 //! Cuts a grid into parts whose groups have one size, and makes each part's payload.
 
 use crate::batch::BatchBuilder;
+use crate::commands::WalkerIds;
 use crate::generation::Walker;
 use crate::kernel::GenKernel;
 use crate::memory::PAGE_BYTES;
 use std::ops::Range;
 use zeolite_abi::{
-    EXTENT_LIMIT, GEN_INLINE_BYTES, GenCode, GenInput, GenThreadInput, PlacedGenInput,
+    EXTENT_LIMIT, GEN_INLINE_BYTES, GEN_PRIVATE_WINDOW, GenCode, GenInput, GenThreadInput,
+    PlacedGenInput,
 };
 use zeolite_hal::Launch;
 
 /// What one walker runs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct GridPart {
-    first_group: [u64; 3],
+    pub first_group: [u64; 3],
     pub groups: [u32; 3],
     group_size: [u32; 3],
 }
@@ -39,7 +41,7 @@ pub fn parts(launch: &Launch) -> Vec<GridPart> {
 }
 
 /// The bytes at `offset` in the argument block, as many as there are up to eight.
-fn argument(launch: &Launch, offset: u32) -> u64 {
+pub fn argument(launch: &Launch, offset: u32) -> u64 {
     let bytes = launch.arguments.bytes().iter().skip(offset as usize).take(8);
     bytes.rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
@@ -69,7 +71,24 @@ impl GridPart {
         self.items().div_ceil(code.lanes)
     }
 
-    pub fn payload(&self, batch: &BatchBuilder) -> Payload {
+    /// `None` if the threads must load their local ids.
+    pub fn walker_ids(&self, code: &GenKernel) -> Option<WalkerIds> {
+        let (native, axes) = (code.machine.native.as_ref()?, code.machine.thread_inputs.len());
+        let (entry, group_size, mut order) =
+            (native.entry_with_local_ids, self.group_size, native.walk_order);
+        let size = |axis: &u8| group_size[usize::from(*axis)];
+        let fits = |order: &[u8; 3]| order[..2].iter().map(size).all(u32::is_power_of_two);
+        if !fits(&order) {
+            // An axis of one work-item may as well come first.
+            order.sort_by_key(|axis| size(axis) > 1);
+        }
+        let has_all_axes = axes > 0 && group_size.iter().skip(axes).all(|&size| size == 1);
+        let ids = WalkerIds { entry, axes: axes as u32, group_size, order };
+        (entry > 0 && code.lanes > 1 && has_all_axes && fits(&order)).then_some(ids)
+    }
+
+    /// `state` gives the offset of the state of an entry of the binding table.
+    pub fn payload(&self, batch: &BatchBuilder, state: impl Fn(u8) -> u32) -> Payload {
         let (code, generation) = (batch.code, batch.gpu.generation);
         // Each section has at least one register, so that the walker has something to load.
         let pad = |bytes: &mut Vec<u8>, start: usize| {
@@ -79,18 +98,21 @@ impl GridPart {
         for &PlacedGenInput { input, offset, bytes: size } in &code.machine.inputs {
             let place = usize::from(offset)..usize::from(offset) + usize::from(size);
             bytes.resize(bytes.len().max(place.end), 0);
-            bytes[place].copy_from_slice(&self.input(input, batch).to_le_bytes()[..size.into()]);
+            bytes[place]
+                .copy_from_slice(&self.input(input, batch, &state).to_le_bytes()[..size.into()]);
         }
         pad(&mut bytes, 0);
         if let Walker::Compute(_) = generation.walker {
             inline.copy_from_slice(bytes.drain(..GEN_INLINE_BYTES).as_slice());
-            bytes.resize(GenCode::indirect_input_bytes(&code.machine.inputs), 0);
+            let own = || GenCode::indirect_input_bytes(&code.machine.inputs);
+            let native = code.machine.native.as_ref();
+            bytes.resize(native.map_or_else(own, |native| native.indirect_input_bytes.into()), 0);
         }
         let cross_thread_bytes = bytes.len();
         for thread in 0..self.threads(code) {
             for &input in &code.machine.thread_inputs {
                 let start = bytes.len();
-                self.thread_input(input, thread, code.lanes, &mut bytes);
+                self.thread_input(input, thread, code, &mut bytes);
                 pad(&mut bytes, start);
             }
         }
@@ -98,7 +120,7 @@ impl GridPart {
         Payload { inline, bytes, cross_thread_bytes, per_thread_bytes }
     }
 
-    fn input(&self, input: GenInput, batch: &BatchBuilder) -> u64 {
+    fn input(&self, input: GenInput, batch: &BatchBuilder, state: impl Fn(u8) -> u32) -> u64 {
         let BatchBuilder { code, launch, scratch, .. } = *batch;
         let header = &launch.header;
         match input {
@@ -125,18 +147,39 @@ impl GridPart {
             GenInput::SpillBytes => code.machine.spill_bytes.into(),
             GenInput::ScratchOffset => scratch.map_or(0, |scratch| scratch.offset.into()),
             GenInput::ScratchPitch => scratch.map_or(0, |scratch| scratch.bytes_per_thread.into()),
+            GenInput::PrivateBase => scratch.map_or(0, |scratch| {
+                let spills = u64::from(code.machine.spill_bytes) * u64::from(batch.gpu.thread_ids);
+                GEN_PRIVATE_WINDOW + u64::from(scratch.offset) + spills
+            }),
+            GenInput::LocalArgument(offset) => {
+                argument(launch, offset) + u64::from(code.local_bytes)
+            }
+            GenInput::Misalignment(offset) => argument(launch, offset) % 4,
+            GenInput::SurfaceState(index) => state(index).into(),
+            GenInput::Variable(_) => unreachable!("the driver has put in the variable's address"),
         }
     }
 
-    fn thread_input(&self, input: GenThreadInput, thread: u32, lanes: u32, bytes: &mut Vec<u8>) {
-        let first = thread * lanes;
+    fn thread_input(
+        &self,
+        input: GenThreadInput,
+        thread: u32,
+        code: &GenKernel,
+        bytes: &mut Vec<u8>,
+    ) {
+        let (lanes, first) = (code.lanes, thread * code.lanes);
+        let order = code.machine.native.as_ref().map_or([0, 1, 2], |native| native.walk_order);
         let word = |value: u32| (value as u16).to_le_bytes();
+        let ids = |axis: u8| {
+            let size = |axis: u8| self.group_size[usize::from(axis)];
+            let step: u32 =
+                order.into_iter().take_while(|&inner| inner != axis).map(size).product();
+            let size = size(axis);
+            (first..first + lanes).flat_map(move |item| word(item / step % size))
+        };
         match input {
-            GenThreadInput::LocalId(axis) => {
-                let step: u32 = self.group_size[..axis.into()].iter().product();
-                let size = self.group_size[usize::from(axis)];
-                bytes.extend((first..first + lanes).flat_map(|item| word(item / step % size)));
-            }
+            GenThreadInput::LocalId(axis) => bytes.extend(ids(axis)),
+            GenThreadInput::PackedLocalIds => bytes.extend((0..3).flat_map(ids)),
             GenThreadInput::Channel => bytes.extend((0..lanes).flat_map(word)),
             GenThreadInput::SubGroup => {
                 bytes.extend(

@@ -33,6 +33,36 @@ pub struct GenCode {
     pub has_barrier: bool,
     /// Whether the systolic array must be switched on.
     pub has_dpas: bool,
+    /// Set for code that Intel's tools made.
+    pub native: Option<GenNative>,
+}
+
+/// How the launch of Intel's code differs. It also takes the numbers of its groups from the hardware,
+/// so each walker starts at its own first group. The `spill_bytes`, a power of two, are the hardware's
+/// scratch space, and the rest of the `scratch_bytes` lie at [`GenInput::PrivateBase`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct GenNative {
+    /// In place of [`GenCode::indirect_input_bytes`].
+    pub indirect_input_bytes: u16,
+    /// A thread has 256 registers.
+    pub has_large_file: bool,
+    /// Otherwise fused threads must run in pairs, as `dpasw` needs.
+    pub needs_unfused_threads: bool,
+    /// The axes of a group, from the one whose local id changes fastest.
+    pub walk_order: [u8; 3],
+    /// Where the code starts if the walker makes its local ids, or zero if it may not. oneDNN's code
+    /// finds its inline data only then.
+    pub entry_with_local_ids: u32,
+    pub patches: Vec<GenPatch>,
+}
+
+/// At `offset` in the instructions go these `bytes` of the address of a variable plus `addend`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GenPatch {
+    pub offset: u32,
+    pub bytes: std::ops::Range<u8>,
+    pub variable: u32,
+    pub addend: i64,
 }
 
 impl GenCode {
@@ -53,6 +83,8 @@ pub enum GenThreadInput {
     Channel,
     /// Two `u32`: the thread's number in its group, and how many of its channels are on.
     SubGroup,
+    /// Three `u16`: the local ids of a thread that is one work-item.
+    PackedLocalIds,
 }
 
 /// What is the same for all threads of one walker. A grid whose last groups are smaller takes
@@ -82,6 +114,16 @@ pub enum GenInput {
     ScratchOffset,
     /// The bytes from one slot's scratch space to the next. It and the offset are multiples of 1024.
     ScratchPitch,
+    /// The address of the private memory of all hardware threads.
+    PrivateBase,
+    /// The local pointer at this offset of the argument block, counted from the start of static memory.
+    LocalArgument(u32),
+    /// Where the pointer at this offset of the argument block lies in its [`GenSurface::From`].
+    Misalignment(u32),
+    /// The offset from the bindless base of the state of this entry of the binding table.
+    SurfaceState(u8),
+    /// The address of a module variable. The driver makes it a literal before it loads the code.
+    Variable(u32),
 }
 
 /// The low `bytes` of an input, `offset` bytes after the start of the inputs.
@@ -100,4 +142,13 @@ pub enum GenSurface {
     Around(u32),
     /// The 4 GiB from [`GEN_PRIVATE_WINDOW`].
     Private,
+    /// From the dword of the pointer at this offset of the argument block to the end of the memory that
+    /// is mapped there.
+    From(u32),
+    /// A module variable. The driver makes it [`Self::Fixed`] before it loads the code.
+    Variable(u32),
+    Fixed {
+        address: u64,
+        bytes: u64,
+    },
 }

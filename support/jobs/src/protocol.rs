@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Write};
 use zeolite_abi::source::{Product, Translation};
-use zeolite_abi::zebin::Extracted;
+use zeolite_abi::zebin::{Extracted, Native, Product as Gpu};
 use zeolite_abi::{Job, Output, Target};
 
 pub const VERSION: &str = concat!("zeolite ", env!("CARGO_PKG_VERSION"));
@@ -32,6 +32,8 @@ pub enum Request<'a> {
     WarmUp(Target),
     /// Finds the SPIR-V in a binary that was built for Intel GPUs.
     Extract(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// Describes such a binary's own code, if it has any for this GPU.
+    Load(#[serde(with = "serde_bytes")] Vec<u8>, Gpu),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,6 +44,7 @@ pub enum Reply {
     Compiled(Output),
     Finished(Finished),
     Extracted(Extracted),
+    Loaded(Option<Native>),
 }
 
 /// A program to run once, with an argument vector and no shell.

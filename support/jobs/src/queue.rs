@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
-use zeolite_abi::zebin::Extracted;
+use zeolite_abi::zebin::{Extracted, Native, Product};
 use zeolite_abi::{Job, MAX_EAGER_KERNELS, ModuleImage, Output, Program, Target, Variant};
 use zeolite_process::{PerProcess, cores, lock, map_in_parallel};
 use zeolite_settings::Settings;
@@ -225,6 +225,17 @@ impl Queue {
             Ok(Reply::Extracted(extracted)) => Ok(extracted),
             Ok(_) => Err(BinaryError::NoSpirv(out_of_turn())),
             Err(log) => Err(BinaryError::NoSpirv(log)),
+        }
+    }
+
+    /// Has a worker describe the machine code in one of Intel's binaries, if that is for this GPU.
+    pub fn load_native(&self, bytes: &[u8], product: Product) -> Result<Option<Native>, String> {
+        if !binary::is_native(bytes) || binary::read(bytes) != Err(BinaryError::Foreign) {
+            return Ok(None);
+        }
+        match self.pool.lease(None).call(&Request::Load(bytes.into(), product))? {
+            Reply::Loaded(native) => Ok(native),
+            _ => Err(out_of_turn()),
         }
     }
 

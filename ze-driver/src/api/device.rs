@@ -110,7 +110,7 @@ pub fn zeDeviceGetProperties(
 ) -> Result {
     out.set(properties(device, out.stype()));
     if let Some(version) = out.extension::<ze_device_ip_version_ext_t>() {
-        version.ipVersion = crate::core::as_intel::ip_version(&device.info);
+        version.ipVersion = crate::core::as_intel::ip_version(device);
     }
     if let Some(count) = out.extension::<ze_eu_count_ext_t>() {
         count.numTotalEUs = device.info.compute_units * device.info.cores_per_unit;
@@ -180,7 +180,7 @@ pub fn zeDeviceGetComputeProperties(
 }
 
 pub fn zeDeviceGetModuleProperties(
-    _: &'static Device,
+    device: &'static Device,
     mut out: Properties<ze_device_module_properties_t>,
 ) -> Result {
     let ieee = ZE_DEVICE_FP_FLAG_DENORM
@@ -202,6 +202,16 @@ pub fn zeDeviceGetModuleProperties(
         nativeKernelSupported: ze_native_kernel_uuid_t { id: *b"Zeolite binary\0\0" },
         ..Default::default()
     });
+    if let Some(products) = out.extension::<ze_intel_device_module_dp_exp_properties_t>() {
+        use zeolite_abi::Target;
+        products.flags = match device.info.target {
+            Target::XeLp => ZE_INTEL_DEVICE_MODULE_EXP_FLAG_DP4A,
+            Target::XeHpg | Target::Xe2 => {
+                ZE_INTEL_DEVICE_MODULE_EXP_FLAG_DP4A | ZE_INTEL_DEVICE_MODULE_EXP_FLAG_DPAS
+            }
+            _ => 0,
+        };
+    }
     if let Some(atomics) = out.extension::<ze_float_atomic_ext_properties_t>() {
         let load_store = ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_LOAD_STORE
             | ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_LOAD_STORE;

@@ -173,7 +173,7 @@ pub fn zeKernelGetProperties(
     if let Some(query) = out.extension::<ze_zeolite_kernel_arguments_t>() {
         let arguments = signature.arguments.iter().zip(&loaded.argument_names);
         let arguments: Vec<_> =
-            arguments.map(|(argument, name)| describe(argument, name)).collect();
+            arguments.map(|(argument, name)| describe(argument, name, loaded.is_native)).collect();
         // SAFETY: the extension says that the array has `count` places.
         unsafe { OutArray::from_c(query.pArguments)? }.fill(query.count as usize, &arguments);
         query.count = arguments.len() as u32;
@@ -181,7 +181,11 @@ pub fn zeKernelGetProperties(
     Ok(())
 }
 
-fn describe(argument: &zeolite_abi::Argument, name: &CStr) -> ze_zeolite_argument_t {
+fn describe(
+    argument: &zeolite_abi::Argument,
+    name: &CStr,
+    is_native: bool,
+) -> ze_zeolite_argument_t {
     let kind = match argument.kind {
         _ if argument.is_image() => ZE_ZEOLITE_ARGUMENT_KIND_IMAGE,
         _ if argument.handle == Some(HandleKind::Sampler) => ZE_ZEOLITE_ARGUMENT_KIND_SAMPLER,
@@ -190,5 +194,6 @@ fn describe(argument: &zeolite_abi::Argument, name: &CStr) -> ze_zeolite_argumen
         ArgumentKind::Constant => ZE_ZEOLITE_ARGUMENT_KIND_CONSTANT,
         ArgumentKind::Local => ZE_ZEOLITE_ARGUMENT_KIND_LOCAL,
     };
-    ze_zeolite_argument_t { kind, size: argument.size, pName: name.as_ptr() }
+    let size = if is_native && argument.kind == ArgumentKind::Value { 0 } else { argument.size };
+    ze_zeolite_argument_t { kind, size, pName: name.as_ptr() }
 }

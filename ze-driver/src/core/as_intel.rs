@@ -19,8 +19,11 @@ pub(super) fn present(info: &mut DeviceInfo) {
 }
 
 /// Zero names no architecture. oneDNN picks its kernels and their sub-group sizes by this.
-pub fn ip_version(info: &DeviceInfo) -> u32 {
-    if !zeolite_settings::get().as_intel || info.kind != DeviceKind::Gpu {
+pub fn ip_version(device: &super::Device) -> u32 {
+    if let Some(product) = device.hal.intel_product() {
+        return product.ip_version;
+    }
+    if !zeolite_settings::get().as_intel || device.info.kind != DeviceKind::Gpu {
         return 0;
     }
     super::joint_matrix::ip_version().unwrap_or(IP_VERSION)

@@ -132,6 +132,7 @@ impl Kernel {
         let value = match size {
             0 if is_pointer => None,
             _ if size == expected || !is_pointer && is_short_form(size, expected) => value(),
+            _ if self.loaded.is_native && !is_pointer && size < expected => value(),
             _ if is_widened(size, expected) => value().map(|bytes| &bytes[..expected]),
             _ => return Err(Error::ArgumentSize { index, expected: argument.size, given: size }),
         };

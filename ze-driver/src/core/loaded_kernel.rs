@@ -3,7 +3,7 @@
 use super::checks::{self, CheckedSource};
 use super::geometry::choose_group_size;
 use super::variables::Variables;
-use super::{Device, Error, Result, compiler};
+use super::{Device, Error, Result, compiler, native};
 use std::ffi::CString;
 use std::sync::Arc;
 use zeolite_abi::{KernelCode, ModuleImage, Program, Signature, Variant};
@@ -49,6 +49,8 @@ pub struct LoadedKernel {
     pub max_group_size: u32,
     pub private_bytes: u32,
     pub(super) static_local_bytes: u32,
+    /// It is Intel's machine code, whose metadata may round up the size of a value.
+    pub is_native: bool,
     pub(super) checked: Option<Arc<CheckedKernel>>,
     /// `None` unless launches are recorded.
     pub(super) module_id: Option<ModuleId>,
@@ -63,14 +65,19 @@ impl LoadedKernel {
     ) -> Result<Self> {
         let source = Arc::new(source);
         let compiled;
-        let (debug_code, checked) = checks::general_code(&source)?.unzip();
+        let built = source.image.kernels[source.index].code.as_ref();
+        let linked = built.and_then(|code| native::link(code, &source.image, &variables));
+        let is_native = linked.is_some();
+        let (own_code, checked) = match linked {
+            Some(code) => (Some(code), None),
+            None => checks::general_code(&source)?.unzip(),
+        };
         let checked = checked.flatten();
         let for_devices: Arc<dyn KernelSource> = match &checked {
             Some(checked) => Arc::new(CheckedSource(source.clone(), checked.clone())),
             None => source.clone(),
         };
-        let general = match debug_code.as_ref().or(source.image.kernels[source.index].code.as_ref())
-        {
+        let general = match own_code.as_ref().or(built) {
             Some(code) => code,
             None => {
                 compiled = compiler::general_code(&source, prefetcher)?;
@@ -88,6 +95,7 @@ impl LoadedKernel {
             max_group_size: general.max_group_size.min(device.max_group_size()),
             private_bytes: general.private_bytes,
             static_local_bytes: general.local_bytes,
+            is_native,
             checked,
             module_id: timeline::is_on().then(|| compiler::module_id(&source.program)),
             source,

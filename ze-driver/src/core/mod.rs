@@ -29,6 +29,7 @@ mod launch;
 mod list;
 mod loaded_kernel;
 mod module;
+mod native;
 mod pages;
 mod print_buffer;
 mod printf;

@@ -2,10 +2,11 @@
 
 use super::loaded_kernel::{LoadedKernel, VariantSource};
 use super::variables::{UnitVariables, Variables};
-use super::{Context, Device, Error, Result, compiler};
+use super::{Context, Device, Error, Result, compiler, native};
 use std::collections::HashSet;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, OnceLock};
+use zeolite_abi::zebin::{Native, Symbol};
 use zeolite_abi::{ModuleImage, Program, Unit};
 use zeolite_jobs::Prefetcher;
 use zeolite_process::{PerProcess, lock};
@@ -22,6 +23,8 @@ pub struct Module {
     /// Set once every import has a definition. A later link may give indirect calls more targets.
     executable: Mutex<Option<Arc<Executable>>>,
     binary: OnceLock<Vec<u8>>,
+    /// The variables of one of Intel's binaries that runs as it is.
+    symbols: Vec<Symbol>,
 }
 
 /// A module's units, followed by those that its imports need.
@@ -63,6 +66,13 @@ impl Module {
         device: &'static Device,
         binaries: &[&[u8]],
     ) -> Result<Self> {
+        if let [binary] = binaries
+            && let Some(Native { image, symbols }) = native::load(device, binary)?
+        {
+            let program = Program { target: device.info.target, units: Vec::new() };
+            let module = Self::new(context, device, program, image)?;
+            return Ok(Self { binary: binary.to_vec().into(), symbols, ..module });
+        }
         let mut units = Vec::new();
         for binary in binaries {
             match compiler::decode_binary(binary, device.info.target)? {
@@ -104,6 +114,7 @@ impl Module {
             unit_variables,
             executable,
             binary,
+            symbols: Vec::new(),
         })
     }
 
@@ -117,7 +128,15 @@ impl Module {
 
     /// The address and size of a variable.
     pub fn variable(&self, name: &str) -> Result<(u64, u64)> {
-        self.executable()?.variables.find(name).ok_or_else(|| Error::NoSuchVariable(name.into()))
+        let variables = &self.executable()?.variables;
+        let symbol = self.symbols.iter().find(|symbol| symbol.name == name);
+        let place = |symbol: &Symbol| {
+            (variables.address(symbol.segment as usize).wrapping_add(symbol.offset), symbol.size)
+        };
+        symbol
+            .map(place)
+            .or_else(|| variables.find(name))
+            .ok_or_else(|| Error::NoSuchVariable(name.into()))
     }
 
     /// The address of a function.

@@ -1,6 +1,6 @@
 //! Launches on the compute engine, from Xe-HPG on.
 
-use super::{Commands, Dispatch, Pipeline, pipe, short_halves};
+use super::{Commands, Dispatch, Pipeline, WalkerIds, pipe, short_halves};
 use crate::generation::ComputeWalker;
 use crate::walker::Payload;
 
@@ -55,6 +55,9 @@ impl Commands {
         payload: &Payload,
     ) {
         const EMIT_INLINE_DATA: u32 = 1 << 25;
+        const MAKE_LOCAL_IDS: u32 = 1 << 29;
+        const WALK_ORDERS: [[u8; 3]; 6] =
+            [[0, 1, 2], [0, 2, 1], [1, 0, 2], [2, 0, 1], [1, 2, 0], [2, 1, 0]];
         let generation = self.generation;
         let mut descriptor = [0; 8];
         descriptor[2] = generation.descriptor_modes;
@@ -69,14 +72,23 @@ impl Commands {
         let (dword, none) = walker.preferred_local_size;
         descriptor[dword] = none + steps as u32;
 
-        let modes = dispatch.simd_field() << 30 | EMIT_INLINE_DATA | dispatch.simd_field() << 17;
+        let mut modes =
+            dispatch.simd_field() << 30 | EMIT_INLINE_DATA | dispatch.simd_field() << 17;
+        let mut last_ids = 0;
+        if let Some(WalkerIds { entry, axes, group_size: [x, y, z], order }) = dispatch.local_ids {
+            let order = WALK_ORDERS.iter().position(|&one| one == order).unwrap_or(0) as u32;
+            modes |= MAKE_LOCAL_IDS | ((1 << axes) - 1) << 26 | order << 22;
+            last_ids = (z - 1) << 20 | (y - 1) << 10 | (x - 1);
+            // Code that gives an unaligned entry has room for that before it.
+            descriptor[0] = entry & !63;
+        }
         let mut body = vec![
             0,
             dispatch.payload_bytes,
             dispatch.payload,
             modes,
             dispatch.last_thread_mask(),
-            0,
+            last_ids,
         ];
         body.extend(dispatch.group_end.into_iter().chain(dispatch.first_group));
         // Nothing is written after the walker: the flush that follows all of them does that.

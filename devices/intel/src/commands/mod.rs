@@ -80,6 +80,18 @@ pub struct Dispatch {
     pub group_end: [u32; 3],
     pub local_bytes: u32,
     pub has_barrier: bool,
+    pub local_ids: Option<WalkerIds>,
+}
+
+/// The local ids that a `COMPUTE_WALKER` is to make.
+#[derive(Clone, Copy)]
+pub struct WalkerIds {
+    /// Where the code starts then.
+    pub entry: u32,
+    pub axes: u32,
+    pub group_size: [u32; 3],
+    /// From the axis that changes fastest. The sizes of the first two are powers of two.
+    pub order: [u8; 3],
 }
 
 impl Dispatch {
@@ -87,12 +99,18 @@ impl Dispatch {
         self.items_per_group.div_ceil(self.lanes)
     }
 
+    /// A thread that is one work-item has all of the most channels.
+    fn channels(&self) -> u32 {
+        if self.lanes == 1 { 32 } else { self.lanes }
+    }
+
     fn simd_field(&self) -> u32 {
-        self.lanes.ilog2() - 3
+        self.channels().ilog2() - 3
     }
 
     fn last_thread_mask(&self) -> u32 {
-        u32::MAX >> (31 - (self.items_per_group - 1) % self.lanes)
+        let idle = self.threads() * self.lanes - self.items_per_group;
+        u32::MAX >> (32 - self.channels() + idle)
     }
 
     /// What a group is given.
@@ -208,13 +226,32 @@ impl Commands {
     }
 }
 
-/// A buffer of raw bytes. Its size is a multiple of four, up to 4 GiB.
+/// A buffer of raw bytes. Its size is a multiple of four, up to 4 GiB. An empty one reads as zeros.
 pub fn surface_state(generation: &Generation, base: u64, size: u64) -> [u32; 16] {
-    const RAW_BUFFER: u32 = 4 << 29 | 0x1FF << 18;
-    let (last, [layout, coherence]) = ((size - 1) as u32, generation.surface_modes);
+    const BUFFER: u32 = 4;
+    const NULL: u32 = 7;
+    raw_surface(generation, if size == 0 { NULL } else { BUFFER }, base, size.max(1))
+}
+
+/// From Xe-HPG on, the hardware finds a thread's scratch space in this by the thread's number.
+pub fn scratch_surface_state(
+    generation: &Generation,
+    base: u64,
+    threads: u32,
+    pitch: u32,
+) -> [u32; 16] {
+    const SCRATCH: u32 = 6;
+    let mut state = raw_surface(generation, SCRATCH, base, threads.into());
+    state[3] |= pitch - 1;
+    state
+}
+
+fn raw_surface(generation: &Generation, kind: u32, base: u64, entries: u64) -> [u32; 16] {
+    const RAW: u32 = 0x1FF << 18;
+    let (last, [layout, coherence]) = ((entries - 1) as u32, generation.surface_modes);
     let mut state = [0; 16];
     state[..4].copy_from_slice(&[
-        RAW_BUFFER | layout,
+        kind << 29 | RAW | layout,
         generation.caching << 24,
         (last >> 7 & 0x3FFF) << 16 | last & 0x7F,
         last >> 21 << 21,
