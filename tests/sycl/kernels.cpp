@@ -3,6 +3,7 @@
 
 #include <sycl/ext/oneapi/bfloat16.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <complex>
 
@@ -91,6 +92,11 @@ TEST(group_algorithms) {
 }
 
 template <int Size> void check_sub_groups(sycl::queue &q) {
+  auto sizes = q.get_device().get_info<sycl::info::device::sub_group_sizes>();
+  if (Size == 8 && std::count(sizes.begin(), sizes.end(), Size) == 0) {
+    std::cerr << "skipped: the device has no sub-groups of 8\n";
+    return;
+  }
   struct Results {
     int size, sum, up_to, left, right, paired, third, odd;
     double reversed;

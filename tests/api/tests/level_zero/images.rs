@@ -297,18 +297,18 @@ fn constant_samplers_and_queries_work_from_both_front_ends() {
 fn sub_groups_copy_blocks_of_rows() {
     let rig = Rig::default();
     let kernel = rig.kernel(
-        "__attribute__((intel_reqd_sub_group_size(8)))
+        "__attribute__((intel_reqd_sub_group_size(16)))
         kernel void t(read_only image2d_t from, write_only image2d_t to) {
             intel_sub_group_block_write2(to, (int2)(0, 0), intel_sub_group_block_read2(from, (int2)(4, 1)));
         }",
     );
-    let pixels: Vec<u8> = (0..108).collect();
+    let pixels: Vec<u8> = (0..204).collect();
     let (from, to) = (
-        image_of(&rig, &bytes_2d([36, 3]), &pixels),
-        image_of(&rig, &bytes_2d([32, 2]), &[0u8; 64]),
+        image_of(&rig, &bytes_2d([68, 3]), &pixels),
+        image_of(&rig, &bytes_2d([64, 2]), &[0u8; 128]),
     );
-    rig.launch(kernel.argument(0, from).argument(1, to), 8, 8);
-    assert_eq!(bytes_of(&rig, to, 64), [&pixels[40..72], &pixels[76..]].concat());
+    rig.launch(kernel.argument(0, from).argument(1, to), 16, 16);
+    assert_eq!(bytes_of(&rig, to, 128), [&pixels[72..136], &pixels[140..]].concat());
 }
 
 #[test]

@@ -161,7 +161,12 @@ fn a_range_may_end_in_a_smaller_group() {
 #[test]
 fn sub_groups_are_full_in_groups_of_any_shape() {
     let rig = Rig::default();
-    for size in [8, 16, 32] {
+    let mut device =
+        typed!(ze_device_compute_properties_t, ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES);
+    check!(zeDeviceGetComputeProperties(rig.device, &mut device));
+    let sizes = &device.subGroupSizes[..device.numSubGroupSizes as usize];
+    assert!(sizes.ends_with(&[16, 32]));
+    for &size in sizes {
         let out = rig.buffer([0u32; 45]);
         let kernel = rig.kernel(&format!(
             "__attribute__((intel_reqd_sub_group_size({size})))

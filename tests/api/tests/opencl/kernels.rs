@@ -153,7 +153,8 @@ fn an_intel_gpu_and_no_other_device_tells_its_id() {
     assert_eq!(extensions.contains("cl_intel_device_attribute_query"), is_gpu && is_intel);
     if is_gpu && is_intel {
         assert_ne!(query!(clGetDeviceInfo(device, CL_DEVICE_ID_INTEL) as u32), [0]);
-        assert_eq!(query!(clGetDeviceInfo(device, CL_DEVICE_NUM_THREADS_PER_EU_INTEL) as u32), [7]);
+        let threads = query!(clGetDeviceInfo(device, CL_DEVICE_NUM_THREADS_PER_EU_INTEL) as u32);
+        assert!(threads == [7] || threads == [8], "{threads:?}");
     } else {
         check!(clGetDeviceInfo(device, CL_DEVICE_ID_INTEL, 0, null_mut(), &mut 0) => CL_INVALID_VALUE);
     }
