@@ -1,6 +1,6 @@
 //! Chooses the dimension of the grid that a vector runs along.
 
-use crate::address::{AddressParts, is_own};
+use crate::address::is_own;
 use zeolite_abi::CpuTile;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::*;
@@ -43,13 +43,8 @@ fn rows_share_lines(f: &Function, layout: &Layout) -> bool {
     let shares = |block: Block, inst: Value| match f.view(inst) {
         (Op::Call(_, attributes), _) => !attributes.pure,
         (Op::Load(_) | Op::Store(_), &[address, ..]) if !is_own(f, address) => {
-            // An image's pixels have a size that general code does not know.
-            let moving = match AddressParts::of(f, address).index.map(|index| f.view(index)) {
-                Some((Op::Binary(BinOp::Shl), &[pixel, shift])) if along.is_uniform(shift) => pixel,
-                _ => address,
-            };
             let is_looped = layout.loops.depth(block) > 0;
-            match along.affine(moving).map(|affine| affine.stride.unsigned_abs()) {
+            match along.affine(address).map(|affine| affine.stride.unsigned_abs()) {
                 Some(0) => false,
                 Some(..=LINE) => is_looped && across.is_uniform(address),
                 _ => f.ty(address) != Type::Ptr(Space::Constant),

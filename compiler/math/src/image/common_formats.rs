@@ -162,7 +162,7 @@ pub fn store<'a>(image: Image<'a>, kind: ImageKind, position: &[Val<'a>], colour
     };
     let other = || {
         let words = pixel::pack(image, colour);
-        pixel::store(image, image.locate(position), words);
+        pixel::store(image, index, words);
         texture::if_surface(image, kind, || {
             for shift in 0..=4 {
                 let write = || texture::write(image, kind, position, &narrow(words, 1 << shift));

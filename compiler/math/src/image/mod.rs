@@ -112,9 +112,7 @@ pub fn generate<'a>(name: &[&str], args: &[Val<'a>]) -> Option<Vec<Val<'a>>> {
                 let within = within.fold(descriptor.constant(Type::Bool, 1), |all, one| all & one);
                 within.guard(|| match has_texture_units {
                     true => common_formats::store(image, kind, position, colour),
-                    false => {
-                        pixel::store(image, image.locate(position), pixel::pack(image, colour))
-                    }
+                    false => pixel::store(image, image.index(position), pixel::pack(image, colour)),
                 });
                 Vec::new()
             })

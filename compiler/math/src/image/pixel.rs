@@ -7,27 +7,49 @@ use std::mem::offset_of;
 use zeolite_abi::{Encoding, ImageDescriptor};
 use zeolite_ir::{BinOp, Type};
 
+/// The logarithm of the largest pixel's bytes.
+const MAX_SHIFT: u32 = 4;
+
 fn is_encoded<'a>(image: Image<'a>, encoding: Encoding) -> Val<'a> {
     image.field(Type::I32, offset_of!(ImageDescriptor, encoding)).eq(encoding as u32)
 }
 
-/// The word that holds each component. A pixel of up to four bytes takes one load.
-fn load_words<'a>(image: Image<'a>, offset: Val<'a>) -> [Val<'a>; 4] {
-    let (pixels, shift) = (image.pixels(), image.pixel_shift());
-    let is_one_word = shift.le(2);
-    let words = is_one_word.when([offset.constant(Type::I32, 0); 4], || {
-        let whole = |ty| move || [pixels.offset(offset).load(ty).resize(Type::I32, false)];
-        let wider = || shift.eq(1).either(whole(Type::I16), whole(Type::I32));
-        [shift.eq(0).either(whole(Type::I8), wider)[0]; 4]
-    });
-    (!is_one_word).when(words, || {
-        from_fn(|c| pixels.offset(component!(image[c].offset)).offset(offset).load(Type::I32))
+/// Runs `access` with the address of pixel `index`, and the type and number of its words. Each size has
+/// code of its own, in which neighbouring pixels are a constant distance apart.
+fn by_size<'a, const N: usize>(
+    image: Image<'a>,
+    index: Val<'a>,
+    shift: u32,
+    access: &dyn Fn(Val<'a>, Type, u32) -> [Val<'a>; N],
+) -> [Val<'a>; N] {
+    let bytes = 1u32 << shift;
+    let ty = Type::int(8 * bytes.min(4)).expect("it is a whole number of bytes");
+    let here = || access(image.pixels().offset(index * bytes), ty, bytes.div_ceil(4));
+    match shift {
+        0 => here(),
+        _ => {
+            image.pixel_shift().eq(shift).either(here, || by_size(image, index, shift - 1, access))
+        }
+    }
+}
+
+/// The word that holds each component.
+fn load_words<'a>(image: Image<'a>, index: Val<'a>) -> [Val<'a>; 4] {
+    by_size(image, index, MAX_SHIFT, &|pixel, ty, count| {
+        let load = |at: u32| pixel.offset(4 * at).load(ty).resize(Type::I32, false);
+        let words: Vec<Val> = (0..count).map(load).collect();
+        from_fn(|c| {
+            let later = (1u32..).zip(&words[1..]);
+            later.fold(words[0], |found, (at, &word)| {
+                found.except(component!(image[c].offset).eq(4 * at), word)
+            })
+        })
     })
 }
 
 /// Where `is_border` holds, the colour of a pixel whose bits are all zero.
-pub fn load<'a>(image: Image<'a>, offset: Val<'a>, is_border: Val<'a>, ty: Type) -> [Val<'a>; 4] {
-    let words = load_words(image, offset);
+pub fn load<'a>(image: Image<'a>, index: Val<'a>, is_border: Val<'a>, ty: Type) -> [Val<'a>; 4] {
+    let words = load_words(image, index);
     let bits: [Val; 4] = from_fn(|c| {
         let field = (words[c] >> component!(image[c].shift)) & component!(image[c].mask);
         field.except(is_border, 0) | component!(image[c].constant)
@@ -81,11 +103,9 @@ pub fn pack<'a>(image: Image<'a>, colour: [Val<'a>; 4]) -> [Val<'a>; 4] {
     })
 }
 
-pub fn store<'a>(image: Image<'a>, offset: Val<'a>, words: [Val<'a>; 4]) {
-    let (pixel, shift) = (image.pixels().offset(offset), image.pixel_shift());
-    shift.eq(0).guard(|| pixel.store(words[0].to(Type::I8)));
-    shift.eq(1).guard(|| pixel.store(words[0].to(Type::I16)));
-    shift.ge(2).guard(|| pixel.store(words[0]));
-    shift.ge(3).guard(|| pixel.offset(4).store(words[1]));
-    shift.eq(4).guard(|| (2..4).for_each(|at| pixel.offset(4 * at as u32).store(words[at])));
+pub fn store<'a>(image: Image<'a>, index: Val<'a>, words: [Val<'a>; 4]) {
+    by_size(image, index, MAX_SHIFT, &|pixel, ty, count| {
+        (0..count).for_each(|at| pixel.offset(4 * at).store(words[at as usize].to(ty)));
+        []
+    });
 }

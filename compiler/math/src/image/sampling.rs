@@ -40,7 +40,7 @@ fn fetch<'a>(
     }
     inside.extend(layer.map(|layer| layer.clamp(0, image.size(position.len()) - 1)));
     let is_border = addresses(sampler, Addressing::ClampToBorder).select(outside, 0);
-    let any_format = || pixel::load(image, image.locate(&inside), is_border, ty);
+    let any_format = || pixel::load(image, image.index(&inside), is_border, ty);
     match sampler.target().has_texture_units() {
         true => common_formats::load(image, image.index(&inside), is_border, ty, &any_format),
         false => any_format(),
