@@ -201,10 +201,15 @@ impl Descriptor {
         if self.get(KIND) & 8 == 0 { Read } else { Write }
     }
 
-    fn block_bytes(self) -> Option<u16> {
-        [Some(16), None, Some(32), Some(64), Some(128)]
-            .get(self.get(bits(10, 8)) as usize)
-            .copied()?
+    /// The size counts in 16 bytes, or else in 32.
+    fn block_bytes(self, is_wide: bool) -> Option<u16> {
+        match (self.get(bits(10, 8)), is_wide) {
+            (0, false) => Some(16),
+            (code @ 2..=4, false) => Some(8 << code),
+            (5, false) if self.surface() == Surface::Local => Some(256),
+            (code @ 1..=4, true) => Some(16 << code),
+            _ => None,
+        }
     }
 
     fn port0(self) -> Option<Message> {
@@ -212,7 +217,8 @@ impl Descriptor {
         let (access, surface) = (self.access(), self.surface());
         let (lanes, count) = (8 << self.get(bit(8)), 1 << self.get(bits(11, 10)));
         let block = |alignment| {
-            Some(Message::Block { access, surface, bytes: self.block_bytes()?, alignment })
+            let bytes = self.block_bytes(surface == Surface::Local && self.get(bit(13)) != 0)?;
+            Some(Message::Block { access, surface, bytes, alignment })
         };
         match self.get(KIND) {
             BLOCK_READ | BLOCK_WRITE => block(BlockAlignment::Oword),
@@ -267,9 +273,10 @@ impl Descriptor {
             FLAT_BLOCK_READ | FLAT_BLOCK_WRITE => Some(Message::Block {
                 access: if kind == FLAT_BLOCK_READ { Read } else { Write },
                 surface,
-                bytes: self.block_bytes()?,
+                bytes: self.block_bytes(self.get(bits(12, 11)) == 3)?,
                 alignment: match self.get(bits(12, 11)) {
-                    0 => BlockAlignment::Oword,
+                    3 if kind == FLAT_BLOCK_READ => BlockAlignment::Dword,
+                    0 | 3 => BlockAlignment::Oword,
                     1 => BlockAlignment::Dword,
                     _ => return None,
                 },

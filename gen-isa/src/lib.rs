@@ -52,8 +52,6 @@ pub use platform::*;
 pub use rules::Violation;
 pub use scoreboard::*;
 
-/// The size of a general register before Xe2. See [`Platform::register_bytes`].
-pub const GRF_BYTES: usize = 32;
 /// General registers per hardware thread, unless the kernel asks for [`Platform::max_registers`].
 pub const GRF_COUNT: usize = 128;
 /// The size of the largest register file of any generation.

@@ -1,7 +1,5 @@
 //! Registers, regions and immediates.
 
-use crate::GRF_BYTES;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     UB,
@@ -111,11 +109,6 @@ impl Place {
 
     pub const fn arf(kind: Arf) -> Self {
         Self::Arf { kind, number: 0, byte: 0 }
-    }
-
-    /// Before Xe2. See [`Platform::register`](crate::Platform::register).
-    pub const fn register(number: u8) -> Self {
-        Self::Grf(number as u16 * GRF_BYTES as u16)
     }
 }
 

@@ -368,7 +368,11 @@ fn check_opcode(platform: &Platform, alu: &Alu, count: usize, predicated: bool) 
             "bfn takes plain integers, and tests only for zero or a sign",
         ),
         Dp4a => require(!float && alu.sources[1].ty().bytes() == 4, "dp4a takes dwords"),
-        Mov | Movi | Add | Mul | Mac => Ok(()),
+        Movi => require(
+            matches!(alu.sources[0], Source::Register { place: Place::Indirect { .. }, .. }),
+            "movi has an indirect source",
+        ),
+        Mov | Add | Mul | Mac => Ok(()),
     }
 }
 

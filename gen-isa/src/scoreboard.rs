@@ -99,8 +99,8 @@ pub enum Pipe {
 /// Where a [`Footprint`] has `a0`: after the general registers.
 pub const ADDRESS_REGISTER: Range<usize> = MAX_GRF_FILE_BYTES..MAX_GRF_FILE_BYTES + 32;
 
-/// The bytes of registers from the first to the last that each operand touches. The hardware
-/// orders accesses to flags, and within a pipe those to accumulators.
+/// The bytes of registers from the first to the last that each operand touches. Flags and
+/// accumulators are not listed: the hardware makes a read of one wait for its last write.
 #[derive(Clone, Debug, Default)]
 pub struct Footprint {
     pub sources: [Range<usize>; 3],

@@ -190,10 +190,10 @@ impl Word {
             return;
         }
         self.set(ALIGN16, true);
-        self.put_place(&DESTINATION, Place::register(step.destination.register), step.ty);
+        self.put_place(&DESTINATION, GEN9.register(step.destination.register), step.ty);
         self.set(DESTINATION.extension, extension_code(step.destination));
         for (fields, &source) in SOURCES.iter().zip(&step.sources[..step.op.arity()]) {
-            self.put_place(&fields.place, Place::register(source.register), step.ty);
+            self.put_place(&fields.place, GEN9.register(source.register), step.ty);
             self.set(fields.place.extension, extension_code(source));
             self.set(fields.negate, source.negate);
             self.set(fields.region.vertical, stride_code(16 / step.ty.bytes() as u8));
@@ -203,13 +203,13 @@ impl Word {
     fn put_send(&mut self, message: &Send) {
         use send::*;
         self.set(FUNCTION, message.unit as u32);
-        let response = message.response.map_or(Place::NULL, Place::register);
+        let response = message.response.map_or(Place::NULL, |first| GEN9.register(first));
         self.put_place(&DESTINATION, response, message.response_type);
         match message.tail {
             Tail::Joined(ty) => {
                 self.set(OPCODE, OPCODE_SEND);
                 self.set(DESTINATION_STRIDE, stride_code(1));
-                self.put_place(&SOURCES[0].place, Place::register(message.payload), ty);
+                self.put_place(&SOURCES[0].place, GEN9.register(message.payload), ty);
                 match message.descriptor {
                     Some(_) => self.set(SOURCES[1].place.file, FILE_IMMEDIATE),
                     None => self.put_place(&SOURCES[1].place, Place::arf(Arf::Address), Type::UD),

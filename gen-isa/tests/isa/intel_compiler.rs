@@ -1,6 +1,7 @@
 //! What `ocloc` makes of piglit's kernels. `ALL_PIGLIT_KERNELS=N` takes every Nth file, not a sample.
 
-use gen_isa::{Branch, BranchOp, Decoded, GEN9, Operation, Platform, XE_LP};
+use crate::assembler::{assemble, has_assembler};
+use gen_isa::{Branch, BranchOp, Decoded, GEN9, Operation, Platform, XE_HPG, XE_LP, XE2};
 use object::{Object, ObjectSection};
 use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
@@ -38,28 +39,18 @@ fn compile(device: &str, source: &Path, folder: &Path) -> Vec<Vec<u8>> {
     if !ocloc.output().unwrap().status.success() {
         return Vec::new();
     }
-    let binary = std::fs::read(folder.join("kernels")).unwrap();
+    // Newer versions add a suffix even so.
+    let read = |name| std::fs::read(folder.join(name));
+    let binary = read("kernels").or_else(|_| read("kernels.bin")).unwrap();
     let elf = object::File::parse(&binary[..]).unwrap();
     let code = elf.sections().filter(|section| section.name().unwrap().starts_with(".text."));
     code.map(|section| section.data().unwrap().to_vec()).collect()
 }
 
-fn reassemble(platform: &Platform, listing: &str, folder: &Path) -> Vec<u8> {
-    std::fs::write(folder.join("kernel.asm"), listing).unwrap();
-    let mut assembler = Command::new("iga64");
-    let output = assembler
-        .args(["-a", &format!("-p={}", platform.assembler_name), "kernel.asm", "-o", "kernel.bin"])
-        .current_dir(folder)
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{:.2000}", String::from_utf8_lossy(&output.stderr));
-    std::fs::read(folder.join("kernel.bin")).unwrap()
-}
-
 /// Returns the number of instructions.
-fn check_kernel(platform: &Platform, code: &[u8], folder: &Path) -> usize {
+fn check_kernel(platform: &Platform, code: &[u8]) -> usize {
     let instructions = platform.decode_all(code).unwrap();
-    let reassembled = reassemble(platform, &platform.disassemble(code).unwrap(), folder);
+    let reassembled = assemble(platform, &platform.disassemble(code).unwrap()).unwrap();
     for &(offset, decoded @ Decoded { instruction, compacted }) in &instructions {
         let bytes = offset..offset + decoded.bytes();
         let text = || platform.show(&instruction);
@@ -87,10 +78,7 @@ fn check_kernel(platform: &Platform, code: &[u8], folder: &Path) -> usize {
 /// Returns the number of instructions in each kernel.
 fn check_file(platform: &Platform, device: &str, source: &Path) -> Vec<usize> {
     let folder = tempfile::tempdir().unwrap();
-    compile(device, source, folder.path())
-        .iter()
-        .map(|code| check_kernel(platform, code, folder.path()))
-        .collect()
+    compile(device, source, folder.path()).iter().map(|code| check_kernel(platform, code)).collect()
 }
 
 #[test]
@@ -103,11 +91,21 @@ fn xe_lp() {
     check(&XE_LP, "adl-s");
 }
 
+#[test]
+fn xe_hpg() {
+    check(&XE_HPG, "acm-g10");
+}
+
+#[test]
+fn xe2() {
+    check(&XE2, "bmg");
+}
+
 /// Every instruction decodes, obeys the rules, and encodes to the same bytes.
 fn check(platform: &Platform, device: &str) {
     let has = |tool: &str| Command::new(tool).arg("--help").output().is_ok();
     skip_unless!(has("ocloc"), "ocloc (Debian's intel-opencl-icd) is not installed");
-    skip_unless!(has("iga64"), "iga64 (Debian's libigc-tools) is not installed");
+    skip_unless!(has_assembler(platform), "no iga64 (Debian's libigc-tools) knows this GPU");
     skip_unless!(Path::new(PIGLIT).exists(), "piglit is not installed");
     let mut sources = Vec::new();
     if let Ok(step) = std::env::var("ALL_PIGLIT_KERNELS") {

@@ -7,7 +7,7 @@ fn source(byte: u16, [vertical, width, horizontal]: [u8; 3], ty: Type) -> Source
 }
 
 fn alu(op: AluOp, count: u8, ty: Type, sources: &[Source]) -> Instruction {
-    let alu = Alu::new(op, Destination::new(Place::register(10), ty), sources);
+    let alu = Alu::new(op, Destination::new(Place::Grf(640), ty), sources);
     Instruction::new(Channels::masked(count), Operation::Alu(alu))
 }
 
@@ -70,5 +70,34 @@ fn xe_lp_has_rules_of_its_own() {
     for (instruction, rule) in broken {
         let violation = XE_LP.check(&instruction).expect_err(rule).to_string();
         assert!(violation.contains(rule), "{}: {violation}", XE_LP.show(&instruction));
+    }
+}
+
+#[test]
+fn later_generations_keep_channels_in_place() {
+    let packed = |ty| source(64, [1, 1, 0], ty);
+    let waiting = |pipes| Instruction {
+        waits: Waits { distance: 1, pipes, token: Some((TokenUse::Destination, 3)) },
+        ..alu(Add, 8, D, &[packed(D), packed(D)])
+    };
+    assert_eq!(XE2.check(&alu(Mov, 16, Q, &[source(64, [2, 1, 0], D)])), Ok(()));
+    assert_eq!(XE2.check(&waiting(Pipes::All)), Ok(()));
+    let broken = [
+        (&XE_HPG, alu(Mov, 8, F, &[source(68, [1, 1, 0], F)]), "keep their place"),
+        (&XE_HPG, alu(Mov, 8, F, &[packed(W)]), "keep their place"),
+        (&XE_HPG, alu(Quotient, 8, D, &[packed(D), packed(D)]), "lacks the instruction"),
+        (&XE_HPG, waiting(Pipes::All), "in those pipes"),
+        (&XE2, waiting(Pipes::One(InOrder::Float)), "in those pipes"),
+        (&XE2, alu(Mov, 16, Q, &[packed(D)]), "keep their place"),
+        (&XE2, alu(Mov, 8, W, &[source(68, [2, 1, 0], W)]), "matching part"),
+        (&XE2, alu(Mov, 32, Q, &[packed(Q)]), "at most two registers"),
+        (&XE2, alu(Mach, 16, D, &[packed(D), packed(D)]), "write the accumulator"),
+    ];
+    for (platform, mut instruction, rule) in broken {
+        if platform.needs_token(&instruction) {
+            instruction.waits.token = Some((TokenUse::Take, 0));
+        }
+        let violation = platform.check(&instruction).expect_err(rule).to_string();
+        assert!(violation.contains(rule), "{}: {violation}", platform.show(&instruction));
     }
 }

@@ -59,7 +59,7 @@ impl Emitter<'_> {
         if !self.guards.flag_is_ready {
             let zero = Source::Immediate { ty: Type::UD, bits: 0 };
             self.append(unmasked(1, AluOp::Mov, SPARE_FLAG_REGISTER, Type::UD, &[zero]));
-            let word = Source::new(Place::register(0), Region::SCALAR, Type::UW);
+            let word = Source::new(Place::Grf(0), Region::SCALAR, Type::UW);
             let same = Alu::new(AluOp::Cmp, Destination::new(Place::NULL, Type::UW), &[word; 2]);
             let same = Operation::Alu(Alu { condition: Some(Condition::Equal), ..same });
             let compare = Instruction::new(Channels::masked(self.lanes), same);

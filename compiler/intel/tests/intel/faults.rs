@@ -16,7 +16,7 @@ fn faulty_kernel(name: &str) -> Vec<Instruction> {
     let mov = |source| {
         scalar(Operation::Alu(Alu::new(
             AluOp::Mov,
-            Destination::new(Place::register(20), Type::UQ),
+            Destination::new(GEN9.register(20), Type::UQ),
             &[source],
         )))
     };
@@ -28,18 +28,18 @@ fn faulty_kernel(name: &str) -> Vec<Instruction> {
         shape: Shape::Dwords(1),
     };
     let second = match name {
-        "region" => mov(Source::new(Place::register(20), Region::new(8, 8, 1), Type::UD)),
+        "region" => mov(Source::new(GEN9.register(20), Region::new(8, 8, 1), Type::UD)),
         "address" => scalar(Operation::Send(GEN9.send(load, Some(30), 20, None).unwrap())),
         "erratum" => {
-            let row = Source::new(Place::register(20), Region::new(8, 8, 1), Type::F);
-            let to = Destination::new(Place::register(30), Type::F);
+            let row = Source::new(GEN9.register(20), Region::new(8, 8, 1), Type::F);
+            let to = Destination::new(GEN9.register(30), Type::F);
             let wide = |op| {
                 Instruction::new(Channels::masked(16), Operation::Alu(Alu::new(op, to, &[row; 2])))
             };
             return vec![first, wide(AluOp::Fdiv), wide(AluOp::Add)];
         }
         "return" | "callee" => {
-            let call = scalar(Operation::Jump(Jump::call(Place::register(30), 32)));
+            let call = scalar(Operation::Jump(Jump::call(GEN9.register(30), 32)));
             let switch = GEN9.after_call().unwrap();
             let [after, target] = if name == "callee" { [switch, first] } else { [first, switch] };
             return vec![first, call, after, target];

@@ -65,9 +65,14 @@ impl Unfenced {
         }
     }
 
-    fn check_end(&self, platform: &Platform) -> Result<()> {
+    fn check_end(&self, platform: &Platform, waits: Waits) -> Result<()> {
+        // oneMKL's kernels run on hardware without this workaround. Unlike those of Intel's compiler
+        // and ours, they give their last message a token.
+        let is_compiled = waits.token.is_none();
         ensure!(
-            !(platform.has_erratum(Erratum::WritesAtEnd) && (self.global || self.local)),
+            !(platform.has_erratum(Erratum::WritesAtEnd)
+                && is_compiled
+                && (self.global || self.local)),
             "the thread ends with no fence after its writes"
         );
         ensure!(
@@ -120,7 +125,7 @@ impl Thread {
     pub(super) fn send(
         &mut self,
         send: &Send,
-        channels: Channels,
+        &Instruction { channels, waits, .. }: &Instruction,
         lanes: u32,
         group: &mut Group,
     ) -> Result<()> {
@@ -188,7 +193,7 @@ impl Thread {
             self.unfenced.track(message);
         }
         if send.end_of_thread {
-            self.unfenced.check_end(platform)?;
+            self.unfenced.check_end(platform, waits)?;
             ensure!(self.flow.parked == 0, "channels {:#x} never rejoined", self.flow.parked);
             self.status = ThreadStatus::Ended;
         }

@@ -238,9 +238,7 @@ impl Thread {
             Operation::Alu(alu) => self.alu(instruction, alu, enabled, chosen)?,
             Operation::Macro(step) => self.macro_step(instruction, step, enabled & chosen),
             Operation::Dpas(dpas) => self.dpas(dpas, enabled & chosen, group)?,
-            Operation::Send(send) => {
-                self.send(send, instruction.channels, enabled & chosen, group)?
-            }
+            Operation::Send(send) => self.send(send, instruction, enabled & chosen, group)?,
             Operation::Branch(branch) => self.flow.branch(branch, ip, instruction.channels, chosen),
             Operation::Jump(jump) => self.jump(jump, ip, instruction.channels, enabled & chosen)?,
             Operation::Wait if self.notified => self.notified = false,
