@@ -38,7 +38,18 @@ pub fn ocloc(source: &str, devices: &str, flags: &[&str]) -> Vec<u8> {
     std::fs::write(&input, source).expect("the folder is writable");
     let fixed = ["compile", "-q", "-output_no_suffix", "-file", &input, "-output", &output];
     filter("ocloc", &[&fixed[..], &["-device", devices], flags].concat(), &[]);
-    std::fs::read(output).expect("ocloc succeeded")
+    // Newer versions add a suffix even so.
+    std::fs::read(&output).or_else(|_| std::fs::read(output + ".bin")).expect("ocloc succeeded")
+}
+
+/// Whether `ocloc` is installed, and compiles for this device.
+pub fn ocloc_knows(device: &str) -> bool {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    std::fs::write(folder.path().join("t.cl"), "kernel void t() {}")
+        .expect("the folder is writable");
+    let mut ocloc = Command::new("ocloc");
+    ocloc.args(["compile", "-file", "t.cl", "-device", device]).current_dir(&folder);
+    ocloc.output().is_ok_and(|output| output.status.success())
 }
 
 pub fn assemble(text: &str) -> Vec<u8> {

@@ -19,7 +19,7 @@ need_python_clients openvino==2026.5.1
 status=0
 for DEVICE in "${DEVICES[@]}"; do
     say "$DEVICE"
-    check_api level_zero cases:: events:: images:: kernels:: memory:: queues:: variants:: || status=1
+    check_api level_zero cases:: events:: images:: intel_code:: kernels:: memory:: queues:: variants:: || status=1
     check_api opencl buffers:: cases:: command_buffers:: function_pointers:: images:: kernels:: language::calls:: progress:: shared_memory:: variants:: || status=1
     on_our_driver "$BUILD/intel/virtual" || status=1
     for route in SYCL_UR_USE_LEVEL_ZERO_V2={0,1} ONEAPI_DEVICE_SELECTOR=opencl:gpu; do
@@ -30,6 +30,7 @@ for DEVICE in "${DEVICES[@]}"; do
             "$BUILD/intel/unified_runtime" <"$BUILD/intel/32-bit.spv" || status=1
     done
     on_our_driver "${PYTEST[@]}" tests/suites/clients/test_openvino.py -k threads || status=1
+    on_our_driver env ZEOLITE_AS_INTEL=1 "${PYTEST[@]}" tests/suites/clients/test_openvino.py -k onednn || status=1
     check_piglit '' || status=1
     check_state || status=1
 done

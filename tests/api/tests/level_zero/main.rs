@@ -15,6 +15,7 @@ mod handles;
 mod host_functions;
 mod hostile_modules;
 mod images;
+mod intel_code;
 mod ipc;
 mod kernels;
 mod lifetime;
