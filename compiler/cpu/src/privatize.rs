@@ -4,7 +4,7 @@
 //! buffer's first counters in its local memory, and adds them in after each run of groups. The
 //! kernel cannot tell, as it never reads the buffer and has no means to wait for another that does.
 
-use crate::address::is_own;
+use crate::address::{AddressParts, is_own};
 use crate::waits::YIELD;
 use zeolite_abi::ArgumentKind;
 use zeolite_ir::analysis::Cfg;
@@ -12,16 +12,22 @@ use zeolite_ir::*;
 use zeolite_passes::{GROUP_SCRATCH, PassConfig, expand_each};
 
 /// More counters would take too long to add in.
-const TABLE_BYTES: u64 = 4096;
+const MAX_TABLE_BYTES: u64 = 16 << 10;
+/// For indices of which nothing is known.
+const USUAL_TABLE_BYTES: u64 = 4 << 10;
+/// A vector of counters fills no more.
+const MIN_TABLE_BYTES: u64 = 512;
 
 #[derive(Clone, Copy)]
 pub struct PrivatizedAtomics {
     pub argument: usize,
+    /// It stands for the table, whatever its own size.
     pub table: Global,
     op: BinOp,
     ty: Type,
     scope: Scope,
     lanes: u32,
+    pub table_bytes: u64,
 }
 
 impl PrivatizedAtomics {
@@ -34,8 +40,11 @@ impl PrivatizedAtomics {
                 [inst.args[0], buffer].map(|p| b.cast(CastOp::Bits, Type::I64, p));
             let offset = b.sub(address, start);
             // The argument itself need not be aligned as a counter is.
-            let stray =
-                b.binary_imm(BinOp::And, offset, !(TABLE_BYTES - u64::from(privatized.ty.bytes())));
+            let stray = b.binary_imm(
+                BinOp::And,
+                offset,
+                !(privatized.table_bytes - u64::from(privatized.ty.bytes())),
+            );
             let is_near = b.compare_imm(Cond::Eq, stray, 0);
             let [near, far, done] = [(); 3].map(|()| b.f.add_block(&[]));
             b.branch(is_near, near, far);
@@ -61,8 +70,13 @@ impl PrivatizedAtomics {
         };
         let (buffer, ty) = (f.pointer_root(f.args(first)[0]), f.ty(first));
         let argument = f.params().iter().position(|&param| param == buffer)?;
-        let (table, data) = module.globals.iter().rfind(|(_, data)| data.name == GROUP_SCRATCH)?;
-        let privatized = Self { argument, table, op, ty, scope, lanes: config.sub_group_size? };
+        let (table, _) = module.globals.iter().rfind(|(_, data)| data.name == GROUP_SCRATCH)?;
+        let updates = cfg.insts(f).filter(|&inst| is_shared_atomic(f, inst));
+        let reach = updates.map(|inst| likely_reach(f, f.args(inst)[0])).max()?;
+        let table_bytes = Some(reach.next_power_of_two().max(MIN_TABLE_BYTES))
+            .filter(|&bytes| bytes <= MAX_TABLE_BYTES)?;
+        let lanes = config.sub_group_size?;
+        let privatized = Self { argument, table, op, ty, scope, lanes, table_bytes };
         privatized.identity()?;
 
         let used = cfg.used_values(f);
@@ -90,8 +104,7 @@ impl PrivatizedAtomics {
             _ => true,
         };
         // The table takes no room from local arguments, whose size is not known here.
-        let table_is_free = data.size >= TABLE_BYTES
-            && !used.iter().any(|value| f.op(value) == Op::Global(table))
+        let table_is_free = !used.iter().any(|value| f.op(value) == Op::Global(table))
             && config.arguments.iter().all(|argument| argument.kind != ArgumentKind::Local);
         (config.known.is_noalias(argument) && table_is_free && cfg.insts(f).all(allows))
             .then_some(privatized)
@@ -146,7 +159,7 @@ impl PrivatizedAtomics {
             let offset = b.add(state[0], own);
             body(b, offset, identity);
             let next = b.binary_imm(BinOp::Add, state[0], size * u64::from(self.lanes));
-            (Values::from_slice(&[next]), b.compare_imm(Cond::ULt, next, TABLE_BYTES))
+            (Values::from_slice(&[next]), b.compare_imm(Cond::ULt, next, self.table_bytes))
         });
         b.inst(Op::Barrier(Scope::SubGroup), Type::Void, &[]);
     }
@@ -161,6 +174,31 @@ pub fn regrouping_identity(op: BinOp, ty: Type) -> Option<u64> {
         BinOp::FMin | BinOp::FMax => Some(ty.mask()),
         _ => op.identity(ty),
     }
+}
+
+/// How many of the buffer's bytes an update can reach, by the look of its index. A wrong guess costs
+/// only speed.
+fn likely_reach(f: &Function, address: Value) -> u64 {
+    let AddressParts { index, scale, offset, .. } = AddressParts::of(f, address);
+    let last = index.map_or(Some(0), |index| likely_bound(f, index, 2));
+    let reach =
+        |last: u64| Some(last * u64::from(scale) + u64::from(u32::try_from(offset).ok()?) + 1);
+    last.and_then(reach).unwrap_or(USUAL_TABLE_BYTES)
+}
+
+fn likely_bound(f: &Function, index: Value, depth: u32) -> Option<u64> {
+    use BinOp::*;
+    match f.view(index) {
+        _ if f.ty(index) == Type::I8 => Some(255),
+        (Op::Binary(And | UMin | SMin | URem), &[_, b]) => f.as_const(b).filter(|&b| b < 1 << 32),
+        (Op::Binary(UShr), &[_, b]) if f.ty(index) == Type::I32 => {
+            Some(u64::from(u32::MAX) >> (f.as_const(b)? % 32))
+        }
+        (Op::Binary(SMax), &[a, _]) if depth > 0 => likely_bound(f, a, depth - 1),
+        _ => None,
+    }
+    // A bound that is far too large says that the data has its own.
+    .filter(|&bound| bound < 1 << 17)
 }
 
 fn is_shared_atomic(f: &Function, inst: Value) -> bool {

@@ -219,12 +219,17 @@ impl Emitter<'_> {
         fields: &[Option<Value>],
         elem: Ty,
     ) {
-        let (records, count) = (self.interleave(fields), fields.len() as u32);
-        let apart = |e: &mut Self| e.store_records(address, back, records);
+        let count = fields.len() as u32;
+        let apart = |e: &mut Self| {
+            let mut padded = fields.to_vec();
+            padded.resize(fields.len().next_power_of_two(), None);
+            let records = e.interleave(&padded);
+            e.store_records(address, back, records, count);
+        };
         match self.test_records(address, back, count, elem) {
             Some((holds, start, pitch)) if pitch == count => {
                 let together = |e: &mut Self| {
-                    let mask = e.record_mask(fields);
+                    let (records, mask) = (e.interleave(fields), e.record_mask(fields));
                     e.store_contiguous(start, records, mask);
                 };
                 self.mostly_do(holds, together, apart);
@@ -233,11 +238,12 @@ impl Emitter<'_> {
         }
     }
 
-    fn store_records(&mut self, address: Value, back: Operand, records: Operand) {
-        let (count, elem) = (records.ty.lanes / self.lanes, records.ty.scalar());
+    /// Stores the first `count` elements of each record.
+    fn store_records(&mut self, address: Value, back: Operand, records: Operand, count: u32) {
+        let (pitch, elem) = (records.ty.lanes / self.lanes, records.ty.scalar());
         if self.unrolls_lanes() {
             for (lane, address) in (0..).zip(self.lane_addresses(address, back)) {
-                let record = self.w.permute(records, lane * count..(lane + 1) * count);
+                let record = self.w.permute(records, lane * pitch..lane * pitch + count);
                 self.w.store(address, record, 1);
             }
             return;
@@ -247,7 +253,7 @@ impl Emitter<'_> {
         let records = self.spill(0, records);
         let record_type = elem.with_lanes(count);
         self.for_each_lane(active, &[at.index], None, |e, lane, index| {
-            let source = e.w.index(records, lane, elem.elem_bytes() * record_type.lanes);
+            let source = e.w.index(records, lane, elem.elem_bytes() * pitch);
             let record = e.w.load(record_type, source, 1);
             let address = e.w.index(base, index[0], at.scale);
             e.w.store(address, record, 1);

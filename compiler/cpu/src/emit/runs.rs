@@ -4,6 +4,7 @@ use super::Emitter;
 use super::memory::Pattern;
 use crate::address::{AddressParts, is_own};
 use rustc_hash::FxHashMap;
+use zeolite_abi::CpuIsa;
 use zeolite_ir::*;
 use zeolite_llvm::Ty;
 
@@ -101,14 +102,22 @@ impl Emitter<'_> {
             Pattern::Strided(stride) | Pattern::Guessed(stride) if stride.abs() <= size => {
                 return None;
             }
-            Pattern::Strided(stride) if stride % size == 0 => {
-                Some(stride / size).filter(|n| (2..=MAX_FIELDS).contains(n))
-            }
+            Pattern::Strided(stride) if stride % size == 0 => Some(stride / size)
+                .filter(|&n| (2..=MAX_FIELDS).contains(&n) && !self.is_odd_record(ty, n)),
             _ => None,
         };
         let parts = AddressParts::of(self.f, address);
         let is_store = self.f.ty(inst) == Type::Void;
         Some(Run { parts, ty, is_store, fields, members: vec![(inst, 0)] })
+    }
+
+    /// AVX2 shuffles such records so badly that they are better accessed lane by lane.
+    fn is_odd_record(&self, ty: Type, fields: i64) -> bool {
+        self.isa == CpuIsa::Avx2
+            && self.tuned
+            && ty.bits() >= 32
+            && fields > 4
+            && !(fields as u64).is_power_of_two()
     }
 
     fn is_worth_it(&self, run: &Run) -> bool {

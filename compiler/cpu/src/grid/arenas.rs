@@ -3,6 +3,7 @@
 use crate::Error;
 use crate::frame::BumpLayout;
 use crate::mapping::Mapping;
+use crate::privatize::PrivatizedAtomics;
 use crate::regions::Regions;
 use crate::stack::Stack;
 use zeolite_abi::{CPU_LOCAL_BYTES, LOCAL_ALIGN};
@@ -28,6 +29,7 @@ impl Arenas {
         regions: &Regions,
         mapping: Mapping,
         stack: Stack,
+        privatized: Option<PrivatizedAtomics>,
     ) -> Result<Self, Error> {
         let mut globals = EntitySet::new();
         for f in &regions.functions {
@@ -40,7 +42,10 @@ impl Arenas {
 
         let mut local = BumpLayout::default();
         let place = |global: Global| match &module.globals[global] {
-            data if data.space == Space::Local => (global, local.place(data.size, data.align)),
+            data if data.space == Space::Local => {
+                let table = privatized.filter(|privatized| privatized.table == global);
+                (global, local.place(table.map_or(data.size, |it| it.table_bytes), data.align))
+            }
             _ => (global, 0),
         };
         let globals = globals.iter().map(place).collect();

@@ -32,7 +32,7 @@ pub fn build(
     stack: Stack,
     privatized: Option<PrivatizedAtomics>,
 ) -> Result<(Function, Arenas), Error> {
-    let arenas = Arenas::lay_out(module, regions, mapping, stack)?;
+    let arenas = Arenas::lay_out(module, regions, mapping, stack, privatized)?;
     let [argument, local, private] = [Space::Argument, Space::Local, Space::Private].map(Type::Ptr);
     let params = [argument, argument, local, private, Type::I64, Type::I64, argument];
     let mut f = Function::new(&params, &[]);

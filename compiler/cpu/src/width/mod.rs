@@ -110,8 +110,12 @@ fn best_lanes_for(f: &Function, varying_params: &[Value], usage: &Usage, mapping
     }
     let uniformity = Uniformity::with_varying(f, &layout, Scope::SubGroup, varying_params);
     let (hottest, blocks) = hottest_blocks(f, &layout, &uniformity);
-    let trip = Trip::measure(f, |value| !uniformity.is_uniform(value), &blocks);
     let strides = axis::strides(f, &layout.cfg, mapping.axis.unwrap_or(0));
+    // An index that rises from lane to lane is held as a scalar.
+    let is_index = |value| {
+        mapping.tuned && strides.affine(value).is_some_and(|it| it.stride != 0 && !it.is_guess())
+    };
+    let trip = Trip::measure(f, |value| !uniformity.is_uniform(value) && !is_index(value), &blocks);
     let accesses = Accesses::count(f, &strides, &blocks);
     let native = native_lanes(isa);
 
@@ -174,9 +178,11 @@ fn best_lanes_for(f: &Function, varying_params: &[Value], usage: &Usage, mapping
         let has_long_masks = is_long && diverges && factor > 2;
         // Each region would have a loop over the two vectors of each row.
         let fills_rows = usage.has_barriers && mapping.tuned && mapping.lanes == 16 && factor == 2;
+        // As a chain of table lookups does. Spills then fill time that would be idle.
+        let mostly_waits = mapping.tuned && trip.carried > factor * trip.work;
         (hides_latency || fills_lines || fills_rows)
             && !has_long_masks
-            && factor * pressure <= registers
+            && (factor * pressure <= registers || mostly_waits)
     };
     native * [4, 2].into_iter().find(|&factor| pays(factor)).unwrap_or(1)
 }

@@ -57,7 +57,7 @@ const PATTERNS: &[Pattern] = &[
           to[g] = sqrt(x) / n; to[g + 256] = sqrt(fma(m, m, m * 0x1p-52)) / m; to[g + 512] = sqrt(1 + g * 0x1p-52) / n;
           to[g + 768] = sqrt(g * 1.0) / n; to[g + 1024] = sqrt(as_double(a >> 9)) / n;", ANYTHING),
     // Counters on both sides of the end of a thread's own table.
-    line("atomic_add(out + (in[g] & 2047), l); if (g & 3) atomic_add(out + 5, n);", ANYTHING),
+    line("atomic_add(out + (in[g] & (n * 110)), l); if (g & 3) atomic_add(out + 5, n);", ANYTHING),
     line("for (int k = 0; k < n; k++) atomic_max(out + (in[g + k] & 63), in[k]);", ANYTHING),
     line("atomic_sub(out + 1000 + (g & 63), g); barrier(2); atomic_sub(out, 1);", ANYTHING),
     // Records that need not be taken apart.
@@ -78,6 +78,8 @@ const PATTERNS: &[Pattern] = &[
     line("out[g] = *(in[g] & 2 ? in + 3840 + g : out + 256 + g * (n - 36));", NO_GATHER),
     // An array's shape and strides in memory.
     line("global const uchar *shape = (global uchar *)in + 5; long q = g / (long)shape[0], r = g - q * shape[0]; out[g] = in[q * shape[1] + r * (n - 37)] + in[(uint)(r * (n - 36))] * in[q + r * (n - 35)];", ANYTHING),
+    line("atomic_add(out + in[g] % (n * 50u), l); atomic_add(out + 4095, 2);", ANYTHING),
+    line("global int *p = out + 7 * g; global const int *q = in + 2304 + 7 * g; int a[7]; for (int k = 0; k < 7; k++) a[k] = q[k]; if (g != n) for (int k = 0; k < 7; k++) p[k] = a[6 - k];", NO_GATHER),
     line("atomic_inc(out + (in[g] & 255));", |code| code.lanes == 1),
     line("if (l < 16) for (int k = 0; k < n; k++) out[g] = out[g] * 3u + in[k]; else for (int k = 0; k < n; k++) out[g] ^= out[g] / 3 + in[k + l];", |code| code.lanes <= 16),
     // Strips of groups, and transpositions.
