@@ -4,4 +4,5 @@ mod coroutines;
 mod harness;
 mod patterns;
 mod random_kernels;
+mod random_records;
 mod random_rows;
