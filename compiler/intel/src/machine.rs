@@ -239,11 +239,15 @@ impl Inst {
     }
 
     /// `None` unless it is a load or a store.
-    pub fn access(&self) -> Option<Access> {
+    pub fn access(&self) -> Option<(Access, Surface)> {
         match self.kind {
-            Kind::Send(Message::Scattered { access, .. }) => Some(access),
-            Kind::Send(Message::Lsc(Lsc { op: LscOp::Load, .. })) => Some(Access::Read),
-            Kind::Send(Message::Lsc(Lsc { op: LscOp::Store, .. })) => Some(Access::Write),
+            Kind::Send(Message::Scattered { access, surface, .. }) => Some((access, surface)),
+            Kind::Send(Message::Lsc(lsc)) if lsc.op == LscOp::Load => {
+                Some((Access::Read, lsc.surface))
+            }
+            Kind::Send(Message::Lsc(lsc)) if lsc.op == LscOp::Store => {
+                Some((Access::Write, lsc.surface))
+            }
             _ => None,
         }
     }

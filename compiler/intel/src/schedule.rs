@@ -2,7 +2,7 @@
 //! next loads and their addresses come first.
 
 use crate::machine::{Inst, Kind, Operand, Program, Reg};
-use gen_isa::{Access, AluOp, Channels, Platform};
+use gen_isa::{Access, AluOp, Channels, Platform, Surface};
 use rustc_hash::FxHashSet;
 
 /// The registers that loads may be filling at once.
@@ -16,16 +16,23 @@ enum Resource {
     Register(Reg),
     /// A pair of flags, in the lower or the upper 16 channels.
     Flag(u8, bool),
-    Memory,
+    /// Local memory, or all other.
+    Memory {
+        is_local: bool,
+    },
 }
 
-fn is_load(inst: &Inst) -> bool {
-    inst.access() == Some(Access::Read)
+/// The memory that it accesses in this way.
+fn memory(inst: &Inst, wanted: Access) -> Option<Resource> {
+    let (_, surface) = inst.access().filter(|&(access, _)| access == wanted)?;
+    Some(Resource::Memory { is_local: surface == Surface::Local })
 }
 
 fn loaded_registers(platform: &Platform, inst: &Inst) -> Option<usize> {
     match inst.kind {
-        Kind::Send(message) if is_load(inst) => Some(message.lengths(platform).response),
+        Kind::Send(message) if memory(inst, Access::Read).is_some() => {
+            Some(message.lengths(platform).response)
+        }
         _ => None,
     }
 }
@@ -56,14 +63,14 @@ fn flags(inst: &Inst, are_used: bool) -> impl Iterator<Item = Resource> + use<> 
 }
 
 fn reads(inst: &Inst) -> impl Iterator<Item = Resource> + use<> {
-    let memory = is_load(inst).then_some(Resource::Memory);
+    let memory = memory(inst, Access::Read);
     inst.read().map(Resource::Register).chain(flags(inst, inst.predicate.is_some())).chain(memory)
 }
 
 fn writes(inst: &Inst) -> impl Iterator<Item = Resource> + use<> {
     let compares =
         matches!(inst.kind, Kind::Alu { op, condition: Some(_), .. } if op != AluOp::Sel);
-    let memory = (inst.access() == Some(Access::Write)).then_some(Resource::Memory);
+    let memory = memory(inst, Access::Write);
     inst.written().map(Resource::Register).into_iter().chain(flags(inst, compares)).chain(memory)
 }
 

@@ -16,6 +16,7 @@ impl InstSelector<'_> {
     pub(super) fn enter_block(&mut self, index: usize) {
         (self.block, self.in_flag) = (index, [None; 2]);
         self.factors.clear();
+        self.reached.clear();
         if self.pending.remove(&index) {
             let jip = self.pending.first().map_or(Label::NextInstruction, |&at| Label::Block(at));
             self.control(Kind::Join { jip });

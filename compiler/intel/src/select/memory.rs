@@ -14,9 +14,28 @@ impl InstSelector<'_> {
         usize::from(self.message_lanes()) * ty.bytes().max(4) / self.platform.register_bytes
     }
 
-    fn addresses(&mut self, message: &mut Message, base: Value, mut address: Address) -> View {
-        self.fold_displacement(message, base, &mut address);
-        let Address { surface, displacement } = address;
+    /// Where a message can have an offset, it starts from the base itself, or else from the address of
+    /// an earlier access of this block, which is known to be good.
+    fn addresses(&mut self, message: &mut Message, base: Value, address: Address) -> View {
+        if !self.platform.has_lsc_offsets {
+            return self.sum_addresses(base, address);
+        }
+        if self.is_within(base, address) && self.try_offset(message, address.displacement) {
+            return self.sum_addresses(base, Address { displacement: 0, ..address });
+        }
+        let key = (base, self.channels.first, self.is_scalar());
+        if let Some(&(earlier, view)) = self.reached.get(&key)
+            && earlier.surface == address.surface
+            && self.try_offset(message, address.displacement.wrapping_sub(earlier.displacement))
+        {
+            return view;
+        }
+        let view = self.sum_addresses(base, address);
+        self.reached.insert(key, (address, view));
+        view
+    }
+
+    fn sum_addresses(&mut self, base: Value, Address { surface, displacement }: Address) -> View {
         let ty = integer_type(surface.address_bytes(), true);
         let immediate = |bits: u64| Operand::Immediate(ty, bits & ty.mask());
         let address = match self.operand(base, ty) {

@@ -106,36 +106,32 @@ impl InstSelector<'_> {
         (Message::Lsc(lsc), lanes)
     }
 
-    /// Moves the displacement into the message, if that can hold it.
-    ///
-    /// A 32-bit address is checked against its surface before the offset is added. A buffer's surface
-    /// has a margin for that, and in the others the address must be known not to be negative.
-    pub(super) fn fold_displacement(
-        &self,
-        message: &mut Message,
-        base: Value,
-        address: &mut Address,
-    ) {
-        let (Message::Lsc(lsc), Ok(offset)) = (*message, i32::try_from(address.displacement))
-        else {
-            return;
+    /// Gives the message this offset, if it can hold it.
+    pub(super) fn try_offset(&self, message: &mut Message, offset: i64) -> bool {
+        let (Message::Lsc(lsc), Ok(offset)) = (*message, i32::try_from(offset)) else {
+            return false;
         };
         let folded = Message::Lsc(Lsc { offset, ..lsc });
-        let is_within = || match address.surface {
+        let fits = offset % 4 == 0 && Descriptor::new(self.platform, folded).is_some();
+        if fits {
+            *message = folded;
+        }
+        fits
+    }
+
+    /// A 32-bit address is checked against its surface before a message's offset is added. A buffer's
+    /// surface has a margin for that, and in the others the address must be known not to be negative.
+    pub(super) fn is_within(
+        &self,
+        base: Value,
+        Address { surface, displacement }: Address,
+    ) -> bool {
+        let is_buffer =
+            |index| matches!(self.kernel.surfaces[usize::from(index)], GenSurface::Around(_));
+        match surface {
             Surface::Flat => true,
-            Surface::Table(index)
-                if matches!(self.kernel.surfaces[usize::from(index)], GenSurface::Around(_)) =>
-            {
-                true
-            }
-            _ => offset > 0 && upper_bound(self.f, base, MAX_BOUND_DEPTH) <= i32::MAX as u64,
-        };
-        if self.platform.has_lsc_offsets
-            && offset % 4 == 0
-            && Descriptor::new(self.platform, folded).is_some()
-            && is_within()
-        {
-            (*message, address.displacement) = (folded, 0);
+            Surface::Table(index) if is_buffer(index) => true,
+            _ => displacement > 0 && upper_bound(self.f, base, MAX_BOUND_DEPTH) <= i32::MAX as u64,
         }
     }
 

@@ -24,7 +24,7 @@ mod threads;
 
 use crate::allocate::LAST_MESSAGE_REGISTER;
 use crate::divergence::Divergence;
-use crate::lower::{Lowered, LoweredKernel};
+use crate::lower::{Address, Lowered, LoweredKernel};
 use crate::machine::{self, CONDITION_FLAG, Inst, Kind, Operand, Program, Reg, SPARE_FLAG, View};
 use crate::payload::{self, Payload, PayloadRegs};
 use crate::root;
@@ -59,6 +59,8 @@ struct InstSelector<'a> {
     packed_halves: SecondaryMap<Value, [Option<View>; 2]>,
     /// The factors that this block has laid out for `dpas`, by their elements, role and first channel.
     factors: FxHashMap<(&'a [Value], ir::MatrixRole, u8), View>,
+    /// The latest address that this block has summed for each base, first channel and uniformity.
+    reached: FxHashMap<(Value, u8, bool), (Address, View)>,
     written: EntitySet<Reg>,
     block: usize,
     /// Those of the instructions being selected: a part, or one unmasked channel.
@@ -136,6 +138,7 @@ fn select_function(
         locations: SecondaryMap::new(),
         packed_halves: SecondaryMap::new(),
         factors: FxHashMap::default(),
+        reached: FxHashMap::default(),
         written: EntitySet::new(),
         block: 0,
         channels: Channels::SCALAR,

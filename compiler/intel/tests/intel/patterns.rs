@@ -95,6 +95,16 @@ fn independent_loads_are_sent_before_any_is_used(gpu: &'static Gpu) {
     assert_eq!(before_use.filter(|line| line.contains("send")).count(), 3, "{listing}");
 }
 
+fn global_loads_pass_local_stores(gpu: &'static Gpu) {
+    let body =
+        "local uint cells[128]; cells[l] = in[g * n & 255] ^ 0x1234567; cells[l + 64] = in[g + n];
+        barrier(1); out[g] = cells[l * 2 ^ 3];";
+    let listing = check(gpu, body, &[16]).listing();
+    let after_start = listing.lines().skip_while(|line| !line.contains("cr0"));
+    let before_use = after_start.take_while(|line| !line.contains("19088743"));
+    assert_eq!(before_use.filter(|line| line.contains("send")).count(), 2, "{listing}");
+}
+
 fn three_operands_take_one_instruction(gpu: &'static Gpu) {
     let body =
         "uint4 v = vload4(g, in); out[g] = v.x + v.y - v.z; out[g + 128] = v.w & v.y | ~v.w & v.z;";
@@ -127,6 +137,7 @@ fn an_offset_is_left_to_the_message_unless_the_address_may_be_negative() {
     };
     assert_eq!(offsets("(l ^ 5)"), [12, 256, 256]);
     assert_eq!(offsets("(l - n)"), [12, 256]);
+    assert_eq!(offsets("l - n + 40] + cells[l - n"), [12, 256, 96]);
 }
 
 fn floats_are_added_atomically(gpu: &'static Gpu) {
@@ -172,6 +183,7 @@ on_each_gpu! {
     only_barriers_after_global_accesses_have_fences,
     nested_branches_on_uniform_values_do_nothing_when_skipped,
     independent_loads_are_sent_before_any_is_used,
+    global_loads_pass_local_stores,
     three_operands_take_one_instruction,
     floats_are_added_atomically,
 }
