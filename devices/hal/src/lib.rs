@@ -12,11 +12,13 @@ mod info;
 mod kernel;
 mod stream;
 mod texture;
+mod virtual_memory;
 
 pub use info::*;
 pub use kernel::*;
 pub use stream::*;
 pub use texture::*;
+pub use virtual_memory::*;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -62,6 +64,11 @@ pub trait Device: Send + Sync {
     /// The pages stay mapped in the process until the result is dropped.
     unsafe fn map_host(&self, _address: u64, _size: u64) -> Result<Box<dyn Memory>> {
         Err(Error::Unsupported("mapping host memory".into()))
+    }
+
+    /// `None` also where [`MemoryInfo::reaches_all_host_memory`] holds: the host's mappings serve.
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory> {
+        None
     }
 
     /// Refuses a range of the application's own memory in which kernels cannot safely work.

@@ -2,7 +2,7 @@
 
 use crate::texture::{ArrayDescriptor, ResourceDescriptor, TextureDescriptor};
 use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
-use zeolite_hal::Error;
+use zeolite_hal::{Error, PageAccess};
 
 /// A context, module, function, stream or event. CUDA lets any thread use them.
 #[repr(transparent)]
@@ -39,6 +39,7 @@ pub const DEVICE_CPU: c_int = -1;
 pub const POINTER_MEMORY_TYPE: c_int = 2;
 pub const MEMORY_HOST: c_uint = 1;
 pub const MEMORY_DEVICE: c_uint = 2;
+pub const LEAST_GRANULARITY: c_uint = 0;
 pub const FUNCTION_MAX_THREADS: c_int = 0;
 pub const FUNCTION_STATIC_SHARED_BYTES: c_int = 1;
 pub const FUNCTION_MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
@@ -137,6 +138,43 @@ pub struct Memset {
     pub rows: u64,
 }
 
+const LOCATION_DEVICE: c_int = 1;
+
+/// `CUmemAllocationProp`.
+#[repr(C)]
+#[derive(Default)]
+pub struct AllocationProperties {
+    kind: c_uint,
+    handle_types: c_uint,
+    location: [c_int; 2],
+    unused: [u64; 2],
+}
+
+impl AllocationProperties {
+    pub fn on(device: c_int) -> Self {
+        const PINNED: c_uint = 1;
+        Self { kind: PINNED, location: [LOCATION_DEVICE, device], ..Self::default() }
+    }
+}
+
+/// `CUmemAccessDesc`.
+#[repr(C)]
+pub struct AccessDescriptor {
+    location: [c_int; 2],
+    flags: c_uint,
+}
+
+impl AccessDescriptor {
+    pub fn new(device: c_int, access: PageAccess) -> Self {
+        let flags = match access {
+            PageAccess::None => 0,
+            PageAccess::Read => 1,
+            PageAccess::ReadWrite => 3,
+        };
+        Self { location: [LOCATION_DEVICE, device], flags }
+    }
+}
+
 type LaunchEx = unsafe extern "C" fn(
     *const LaunchConfig,
     CudaHandle,
@@ -185,6 +223,14 @@ c_api! {
     cuMemPrefetchAsync(u64, u64, c_int, CudaHandle);
     cuMemAdvise(u64, u64, c_uint, c_int);
     cuMemFree_v2(u64);
+    cuMemGetAllocationGranularity(*mut u64, *const AllocationProperties, c_uint);
+    cuMemAddressReserve(*mut u64, u64, u64, u64, u64);
+    cuMemAddressFree(u64, u64);
+    cuMemCreate(*mut u64, u64, *const AllocationProperties, u64);
+    cuMemRelease(u64);
+    cuMemMap(u64, u64, u64, u64, u64);
+    cuMemUnmap(u64, u64);
+    cuMemSetAccess(u64, u64, *const AccessDescriptor, usize);
     cuMemAllocHost_v2(*mut u64, u64);
     cuMemHostRegister_v2(u64, u64, c_uint);
     cuMemHostUnregister(u64);

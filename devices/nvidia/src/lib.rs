@@ -12,6 +12,7 @@ mod native;
 mod stream;
 mod texture;
 mod transfer;
+mod virtual_memory;
 
 use cuda::{Cuda, CudaHandle, call, fetch};
 use device_memory::{DeviceHeap, HeapKind};
@@ -45,6 +46,7 @@ pub fn open_library(path: &OsStr, uses_managed_memory: bool) -> Vec<Arc<dyn Devi
             heap: DeviceHeap::new(gpu.clone(), HeapKind::Device),
             managed_heap: (uses_managed_memory && gpu.shares_managed_memory())
                 .then(|| DeviceHeap::new(gpu.clone(), HeapKind::Managed)),
+            address_space: virtual_memory::AddressSpace(gpu.clone()),
             gpu,
             streams: Arc::default(),
             side_stream,
@@ -57,6 +59,7 @@ struct Nvidia {
     gpu: Arc<NvidiaGpu>,
     heap: Arc<DeviceHeap>,
     managed_heap: Option<Arc<DeviceHeap>>,
+    address_space: virtual_memory::AddressSpace,
     streams: Arc<stream::StreamGroup>,
     /// For copies that wait for no other work.
     side_stream: OnceLock<CudaHandle>,
@@ -81,6 +84,10 @@ impl Device for Nvidia {
         Ok(Box::new(unsafe {
             host_memory::HostRegistration::new(self.gpu.clone(), address..address + size)
         }?))
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn zeolite_hal::VirtualMemory> {
+        Some(&self.address_space)
     }
 
     unsafe fn copy_now(&self, to: u64, from: u64, size: u64) -> Result<()> {

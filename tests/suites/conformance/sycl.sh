@@ -28,6 +28,7 @@ build optimised -O2
 build debug -O0 -g
 sycl_compiler tests/sycl/assertion.cpp -o "$out/assertion"
 sycl_compiler -g -O1 -Xarch_device -fsanitize=address tests/sycl/sanitizer.cpp -o "$out/sanitizer"
+sycl_compiler -g -O1 -Xarch_device -fsanitize=memory tests/sycl/uninitialised.cpp -o "$out/uninitialised"
 
 status=0
 # check DEVICE BUILD [VARIABLE=VALUE...]
@@ -75,6 +76,10 @@ for route in cpu,level_zero:0 cpu-as-gpu,level_zero:0 cpu,opencl:0; do
     for mistake in "global:on Device USM" "local:on Local Memory" "private:on Private Memory" "freed:invalid-argument"; do
         grep "ERROR: DeviceSanitizer.*${mistake#*:}" <<<"$(sanitized "${mistake%:*}")" || status=1
     done
+done
+
+for outcome in cpu:use-of-uninitialized-value "cpu-as-gpu:would check nothing"; do
+    grep "${outcome#*:}" <<<"$(on_device "${outcome%:*}" "$out/uninitialised" 2>&1)" || status=1
 done
 
 scripts/sycl-demo.sh || status=1

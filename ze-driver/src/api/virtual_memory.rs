@@ -32,13 +32,13 @@ fn access(attribute: ze_memory_access_attribute_t) -> Result<PageAccess> {
 }
 
 pub fn zeVirtualMemQueryPageSize(
-    _: Arc<Context>,
-    _: &'static Device,
+    context: Arc<Context>,
+    device: &'static Device,
     size: usize,
     out: &mut usize,
 ) -> Result {
     ensure(size != 0, ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "the size is zero").of("size")?;
-    *out = PAGE_BYTES as usize;
+    *out = context.page_bytes_of(device)? as usize;
     Ok(())
 }
 
@@ -122,8 +122,11 @@ pub fn zePhysicalMemCreate(
         }
     };
     context.check_has(device).of("hDevice")?;
-    *out =
-        PhysicalMemory::new(kind, device, check_pages(0, desc.size)?).of("hDevice")?.publish()?;
+    let size = check_pages(0, desc.size)?;
+    let is_whole = size.is_multiple_of(device.page_bytes()?);
+    ensure(is_whole, ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "it is not in whole pages of the device")
+        .of("desc->size")?;
+    *out = PhysicalMemory::new(kind, device, size).of("hDevice")?.publish()?;
     Ok(())
 }
 

@@ -43,6 +43,8 @@ enum AllocationBacking {
     Managed(Box<dyn hal::Memory>),
     /// Physical memory from this offset on, in pages that a reservation owns.
     Mapped(Arc<SharedFile>, u64),
+    /// A GPU's physical memory, in addresses that a reservation owns.
+    MappedOnDevice,
     /// The application's own memory.
     Imported,
 }
@@ -105,6 +107,11 @@ impl Allocation {
         device: &'static Device,
     ) -> Self {
         Self::over(AllocationBacking::Mapped(file, offset), address, size, kind, Some(device))
+    }
+
+    pub(super) fn mapped_on(device: &'static Device, address: u64, size: u64) -> Self {
+        let backing = AllocationBacking::MappedOnDevice;
+        Self::over(backing, address, size, MemoryKind::Device, Some(device))
     }
 
     /// Memory with any contents. Pages of the host are not yet mapped to any device.
@@ -175,7 +182,7 @@ impl Allocation {
 
     /// Whether the host and other devices cannot reach it.
     pub fn is_device_memory(&self) -> bool {
-        matches!(self.backing, AllocationBacking::Device { .. })
+        matches!(self.backing, AllocationBacking::Device { .. } | AllocationBacking::MappedOnDevice)
     }
 
     /// The memory, if it is managed by `device`, and the part of it that `size` bytes cover.
@@ -210,7 +217,7 @@ impl Allocation {
             AllocationBacking::Device { .. }
             | AllocationBacking::Managed(_)
             | AllocationBacking::Imported => (true, false),
-            AllocationBacking::Mapped(..) => (false, true),
+            AllocationBacking::Mapped(..) | AllocationBacking::MappedOnDevice => (false, true),
         };
         Extent { addresses: self.addresses(), is_bounded, has_aliases }
     }

@@ -96,6 +96,11 @@ impl Context {
         Ok(())
     }
 
+    /// The first device that got a queue, or else the first of all.
+    pub(super) fn likeliest_device(&self) -> &'static Device {
+        lock(&self.memory).active.first().copied().unwrap_or(self.devices[0])
+    }
+
     pub fn allocate(
         &self,
         kind: MemoryKind,

@@ -36,6 +36,7 @@ mod printf;
 mod progress;
 mod queue;
 mod recording;
+mod sanitizers;
 mod shared_file;
 mod unavailable;
 mod variables;

@@ -96,6 +96,7 @@ impl Module {
         program: Program,
         image: ModuleImage,
     ) -> Result<Self> {
+        super::sanitizers::check(&image, device)?;
         let names = image.kernels.iter().map(|kernel| kernel.signature.name.as_str());
         let kernel_names = names.map(|name| CString::new(name).unwrap_or_default()).collect();
         let unit_variables: Vec<_> = program.units.iter().map(|_| Arc::default()).collect();

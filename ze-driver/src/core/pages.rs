@@ -6,6 +6,7 @@ use super::{Error, Result};
 use libc::{MADV_HUGEPAGE, MADV_NOHUGEPAGE};
 use std::os::fd::AsRawFd;
 use std::sync::Mutex;
+pub use zeolite_hal::PageAccess;
 use zeolite_process::{PerProcess, lock};
 
 pub const PAGE_BYTES: u64 = 4096;
@@ -23,20 +24,11 @@ const MARGIN_BYTES: u64 = 64 << 10;
 
 static SPARE: PerProcess<Mutex<Vec<HostPages>>> = PerProcess::new();
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PageAccess {
-    None,
-    Read,
-    ReadWrite,
-}
-
-impl PageAccess {
-    fn protection(self) -> i32 {
-        match self {
-            Self::None => libc::PROT_NONE,
-            Self::Read => libc::PROT_READ,
-            Self::ReadWrite => libc::PROT_READ | libc::PROT_WRITE,
-        }
+fn protection(access: PageAccess) -> i32 {
+    match access {
+        PageAccess::None => libc::PROT_NONE,
+        PageAccess::Read => libc::PROT_READ,
+        PageAccess::ReadWrite => libc::PROT_READ | libc::PROT_WRITE,
     }
 }
 
@@ -60,7 +52,7 @@ enum Sharing {
 unsafe fn map(at: u64, size: u64, access: PageAccess, flags: i32, file: (i32, u64)) -> Result<u64> {
     // SAFETY: only `MAP_FIXED` can touch an existing mapping.
     let address =
-        unsafe { libc::mmap(at as _, size as _, access.protection(), flags, file.0, file.1 as _) };
+        unsafe { libc::mmap(at as _, size as _, protection(access), flags, file.0, file.1 as _) };
     if address == libc::MAP_FAILED { Err(Error::OUT_OF_HOST_MEMORY) } else { Ok(address as u64) }
 }
 
@@ -178,7 +170,7 @@ impl HostPages {
     pub fn protect(&self, at: u64, size: u64, access: PageAccess) -> Result {
         self.check_inside(at, size)?;
         // SAFETY: the range is ours.
-        match unsafe { libc::mprotect(at as _, size as _, access.protection()) } {
+        match unsafe { libc::mprotect(at as _, size as _, protection(access)) } {
             0 => Ok(()),
             _ => Err(Error::OUT_OF_HOST_MEMORY),
         }

@@ -1,53 +1,84 @@
 //! Reserved address ranges, and the physical memory that is mapped into them.
 
-use super::pages::HostPages;
+use super::pages::{HostPages, PAGE_BYTES};
 use super::shared_file::SharedFile;
 use super::{Allocation, Context, Device, Error, MemoryKind, PageAccess, Result, SharedName};
 use rangemap::RangeMap;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use zeolite_hal as hal;
 use zeolite_process::lock;
 
 pub struct PhysicalMemory {
-    file: Arc<SharedFile>,
+    pages: Physical,
     pub id: u64,
     pub size: u64,
     pub kind: MemoryKind,
     device: &'static Device,
 }
 
+enum Physical {
+    Host(Arc<SharedFile>),
+    Device(Box<dyn hal::PhysicalPages>),
+}
+
 impl Device {
-    /// Mappings are the host's own, so the device must follow its page tables.
+    /// A device either follows the host's page tables, or lets us set its own.
     pub fn has_virtual_memory(&self) -> bool {
-        self.info.memory.reaches_all_host_memory
+        self.info.memory.reaches_all_host_memory || self.hal.virtual_memory().is_some()
+    }
+
+    pub fn page_bytes(&self) -> Result<u64> {
+        Ok(self.hal.virtual_memory().map_or(Ok(PAGE_BYTES), |own| own.page_bytes())?)
     }
 }
 
 impl PhysicalMemory {
     pub fn new(kind: MemoryKind, device: &'static Device, size: u64) -> Result<Self> {
         if !device.has_virtual_memory() {
-            return Err(Error::Unsupported("virtual memory on a GPU"));
+            return Err(Error::Unsupported("virtual memory on this GPU"));
         }
         if size > device.info.memory.bytes {
             return Err(hal::Error::OutOfDeviceMemory.into());
         }
+        let pages = match device.hal.virtual_memory() {
+            None => Physical::Host(SharedFile::new(size, &[])?.into()),
+            Some(own) if kind == MemoryKind::Device => Physical::Device(own.allocate_pages(size)?),
+            Some(_) => return Err(Error::Unsupported("physical memory of the host for a GPU")),
+        };
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { file: SharedFile::new(size, &[])?.into(), id, size, kind, device })
+        Ok(Self { pages, id, size, kind, device })
     }
 
     pub fn export(&self) -> Result<SharedName> {
-        self.file.name(0)
+        match &self.pages {
+            Physical::Host(file) => file.name(0),
+            Physical::Device(_) => {
+                Err(Error::Unsupported("sharing a GPU's memory between processes"))
+            }
+        }
     }
 }
 
 #[derive(Default)]
-pub(super) struct Reservations(BTreeMap<u64, Reservation>);
+pub(super) struct Reservations {
+    all: BTreeMap<u64, Reservation>,
+    /// The device whose page size was last asked for.
+    device: Option<&'static Device>,
+}
+
+enum Addresses {
+    Host(HostPages),
+    Device(&'static Device, Box<dyn hal::Reservation>),
+}
 
 struct Reservation {
-    pages: HostPages,
+    addresses: Addresses,
+    range: Range<u64>,
+    page_bytes: u64,
     /// The start and end of each mapping.
     mappings: BTreeMap<u64, u64>,
     /// Covers the whole reservation.
@@ -56,16 +87,46 @@ struct Reservation {
 
 impl Reservations {
     fn holding(&mut self, address: u64, size: u64) -> Result<&mut Reservation> {
-        let nearest = self.0.range_mut(..=address).next_back().map(|(_, nearest)| nearest);
-        nearest
-            .filter(|nearest| address.checked_add(size).is_some_and(|end| end <= nearest.end()))
-            .ok_or(Error::Invalid("the range does not lie in one reservation"))
+        let nearest = self.all.range_mut(..=address).next_back().map(|(_, nearest)| nearest);
+        let holder = nearest
+            .filter(|nearest| address.checked_add(size).is_some_and(|end| end <= nearest.range.end))
+            .ok_or(Error::Invalid("the range does not lie in one reservation"))?;
+        whole_pages(address | size, holder.page_bytes).map(|()| holder)
     }
 }
 
+fn whole_pages(bytes: u64, page_bytes: u64) -> Result {
+    let error = Error::Invalid("the range is not in whole pages of `zeVirtualMemQueryPageSize`");
+    if bytes.is_multiple_of(page_bytes) { Ok(()) } else { Err(error) }
+}
+
 impl Reservation {
-    fn end(&self) -> u64 {
-        self.pages.address() + self.pages.size()
+    fn map(
+        &mut self,
+        (address, size): (u64, u64),
+        (memory, offset): (&PhysicalMemory, u64),
+        access: PageAccess,
+    ) -> Result<Allocation> {
+        whole_pages(offset, self.page_bytes)?;
+        match (&mut self.addresses, &memory.pages) {
+            (Addresses::Host(own), Physical::Host(file)) => {
+                own.map_file(address, size, file, offset, access)?;
+                let source = (file.clone(), offset);
+                Ok(Allocation::mapped(address, size, source, memory.kind, memory.device))
+            }
+            (Addresses::Device(device, own), Physical::Device(pages))
+                if device.is_same_hardware(memory.device) =>
+            {
+                own.map(address, size, &**pages, offset)?;
+                if let Err(error) = own.protect(address, size, access) {
+                    return Ok(own.unmap(address, size).and(Err(error))?);
+                }
+                Ok(Allocation::mapped_on(memory.device, address, size))
+            }
+            _ => Err(Error::Invalid(
+                "the range was reserved for another device; ask for this one's page size first",
+            )),
+        }
     }
 
     fn mappings_in(&self, start: u64, end: u64) -> Vec<(u64, u64)> {
@@ -76,25 +137,41 @@ impl Reservation {
 
 /// All addresses, offsets and sizes here are multiples of the page size.
 impl Context {
+    /// The call that reserves names no device, so later reservations are taken to be for this one.
+    pub fn page_bytes_of(&self, device: &'static Device) -> Result<u64> {
+        lock(&self.address_space).device = Some(device);
+        device.page_bytes()
+    }
+
     pub fn reserve(&self, hint: u64, size: u64) -> Result<u64> {
-        let pages = HostPages::reserve(hint, size)?;
-        let address = pages.address();
-        let access = RangeMap::from([(address..address + size, PageAccess::None)]);
-        let reservation = Reservation { pages, mappings: BTreeMap::new(), access };
-        lock(&self.address_space).0.insert(address, reservation);
+        let mut space = lock(&self.address_space);
+        let device = space.device.unwrap_or_else(|| self.likeliest_device());
+        let page_bytes = device.page_bytes()?;
+        whole_pages(size, page_bytes)?;
+        let addresses = match device.hal.virtual_memory() {
+            Some(own) => Addresses::Device(device, own.reserve(hint, size)?),
+            None => Addresses::Host(HostPages::reserve(hint, size)?),
+        };
+        let address = match &addresses {
+            Addresses::Host(own) => own.address(),
+            Addresses::Device(_, own) => own.address(),
+        };
+        let (range, mappings) = (address..address + size, BTreeMap::new());
+        let access = RangeMap::from([(range.clone(), PageAccess::None)]);
+        space.all.insert(address, Reservation { addresses, range, page_bytes, mappings, access });
         Ok(address)
     }
 
     pub fn free_reservation(&self, address: u64, size: u64) -> Result {
         let mut space = lock(&self.address_space);
         let reservation = space.holding(address, size)?;
-        if (reservation.pages.address(), reservation.pages.size()) != (address, size) {
+        if reservation.range != (address..address + size) {
             return Err(Error::Invalid("the range is not a whole reservation"));
         }
         for &start in reservation.mappings.keys() {
             self.forget_mapping(start);
         }
-        space.0.remove(&address);
+        space.all.remove(&address);
         Ok(())
     }
 
@@ -114,17 +191,10 @@ impl Context {
         if !reservation.mappings_in(address, address + size).is_empty() {
             return Err(Error::Invalid("a part of the range is mapped already"));
         }
-        reservation.pages.map_file(address, size, &memory.file, offset, access)?;
+        let allocation = reservation.map((address, size), (memory, offset), access)?;
         reservation.mappings.insert(address, address + size);
         reservation.access.insert(address..address + size, access);
-        self.insert(Allocation::mapped(
-            address,
-            size,
-            (memory.file.clone(), offset),
-            memory.kind,
-            memory.device,
-        ))
-        .map(drop)
+        self.insert(allocation).map(drop)
     }
 
     pub fn unmap(&self, address: u64, size: u64) -> Result {
@@ -134,7 +204,10 @@ impl Context {
         if mappings.iter().any(|&(start, end)| start < address || end > address + size) {
             return Err(Error::Invalid("the range holds only a part of a mapping"));
         }
-        reservation.pages.clear(address, size)?;
+        match &mut reservation.addresses {
+            Addresses::Host(own) => own.clear(address, size)?,
+            Addresses::Device(_, own) => own.unmap(address, size)?,
+        }
         reservation.access.insert(address..address + size, PageAccess::None);
         for (start, _) in mappings {
             reservation.mappings.remove(&start);
@@ -151,7 +224,10 @@ impl Context {
     pub fn set_access(&self, address: u64, size: u64, access: PageAccess) -> Result {
         let mut space = lock(&self.address_space);
         let reservation = space.holding(address, size)?;
-        reservation.pages.protect(address, size, access)?;
+        match &reservation.addresses {
+            Addresses::Host(own) => own.protect(address, size, access)?,
+            Addresses::Device(_, own) => own.protect(address, size, access)?,
+        }
         reservation.access.insert(address..address + size, access);
         Ok(())
     }

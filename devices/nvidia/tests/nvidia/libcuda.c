@@ -210,6 +210,25 @@ int cuMemFree_v2(char *address)
     return status;
 }
 
+/* A physical allocation's handle is the address of its bytes, which are never freed. */
+enum { GRANULE = 2 << 20 };
+int cuMemGetAllocationGranularity(size_t *size, void *properties, int option) { *size = GRANULE; return OK; }
+int cuMemAddressReserve(char **start, size_t size, size_t align, char *hint, uint64_t flags)
+{
+    *start = (char *)((uintptr_t)map(size + GRANULE, PROT_NONE) / GRANULE * GRANULE + GRANULE);
+    return size % GRANULE ? INVALID : OK;
+}
+int cuMemAddressFree(char *start, size_t size) { return find(start, size).kind == PAGEABLE ? munmap(start, size) : INVALID; }
+int cuMemCreate(char **bytes, size_t size, void *properties, uint64_t flags) { *bytes = map(size, PROT_READ | PROT_WRITE); return OK; }
+int cuMemRelease(char *bytes) { return OK; }
+int cuMemMap(char *start, size_t size, size_t offset, char *bytes, uint64_t flags)
+{
+    ENTER();
+    return offset || (uintptr_t)start % GRANULE ? INVALID : replace(NULL, (Range){start, size, DEVICE, bytes, contexts[context_depth]});
+}
+int cuMemUnmap(char *start, size_t size) { return replace(start, (Range){0}); }
+int cuMemSetAccess(char *start, size_t size, void *access, size_t count) { return find(start + size - 1, 1).kind == DEVICE ? OK : INVALID; }
+
 int cuMemHostRegister_v2(char *start, size_t size, unsigned flags)
 {
     ENTER();

@@ -217,7 +217,20 @@ fn no_page_stays_locked_when_one_of_two_overlapping_imports_ends() {
 #[test]
 fn physical_memory_shows_wherever_it_is_mapped() {
     let rig = Rig::default();
-    skip_unless!(rig.is_cpu(), "only the CPU has virtual memory");
+    skip_unless!(has_virtual_memory(&rig), "the device has no virtual memory");
+    map_physical_memory_twice(rig);
+}
+
+#[test]
+fn an_nvidia_gpu_maps_parts_of_physical_memory() {
+    stand_in::isolated(&[], || map_physical_memory_twice(Rig::default()));
+}
+
+fn has_virtual_memory(rig: &Rig) -> bool {
+    rig.is_cpu() || describe(rig.device).1.starts_with("nvidia")
+}
+
+fn map_physical_memory_twice(rig: Rig) {
     let page: usize = get!(zeVirtualMemQueryPageSize(rig.context, rig.device, 1));
     let mut desc =
         typed!(ze_physical_mem_desc_t, ZE_STRUCTURE_TYPE_PHYSICAL_MEM_DESC, size: 2 * page);
@@ -266,7 +279,7 @@ fn read_only_mappings_are_said_to_be_enforced() {
     let mut all = typed!(ze_device_properties_t, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, pNext: chain(&mut read_only));
     check!(zeDeviceGetProperties(rig.device, &mut all));
     let is_enforced = read_only.readonlyCapability == ZE_DEVICE_READONLY_MEMORY_CAPABILITY_ENFORCED;
-    assert_eq!(is_enforced, rig.is_cpu());
+    assert_eq!(is_enforced, has_virtual_memory(&rig));
 }
 
 #[test]
