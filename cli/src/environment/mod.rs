@@ -3,6 +3,7 @@
 pub mod level_zero;
 pub mod libraries;
 mod opencl;
+mod openmp;
 pub mod sycl;
 
 use crate::info;
@@ -29,7 +30,11 @@ impl Selection {
     pub fn environment(&self, settings: &Settings, program: Option<&Path>) -> Result<Environment> {
         let device = self.device.or(settings.device);
         if !self.as_intel && !settings.as_intel {
-            return Environment::new(device, program);
+            let mut environment = Environment::new(device, program)?;
+            if environment.has_nvidia_gpu && !settings.nvidia_managed {
+                openmp::warn_of_host_memory(&mut environment, program);
+            }
+            return Ok(environment);
         }
         // Such programs want a GPU, so one is chosen even if it must be the CPU.
         let mut environment = Environment::new(device.or_else(|| Some(first_gpu())), program)?;
@@ -48,6 +53,7 @@ fn first_gpu() -> DeviceName {
 pub struct Environment {
     pub variables: BTreeMap<&'static str, OsString>,
     warnings: Vec<String>,
+    has_nvidia_gpu: bool,
 }
 
 impl Environment {
@@ -61,12 +67,14 @@ impl Environment {
             driver.display()
         );
         let mut environment = device.map_or_else(|| Ok(Self::default()), Self::for_device)?;
+        let listed = device.is_none().then(|| info::ask(None).ok()).flatten().unwrap_or_default();
+        let mut names = device.into_iter().chain(listed.iter().filter_map(|d| d.id.parse().ok()));
+        environment.has_nvidia_gpu = names.any(|name| matches!(name, DeviceName::Nvidia(_)));
         let has_gpu = match device {
             Some(DeviceName::Cpu | DeviceName::CpuAsGpu) => false,
             Some(DeviceName::IntelSim(_)) => true,
             Some(gpu) => info::require(gpu).map(|()| true)?,
-            None => info::ask(None)
-                .is_ok_and(|devices| devices.iter().any(info::DeviceSummary::is_real_gpu)),
+            None => listed.iter().any(info::DeviceSummary::is_real_gpu),
         };
         let client = sycl::Client::detect(program);
         let has_foreign_gpu = level_zero::list_drivers(&mut environment, device.is_some());

@@ -25,6 +25,7 @@ mod index;
 mod kernel;
 pub mod limits;
 mod matrix_types;
+mod offload_entries;
 mod options;
 mod pipes;
 mod positions;

@@ -120,6 +120,7 @@ impl<'m> Reader<'m> {
             self.initialize_variables()?;
         }
         self.drop_blanket_noinline()?;
+        crate::offload_entries::add_host_names(&mut self.module);
         // Nothing above checks that a definition dominates its uses.
         self.module.verify().map_err(|fault| error!(Invalid, "{fault}"))?;
         if !self.created_tasks.is_empty() {

@@ -7,10 +7,17 @@ const VENDOR_ID: u32 = 0x8086;
 /// for it and uses its OpenCL C kernels. With any GPU that was, it fails when that code is refused.
 const DEVICE_ID: u32 = 0x0201;
 const IP_VERSION: u32 = 12 << 22 | 50 << 14 | 4;
+/// OpenMP's runtime keeps mapped data in device memory only on the cards in a list of its own, which
+/// has not had Xe-HP since 2026. This is a prototype of Xe-HPG.
+const OPENMP_DEVICE_ID: u32 = 0x4f80;
+
+fn uses_openmp() -> bool {
+    std::fs::read_to_string("/proc/self/maps").is_ok_and(|maps| maps.contains("/libomptarget.so"))
+}
 
 pub(super) fn present(info: &mut DeviceInfo) {
     if info.kind == DeviceKind::Gpu && info.vendor_id != VENDOR_ID {
-        info.device_id = DEVICE_ID;
+        info.device_id = if uses_openmp() { OPENMP_DEVICE_ID } else { DEVICE_ID };
         info.name = format!("Intel(R) Graphics on {}", info.name);
     } else if !info.name.contains("Intel") {
         info.name = format!("Intel(R) Processor on {}", info.name);

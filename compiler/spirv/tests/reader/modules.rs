@@ -46,6 +46,22 @@ fn specialization_reaches_operations_and_array_lengths() {
 }
 
 #[test]
+fn an_openmp_variable_gets_the_name_of_its_offload_entry() {
+    let declarations = "OpName %a \"a\"
+        OpDecorate %table LinkageAttributes \"__omp_offloading_entries_table\" Export
+        %two = OpConstant %i32 2 %z = OpConstant %i8 90 %end = OpConstant %i8 0
+        %text = OpTypeArray %i8 %two %to_text = OpTypePointer UniformConstant %text
+        %entry = OpTypeStruct %global %to_text %to_entry = OpTypePointer CrossWorkgroup %entry
+        %a = OpVariable %global CrossWorkgroup %letters = OpConstantComposite %text %z %end
+        %name = OpVariable %to_text UniformConstant %letters
+        %first = OpConstantComposite %entry %a %name
+        %table = OpVariable %to_entry CrossWorkgroup %first";
+    let module = kernel(declarations, "").read().unwrap();
+    let [(name, variable)] = &module.host_names[..] else { panic!("{:?}", module.host_names) };
+    assert_eq!([name, &module.globals[*variable].name], ["Z", "a"]);
+}
+
+#[test]
 fn a_variable_may_start_as_an_address_within_itself() {
     let declarations = "%node = OpTypeStruct %global %i32 %to_node = OpTypePointer CrossWorkgroup %node
         %to_global = OpTypePointer CrossWorkgroup %global
