@@ -136,16 +136,23 @@ pub fn get_kernel_sub_group_info(
         count @ 1..=3 if bytes.is_multiple_of(WORD) => Ok(count),
         _ => Err(error!(CL_INVALID_VALUE, parameter, "{bytes} bytes are not 1 to 3 sizes")),
     };
-    let product = || {
-        let sizes = input
-            .cast()
-            .items(dimensions(input_size, "input_value_size")?)
-            .ok_or_else(|| error!(CL_INVALID_VALUE, "input_value", "it is null"))?;
-        Result::Ok(sizes.fold(1, usize::saturating_mul))
+    let sizes = || {
+        let sizes = input.cast().items(dimensions(input_size, "input_value_size")?);
+        sizes.ok_or_else(|| error!(CL_INVALID_VALUE, "input_value", "it is null"))
+    };
+    let product = || Result::Ok(sizes()?.fold(1, usize::saturating_mul));
+    let width_in_group = || {
+        let mut group = [1; 3];
+        for (own, size) in group.iter_mut().zip(sizes()?) {
+            *own = u32::try_from(size).unwrap_or(u32::MAX);
+        }
+        let by_rows = zeolite_settings::get().sub_group_size_for(group);
+        let is_open = target.properties.required_sub_group_size == 0;
+        Result::Ok(by_rows.filter(|_| is_open).map_or(width, |size| size as usize))
     };
     let reply = match name {
-        CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => product().map(|_| answer(width))?,
-        CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => answer(product()?.div_ceil(width)),
+        CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => answer(width_in_group()?),
+        CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => answer(product()?.div_ceil(width_in_group()?)),
         CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
             ensure!(
                 input_size == WORD,

@@ -46,3 +46,50 @@ fn several_kernels_make_one_module() {
         assert!(distinct.len() > 1 && distinct.len() == lines(start).count(), "{ptx}");
     }
 }
+
+#[test]
+fn as_intel_tests_only_the_alignments_that_a_cast_may_break() {
+    let user = User::new();
+    let ptx = |from: &str, as_intel| {
+        let parameters = "global float4 *out, global char *in, long pitch";
+        let body = format!("size_t i = get_global_id(0); out[i] = *(global float4 *)({from});");
+        user.write("k.cl", format!("kernel void k({parameters}) {{ {body} }}"));
+        user.zeolite(&["compile", "k.cl", "--target", "sm_90", "--emit", "asm", "-o", "k.ptx"])
+            .env("ZEOLITE_AS_INTEL", as_intel)
+            .exits(0);
+        String::from_utf8(user.read("k.ptx")).unwrap()
+    };
+    let loads = |ptx: String| ["ld.global.v", "ld.global.b8"].map(|load| ptx.contains(load));
+    assert_eq!(loads(ptx("in + i * pitch", "1")), [true, true]);
+    assert_eq!(loads(ptx("in + i * pitch", "0")), [true, false]);
+    assert_eq!(ptx("in + i * pitch * 16", "1"), ptx("in + i * pitch * 16", "0"));
+}
+
+#[test]
+fn an_openmp_program_is_told_where_its_data_will_be() {
+    let user = User::new();
+    let folder = install_driver(&user, 12040);
+    user.write("main.c", "int main(void) { return 0; }");
+    let cc = |arguments: &[&str]| Command::new("cc").args(arguments).current_dir(&folder).exits(0);
+    cc(&["-shared", "main.c", "-o", "libomptarget.so"]);
+    cc(&["main.c", "-L.", "-Wl,--no-as-needed", "-lomptarget"]);
+    let is_warned = |options: &[&str]| {
+        let mut run = user.zeolite(&[&["run"], options, &["--", "./a.out"]].concat());
+        let output = run.env("LD_LIBRARY_PATH", &folder).output().unwrap();
+        assert!(output.status.success());
+        String::from_utf8(output.stderr).unwrap().contains("Add --as-intel")
+    };
+    assert!(is_warned(&["--device", "nvidia"]));
+    assert!(!is_warned(&["--device", "nvidia", "--as-intel"]));
+    assert!(!is_warned(&["--device", "cpu-as-gpu"]));
+}
+
+/// The hardware makes -1 of `0 / 0`, and llama.cpp uses that quotient as an index.
+#[test]
+fn zero_is_not_divided() {
+    let user = User::new();
+    user.write("k.cl", "kernel void k(global int *p, int a, int b) { p[0 % a / b] = 1; }");
+    user.zeolite(&["compile", "k.cl", "--target", "sm_90", "--emit", "asm", "-o", "k.ptx"])
+        .exits(0);
+    assert!(!String::from_utf8(user.read("k.ptx")).unwrap().contains("div."));
+}

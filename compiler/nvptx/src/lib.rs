@@ -18,6 +18,7 @@ mod guards;
 mod interleave;
 mod join;
 mod locals;
+mod misaligned;
 mod restrict;
 mod sub_groups;
 mod unroll;
@@ -27,6 +28,7 @@ pub use error::Error;
 pub use join::join;
 
 use locals::Locals;
+use std::borrow::Cow;
 use zeolite_abi::*;
 use zeolite_ir::analysis::Cfg;
 use zeolite_ir::{Builtin, Function, Module, Op};
@@ -58,6 +60,8 @@ pub struct KernelInput<'a> {
     /// As in [`Target::Nvidia`].
     pub driver: Option<CudaVersion>,
     pub variant: Variant,
+    /// Whether an access may lack the alignment of its type.
+    pub allows_misaligned: bool,
 }
 
 impl KernelInput<'_> {
@@ -157,7 +161,12 @@ fn generate(
     descriptors::read_from_arguments(kernel.body_mut(), input.signature);
     let input = KernelInput { signature: &input.signature.with_descriptor_copies(), ..input };
     let callee_config = input.config().for_callee();
-    kernel.callees_mut().for_each(|(_, data)| optimize_for_gpu(&mut data.body, &callee_config));
+    for (_, callee) in kernel.callees_mut() {
+        optimize_for_gpu(&mut callee.body, &callee_config);
+        if input.allows_misaligned {
+            misaligned::allow_in_callee(&mut callee.body, input.module);
+        }
+    }
     let body = kernel.body_mut();
     let waits = !zeolite_passes::find_waits(&mut body.clone()).is_empty();
     let unaliased = restrict::unaliased(body, input);
@@ -168,7 +177,11 @@ fn generate(
     let mut text = emit::declarations(input.module, &locals);
     text.extend(kernel.callees().map(|(func, _)| emit::callee(input, kernel, func, &locals)));
     let mut define = |name: &str, f: &Function| {
-        text += &emit::kernel(input, kernel, name, f, &locals, &unaliased);
+        let mut f = Cow::Borrowed(f);
+        if input.allows_misaligned {
+            misaligned::allow_in_kernel(f.to_mut(), input.module);
+        }
+        text += &emit::kernel(input, kernel, name, &f, &locals, &unaliased);
     };
     define(&input.entry(), body);
     let interleaved = interleave::factor(body).filter(|_| !input.variant.huge).map(|groups| {

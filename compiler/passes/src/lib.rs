@@ -5,6 +5,8 @@
 #![forbid(unsafe_code)]
 
 mod address_spaces;
+mod aligned_loops;
+mod alignment;
 mod calls;
 mod clone;
 mod components;
@@ -36,6 +38,8 @@ mod ssa;
 mod thread_jumps;
 mod waits;
 
+pub use aligned_loops::{Choice, Demand, version_aligned_loops};
+pub use alignment::Alignments;
 pub use calls::{CheckInliner, Uninstrumented};
 pub use calls::{Inliner, MAX_INLINED_SIZE, lower_recursion, optimize_kernel};
 pub use clone::compact;

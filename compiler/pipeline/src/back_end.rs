@@ -1,6 +1,6 @@
 //! Hands an optimised kernel to its target's code generator.
 
-use crate::{Error, KernelError, Linked, timed};
+use crate::{Error, KernelError, Linked, row_sub_groups, timed};
 use std::cell::OnceCell;
 use zeolite_abi::{KernelCode, Signature, Target, Variant};
 use zeolite_ir::Module;
@@ -23,7 +23,23 @@ impl BackEnds {
         variant: Variant,
     ) -> Result<KernelCode, Error> {
         let target = linked.target;
-        generate(linked, index, variant, |module, signature, optimized| match target {
+        generate(linked, index, variant, |module, signature, optimized| {
+            let rows = row_sub_groups::assumption(signature, variant, optimized.body());
+            let mut code = self.machine_code(target, variant, module, signature, optimized)?;
+            code.assumptions.sub_groups_in_rows = code.assumptions.sub_groups_in_rows.max(rows);
+            Ok(code)
+        })
+    }
+
+    fn machine_code(
+        &mut self,
+        target: Target,
+        variant: Variant,
+        module: &Module,
+        signature: &Signature,
+        optimized: OptimizedKernel,
+    ) -> Result<KernelCode, KernelError> {
+        match target {
             Target::Cpu(cpu) => Ok(zeolite_cpu_codegen::compile(
                 self.llvm()?,
                 module,
@@ -33,11 +49,8 @@ impl BackEnds {
                 variant,
             )?),
             Target::Nvidia { sm, driver } => {
-                let mut code = nvptx::compile(
-                    self.llvm()?,
-                    nvptx::KernelInput { module, signature, sm, driver, variant },
-                    optimized,
-                )?;
+                let input = nvidia_input(module, signature, (sm, driver), variant);
+                let mut code = nvptx::compile(self.llvm()?, input, optimized)?;
                 let load = || {
                     nvptx::Assembler::load(zeolite_settings::get().ptx_assembler_path().as_os_str())
                 };
@@ -49,7 +62,7 @@ impl BackEnds {
             Target::Gen9 | Target::XeLp | Target::XeHpg | Target::Xe2 => {
                 Ok(zeolite_intel_codegen::compile(module, signature, optimized, target, variant)?)
             }
-        })
+        }
     }
 
     pub fn assembly(&mut self, linked: &mut Linked, index: usize) -> Result<String, Error> {
@@ -64,7 +77,7 @@ impl BackEnds {
                 variant,
             )?),
             Target::Nvidia { sm, driver } => {
-                let input = nvptx::KernelInput { module, signature, sm, driver, variant };
+                let input = nvidia_input(module, signature, (sm, driver), variant);
                 Ok(nvptx::assembly(self.llvm()?, input, optimized)?)
             }
             Target::Gen9 | Target::XeLp | Target::XeHpg | Target::Xe2 => {
@@ -80,6 +93,16 @@ impl BackEnds {
     }
 }
 
+fn nvidia_input<'a>(
+    module: &'a Module,
+    signature: &'a Signature,
+    (sm, driver): (u32, Option<zeolite_abi::CudaVersion>),
+    variant: Variant,
+) -> nvptx::KernelInput<'a> {
+    let allows_misaligned = zeolite_settings::get().as_intel;
+    nvptx::KernelInput { module, signature, sm, driver, variant, allows_misaligned }
+}
+
 fn generate<T>(
     linked: &mut Linked,
     index: usize,
@@ -88,6 +111,7 @@ fn generate<T>(
 ) -> Result<T, Error> {
     let optimized = linked.optimize(index, variant)?;
     let kernel = &linked.module.kernels[index];
-    let run = || back_end(&linked.module, &kernel.signature, optimized);
+    let signature = row_sub_groups::signature_for(&kernel.signature, variant);
+    let run = || back_end(&linked.module, &signature, optimized);
     timed("generating", &kernel.signature.name, run).map_err(|why| Error::in_kernel(kernel, why))
 }

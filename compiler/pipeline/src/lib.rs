@@ -7,6 +7,7 @@ mod error;
 mod limits;
 mod linked;
 mod reflect;
+mod row_sub_groups;
 mod size;
 mod warm_up;
 

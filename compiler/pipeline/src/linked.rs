@@ -76,10 +76,11 @@ impl Linked {
         if !self.imports.is_empty() {
             return Err(Error::Undefined(self.imports.clone()));
         }
+        let signature = crate::row_sub_groups::signature_for(&kernel.signature, variant);
         let config = PassConfig {
             group_scratch: Some(self.group_scratch),
             observer: Some(observe),
-            ..PassConfig::new(&kernel.signature, self.target, variant)
+            ..PassConfig::new(&signature, self.target, variant)
         };
         let optimize =
             || passes::optimize_kernel(&mut self.inliner, &self.module, kernel.function, &config);

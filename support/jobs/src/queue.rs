@@ -55,7 +55,7 @@ impl Queue {
         let workers = settings.compile_workers.map_or(parallelism.max(2), NonZeroUsize::get);
         let debugging = settings.dump_ir.is_some() || settings.verify_ir;
         let parts = [&config.program, &config.llvm].map(|path| Key::of_program(path));
-        let code_settings = (settings.stack_size.map(|size| size.0), settings.cpu_sub_group_size());
+        let code_settings = (settings.stack_size.map(|size| size.0), settings.as_intel);
         Self {
             pool: WorkerPool::new(config, workers, parallelism),
             cache: Cache::from_settings(settings).filter(|_| !debugging),

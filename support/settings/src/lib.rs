@@ -201,6 +201,12 @@ impl Settings {
         if self.as_intel { 32 } else { 16 }
     }
 
+    /// Intel's compiler gives larger kernels less. A program that counts on that launches groups
+    /// whose rows are as long as it expects a sub-group to be, and gets this size on any device.
+    pub fn sub_group_size_for(&self, [x, y, z]: [u32; 3]) -> Option<u32> {
+        (self.as_intel && matches!(x, 8 | 16) && (y, z) != (1, 1)).then_some(x)
+    }
+
     pub fn specialize_for(&self, target: Target) -> Specialize {
         self.cpu_specialize.filter(|_| matches!(target, Target::Cpu(_))).unwrap_or(self.specialize)
     }

@@ -35,6 +35,8 @@ impl Emitter<'_> {
     pub fn gather(&mut self, ty: Ty, at: Indexed, align: u32) -> Operand {
         let (mask, size) = (self.active(), ty.elem_bytes());
         if size < 4 {
+            // Programs for Intel's GPUs may break the alignment of a type.
+            let align = if zeolite_settings::get().as_intel { 1 } else { align };
             let words = if align < size {
                 self.gather_bytes(at, size)
             } else {

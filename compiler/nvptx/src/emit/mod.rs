@@ -183,6 +183,7 @@ impl<'a> Emitter<'a> {
                     self.operands[param] = Some(operand);
                 }
             }
+            self.keep_apart(block);
             for &inst in &f.blocks[block].insts {
                 self.operands[inst] = match f.view(inst) {
                     (Op::Call(callee, _), _) => {
@@ -198,6 +199,7 @@ impl<'a> Emitter<'a> {
                     _ => self.inst(&f.values[inst]),
                 };
             }
+            self.keep_apart(block);
             self.terminator(&f.blocks[block].terminator);
             let headers = f.successors(block).filter(|&to| cfg.position(to) <= cfg.position(block));
             match headers.map(|header| f.blocks[header].hint).next() {
@@ -205,6 +207,13 @@ impl<'a> Emitter<'a> {
                 Some(Hint::Unroll) => self.w.attach("!llvm.loop !1"),
                 _ => {}
             }
+        }
+    }
+
+    /// LLVM would merge the copies of [`crate::misaligned`], from either end, into the slower one.
+    fn keep_apart(&mut self, block: Block) {
+        if self.input.allows_misaligned && self.f.blocks[block].hint == Hint::Cold {
+            self.w.effect(format_args!(r#"call void asm sideeffect "", "~{{memory}}"()"#));
         }
     }
 

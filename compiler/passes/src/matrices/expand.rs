@@ -5,18 +5,24 @@
 //! where a product, or a loop with a product, needs it.
 
 use super::Plan;
-use super::alignment::Alignments;
 use super::fragments::{Fragment, Threads, look_up};
 use super::layout::{Kind, Layout};
 use super::memory::Transfer;
 use super::multiply::Product;
 use super::shadows::Shadows;
 use crate::edit::ControlFlow;
+use crate::{Alignments, Choice, version_aligned_loops};
 use crate::{Error, canonicalize_loops, compact};
 use zeolite_ir::*;
 
 pub fn expand(f: &mut Function, plan: &Plan) -> Result<(), Error> {
-    let assumed_aligns = super::versions::version_loops(f, plan);
+    let assumed_aligns = version_aligned_loops(f, Choice::PerWarp, Alignments::new, |f, inst| {
+        let (Op::Matrix(MatrixOp::Load), Type::Matrix(ty)) = (f.op(inst), f.ty(inst)) else {
+            return None;
+        };
+        let align = super::memory::useful_align(f, f.args(inst), plan.preferred(ty))?;
+        Some(vec![(f.args(inst)[0], align), (f.args(inst)[2], align)])
+    });
     // A loop's results are then converted once, at its exit.
     canonicalize_loops(f);
     let flow = ControlFlow::new(f);

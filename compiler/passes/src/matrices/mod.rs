@@ -4,7 +4,6 @@
 //! On tensor cores it has a second one, which the hardware dictates. Shuffles convert between the
 //! two where a program looks at elements.
 
-mod alignment;
 mod elements;
 mod expand;
 mod fragments;
@@ -13,7 +12,6 @@ mod memory;
 mod multiply;
 mod plan;
 mod shadows;
-mod versions;
 
 pub(crate) use elements::{resolve_element_pointers, resolve_lengths};
 pub(crate) use expand::expand;

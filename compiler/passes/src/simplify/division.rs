@@ -10,6 +10,10 @@ const MIN_ROW_LENGTH: i64 = 32;
 impl Simplifier<'_> {
     pub(super) fn simplify_division(&mut self, op: BinOp, a: Value, b: Value) -> Option<Value> {
         let (ty, is_remainder) = (self.ty(a), matches!(op, URem | SRem));
+        // Other compilers fold this too, so programs get away with a zero divisor here.
+        if self.f.as_const(a) == Some(0) {
+            return Some(a);
+        }
         let signed = matches!(op, SDiv | SRem);
         if signed && self.is_non_negative(a) && self.is_non_negative(b) {
             return Some(self.binary(if is_remainder { URem } else { UDiv }, a, b));

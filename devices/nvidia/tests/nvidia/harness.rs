@@ -53,7 +53,15 @@ impl KernelSource for Source {
         let root = module.kernels[0].function;
         let body = optimize_kernel(&mut Inliner::new(module), module, root, &config).unwrap();
         let refused = |error: zeolite_nvptx::Error| Error::Code(error.to_string());
-        let source = zeolite_nvptx::KernelInput { module, signature, sm, driver, variant };
+        let allows_misaligned = settings.as_intel;
+        let source = zeolite_nvptx::KernelInput {
+            module,
+            signature,
+            sm,
+            driver,
+            variant,
+            allows_misaligned,
+        };
         let mut code =
             LLVM.with(|llvm| zeolite_nvptx::compile(llvm, source, body)).map_err(refused)?;
         if let Some(assembler) = Assembler::load(settings.ptx_assembler_path().as_os_str()) {

@@ -1,5 +1,6 @@
 //! The driver, as a client sees it through the loader.
 
+mod as_intel;
 mod assumptions;
 mod batches;
 mod binaries;

@@ -11,8 +11,13 @@ const MOST_ZEROS: u32 = 4;
 pub struct Alignments(SecondaryMap<Value, u32>);
 
 impl Alignments {
-    /// Starts by taking everything to be aligned, so that it holds round loops.
     pub fn new(f: &Function, cfg: &Cfg) -> Self {
+        Self::assuming(f, cfg, |_| None)
+    }
+
+    /// `given` has the alignments that need no proof. The search starts by taking everything to be
+    /// aligned, so that it holds round loops.
+    pub fn assuming(f: &Function, cfg: &Cfg, given: impl Fn(Value) -> Option<u32>) -> Self {
         let mut users = SecondaryMap::<Value, Vec<Value>>::new();
         let mut incoming = SecondaryMap::<Value, Vec<Value>>::new();
         for &block in &cfg.order {
@@ -31,7 +36,7 @@ impl Alignments {
         while let Some(value) = work.pop() {
             let zeros = match incoming[value].iter().map(|&arg| this.zeros(arg)).min() {
                 Some(zeros) => zeros,
-                None => this.derive(f, value),
+                None => given(value).map_or_else(|| this.derive(f, value), u32::trailing_zeros),
             };
             if zeros < this.zeros(value) {
                 this.0[value] = MOST_ZEROS - zeros;

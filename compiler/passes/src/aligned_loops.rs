@@ -1,41 +1,56 @@
-//! Tests the alignment of a loop's matrices once, before the loop.
+//! Tests the alignment of a loop's accesses once, before the loop.
 //!
-//! A test at each load would keep the loads from overlapping. So the loop is copied, and the copy,
+//! A test at each access would keep the loads from overlapping. So the loop is copied, and the copy,
 //! which keeps those tests, runs if the test before the loop fails.
 
-use super::Plan;
-use super::alignment::Alignments;
-use super::memory::useful_align;
+use crate::Alignments;
 use crate::canonicalize_loops;
 use crate::clone::Cloner;
 use crate::edit::{ControlFlow, redirect};
 use rustc_hash::FxHashSet;
-use zeolite_ir::analysis::Loop;
+use zeolite_ir::analysis::{Cfg, Loop};
 use zeolite_ir::*;
 
 /// The most values that one address may depend on within the loop.
 const MAX_STEPS: usize = 256;
 
 /// A value, and a power of two that must divide it.
-type Demand = (Value, u32);
+pub type Demand = (Value, u32);
 
-/// Returns the alignment that each load may now assume, or zero.
-pub fn version_loops(f: &mut Function, plan: &Plan) -> SecondaryMap<Value, u32> {
+/// The threads that must take the same copy of a loop.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Choice {
+    /// Loops with convergent operations are then left alone.
+    PerThread,
+    PerWarp,
+}
+
+/// `needs` gives what an access wants of its operands. Returns the alignment that each access may
+/// now assume, or zero.
+pub fn version_aligned_loops(
+    f: &mut Function,
+    choice: Choice,
+    prove: impl FnOnce(&Function, &Cfg) -> Alignments,
+    needs: impl Fn(&Function, Value) -> Option<Vec<Demand>>,
+) -> SecondaryMap<Value, u32> {
     canonicalize_loops(f);
     let flow = ControlFlow::new(f);
-    let (alignments, homes) = (Alignments::new(f, &flow.cfg), flow.cfg.homes(f));
+    let (alignments, homes) = (prove(f, &flow.cfg), flow.cfg.homes(f));
     let (mut assumed, mut around_copies) = (SecondaryMap::new(), EntitySet::new());
     for (id, data) in &flow.loops.all {
+        let mut insts = data.blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+        if choice == Choice::PerThread && insts.any(|&inst| f.op(inst).is_convergent()) {
+            continue;
+        }
         let (mut demands, tracer) =
             (Vec::new(), Tracer { f, flow: &flow, id, homes: &homes, alignments: &alignments });
         let is_own = |&&block: &&Block| {
             flow.loops.innermost(block) == Some(id) && !around_copies.contains(id)
         };
         for &inst in data.blocks.iter().filter(is_own).flat_map(|&block| &f.blocks[block].insts) {
-            if let (Op::Matrix(MatrixOp::Load), Type::Matrix(ty)) = (f.op(inst), f.ty(inst))
-                && let Some(align) = useful_align(f, f.args(inst), plan.preferred(ty))
-                && let Some(roots) =
-                    tracer.roots(vec![(f.args(inst)[0], align), (f.args(inst)[2], align)])
+            if let Some(wanted) = needs(f, inst)
+                && let Some(&(_, align)) = wanted.first()
+                && let Some(roots) = tracer.roots(wanted)
             {
                 assumed[inst] = align;
                 demands.extend(roots);
@@ -44,7 +59,7 @@ pub fn version_loops(f: &mut Function, plan: &Plan) -> SecondaryMap<Value, u32> 
         if !demands.is_empty() {
             demands.sort_unstable();
             demands.dedup();
-            add_copy(f, &flow, id, &demands);
+            add_copy(f, &flow, id, &demands, choice);
             around_copies.extend(flow.loops.around(data.header));
         }
     }
@@ -109,7 +124,7 @@ impl Tracer<'_> {
     }
 }
 
-fn add_copy(f: &mut Function, flow: &ControlFlow, id: Loop, demands: &[Demand]) {
+fn add_copy(f: &mut Function, flow: &ControlFlow, id: Loop, demands: &[Demand], choice: Choice) {
     let header = flow.loops.all[id].header;
     let preheader = flow.dominators.parent(header).expect("no edge leads to the entry");
     let (cold, copy) = (f.add_block(&[]), f.add_block(&f.param_types(header)));
@@ -130,8 +145,11 @@ fn add_copy(f: &mut Function, flow: &ControlFlow, id: Loop, demands: &[Demand]) 
         let low = b.binary_imm(BinOp::And, word, (align - 1).into());
         b.or(all, low)
     });
-    // The threads' addresses are equal, but their parts need not be.
-    let first = b.inst(Op::Warp(WarpOp::Shuffle), Type::I32, &[stray, zero]);
-    let is_aligned = b.compare(Cond::Eq, first, zero);
+    let stray = match choice {
+        Choice::PerThread => stray,
+        // The threads' addresses are equal, but their parts need not be.
+        Choice::PerWarp => b.inst(Op::Warp(WarpOp::Shuffle), Type::I32, &[stray, zero]),
+    };
+    let is_aligned = b.compare(Cond::Eq, stray, zero);
     b.terminate(Terminator::Branch(is_aligned, [entry, Edge::new(cold, &[])]));
 }
