@@ -83,11 +83,11 @@ impl Generator {
     fn kernel(&mut self) -> String {
         let id = self.dice.pick(&["int", "size_t", "uint"]);
         let x = self.dice.pick(&["g", "get_group_id(0) * get_local_size(0) + l"]);
+        let first_load = self.load();
         let mut body = format!(
             "{id} x = {x}, z = get_global_id(2), w = n - 37 + {}, one = n - 36;
-             {id} shape = (in[1] & 7) + 20; ulong a = 0; {}",
-            self.grid[0],
-            self.load()
+             {id} shape = (in[1] & 7) + 20; ulong a = 0; {first_load}",
+            self.grid[0]
         );
         if self.dice.percent(35) {
             let (ty, _) = self.dice.pick(&TYPES);
