@@ -32,12 +32,16 @@ pub enum Erratum {
     FenceWithoutFlush,
     /// A store to local memory, or a fence of it, can overtake the thread's earlier loads from it.
     LocalStoreAfterLoad,
+    /// An integer product whose second source lines up with its destination can get that source as
+    /// the pipe's last instruction saw it, if both take it from the same register.
+    StaleSecondFactor,
 }
 
 /// Follows the instructions of a kernel in the order of their addresses.
 pub struct Workarounds<'a> {
     platform: &'a Platform,
     previous: Option<Instruction>,
+    previous_integer: Option<Instruction>,
     /// A bit each for `f0` and `f1`, if it was written in this block and not read since.
     unread_flags: u8,
     /// Those with which some earlier block ended.
@@ -46,7 +50,13 @@ pub struct Workarounds<'a> {
 
 impl<'a> Workarounds<'a> {
     pub fn new(platform: &'a Platform) -> Self {
-        Self { platform, previous: None, unread_flags: 0, abandoned_flags: 0 }
+        Self {
+            platform,
+            previous: None,
+            previous_integer: None,
+            unread_flags: 0,
+            abandoned_flags: 0,
+        }
     }
 
     /// Control may come from elsewhere to the next instruction.
@@ -59,7 +69,12 @@ impl<'a> Workarounds<'a> {
         let mut needed = Vec::new();
         let (platform, previous) = (self.platform, self.previous.replace(*next));
         let has = |erratum| platform.has_erratum(erratum);
-        if previous.is_some_and(|previous| !platform.may_follow(&previous, next)) {
+        let is_stale = platform.is_integer_arithmetic(next)
+            && (self.previous_integer.replace(*next))
+                .is_some_and(|previous| platform.has_stale_factor(&previous, next));
+        if is_stale {
+            needed.push(replace_second_source());
+        } else if previous.is_some_and(|previous| !platform.may_follow(&previous, next)) {
             needed.push(Instruction::new(Channels::masked(1), Operation::Nop));
         }
         if let Operation::Send(send) = next.operation {
@@ -130,11 +145,74 @@ impl Platform {
         let writes_two = matches!(place, Place::Grf(_)) && bytes > self.register_bytes;
         let is_power = matches!(first.op, AluOp::Pow | AluOp::Fdiv);
         !(is_power && writes_two && self.has_erratum(Erratum::WideWriteAfterPower))
+            && !self.has_stale_factor(previous, next)
+    }
+
+    fn is_integer_arithmetic(&self, instruction: &Instruction) -> bool {
+        matches!(instruction.operation, Operation::Alu(_))
+            && self.pipe(instruction) == Some(Pipe::InOrder(InOrder::Integer))
+    }
+
+    /// Whether two instructions in a row of the integer pipe meet [`Erratum::StaleSecondFactor`].
+    fn has_stale_factor(&self, previous: &Instruction, next: &Instruction) -> bool {
+        use AluOp::*;
+        let (Operation::Alu(first), Operation::Alu(second)) =
+            (&previous.operation, &next.operation)
+        else {
+            return false;
+        };
+        let is_exposed = match (first.op, second.op) {
+            (Mul | Mac, Mul | Mac) | (Mach | Macl, Mach | Macl) => {
+                !self.is_second_source_flat(first)
+            }
+            (Mul | Mac, _) => false,
+            (_, later) => matches!(later, Mach | Macl),
+        };
+        let share_a_register = || {
+            let [a, b] = [previous, next].map(|instruction| {
+                let [_, bytes, _] = self.footprint(instruction).sources;
+                bytes.start / self.register_bytes..bytes.end.div_ceil(self.register_bytes)
+            });
+            a.start.max(b.start) < a.end.min(b.end)
+        };
+        self.has_erratum(Erratum::StaleSecondFactor)
+            && is_exposed
+            && self.is_integer_arithmetic(previous)
+            && self.is_integer_arithmetic(next)
+            && self.is_second_source_flat(second)
+            && share_a_register()
+    }
+
+    /// Each channel lies at the same bytes of its register there as in the destination.
+    fn is_second_source_flat(&self, alu: &Alu) -> bool {
+        let Source::Register { place: Place::Grf(from), region, ty, .. } = alu.sources[1] else {
+            return false;
+        };
+        let to = match alu.destination.place {
+            Place::Grf(start) => start,
+            Place::NULL => 0,
+            _ => return false,
+        };
+        let step = usize::from(alu.destination.stride) * alu.destination.ty.bytes();
+        let is_even =
+            region.width == 1 || region.vertical == Some(region.width * region.horizontal);
+        usize::from(from.abs_diff(to)).is_multiple_of(self.register_bytes)
+            && is_even
+            && region.element(1) * ty.bytes() == step
+            && alu.sources().iter().all(|source| step.is_multiple_of(source.ty().bytes()))
     }
 }
 
 fn scalar_move(to: Place, from: Source) -> Instruction {
     let alu = Alu::new(AluOp::Mov, Destination::new(to, Type::UD), &[from]);
+    Instruction::new(Channels::SCALAR, Operation::Alu(alu))
+}
+
+/// An immediate takes the place of whatever the integer pipe has kept.
+fn replace_second_source() -> Instruction {
+    let header = Source::new(Place::Grf(0), Region::SCALAR, Type::UW);
+    let sources = [header, Source::Immediate { ty: Type::UW, bits: 0 }];
+    let alu = Alu::new(AluOp::Add, Destination::new(Place::NULL, Type::UW), &sources);
     Instruction::new(Channels::SCALAR, Operation::Alu(alu))
 }
 

@@ -214,7 +214,7 @@ pub static XE2: Platform = Platform {
     message_channels: 32,
     thread_slot: &[(Arf::State, 0..3), (Arf::State, 4..7), (Arf::MessageControl, 0..8)],
     denormal_bits: 0x4000_04C0,
-    errata: &[Erratum::AddressesOfIdleChannels],
+    errata: &[Erratum::AddressesOfIdleChannels, Erratum::StaleSecondFactor],
     ..XE_HPG
 };
 

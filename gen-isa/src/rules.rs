@@ -165,7 +165,10 @@ fn check_alu(platform: &Platform, alu: &Alu, count: usize, predicated: bool) -> 
             Source::Register { place, region, ty, .. } => {
                 require(!ty.is_packed(), "only immediates have packed types")?;
                 check_place(platform, place, ty)?;
-                require(place != Place::NULL, "a source is not the null register")?;
+                require(
+                    place != Place::NULL || (alu.destination.place == place && !alu.sets_flag()),
+                    "a source is the null register only where there is no result",
+                )?;
                 require(
                     index == 0 || ty.bytes() > 1 || platform.has_second_byte_source,
                     "only the first source may be of bytes",

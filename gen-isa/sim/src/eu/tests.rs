@@ -281,6 +281,23 @@ fn a_thread_with_the_small_register_file_cannot_use_the_large_one() {
 }
 
 #[test]
+fn xe2_needs_an_instruction_between_two_products_that_share_a_factor() {
+    let product = |to, byte: u16| {
+        let words = |start| Source::new(Place::Grf(start + byte), Region::new(2, 1, 0), Type::UW);
+        let destination = Destination::new(XE2.register(to), Type::D);
+        let alu = Alu::new(AluOp::Mul, destination, &[words(64), words(128)]);
+        Instruction::new(Channels::masked(16), Operation::Alu(alu))
+    };
+    let run = |code: &[_]| Bench { waits: false, ..Bench::new(&ARC_B580, 1) }.run(code);
+    let (odd, even) = (product(10, 2), product(11, 0));
+    assert_fault(run(&[odd, even]), "may not follow");
+    run(&[even, odd]).unwrap();
+    let mut workarounds = Workarounds::new(&XE2);
+    run(&[workarounds.before(&odd), vec![odd], workarounds.before(&even), vec![even]].concat())
+        .unwrap();
+}
+
+#[test]
 fn fused_threads_must_agree_on_a_jump() {
     let run = |part| {
         let mut jump = Instruction::new(Channels::SCALAR, Operation::Jump(Jump::jmpi(32)));
