@@ -3,7 +3,7 @@
 use crate::generation::{Family, Generation};
 use crate::kernel_driver::{Hardware, KernelDriver};
 use crate::residency::Residency;
-use crate::scratch::PrivateWindow;
+use crate::scratch::ScratchPool;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -21,7 +21,7 @@ pub struct IntelGpu {
     /// How many threads' worth of scratch space a launch needs.
     pub thread_ids: u32,
     pub residency: Mutex<Residency>,
-    pub private_window: PrivateWindow,
+    pub scratch: ScratchPool,
     /// What we have taken of the GPU's own memory.
     pub allocated_bytes: Arc<AtomicU64>,
     ticks_per_second: u64,
@@ -101,7 +101,7 @@ impl IntelGpu {
                 * generation.eus_per_subslice
                 * generation.thread_ids_per_eu,
             residency: Mutex::default(),
-            private_window: PrivateWindow::default(),
+            scratch: ScratchPool::default(),
             allocated_bytes: Arc::default(),
             ticks_per_second: hardware.ticks_per_second,
             origin: (Instant::now(), ticks % TIMESTAMP_PERIOD),

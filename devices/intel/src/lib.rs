@@ -75,7 +75,11 @@ impl Device for IntelDevice {
     }
 
     fn allocate(&self, size: u64, align: u64) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(self.heap.allocate(size, align)?))
+        let memory = self.heap.allocate(size, align).or_else(|_| {
+            self.gpu.scratch.trim();
+            self.heap.allocate(size, align)
+        });
+        Ok(Box::new(memory?))
     }
 
     unsafe fn map_host(&self, address: u64, size: u64) -> Result<Box<dyn Memory>> {

@@ -90,6 +90,11 @@ impl Submitter {
             // SAFETY: `submit` was promised that the memory is valid until `done` is called.
             match unsafe { self.submit(launch) } {
                 Ok(submitted) => return self.in_flight.push_back((work, submitted)),
+                // The launches in flight may have the room that this one needs.
+                Err(Error::OutOfDeviceMemory) if !self.in_flight.is_empty() => {
+                    while self.finish_oldest() {}
+                    return self.start(work);
+                }
                 Err(error) => refusal = Some(error),
             }
         }
@@ -107,7 +112,7 @@ impl Submitter {
     unsafe fn submit(&mut self, launch: &Launch) -> Result<SubmittedLaunch> {
         let queue = self.launches.take().map_or_else(|| LaunchQueue::new(self.gpu.clone()), Ok)?;
         // SAFETY: the caller's promise.
-        unsafe { self.launches.insert(queue).submit(launch) }
+        unsafe { self.launches.insert(queue).submit(launch, self.in_flight.is_empty()) }
     }
 
     /// Returns whether there was one.

@@ -307,3 +307,32 @@ fn destroying_an_immediate_list_waits_for_all_but_what_an_event_holds_up() {
     assert_eq!([data[0], data[data.len() - 1]], [3; 2]);
     check!(zeEventHostSignal(gate));
 }
+
+/// On an Intel card, there is no room for the private memory of all these launches at once.
+#[test]
+fn many_queues_run_a_kernel_with_much_private_memory() {
+    let rig = Rig::default();
+    let kernel = rig.kernel(
+        "kernel void t(global int *out, int at) {
+            volatile int cells[8000];
+            cells[at] = get_global_id(0);
+            cells[7999 - at] = at;
+            out[get_global_id(0)] = cells[at] + cells[7999 - at];
+        }",
+    );
+    let launches = [0, 1, 2, 3, 4, 5, 6, 7].map(|at: i32| {
+        let (list, out) =
+            (rig.immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS), rig.buffer([0; 64]));
+        kernel
+            .argument(0, out.pointer())
+            .argument(1, at)
+            .group_size([32, 1, 1])
+            .append(list, [2, 1, 1]);
+        (list, out, at)
+    });
+    for (list, out, at) in launches {
+        check!(zeCommandListHostSynchronize(list, FOREVER));
+        assert!(out.iter().copied().eq(at..at + 64), "{:?}", &out[..]);
+        check!(zeCommandListDestroy(list));
+    }
+}
