@@ -39,6 +39,8 @@ pub struct Platform {
     pub aligns_regions: bool,
     /// A packed destination of bytes or words restricts integer sources with a stride of a dword.
     pub restricts_narrow_integers: bool,
+    /// A destination of bytes may lie this far into the dword or word of its channel.
+    pub max_byte_offset: usize,
     /// A predicate can look at groups of channels. Otherwise it looks at one channel or at all.
     pub has_predicate_groups: bool,
     /// Otherwise `mach`, `addc` and `subb` always write the accumulator, and nothing else can.
@@ -101,6 +103,7 @@ pub static GEN9: Platform = Platform {
     has_general_ternaries: false,
     aligns_regions: false,
     restricts_narrow_integers: false,
+    max_byte_offset: 1,
     has_predicate_groups: true,
     has_accumulator_control: true,
     systolic: None,
@@ -197,6 +200,7 @@ pub static XE2: Platform = Platform {
     has_math_macros: true,
     half_to_single_channels: 32,
     restricts_narrow_integers: true,
+    max_byte_offset: 3,
     has_predicate_groups: false,
     has_accumulator_control: false,
     systolic: Some(Systolic {

@@ -427,7 +427,9 @@ fn check_destination(platform: &Platform, alu: &Alu, count: usize) -> Result {
             || copies_bytes
             || packs_halves
             || (step == execution && start % execution == 0)
-            || (ty.bytes() == 1 && step >= execution && start % execution <= 1),
+            || (ty.bytes() == 1
+                && step >= execution
+                && start % execution <= platform.max_byte_offset),
         "a narrower destination has the stride and alignment of the execution type",
     )
 }
