@@ -103,7 +103,7 @@ impl Display for Line<'_> {
                 write!(f, "{}{} {channels}", branch.op.name(), if marked { ".b" } else { "" })?;
             }
             Operation::Jump(jump) => write_jump(f, platform, jump, *channels)?,
-            Operation::Sync(sync) => write_sync(f, *sync)?,
+            Operation::Sync(sync) => write_sync(f, platform, *sync)?,
             Operation::Wait if platform.has_named_barriers => f.write_str("sync.bar 0x0")?,
             Operation::Wait if is_xe => f.write_str("sync.bar null")?,
             Operation::Wait => f.write_str("wait n0.0<0;1,0>:ud")?,
@@ -273,8 +273,12 @@ fn write_xe_send(
     }
 }
 
-fn write_sync(f: &mut Formatter, sync: Synchronize) -> fmt::Result {
+fn write_sync(f: &mut Formatter, platform: &Platform, sync: Synchronize) -> fmt::Result {
     let (name, tokens) = match sync {
+        Synchronize::Barrier(Source::Register { place, ty, .. }) => {
+            return write!(f, "sync.bar {}", Named(platform, place, ty));
+        }
+        Synchronize::Barrier(Source::Immediate { bits, .. }) => ("bar", Some(bits as u32)),
         Synchronize::Nop => ("nop", None),
         Synchronize::Sources(tokens) => ("allrd", tokens),
         Synchronize::Destinations(tokens) => ("allwr", tokens),

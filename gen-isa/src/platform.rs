@@ -55,7 +55,7 @@ pub struct Platform {
     /// The bits of `r0.2` that name the group's barrier. With none, the barrier's message instead
     /// has the group's number of threads, from byte 11 of `r0`, in its bytes 10 and 11.
     pub barrier_id_mask: u32,
-    /// `sync.bar` has the number of a barrier. Only the first is supported.
+    /// `sync.bar` has the number of a barrier.
     pub has_named_barriers: bool,
     /// Otherwise local memory serves its messages in order.
     pub has_local_fence: bool,

@@ -71,6 +71,9 @@ impl Platform {
                 require(instruction.channels == Channels::SCALAR, "jmpi has one unmasked channel")
             }
             Operation::Jump(jump) => check_link(jump, instruction.channels),
+            Operation::Sync(Synchronize::Barrier(_)) if !self.has_named_barriers => {
+                Err(Violation("this generation has no named barriers"))
+            }
             Operation::Sync(_) | Operation::Wait => {
                 require(instruction.predicate.is_none(), "waiting takes no predicate")
             }

@@ -84,6 +84,8 @@ pub enum Synchronize {
     /// For the sources of the tokens whose bits are set, or of all.
     Sources(Option<u32>),
     Destinations(Option<u32>),
+    /// For the named barrier whose number is this immediate or scalar. The first is [`Operation::Wait`].
+    Barrier(Source),
 }
 
 /// How an instruction finishes.
@@ -229,6 +231,9 @@ impl Platform {
                     all.sources[index] = whole(source);
                 }
                 all.destination = whole(&step.destination);
+            }
+            Operation::Sync(Synchronize::Barrier(Source::Register { place, ty, .. })) => {
+                all.sources[0] = all.span(*place, ty.bytes());
             }
             Operation::Dpas(dpas) => {
                 let [destination, sources @ ..] = dpas.operands(self);

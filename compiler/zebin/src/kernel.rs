@@ -53,12 +53,12 @@ impl<'a> Kernel<'a> {
         if let Some((_, what)) = UNSUPPORTED.iter().find(|(key, _)| environment.flag(key)) {
             return unsupported(*what);
         }
-        let (lanes, barriers): (u32, u32) =
+        let (lanes, barriers): (u32, u8) =
             (environment.required("simd_size")?, environment.number("barrier_count")?);
         let registers: u32 = environment.required("grf_count")?;
         let has_large_file = registers > 128;
-        if barriers > 1 {
-            return unsupported("named barriers");
+        if barriers > if self.target == Target::Xe2 { 32 } else { 1 } {
+            return malformed("`barrier_count` is more than the GPU has");
         }
         if lanes != 1 && !self.target.sub_group_sizes().contains(&lanes) {
             return malformed("`simd_size` is not one of the GPU's");
@@ -94,6 +94,7 @@ impl<'a> Kernel<'a> {
             has_dpas: environment.flag("has_dpas"),
             native: Some(GenNative {
                 indirect_input_bytes,
+                barriers,
                 has_large_file,
                 needs_unfused_threads: environment.flag("require_disable_eufusion"),
                 walk_order: self.walk_order()?,

@@ -36,9 +36,9 @@ impl BatchBuilder<'_> {
             let payload =
                 part.payload(self, |index| first_state + SURFACE_STATE_BYTES * u32::from(index));
             // Our own code is told its first group as an input.
-            let is_native = self.code.machine.native.is_some();
+            let native = self.code.machine.native.as_ref();
             let first_group =
-                part.first_group.map(|first| if is_native { first as u32 } else { 0 });
+                part.first_group.map(|first| if native.is_some() { first as u32 } else { 0 });
             let dispatch = Dispatch {
                 binding_table,
                 surfaces: self.code.machine.surfaces.len() as u32,
@@ -49,7 +49,7 @@ impl BatchBuilder<'_> {
                 first_group,
                 group_end: [0, 1, 2].map(|axis| first_group[axis] + part.groups[axis]),
                 local_bytes: self.code.local_bytes + self.launch.dynamic_local_bytes,
-                has_barrier: self.code.machine.has_barrier,
+                barriers: native.map_or(self.code.machine.has_barrier.into(), |all| all.barriers),
                 local_ids: part.walker_ids(self.code),
             };
             match kind {

@@ -294,9 +294,11 @@ impl Reader<'_> {
     fn synchronize(self) -> Result<Operation> {
         let (word, source) = (self.word, &self.layout.sources[0]);
         let tokens = word.is_set(source.is_immediate).then(|| word.get(IMMEDIATE));
-        let is_named = tokens.map_or(self.general(&source.place.direct).is_some(), |id| id != 0);
-        if word.get(FUNCTION) == sync::BARRIER && is_named {
-            return Err(DecodeError::Unsupported("a named barrier"));
+        let has_register = word.is_set(source.place.direct.is_general)
+            || word.is_set(source.place.direct.register);
+        if word.get(FUNCTION) == sync::BARRIER && tokens.map_or(has_register, |number| number != 0)
+        {
+            return Ok(Operation::Sync(Synchronize::Barrier(self.source(source)?)));
         }
         known("kind of sync", word.get(FUNCTION), |function| match function {
             sync::NOP => Some(Operation::Sync(Synchronize::Nop)),

@@ -40,6 +40,10 @@ pub fn encode(platform: &Platform, instruction: &Instruction) -> Word {
         Operation::Sync(Synchronize::Destinations(tokens)) => {
             writer.sync(sync::DESTINATIONS, *tokens)
         }
+        Operation::Sync(Synchronize::Barrier(number)) => {
+            writer.sync(sync::BARRIER, None);
+            writer.source(&layout.sources[0], *number);
+        }
         Operation::Nop => writer.word.set(OPCODE, OPCODE_NOP),
     }
     writer.word

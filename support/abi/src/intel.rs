@@ -44,6 +44,8 @@ pub struct GenCode {
 pub struct GenNative {
     /// In place of [`GenCode::indirect_input_bytes`].
     pub indirect_input_bytes: u16,
+    /// How many barriers a group has. Xe2 has up to 32.
+    pub barriers: u8,
     /// A thread has 256 registers.
     pub has_large_file: bool,
     /// Otherwise fused threads must run in pairs, as `dpasw` needs.

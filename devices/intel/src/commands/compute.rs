@@ -7,6 +7,9 @@ use crate::walker::Payload;
 /// What a subslice can be asked to keep as local memory. The rest is its cache.
 const PREFERRED_LOCAL_KIB: [u32; 6] = [0, 16, 32, 64, 96, 128];
 
+/// How many barriers a group can be given.
+const BARRIER_COUNTS: [u8; 8] = [0, 1, 2, 4, 8, 16, 24, 32];
+
 impl Commands {
     pub fn program_compute_pipeline(&mut self, walker: &ComputeWalker, pipeline: &Pipeline) {
         /// With the masks for itself and for systolic mode.
@@ -43,7 +46,7 @@ impl Commands {
         let counts = dispatch.group_end.iter().zip(dispatch.first_group);
         let groups = counts.fold(1, |groups: u32, (end, first)| groups.saturating_mul(end - first));
         let share = groups / pipeline.threads.div_ceil(per_subslice);
-        let most = if dispatch.has_barrier { 1 } else { per_subslice / dispatch.threads() };
+        let most = if dispatch.barriers > 0 { 1 } else { per_subslice / dispatch.threads() };
         3 - share.min(most).clamp(1, 8).ilog2()
     }
 
@@ -62,7 +65,8 @@ impl Commands {
         let mut descriptor = [0; 8];
         descriptor[2] = generation.descriptor_modes;
         descriptor[4] = dispatch.binding_table;
-        descriptor[5] = u32::from(dispatch.has_barrier) << 28
+        let barriers = BARRIER_COUNTS.iter().filter(|&&count| count < dispatch.barriers).count();
+        descriptor[5] = (barriers as u32) << 28
             | self.dispatch_size(pipeline, dispatch) << 26
             | dispatch.local_size_field() << 16
             | dispatch.threads();

@@ -47,7 +47,7 @@ impl Commands {
     ) {
         let registers = |bytes: usize| (bytes / self.generation.register_bytes) as u32;
         let prefetched = if walker.prefetches_surfaces { dispatch.surfaces.min(31) } else { 0 };
-        let group = u32::from(dispatch.has_barrier) << 21 | dispatch.local_size_field() << 16;
+        let group = u32::from(dispatch.barriers > 0) << 21 | dispatch.local_size_field() << 16;
         let descriptor = [
             0,
             0,

@@ -79,7 +79,7 @@ pub struct Dispatch {
     /// The number after that of the last.
     pub group_end: [u32; 3],
     pub local_bytes: u32,
-    pub has_barrier: bool,
+    pub barriers: u8,
     pub local_ids: Option<WalkerIds>,
 }
 

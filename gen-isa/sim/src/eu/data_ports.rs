@@ -27,10 +27,12 @@ impl MessageData<'_> {
             Shape::Qwords(count) => (first(count), 8, 8),
             Shape::Components(mask) => (mask.into(), 4, 4),
         };
-        // Off the flat address space, this message counts in dwords.
-        let scale = if surface != Surface::Flat && shape == Shape::Dwords(1) { 4 } else { 1 };
+        // Off the flat address space, this message counts in dwords. oneMKL relies on the offset in
+        // bytes wrapping at 32 bits.
+        let counts_dwords = surface != Surface::Flat && shape == Shape::Dwords(1);
         for lane in self.enabled(lanes) {
-            let address = self.address(surface, lane) * scale;
+            let given = self.address(surface, lane);
+            let address = if counts_dwords { ((given as u32) << 2).into() } else { given };
             require_alignment(address, alignment)?;
             for (row, element) in lanes_of(elements).enumerate() {
                 let at = (row * usize::from(lanes) + lane) * size.max(4);

@@ -1,7 +1,7 @@
 //! Where the threads of a group meet: at the barrier, and in pairs on a fused unit.
 
 use super::ThreadStatus::*;
-use super::{Thread, systolic};
+use super::{Thread, named_barriers, systolic};
 use crate::{Fault, Result, ensure};
 
 /// Lets the threads go on that have nothing more to wait for. Returns whether all have ended.
@@ -13,10 +13,12 @@ pub fn synchronize(threads: &mut [Thread]) -> Result<bool> {
         share_rows(pair)?;
     }
     open_barrier(threads)?;
+    named_barriers::open(threads)?;
     if threads.iter().any(|thread| thread.status == Running) {
         return Ok(false);
     }
-    let waiting = threads.iter().filter(|thread| thread.status == Waiting).count();
+    let waiting =
+        threads.iter().filter(|thread| matches!(thread.status, Waiting | AtNamed(_))).count();
     Err(Fault(match threads.iter().position(|thread| matches!(thread.status, Sharing(..))) {
         Some(index) => format!("thread {index} runs a dpasw, and no thread is fused with it there"),
         None => format!(

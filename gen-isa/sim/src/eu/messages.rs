@@ -202,12 +202,21 @@ impl Thread {
 
     /// `barrier` is dword 2 of the message to the gateway.
     fn signal(&mut self, barrier: u32, group: &mut Group) -> Result<()> {
+        group.local.barrier(self.slot);
+        if group.named_barriers > 0 {
+            // oneMKL signals these without waiting for its fence of local memory.
+            return self.signal_named(barrier, group.named_barriers);
+        }
+        ensure!(
+            !self.in_flight.as_ref().is_some_and(InFlight::has_fence),
+            "the thread signals its barrier before its fence has replied"
+        );
         let [number, kind, producers, consumers] = barrier.to_le_bytes();
         let (id, count) = match self.platform.barrier_id_mask {
             0 => {
                 ensure!(
                     kind >> 6 == 0 && producers == consumers,
-                    "barriers with separate producers and consumers are not simulated"
+                    "separate producers and consumers are simulated only with several barriers"
                 );
                 (number.into(), producers.into())
             }
@@ -215,11 +224,6 @@ impl Thread {
         };
         ensure!(group.barrier_id == Some(id), "the group was not given barrier {id}");
         ensure!(self.signalled.replace(count).is_none(), "the thread signals its barrier twice");
-        ensure!(
-            !self.in_flight.as_ref().is_some_and(InFlight::has_fence),
-            "the thread signals its barrier before its fence has replied"
-        );
-        group.local.barrier(self.slot);
         Ok(())
     }
 }

@@ -12,6 +12,7 @@ mod local_memory;
 mod lsc;
 mod macros;
 mod messages;
+mod named_barriers;
 mod registers;
 mod scoreboard;
 mod systolic;
@@ -22,7 +23,7 @@ mod windows;
 use crate::cache::DirtyLines;
 use crate::memory::GpuAddressSpace;
 use crate::state::PipelineState;
-use crate::{Result, ensure};
+use crate::{Fault, Result, ensure};
 use gen_isa::*;
 use registers::Registers;
 use rustc_hash::FxHashSet;
@@ -61,6 +62,8 @@ pub struct Group<'a> {
     pub scratch_bytes: u64,
     /// `None` if the launch asked for no barrier.
     pub barrier_id: Option<u32>,
+    /// Zero unless it asked for several.
+    pub named_barriers: u8,
     pub dirty: DirtyLines<'a>,
     pub local: LocalMemory,
 }
@@ -89,6 +92,8 @@ enum ThreadStatus {
     Running,
     /// In `wait`, with no notification.
     Waiting,
+    /// Likewise, for one of several barriers.
+    AtNamed(u8),
     /// In a `dpasw` of these channels, which needs the registers of the thread it is fused with.
     Sharing(Dpas, u32),
     Ended,
@@ -111,6 +116,9 @@ pub struct Thread {
     /// On a fused unit, each jump that moved the shared instruction pointer, and where it led.
     jumps: FxHashSet<(u32, u32)>,
     notified: bool,
+    named_signals: Vec<named_barriers::Signal>,
+    /// A bit for each named barrier that has opened for it.
+    open_barriers: u32,
     executed: u64,
 }
 
@@ -129,6 +137,8 @@ impl Thread {
             signalled: None,
             jumps: Default::default(),
             notified: false,
+            named_signals: Vec::new(),
+            open_barriers: 0,
             executed: 0,
         }
     }
@@ -241,6 +251,13 @@ impl Thread {
             Operation::Send(send) => self.send(send, instruction, enabled & chosen, group)?,
             Operation::Branch(branch) => self.flow.branch(branch, ip, instruction.channels, chosen),
             Operation::Jump(jump) => self.jump(jump, ip, instruction.channels, enabled & chosen)?,
+            Operation::Sync(Synchronize::Barrier(number)) if group.named_barriers > 0 => {
+                self.wait_for_named(self.barrier_number(*number)?);
+            }
+            Operation::Sync(Synchronize::Barrier(_)) => {
+                return Err(Fault::new("the group was not given several barriers"));
+            }
+            Operation::Wait if group.named_barriers > 0 => self.wait_for_named(0),
             Operation::Wait if self.notified => self.notified = false,
             Operation::Wait => self.status = ThreadStatus::Waiting,
             Operation::Sync(_) | Operation::Nop => {}

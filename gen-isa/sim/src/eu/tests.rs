@@ -117,6 +117,7 @@ impl Bench {
             binding_table: 0,
             scratch_bytes: 0,
             barrier_id: Some(0),
+            named_barriers: 0,
             dirty: DirtyLines::new(&memory),
             local: LocalMemory::new(platform, 1024),
         };

@@ -45,6 +45,10 @@ impl<'a> Walker<'a> {
             group_end: group_end(state, command[0], [command[7], command[8], command[9]]),
             local_bytes: state.part.local_bytes(bits(descriptor[5], 20, 16))?,
             barrier_id: (bits(descriptor[5], 30, 28) > 0).then_some(0),
+            named_barriers: match state.part.platform.has_named_barriers {
+                true => [0, 0, 2, 4, 8, 16, 24, 32][bits(descriptor[5], 30, 28) as usize],
+                false => 0,
+            },
             binding_table: descriptor[4] & 0x1F_FFE0,
             scratch_bytes: 0,
             preempts_within_threads: chooses_preemption && bits(descriptor[2], 20, 20) == 1,

@@ -48,6 +48,7 @@ impl<'a> Walker<'a> {
             group_end: group_end(state, command[0], [command[7], command[10], command[12]]),
             local_bytes: state.part.local_bytes(bits(descriptor[6], 20, 16))?,
             barrier_id: (bits(descriptor[6], 21, 21) == 1).then_some(BARRIER_ID),
+            named_barriers: 0,
             binding_table: descriptor[4] & 0xFFE0,
             scratch_bytes: 1024 << bits(front_end[0], 3, 0),
             preempts_within_threads: false,

@@ -29,6 +29,7 @@ struct Launch {
     group_end: [u32; 3],
     local_bytes: usize,
     barrier_id: Option<u32>,
+    named_barriers: u8,
     binding_table: u32,
     /// Per thread, where the general heap holds it.
     scratch_bytes: u64,
@@ -71,6 +72,7 @@ impl Launch {
             binding_table: self.binding_table,
             scratch_bytes: self.scratch_bytes,
             barrier_id: self.barrier_id,
+            named_barriers: self.named_barriers,
             dirty: DirtyLines::new(memory),
             local: LocalMemory::new(state.part.platform, self.local_bytes),
         };
