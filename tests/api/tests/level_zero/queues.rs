@@ -320,18 +320,17 @@ fn many_queues_run_a_kernel_with_much_private_memory() {
             out[get_global_id(0)] = cells[at] + cells[7999 - at];
         }",
     );
-    let launches = [0, 1, 2, 3, 4, 5, 6, 7].map(|at: i32| {
-        let (list, out) =
-            (rig.immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS), rig.buffer([0; 64]));
-        kernel
-            .argument(0, out.pointer())
-            .argument(1, at)
-            .group_size([32, 1, 1])
-            .append(list, [2, 1, 1]);
-        (list, out, at)
-    });
-    for (list, out, at) in launches {
-        check!(zeCommandListHostSynchronize(list, FOREVER));
+    let launches: Vec<_> = (0..)
+        .zip(rig.events::<8>())
+        .map(|(at, done): (i32, _)| {
+            let (list, out) = (rig.immediate_list(ASYNCHRONOUS), rig.buffer([0; 64]));
+            let kernel = kernel.argument(0, out.pointer()).argument(1, at);
+            kernel.group_size([32, 1, 1]).append_with(list, [2, 1, 1], done, &mut []);
+            (list, done, out, at)
+        })
+        .collect();
+    for (list, done, out, at) in launches {
+        check!(zeEventHostSynchronize(done, FOREVER));
         assert!(out.iter().copied().eq(at..at + 64), "{:?}", &out[..]);
         check!(zeCommandListDestroy(list));
     }
