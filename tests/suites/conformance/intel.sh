@@ -31,6 +31,10 @@ for DEVICE in "${DEVICES[@]}"; do
     done
     on_our_driver "${PYTEST[@]}" tests/suites/clients/test_openvino.py -k threads || status=1
     on_our_driver env ZEOLITE_AS_INTEL=1 "${PYTEST[@]}" tests/suites/clients/test_openvino.py -k onednn || status=1
+    if [ "$(target)" = xe-hpg ]; then
+        # Intel's driver 22.43 crashes when OpenVINO asks for the arguments of oneDNN's matmul.
+        on_intels_driver "${PYTEST[@]}" tests/suites/clients/test_openvino.py -k 'onednn and convolution' || status=1
+    fi
     check_piglit '' || status=1
     check_state || status=1
 done
