@@ -74,6 +74,11 @@ impl Platform {
             Operation::Sync(Synchronize::Barrier(_)) if !self.has_named_barriers => {
                 Err(Violation("this generation has no named barriers"))
             }
+            Operation::Sync(Synchronize::Barrier(Source::Register { place, .. }))
+                if !matches!(place, Place::Arf { kind: Arf::Flag, .. }) =>
+            {
+                Err(Violation("a barrier's number is an immediate or in a flag register"))
+            }
             Operation::Sync(_) | Operation::Wait => {
                 require(instruction.predicate.is_none(), "waiting takes no predicate")
             }
@@ -425,14 +430,19 @@ fn check_destination(platform: &Platform, alu: &Alu, count: usize) -> Result {
     let packs_halves = matches!(ty, Type::HF | Type::BF)
         && (stride == 2 || (stride == 1 && count <= platform.register_dwords() && start % 16 == 0));
     let execution = execution_bytes(alu);
+    let last_byte = if platform.narrows_to_any_byte { 3 } else { 1 };
     require(
         execution <= ty.bytes()
             || copies_bytes
             || packs_halves
             || (step == execution && start % execution == 0)
+<<<<<<< HEAD
             || (ty.bytes() == 1
                 && step >= execution
                 && start % execution <= platform.max_byte_offset),
+=======
+            || (ty.bytes() == 1 && step >= execution && start % execution <= last_byte),
+>>>>>>> f4fdf3a (Accept the byte destinations that Intel's compiler uses on Xe2)
         "a narrower destination has the stride and alignment of the execution type",
     )
 }

@@ -61,7 +61,7 @@ fn xe2() {
         math.invm (16|M0) (eo)f1.0 r10.mme0:df r12.nomme:df -r14.mme3:df {L@1}
         madm (16|M0) r10.mme1:df r12.nomme:df -r14.mme2:df r16.mme7:df
         sync.bar 0x5
-        (W) sync.bar r3.4 {I@1}
+        (W) sync.bar f1.0 {I@1}
         movi (16|M0) r10.0<1>:d r[a0.0]<1,0>:d null<0;1,0>:ud
         send.ugm (16|M0) null r37 r2:1 0xFFF8C000:a0.2 0x42000504 {F@1,$8}
         send.ugm (1|M0) r48 r37 null:0 0xFFC08000 0x02800283 {I@4,$20}",
