@@ -30,8 +30,6 @@ pub struct Platform {
     pub multiplies_dwords: bool,
     /// Whether a source other than the first may be of bytes.
     pub has_second_byte_source: bool,
-    /// Otherwise a byte that is narrowed from a dword goes to one of that dword's two lowest bytes.
-    pub narrows_to_any_byte: bool,
     /// The most channels in which an instruction turns halves into singles.
     pub half_to_single_channels: u8,
     /// Three sources may be integers for `mad`, have regions, and be 16-bit immediates.
@@ -101,7 +99,6 @@ pub static GEN9: Platform = Platform {
     has_math_macros: true,
     multiplies_dwords: true,
     has_second_byte_source: true,
-    narrows_to_any_byte: false,
     half_to_single_channels: 8,
     has_general_ternaries: false,
     aligns_regions: false,
@@ -214,7 +211,6 @@ pub static XE2: Platform = Platform {
     }),
     scoreboard: Some(Scoreboard { tokens: 16, max_tokens: 32, depths: [10, 10, 14, 18] }),
     is_fused: false,
-    narrows_to_any_byte: true,
     has_named_barriers: true,
     has_data_ports: false,
     has_lsc_offsets: true,

@@ -430,19 +430,14 @@ fn check_destination(platform: &Platform, alu: &Alu, count: usize) -> Result {
     let packs_halves = matches!(ty, Type::HF | Type::BF)
         && (stride == 2 || (stride == 1 && count <= platform.register_dwords() && start % 16 == 0));
     let execution = execution_bytes(alu);
-    let last_byte = if platform.narrows_to_any_byte { 3 } else { 1 };
     require(
         execution <= ty.bytes()
             || copies_bytes
             || packs_halves
             || (step == execution && start % execution == 0)
-<<<<<<< HEAD
             || (ty.bytes() == 1
                 && step >= execution
                 && start % execution <= platform.max_byte_offset),
-=======
-            || (ty.bytes() == 1 && step >= execution && start % execution <= last_byte),
->>>>>>> f4fdf3a (Accept the byte destinations that Intel's compiler uses on Xe2)
         "a narrower destination has the stride and alignment of the execution type",
     )
 }
