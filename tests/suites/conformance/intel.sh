@@ -15,6 +15,7 @@ g++ -fsanitize=undefined -fno-sanitize-recover=all -I"$TOOLS/dpcpp/include" test
 clang-15 -cc1 -triple spir -cl-std=CL2.0 -finclude-default-header -fdeclare-opencl-builtins -no-opaque-pointers \
     -emit-llvm-bc tests/suites/intel/unified_runtime.cl -o - | llvm-spirv-15 - -o "$BUILD/intel/32-bit.spv"
 need_python_clients openvino==2026.5.1
+need_dpnp
 
 status=0
 for DEVICE in "${DEVICES[@]}"; do
@@ -31,6 +32,7 @@ for DEVICE in "${DEVICES[@]}"; do
     done
     on_our_driver "${PYTEST[@]}" tests/suites/clients/test_openvino.py -k threads || status=1
     on_our_driver env ZEOLITE_AS_INTEL=1 "${PYTEST[@]}" tests/suites/clients/test_openvino.py -k onednn || status=1
+    on_our_driver "$TOOLS/dpnp/bin/python" tests/suites/intel/onemkl.py || status=1
     if [ "$(target)" = xe-hpg ]; then
         # Intel's driver 22.43 crashes when OpenVINO asks for the arguments of oneDNN's matmul.
         on_intels_driver "${PYTEST[@]}" tests/suites/clients/test_openvino.py -k 'onednn and convolution' || status=1
