@@ -28,6 +28,10 @@ pub fn evaluate(op: Op, ty: Type, from: Type, args: &[u64]) -> Option<u64> {
         Op::Cast(CastOp::Space) if args[0] != 0 => return None,
         Op::Cast(op) => cast(op, ty, from, args[0]),
         Op::PtrAdd => args[0].wrapping_add(args[1]),
+        Op::Scale => float_bits(ty, scale(float_value(ty, args[0]), float_value(ty, args[1]))),
+        Op::Exponent => float_bits(ty, significand_and_exponent(float_value(ty, args[0])).1),
+        Op::Significand => float_bits(ty, significand_and_exponent(float_value(ty, args[0])).0),
+        Op::Lookup(table) => table.0[args[0] as usize % table.0.len()],
         _ => return None,
     };
     Some(bits & ty.mask())
@@ -58,6 +62,39 @@ fn round_to_odd(value: f64) -> f32 {
     }
     let towards_zero = near.to_bits() - u32::from(f64::from(near).abs() > value.abs());
     f32::from_bits(towards_zero | 1)
+}
+
+/// For a normal result.
+fn two_to(exponent: f64) -> f64 {
+    f64::from_bits(((exponent + 1023.0) as u64) << 52)
+}
+
+fn significand_and_exponent(x: f64) -> (f64, f64) {
+    let (significand, exponent) = if x.is_normal() {
+        let exponent = (x.abs().to_bits() >> 52) as f64 - 1023.0;
+        (f64::from_bits(x.to_bits() << 12 >> 12 | 1f64.to_bits()), exponent)
+    } else if x.is_subnormal() {
+        let (significand, exponent) = significand_and_exponent(x * two_to(64.0));
+        (significand, exponent - 64.0)
+    } else {
+        (1.0, x.abs().log2())
+    };
+    (if x >= 0.0 { significand } else { f64::NAN }, exponent)
+}
+
+fn scale(a: f64, b: f64) -> f64 {
+    match (a.is_nan(), b.is_finite()) {
+        // An infinite exponent overrules a NaN.
+        (true, false) => b.exp2(),
+        (false, false) => a * b.exp2(),
+        _ if a == 0.0 || !a.is_finite() => a,
+        _ => {
+            let (significand, exponent) = significand_and_exponent(a.abs());
+            let total = (exponent + b.floor()).clamp(-2000.0, 2000.0);
+            let half = (total / 2.0).floor();
+            (significand * two_to(half) * two_to(total - half)).copysign(a)
+        }
+    }
 }
 
 fn sign_bit(ty: Type) -> u64 {

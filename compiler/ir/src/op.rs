@@ -32,6 +32,16 @@ pub enum Op {
     /// `[generic pointer]`: whether it points into private, local or global memory.
     InSpace(Space),
 
+    /// `[a, b]`: `a * 2^floor(b)`, rounded once. Like the next three, it is for `F32` and `F64` with
+    /// AVX-512 only, and treats special values as that instruction does.
+    Scale,
+    /// `[a]`: `floor(log2 |a|)`.
+    Exponent,
+    /// `[a]`: `a` scaled to lie from 1 up to 2. That is 1 for zeros and infinity, and NaN below zero.
+    Significand,
+    /// `[integer of the result's size]`: the entry that its low bits number.
+    Lookup(&'static Table),
+
     /// `[address]`
     Load(Access),
     /// `[address, value]`
@@ -115,6 +125,7 @@ impl Op {
         self.is_leaf()
             || matches!(self, Builtin(_) | Unary(_) | Binary(_) | Fma | Compare(_) | Select)
             || matches!(self, Cast(_) | PtrAdd | InSpace(_) | AnyLane | Uninitialised(_))
+            || matches!(self, Scale | Exponent | Significand | Lookup(_))
             || matches!(self, Matrix(op) if !op.is_collective())
             || self == Warp(WarpOp::Thread)
     }
@@ -143,6 +154,15 @@ impl Op {
             _ => false,
         }
     }
+}
+
+/// The bits of floats that fill [`Table::BYTES`].
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Table(pub &'static [u64]);
+
+impl Table {
+    /// Two vector registers.
+    pub const BYTES: usize = 128;
 }
 
 /// What is known of a called function and of all that it calls. The default is nothing.
@@ -240,6 +260,7 @@ pub enum UnOp {
     /// `F32`, within a few ulp where operand and result are normal numbers. On every device.
     ApproxRecip,
     /// As `ApproxRecip`. With [`FloatFlags::approximate`], on NVIDIA GPUs only, for any operand.
+    /// Without [`FloatFlags::relaxed`] the CPU's is within 1.5 ulp, and with AVX-512 for any operand.
     ApproxRsqrt,
     /// `F32`, as the hardware gives it; this and the next three exist on GPUs only.
     ApproxExp2,

@@ -10,11 +10,19 @@ impl Op {
         let writes = |access: Access, to: Space| {
             ty == Void && access.align.is_power_of_two() && !to.is_read_only()
         };
+        let is_single_or_double = matches!(ty, Type::F32 | Type::F64);
         match (self, args) {
             (Op::Builtin(builtin), []) => ty == builtin.ty() && builtin_exists(builtin),
             (Op::Unary(op), &[a]) => a == ty && op.accepts(ty),
             (Op::Binary(op), &[a, b]) => a == ty && b == ty && op.accepts(ty),
             (Op::Fma, &[a, b, c]) => ty.is_float() && [a, b, c] == [ty; 3],
+            (Op::Scale, &[a, b]) => is_single_or_double && [a, b] == [ty; 2],
+            (Op::Exponent | Op::Significand, &[a]) => is_single_or_double && a == ty,
+            (Op::Lookup(table), &[index]) => {
+                is_single_or_double
+                    && index == ty.to_int()
+                    && table.0.len() * ty.bytes() as usize == Table::BYTES
+            }
             (Op::Compare(cond), &[a, b]) => ty == Bool && a == b && cond.accepts(a),
             (Op::Select, &[Bool, a, b]) => a == ty && b == ty,
             (Op::Cast(op), &[from]) => op.accepts(ty, from),

@@ -1,6 +1,10 @@
 #!/bin/sh
-# Rewrites src/coefficients.rs. Needs Sollya (Debian's `sollya`).
+# Rewrites src/coefficients.rs and src/cpu_coefficients.rs. Needs Sollya (Debian's `sollya`).
 set -eu
 cd "$(dirname "$0")"
-fitted=$(sollya --warnonstderr coefficients.sollya)
-printf '%s\n' "$fitted" | rustfmt --edition 2024 >../src/coefficients.rs
+fit() {
+    fitted=$(sollya --warnonstderr "$1.sollya")
+    printf '%s\n' "$fitted" | rustfmt --edition 2024 >"../src/$2.rs"
+}
+fit coefficients coefficients
+fit cpu cpu_coefficients

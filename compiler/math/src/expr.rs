@@ -127,6 +127,12 @@ impl<'a> Val<'a> {
         self.emit(|b| b.binary(op, self.value, other.value))
     }
 
+    /// An operation on this value and `others` that gives a `ty`.
+    pub fn apply(self, op: Op, ty: Type, others: &[Self]) -> Self {
+        let args: Vec<_> = [self].iter().chain(others).map(|arg| arg.value).collect();
+        self.emit(|b| b.inst(op, ty, &args))
+    }
+
     pub fn compare(self, cond: Cond, other: impl Operand<'a>) -> Self {
         let other = self.lit(other);
         debug_assert_eq!(self.ty(), other.ty());

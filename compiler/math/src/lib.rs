@@ -5,6 +5,8 @@
 //! |---|---|
 //! | `std.NAME.TYPE[.relaxed]` | A scalar function of OpenCL.std. Pointer outputs are further results |
 //! | `std.NAME.TYPE.WIDTH[.relaxed]` | A geometric function, with vectors as their components |
+//! | `std.sin.TYPE.paired`, `std.cos.TYPE.paired` | For a caller that wants both of one angle |
+//! | `std.pow.TYPE.halves.N`, `std.pown.TYPE.halves.N` | For a caller whose exponent is N/2 |
 //! | `convert.FROM.TO[.sat][.rte\|.rtz\|.rtp\|.rtn]` | Between `s8` to `u64`, `f16` to `f64` and `bf16` |
 //! | `image.read.SHAPE.COLOUR.COORDINATE` | (image, sampler, coordinates) to four components |
 //! | `image.sample.SHAPE.COLOUR.COORDINATE` | The same, of an image that the kernel cannot write |
@@ -12,12 +14,14 @@
 //! | `image.block_read.TYPE`, `image.block_write.TYPE` | Raw bits at (image, byte column, row) |
 //!
 //! The code is inlined and then widened across work-items, so ordinary arguments take no branch
-//! and read no table. It relies on each operation being rounded as written.
+//! and read no table from memory. It relies on each operation being rounded as written.
 #![forbid(unsafe_code)]
 
+mod calls;
 mod coefficients;
 mod control;
 mod convert;
+mod cpu_coefficients;
 mod expr;
 mod float;
 mod geometric;
@@ -25,6 +29,8 @@ mod image;
 mod integer;
 mod numbers;
 mod wide;
+
+pub use calls::specialize_calls;
 
 use expr::{Generator, Val};
 use zeolite_abi::{ImageClass, Target};
@@ -75,6 +81,12 @@ fn generate<'a>(name: &str, args: &[Val<'a>]) -> Option<Vec<Val<'a>>> {
         (["std", _, ty, ..], _) if parse_type(ty)? != first.ty() => None,
         (["std", name, _], _) if first.ty().is_int() => Some(vec![integer::generate(name, args)?]),
         (["std", name, _], _) => float::generate(name, args, strict.is_some()),
+        (["std", name, _, float::PAIRED], &[x]) if x.ty().is_float() => {
+            Some(vec![float::of_pair(name, x)?])
+        }
+        (["std", "pow" | "pown", _, "halves", halves], &[x, _]) if x.ty().is_float() => {
+            Some(vec![float::by_multiplying(x, halves.parse().ok()?)?])
+        }
         (["std", name, _, width], _) if first.ty().is_float() => {
             geometric::generate(name, width.parse().ok()?, args)
         }

@@ -2,8 +2,8 @@
 
 use crate::expr::{Operand, Val};
 use crate::wide::Wide;
-use zeolite_abi::Target;
-use zeolite_ir::{BinOp, Cond, Type, UnOp};
+use zeolite_abi::{CpuIsa, CpuTarget, Target};
+use zeolite_ir::{BinOp, Cond, Op, Table, Type, UnOp};
 
 pub const INFINITY: f64 = f64::INFINITY;
 pub const NAN: f64 = f64::NAN;
@@ -12,6 +12,12 @@ pub const NAN: f64 = f64::NAN;
 pub struct Numbers {
     pub single: &'static [u32],
     pub double: &'static [u64],
+}
+
+/// A table for each precision.
+pub struct Tables {
+    pub single: Table,
+    pub double: Table,
 }
 
 pub fn two_to(exponent: i32) -> f64 {
@@ -27,9 +33,18 @@ impl<'a> Val<'a> {
         if self.is_single() { single } else { double }
     }
 
+    pub fn is_on_cpu(self) -> bool {
+        matches!(self.target(), Target::Cpu(_))
+    }
+
+    /// Whether the device has [`Op::Scale`], [`Op::Lookup`] and their kin.
+    pub fn has_tables(self) -> bool {
+        matches!(self.target(), Target::Cpu(CpuTarget { isa: CpuIsa::Avx512, .. }))
+    }
+
     /// Whether the device has instructions for this type's exponentials, logarithms and sines.
     pub fn has_transcendentals(self) -> bool {
-        self.is_single() && !matches!(self.target(), Target::Cpu(_))
+        self.is_single() && !self.is_on_cpu()
     }
 
     /// Whether those instructions also have documented errors, of about 2 ulp.
@@ -73,6 +88,11 @@ impl<'a> Val<'a> {
     /// Whether this is negative, a NaN, or not in `low..high`, by one comparison.
     pub fn is_outside(self, low: f64, high: f64) -> Self {
         let (low, high) = (self.lit(low).bits(), self.lit(high).bits());
+        if self.is_on_cpu() && !self.has_tables() {
+            // AVX2 compares only signed integers.
+            let low = low ^ self.lit(-0.0).bits();
+            return (high - low - 1).lt(self.bits() - low);
+        }
         (high - low).compare(Cond::ULe, self.bits() - low)
     }
 
@@ -114,6 +134,27 @@ impl<'a> Val<'a> {
     /// The power of two whose exponent field is the low bits of this integer.
     pub fn power_of_two(self) -> Self {
         (self << self.as_float().fraction_bits()).as_float()
+    }
+
+    /// The product with two to the low bits of an integer, where both numbers are normal.
+    pub fn times_power_of_two(self, exponent: Self) -> Self {
+        (self.bits() + exponent.power_of_two().bits()).as_float()
+    }
+
+    /// `self * 2^floor(n)`
+    pub fn scale(self, n: Self) -> Self {
+        self.apply(Op::Scale, self.ty(), &[n])
+    }
+
+    /// The entries of a table in this precision.
+    pub fn table_size(self) -> f64 {
+        (Table::BYTES / self.ty().bytes() as usize) as f64
+    }
+
+    /// The entry that the low bits of this float number.
+    pub fn entry_of(self, tables: &'static Tables) -> Self {
+        let table = self.by_precision(&tables.single, &tables.double);
+        self.bits().apply(Op::Lookup(table), self.ty(), &[])
     }
 
     /// `1 / self`, within a few ulp where both are normal numbers.
@@ -169,9 +210,12 @@ impl<'a> Val<'a> {
     }
 
     pub fn polynomial(self, coefficients: &Numbers) -> Self {
-        let coefficients = self.numbers(coefficients);
-        if coefficients.len() < 10 || !matches!(self.target(), Target::Cpu(_)) {
-            return self.horner(&coefficients);
+        self.polynomial_of(&self.numbers(coefficients))
+    }
+
+    pub fn polynomial_of(self, coefficients: &[Self]) -> Self {
+        if coefficients.len() < 10 || !self.is_on_cpu() {
+            return self.horner(coefficients);
         }
         // One long chain would leave a CPU waiting on latency, so the high terms form two. The
         // low terms decide the rounding error, and stay in order.

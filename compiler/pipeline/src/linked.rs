@@ -44,6 +44,7 @@ impl Linked {
             (0..).zip(&program.units).map(read).collect::<Result<_, _>>()
         })?;
         let mut module = passes::link(units)?;
+        zeolite_math::specialize_calls(&mut module, program.target);
         zeolite_math::provide_for(&mut module, program.target, images);
         let calls_indirectly = passes::define_indirect_calls(&mut module)?;
         passes::lower_recursion(&mut module, zeolite_settings::get().stack_bytes(program.target));

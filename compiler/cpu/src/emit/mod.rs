@@ -12,6 +12,7 @@ mod division;
 mod elementwise;
 mod estimates;
 mod gather;
+mod float_parts;
 mod lanes;
 mod linear;
 mod masks;

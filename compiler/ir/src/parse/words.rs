@@ -30,6 +30,7 @@ fn simple_ops() -> impl Iterator<Item = Op> {
     [Fma, Select, PtrAdd, Shuffle, Ballot, GroupBroadcast, AnyLane, SetMask]
         .into_iter()
         .chain([Decides, KeepAlive, Check])
+        .chain([Scale, Exponent, Significand])
         .chain(crate::Builtin::all().map(Builtin))
         .chain(UnOp::ALL.iter().copied().map(Unary))
         .chain(BinOp::ALL.iter().copied().map(Binary))
@@ -45,6 +46,11 @@ fn compound_op(parts: &[&str]) -> Option<Op> {
         ["store", ref rest @ ..] => Op::Store(access(rest)?),
         ["copy", ref rest @ ..] => Op::Copy(access(rest)?),
         ["fill", ref rest @ ..] => Op::Fill(access(rest)?),
+        // Only tests read text, so the tables may stay.
+        ["lookup", "table", ref entries @ ..] => {
+            let entries: Option<Vec<u64>> = entries.iter().map(|text| text.parse().ok()).collect();
+            Op::Lookup(Box::leak(Box::new(crate::Table(entries?.leak()))))
+        }
         ["intrinsic", number] => Op::Intrinsic(number.parse().ok()?),
         ["texture", kind, channel] => {
             Op::Texture(find(kind, ImageKind::ALL)?, channel.parse().ok()?)

@@ -1,7 +1,9 @@
 //! Logarithms and inverse hyperbolic functions, from `x = 2^e (1 + f)` with a small `f`.
 
+use super::by_table;
 use super::parts::{normalized, signed_exponent};
 use crate::coefficients::{LN_2, LOG, LOG_WIDE, LOG2_E, LOG10_2, LOG10_E, TWELFTH};
+use crate::cpu_coefficients::LOG_SHORT;
 use crate::expr::Val;
 use crate::numbers::{INFINITY, NAN, two_to};
 use crate::wide::Wide;
@@ -36,6 +38,12 @@ fn split(x: Val) -> [Val; 2] {
     x.is_outside(x.smallest_normal(), INFINITY).rarely(split_normal(x), || split_any(x))
 }
 
+/// `[f, e]` of `|x|`, and whether `x` is anything but a positive normal number.
+pub fn split_magnitude(x: Val) -> ([Val; 2], Val) {
+    let unusual = x.is_outside(x.smallest_normal(), INFINITY);
+    (unusual.rarely(split_normal(x), || split_any(x.abs())), unusual)
+}
+
 /// Two factors whose product is `ln(1 + f) - f`.
 fn excess(f: Val) -> (Val, Val) {
     if f.is_single() {
@@ -53,7 +61,14 @@ fn natural<'a>([f, e]: [Val<'a>; 2]) -> Val<'a> {
 }
 
 pub fn log(x: Val) -> Val {
-    natural(split(x))
+    if x.has_tables() {
+        return by_table::log(x);
+    }
+    let [f, e] = split(x);
+    if x.is_on_cpu() && x.is_single() {
+        return e.fma(consts::LN_2, (f * f).fma(f.polynomial(&LOG_SHORT), f));
+    }
+    natural([f, e])
 }
 
 /// `ln(1 + f) * factor + small`
@@ -63,6 +78,9 @@ fn rebased<'a>(f: Val<'a>, factor: Wide<'a>, small: Val<'a>) -> Val<'a> {
 }
 
 pub fn log2(x: Val) -> Val {
+    if x.has_tables() {
+        return by_table::log2(x);
+    }
     let [f, e] = split(x);
     e + rebased(f, x.wide_constant(&LOG2_E), x.lit(0.0))
 }

@@ -1,6 +1,8 @@
 //! The math and common functions, by name.
 
 mod arc;
+mod by_table;
+mod cpu_power;
 mod exp;
 mod log;
 mod native;
@@ -10,9 +12,11 @@ mod remainder;
 mod special;
 mod trig;
 
+pub use cpu_power::{HALF_STEPS, by_multiplying};
 pub use native::APPROXIMATE;
 pub use parts::nan;
 pub use power::rsqrt;
+pub use trig::{PAIRED, of_pair};
 
 use crate::coefficients::INVERSE_PI;
 use crate::convert::round_to_odd;

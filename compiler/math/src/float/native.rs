@@ -1,9 +1,11 @@
 //! Single precision with speed before accuracy: `native_*`, and relaxed math.
 
-use super::{exp, log, power};
-use crate::coefficients::{EXP2, PI, SIN_HALF_TURN};
+use super::{by_table, exp, log, power};
+use crate::coefficients::{PI, SIN_HALF_TURN};
+use crate::cpu_coefficients::EXP2_SHORT;
 use crate::expr::Val;
 use std::f64::consts;
+use zeolite_abi::{CpuIsa, CpuTarget, CpuVendor, Target};
 use zeolite_ir::{FloatFlags, UnOp};
 
 /// A division or square root may be about 3 ulp out.
@@ -25,10 +27,16 @@ pub fn native<'a>(name: &str, args: &[Val<'a>]) -> Option<Val<'a>> {
         ("log2", &[x]) => log2(x),
         ("log10", &[x]) => log2(x) * consts::LOG10_2,
         ("powr", &[x, y]) => powr(x, y),
+        ("divide", &[x, y]) if has_slow_divider(x) => x * y.unary(UnOp::ApproxRecip),
+        ("recip", &[x]) if has_slow_divider(x) => x.unary(UnOp::ApproxRecip),
+        ("sqrt", &[x]) if has_slow_divider(x) => {
+            let root = x * quick_rsqrt(x);
+            root.except(root.is_nan() & x.ge(0.0), x)
+        }
         ("divide", &[x, y]) => (x / y).allowing(RELAXED),
         ("recip", &[x]) => (1.0 / x).allowing(RELAXED),
         ("sqrt", &[x]) => x.sqrt().allowing(RELAXED),
-        ("rsqrt", &[x]) => x.unary(UnOp::ApproxRsqrt),
+        ("rsqrt", &[x]) => quick_rsqrt(x),
         _ => return None,
     })
 }
@@ -38,7 +46,8 @@ pub fn relaxed<'a>(name: &str, args: &[Val<'a>]) -> Option<Vec<Val<'a>>> {
     let on_gpu = args.first()?.has_transcendentals();
     let result = match (name, args) {
         ("sincos", &[x]) => return Some(vec![sin(x), cos(x)]),
-        ("sin" | "cos" | "tan" | "sqrt" | "rsqrt", _) => native(name, args)?,
+        ("sqrt", &[x]) => x.sqrt().allowing(RELAXED),
+        ("sin" | "cos" | "tan" | "rsqrt", _) => native(name, args)?,
         ("exp" | "exp2" | "exp10" | "log" | "log2" | "log10", _) if on_gpu => native(name, args)?,
         ("powr", &[x, y]) => whole_range_powr(x, y),
         ("pow", &[x, y]) => {
@@ -50,15 +59,27 @@ pub fn relaxed<'a>(name: &str, args: &[Val<'a>]) -> Option<Vec<Val<'a>>> {
     Some(vec![result])
 }
 
+/// Intel's cores divide a register of AVX-512 in the time of twenty other instructions.
+fn has_slow_divider(x: Val) -> bool {
+    x.target() == Target::Cpu(CpuTarget { isa: CpuIsa::Avx512, vendor: CpuVendor::Intel })
+}
+
+pub fn quick_rsqrt(x: Val) -> Val {
+    x.unary(UnOp::ApproxRsqrt).allowing(FloatFlags { relaxed: x.is_on_cpu(), ..Default::default() })
+}
+
 /// Results within half an octave of either end of the normal range go to zero or infinity.
 fn exp2(x: Val) -> Val {
     if x.has_transcendentals() {
         return x.unary(UnOp::ApproxExp2);
     }
+    if x.has_tables() {
+        return by_table::exp2(x);
+    }
     let x = x.at_least(-127.0).at_most(128.0);
     let (n, exponent) = x.nearest_multiple(1.0, x.exponent_bias());
     let r = x - n;
-    r.polynomial(&EXP2).fma(r, 1.0) * exponent.power_of_two()
+    r.polynomial(&EXP2_SHORT).fma(r, 1.0) * exponent.power_of_two()
 }
 
 fn log2(x: Val) -> Val {

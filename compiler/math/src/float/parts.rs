@@ -49,7 +49,8 @@ pub fn ldexp<'a>(x: Val<'a>, n: Val<'a>) -> Val<'a> {
     let bias = x.exponent_bias();
     let reach = bias + 2 * x.fraction_bits();
     let total = (exponent + n.clamp(-4 * bias, 4 * bias)).clamp(-reach, reach);
-    Scaled { fraction, exponent: (total + 2 * bias).to(x.ty().to_int()) }.value()
+    let exponent = (total + 2 * bias).to(x.ty().to_int());
+    Scaled { fraction, exponent, n: total.to(x.ty()) }.value()
 }
 
 pub fn modf(x: Val) -> [Val; 2] {

@@ -1,7 +1,9 @@
 //! Powers and roots.
 
+use super::cpu_power;
 use super::exp::exp_wide;
 use super::log::{log_wide, split_positive};
+use super::native::quick_rsqrt;
 use crate::coefficients::INVERSE_CBRT;
 use crate::expr::Val;
 use crate::numbers::{INFINITY, NAN, two_to};
@@ -31,21 +33,31 @@ pub fn or_square<'a>(x: Val<'a>, is_square: Val<'a>, general: Val<'a>) -> Val<'a
     general.except(is_square, x * x)
 }
 
+/// As [`cpu_power::power`], on any device. `base` is `x`, or its magnitude if that is needed.
+fn power<'a>(
+    [x, base]: [Val<'a>; 2],
+    y: Val<'a>,
+    special: impl FnOnce(Val<'a>) -> Val<'a>,
+) -> Val<'a> {
+    if x.is_on_cpu() {
+        return cpu_power::power(x, y, special);
+    }
+    let ordinary = exp_wide(log_wide(base) * y).value();
+    (!(is_positive_finite(x) & y.is_finite())).rarely([ordinary], || [special(ordinary)])[0]
+}
+
 pub fn pow<'a>(x: Val<'a>, y: Val<'a>) -> Val<'a> {
     let a = x.abs();
-    let ordinary = exp_wide(log_wide(a) * y).value();
-    let [power] = (!(is_positive_finite(x) & y.is_finite())).rarely([ordinary], || {
+    let power = power([x, a], y, |ordinary| {
         let magnitude = with_limits(x, y, ordinary).except(a.eq(1.0), 1.0);
         let no_real_root = is_positive_finite(-x) & y.trunc().ne(y);
-        [with_sign(x, y, magnitude).except(no_real_root, NAN).except(y.eq(0.0), 1.0)]
+        with_sign(x, y, magnitude).except(no_real_root, NAN).except(y.eq(0.0), 1.0)
     });
     or_square(x, y.eq(2.0), power)
 }
 
 pub fn powr<'a>(x: Val<'a>, y: Val<'a>) -> Val<'a> {
-    let ordinary = exp_wide(log_wide(x) * y).value();
-    let special = !(is_positive_finite(x) & y.is_finite());
-    special.rarely([ordinary], || [with_limits(x, y, ordinary).except(x.lt(0.0), NAN)])[0]
+    power([x, x], y, |ordinary| with_limits(x, y, ordinary).except(x.lt(0.0), NAN))
 }
 
 /// `|x|^y` with the sign that an odd `n` gives it.
@@ -102,7 +114,10 @@ pub fn cbrt(x: Val) -> Val {
 
 /// `1 / √x`, for `x` in the normal range of single precision.
 fn rsqrt_moderate(x: Val) -> Val {
-    let guess = x.to(Type::F32).unary(UnOp::ApproxRsqrt).to(x.ty());
+    if x.is_on_cpu() && x.is_single() {
+        return x.unary(UnOp::ApproxRsqrt);
+    }
+    let guess = quick_rsqrt(x.to(Type::F32)).to(x.ty());
     if x.has_precise_transcendentals() {
         return guess;
     }
@@ -120,6 +135,9 @@ pub fn rsqrt(x: Val) -> Val {
     };
     if x.has_precise_transcendentals() {
         return rescaled(rsqrt_moderate);
+    }
+    if x.has_tables() && x.is_single() {
+        return rsqrt_moderate(x);
     }
     // Were the rare path to take the root of `x` itself, LLVM would use that for the estimate too.
     let unusual = x.is_outside(two_to(-126), two_to(127));

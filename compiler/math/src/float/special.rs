@@ -1,16 +1,20 @@
 //! The error and gamma functions.
 
-use super::exp::{Scaled, exp_moderate, exp_wide};
+use super::by_table;
+use super::exp::{Scaled, exp_moderate, exp_wide, exp_wide_within};
 use super::log::{log, log_wide};
 use super::trig::sinpi;
 use crate::coefficients::{ERF_LARGE, ERF_SMALL, ERFC, INVERSE_PI, LOG_GAMMA, STIRLING_OFFSET};
 use crate::control::repeat;
 use crate::expr::Val;
-use crate::numbers::{INFINITY, NAN};
+use crate::numbers::{INFINITY, NAN, two_to};
 use crate::wide::Wide;
 use zeolite_ir::Type;
 
 pub fn erf(x: Val) -> Val {
+    if x.has_tables() && x.is_single() {
+        return by_table::erf(x);
+    }
     let a = x.abs().at_most(x.by_precision(4.0, 6.0));
     let small = a.fma((a * a).polynomial(&ERF_SMALL), a);
     let large = 1.0 - exp_moderate((a - 1.0).polynomial(&ERF_LARGE));
@@ -21,8 +25,16 @@ pub fn erfc(x: Val) -> Val {
     let a = x.abs().at_most(x.by_precision(10.5, 28.0));
     let centre = x.by_precision(2.0, 4.0);
     let sum = a + centre;
-    let factor = (a - centre).over(sum).polynomial(&ERFC).over(sum);
-    let gaussian = exp_wide(Wide::product(a, -a));
+    let (factor, gaussian) = if x.is_on_cpu() {
+        // One division serves twice. The variable is half of the fitted one.
+        let inverse = 1.0 / sum;
+        let doubled = (0..).zip(x.numbers(&ERFC)).map(|(degree, term)| term * two_to(degree));
+        let series = a.fma(inverse, -0.5).polynomial_of(&doubled.collect::<Vec<_>>());
+        (series * inverse, exp_wide_within(Wide::product(a, -a)))
+    } else {
+        let factor = (a - centre).over(sum).polynomial(&ERFC).over(sum);
+        (factor, exp_wide(Wide::product(a, -a)))
+    };
     let tail = Scaled { fraction: gaussian.fraction * factor, ..gaussian }.value();
     tail.except(x.lt(0.0), 2.0 - tail).except(a.lt(x.epsilon() / 8.0), 1.0)
 }

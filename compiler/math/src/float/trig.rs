@@ -2,12 +2,16 @@
 
 use crate::coefficients::{COS, HALF_PI, PI, SIN, TAN, TWO_OVER_PI};
 use crate::control::repeat;
+use crate::cpu_coefficients::{POSITIVE_PI, SIN_QUADRANT};
 use crate::expr::Val;
 use crate::numbers::{INFINITY, two_to};
 use crate::wide::Wide;
 use std::f64::consts;
 use zeolite_abi::{CpuIsa, CpuTarget, Target};
 use zeolite_ir::Type;
+
+/// The suffix for a sine or cosine whose caller also wants the other.
+pub const PAIRED: &str = "paired";
 
 /// A positive angle, as quarter turns and at most π/4 more or less.
 #[derive(Clone, Copy)]
@@ -23,7 +27,7 @@ impl<'a> Angle<'a> {
     fn apply<const N: usize>(a: Val<'a>, function: fn(Self) -> [Val<'a>; N]) -> [Val<'a>; N] {
         let (n, quadrant) = a.nearest_multiple(consts::FRAC_2_PI, 0);
         let common = function(Self { quadrant, rest: a.minus_multiple(n, &HALF_PI, 3) });
-        a.gt(two_to(a.by_precision(17, 40))).rarely(common, || function(reduce_huge(a)))
+        is_huge(a).rarely(common, || function(reduce_huge(a)))
     }
 
     fn of_half_turns(a: Val<'a>) -> Self {
@@ -66,6 +70,11 @@ impl<'a> Angle<'a> {
     }
 }
 
+/// Whether three parts of π are too few to reduce this positive angle.
+fn is_huge(a: Val) -> Val {
+    a.gt(two_to(a.by_precision(17, 40)))
+}
+
 /// Payne and Hanek's reduction: multiplies by 2/π one digit at a time, exactly, and drops whole
 /// turns as they appear. The rest of infinity is NaN.
 fn reduce_huge(a: Val) -> Angle {
@@ -103,12 +112,53 @@ pub fn sincos(x: Val) -> [Val; 2] {
     [sin.flip_sign(x.bits()), cos]
 }
 
-pub fn sin(x: Val) -> Val {
+fn sin_by_octant(x: Val) -> Val {
     Angle::apply(x.abs(), |angle| [angle.sine()])[0].flip_sign(x.bits())
 }
 
-pub fn cos(x: Val) -> Val {
+fn cos_by_octant(x: Val) -> Val {
     Angle::apply(x.abs(), |angle| [angle.cosine()])[0]
+}
+
+/// The function of this name, in the form that shares most of its work with the other.
+pub fn of_pair<'a>(name: &str, x: Val<'a>) -> Option<Val<'a>> {
+    match name {
+        "sin" => Some(sin_by_octant(x)),
+        "cos" => Some(cos_by_octant(x)),
+        _ => None,
+    }
+}
+
+/// The sine of at most π/2, negated where `parity` is odd. Vector lanes would work out the
+/// polynomials of both octants, and this one is shorter than the two.
+fn sine_of_quadrant<'a>(r: Val<'a>, parity: Val<'a>) -> Val<'a> {
+    let (square, r) = (r * r, r.flip_sign(parity << (r.ty().bits() - 1)));
+    // In one chain, the rounding errors would let the result exceed 1.
+    let terms = r.numbers(&SIN_QUADRANT);
+    square.fma(terms[0], square * square * square.horner(&terms[1..])).fma(r, r)
+}
+
+pub fn sin(x: Val) -> Val {
+    if !x.is_on_cpu() {
+        return sin_by_octant(x);
+    }
+    let (n, parity) = x.nearest_multiple(consts::FRAC_1_PI, 0);
+    // A negative part would turn -0 into +0.
+    let common = sine_of_quadrant(x.minus_multiple(n, &POSITIVE_PI, 3), parity);
+    is_huge(x.abs()).rarely([common], || [reduce_huge(x.abs()).sine().flip_sign(x.bits())])[0]
+}
+
+pub fn cos(x: Val) -> Val {
+    if !x.is_on_cpu() {
+        return cos_by_octant(x);
+    }
+    // Halves fit below this power of two, and only integers from it on.
+    let (a, whole) = (x.abs(), 1.0 / x.epsilon());
+    let shifted = a.fma(consts::FRAC_1_PI, whole - 0.5).at_least(whole);
+    let minus_zero_crossing = (whole - 0.5) - shifted;
+    let r = (-a).minus_multiple(minus_zero_crossing, &PI, 3);
+    let common = sine_of_quadrant(r, shifted.bits());
+    is_huge(a).rarely([common], || [reduce_huge(a).cosine()])[0]
 }
 
 pub fn tan(x: Val) -> Val {

@@ -1,4 +1,4 @@
-use crate::{CPU, Provided, type_name};
+use crate::{AVX512, CPU, Provided, type_name};
 use zeolite_abi::Target;
 use zeolite_accuracy::{Function, Kind, fast_functions, functions};
 use zeolite_ir::Type;
@@ -39,6 +39,12 @@ fn double_precision_is_within_bounds() {
 }
 
 #[test]
+fn avx512_forms_are_within_bounds() {
+    check(AVX512, Type::F32, functions().into_iter().chain(fast_functions()).collect());
+    check(AVX512, Type::F64, functions());
+}
+
+#[test]
 fn gpu_forms_are_within_bounds() {
     let all = functions().into_iter().chain(fast_functions()).collect();
     check(Target::nvidia(90), Type::F32, all);
@@ -46,13 +52,13 @@ fn gpu_forms_are_within_bounds() {
 
 /// Checks cases of arguments and an exact result, in single and double precision.
 fn gives(name: &str, cases: &[(Vec<f64>, f64)]) {
-    for ty in [Type::F32, Type::F64] {
+    for (target, ty) in [CPU, AVX512].into_iter().flat_map(|t| [(t, Type::F32), (t, Type::F64)]) {
         let name = format!("std.{name}.{}", type_name(ty));
-        let provided = Provided::new(CPU, &name, &vec![ty; cases[0].0.len()], &[ty]);
+        let provided = Provided::new(target, &name, &vec![ty; cases[0].0.len()], &[ty]);
         for (args, expected) in cases {
             let row = args.iter().map(|&x| float_bits(ty, x)).collect();
             let got = float_value(ty, provided.run(&[row])[0][0]);
-            assert_eq!(got.to_bits(), expected.to_bits(), "{name}{args:?} = {got}");
+            assert_eq!(got.to_bits(), expected.to_bits(), "{target:?}: {name}{args:?} = {got}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The library's functions, run by the interpreter.
 
+mod calls;
 mod conversions;
 mod floats;
 mod geometry;
@@ -11,6 +12,7 @@ use zeolite_ir::{EntityRef, Func, FuncData, Function, Linkage, Module, Type};
 use zeolite_oracle::Interpreter;
 
 const CPU: Target = Target::Cpu(CpuTarget { isa: CpuIsa::Avx2, vendor: CpuVendor::Other });
+const AVX512: Target = Target::Cpu(CpuTarget { isa: CpuIsa::Avx512, vendor: CpuVendor::Intel });
 
 fn import(module: &mut Module, name: &str, params: &[Type], results: &[Type]) -> Func {
     let body = Function::new(params, results);

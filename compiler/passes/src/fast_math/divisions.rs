@@ -30,7 +30,7 @@ pub fn multiply_instead(f: &mut Function, on_gpu: bool, has_full_rsqrt: bool) {
                 b.flags = b.f.values[inst].flags;
                 let is_reused = divisions[divisor] > 1 || levels[divisor] < levels[inst].min(depth);
                 let shares = b.flags.relaxed && is_reused && b.f.as_const(dividend).is_none();
-                let factor = inverse_root(&mut b, divisor, has_full_rsqrt)
+                let factor = inverse_root(&mut b, divisor, on_gpu, has_full_rsqrt)
                     .or_else(|| inverse_constant(&mut b, divisor).filter(|_| on_gpu))
                     .or_else(|| shares.then(|| inverse(&mut b, divisor)));
                 if let Some(factor) = factor {
@@ -49,14 +49,19 @@ fn inverse(b: &mut Builder, divisor: Value) -> Value {
 }
 
 /// Its error is less than a division and a root may have together.
-fn inverse_root(b: &mut Builder, divisor: Value, has_full_rsqrt: bool) -> Option<Value> {
+fn inverse_root(
+    b: &mut Builder,
+    divisor: Value,
+    on_gpu: bool,
+    has_full_rsqrt: bool,
+) -> Option<Value> {
     let root = &b.f.values[divisor];
     let (Op::Unary(UnOp::Sqrt), Type::F32, &[square]) = (root.op, root.ty, &root.args[..]) else {
         return None;
     };
     let relaxed = root.flags.relaxed && b.flags.relaxed;
     let is_rough = |flags: FloatFlags| flags.approximate || flags.relaxed;
-    let flags = FloatFlags { approximate: !relaxed, ..FloatFlags::default() };
+    let flags = FloatFlags { approximate: !relaxed, relaxed: !on_gpu, contract: false };
     let estimate = Inst { flags, ..Inst::new(Op::Unary(UnOp::ApproxRsqrt), Type::F32, &[square]) };
     (relaxed || has_full_rsqrt && is_rough(root.flags) && is_rough(b.flags))
         .then(|| b.append(estimate))
