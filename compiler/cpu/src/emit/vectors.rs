@@ -93,8 +93,7 @@ impl Emitter<'_> {
                     e.w.call_void("x86.avx2.maskstore.d.256", &[at, words, part]);
                 }
             } else if e.can_mask(values.ty) {
-                let mask = e.hide_from_truncating_store(mask, values.ty);
-                e.w.call_void("masked.store", &[values, start, mask]);
+                e.masked_store(start, values, mask);
             } else {
                 e.for_each_lane(mask, &[values], None, |e, lane, value| {
                     let address = e.w.index(start, lane, values.ty.elem_bytes());
@@ -109,6 +108,23 @@ impl Emitter<'_> {
         // AVX2's masked store takes dozens of cycles on AMD's processors.
         let full = self.is_full(mask);
         self.mostly_do(full, |e| e.w.store(start, values, 1), masked);
+    }
+
+    /// With AVX-512, LLVM would take a mask of 24 or 48 lanes apart bit by bit.
+    fn masked_store(&mut self, start: Operand, values: Operand, mask: Operand) {
+        let ty = values.ty;
+        let piece = (1 << ty.lanes.trailing_zeros()).min(64);
+        let piece = if self.isa == CpuIsa::Avx512 && piece >= 8 { piece } else { ty.lanes };
+        for first in (0..ty.lanes).step_by(piece as usize) {
+            let at = self.w.index(start, Ty::I32.constant(first.into()), ty.elem_bytes());
+            let part = |whole| match piece == ty.lanes {
+                true => whole,
+                false => self.w.permute(whole, first..first + piece),
+            };
+            let [values, mask] = [values, mask].map(part);
+            let mask = self.hide_from_truncating_store(mask, values.ty);
+            self.w.call_void("masked.store", &[values, at, mask]);
+        }
     }
 
     /// LLVM 22 joins a truncation to a masked store, and forgets it again if the mask turns out to
