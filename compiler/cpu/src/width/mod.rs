@@ -38,6 +38,10 @@ const GATHER_CYCLES: u32 = 30;
 const COLUMN_BYTES: u32 = 256;
 const MAX_LANES: u32 = 64;
 
+/// With this much work for each live value, a trip hardly notices its spills.
+const SPILL_FREE_WORK: u32 = 6;
+const MAX_FORMULA_WORK: u32 = 600;
+
 /// General code with more work than this gets one register's lanes, which halves its compile time.
 const MAX_WIDENED_WORK: u32 = 5000;
 
@@ -169,6 +173,14 @@ fn best_lanes_for(f: &Function, varying_params: &[Value], usage: &Usage, mapping
         }
     }
     let latency = trip.carried.max(trip.longest * trip.work.min(WINDOW) / WINDOW);
+    // A formula of several math functions is one long chain, beside which its spills are few.
+    let insts = blocks.iter().flat_map(|&block| &f.blocks[block].insts);
+    let fused = insts.filter(|&&inst| f.op(inst) == Op::Fma).count() as u32;
+    let is_formula = mapping.tuned
+        && !is_long
+        && !diverges
+        && (SPILL_FREE_WORK * pressure..=MAX_FORMULA_WORK.min(6 * fused)).contains(&trip.work);
+    let registers = if is_formula { 3 * registers } else { registers };
     let pays = |factor: u32| {
         let hides_latency = factor / 2 * trip.work < latency * ISSUE_WIDTH * 3 / 2;
         // A loop that strides through memory should use all of each cache line that it fetches.
