@@ -13,6 +13,7 @@ mod counter;
 mod deadline;
 mod device;
 mod discover;
+mod early_code;
 mod error;
 mod event;
 mod failures;
