@@ -70,6 +70,8 @@ pub struct Platform {
     pub message_channels: u8,
     /// Where a thread's last message goes.
     pub end_unit: Unit,
+    /// Whether that message takes a token, as the others do.
+    pub ends_with_token: bool,
     /// A thread starts with few of its inputs, and loads the others itself.
     pub loads_inputs: bool,
     /// The parts of a number that no other running thread has, from the lowest bits up. Empty where
@@ -119,6 +121,7 @@ pub static GEN9: Platform = Platform {
     extends_narrow_loads: false,
     message_channels: 16,
     end_unit: Unit::Spawner,
+    ends_with_token: false,
     loads_inputs: false,
     thread_slot: &[],
     denormal_bits: 0x4C0,
@@ -218,6 +221,7 @@ pub static XE2: Platform = Platform {
     message_channels: 32,
     thread_slot: &[(Arf::State, 0..3), (Arf::State, 4..7), (Arf::MessageControl, 0..8)],
     denormal_bits: 0x4000_04C0,
+    ends_with_token: true,
     errata: &[Erratum::AddressesOfIdleChannels, Erratum::StaleSecondFactor],
     ..XE_HPG
 };

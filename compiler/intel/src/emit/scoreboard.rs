@@ -272,7 +272,7 @@ impl Unfinished {
             distances = Distances::latest(scoreboard);
         }
         let ends = matches!(instruction.operation, Operation::Send(send) if send.end_of_thread);
-        let mut own = (platform.needs_token(&instruction) && (!ends || scoreboard.max_tokens > 16))
+        let mut own = (platform.needs_token(&instruction) && (!ends || platform.ends_with_token))
             .then_some((TokenUse::Take, token));
         if own.is_some() {
             self.retire(TokenUse::Take, 1 << token);
