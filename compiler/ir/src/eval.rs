@@ -5,7 +5,8 @@ use half::f16;
 
 /// The value of an instruction whose operands are all constant, unless the device has a say in it.
 pub fn fold(f: &Function, inst: &Inst) -> Option<u64> {
-    if inst.op.is_estimate(inst.flags) {
+    // Some devices round an `Fma` of halves once, and others twice.
+    if inst.op.is_estimate(inst.flags) || (inst.op == Op::Fma && inst.ty == Type::F16) {
         return None;
     }
     let mut bits = [0; 3];
