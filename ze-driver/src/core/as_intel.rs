@@ -1,5 +1,6 @@
 //! What a device says of itself under `ZEOLITE_AS_INTEL`. Its limits and features stay true.
 
+use zeolite_abi::Target;
 use zeolite_hal::{DeviceInfo, DeviceKind};
 
 const VENDOR_ID: u32 = 0x8086;
@@ -27,10 +28,14 @@ pub(super) fn present(info: &mut DeviceInfo) {
 
 /// Zero names no architecture. oneDNN picks its kernels and their sub-group sizes by this.
 pub fn ip_version(device: &super::Device) -> u32 {
+    let as_intel = zeolite_settings::get().as_intel;
     if let Some(product) = device.hal.intel_product() {
-        return product.ip_version;
+        // SYCL would refuse `joint_matrix` on those that have no matrix units.
+        let poses = as_intel && matches!(product.target, Target::Gen9 | Target::XeLp);
+        let for_matrices = if poses { super::joint_matrix::ip_version() } else { None };
+        return for_matrices.unwrap_or(product.ip_version);
     }
-    if !zeolite_settings::get().as_intel || device.info.kind != DeviceKind::Gpu {
+    if !as_intel || device.info.kind != DeviceKind::Gpu {
         return 0;
     }
     super::joint_matrix::ip_version().unwrap_or(IP_VERSION)
