@@ -5,6 +5,7 @@
 #![allow(clippy::too_many_arguments)]
 
 mod append;
+mod chain;
 mod context;
 mod device;
 mod driver;
@@ -30,6 +31,7 @@ mod virtual_memory;
 
 /// What every file of entry points uses.
 mod prelude {
+    pub use super::chain::*;
     pub use super::handle::{Handle, Object};
     pub use super::pointer::*;
     pub use super::status::{ApiError, Result, ResultExt, check_enum, check_flags, ensure};
