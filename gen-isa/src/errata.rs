@@ -144,8 +144,8 @@ impl Platform {
         let bytes = usize::from(next.channels.count) * usize::from(stride) * ty.bytes();
         let writes_two = matches!(place, Place::Grf(_)) && bytes > self.register_bytes;
         let is_power = matches!(first.op, AluOp::Pow | AluOp::Fdiv);
-        !(is_power && writes_two && self.has_erratum(Erratum::WideWriteAfterPower))
-            && !self.has_stale_factor(previous, next)
+        let is_too_wide = is_power && writes_two && self.has_erratum(Erratum::WideWriteAfterPower);
+        !is_too_wide && !self.has_stale_factor(previous, next)
     }
 
     fn is_integer_arithmetic(&self, instruction: &Instruction) -> bool {
