@@ -181,7 +181,6 @@ fn prepare(
         // A size that is known has been folded into the code.
         regroupable: !usage.sees_groups && config.group_size.is_none(),
         tile: mapping.tile,
-        sees_rows: usage.sees_rows,
         frame_bytes: emitted.frame_bytes,
         gathers: emitted.gathers,
         lines: LineTable { lines: emitted.lines.all, rows: Vec::new() },

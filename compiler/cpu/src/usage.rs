@@ -9,8 +9,6 @@ use zeolite_passes::OptimizedKernel;
 pub struct Usage {
     pub has_barriers: bool,
     pub sees_groups: bool,
-    /// It asks for a global id beyond the first dimension.
-    pub sees_rows: bool,
     pub sees_sub_groups: bool,
     /// It has volatile local memory, as old GPU code does where it counts on 32 work-items running
     /// in step. OpenCL promises no such thing, but it costs us little.
@@ -62,7 +60,6 @@ impl Usage {
                 }
                 YIELD => usage.may_wait = true,
                 Op::Barrier(_) => usage.has_barriers = true,
-                Op::Builtin(GlobalId(1..)) => usage.sees_rows = true,
                 Op::Builtin(GlobalId(_) | GlobalSize(_) | GlobalOffset(_) | Dimensions) => {}
                 Op::Builtin(PrintBuffer) => usage.prints = true,
                 Op::Builtin(SubGroupId | SubGroupLocalId | SubGroupSize)

@@ -104,15 +104,6 @@ impl Kernel for CpuKernel {
         Ok(if brief { RunTime::Brief } else { RunTime::Measured })
     }
 
-    fn likely_group_size(&self) -> Option<[u32; 3]> {
-        let size = match (self.facts.sees_rows, self.facts.tile) {
-            (false, _) => [256, 1, 1],
-            (true, CpuTile::Rows | CpuTile::Block) => [256, 16, 1],
-            (true, CpuTile::Columns) => [16, 256, 1],
-        };
-        (self.facts.regroupable && size[0] * size[1] <= self.max_group_size).then_some(size)
-    }
-
     fn max_cooperative_groups(&self, _: [u32; 3], _: u32) -> u32 {
         self.threads as u32
     }

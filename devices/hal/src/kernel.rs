@@ -20,11 +20,6 @@ pub trait Kernel: Any + Send + Sync {
     /// kernel cannot tell. A recorded launch is planned once and may be submitted many times.
     fn plan(&self, launch: &mut Launch) -> Result<RunTime>;
 
-    /// For a kernel that cannot tell how its grid is cut, groups that suit most large grids.
-    fn likely_group_size(&self) -> Option<[u32; 3]> {
-        None
-    }
-
     /// How many groups of this size are sure to run at the same time.
     fn max_cooperative_groups(&self, group_size: [u32; 3], dynamic_local_bytes: u32) -> u32;
 }

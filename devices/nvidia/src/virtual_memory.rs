@@ -75,9 +75,8 @@ impl Reservation for Range {
         let handles = pages.handles.iter().skip((offset / self.page_bytes) as usize);
         for (address, &page) in addresses.zip(handles) {
             // SAFETY: the address is in this reservation.
-            if let Err(error) =
-                unsafe { call!(cuda, cuMemMap(address, self.page_bytes, 0, page, 0)) }
-            {
+            let mapped = unsafe { call!(cuda, cuMemMap(address, self.page_bytes, 0, page, 0)) };
+            if let Err(error) = mapped {
                 return self.unmap(at, size).and(Err(error));
             }
             self.mapped.insert(address);

@@ -3,17 +3,15 @@
 //! Code comes with its [`Assumptions`](zeolite_abi::Assumptions), and a device gets it only for a
 //! launch that meets them. A launch that the general code cannot serve waits for a *required*
 //! variant. A kernel that has run for long gets a *tuned* variant in the background; see [`profile`].
-//! Until then, an [`early`] one may stand in.
 #![forbid(unsafe_code)]
 
 mod code;
-mod early;
 mod profile;
 
 use code::LoadedVariant;
 use profile::LaunchProfile;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use zeolite_abi::{
     KernelCode, KnownArguments, LaunchHeader, MAX_SPECIALIZED, MemoryFacts, Signature,
@@ -22,9 +20,6 @@ use zeolite_abi::{
 use zeolite_hal::{ArgumentBlock, Device, Error, Kernel, Launch, Report, Result, RunTime, Tuner};
 use zeolite_process::lock;
 use zeolite_settings::Specialize;
-
-/// The time of an early variant counts this much less towards a tuned one, which would gain less.
-const EARLY_DISCOUNT: u32 = 16;
 
 /// Compiles the variants of one kernel. It remembers nothing, so each is asked for once.
 pub trait KernelSource: Send + Sync {
@@ -44,7 +39,6 @@ pub struct Selector {
     mode: Specialize,
     general: LoadedVariant,
     specializable: [Option<SpecializedArgument>; MAX_SPECIALIZED],
-    early: OnceLock<LoadedVariant>,
     required: Mutex<Vec<(Variant, LoadedVariant)>>,
     profile: Mutex<LaunchProfile>,
     /// A tuned variant is being compiled. The next is asked for only after it, so that the group
@@ -102,23 +96,10 @@ impl Selector {
             device,
             source,
             mode,
-            early: OnceLock::new(),
             required: Mutex::default(),
             profile: Mutex::default(),
             is_tuning: Arc::default(),
         }))
-    }
-
-    /// The variant that [`install_early`](Self::install_early) takes, if the kernel can use one.
-    pub fn early_variant(&self) -> Option<Variant> {
-        let size = self.general.kernel.likely_group_size()?;
-        (self.mode == Specialize::WhenHot).then(|| early::variant(self.source.signature(), size))
-    }
-
-    pub fn install_early(&self, code: &KernelCode) -> Result<()> {
-        let code = self.load(code)?;
-        self.early.get_or_init(|| code);
-        Ok(())
     }
 
     /// Does all that can fail or block before a launch starts.
@@ -169,27 +150,11 @@ impl Selector {
                 self.account(&launch, facts, Report { time, ended: true });
             }
             (None, RunTime::Measured) => {
-                let planned = self.start_early(&mut launch, facts);
-                launch.tuner = Some(Arc::new(Profiler { selector: self.clone(), facts, planned }));
+                launch.tuner = Some(Arc::new(Profiler { selector: self.clone(), facts }));
             }
             (None, _) => {}
         }
         launch
-    }
-
-    /// Gives the launch the early variant if that serves it, and returns its former header.
-    fn start_early(&self, launch: &mut Launch, facts: Facts) -> Option<LaunchHeader> {
-        let code =
-            self.early.get().filter(|code| !launch.cooperative && code.prints <= facts.prints)?;
-        let units = self.device.info().compute_units;
-        let header = early::recut(&launch.header, code.assumptions.group_size?, units)?;
-        let planned = std::mem::replace(&mut launch.header, header);
-        if !code.serves(launch, facts.memory) {
-            launch.header = planned;
-            return None;
-        }
-        launch.kernel = code.kernel.clone();
-        Some(planned)
     }
 
     /// How many groups of this size are sure to run at the same time, whatever the arguments.
@@ -322,23 +287,14 @@ impl Selector {
 struct Profiler {
     selector: Arc<Selector>,
     facts: Facts,
-    /// For a launch with the early variant, the groups that later launches will have.
-    planned: Option<LaunchHeader>,
 }
 
 impl Tuner for Profiler {
-    fn report(&self, launch: &Launch, mut report: Report) -> Option<Arc<dyn Kernel>> {
-        let as_planned = self.planned.map(|header| Launch { header, ..launch.clone() });
-        if as_planned.is_some() {
-            report.time /= EARLY_DISCOUNT;
-        }
-        let profiled = as_planned.as_ref().unwrap_or(launch);
-        let tuned = || self.selector.tuned_for(profiled, self.facts);
-        let tuned = tuned().or_else(|| {
-            self.selector.account(profiled, self.facts, report);
+    fn report(&self, launch: &Launch, report: Report) -> Option<Arc<dyn Kernel>> {
+        let tuned = || self.selector.tuned_for(launch, self.facts);
+        tuned().or_else(|| {
+            self.selector.account(launch, self.facts, report);
             tuned()
-        });
-        // A running launch cannot change its groups.
-        tuned.filter(|_| profiled.header == launch.header)
+        })
     }
 }

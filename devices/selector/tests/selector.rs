@@ -9,7 +9,6 @@ use zeolite_settings::Specialize;
 
 const SPECIALIZED: SpecializedArgument =
     SpecializedArgument { offset: 0, bytes: 4, only_if_small: false };
-const LIKELY: [u32; 3] = [256, 4, 1];
 const HOT: Duration = Duration::from_millis(4);
 
 /// Its code keeps sub-groups of 8 in rows unless it knows the group size, and huge code prints.
@@ -69,10 +68,6 @@ impl Kernel for Loaded {
 
     fn plan(&self, _: &mut Launch) -> Result<RunTime> {
         Ok(self.1)
-    }
-
-    fn likely_group_size(&self) -> Option<[u32; 3]> {
-        Some(LIKELY)
     }
 
     fn max_cooperative_groups(&self, _: [u32; 3], _: u32) -> u32 {
@@ -229,31 +224,4 @@ fn the_mode_and_the_device_decide_whether_there_is_tuned_code() {
         let launch = |()| run(&selector, request([8, 1, 1], 1, 1)).arguments.noalias == 1;
         assert_eq!([(); 2].map(launch), is_tuned, "{mode:?} {run_time:?}");
     }
-}
-
-#[test]
-fn the_early_variant_stands_in_where_it_serves_until_a_tuned_one_is_due() {
-    let (selector, compiler) = open(Specialize::WhenHot, RunTime::Measured);
-    let early = selector.early_variant().unwrap();
-    let arguments = KnownArguments { noalias: 1, ..early.arguments };
-    selector.install_early(&code(Variant { arguments, ..early })).unwrap();
-    let start = |request| selector.start(selector.prepare(request).unwrap());
-    let shape = |launch: &Launch| {
-        (launch.header.group_size, launch.kernel_as::<Loaded>().unwrap().0.group_size)
-    };
-
-    let (planned, mut narrow) = ([8, 2, 1], request([8, 2, 1], 0, 1));
-    narrow.header.global_size[0] = 8;
-    assert_eq!(shape(&start(narrow)), (planned, None));
-    assert_eq!(shape(&start(request(planned, 0, 0))), (planned, None));
-    let launch = start(request(planned, 0, 1));
-    assert_eq!(shape(&launch), (LIKELY, Some(LIKELY)));
-    assert_eq!(launch.header.group_count, [12, 1, 1]);
-
-    let report =
-        |time| launch.tuner.as_ref().unwrap().report(&launch, Report { time, ended: true });
-    assert!(report(4 * HOT).is_none() && compiler.asked.lock().unwrap().is_empty());
-    assert!(report(16 * HOT).is_none(), "the tuned code is for other groups");
-    assert_eq!(shape(&start(request(planned, 0, 1))), (planned, Some(planned)));
-    assert_eq!(open(Specialize::Off, RunTime::Measured).0.early_variant(), None);
 }

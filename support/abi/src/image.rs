@@ -104,8 +104,6 @@ pub struct CpuCode {
     pub uses_coroutines: bool,
     /// The shape that the device should then give the groups.
     pub tile: CpuTile,
-    /// The kernel asks for a global id beyond the first dimension.
-    pub sees_rows: bool,
     /// An upper bound on the instructions per vector, if the kernel is proved to end.
     pub cost_bound: Option<u64>,
     /// The places in the code that gather or scatter, for want of a better access.

@@ -1,7 +1,7 @@
 //! The driver's requests to the compile queue.
 
 use super::loaded_kernel::VariantSource;
-use super::{Error, Result, checks, early_code};
+use super::{Error, Result, checks};
 use std::sync::Arc;
 use zeolite_abi::{Job, KernelCode, ModuleImage, Output, Program, SpecConstant, Target, Variant};
 use zeolite_hal as hal;
@@ -52,7 +52,6 @@ pub fn inspect(spirv: &[u8]) -> Result<Vec<SpecConstant>> {
 
 /// Gets workers ready for a module that is to come.
 pub fn expect_module(target: Target, kernels: usize) {
-    early_code::note_source();
     Queue::shared().warm_up(target, kernels);
 }
 
@@ -114,10 +113,6 @@ fn kernel_code(outcome: Outcome) -> hal::Result<KernelCode> {
 
 pub(super) fn kernel(source: &VariantSource, variant: Variant) -> hal::Result<KernelCode> {
     kernel_code(run(&kernel_job(source, variant), &source.signature().name))
-}
-
-pub(super) fn cached_kernel(source: &VariantSource, variant: Variant) -> Option<KernelCode> {
-    kernel_code(Ok(Queue::shared().cached(&kernel_job(source, variant))?)).ok()
 }
 
 pub(super) fn kernel_later(

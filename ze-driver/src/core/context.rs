@@ -196,15 +196,6 @@ impl Context {
         self.version.load(Ordering::Relaxed)
     }
 
-    /// Whether its allocations and imports have so many bytes together.
-    pub(super) fn holds_at_least(&self, bytes: u64) -> bool {
-        let (memory, mut sum) = (lock(&self.memory), 0u64);
-        memory.allocations.values().chain(memory.imports.values()).any(|allocation| {
-            sum = sum.saturating_add(allocation.size);
-            sum >= bytes
-        })
-    }
-
     /// The allocation that holds `address`.
     pub fn find(&self, address: u64) -> Option<Arc<Allocation>> {
         let memory = lock(&self.memory);

@@ -40,7 +40,7 @@ impl KernelSource for VariantSource {
 
 /// All kernel objects of one name share this.
 pub struct LoadedKernel {
-    pub(super) source: Arc<VariantSource>,
+    source: Arc<VariantSource>,
     pub(super) selector: Arc<Selector>,
     pub(super) variables: Arc<Variables>,
     pub device: &'static Device,

@@ -13,7 +13,6 @@ mod counter;
 mod deadline;
 mod device;
 mod discover;
-mod early_code;
 mod error;
 mod event;
 mod failures;

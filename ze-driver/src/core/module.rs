@@ -56,10 +56,7 @@ impl Module {
     pub fn build(context: Arc<Context>, device: &'static Device, units: Vec<Unit>) -> Result<Self> {
         let program = Program { target: device.info.target, units };
         let image = compiler::build(&program)?;
-        let module = Self::new(context, device, program, image)?;
-        let load = |name: &str| module.kernel(name).ok();
-        super::early_code::prepare(&module.context, device, &module.image.kernels, load);
-        Ok(module)
+        Self::new(context, device, program, image)
     }
 
     /// Loads native binaries. They are built again from their SPIR-V if they are to be linked, or
