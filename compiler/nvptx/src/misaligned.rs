@@ -55,13 +55,37 @@ fn claim(f: &Function, inst: Value) -> Option<(Value, u32)> {
     }
 }
 
+/// The loads that feed tensor cores. The matrix pass has tested their alignment already.
+fn matrix_loads(f: &Function, cfg: &Cfg) -> Vec<Value> {
+    let insts = cfg.order.iter().flat_map(|&block| &f.blocks[block].insts);
+    let users = insts.filter(|&&inst| matches!(f.op(inst), Op::Warp(op) if op != WarpOp::Shuffle));
+    let mut work: Vec<Value> = users.flat_map(|&inst| f.args(inst)).copied().collect();
+    let (homes, mut seen, mut loads) = (cfg.homes(f), EntitySet::new(), Vec::new());
+    while let Some(value) = work.pop() {
+        match (f.op(value), homes[value]) {
+            _ if !seen.insert(value) => {}
+            (Op::Load(_), _) if f.ty(value).space().is_none() => loads.push(value),
+            (Op::Param, Some(block)) => {
+                let position = f.blocks[block].params.iter().position(|&param| param == value);
+                let edges = cfg.incoming(f, block);
+                work.extend(edges.filter_map(|(_, edge)| Some(edge.args[position?])));
+            }
+            _ => {}
+        }
+    }
+    loads
+}
+
 fn allow(f: &mut Function, module: &Module, arguments: &[Value]) {
     let prove = |f: &Function, cfg: &Cfg| prove(f, cfg, module, arguments);
-    let tested_early = version_aligned_loops(f, Choice::PerThread, prove, |f, inst| {
+    let mut tested_early = version_aligned_loops(f, Choice::PerThread, prove, |f, inst| {
         claim(f, inst).filter(|&(address, _)| !is_dear_to_test(f, address)).map(|claim| vec![claim])
     });
     let cfg = Cfg::new(f);
     let alignments = prove(f, &cfg);
+    for load in matrix_loads(f, &cfg) {
+        tested_early[load] = MAX_ALIGN;
+    }
     let mut substitution = Substitution::default();
     for &block in &cfg.order {
         let insts = std::mem::take(&mut f.blocks[block].insts);
